@@ -1,0 +1,1 @@
+"""Balanced partitioning and GNN node classification for Neo4j."""

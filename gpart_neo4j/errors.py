@@ -1,0 +1,44 @@
+"""What gpart raises on purpose.
+
+::
+
+    GPartError          the run failed (exit status 1)
+    ├── UsageError      the call is wrong, and repeating it will not help (exit status 2)
+    ├── DatabaseError   Neo4j cannot be reached, or refused or broke off the work
+    └── SupersededError a newer run took over the result that this one was writing
+
+A message puts a configuration key in backticks, in Python's spelling, so that each interface can
+respell it by its own habit.
+"""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class GPartError(Exception):
+    """The run failed, for the reason that the message gives."""
+
+
+class UsageError(GPartError, ValueError):
+    """The configuration is wrong, or does not fit the graph."""
+
+
+class DatabaseError(GPartError):
+    """Neo4j cannot be reached, or refused or broke off the work."""
+
+
+class SupersededError(GPartError):
+    """A newer run took over the result that this one was writing."""
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that is spelt most like `name`, if any comes close."""
+    folded = {candidate.casefold(): candidate for candidate in known if candidate != name}
+    matches = get_close_matches(name.casefold(), folded, n=1)
+    return folded[matches[0]] if matches else None
+
+
+def unknown_name(problem: str, name: str, known: Iterable[str]) -> UsageError:
+    """An error such as "no node has the label 'Prodcut'. Did you mean 'Product'?"."""
+    match = nearest(name, known)
+    return UsageError(f"{problem} {name!r}." + (f" Did you mean {match!r}?" if match else ""))

@@ -1,0 +1,49 @@
+"""A graph as plain arrays: what stores produce and algorithms consume."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.int32]
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Matrix = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+Column = NDArray[Any]
+"""One property, a row per node. See `gpart_neo4j.columns` for the forms that it takes."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Nodes `0 .. num_nodes - 1` and directed relationships, loops and parallel ones included."""
+
+    num_nodes: int
+    source: Indices
+    target: Indices
+    weight: Floats | None = None
+    """One per relationship, finite and not negative. `None` means that each weighs 1."""
+    properties: Mapping[str, Column] = field(default_factory=dict)
+
+    @property
+    def num_relationships(self) -> int:
+        return len(self.source)
+
+    def degree(self) -> Integers:
+        """How many relationship ends each node has."""
+        outgoing = np.bincount(self.source, minlength=self.num_nodes)
+        return outgoing + np.bincount(self.target, minlength=self.num_nodes)
+
+    def subgraph(self, keep: Mask) -> "Graph":
+        """The kept nodes, renumbered in order, and the relationships among them."""
+        position = np.cumsum(keep, dtype=np.int32) - np.int32(1)
+        inside = keep[self.source] & keep[self.target]
+        return Graph(
+            num_nodes=int(keep.sum()),
+            source=position[self.source[inside]],
+            target=position[self.target[inside]],
+            weight=None if self.weight is None else self.weight[inside],
+            properties={name: column[keep] for name, column in self.properties.items()},
+        )

@@ -1,0 +1,1 @@
+"""Cutting a graph into k balanced parts."""

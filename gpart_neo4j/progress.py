@@ -1,0 +1,42 @@
+"""How long work reports progress without knowing who, if anyone, is watching."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+
+Advance = Callable[[int], None]
+Reporter = Callable[[str, int | None], AbstractContextManager[Advance]]
+
+
+def silent(description: str, total: int | None) -> AbstractContextManager[Advance]:
+    """The reporter that shows nothing."""
+    return nullcontext(lambda steps: None)
+
+
+_reporter: ContextVar[Reporter] = ContextVar("reporter", default=silent)
+
+
+@contextmanager
+def reporting_to(reporter: Reporter) -> Iterator[None]:
+    """Send the stages that run inside this block to `reporter`."""
+    token = _reporter.set(reporter)
+    try:
+        yield
+    finally:
+        _reporter.reset(token)
+
+
+def stage(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
+    """Announce a stage of `total` steps. Call what this yields with the steps newly done."""
+    return _reporter.get()(description, total)
+
+
+def track(items: Sequence[T], description: str) -> Iterator[T]:
+    """Iterate over `items` as one stage."""
+    with stage(description, len(items)) as advance:
+        for item in items:
+            yield item
+            advance(1)

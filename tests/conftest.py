@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("gpart", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("gpart")
+
+DATA = Path(os.environ.get("GPART_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real graphs."""
+    if not DATA.is_dir():
+        pytest.skip("the real graphs are absent: set GPART_TEST_DATA to their folder")
+    return DATA
+
+
+@pytest.fixture(scope="module", params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+def device(request):
+    """Each device at hand. A tensor made without `device=` lands on `meta`, and fails the test."""
+    with torch.device("meta"):
+        yield torch.device(request.param)
