@@ -1,0 +1,58 @@
+"""What the benchmarks share: reading graphs, the METIS yardstick, timing and tables."""
+
+import time
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+import pandas as pd
+
+from gpart_neo4j.graph import Graph
+
+__all__ = ["geometric_mean", "load_graph", "metis", "print_table", "timed"]
+
+
+def load_graph(folder):
+    """The structure of a graph folder whose keys run from 0."""
+    edges = pd.read_parquet(Path(folder) / "edges.parquet")
+    nodes = pd.read_parquet(Path(folder) / "nodes.parquet", columns=["id"])
+    return Graph(len(nodes), edges.source.to_numpy(np.int32), edges.target.to_numpy(np.int32))
+
+
+def metis(problem, seed):
+    """pymetis's k-way partitioner, called in this process by its quickest route."""
+    import pymetis
+
+    def unless_uniform(weight):
+        return weight.astype(np.int64) if weight.max(initial=1) > 1 else None
+
+    _, part = pymetis.part_graph(
+        problem.num_parts,
+        pymetis.CSRAdjacency(problem.indptr, problem.neighbors.astype(np.int64)),
+        vweights=unless_uniform(problem.node_weight),
+        eweights=unless_uniform(problem.edge_weight),
+        recursive=False,
+        options=pymetis.Options(ufactor=round(1000 * problem.imbalance), seed=seed),
+    )
+    return np.asarray(part, dtype=np.int32)
+
+
+def timed(function):
+    """What `function` returns, and the seconds that it took."""
+    start = time.perf_counter()
+    result = function()
+    return result, time.perf_counter() - start
+
+
+def print_table(rows):
+    """Print dicts that share their keys as a Markdown table."""
+
+    def cell(value):
+        if isinstance(value, float):
+            return f"{value:,.3f}" if value < 10 else f"{value:,.1f}"
+        return f"{value:,}" if isinstance(value, int) else str(value)
+
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    lines = [columns, ["---"] * len(columns)]
+    lines += [[cell(row.get(column, "")) for column in columns] for row in rows]
+    print("\n".join(f"| {' | '.join(line)} |" for line in lines), end="\n\n", flush=True)
