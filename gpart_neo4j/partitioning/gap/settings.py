@@ -11,6 +11,7 @@ class GapSettings:
     embedder: Literal["gcn", "sage"] = "sage"
     loss: Literal["annealed", "paper"] = "annealed"
     epochs: int = 200
+    """Passes over the graph. With `coarsen`, over the coarsest; each finer one gets a share."""
     learning_rate: float = 0.01
     hidden_size: int = 32
     layers: int = 1
@@ -18,7 +19,27 @@ class GapSettings:
     """Nodes per step. `None` takes the whole graph if it fits, and mini-batches if not."""
     neighbors: int = 10
     """How many neighbours a node samples per hop in a mini-batch."""
+    heads: int = 4
+    """How many cuts the network proposes at once. The smallest is kept."""
+    smoothing: int = 2
+    """How often the logits are averaged over neighbours."""
+    free_logits: bool = True
+    """Whether training gives each node logits of its own, on top of the network's."""
+    coarsen: bool = True
+    """Whether training on the graph itself starts on coarser copies of it."""
+    dropout: float = 0.3
+    """The share of inputs that is hidden from a network in training for reuse."""
 
 
-PAPER = replace(GapSettings(), embedder="gcn", loss="paper", layers=3)
+PAPER = replace(
+    GapSettings(),
+    embedder="gcn",
+    loss="paper",
+    layers=3,
+    heads=1,
+    smoothing=0,
+    free_logits=False,
+    coarsen=False,
+    dropout=0.0,
+)
 """The method as published."""

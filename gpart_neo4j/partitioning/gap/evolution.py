@@ -1,0 +1,52 @@
+"""Training the annealer by evolution strategies (Salimans et al. 2017).
+
+Gradients through its steps explode where the parts first form, but it has few weights, and one
+run tries many variations of them side by side as its heads.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from gpart_neo4j.partitioning.gap.annealer import WEIGHTS_SHAPE, anneal
+from gpart_neo4j.partitioning.gap.decoding import decode
+from gpart_neo4j.partitioning.gap.levels import Level
+from gpart_neo4j.partitioning.gap.settings import GapSettings
+from gpart_neo4j.partitioning.gap.soft_graph import affordable_heads
+from gpart_neo4j.progress import reporting_to, silent, track
+
+_PAIRS = 6
+_SPREAD = 0.15
+
+
+def evolve(
+    hierarchies: Sequence[list[Level]], settings: GapSettings, generator: torch.Generator
+) -> tuple[Tensor, list[float]]:
+    """The weights, and each epoch's mean cut fraction. An epoch takes the next graph in turn."""
+    weights = torch.zeros(WEIGHTS_SHAPE, device=generator.device)
+    optimizer = torch.optim.Adam([weights], 2 * settings.learning_rate, fused=True)
+    history = []
+    for epoch in track(range(settings.epochs), "Training GAP"):
+        levels = hierarchies[epoch % len(hierarchies)]
+        pairs = max(1, affordable_heads(levels[-1].graph.problem, 2 * _PAIRS) // 2)
+        change = torch.randn(pairs, *WEIGHTS_SHAPE, generator=generator, device=weights.device)
+        cuts = _trial(levels, weights + _SPREAD * torch.cat([change, -change]), generator)
+        # Ranks make graphs comparable, and keep one unlucky start from steering the step.
+        rank = (cuts[:, None] > cuts).float().mean(dim=1)
+        weights.grad = torch.tensordot(rank[:pairs] - rank[pairs:], change, dims=1)
+        optimizer.step()
+        history.append(cuts.mean().item())
+    return weights, history
+
+
+def _trial(levels: list[Level], population: Tensor, generator: torch.Generator) -> Tensor:
+    """Each member's cut fraction. All start from the same noise, so that they differ by merit."""
+    graph, coarsest = levels[-1].graph, levels[0].graph.problem
+    shape = (1, coarsest.num_parts, coarsest.num_nodes)
+    noise = torch.randn(shape, generator=generator, device=graph.device)
+    with reporting_to(silent):
+        logits = anneal(levels, population, noise.expand(len(population), -1, -1), survival=1)
+    total = max(1, int(graph.problem.edge_weight.sum()) // 2)
+    cuts = [graph.problem.cut(decode(graph, head)) / total for head in logits]
+    return torch.tensor(cuts, device=graph.device)

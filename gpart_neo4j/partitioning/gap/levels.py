@@ -1,0 +1,37 @@
+"""A graph and its coarser copies, in the order in which GAP works through them."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph
+from gpart_neo4j.partitioning.problem import Problem
+
+
+@dataclass(frozen=True)
+class Level:
+    graph: SoftGraph
+    parent: Tensor
+    """Where each node lies in the level before. In the first level, the node itself."""
+
+
+def single_level(problem: Problem, device: torch.device) -> Level:
+    """The graph with nothing coarser before it."""
+    identity = torch.arange(problem.num_nodes, device=device)
+    return Level(SoftGraph.from_problem(problem, device), identity)
+
+
+def hierarchy(problem: Problem, device: torch.device, seed: int) -> list[Level]:
+    """The coarsest copy first, and the graph itself last."""
+    return [single_level(problem, device)]
+
+
+def pool(levels: list[Level], x: Tensor) -> list[Tensor]:
+    """A row for each node of each level: the mean of the rows of `x` that the node stands for."""
+    pooled = [x]
+    for fine, coarse in zip(levels[:0:-1], levels[-2::-1], strict=True):
+        total = x.new_zeros(coarse.graph.problem.num_nodes, x.shape[1])
+        total.index_add_(0, fine.parent, pooled[0] * fine.graph.share[:, None])
+        pooled.insert(0, total / coarse.graph.share[:, None])
+    return pooled
