@@ -26,6 +26,9 @@ class Graph:
     weight: Floats | None = None
     """One per relationship, finite and not negative. `None` means that each weighs 1."""
     properties: Mapping[str, Column] = field(default_factory=dict)
+    type_names: tuple[str, ...] = ()
+    type_code: Indices | None = None
+    """Each relationship's position in `type_names`, where types were asked for and exist."""
 
     @property
     def num_relationships(self) -> int:
@@ -46,4 +49,6 @@ class Graph:
             target=position[self.target[inside]],
             weight=None if self.weight is None else self.weight[inside],
             properties={name: column[keep] for name, column in self.properties.items()},
+            type_names=self.type_names,
+            type_code=None if self.type_code is None else self.type_code[inside],
         )

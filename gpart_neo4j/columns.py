@@ -1,0 +1,98 @@
+"""Property values as arrays, in the same form from every store.
+
+A column is one-dimensional. It is `int64`, `bool` or `float64` where every value has that type,
+and otherwise holds objects, with `None` for a missing value. NaN counts as missing too. A list of
+numbers is an array, single precision unless all are integers.
+"""
+
+from collections.abc import Hashable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Column, Floats, Indices, Mask
+
+_PLAIN_TYPES = {int: np.int64, float: np.float64, bool: np.bool_}
+
+
+def from_values(values: Sequence[Any]) -> Column:
+    kinds = set(map(type, values))
+    if len(kinds) == 1 and (dtype := _PLAIN_TYPES.get(next(iter(kinds)))):
+        return np.fromiter(values, dtype, len(values))
+    return np.fromiter(map(_cell, values) if list in kinds else values, object, len(values))
+
+
+def _cell(value: Any) -> Any:
+    if not (isinstance(value, list) and value and type(value[0]) in (int, float)):
+        return value
+    if type(value[0]) is float:
+        return np.array(value, np.float32)
+    return np.array(value, np.float32 if None in value else None)
+
+
+def concatenate(pieces: Sequence[Column]) -> Column:
+    """Join columns without letting numpy turn integers into floats."""
+    filled = [piece for piece in pieces if len(piece)]
+    if len({piece.dtype for piece in filled}) > 1:
+        filled = [piece.astype(object) for piece in filled]
+    return np.concatenate(filled) if filled else np.empty(0, object)
+
+
+def present(column: Column) -> Mask:
+    """Which rows have a value."""
+    if column.dtype != object:
+        return np.logical_not(np.isnan(column))
+    has_value = (v is not None and not (isinstance(v, float) and v != v) for v in column)
+    return np.fromiter(has_value, np.bool_, len(column))
+
+
+def describe(value: Any) -> str:
+    """A value, short enough for an error message."""
+    text = repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
+    return text if len(text) <= 40 else f"{text[:37]}..."
+
+
+def as_weights(column: Column, name: str, key: str) -> Floats:
+    """The column `name`, which the configuration's `key` chose, as weights. A missing one is 1."""
+
+    def refuse(value: Any) -> UsageError:
+        return UsageError(
+            f"{name!r} holds {describe(value)}, but a weight must be a finite number, not below 0. "
+            f"Correct the data, or choose another `{key}`."
+        )
+
+    given = present(column)
+    if column.dtype.kind not in "if":
+        for value in column[given]:
+            if isinstance(value, bool) or not isinstance(value, Real):
+                raise refuse(value)
+    weights = np.ones(len(column))
+    weights[given] = column[given]
+    invalid = (weights < 0) | np.isinf(weights)
+    if invalid.any():
+        raise refuse(column[invalid.argmax()])
+    if weights.max(initial=0) > np.finfo(float).max / (4 * max(1, len(weights))):
+        raise UsageError(f"the weights in {name!r} are too large to add up. Scale them down.")
+    return weights
+
+
+def categories(column: Column, name: str) -> tuple[list[Any], Indices]:
+    """The distinct values in sorted order, and each row's position among them, or -1."""
+    given = present(column)
+    codes = np.full(len(column), -1, np.int32)
+    if column.dtype != object:
+        distinct, codes[given] = np.unique(column[given], return_inverse=True)
+        return distinct.tolist(), codes
+    for value in column[given]:
+        if not isinstance(value, Hashable):
+            raise UsageError(f"{name!r} must hold single values, but holds {describe(value)}.")
+    # To Python, True equals 1. To Cypher it does not.
+    values = [(isinstance(value, bool), value) for value in column[given]]
+    ordered = sorted(
+        set(values), key=lambda v: (v[0], (0, v[1]) if isinstance(v[1], Real) else (1, str(v[1])))
+    )
+    position = {value: code for code, value in enumerate(ordered)}
+    codes[given] = [position[value] for value in values]
+    return [value for _, value in ordered], codes

@@ -1,0 +1,144 @@
+"""The seam between operations and stores."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from gpart_neo4j import columns
+from gpart_neo4j.errors import UsageError, unknown_name
+from gpart_neo4j.graph import Column, Floats, Graph
+
+
+@dataclass(frozen=True)
+class NodeSelection:
+    """The nodes that have any of `labels` and that `query` returns. Neither means all nodes."""
+
+    labels: tuple[str, ...] = ()
+    query: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to read."""
+
+    nodes: NodeSelection = NodeSelection()
+    relationship_types: tuple[str, ...] = ()
+    relationship_query: str | None = None
+    weight_property: str | None = None
+    with_types: bool = False
+    properties: tuple[str, ...] = ()
+    key_property: str | None = None
+    threads: int = 1
+
+
+@dataclass(frozen=True)
+class Destination:
+    """What will be written. A store vets it before reading, so that a refusal comes early."""
+
+    operation: str
+    properties: Mapping[str, str]
+    """For each column of the answer that is to be stored, the property that receives it."""
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class Written:
+    properties: int = 0
+    missed_nodes: int = 0
+    """Nodes that were gone by the time of the write."""
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    """What the database remembers of one written property."""
+
+    property: str
+    column: str
+    operation: str
+    state: Literal["finished", "unfinished", "superseded"]
+    nodes: NodeSelection
+    node_count: int
+    written_at: str
+    configuration: Mapping[str, Any]
+
+
+class Snapshot(Protocol):
+    """A graph that has been read, and the way back to its nodes."""
+
+    @property
+    def graph(self) -> Graph: ...
+
+    def identifiers(self) -> dict[str, Column]:
+        """The columns that tell the user which node a row is about."""
+
+    def write(self, answer: Mapping[str, Column], configuration: Mapping[str, Any]) -> Written:
+        """Store the columns that the destination names, if there is one."""
+
+
+class ModelShelf(Protocol):
+    """Named blobs, each of which appears whole or not at all."""
+
+    def names(self) -> list[str]: ...
+
+    def load(self, name: str) -> bytes: ...
+
+    def save(self, name: str, content: bytes, replace: bool) -> None: ...
+
+    def drop(self, name: str) -> None: ...
+
+
+class Store(Protocol):
+    @property
+    def models(self) -> ModelShelf: ...
+
+    def members(self) -> Sequence["Store"]:
+        """A store per graph, where this one was given several."""
+
+    def open(
+        self, request: Request, destination: Destination | None = None
+    ) -> AbstractContextManager[Snapshot]: ...
+
+    def results(self) -> list[StoredResult]: ...
+
+    def remove_result(self, name: str) -> int:
+        """Remove a written property and its record, and count the values removed."""
+
+    def close(self) -> None: ...
+
+
+def relationship_weights(
+    column: Column | None, request: Request, known: Iterable[str]
+) -> Floats | None:
+    """The weights that the request asks for, from the column that holds its weight property."""
+    name = request.weight_property
+    if name is None or column is None:
+        return None
+    if len(column) and not columns.present(column).any():
+        raise unknown_name("no selected relationship has the property", name, known)
+    return columns.as_weights(column, name, "relationship_weight_property")
+
+
+def require_values(properties: Mapping[str, Column], known: Iterable[str]) -> None:
+    """Refuse a property that was asked for, and that no node turns out to have."""
+    for name, column in properties.items():
+        if not columns.present(column).any():
+            raise unknown_name("no selected node has the property", name, known)
+
+
+def require_key(column: Column, name: str) -> None:
+    """Refuse a key that does not tell all nodes apart."""
+    if missing := len(column) - int(columns.present(column).sum()):
+        raise UsageError(f"{name!r} cannot be the key: {missing:,} of the nodes lack it.")
+    if repeats := len(column) - len(columns.categories(column, name)[0]):
+        raise UsageError(f"{name!r} cannot be the key: {repeats:,} of its values are repeats.")
+
+
+def no_such_model(name: str, shelf: ModelShelf) -> UsageError:
+    return unknown_name("there is no model named", name, shelf.names())
+
+
+def model_exists(name: str) -> UsageError:
+    return UsageError(
+        f"a model named {name!r} exists. Choose another name, or pass `replace_model`."
+    )

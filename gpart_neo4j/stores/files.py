@@ -1,0 +1,104 @@
+"""A folder of tables as a store. It is only ever read."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpart_neo4j.errors import UsageError, unknown_name
+from gpart_neo4j.graph import Column, Graph
+from gpart_neo4j.home import home_folder
+from gpart_neo4j.stores import base
+from gpart_neo4j.stores.base import Destination, NodeSelection, Request, StoredResult, Written
+from gpart_neo4j.stores.model_folder import ModelFolder
+from gpart_neo4j.stores.tables import KEY, Tables, to_column
+
+
+@dataclass(frozen=True)
+class FileSnapshot:
+    graph: Graph
+    keys: dict[str, Column]
+
+    def identifiers(self) -> dict[str, Column]:
+        return self.keys
+
+    def write(self, answer: Mapping[str, Column], configuration: Mapping[str, Any]) -> Written:
+        return Written()
+
+
+class FileStore:
+    def __init__(self, *folders: Path) -> None:
+        self._folders = folders
+        self.models = ModelFolder(home_folder() / "models")
+
+    def members(self) -> list["FileStore"]:
+        return [FileStore(folder) for folder in self._folders]
+
+    def open(
+        self, request: Request, destination: Destination | None = None
+    ) -> AbstractContextManager[FileSnapshot]:
+        if len(self._folders) != 1:
+            raise UsageError("give one graph. Only train-gap takes several.")
+        if destination:
+            raise UsageError(
+                "`write_property` needs a database. For a graph in files, use --output or the "
+                "result's nodes."
+            )
+        if request.nodes != NodeSelection() or request.relationship_query:
+            raise UsageError(
+                "`node_labels`, `node_query` and `relationship_query` need a database. "
+                "A graph in files has no labels and runs no Cypher."
+            )
+        tables = Tables.read(self._folders[0])
+        key_name = request.key_property or KEY
+        key = _node_column(tables, key_name)
+        if request.key_property:
+            base.require_key(key, key_name)
+        return nullcontext(FileSnapshot(_graph(tables, request), {key_name: key}))
+
+    def results(self) -> list[StoredResult]:
+        return []
+
+    def remove_result(self, name: str) -> int:
+        raise UsageError("a graph in files holds no written results.")
+
+    def close(self) -> None:
+        """Nothing stays open between reads."""
+
+
+def _graph(tables: Tables, request: Request) -> Graph:
+    source, target = tables.ends()
+    type_names, type_code = tables.types() or ((), None)
+    keep: slice | Column = slice(None)
+    for name in request.relationship_types:
+        if name not in type_names:
+            raise unknown_name("no relationship has the type", name, type_names)
+    if request.relationship_types and type_code is not None:
+        keep = np.isin(type_names, request.relationship_types)[type_code]
+
+    weights = None
+    if name := request.weight_property:
+        if name not in tables.edges.column_names:
+            raise unknown_name("no relationship has the property", name, tables.edges.column_names)
+        weights = to_column(tables.edges[name])[keep]
+
+    properties = {name: _node_column(tables, name) for name in request.properties}
+    base.require_values(properties, tables.nodes.column_names)
+    return Graph(
+        num_nodes=len(tables.nodes),
+        source=source[keep],
+        target=target[keep],
+        weight=base.relationship_weights(weights, request, tables.edges.column_names),
+        properties=properties,
+        type_names=type_names,
+        type_code=None if type_code is None else type_code[keep],
+    )
+
+
+def _node_column(tables: Tables, name: str) -> Column:
+    if name not in tables.nodes.column_names:
+        raise unknown_name("no node has the property", name, tables.nodes.column_names)
+    return to_column(tables.nodes[name])

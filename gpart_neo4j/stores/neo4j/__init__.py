@@ -1,0 +1,1 @@
+"""The Neo4j connector. All of gpart's Cypher is in this package."""

@@ -1,0 +1,190 @@
+"""The one place that talks to the driver: sessions, retries, chunks and errors."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, TypeVar
+
+import neo4j
+from neo4j import exceptions
+
+from gpart_neo4j import progress
+from gpart_neo4j.errors import DatabaseError, GPartError, UsageError
+from gpart_neo4j.stores.neo4j.address import Address
+
+_CONNECT_SECONDS = 5
+_MOST_THREADS = 8
+
+# The driver would repeat these unchanged, or not at all. A smaller chunk gets past them.
+_CURED_BY_A_SMALLER_CHUNK = {
+    "Neo.TransientError.General.MemoryPoolOutOfMemoryError",
+    "Neo.TransientError.General.TransactionMemoryLimit",
+    "Neo.ClientError.General.TransactionOutOfMemoryError",
+    "Neo.ClientError.Transaction.TransactionTimedOut",
+    "Neo.ClientError.Transaction.TransactionTimedOutClientConfiguration",
+    "Neo.ClientError.Statement.EntityNotFound",
+}
+_MOST_HALVINGS = 10
+
+
+class Chunk(Protocol):
+    """A share of some work that fits in one transaction."""
+
+    def halves(self) -> Sequence[Self]: ...
+
+
+@dataclass(frozen=True)
+class Span:
+    """The chunk `start <= i < stop` of ids or rows."""
+
+    start: int
+    stop: int
+
+    @classmethod
+    def covering(cls, start: int, stop: int, size: int) -> list["Span"]:
+        return [cls(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.start, self.stop)
+
+    def halves(self) -> list["Span"]:
+        return Span.covering(self.start, self.stop, (self.stop - self.start + 1) // 2)
+
+
+C = TypeVar("C", bound=Chunk)
+T = TypeVar("T")
+Transaction = neo4j.ManagedTransaction | neo4j.Transaction
+
+
+class _ChunkFailedError(Exception):
+    """Carries the server's error past the driver's retries."""
+
+
+def rows(tx: Transaction, query: str, **parameters: Any) -> list[neo4j.Record]:
+    return list(tx.run(query, parameters))
+
+
+class Connection:
+    """One database behind a driver. It closes the driver only if it opened it."""
+
+    def __init__(self, driver: neo4j.Driver, database: str | None = None) -> None:
+        self._driver = driver
+        self._owns_driver = False
+        self.database = database
+        # Outside a transaction function, so that a wrong address is not retried for 30 seconds.
+        with self.session() as session:
+            self.database = session.run("CALL db.info() YIELD name").single(strict=True)["name"]
+
+    @classmethod
+    def open(cls, address: Address) -> "Connection":
+        try:
+            driver = neo4j.GraphDatabase.driver(
+                address.uri,
+                auth=address.auth,
+                connection_timeout=_CONNECT_SECONDS,
+                telemetry_disabled=True,
+            )
+        except (exceptions.ConfigurationError, ValueError) as error:
+            raise UsageError(
+                f"{address.uri!r} is not a Neo4j URI. One looks like neo4j://host:7687."
+            ) from error
+        try:
+            connection = cls(driver, address.database)
+        except GPartError as error:
+            driver.close()
+            if isinstance(error.__cause__, exceptions.DriverError):
+                raise DatabaseError(
+                    f"no Neo4j answers at {address.uri}. Check the address, "
+                    "or run one here with: gpart server start"
+                ) from error.__cause__
+            raise
+        connection._owns_driver = True
+        return connection
+
+    def close(self) -> None:
+        if self._owns_driver:
+            self._driver.close()
+
+    @contextmanager
+    def session(self, write: bool = False) -> Iterator[neo4j.Session]:
+        """A session that sees this connection's earlier writes, and raises gpart's errors."""
+        try:
+            with self._driver.session(
+                database=self.database,
+                default_access_mode=neo4j.WRITE_ACCESS if write else neo4j.READ_ACCESS,
+                bookmark_manager=self._driver.execute_query_bookmark_manager,
+                notifications_min_severity="OFF",
+                fetch_size=20_000,
+            ) as session:
+                yield session
+        except (exceptions.Neo4jError, exceptions.DriverError) as error:
+            raise self._explain(error) from error
+
+    def transact(self, work: Callable[[Transaction], T], write: bool = False) -> T:
+        """Run `work` in a transaction. The driver may call it again, so it must be repeatable."""
+        with self.session(write) as session:
+            return session.execute_write(work) if write else session.execute_read(work)
+
+    def read(self, query: str, **parameters: Any) -> list[neo4j.Record]:
+        return self.transact(lambda tx: rows(tx, query, **parameters))
+
+    def write(self, query: str, **parameters: Any) -> list[neo4j.Record]:
+        return self.transact(lambda tx: rows(tx, query, **parameters), write=True)
+
+    def value(self, query: str, **parameters: Any) -> Any:
+        """Read a query that returns one value."""
+        return self.read(query, **parameters)[0][0]
+
+    def in_chunks(
+        self,
+        description: str,
+        work: Callable[[Transaction, C], T],
+        chunks: Sequence[C],
+        threads: int = 1,
+        write: bool = False,
+    ) -> list[T]:
+        """Run `work` on each chunk, in order, halving those that are too much for the server."""
+
+        def attempt(tx: Transaction, chunk: C, may_fail: bool) -> T:
+            try:
+                return work(tx, chunk)
+            except exceptions.Neo4jError as error:
+                if may_fail and error.code in _CURED_BY_A_SMALLER_CHUNK:
+                    raise _ChunkFailedError from error
+                raise
+
+        def run(chunk: C, halvings: int = 0) -> list[T]:
+            try:
+                may_fail = halvings < _MOST_HALVINGS
+                return [self.transact(lambda tx: attempt(tx, chunk, may_fail), write)]
+            except _ChunkFailedError:
+                return [done for half in chunk.halves() for done in run(half, halvings + 1)]
+
+        results: list[T] = []
+        with (
+            progress.stage(description, len(chunks)) as advance,
+            ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool,
+        ):
+            for done in pool.map(run, chunks):
+                results += done
+                advance(1)
+        return results
+
+    def _explain(self, error: exceptions.Neo4jError | exceptions.DriverError) -> GPartError:
+        if isinstance(error, exceptions.DriverError):
+            return DatabaseError("the connection to Neo4j failed. Check that the server is up.")
+        match error.code:
+            case "Neo.ClientError.Security.Unauthorized":
+                return DatabaseError(
+                    "Neo4j refused the username or password. Check NEO4J_USERNAME and "
+                    "NEO4J_PASSWORD."
+                )
+            case "Neo.ClientError.Database.DatabaseNotFound":
+                return UsageError(f"the server has no database named {self.database!r}.")
+        return DatabaseError(f"Neo4j answered: {first_line(error)}")
+
+
+def first_line(error: exceptions.Neo4jError) -> str:
+    return (error.message or str(error.code)).strip().splitlines()[0]

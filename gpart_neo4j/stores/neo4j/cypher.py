@@ -1,0 +1,38 @@
+"""Putting names into Cypher so that they stay names."""
+
+import re
+from collections.abc import Iterable
+
+RESULT_LABEL = "GPartResult"
+IMPORT_LABEL = "GPartImport"
+MODEL_LABEL = "GPartModel"
+MODEL_CHUNK_LABEL = "GPartModelChunk"
+OWN_LABELS = (RESULT_LABEL, IMPORT_LABEL, MODEL_LABEL, MODEL_CHUNK_LABEL)
+
+
+def quote(name: str) -> str:
+    # Cypher decodes \uXXXX before it parses, so a backslash could otherwise spell a backtick.
+    return "`" + name.replace("\\", "\\u005C").replace("`", "``") + "`"
+
+
+def any_of(names: Iterable[str]) -> str:
+    """The `:A|B` of a pattern, or nothing for no names."""
+    joined = "|".join(map(quote, names))
+    return f":{joined}" if joined else ""
+
+
+def subquery(text: str) -> str:
+    """The user's query as a clause. The line breaks end a trailing comment."""
+    return f"CALL () {{\n{text.strip().rstrip(';')}\n}}"
+
+
+def is_own_label(label: str) -> bool:
+    """`GPartJob` is gpart's, and `GPartner` is not."""
+    return re.match(r"GPart(?![a-z])", label) is not None
+
+
+def mentions_property(query: str, name: str) -> bool:
+    """Whether `query` spells `name` as in `n.name`, `{name: 1}` or `n['name']`."""
+    word = rf"(?:{re.escape(name)}(?!\w)|{re.escape(quote(name))})"
+    pattern = rf"\.\s*{word}|[{{,]\s*{word}\s*:|\[\s*['\"]{re.escape(name)}['\"]\s*\]"
+    return re.search(pattern, query) is not None

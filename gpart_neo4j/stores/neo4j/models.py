@@ -1,0 +1,95 @@
+"""Models in the database, where every client sees them.
+
+The bytes go first, into `GPartModelChunk` nodes. One last transaction then points the `GPartModel`
+node at them, so a model appears, or is replaced, whole or not at all.
+"""
+
+import hashlib
+import uuid
+
+from gpart_neo4j.errors import GPartError
+from gpart_neo4j.stores.base import model_exists, no_such_model
+from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.cypher import MODEL_CHUNK_LABEL, MODEL_LABEL
+
+FORMAT_VERSION = 1
+_CHUNK_BYTES = 2**21
+_MODEL = f"(m:{MODEL_LABEL} {{name: $name}})"
+
+
+class ModelNodes:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def names(self) -> list[str]:
+        query = f"MATCH (m:{MODEL_LABEL}) RETURN DISTINCT m.name AS name ORDER BY name"
+        return [name for (name,) in self._connection.read(query)]
+
+    def load(self, name: str) -> bytes:
+        found = self._connection.read(
+            f"MATCH {_MODEL} WITH m ORDER BY m.savedAt DESC LIMIT 1"
+            f" OPTIONAL MATCH (c:{MODEL_CHUNK_LABEL} {{token: m.token}})"
+            " WITH m, c ORDER BY c.offset RETURN m.sha256 AS sha256, c.bytes AS bytes",
+            name=name,
+        )
+        if not found:
+            raise no_such_model(name, self)
+        content = b"".join(chunk["bytes"] or b"" for chunk in found)
+        if hashlib.sha256(content).hexdigest() != found[0]["sha256"]:
+            raise GPartError(f"the model {name!r} is damaged. Train or import it again.")
+        return content
+
+    def save(self, name: str, content: bytes, replace: bool) -> None:
+        token = uuid.uuid4().hex
+        chunks = Span.covering(0, len(content), _CHUNK_BYTES)
+
+        def put_chunk(tx: Transaction, chunk: Span) -> None:
+            rows(
+                tx,
+                f"MERGE (c:{MODEL_CHUNK_LABEL} {{token: $token, offset: $offset}})"
+                " SET c.name = $name, c.bytes = $content",
+                token=token,
+                offset=chunk.start,
+                name=name,
+                content=content[chunk.rows],
+            )
+
+        def publish(tx: Transaction) -> None:
+            if rows(tx, f"MATCH {_MODEL} RETURN 1", name=name) and not replace:
+                raise model_exists(name)
+            _delete(tx, name, keep=token)
+            created = rows(
+                tx,
+                f"MATCH (:{MODEL_CHUNK_LABEL} {{token: $token}})"
+                " WITH count(*) AS chunks WHERE chunks = $chunks"
+                f" CREATE {_MODEL} SET m += $fields, m.token = $token, m.savedAt = datetime()"
+                " RETURN 1",
+                name=name,
+                token=token,
+                chunks=chunk_count,
+                fields={
+                    "formatVersion": FORMAT_VERSION,
+                    "sha256": hashlib.sha256(content).hexdigest(),
+                },
+            )
+            if not created:
+                raise GPartError(f"another run saved or dropped {name!r} meanwhile. Run again.")
+
+        chunk_count = len(self._connection.in_chunks("Saving", put_chunk, chunks, write=True))
+        self._connection.transact(publish, write=True)
+
+    def drop(self, name: str) -> None:
+        if name not in self.names():
+            raise no_such_model(name, self)
+        self._connection.transact(lambda tx: _delete(tx, name, keep=""), write=True)
+
+
+def _delete(tx: Transaction, name: str, keep: str) -> None:
+    """Remove the model, and any chunks that an interrupted save of it left behind."""
+    rows(
+        tx,
+        f"MATCH (m:{MODEL_LABEL}|{MODEL_CHUNK_LABEL} {{name: $name}}) WHERE m.token <> $keep"
+        " DETACH DELETE m",
+        name=name,
+        keep=keep,
+    )

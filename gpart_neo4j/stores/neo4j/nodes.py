@@ -1,0 +1,94 @@
+"""Finding the selected nodes, and pulling their properties as packed lists."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from neo4j.vector import Vector
+
+from gpart_neo4j import columns
+from gpart_neo4j.graph import Column, Integers
+from gpart_neo4j.stores.base import NodeSelection
+from gpart_neo4j.stores.neo4j import cypher
+from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.schema import Schema
+from gpart_neo4j.stores.neo4j.user_query import UserQuery
+
+VALUES_PER_CHUNK = 250_000
+_IDS_PER_SCAN = 1_500_000
+_SAMPLE_SIZE = 64
+
+
+def select(connection: Connection, schema: Schema, selection: NodeSelection) -> Integers:
+    """The ids of the selected nodes, ascending."""
+    pattern = f"(n{cypher.any_of(selection.labels)})"
+    if selection.query is None:
+        ids = _scan(connection, pattern)
+    else:
+        (returned,) = UserQuery(connection, "node_query", selection.query, ["n"]).pull()
+        ids = np.unique(returned.astype(np.int64))
+        if selection.labels:
+            ids = ids[np.isin(ids, _scan(connection, pattern), assume_unique=True)]
+    # Read second, so that it includes any record that the scan has met.
+    own = _scan(connection, f"(n{cypher.any_of(schema.own_labels)})")
+    return ids[~np.isin(ids, own, assume_unique=True)]
+
+
+def _scan(connection: Connection, pattern: str) -> Integers:
+    """The ids that match, in as many passes as keep the list within the server's heap."""
+    passes = connection.value(f"MATCH {pattern} RETURN count(n)") // _IDS_PER_SCAN + 1
+    share = "WHERE id(n) % $passes = $turn" if passes > 1 else ""
+    query = f"MATCH {pattern} {share} RETURN collect(id(n))"
+    found = [
+        np.array(connection.value(query, passes=passes, turn=turn), np.int64)
+        for turn in range(passes)
+    ]
+    ids = np.sort(np.concatenate(found))
+    # A scan can meet a node twice if it changes meanwhile.
+    return ids[np.diff(ids, prepend=-1) > 0]
+
+
+def evaluate(
+    connection: Connection,
+    ids: Integers,
+    expressions: Sequence[str],
+    description: str,
+    threads: int = 1,
+) -> list[Column]:
+    """A column per expression over `n`, a row per id. A node that is gone has no values."""
+    if not expressions:
+        return []
+    # collect() drops nulls, which would shift later values onto the wrong nodes. No property can
+    # hold a map, so an empty one stands in.
+    lists = ", ".join(
+        f"collect(coalesce({expression}, {{}})) AS column{i}"
+        for i, expression in enumerate(expressions)
+    )
+    query = f"UNWIND $ids AS i OPTIONAL MATCH (n) WHERE id(n) = i RETURN {lists}"
+
+    def pull(tx: Transaction, chunk: Span) -> list[Column]:
+        (record,) = rows(tx, query, ids=ids[chunk.rows].tolist())
+        return [_column(values) for values in record]
+
+    size = len(ids)
+    if size > _SAMPLE_SIZE:
+        (sample,) = connection.read(query, ids=ids[:: size // _SAMPLE_SIZE].tolist())
+        size = int(VALUES_PER_CHUNK / sum(np.mean([bulk(v) for v in row]) for row in sample))
+    chunks = Span.covering(0, len(ids), max(1, size))
+    pieces = connection.in_chunks(description, pull, chunks, threads)
+    return [columns.concatenate([piece[i] for piece in pieces]) for i in range(len(expressions))]
+
+
+def bulk(value: Any) -> float:
+    """A value's size on the server's heap, where a boxed number is 1."""
+    if isinstance(value, list | Vector):
+        return 1 + len(value) / 4
+    return 1 + len(value) / 32 if isinstance(value, str | bytes | bytearray) else 1
+
+
+def _column(values: list[Any]) -> Column:
+    if not {dict, Vector}.isdisjoint(map(type, values)):
+        values = [
+            None if type(v) is dict else v.to_native() if type(v) is Vector else v for v in values
+        ]
+    return columns.from_values(values)

@@ -1,0 +1,181 @@
+"""Pulling the relationships among a set of nodes as packed lists."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpart_neo4j import columns
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Column, Graph, Indices, Integers
+from gpart_neo4j.stores.base import Request, relationship_weights
+from gpart_neo4j.stores.neo4j import cypher, nodes
+from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.schema import Schema
+from gpart_neo4j.stores.neo4j.user_query import UserQuery
+
+# Two offsets below this, packed into one integer, fit in 63 bits.
+_WIDEST_ID_RANGE = 3_000_000_000
+# Going through every relationship id is the quicker route once this share of them is wanted.
+_RANGE_SHARE = 0.3
+
+
+def pull(connection: Connection, schema: Schema, request: Request, ids: Integers) -> Graph:
+    """The structure of the subgraph on `ids`, whose positions become the node numbers."""
+    numbering = _Numbering(ids)
+    if request.relationship_query is not None:
+        query = UserQuery(
+            connection, "relationship_query", request.relationship_query, ["source", "target"]
+        )
+        source, target, *optional = query.pull(optional="weight")
+        found = numbering.keep_inside(source.astype(np.int64), target.astype(np.int64), optional)
+        weight = None
+        if optional:
+            weight = columns.as_weights(found.extras[0], "weight", "relationship_query")
+        return Graph(len(ids), found.source, found.target, weight)
+
+    type_names = (request.relationship_types or schema.types) if request.with_types else ()
+    extras = {}
+    if type_names:
+        extras["type"] = "coalesce($codes[type(r)], -1)"
+    if request.weight_property:
+        extras["weight"] = f"coalesce(r.{cypher.quote(request.weight_property)}, $missing)"
+    constants = {"codes": {name: i for i, name in enumerate(type_names)}, "missing": np.nan}
+    found = _pull_stored(connection, schema, request, numbering, [*extras.values()], constants)
+    extra = dict(zip(extras, found.extras, strict=True))
+    return Graph(
+        len(ids),
+        found.source,
+        found.target,
+        weight=relationship_weights(extra.get("weight"), request, schema.property_keys),
+        type_names=type_names,
+        type_code=extra["type"].astype(np.int32) if type_names else None,
+    )
+
+
+class _Found(NamedTuple):
+    source: Indices
+    target: Indices
+    extras: list[Column]
+
+
+class _Numbering:
+    """From the server's ids to node numbers."""
+
+    def __init__(self, ids: Integers) -> None:
+        self.ids = ids
+        self.first = int(ids[0])
+        self.width = int(ids[-1]) - self.first + 1
+        if self.width > _WIDEST_ID_RANGE:
+            raise UsageError(f"the selected nodes' ids spread over more than {_WIDEST_ID_RANGE:,}.")
+        self._table = None
+        if self.width < 16 * len(ids):
+            self._table = np.full(self.width + 2, -1, np.int32)
+            self._table[ids - self.first + 1] = np.arange(len(ids))
+
+    def _number(self, ids: Integers) -> Indices:
+        if self._table is not None:
+            return self._table.take(ids - (self.first - 1), mode="clip")
+        place = np.searchsorted(self.ids, ids)
+        return np.where(self.ids.take(place, mode="clip") == ids, place, -1).astype(np.int32)
+
+    def keep_inside(self, source_id: Integers, target_id: Integers, extras: list[Column]) -> _Found:
+        source, target = self._number(source_id), self._number(target_id)
+        inside = (source >= 0) & (target >= 0)
+        return _Found(source[inside], target[inside], [extra[inside] for extra in extras])
+
+
+@dataclass(frozen=True)
+class _Sources:
+    """The relationships from `ids` to the nodes whose id is `turn` modulo `passes`."""
+
+    ids: Integers
+    passes: int = 1
+    turn: int = 0
+
+    def halves(self) -> list["_Sources"]:
+        turns = (self.turn, self.turn + self.passes)
+        return [_Sources(self.ids, 2 * self.passes, turn) for turn in turns]
+
+
+def _pull_stored(
+    connection: Connection,
+    schema: Schema,
+    request: Request,
+    numbering: _Numbering,
+    extras: list[str],
+    constants: dict[str, Any],
+) -> _Found:
+    types = cypher.any_of(request.relationship_types)
+    lists = ", ".join(
+        f"collect({expression})"
+        for expression in ["(id(a) - $first) * $width + id(b) - $first", *extras]
+    )
+    # Checking labels on the server takes twice as long as dropping strangers here.
+    rest = f"0 <= id(a) - $first < $width AND 0 <= id(b) - $first < $width RETURN {lists}"
+    constants |= {"first": numbering.first, "width": numbering.width}
+
+    def read(tx: Transaction, chunk: Span | _Sources) -> _Found:
+        if isinstance(chunk, Span):
+            # `IN range(...)` is planned as a seek. `>=` and `<=` would scan everything each time.
+            query = f"MATCH (a)-[r{types}]->(b) WHERE id(r) IN range($low, $high) AND {rest}"
+            found = rows(tx, query, low=chunk.start, high=chunk.stop - 1, **constants)
+        else:
+            query = (
+                f"UNWIND $ids AS i MATCH (a)-[r{types}]->(b)"
+                f" WHERE id(a) = i AND id(b) % $passes = $turn AND {rest}"
+            )
+            share = {"ids": chunk.ids.tolist(), "passes": chunk.passes, "turn": chunk.turn}
+            found = rows(tx, query, **share, **constants)
+        packed, *others = found[0]
+        source, target = np.divmod(np.fromiter(packed, np.int64, len(packed)), numbering.width)
+        return numbering.keep_inside(
+            source + numbering.first,
+            target + numbering.first,
+            [columns.from_values(values) for values in others],
+        )
+
+    size = nodes.VALUES_PER_CHUNK // (1 + len(extras))
+    chunks: list[Any] = _id_ranges(connection, schema, types, numbering.ids, size) or _by_source(
+        connection, types, numbering.ids, size, request.threads
+    )
+    pieces = connection.in_chunks("Reading relationships", read, chunks, request.threads)
+    return _Found(
+        np.concatenate([piece.source for piece in pieces]),
+        np.concatenate([piece.target for piece in pieces]),
+        [columns.concatenate([piece.extras[i] for piece in pieces]) for i in range(len(extras))],
+    )
+
+
+def _id_ranges(
+    connection: Connection, schema: Schema, types: str, ids: Integers, size: int
+) -> list[Span]:
+    """Chunks of relationship ids, or none where too few of those ids would be of use."""
+    sample = ids[:: len(ids) // 1000 + 1]
+    degrees = connection.value(
+        f"UNWIND $ids AS i MATCH (n) WHERE id(n) = i RETURN sum(COUNT {{ (n)-[{types}]->() }})",
+        ids=sample.tolist(),
+    )
+    wanted = degrees * len(ids) / len(sample)
+    if wanted <= _RANGE_SHARE * schema.relationship_count:
+        return []
+    ((low, high),) = connection.read(f"MATCH ()-[r{types}]->() RETURN min(id(r)), max(id(r))")
+    # Ids have gaps, and in some store formats vast ones.
+    if low is None or wanted <= _RANGE_SHARE * (high - low):
+        return []
+    return Span.covering(low, high + 1, size)
+
+
+def _by_source(
+    connection: Connection, types: str, ids: Integers, size: int, threads: int
+) -> list[_Sources]:
+    """Chunks of source nodes with about `size` relationships each. A hub takes several passes."""
+    counting = [f"COUNT {{ (n)-[{types}]->() }}"]
+    (degree,) = nodes.evaluate(connection, ids, counting, "Counting relationships", threads)
+    cost = np.where(columns.present(degree), degree, 0).astype(np.int64) + 1
+    cuts = np.flatnonzero(np.diff(np.cumsum(cost) // size)) + 1
+    chunks = []
+    for group, costs in zip(np.split(ids, cuts), np.split(cost, cuts), strict=True):
+        passes = max(1, int(costs.sum()) // size)
+        chunks += [_Sources(group, passes, turn) for turn in range(passes)]
+    return chunks

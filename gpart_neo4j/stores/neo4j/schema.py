@@ -1,0 +1,75 @@
+"""What a database says about itself before any data is read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from neo4j.exceptions import Forbidden
+
+from gpart_neo4j.errors import DatabaseError, unknown_name
+from gpart_neo4j.stores.neo4j import cypher
+from gpart_neo4j.stores.neo4j.connection import Connection
+
+
+@dataclass(frozen=True)
+class Schema:
+    labels: tuple[str, ...]
+    own_labels: tuple[str, ...]
+    types: tuple[str, ...]
+    property_keys: tuple[str, ...]
+    """Every name that a property has ever had, on a node or a relationship."""
+    unique_keys: tuple[tuple[str, str], ...]
+    """The label and property of each uniqueness constraint on one node property."""
+    relationship_count: int
+    clustered: bool
+
+    @classmethod
+    def read(cls, connection: Connection) -> "Schema":
+        ((labels, types, property_keys, relationship_count),) = connection.read(
+            "RETURN COLLECT { CALL db.labels() YIELD label RETURN label },"
+            " COLLECT { CALL db.relationshipTypes() YIELD relationshipType AS t RETURN t },"
+            " COLLECT { CALL db.propertyKeys() YIELD propertyKey RETURN propertyKey },"
+            " COUNT { ()-[]->() }"
+        )
+        hosts = connection.value(
+            "SHOW DATABASES YIELD name WHERE name = $name RETURN count(*)", name=connection.database
+        )
+        own = {*cypher.OWN_LABELS, *filter(cypher.is_own_label, labels)}
+        return cls(
+            labels=tuple(sorted(set(labels) - own)),
+            own_labels=tuple(sorted(own)),
+            types=tuple(sorted(types)),
+            property_keys=tuple(property_keys),
+            unique_keys=tuple(key for key in _unique_keys(connection) if key[0] not in own),
+            relationship_count=relationship_count,
+            clustered=hosts > 1,
+        )
+
+    def require_labels(self, names: Iterable[str]) -> None:
+        _require(names, self.labels, "no node has the label")
+
+    def require_types(self, names: Iterable[str]) -> None:
+        _require(names, self.types, "no relationship has the type")
+
+    def require_properties(self, names: Iterable[str], holder: str = "node") -> None:
+        _require(names, self.property_keys, f"no {holder} has the property")
+
+
+def _require(names: Iterable[str], known: tuple[str, ...], problem: str) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown_name(problem, name, known)
+
+
+def _unique_keys(connection: Connection) -> list[tuple[str, str]]:
+    try:
+        found = connection.read(
+            "SHOW CONSTRAINTS YIELD type, entityType, labelsOrTypes, properties"
+            " WHERE entityType = 'NODE' AND size(properties) = 1"
+            " AND (type CONTAINS 'UNIQUENESS' OR type CONTAINS 'KEY')"
+            " RETURN labelsOrTypes[0], properties[0]"
+        )
+    except DatabaseError as error:
+        if not isinstance(error.__cause__, Forbidden):
+            raise
+        return []  # An account may be allowed to read data but not the schema.
+    return sorted((label, name) for label, name in found)

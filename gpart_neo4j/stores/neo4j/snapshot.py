@@ -1,0 +1,161 @@
+"""A subgraph that has been pulled, and the write back to its nodes."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from gpart_neo4j.errors import DatabaseError, GPartError, UsageError
+from gpart_neo4j.graph import Column
+from gpart_neo4j.stores.base import Destination, Request, Written, require_key, require_values
+from gpart_neo4j.stores.neo4j import cypher, nodes, relationships
+from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.guard import Guard
+from gpart_neo4j.stores.neo4j.keys import Keys
+from gpart_neo4j.stores.neo4j.records import Ledger
+from gpart_neo4j.stores.neo4j.schema import Schema
+
+NODES_PER_WRITE = 20_000
+# After a run this long, look again for values that someone else has put in the way.
+_RECHECK_SECONDS = 5
+
+
+class _GuardLostError(Exception):
+    """Rolls back a batch that trusted ids for too long."""
+
+
+class Neo4jSnapshot:
+    def __init__(
+        self,
+        connection: Connection,
+        guard: Guard,
+        request: Request,
+        destination: Destination | None,
+    ) -> None:
+        self._connection = connection
+        self._guard = guard
+        self._opened = time.monotonic()
+        self._request = request
+        self._destination = destination
+        self._schema = schema = Schema.read(connection)
+        self._keys = Keys.of(request, schema)
+        self._check_names()
+        self.ids = nodes.select(connection, schema, request.nodes)
+        if not len(self.ids):
+            raise UsageError(
+                "`node_query` selects no nodes."
+                if request.nodes.query
+                else f"the database {connection.database!r} has no nodes to select."
+            )
+        self._ledger = Ledger(connection, schema, request.nodes, self.ids, guard.started)
+        if destination:
+            self._ledger.require_own(destination, request.threads)
+        properties, self._key_values = self._pull_properties()
+        if destination and schema.clustered:
+            self._require_keys("on a cluster, node ids can change hands during a run")
+        structure = relationships.pull(connection, schema, request, self.ids)
+        self.graph = replace(structure, properties=properties)
+        if not guard.holds():
+            raise DatabaseError(
+                "the server ended the run's transaction during the read. Run again."
+            )
+
+    def identifiers(self) -> dict[str, Column]:
+        named, sufficient = self._keys.identifiers(self._key_values)
+        if sufficient:
+            return named
+        (element_ids,) = self._evaluate(["elementId(n)"], "Reading element ids")
+        if not self._guard.holds():
+            raise DatabaseError(
+                "the server ended the run's transaction, so its nodes can no longer be named. "
+                "Run again, or name a `key_property`."
+            )
+        return named | {"nodeId": element_ids}
+
+    def write(self, answer: Mapping[str, Column], configuration: Mapping[str, Any]) -> Written:
+        destination = self._destination
+        if destination is None:
+            return Written()
+        values = {name: answer[column] for column, name in destination.properties.items()}
+        trust_ids = not self._schema.clustered and self._guard.holds()
+        lost = "the server ended the transaction that kept node ids stable"
+        if not trust_ids:
+            self._require_keys(lost)
+        if time.monotonic() - self._opened > _RECHECK_SECONDS:
+            self._ledger.require_own(destination, self._request.threads)
+        self._ledger.claim(destination, answer, configuration)
+        try:
+            reached = self._write(values, trust_ids)
+        except _GuardLostError:
+            self._require_keys(lost)
+            reached = self._write(values, trust_ids=False)
+        if not reached:
+            raise GPartError("none of the nodes that were read is still there. Run again.")
+        self._ledger.finish()
+        return Written(properties=reached * len(values), missed_nodes=len(self.ids) - reached)
+
+    def _write(self, values: Mapping[str, Column], trust_ids: bool) -> int:
+        checks = [] if trust_ids else self._keys.expressions
+        lists = {f"value{i}": column for i, column in enumerate(values.values())}
+        lists |= {f"key{i}": self._key_values[i] for i in range(len(checks))}
+        query = (
+            "UNWIND range(0, size($ids) - 1) AS i MATCH (n) WHERE id(n) = $ids[i]"
+            + "".join(f" AND {check} = $key{i}[i]" for i, check in enumerate(checks))
+            + "".join(
+                f" SET n.{cypher.quote(name)} = $value{i}[i]" for i, name in enumerate(values)
+            )
+            + " RETURN count(n)"
+        )
+
+        def write_batch(tx: Transaction, batch: Span) -> int:
+            parameters = {name: column[batch.rows].tolist() for name, column in lists.items()}
+            ((reached,),) = rows(tx, query, ids=self.ids[batch.rows].tolist(), **parameters)
+            # Asked after the match and before the commit, this proves that the match was right.
+            if trust_ids and not self._guard.holds():
+                raise _GuardLostError
+            self._ledger.require_claim(tx)
+            return int(reached)
+
+        batches = Span.covering(0, len(self.ids), NODES_PER_WRITE)
+        threads = self._request.threads
+        return sum(self._connection.in_chunks("Writing", write_batch, batches, threads, write=True))
+
+    def _check_names(self) -> None:
+        request, schema = self._request, self._schema
+        schema.require_labels(request.nodes.labels)
+        schema.require_types(request.relationship_types)
+        schema.require_properties([*request.properties, *filter(None, [request.key_property])])
+        schema.require_properties(filter(None, [request.weight_property]), holder="relationship")
+        queries = [*filter(None, [request.nodes.query, request.relationship_query])]
+        for name in self._destination.properties.values() if self._destination else ():
+            in_query = any(cypher.mentions_property(query, name) for query in queries)
+            if in_query or name in request.properties or name in self._keys.names:
+                raise UsageError(
+                    f"this run reads {name!r}, so it cannot also write it. "
+                    "Write to another property."
+                )
+
+    def _pull_properties(self) -> tuple[dict[str, Column], list[Column]]:
+        names = self._request.properties
+        expressions = [f"n.{cypher.quote(name)}" for name in names] + self._keys.expressions
+        versions = self._ledger.finished_versions(names) if names else set()
+        pulled = self._evaluate(expressions, "Reading nodes")
+        if names and self._ledger.finished_versions(names) != versions:
+            raise GPartError("another run rewrote a property while this one read it. Run again.")
+        properties = dict(zip(names, pulled, strict=False))
+        require_values(properties, self._schema.property_keys)
+        key_values = pulled[len(names) :]
+        if self._request.key_property:
+            require_key(key_values[0], self._request.key_property)
+        return properties, key_values
+
+    def _evaluate(self, expressions: list[str], description: str) -> list[Column]:
+        threads = self._request.threads
+        return nodes.evaluate(self._connection, self.ids, expressions, description, threads)
+
+    def _require_keys(self, reason: str) -> None:
+        if not self._keys.cover(self._key_values):
+            raise DatabaseError(
+                f"{reason}, and not every node has a unique key to check instead. "
+                "Add a uniqueness constraint, or name a `key_property`."
+            )
