@@ -1,1 +1,20 @@
 """Balanced partitioning and GNN node classification for Neo4j."""
+
+from gpart_neo4j.api import GPart
+from gpart_neo4j.errors import DatabaseError, GPartError, SupersededError, UsageError
+from gpart_neo4j.operations.evaluate import EvaluateResult
+from gpart_neo4j.operations.import_graph import ImportResult
+from gpart_neo4j.operations.partition import PartitionResult
+from gpart_neo4j.operations.train_gap import TrainGapResult
+
+__all__ = [
+    "DatabaseError",
+    "EvaluateResult",
+    "GPart",
+    "GPartError",
+    "ImportResult",
+    "PartitionResult",
+    "SupersededError",
+    "TrainGapResult",
+    "UsageError",
+]

@@ -1,0 +1,51 @@
+"""The `gpart` command."""
+
+import re
+from typing import Any
+
+import click
+
+from gpart_neo4j import display, progress
+from gpart_neo4j.cli.derive import command_for, import_command
+from gpart_neo4j.cli.models import models
+from gpart_neo4j.cli.results import results
+from gpart_neo4j.cli.server import server
+from gpart_neo4j.errors import GPartError, UsageError
+from gpart_neo4j.operations import OPERATIONS
+
+
+class _Main(click.Group):
+    """Shows progress, and turns gpart's errors into one line and an exit status."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with progress.reporting_to(display.show):
+                return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (GPartError, OSError) as error:
+            failure = click.ClickException(_as_options(str(error)))
+            failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
+            raise failure from error
+
+
+def _as_options(message: str) -> str:
+    """Respell the keys, which are in backticks, and leave the user's quoted names alone."""
+    return re.sub(
+        r"(?<!\w)'[^']*'|`([a-z_]+)`",
+        lambda match: f"--{match[1].replace('_', '-')}" if match[1] else match[0],
+        message,
+    )
+
+
+@click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="gpart-neo4j")
+def main() -> None:
+    """Cut a Neo4j graph into balanced parts, and label its nodes with graph neural networks.
+
+    New here? Run: gpart demo
+    """
+
+
+for command in (*map(command_for, OPERATIONS), import_command(), models, results, server):
+    main.add_command(command)

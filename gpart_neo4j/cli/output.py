@@ -1,0 +1,65 @@
+"""`--output`: a row per node, as CSV or Parquet."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gpart_neo4j.atomic import replacing
+from gpart_neo4j.errors import UsageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# What a spreadsheet would run. A plain negative number is harmless.
+_FORMULA = re.compile(r"(?![-+][\d.]+\Z)(?:\s*[-+=@]|[\t\r])")
+
+
+def option() -> click.Parameter:
+    return click.Option(
+        ["--output"],
+        metavar="FILE",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Write a row per node to a .csv or .parquet file.",
+    )
+
+
+def require_writable(path: Path, graphs: Sequence[Path]) -> None:
+    """Find out before the work, and not after it."""
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise UsageError("`output` must end in .csv or .parquet.")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise UsageError(
+            f"`output` needs a folder that can be written to, and {path.parent} is not."
+        )
+    is_table = path.stem.lower() in ("nodes", "edges")
+    if is_table and path.resolve().parent in {folder.resolve() for folder in graphs}:
+        raise UsageError(f"`output` would take the place of the graph's own {path.stem}.")
+
+
+def write(nodes: "pd.DataFrame", path: Path) -> None:
+    with replacing(path) as draft:
+        if path.suffix.lower() == ".csv":
+            table = nodes.rename(columns=_defuse)
+            for name in table.select_dtypes(exclude=["number", "bool"]):
+                table[name] = table[name].astype(object).map(_defuse).where(table[name].notna())
+            table.to_csv(draft, index=False)
+        else:
+            nodes.apply(_one_type).to_parquet(draft, index=False)
+
+
+def _defuse(value: Any) -> str:
+    text = str(value)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _one_type(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A Parquet column has one plain type, so keys of other or mixed types become text."""
+    if column.dtype != object:
+        return column
+    kinds = set(map(type, column.dropna()))
+    plain = len(kinds) == 1 and kinds <= {int, float, bool, str, list}
+    return column if plain else column.map(str, na_action="ignore")

@@ -1,0 +1,77 @@
+"""Results on standard output, for people or as JSON."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import click
+from pydantic_core import to_json
+
+from gpart_neo4j.operations.base import Summary
+
+_ONLY_IN_JSON = {"configuration", "history"}
+_MOST_ITEMS = 16
+
+
+def print_json(value: Any) -> None:
+    click.echo(to_json(value, indent=2, by_alias=True, inf_nan_mode="null"))
+
+
+def print_summary(result: Summary, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+        return
+    fields = result.model_dump(exclude=_ONLY_IN_JSON, exclude_none=True)
+    if fields.get("part_weights") == fields.get("part_sizes"):
+        fields.pop("part_weights", None)
+    if not fields.get("nodes_missed"):
+        fields.pop("nodes_missed", None)
+    metrics = fields.pop("metrics", None)
+    times = [
+        f"{label} {fields.pop(key) / 1000:.2f} s"
+        for label, key in [
+            ("read", "pre_processing_millis"),
+            ("compute", "compute_millis"),
+            ("write", "write_millis"),
+        ]
+        if key in fields
+    ]
+    if times:
+        fields["time"] = ", ".join(times)
+    print_table([[key.replace("_", " "), value] for key, value in fields.items()])
+    if metrics:
+        click.echo()
+        _print_metrics(metrics)
+
+
+def _print_metrics(metrics: Mapping[str, Mapping[str, Any]]) -> None:
+    names = [name for scores in metrics.values() for name, v in scores.items() if _is_number(v)]
+    rows = [
+        [name.replace("_", " "), *(scores.get(name, "") for scores in metrics.values())]
+        for name in dict.fromkeys(names)
+    ]
+    print_table([["", *metrics], *rows])
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def print_table(rows: Sequence[Sequence[Any]]) -> None:
+    cells = [[_text(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        more = f" and {len(value) - _MOST_ITEMS:,} more" if len(value) > _MOST_ITEMS else ""
+        joint = " " if all(map(_is_number, value)) else ", "
+        return joint.join(map(_text, value[:_MOST_ITEMS])) + more
+    if isinstance(value, dict):
+        return _text([f"{key}: {_text(item)}" for key, item in value.items()])
+    if _is_number(value):
+        return f"{value:,}" if isinstance(value, int) else f"{value:,.4f}"
+    text = str(value)
+    # A name from the database must not be able to drive the terminal.
+    return text if text.isprintable() else repr(text)

@@ -1,0 +1,50 @@
+"""`gpart results`."""
+
+from typing import Any
+
+import click
+
+from gpart_neo4j.cli import source
+from gpart_neo4j.cli.printing import print_json, print_table
+
+
+@click.command(params=[*source.database_options(), source.json_option()])
+@click.argument(
+    "action",
+    type=click.Choice(["list", "remove"]),
+    default="list",
+    metavar="[list|remove PROPERTY]",
+)
+@click.argument("name", required=False, metavar="")
+def results(action: str, name: str | None, as_json: bool, **options: Any) -> None:
+    """List the properties that gpart wrote, or remove one from its nodes."""
+    if (action == "remove") != (name is not None):
+        raise click.UsageError("use 'gpart results' or 'gpart results remove PROPERTY'.")
+    with source.opened(options) as store:
+        if name is not None:
+            removed = store.remove_result(name)
+            if as_json:
+                print_json({"nodePropertiesRemoved": removed})
+            else:
+                click.echo(f"Removed {removed:,} values.")
+            return
+        rows = [
+            {
+                "property": result.property,
+                "operation": result.operation,
+                "state": result.state,
+                "nodeCount": result.node_count,
+                "nodeLabels": result.nodes.labels,
+                "writtenAt": result.written_at,
+                "nodeQuery": result.nodes.query,
+                "configuration": result.configuration,
+            }
+            for result in store.results()
+        ]
+    if as_json:
+        print_json(rows)
+    elif rows:
+        header = ["property", "operation", "state", "nodes", "labels", "written"]
+        print_table([header, *([*row.values()][: len(header)] for row in rows)])
+    else:
+        click.echo("gpart has written nothing to this database.")

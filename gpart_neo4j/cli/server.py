@@ -1,0 +1,75 @@
+"""`gpart server`."""
+
+import shlex
+
+import click
+
+from gpart_neo4j.cli.printing import print_json
+from gpart_neo4j.server import DEFAULT_VERSION, VERSIONS, EmbeddedServer, Running
+from gpart_neo4j.server.settings import DEFAULT_HEAP, DEFAULT_PORT
+
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group()
+def server() -> None:
+    """Run a real Neo4j on this machine, with no Java or Docker to install."""
+
+
+@server.command()
+@click.option(
+    "--neo4j-version",
+    type=click.Choice(list(VERSIONS)),
+    help=f"Each keeps its own data. Default: the one last used, at first {DEFAULT_VERSION}.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    help=f"The Bolt port. Default: {DEFAULT_PORT}, or any other if that is taken.",
+)
+@click.option("--heap", default=DEFAULT_HEAP, show_default=True, help="The server's heap.")
+@_json
+def start(neo4j_version: str | None, port: int | None, heap: str, as_json: bool) -> None:
+    """Start the server. The first start downloads Neo4j Community."""
+    embedded = EmbeddedServer()
+    _report(embedded, embedded.start(neo4j_version, port, heap), as_json)
+
+
+@server.command()
+def stop() -> None:
+    """Stop the server. Its data is kept."""
+    click.echo("Stopped." if EmbeddedServer().stop() else "The server is not running.")
+
+
+@server.command()
+@_json
+def status(as_json: bool) -> None:
+    """Say whether the server runs, and how to connect."""
+    embedded = EmbeddedServer()
+    _report(embedded, embedded.status(), as_json)
+
+
+def _report(embedded: EmbeddedServer, running: Running | None, as_json: bool) -> None:
+    if as_json:
+        details = running and {
+            "version": running.version,
+            "uri": running.uri,
+            "username": embedded.username,
+            "passwordFile": embedded.password_file,
+            "pid": running.pid,
+        }
+        print_json({"running": bool(running)} | (details or {}))
+    elif running is None:
+        click.echo("The server is not running. Start it with: gpart server start")
+    else:
+        password_file = shlex.quote(str(embedded.password_file))
+        click.echo(
+            f"Neo4j {running.version} is running, and gpart uses it unless told another address.\n\n"
+            f"  address   {running.uri}\n"
+            f"  username  {embedded.username}\n"
+            f"  password  in {password_file}\n"
+            f"  data      {embedded.folder / running.version}\n\n"
+            "Neo4j Browser: open https://browser.neo4j.io or Neo4j Desktop, and enter the above.\n"
+            f'cypher-shell:  NEO4J_PASSWORD="$(cat {password_file})" '
+            f"cypher-shell -a {running.uri} -u {embedded.username}"
+        )

@@ -1,0 +1,65 @@
+"""The options that say where the graph is. They are the caller's, and in no configuration."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.stores.base import Store
+
+_CONNECTION = ("uri", "username", "database", "env_file")
+
+
+def database_options() -> list[click.Parameter]:
+    return [
+        click.Option(
+            ["--uri"],
+            help="The server. Default: NEO4J_URI, the embedded server if it runs, or localhost.",
+        ),
+        click.Option(
+            ["--username"], help="Default: NEO4J_USERNAME. The password is NEO4J_PASSWORD."
+        ),
+        click.Option(["--database"], help="Default: NEO4J_DATABASE, or the user's home database."),
+        click.Option(
+            ["--env-file"],
+            metavar="FILE",
+            help="A file that sets those variables, such as Aura's credentials download.",
+        ),
+    ]
+
+
+def source_options() -> list[click.Parameter]:
+    graph = click.Option(
+        ["--graph"],
+        metavar="FOLDER",
+        multiple=True,
+        type=click.Path(path_type=Path),
+        help="Use a folder of nodes and edges, and no database.",
+    )
+    return [*database_options(), graph]
+
+
+def json_option() -> click.Parameter:
+    return click.Option(["--json", "as_json"], is_flag=True, help="Print JSON.")
+
+
+@contextmanager
+def opened(options: dict[str, Any]) -> Iterator[Store]:
+    """Open the store that `options` name, and take those options out."""
+    connection = {name: options.pop(name) for name in _CONNECTION}
+    store: Store
+    if folders := options.pop("graph", ()):
+        from gpart_neo4j.stores.files import FileStore
+
+        if clashes := [name for name, value in connection.items() if value]:
+            raise UsageError(f"`graph` and `{clashes[0]}` cannot be used together.")
+        store = FileStore(*folders)
+    else:
+        from gpart_neo4j.stores.neo4j.store import Neo4jStore
+
+        store = Neo4jStore.connect(**connection)
+    with closing(store):
+        yield store

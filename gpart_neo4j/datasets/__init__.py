@@ -1,0 +1,25 @@
+"""Sources for `gpart import`, each read into `Tables`."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from gpart_neo4j.datasets import public
+from gpart_neo4j.errors import UsageError, unknown_name
+from gpart_neo4j.stores.tables import Tables
+
+DATASETS: dict[str, Callable[[Path | None], Tables]] = {
+    "amazon-photo": partial(public.amazon, "photo"),
+    "amazon-computers": partial(public.amazon, "computers"),
+}
+
+
+def read(source: str, root: Path | None = None) -> Tables:
+    """The folder at `source` if there is one and no `root` is given, or the data set so named."""
+    if source in DATASETS and (root or not any(Path(source).glob("nodes.*"))):
+        return DATASETS[source](root)
+    if not Path(source).is_dir():
+        raise unknown_name("there is no folder or data set named", source, DATASETS)
+    if root:
+        raise UsageError(f"`root` applies only to the data sets: {', '.join(DATASETS)}.")
+    return Tables.read(Path(source))

@@ -1,0 +1,14 @@
+"""One module per operation: its configuration, its result, and what joins store and algorithm.
+
+Everything here is imported for `gpart --help`, so torch, pandas and the driver load inside the
+functions that use them.
+"""
+
+from typing import Any
+
+from gpart_neo4j.operations.base import Operation
+from gpart_neo4j.operations.evaluate import EVALUATE
+from gpart_neo4j.operations.partition import PARTITION
+from gpart_neo4j.operations.train_gap import TRAIN_GAP
+
+OPERATIONS: tuple[Operation[..., Any], ...] = (PARTITION, EVALUATE, TRAIN_GAP)

@@ -1,0 +1,158 @@
+"""What every operation is made of, and the read-compute-write that they share."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast
+
+from pydantic import BaseModel, ConfigDict, SerializationInfo, field_serializer
+from pydantic.alias_generators import to_camel
+
+from gpart_neo4j.graph import Column, Graph
+from gpart_neo4j.operations.keys import Config
+from gpart_neo4j.stores.base import Destination, Request, Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Summary(BaseModel):
+    """Fields that are spelt as in Python, and as in Cypher once dumped `by_alias`."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        defer_build=True,
+        frozen=True,
+        protected_namespaces=(),
+        use_attribute_docstrings=True,
+        validate_by_name=True,
+    )
+
+
+class Result(Summary):
+    node_count: int
+    """The selected nodes."""
+    relationship_count: int
+    """The selected relationships."""
+    node_properties_written: int = 0
+    """The values that were written."""
+    nodes_missed: int = 0
+    """The nodes that were deleted during the run, and so received no value."""
+    pre_processing_millis: int
+    """The time taken to read the graph."""
+    compute_millis: int
+    """The time taken to compute."""
+    write_millis: int = 0
+    """The time taken to write."""
+    device: str
+    """Where the work was done."""
+    configuration: dict[str, Any]
+    """The keys as resolved. Passing them again repeats the run."""
+
+    @field_serializer("configuration")
+    def _respell(self, keys: dict[str, Any], info: SerializationInfo) -> dict[str, Any]:
+        return {to_camel(key): value for key, value in keys.items()} if info.by_alias else keys
+
+
+class NodeResult(Result):
+    """A result that also has an answer for each node."""
+
+    _columns: Mapping[str, Column] = {}
+
+    @cached_property
+    def nodes(self) -> "pd.DataFrame":
+        """A row per node: its key, or `nodeId` where it has none, and then its answer."""
+        import pandas as pd
+
+        return pd.DataFrame(self._columns)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the caller decides, and a configuration cannot."""
+
+    store: Store
+    with_nodes: bool = True
+    """Whether the rows of a `NodeResult` will be looked at."""
+
+
+@dataclass(frozen=True)
+class Operation(Generic[P, R]):
+    """A name, a configuration and a function. Each interface is derived from these."""
+
+    name: str
+    keys: Callable[P, Config]
+    """The configuration's class, typed as a callable so that `P` captures its keys."""
+    run: Callable[[Context, Any], R]
+
+    @property
+    def config(self) -> type[Config]:
+        return cast("type[Config]", self.keys)
+
+    def __call__(self, context: Context, keys: Mapping[str, Any]) -> R:
+        return self.run(context, self.config.parse(keys))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an algorithm made of a graph."""
+
+    fields: Mapping[str, Any]
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    device: str = "cpu"
+    resolved: Mapping[str, Any] = field(default_factory=dict)
+    """The keys whose values the run chose."""
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._last = time.perf_counter()
+
+    def lap(self) -> int:
+        """The milliseconds since the last lap."""
+        previous, self._last = self._last, time.perf_counter()
+        return round(1000 * (self._last - previous))
+
+
+ResultT = TypeVar("ResultT", bound=Result)
+
+
+def execute(
+    context: Context,
+    config: Config,
+    result_type: type[ResultT],
+    compute: Callable[[Graph], Outcome],
+    request: Request,
+    destination: Destination | None = None,
+) -> ResultT:
+    """Read the graph, compute, write the answer back, and say what happened."""
+    watch = Stopwatch()
+    with_nodes = context.with_nodes and issubclass(result_type, NodeResult)
+    with context.store.open(request, destination) as snapshot:
+        identifiers = snapshot.identifiers() if with_nodes else {}
+        reading = watch.lap()
+        outcome = compute(snapshot.graph)
+        computing = watch.lap()
+        resolved = config.model_copy(update=outcome.resolved)
+        written = snapshot.write(outcome.columns, resolved.model_dump(mode="json", by_alias=True))
+    result = result_type(
+        node_count=snapshot.graph.num_nodes,
+        relationship_count=snapshot.graph.num_relationships,
+        node_properties_written=written.properties,
+        nodes_missed=written.missed_nodes,
+        pre_processing_millis=reading,
+        compute_millis=computing,
+        write_millis=watch.lap() if destination else 0,
+        device=outcome.device,
+        configuration=resolved.model_dump(mode="json"),
+        **outcome.fields,
+    )
+    if isinstance(result, NodeResult):
+        # A key may be named like a column of the answer.
+        keys = {f"{k}Key" if k in outcome.columns else k: v for k, v in identifiers.items()}
+        result._columns = {**keys, **outcome.columns}
+    return result

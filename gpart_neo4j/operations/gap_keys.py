@@ -1,0 +1,26 @@
+"""The keys with which `partition` and `train-gap` both set up GAP."""
+
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
+
+from gpart_neo4j.operations.keys import Names, TrainingKeys
+from gpart_neo4j.partitioning.gap.settings import PAPER, GapSettings
+
+
+class GapKeys(TrainingKeys):
+    embedder: Literal["gcn", "sage"] | None = None
+    """GAP's embedder. Default: sage."""
+    feature_properties: Names = None
+    """Numeric node properties that GAP takes as input. Default: only the graph's structure."""
+    preset: Literal["paper"] | None = None
+    """Use GAP exactly as published, which cuts far worse."""
+    loss: Literal["annealed", "paper"] | None = None
+    """GAP's loss: annealed (the default), or the paper's normalised cut plus balance."""
+    neighbors: int | None = Field(default=None, ge=1)
+    """How many neighbours a node samples per hop in one of GAP's mini-batches."""
+
+    def gap_settings(self) -> GapSettings:
+        chosen = self.overrides("embedder", "loss", "neighbors")
+        return replace(PAPER if self.preset else GapSettings(), **chosen)

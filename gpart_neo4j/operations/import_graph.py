@@ -1,0 +1,68 @@
+"""`import`: put a folder of tables, or a public data set, into the database."""
+
+import re
+from pathlib import Path
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.operations.base import Context, Operation, Stopwatch, Summary
+from gpart_neo4j.operations.keys import Config, Name
+
+
+class ImportConfig(Config):
+    """Import a folder of nodes and edges, or a public data set. Importing twice adds nothing."""
+
+    source: str | Path
+    """A folder, or amazon-photo or amazon-computers."""
+    label: Name | None = None
+    """The nodes' label. Default: the source's name, as in AmazonPhoto."""
+    relationship_type: Name = "LINKS_TO"
+    """The relationships' type, where the edges have no type column."""
+    root: str | Path | None = None
+    """A folder that already has the data set's raw files. Default: download them."""
+    overwrite: bool = False
+    """If the label holds other data, update its nodes by id and add what is missing."""
+
+
+class ImportResult(Summary):
+    label: str
+    """The label of the imported nodes."""
+    node_count: int
+    """The nodes in the source."""
+    relationship_count: int
+    """The relationships in the source."""
+    nodes_created: int
+    """The nodes that the database did not have yet."""
+    relationships_created: int
+    """The relationships that the database did not have yet."""
+    pre_processing_millis: int
+    """The time taken to read the source."""
+    write_millis: int
+    """The time taken to write."""
+
+
+def import_graph(context: Context, config: ImportConfig) -> ImportResult:
+    from gpart_neo4j import datasets
+    from gpart_neo4j.stores.neo4j.load import load
+    from gpart_neo4j.stores.neo4j.store import Neo4jStore
+
+    if not isinstance(context.store, Neo4jStore):
+        raise UsageError("an import needs a database to go into.")
+    watch = Stopwatch()
+    tables = datasets.read(str(config.source), Path(config.root) if config.root else None)
+    reading = watch.lap()
+    words = re.findall(r"[^\W_]+", Path(config.source).resolve().name)
+    label = config.label or "".join(word[0].upper() + word[1:] for word in words) or "Node"
+    loaded = load(
+        context.store.connection, tables, label, config.relationship_type, config.overwrite
+    )
+    return ImportResult(
+        label=label,
+        node_count=len(tables.nodes),
+        relationship_count=len(tables.edges),
+        pre_processing_millis=reading,
+        write_millis=watch.lap(),
+        **vars(loaded),
+    )
+
+
+IMPORT = Operation("import", ImportConfig, import_graph)

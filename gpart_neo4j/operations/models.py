@@ -1,0 +1,89 @@
+"""Listing, describing, moving and dropping saved models."""
+
+from pathlib import Path
+from typing import Any
+
+from gpart_neo4j.atomic import replacing
+from gpart_neo4j.catalog import FORMAT_VERSION, SavedModel
+from gpart_neo4j.errors import GPartError, UsageError
+from gpart_neo4j.operations.base import Summary
+from gpart_neo4j.operations.keys import Config, ModelName
+from gpart_neo4j.stores.base import Store, model_exists
+
+_LARGEST_FILE = 2**31
+
+
+class ModelInfo(Summary):
+    name: str
+    kind: str
+    """gap, or unreadable for one that is damaged or too new."""
+    format_version: int | None = None
+    size_bytes: int | None = None
+    description: dict[str, Any]
+
+
+class _NewName(Config):
+    model_name: ModelName
+
+
+class Models:
+    """The models that are saved with a graph: in its database, or for files in `GPART_HOME`."""
+
+    def __init__(self, store: Store) -> None:
+        self._shelf = store.models
+
+    def list(self) -> list[ModelInfo]:
+        return [self._describe_if_readable(name) for name in self._shelf.names()]
+
+    def describe(self, name: str) -> ModelInfo:
+        content = self._shelf.load(name)
+        model = SavedModel.from_bytes(content, f"the model {name!r}")
+        return ModelInfo(
+            name=name,
+            kind=model.kind,
+            format_version=FORMAT_VERSION,
+            size_bytes=len(content),
+            description=dict(model.description),
+        )
+
+    def drop(self, name: str) -> None:
+        self._shelf.drop(name)
+
+    def export_file(self, name: str, path: str | Path, overwrite: bool = False) -> None:
+        """Write the model as one safetensors file."""
+        if Path(path).exists() and not overwrite:
+            raise UsageError(f"{path} exists. Choose another file, or pass `overwrite`.")
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(self._shelf.load(name))
+
+    def import_file(
+        self, path: str | Path, model_name: str | None = None, replace_model: bool = False
+    ) -> ModelInfo:
+        """Save an exported model here, by default under the file's name."""
+        path = Path(path)
+        name = _NewName.parse({"model_name": model_name or path.stem}).model_name
+        if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+            raise UsageError(f"{path} is not a file of at most 2 GiB.")
+        content = path.read_bytes()
+        SavedModel.from_bytes(content, str(path))
+        self._shelf.save(name, content, replace_model)
+        return self.describe(name)
+
+    def _describe_if_readable(self, name: str) -> ModelInfo:
+        try:
+            return self.describe(name)
+        except GPartError as error:
+            return ModelInfo(name=name, kind="unreadable", description={"error": str(error)})
+
+
+def load(store: Store, name: str, kind: str) -> SavedModel:
+    model = SavedModel.from_bytes(store.models.load(name), f"the model {name!r}")
+    if model.kind != kind:
+        raise UsageError(f"{name!r} is a {model.kind} model, but a {kind} model is needed.")
+    return model
+
+
+def require_free(store: Store, name: str, replace: bool) -> None:
+    """Refuse a name that is taken before training, and not after."""
+    if not replace and name in store.models.names():
+        raise model_exists(name)

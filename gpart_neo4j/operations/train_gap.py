@@ -1,0 +1,115 @@
+"""`train-gap`: train a GAP model that cuts other graphs without training again."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from pydantic import Field
+
+from gpart_neo4j import columns, devices, features
+from gpart_neo4j.catalog import SavedModel
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Graph
+from gpart_neo4j.operations import models
+from gpart_neo4j.operations.base import Context, Operation, Result, Stopwatch
+from gpart_neo4j.operations.gap_keys import GapKeys
+from gpart_neo4j.operations.keys import ModelName, Name, RunKeys
+from gpart_neo4j.operations.weighting import WeightKeys
+
+_MOST_GRAPHS = 10_000
+
+
+class TrainGapConfig(GapKeys, RunKeys, WeightKeys):
+    """Train a GAP model on one graph or several, and save it for partition to use."""
+
+    model_name: ModelName
+    """The name to save the model under."""
+    parts: int = Field(ge=2)
+    """How many parts to train for. A model with no feature properties serves any number."""
+    imbalance: float = Field(default=0.03, ge=0, le=100)
+    """By what share a part may exceed an even split."""
+    graph_property: Name | None = None
+    """A node property whose values tell several training graphs apart."""
+    replace_model: bool = False
+    """Replace a model of the same name."""
+
+
+class TrainGapResult(Result):
+    model_name: str
+    """The name that the model was saved under."""
+    graph_count: int
+    """The graphs that it was trained on."""
+    history: list[float]
+    """The loss at each epoch."""
+
+
+def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
+    from gpart_neo4j.partitioning.gap.api import train
+    from gpart_neo4j.partitioning.problem import Problem
+
+    watch = Stopwatch()
+    device_name = devices.resolve(config.device)
+    models.require_free(context.store, config.model_name, config.replace_model)
+    inputs = list(config.feature_properties or ())
+    graphs = list(_training_graphs(context, config))
+    reading = watch.lap()
+
+    examples = [
+        (
+            Problem.from_graph(graph, config.parts, config.imbalance, config.node_weights(graph)),
+            features.numeric(graph, inputs) if inputs else None,
+        )
+        for graph in graphs
+    ]
+    with devices.using(device_name, config.concurrency) as device:
+        model = train(examples, config.gap_settings(), device, config.random_seed)
+    computing = watch.lap()
+
+    resolved = config.model_copy(update={"device": device_name})
+    arrays, architecture = model.to_arrays()
+    description = {
+        "parts": config.parts if inputs else None,
+        "featureProperties": inputs,
+        "trainedAt": datetime.now(UTC).isoformat(timespec="seconds"),
+        "graphCount": len(graphs),
+        "configuration": resolved.model_dump(mode="json", by_alias=True, exclude_defaults=True),
+    }
+    content = SavedModel("gap", description, architecture, arrays).to_bytes()
+    context.store.models.save(config.model_name, content, config.replace_model)
+    return TrainGapResult(
+        node_count=sum(graph.num_nodes for graph in graphs),
+        relationship_count=sum(graph.num_relationships for graph in graphs),
+        pre_processing_millis=reading,
+        compute_millis=computing,
+        write_millis=watch.lap(),
+        device=device_name,
+        configuration=resolved.model_dump(mode="json"),
+        model_name=config.model_name,
+        graph_count=len(graphs),
+        history=list(model.history),
+    )
+
+
+def _training_graphs(context: Context, config: TrainGapConfig) -> Iterator[Graph]:
+    request = config.weighted_request(config.graph_property, *config.feature_properties or ())
+    for store in context.store.members():
+        with store.open(request) as snapshot:
+            whole = config.weigh_relationships(snapshot.graph)
+        for graph in _split(whole, config.graph_property):
+            if graph.num_nodes < config.parts:
+                raise UsageError(
+                    f"a training graph's {graph.num_nodes:,} nodes cannot fill "
+                    f"{config.parts:,} parts. Lower `parts`."
+                )
+            yield graph
+
+
+def _split(graph: Graph, name: str | None) -> list[Graph]:
+    if name is None:
+        return [graph]
+    values, member = columns.categories(graph.properties[name], name)
+    if len(values) > _MOST_GRAPHS:
+        raise UsageError(f"`graph_property` makes {len(values):,} graphs, over {_MOST_GRAPHS:,}.")
+    return [graph.subgraph(member == code) for code in range(len(values))]
+
+
+TRAIN_GAP = Operation("train-gap", TrainGapConfig, train_gap)

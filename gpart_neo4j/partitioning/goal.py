@@ -1,0 +1,50 @@
+"""What makes a partition valid, in the user's own weights."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Floats
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Exactly `num_parts` parts, none empty and none heavier than `capacity`."""
+
+    num_parts: int
+    imbalance: float
+    node_weight: Floats
+    weight_key: str = "node_weight_property"
+    """The configuration key that chose the weights, for error messages."""
+
+    @property
+    def capacity(self) -> float:
+        return (1 + self.imbalance) * math.ceil(self.node_weight.sum() / self.num_parts)
+
+    @property
+    def tight_capacity(self) -> float:
+        """What to aim for. Rounding up to a whole number would ignore weights that sum to 1."""
+        return (1 + self.imbalance) * even_share(self.node_weight, self.num_parts)
+
+    def require_feasible(self) -> None:
+        if self.num_parts > len(self.node_weight):
+            raise UsageError(
+                f"{len(self.node_weight):,} nodes cannot fill {self.num_parts:,} parts. "
+                "Lower `parts`."
+            )
+        if (heaviest := self.node_weight.max()) > self.capacity:
+            raise self.refusal(f"one node weighs {heaviest:,.10g}")
+
+    def refusal(self, cause: str) -> UsageError:
+        return UsageError(
+            f"the balance cannot be met: {cause}, and a part may weigh at most "
+            f"{self.capacity:,.10g}. Raise `imbalance`, lower `parts` or change `{self.weight_key}`."
+        )
+
+
+def even_share(node_weight: Floats, num_parts: int) -> float:
+    """The weight of the heaviest part when the balance is perfect."""
+    share = float(node_weight.sum()) / num_parts
+    return math.ceil(share) if np.array_equal(node_weight, np.rint(node_weight)) else share

@@ -1,0 +1,120 @@
+"""The child process: a line of JSON in, a partition in a file out, a line back.
+
+It is run by its path and imports nothing but one library, which makes it start in milliseconds.
+"""
+
+import faulthandler
+import gc
+import json
+import os
+import signal
+import sys
+from array import array
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+
+def _integers(path: Path, code: Any) -> Any:
+    return memoryview(path.read_bytes()).cast(code)
+
+
+def metis(folder: Path, num_parts: int, imbalance: float, seed: int) -> Sequence[int]:
+    import pymetis
+
+    indptr, neighbors, node_weight, edge_weight = (
+        _integers(folder / f"{name}.int64", "l") or None
+        for name in ("indptr", "neighbors", "node_weight", "edge_weight")
+    )
+    return pymetis.part_graph(
+        num_parts,
+        pymetis.CSRAdjacency(indptr, neighbors),
+        vweights=node_weight,
+        eweights=edge_weight,
+        recursive=False,
+        options=pymetis.Options(ufactor=max(1, round(1000 * imbalance)), seed=seed),
+    ).vertex_part
+
+
+def kaminpar(
+    folder: Path, num_parts: int, imbalance: float, seed: int, threads: int, preset: str
+) -> Sequence[int]:
+    import kaminpar
+
+    kaminpar.reseed(seed)
+    graph = kaminpar.load_graph(str(folder / "graph.parhip"), kaminpar.GraphFileFormat.PARHIP)
+    solver = kaminpar.KaMinPar(threads, kaminpar.context_by_name(preset))
+    return solver.compute_partition(graph, num_parts, imbalance)
+
+
+def mtkahypar(
+    folder: Path,
+    num_parts: int,
+    imbalance: float,
+    seed: int,
+    threads: int,
+    preset: str,
+    cycles: int,
+) -> Sequence[int]:
+    """Partition anew or, given `cycles`, improve the partition in `part.int32` by V-cycles."""
+    import mtkahypar
+
+    mtkahypar.set_seed(seed)
+    context = _mtkahypar(threads).context_from_preset(getattr(mtkahypar.PresetType, preset))
+    context.set_partitioning_parameters(num_parts, imbalance, mtkahypar.Objective.CUT)
+    context.logging = False
+    graph = _mtkahypar_graph(folder, threads)
+    if cycles:
+        start = _integers(folder / "part.int32", "i").tolist()
+        result = graph.create_partitioned_hypergraph(context, num_parts, start)
+        result.improve_partition(context, cycles)
+    else:
+        result = graph.partition(context)
+    part: list[int] = result.get_partition()
+    return part
+
+
+@cache
+def _mtkahypar(threads: int) -> Any:
+    import mtkahypar
+
+    return mtkahypar.initialize(threads, False)
+
+
+@lru_cache(maxsize=1)
+def _mtkahypar_graph(folder: Path, threads: int) -> Any:
+    import mtkahypar
+
+    library = _mtkahypar(threads)
+    source, target, node_weight, edge_weight = (
+        _integers(folder / f"{name}.int32", "i").tolist()
+        for name in ("source", "target", "node_weight", "edge_weight")
+    )
+    context = library.context_from_preset(mtkahypar.PresetType.DEFAULT)
+    edges = list(zip(source, target, strict=True))
+    return library.create_graph(
+        context, len(node_weight), len(edges), edges, node_weight, edge_weight
+    )
+
+
+def main() -> None:
+    # The parent decides what Ctrl-C means, and the libraries' chatter must not pass for a reply.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    solve: Callable[..., Sequence[int]] = globals()[sys.argv[1]]
+    for line in sys.stdin:
+        call = json.loads(line)
+        # Ends a hung library even if the parent has been killed.
+        faulthandler.dump_traceback_later(2 * call.pop("seconds"), exit=True)
+        folder = Path(call.pop("folder"))
+        (folder / "part.int32").write_bytes(array("i", solve(folder, **call)))
+        faulthandler.cancel_dump_traceback_later()
+        replies.write("done\n")
+        replies.flush()
+
+
+if __name__ == "__main__":
+    gc.disable()  # Millions of edge tuples would set off a collection every few hundred.
+    main()

@@ -1,0 +1,122 @@
+"""Handing a problem to METIS, KaMinPar and Mt-KaHyPar, each by the quickest route it allows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Indices
+from gpart_neo4j.partitioning.native.process import Child, close_idle
+from gpart_neo4j.partitioning.problem import Problem
+
+# A child that has held more edges than this is ended, which gives its memory back.
+_MOST_EDGES_KEPT = 5_000_000
+
+
+@cache
+def is_installed(module: str) -> bool:
+    return find_spec(module) is not None
+
+
+def patience(problem: Problem) -> float:
+    """The seconds after which a call counts as hung: some fifty times what the slowest needs."""
+    size = problem.num_nodes + problem.num_edges
+    return 60 + 2e-4 * size * np.log2(problem.num_parts).item()
+
+
+class Libraries:
+    """The libraries at work on one problem. Each is sent the graph once."""
+
+    def __init__(self, problem: Problem, folder: Path, threads: int) -> None:
+        self.problem = problem
+        self._folder = folder
+        self._threads = threads
+        self._sent: set[str] = set()
+
+    def metis(self, seed: int) -> Indices:
+        if not is_installed("pymetis"):
+            raise UsageError("METIS is not available on this platform. Set `method` to auto.")
+        return self._call("metis", _write_csr, seed=seed)
+
+    def kaminpar(self, preset: str, seed: int) -> Indices:
+        return self._call(
+            "kaminpar", _write_parhip, seed=seed, threads=self._threads, preset=preset
+        )
+
+    def mtkahypar(self, seed: int, start: Indices | None = None, cycles: int = 1) -> Indices:
+        """A new partition, or `start` improved by V-cycles."""
+        if start is not None:
+            start.astype(np.int32).tofile(self._folder / "part.int32")
+        return self._call(
+            "mtkahypar",
+            _write_edges,
+            seed=seed,
+            threads=self._threads,
+            preset="DEFAULT",
+            cycles=0 if start is None else cycles,
+        )
+
+    def _call(self, library: str, send: Callable[[Problem, Path], None], **more: Any) -> Indices:
+        problem = self.problem
+        child = Child.borrow(library, self._threads)
+        try:
+            if library not in self._sent:
+                send(problem, self._folder)
+                self._sent.add(library)
+        except BaseException:
+            child.close()
+            raise
+        child.call(
+            patience(problem),
+            folder=str(self._folder),
+            num_parts=problem.num_parts,
+            imbalance=problem.imbalance,
+            **more,
+        )
+        child.release()
+        return np.fromfile(self._folder / "part.int32", np.int32)
+
+
+@contextmanager
+def libraries(problem: Problem, threads: int) -> Iterator[Libraries]:
+    try:
+        with TemporaryDirectory(prefix="gpart-") as folder:
+            yield Libraries(problem, Path(folder), threads)
+    finally:
+        if problem.num_edges > _MOST_EDGES_KEPT:
+            close_idle()
+
+
+def _write_csr(problem: Problem, folder: Path) -> None:
+    for name in ("indptr", "neighbors", "node_weight", "edge_weight"):
+        values = getattr(problem, name)
+        is_default = name.endswith("weight") and values.max() == 1
+        values[: 0 if is_default else None].astype(np.int64).tofile(folder / f"{name}.int64")
+
+
+def _write_parhip(problem: Problem, folder: Path) -> None:
+    """ParHIP's binary format: a header, byte offsets, neighbours, then any weights."""
+    weights = [problem.node_weight, problem.edge_weight]
+    uniform = [bool(weight.max() == 1) for weight in weights]
+    # From the lowest bit: no edge weights, no node weights, 64-bit offsets, and the rest 32-bit.
+    flags = 0b111000 | uniform[0] << 1 | uniform[1]
+    header = np.array([flags, problem.num_nodes, len(problem.neighbors)], np.int64)
+    offsets = header.nbytes + problem.indptr.nbytes + 4 * problem.indptr
+    with (folder / "graph.parhip").open("wb") as file:
+        file.writelines([header.data, offsets.data, problem.neighbors.data])
+        file.writelines(w.data for w, skip in zip(weights, uniform, strict=True) if not skip)
+
+
+def _write_edges(problem: Problem, folder: Path) -> None:
+    source = np.repeat(np.arange(problem.num_nodes, dtype=np.int32), np.diff(problem.indptr))
+    once = source < problem.neighbors
+    source[once].tofile(folder / "source.int32")
+    problem.neighbors[once].tofile(folder / "target.int32")
+    problem.edge_weight[once].tofile(folder / "edge_weight.int32")
+    problem.node_weight.tofile(folder / "node_weight.int32")

@@ -1,0 +1,90 @@
+"""Running a library in a child process, which is kept for the next call."""
+
+import atexit
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from gpart_neo4j.errors import GPartError
+
+_SCRIPT = Path(__file__).with_name("child.py")
+
+
+class Child:
+    """One library's process. Use `borrow` and `release`, so that an idle one is used again."""
+
+    def __init__(self, library: str, threads: int) -> None:
+        self._key = (os.getpid(), library, threads)
+        self._library = library
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", str(_SCRIPT), library],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            bufsize=0,
+        )
+
+    @classmethod
+    def borrow(cls, library: str, threads: int) -> "Child":
+        with _lock:
+            idle = _idle[os.getpid(), library, threads]
+            while idle:
+                child = idle.pop()
+                if child._process.poll() is None:
+                    return child
+                child.close()
+        return cls(library, threads)
+
+    def release(self) -> None:
+        with _lock:
+            _idle[self._key].append(self)
+
+    def call(self, seconds: float, **arguments: Any) -> None:
+        """Wait for one call to end. Whatever interrupts the wait also ends the process."""
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests is not None
+        assert replies is not None
+        deadline = threading.Timer(seconds, self._process.kill)
+        deadline.start()
+        try:
+            requests.write(json.dumps(arguments | {"seconds": seconds}).encode() + b"\n")
+            if not replies.readline():
+                hung = not deadline.is_alive() or deadline.finished.is_set()
+                raise self._failure(f"gave no answer in {seconds:,.0f} s" if hung else "crashed")
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            deadline.cancel()
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+        self._log.close()
+
+    def _failure(self, what: str) -> GPartError:
+        status = self._process.wait()
+        self._log.seek(0)
+        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        detail = ": ".join([f"exit status {status}", *last_words])
+        return GPartError(f"{self._library} {what} ({detail}). Try another `method` or `quality`.")
+
+
+# Keyed by pid too, because a forked process must not talk to its parent's children.
+_idle: defaultdict[tuple[int, str, int], list[Child]] = defaultdict(list)
+_lock = threading.Lock()
+
+
+@atexit.register
+def close_idle() -> None:
+    with _lock:
+        for (pid, _, _), children in _idle.items():
+            while children and pid == os.getpid():
+                children.pop().close()
