@@ -2,18 +2,22 @@
 
 from gpart_neo4j.api import GPart
 from gpart_neo4j.errors import DatabaseError, GPartError, SupersededError, UsageError
+from gpart_neo4j.operations.classify import ClassifyResult
 from gpart_neo4j.operations.evaluate import EvaluateResult
 from gpart_neo4j.operations.import_graph import ImportResult
 from gpart_neo4j.operations.partition import PartitionResult
+from gpart_neo4j.operations.predict import PredictResult
 from gpart_neo4j.operations.train_gap import TrainGapResult
 
 __all__ = [
+    "ClassifyResult",
     "DatabaseError",
     "EvaluateResult",
     "GPart",
     "GPartError",
     "ImportResult",
     "PartitionResult",
+    "PredictResult",
     "SupersededError",
     "TrainGapResult",
     "UsageError",

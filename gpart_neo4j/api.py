@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, overlo
 
 from gpart_neo4j import display, progress
 from gpart_neo4j.operations.base import Context, Operation
+from gpart_neo4j.operations.classify import CLASSIFY
 from gpart_neo4j.operations.evaluate import EVALUATE
 from gpart_neo4j.operations.import_graph import IMPORT
 from gpart_neo4j.operations.models import Models
 from gpart_neo4j.operations.partition import PARTITION
+from gpart_neo4j.operations.predict import PREDICT
+from gpart_neo4j.operations.to_pyg import TO_PYG
 from gpart_neo4j.operations.train_gap import TRAIN_GAP
 from gpart_neo4j.stores.base import Store, StoredResult
 
@@ -74,6 +77,9 @@ class GPart:
     partition = _Method(PARTITION)
     evaluate = _Method(EVALUATE)
     train_gap = _Method(TRAIN_GAP)
+    classify = _Method(CLASSIFY)
+    predict = _Method(PREDICT)
+    to_pyg = _Method(TO_PYG)
     import_graph = _Method(IMPORT)
 
     show_progress: bool | None = None

@@ -7,7 +7,7 @@ numbers is an array, single precision unless all are integers.
 
 from collections.abc import Hashable, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -46,6 +46,22 @@ def present(column: Column) -> Mask:
         return np.logical_not(np.isnan(column))
     has_value = (v is not None and not (isinstance(v, float) and v != v) for v in column)
     return np.fromiter(has_value, np.bool_, len(column))
+
+
+def items(value: Any) -> list[Any]:
+    """A list's items, or else the value alone."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    return value if isinstance(value, list) else [value]
+
+
+def identity(value: Any) -> Hashable:
+    """What to compare and hash a value by. To Python, True equals 1. To Cypher it does not."""
+    if isinstance(value, list | np.ndarray):
+        return tuple(map(identity, items(value)))
+    if isinstance(value, bytearray):
+        return bytes(value)
+    return (value, "boolean") if isinstance(value, bool | np.bool_) else cast("Hashable", value)
 
 
 def describe(value: Any) -> str:
@@ -88,11 +104,11 @@ def categories(column: Column, name: str) -> tuple[list[Any], Indices]:
     for value in column[given]:
         if not isinstance(value, Hashable):
             raise UsageError(f"{name!r} must hold single values, but holds {describe(value)}.")
-    # To Python, True equals 1. To Cypher it does not.
-    values = [(isinstance(value, bool), value) for value in column[given]]
+    identities = list(map(identity, column[given]))
     ordered = sorted(
-        set(values), key=lambda v: (v[0], (0, v[1]) if isinstance(v[1], Real) else (1, str(v[1])))
+        dict(zip(identities, column[given], strict=True)).values(),
+        key=lambda v: (isinstance(v, bool), (0, v) if isinstance(v, Real) else (1, str(v))),
     )
-    position = {value: code for code, value in enumerate(ordered)}
-    codes[given] = [position[value] for value in values]
-    return [value for _, value in ordered], codes
+    position = {identity(value): code for code, value in enumerate(ordered)}
+    codes[given] = [position[value] for value in identities]
+    return ordered, codes

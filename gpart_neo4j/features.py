@@ -15,8 +15,10 @@ def numeric(graph: Graph, names: Sequence[str]) -> Matrix:
     return np.hstack([_block(graph.properties[name], name) for name in names])
 
 
-def is_numeric(column: Column) -> bool:
-    return column.dtype != object or all(map(_is_numeric, column[columns.present(column)]))
+def is_matrix(column: Column) -> bool:
+    """Whether `numeric` takes the column."""
+    values = column[columns.present(column)]
+    return all(map(_is_numeric, values.tolist())) and len({np.size(v) for v in values}) == 1
 
 
 def _is_numeric(value: object) -> bool:
@@ -27,12 +29,12 @@ def _is_numeric(value: object) -> bool:
 
 def _block(column: Column, name: str) -> Matrix:
     given = columns.present(column)
-    if not is_numeric(column):
-        stray = next(value for value in column[given] if not _is_numeric(value))
-        raise UsageError(
-            f"{name!r} holds {columns.describe(stray)}, but a feature must be a number or a list "
-            "of numbers. Leave it out of `feature_properties`."
-        )
+    for value in column[given] if column.dtype == object else ():
+        if not _is_numeric(value):
+            raise UsageError(
+                f"{name!r} holds {columns.describe(value)}, but a feature must be a number or a "
+                "list of numbers. Leave it out of `feature_properties`."
+            )
     with np.errstate(over="ignore"):
         if column.dtype != object:
             block = column.astype(np.float32)[:, None]

@@ -29,6 +29,15 @@ class Graph:
     type_names: tuple[str, ...] = ()
     type_code: Indices | None = None
     """Each relationship's position in `type_names`, where types were asked for and exist."""
+    labels: Mapping[str, Mask] = field(default_factory=dict)
+    """Which nodes have each label, where labels were asked for."""
+    focus: Mask | None = None
+    """The nodes that get an answer, if not all do. The others are context."""
+    focus_labels: tuple[str, ...] = ()
+    """The labels that make up the focus."""
+
+    def answered(self) -> Mask:
+        return np.ones(self.num_nodes, np.bool_) if self.focus is None else self.focus
 
     @property
     def num_relationships(self) -> int:
@@ -51,4 +60,6 @@ class Graph:
             properties={name: column[keep] for name, column in self.properties.items()},
             type_names=self.type_names,
             type_code=None if self.type_code is None else self.type_code[inside],
+            labels={name: has[keep] for name, has in self.labels.items()},
+            focus=None if self.focus is None else self.focus[keep],
         )

@@ -26,6 +26,8 @@ def print_summary(result: Summary, as_json: bool) -> None:
     if not fields.get("nodes_missed"):
         fields.pop("nodes_missed", None)
     metrics = fields.pop("metrics", None)
+    if candidates := fields.pop("candidates", None):
+        fields["made of"] = [f"{c['name']} ({c['weight']:.2f})" for c in candidates if c["weight"]]
     times = [
         f"{label} {fields.pop(key) / 1000:.2f} s"
         for label, key in [

@@ -16,7 +16,7 @@ _LARGEST_FILE = 2**31
 class ModelInfo(Summary):
     name: str
     kind: str
-    """gap, or unreadable for one that is damaged or too new."""
+    """gap or classifier, or unreadable for one that is damaged or too new."""
     format_version: int | None = None
     size_bytes: int | None = None
     description: dict[str, Any]

@@ -16,6 +16,16 @@ class NodeSelection:
 
     labels: tuple[str, ...] = ()
     query: str | None = None
+    also_labels: tuple[str, ...] = ()
+    """If there are any, a node must have one of these too."""
+
+
+@dataclass(frozen=True)
+class Focus:
+    """The nodes that get an answer: those with any of `labels`, or else like those with `target`."""
+
+    labels: tuple[str, ...]
+    target: str
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,14 @@ class Request:
     weight_property: str | None = None
     with_types: bool = False
     properties: tuple[str, ...] = ()
+    optional_properties: tuple[str, ...] = ()
+    """Read if any selected node has them."""
+    all_but: tuple[str, ...] | None = None
+    """If given, also read every property but these, the keys, and what gpart wrote."""
+    excluded: tuple[str, ...] = ()
+    """Not read, but checked, since a misspelt exclusion would let the property in."""
+    focus: Focus | None = None
+    """With a focus, the nodes' labels are read too."""
     key_property: str | None = None
     threads: int = 1
 
@@ -69,8 +87,8 @@ class Snapshot(Protocol):
     @property
     def graph(self) -> Graph: ...
 
-    def identifiers(self) -> dict[str, Column]:
-        """The columns that tell the user which node a row is about."""
+    def identifiers(self, context_too: bool = False) -> dict[str, Column]:
+        """The columns that tell the user which node a row of the answer is about."""
 
     def write(self, answer: Mapping[str, Column], configuration: Mapping[str, Any]) -> Written:
         """Store the columns that the destination names, if there is one."""
@@ -89,6 +107,9 @@ class ModelShelf(Protocol):
 
 
 class Store(Protocol):
+    has_labels: bool
+    """Whether nodes can be selected, by label or by Cypher."""
+
     @property
     def models(self) -> ModelShelf: ...
 
@@ -124,6 +145,12 @@ def require_values(properties: Mapping[str, Column], known: Iterable[str]) -> No
     for name, column in properties.items():
         if not columns.present(column).any():
             raise unknown_name("no selected node has the property", name, known)
+
+
+def require_known(names: Iterable[str], known: Sequence[str], problem: str) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown_name(problem, name, known)
 
 
 def require_key(column: Column, name: str) -> None:

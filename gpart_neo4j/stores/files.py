@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpart_neo4j import columns
 from gpart_neo4j.errors import UsageError, unknown_name
 from gpart_neo4j.graph import Column, Graph
 from gpart_neo4j.home import home_folder
@@ -22,7 +23,7 @@ class FileSnapshot:
     graph: Graph
     keys: dict[str, Column]
 
-    def identifiers(self) -> dict[str, Column]:
+    def identifiers(self, context_too: bool = False) -> dict[str, Column]:
         return self.keys
 
     def write(self, answer: Mapping[str, Column], configuration: Mapping[str, Any]) -> Written:
@@ -30,6 +31,8 @@ class FileSnapshot:
 
 
 class FileStore:
+    has_labels = False
+
     def __init__(self, *folders: Path) -> None:
         self._folders = folders
         self.models = ModelFolder(home_folder() / "models")
@@ -47,6 +50,8 @@ class FileStore:
                 "`write_property` needs a database. For a graph in files, use --output or the "
                 "result's nodes."
             )
+        if request.focus and request.focus.labels:
+            raise UsageError("`target_node_labels` needs a database. Files have no labels.")
         if request.nodes != NodeSelection() or request.relationship_query:
             raise UsageError(
                 "`node_labels`, `node_query` and `relationship_query` need a database. "
@@ -73,9 +78,7 @@ def _graph(tables: Tables, request: Request) -> Graph:
     source, target = tables.ends()
     type_names, type_code = tables.types() or ((), None)
     keep: slice | Column = slice(None)
-    for name in request.relationship_types:
-        if name not in type_names:
-            raise unknown_name("no relationship has the type", name, type_names)
+    base.require_known(request.relationship_types, type_names, "no relationship has the type")
     if request.relationship_types and type_code is not None:
         keep = np.isin(type_names, request.relationship_types)[type_code]
 
@@ -87,6 +90,14 @@ def _graph(tables: Tables, request: Request) -> Graph:
 
     properties = {name: _node_column(tables, name) for name in request.properties}
     base.require_values(properties, tables.nodes.column_names)
+    base.require_known(request.excluded, tables.nodes.column_names, "no node has the property")
+    skipped = {KEY, request.key_property, *(request.all_but or ())}
+    for name in tables.nodes.column_names:
+        discovered = request.all_but is not None and name not in skipped
+        if name not in properties and (discovered or name in request.optional_properties):
+            column = to_column(tables.nodes[name])
+            if columns.present(column).any():
+                properties[name] = column
     return Graph(
         num_nodes=len(tables.nodes),
         source=source[keep],

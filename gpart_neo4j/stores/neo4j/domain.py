@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from gpart_neo4j import columns
 from gpart_neo4j.graph import Column, Mask
 
 
 @dataclass(frozen=True)
 class Domain:
-    """Numbers of one type from `low` to `high`, or else the listed `values`."""
+    """Numbers of one type from `low` to `high`, lists, or else the listed `values`."""
 
     type: str
     low: float = 0
@@ -22,14 +23,19 @@ class Domain:
         if column.dtype.kind in "if":
             low, high = column.min().item(), column.max().item()
             return cls(type(low).__name__, low, high)
-        return cls("listed", values=sorted(set(column.tolist()), key=repr))
+        if isinstance(column[0], list):
+            return cls("list")
+        return cls("listed", values=columns.categories(column, "answer")[0])
 
     def contains(self, column: Column) -> Mask:
+        if self.type == "list":
+            return np.array([isinstance(value, list | np.ndarray) for value in column], np.bool_)
         if self.values is not None:
-            listed = {(type(value), value) for value in self.values}
-            kinds = {kind for kind, _ in listed}
-            matches = (type(v) in kinds and (type(v), v) in listed for v in column.tolist())
-            return np.fromiter(matches, np.bool_, len(column))
+            listed = set(map(columns.identity, self.values))
+            return np.array([columns.identity(v) in listed for v in column.tolist()], np.bool_)
+        if column.dtype != object:
+            is_type = column.dtype == np.dtype(self.type)
+            return (self.low <= column) & (column <= self.high) & is_type
         inside = np.fromiter((type(v).__name__ == self.type for v in column.tolist()), np.bool_)
         inside[inside] = (self.low <= column[inside]) & (column[inside] <= self.high)
         return inside

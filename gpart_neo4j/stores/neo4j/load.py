@@ -2,9 +2,7 @@
 
 import hashlib
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,7 @@ import pyarrow.compute as pc
 from gpart_neo4j.errors import DatabaseError, SupersededError, UsageError
 from gpart_neo4j.graph import Indices, Integers, Mask
 from gpart_neo4j.stores.base import NodeSelection, Request
-from gpart_neo4j.stores.neo4j import cypher, nodes
+from gpart_neo4j.stores.neo4j import cypher
 from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
 from gpart_neo4j.stores.neo4j.guard import Guard, guarded
 from gpart_neo4j.stores.neo4j.snapshot import NODES_PER_WRITE, Neo4jSnapshot

@@ -1,9 +1,12 @@
 """Finding the selected nodes, and pulling their properties as packed lists."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
+from neo4j.spatial import CartesianPoint, Point, WGS84Point
+from neo4j.time import Date, DateTime, Duration, Time
 from neo4j.vector import Vector
 
 from gpart_neo4j import columns
@@ -17,6 +20,7 @@ from gpart_neo4j.stores.neo4j.user_query import UserQuery
 VALUES_PER_CHUNK = 250_000
 _IDS_PER_SCAN = 1_500_000
 _SAMPLE_SIZE = 64
+_OWN_TYPES = {CartesianPoint, WGS84Point, Date, DateTime, Duration, Time}
 
 
 def select(connection: Connection, schema: Schema, selection: NodeSelection) -> Integers:
@@ -29,6 +33,9 @@ def select(connection: Connection, schema: Schema, selection: NodeSelection) -> 
         ids = np.unique(returned.astype(np.int64))
         if selection.labels:
             ids = ids[np.isin(ids, _scan(connection, pattern), assume_unique=True)]
+    if selection.also_labels:
+        also = _scan(connection, f"(n{cypher.any_of(selection.also_labels)})")
+        ids = ids[np.isin(ids, also, assume_unique=True)]
     # Read second, so that it includes any record that the scan has met.
     own = _scan(connection, f"(n{cypher.any_of(schema.own_labels)})")
     return ids[~np.isin(ids, own, assume_unique=True)]
@@ -77,6 +84,33 @@ def evaluate(
     chunks = Span.covering(0, len(ids), max(1, size))
     pieces = connection.in_chunks(description, pull, chunks, threads)
     return [columns.concatenate([piece[i] for piece in pieces]) for i in range(len(expressions))]
+
+
+def property_names(connection: Connection, ids: Integers, threads: int) -> list[str]:
+    """The properties that any of the nodes has."""
+    query = "UNWIND $ids AS i MATCH (n) WHERE id(n) = i UNWIND keys(n) AS k RETURN DISTINCT k"
+
+    def pull(tx: Transaction, chunk: Span) -> list[str]:
+        return [name for (name,) in rows(tx, query, ids=ids[chunk.rows].tolist())]
+
+    chunks = Span.covering(0, len(ids), VALUES_PER_CHUNK)
+    return sorted(set().union(*connection.in_chunks("Listing properties", pull, chunks, threads)))
+
+
+def as_plain(column: Column) -> Column:
+    """Neo4j's own types as the standard library's, and a point as its coordinates."""
+    if column.dtype != object or _OWN_TYPES.isdisjoint(map(type, column)):
+        return column
+    return np.fromiter(map(_plain, column), object, len(column))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Point):
+        return np.array(value, float)
+    if isinstance(value, Duration):
+        days = 30.436875 * value.months + value.days
+        return timedelta(days, value.seconds, value.nanoseconds // 1000)
+    return value.to_native() if isinstance(value, Date | DateTime | Time) else value
 
 
 def bulk(value: Any) -> float:

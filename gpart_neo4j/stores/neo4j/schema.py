@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from neo4j.exceptions import Forbidden
 
-from gpart_neo4j.errors import DatabaseError, unknown_name
+from gpart_neo4j.errors import DatabaseError
+from gpart_neo4j.stores.base import require_known
 from gpart_neo4j.stores.neo4j import cypher
 from gpart_neo4j.stores.neo4j.connection import Connection
 
@@ -45,19 +46,13 @@ class Schema:
         )
 
     def require_labels(self, names: Iterable[str]) -> None:
-        _require(names, self.labels, "no node has the label")
+        require_known(names, self.labels, "no node has the label")
 
     def require_types(self, names: Iterable[str]) -> None:
-        _require(names, self.types, "no relationship has the type")
+        require_known(names, self.types, "no relationship has the type")
 
     def require_properties(self, names: Iterable[str], holder: str = "node") -> None:
-        _require(names, self.property_keys, f"no {holder} has the property")
-
-
-def _require(names: Iterable[str], known: tuple[str, ...], problem: str) -> None:
-    for name in names:
-        if name not in known:
-            raise unknown_name(problem, name, known)
+        require_known(names, self.property_keys, f"no {holder} has the property")
 
 
 def _unique_keys(connection: Connection) -> list[tuple[str, str]]:

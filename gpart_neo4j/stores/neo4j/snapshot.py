@@ -6,12 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from gpart_neo4j.errors import DatabaseError, GPartError, UsageError
-from gpart_neo4j.graph import Column
-from gpart_neo4j.stores.base import Destination, Request, Written, require_key, require_values
+from gpart_neo4j.graph import Column, Integers
+from gpart_neo4j.stores.base import Destination, Request, Written, require_key
 from gpart_neo4j.stores.neo4j import cypher, nodes, relationships
 from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.focus import choose_focus
 from gpart_neo4j.stores.neo4j.guard import Guard
 from gpart_neo4j.stores.neo4j.keys import Keys
+from gpart_neo4j.stores.neo4j.properties import NodeReader
 from gpart_neo4j.stores.neo4j.records import Ledger
 from gpart_neo4j.stores.neo4j.schema import Schema
 
@@ -40,31 +42,50 @@ class Neo4jSnapshot:
         self._schema = schema = Schema.read(connection)
         self._keys = Keys.of(request, schema)
         self._check_names()
-        self.ids = nodes.select(connection, schema, request.nodes)
-        if not len(self.ids):
+        self._selected = ids = nodes.select(connection, schema, request.nodes)
+        if not len(ids):
             raise UsageError(
                 "`node_query` selects no nodes."
                 if request.nodes.query
                 else f"the database {connection.database!r} has no nodes to select."
             )
-        self._ledger = Ledger(connection, schema, request.nodes, self.ids, guard.started)
+        reader = NodeReader(connection, schema, request, ids)
+        whole = Ledger(connection, schema, request.nodes, ids, guard.started)
+        properties = reader.properties(whole, self._keys)
+        labels = reader.labels() if request.focus else {}
+        focus_labels, focus = choose_focus(request.focus, labels, properties)
+        self.ids = ids if focus is None else ids[focus]
+        """The nodes that get an answer."""
+        selection = replace(request.nodes, also_labels=() if focus is None else focus_labels)
+        self._ledger = Ledger(connection, schema, selection, self.ids, guard.started)
         if destination:
             self._ledger.require_own(destination, request.threads)
-        properties, self._key_values = self._pull_properties()
+        self._key_values = self._evaluate(self.ids, self._keys.expressions, "Reading keys")
+        if request.key_property:
+            require_key(self._key_values[0], request.key_property)
         if destination and schema.clustered:
             self._require_keys("on a cluster, node ids can change hands during a run")
-        structure = relationships.pull(connection, schema, request, self.ids)
-        self.graph = replace(structure, properties=properties)
+        self.graph = replace(
+            relationships.pull(connection, schema, request, ids),
+            properties=properties,
+            labels=labels,
+            focus=focus,
+            focus_labels=focus_labels,
+        )
         if not guard.holds():
             raise DatabaseError(
                 "the server ended the run's transaction during the read. Run again."
             )
 
-    def identifiers(self) -> dict[str, Column]:
-        named, sufficient = self._keys.identifiers(self._key_values)
+    def identifiers(self, context_too: bool = False) -> dict[str, Column]:
+        ids, values = self.ids, self._key_values
+        if context_too and self.graph.focus is not None:
+            ids = self._selected
+            values = self._evaluate(ids, self._keys.expressions, "Reading keys")
+        named, sufficient = self._keys.identifiers(values)
         if sufficient:
             return named
-        (element_ids,) = self._evaluate(["elementId(n)"], "Reading element ids")
+        (element_ids,) = self._evaluate(ids, ["elementId(n)"], "Reading element ids")
         if not self._guard.holds():
             raise DatabaseError(
                 "the server ended the run's transaction, so its nodes can no longer be named. "
@@ -123,35 +144,27 @@ class Neo4jSnapshot:
     def _check_names(self) -> None:
         request, schema = self._request, self._schema
         schema.require_labels(request.nodes.labels)
+        schema.require_labels(request.focus.labels if request.focus else ())
         schema.require_types(request.relationship_types)
-        schema.require_properties([*request.properties, *filter(None, [request.key_property])])
+        schema.require_properties([*request.properties, *request.excluded])
+        schema.require_properties(filter(None, [request.key_property]))
         schema.require_properties(filter(None, [request.weight_property]), holder="relationship")
         queries = [*filter(None, [request.nodes.query, request.relationship_query])]
         for name in self._destination.properties.values() if self._destination else ():
             in_query = any(cypher.mentions_property(query, name) for query in queries)
-            if in_query or name in request.properties or name in self._keys.names:
+            if in_query or name in (
+                *request.properties,
+                *request.optional_properties,
+                *self._keys.names,
+            ):
                 raise UsageError(
                     f"this run reads {name!r}, so it cannot also write it. "
                     "Write to another property."
                 )
 
-    def _pull_properties(self) -> tuple[dict[str, Column], list[Column]]:
-        names = self._request.properties
-        expressions = [f"n.{cypher.quote(name)}" for name in names] + self._keys.expressions
-        versions = self._ledger.finished_versions(names) if names else set()
-        pulled = self._evaluate(expressions, "Reading nodes")
-        if names and self._ledger.finished_versions(names) != versions:
-            raise GPartError("another run rewrote a property while this one read it. Run again.")
-        properties = dict(zip(names, pulled, strict=False))
-        require_values(properties, self._schema.property_keys)
-        key_values = pulled[len(names) :]
-        if self._request.key_property:
-            require_key(key_values[0], self._request.key_property)
-        return properties, key_values
-
-    def _evaluate(self, expressions: list[str], description: str) -> list[Column]:
+    def _evaluate(self, ids: Integers, expressions: list[str], description: str) -> list[Column]:
         threads = self._request.threads
-        return nodes.evaluate(self._connection, self.ids, expressions, description, threads)
+        return nodes.evaluate(self._connection, ids, expressions, description, threads)
 
     def _require_keys(self, reason: str) -> None:
         if not self._keys.cover(self._key_values):

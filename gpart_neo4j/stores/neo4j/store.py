@@ -16,6 +16,8 @@ from gpart_neo4j.stores.neo4j.snapshot import NODES_PER_WRITE, Neo4jSnapshot
 
 
 class Neo4jStore:
+    has_labels = True
+
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.models = ModelNodes(connection)

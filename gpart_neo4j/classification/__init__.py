@@ -1,0 +1,1 @@
+"""Labelling nodes with graph neural networks."""

@@ -1,0 +1,1 @@
+"""Ordinary properties as a feature matrix."""

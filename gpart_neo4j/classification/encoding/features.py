@@ -1,0 +1,58 @@
+"""The encoders of one model, and the matrix that they make of a graph."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpart_neo4j import columns
+from gpart_neo4j.classification.encoding.blocks import Features, side_by_side
+from gpart_neo4j.classification.encoding.inference import Encoder, encoders_for
+from gpart_neo4j.classification.encoding.numbers import Vectors, is_vector
+from gpart_neo4j.classification.encoding.words import Sentences
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Column, Graph, Mask
+
+
+@dataclass(frozen=True)
+class FeatureEncoding:
+    properties: Mapping[str, Sequence[Encoder]]
+    node_labels: Sequence[str]
+
+    @classmethod
+    def fit(
+        cls,
+        graph: Graph,
+        names: Sequence[str],
+        node_labels: Sequence[str],
+        rows: Mask,
+        text_model: str | None,
+    ) -> "FeatureEncoding":
+        """Fit on `rows`. A property that has nothing to learn from is left out."""
+        fitted = {name: encoders_for(graph.properties[name][rows], text_model) for name in names}
+        return cls({name: found for name, found in fitted.items() if found}, node_labels)
+
+    def __call__(self, graph: Graph, device: str = "cpu") -> Features:
+        nobody = np.zeros(graph.num_nodes, np.bool_)
+        labels = np.array([graph.labels.get(name, nobody) for name in self.node_labels], np.float32)
+        blocks: list[Features] = [labels.reshape(-1, graph.num_nodes).T]
+        for name, encoders in self.properties.items():
+            column = graph.properties.get(name, np.full(graph.num_nodes, None))
+            _require_known_length(name, column, encoders)
+            blocks += [
+                encoder.embed(column, device) if isinstance(encoder, Sentences) else encoder(column)
+                for encoder in encoders
+            ]
+        return side_by_side(blocks)
+
+
+def _require_known_length(name: str, column: Column, encoders: Sequence[Encoder]) -> None:
+    """Embeddings of another model would all count as missing, and the answers would be noise."""
+    expected = {len(encoder.scaling.center) for encoder in encoders if isinstance(encoder, Vectors)}
+    if expected and columns.present(column).any():
+        found = {len(value) for value in column if is_vector(value)}
+        if not found & expected:
+            raise UsageError(
+                f"the model expects {name!r} to hold lists of {min(expected)} numbers, but it holds "
+                + (f"lists of {min(found)}." if found else "none.")
+            )

@@ -1,0 +1,150 @@
+"""Numbers, lists of numbers, and times."""
+
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.preprocessing import StandardScaler
+
+from gpart_neo4j.graph import Column, Floats, Matrix
+
+_NARROW = 32
+_BINS = 6
+_LIMIT = 8
+_DAY = 86_400
+_CYCLES = (_DAY, 7 * _DAY, 365.2425 * _DAY)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Puts columns on one scale, and marks the rows that have a gap."""
+
+    center: Floats
+    scale: Floats
+    edges: Floats
+    """(edges, columns). A few columns are each also cut into soft bins, which helps a network."""
+
+    @classmethod
+    def fit(cls, values: Any) -> "Scaling":
+        values = np.where(np.isfinite(values), values, np.nan)
+        values[0, np.isnan(values).all(axis=0)] = 0
+        width = values.shape[1]
+        if width > _NARROW and np.count_nonzero(values == 0) > values.size / 2:
+            # Counts or flags, where zero means absent and should stay zero.
+            typical = np.sqrt(np.nanmean(np.square(values[values != 0]))) if values.any() else 1
+            return cls(
+                np.zeros(width), np.full(width, np.nan_to_num(typical, nan=1)), np.empty((0, width))
+            )
+        if width > _NARROW:
+            scaler = StandardScaler().fit(values)
+            # An embedding's weak dimensions stay weak, unless the columns are plainly unlike.
+            alike = scaler.scale_.max() < 10 * np.median(scaler.scale_)
+            scale = np.full(width, scaler.scale_.mean()) if alike else scaler.scale_
+            return cls(scaler.mean_, scale, np.empty((0, width)))
+        edges = np.nanquantile(values, np.linspace(0.02, 0.98, _BINS + 1), axis=0)
+        spread = (edges[-2] - edges[1]) / 2
+        spread = np.where(spread > 0, spread, np.nanmax(np.abs(values - edges[_BINS // 2]), axis=0))
+        return cls(edges[_BINS // 2], np.where(spread > 0, spread, 1), edges)
+
+    def __call__(self, values: Any) -> Matrix:
+        known = np.isfinite(values)
+        with np.errstate(over="ignore", invalid="ignore"):
+            standard = (values - self.center.astype(values.dtype)) / self.scale.astype(values.dtype)
+        blocks = [np.arcsinh(standard) if len(self.edges) else standard]
+        for low, high in zip(self.edges, self.edges[1:], strict=False):
+            # Where many values are equal a bin has no width, and stays zero.
+            blocks.append(
+                (values.clip(low, high) - (low + high) / 2) / np.where(high > low, high - low, 1)
+            )
+        filled = [np.where(known, block.clip(-_LIMIT, _LIMIT), 0) for block in blocks]
+        return np.hstack([*filled, ~known.all(axis=1, keepdims=True)], dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    scaling: Scaling
+
+    @staticmethod
+    def values(column: Column) -> Floats:
+        if column.dtype == object:
+            column = np.array(
+                [v if isinstance(v, int | float | str) else None for v in column], object
+            )
+        return pd.to_numeric(pd.Series(column), errors="coerce").to_numpy(float)[:, None]
+
+    def __call__(self, column: Column) -> Matrix:
+        return self.scaling(self.values(column))
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """Lists of numbers of one length, and points."""
+
+    scaling: Scaling
+
+    @staticmethod
+    def values(column: Column, length: int) -> Matrix:
+        block = np.full((len(column), length), np.nan, np.float32)
+        for row, value in enumerate(column):
+            if is_vector(value) and len(value) == length:
+                block[row] = value
+        return block
+
+    def __call__(self, column: Column) -> Matrix:
+        return self.scaling(self.values(column, len(self.scaling.center)))
+
+
+@dataclass(frozen=True)
+class Series:
+    """Lists of numbers of any length, by their summary."""
+
+    scaling: Scaling
+
+    @staticmethod
+    def values(column: Column) -> Floats:
+        block = np.full((len(column), 6), np.nan)
+        for row, value in enumerate(column):
+            if is_vector(value):
+                v = np.asarray(value, float)
+                block[row] = len(v), v.mean(), v.std(), v.min(), v.max(), v[-1]
+        return block
+
+    def __call__(self, column: Column) -> Matrix:
+        return self.scaling(self.values(column))
+
+
+@dataclass(frozen=True)
+class Times:
+    """Dates, times and durations: their size, and their phase in the day, the week and the year."""
+
+    scaling: Scaling
+
+    @staticmethod
+    def values(column: Column) -> Floats:
+        """Seconds. Text counts only in ISO 8601, the one spelling that cannot be misread."""
+        seconds = np.full(len(column), np.nan)
+        moments = {}
+        for row, value in enumerate(column):
+            if isinstance(value, timedelta):
+                seconds[row] = value.total_seconds()
+            elif isinstance(value, time):
+                seconds[row] = 3600 * value.hour + 60 * value.minute + value.second
+            elif isinstance(value, date | str):
+                moments[row] = value if isinstance(value, str) else value.isoformat()
+        parsed = pd.to_datetime([*moments.values()], errors="coerce", utc=True, format="ISO8601")
+        seconds[[*moments]] = (parsed - pd.Timestamp(0, tz="UTC").as_unit("s")).total_seconds()
+        return seconds[:, None]
+
+    def __call__(self, column: Column) -> Matrix:
+        seconds = self.values(column)
+        phase = 2 * np.pi * seconds / _CYCLES
+        cycles = np.nan_to_num(np.hstack([np.sin(phase), np.cos(phase)]))
+        return np.hstack([self.scaling(seconds), cycles], dtype=np.float32)
+
+
+def is_vector(value: Any) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(isinstance(item, bool) for item in value)
+    return isinstance(value, np.ndarray) and len(value) > 0

@@ -1,0 +1,93 @@
+"""Several networks, and the label propagation on top of them, as one classifier."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gpart_neo4j.classification import propagation
+from gpart_neo4j.classification.blend import Blend
+from gpart_neo4j.classification.decision import Decision
+from gpart_neo4j.classification.member import Member
+from gpart_neo4j.classification.recipe import Recipe
+from gpart_neo4j.classification.scene import Scene
+from gpart_neo4j.classification.targets import indicators
+from gpart_neo4j.classification.training import Check
+from gpart_neo4j.classification.validation import Validation, probabilities
+from gpart_neo4j.graph import Matrix
+
+_PROPAGATED = ("label propagation", "correct and smooth")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """How one opinion fared."""
+
+    name: str
+    validation_score: float
+    weight: float
+    history: Sequence[Check]
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    members: Sequence[Member]
+    propagates: bool
+    blend: Blend
+    decision: Decision
+
+    @classmethod
+    def fit(
+        cls,
+        scene: Scene,
+        recipes: Sequence[Recipe],
+        propagates: bool,
+        validation: Validation,
+        seed: int,
+    ) -> tuple["Ensemble", Matrix, list[Candidate]]:
+        """The ensemble, its probabilities for every node, and what each opinion contributed."""
+        fitted = [Member.fit(scene, r, validation, seed + i) for i, r in enumerate(recipes)]
+        members, opinions, histories = map(list, zip(*fitted, strict=True))
+        names = [recipe.name for recipe in recipes]
+        if propagates:
+            opinions += _propagated(scene, opinions)
+            names += _PROPAGATED
+            histories += [[]] * len(_PROPAGATED)
+        held_out = [opinion[validation.nodes] for opinion in opinions]
+        blend = Blend.fit(held_out, validation)
+        probability = probabilities(blend(opinions), validation.multi_label)
+        prior = indicators(scene.y, len(scene.classes)).mean(axis=0).clip(min=1 / len(scene.y))
+        decision = Decision.fit(
+            probability[validation.nodes],
+            validation.y,
+            prior,
+            validation.metric,
+            validation.positive,
+        )
+        scores = [validation.judge(opinion)[1] for opinion in held_out]
+        candidates = list(map(Candidate, names, scores, blend.weights, histories))
+        return cls(members, propagates, blend, decision), probability, candidates
+
+    def probabilities(self, scene: Scene) -> Matrix:
+        opinions = [member.logits(scene) for member in self.members]
+        if self.propagates:
+            opinions += _propagated(scene, opinions)
+        return probabilities(self.blend(opinions), scene.classes.multi_label)
+
+
+def _propagated(scene: Scene, opinions: Sequence[Matrix]) -> list[Matrix]:
+    multi_label, hood = scene.classes.multi_label, scene.neighborhood()
+    guess = probabilities(np.mean(opinions, axis=0), multi_label)
+
+    def logits(probability: Tensor) -> Matrix:
+        softened = 0.99 * probability + 0.01 / (2 if multi_label else len(scene.classes))
+        result: Matrix = (softened.logit() if multi_label else softened.log()).cpu().numpy()
+        return result
+
+    known, y = scene.known_labels
+    smooth = propagation.correct_and_smooth(hood, known, y, torch.tensor(guess, device=y.device))
+    if not len(known):
+        return [np.zeros_like(guess), logits(smooth)]
+    return [logits(propagation.label_propagation(hood, known, y)), logits(smooth)]

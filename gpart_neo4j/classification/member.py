@@ -1,0 +1,57 @@
+"""One trained network."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from gpart_neo4j.classification.batches import Feed
+from gpart_neo4j.classification.inputs import Inputs
+from gpart_neo4j.classification.models import MODELS
+from gpart_neo4j.classification.recipe import Recipe
+from gpart_neo4j.classification.scene import Scene
+from gpart_neo4j.classification.training import Check, infer, train
+from gpart_neo4j.classification.validation import Validation
+from gpart_neo4j.graph import Matrix
+from gpart_neo4j.tensors import seeded
+
+
+@dataclass(frozen=True)
+class Member:
+    """It lives on the host, and goes to the device when it is used."""
+
+    recipe: Recipe
+    inputs: Inputs
+    weights: dict[str, Matrix]
+
+    @classmethod
+    def fit(
+        cls, scene: Scene, recipe: Recipe, validation: Validation, seed: int
+    ) -> tuple["Member", Matrix, list[Check]]:
+        """The member, its logits for every node, and how its training went."""
+        inputs = Inputs.fit(scene, recipe, seed)
+        with seeded(seed, scene.device):
+            network, feed = _assemble(scene, recipe, inputs)
+            history = train(network, feed, scene, recipe, validation)
+        weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+        return cls(recipe, inputs, weights), _all_logits(network, feed, scene), history
+
+    def logits(self, scene: Scene) -> Matrix:
+        with seeded(0, scene.device):  # Initial weights are drawn only to be replaced.
+            network, feed = _assemble(scene, self.recipe, self.inputs)
+        state = {name: torch.tensor(v, device=scene.device) for name, v in self.weights.items()}
+        network.load_state_dict(state)
+        return _all_logits(network, feed, scene)
+
+
+def _assemble(scene: Scene, recipe: Recipe, inputs: Inputs) -> tuple[nn.Module, Feed]:
+    feed, shape = inputs.feed(scene, recipe)
+    with scene.device:
+        return MODELS[recipe.method](shape, recipe), feed
+
+
+def _all_logits(network: nn.Module, feed: Feed, scene: Scene) -> Matrix:
+    batches = feed.covering(np.arange(scene.num_nodes))
+    logits: Matrix = infer(network, batches, scene.num_nodes).cpu().numpy()
+    return logits

@@ -1,0 +1,133 @@
+"""Graph-Inception (Li and Zhang): convolutions of several sizes, weighed by an LSTM's gates.
+
+Branch K is a Chebyshev convolution of size K, `sum_{j<K} T_j(L) x W_j`, so it sees K - 1 hops.
+The LSTM reads the branches from the smallest to the largest.
+"""
+
+from itertools import accumulate
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import dropout
+
+from gpart_neo4j.classification.models.layers import Input, ResidualNetwork, Shape
+from gpart_neo4j.classification.neighborhood import Neighborhood
+from gpart_neo4j.classification.recipe import Recipe
+
+# Training hides all nearby labels from this share of the nodes, as a new graph would.
+_WITHOUT_LABELS = 0.2
+
+
+def graph_inception(shape: Shape, recipe: Recipe) -> nn.Module:
+    if recipe.paper:
+        return PaperInception(shape, recipe)
+    if recipe.row_wise:
+        return FastInception(shape, recipe)
+    size = recipe.hidden_size
+    return ResidualNetwork(shape, recipe, lambda: InceptionBlock(size, recipe.scales))
+
+
+def chebyshev_terms(x: Tensor, hood: Neighborhood, count: int) -> list[Tensor]:
+    """`T_j(L) x`, where `L = -D^-1/2 A D^-1/2` is the Laplacian scaled to lie within [-1, 1]."""
+    terms = [x]
+    while len(terms) < count:
+        step = -hood.symmetric(terms[-1], loops=False)
+        terms.append(step if len(terms) == 1 else 2 * step - terms[-2])
+    return terms
+
+
+def power_terms(x: Tensor, hood: Neighborhood, count: int) -> list[Tensor]:
+    """The same polynomials of a random walk, in the basis of powers, which trains faster."""
+    return list(accumulate(range(count - 1), lambda term, _: hood.mean(term), initial=x))
+
+
+class PaperInception(nn.Module):
+    """As published: each branch has its own weights, and the LSTM's last state goes to an MLP."""
+
+    def __init__(self, shape: Shape, recipe: Recipe) -> None:
+        super().__init__()
+        size = recipe.hidden_size
+        self.blocks = nn.ModuleList(
+            PaperBlock(size if depth else shape.inputs, size, recipe)
+            for depth in range(recipe.layers)
+        )
+        self.head = _mlp(size, shape.classes, recipe.dropout)
+
+    def forward(self, x: Input, hood: Neighborhood) -> Tensor:
+        h = x if isinstance(x, Tensor) else x.matrix.to_dense()
+        for block in self.blocks:
+            h = block(h, hood)
+        logits: Tensor = self.head(h)
+        return logits
+
+
+class PaperBlock(nn.Module):
+    def __init__(self, in_size: int, size: int, recipe: Recipe) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList(
+            nn.Linear(k * in_size, size) for k in range(1, recipe.scales + 1)
+        )
+        self.dropout = nn.Dropout(recipe.dropout)
+        self.lstm = nn.LSTM(size, size)
+
+    def scales(self, x: Tensor, hood: Neighborhood) -> Tensor:
+        """(scales, nodes, size)"""
+        terms = torch.cat(chebyshev_terms(x, hood, len(self.branches)), dim=1)
+        return torch.stack([branch(terms[:, : branch.in_features]) for branch in self.branches])
+
+    def forward(self, x: Tensor, hood: Neighborhood) -> Tensor:
+        states: Tensor = self.lstm(self.dropout(self.scales(x, hood).relu()))[0]
+        return states[-1]
+
+
+class InceptionBlock(nn.Module):
+    """Our form, for stacking. The branches share their weights, so each adds one term."""
+
+    def __init__(self, size: int, scales: int) -> None:
+        super().__init__()
+        self.terms = nn.ModuleList(nn.Linear(size, size) for _ in range(scales))
+        self.gates = nn.Linear(size, scales)
+
+    def forward(self, h: Tensor, hood: Neighborhood) -> Tensor:
+        # An LSTM would cost eight times the convolutions, so here one layer sets the gates.
+        gates = 2 * self.gates(h).sigmoid()
+        terms = zip(self.terms, power_terms(h, hood, len(self.terms)), gates.T, strict=True)
+        return torch.stack([gate[:, None] * linear(term) for linear, term, gate in terms]).sum(0)
+
+
+class FastInception(nn.Module):
+    """One block on terms that were computed beforehand, on the uncut graph.
+
+    A row holds the terms side by side, and then the `shape.context` columns.
+    """
+
+    def __init__(self, shape: Shape, recipe: Recipe) -> None:
+        super().__init__()
+        size, self.shape, self.input_dropout = recipe.hidden_size, shape, recipe.input_dropout
+        self.terms = nn.ModuleList(nn.Linear(shape.inputs, size) for _ in range(recipe.scales))
+        self.context = nn.Linear(shape.context, size)
+        self.activate = nn.Sequential(nn.LayerNorm(size), nn.ReLU(), nn.Dropout(recipe.dropout))
+        self.lstm = nn.LSTM(size, size)
+        self.head = _mlp(size, shape.classes, recipe.dropout)
+
+    def forward(self, rows: Tensor, hood: Neighborhood | None) -> Tensor:
+        shape = self.shape
+        *terms, context = rows.split([shape.inputs] * len(self.terms) + [shape.context], dim=1)
+        if self.training and shape.labels:
+            context = context.clone()
+            context[:, -shape.labels :] *= torch.rand_like(context[:, :1]) > _WITHOUT_LABELS
+        parts = [
+            linear(dropout(term, self.input_dropout, self.training))
+            for linear, term in zip(self.terms, terms, strict=True)
+        ]
+        # The smallest branch stays a node's own inputs, which is all that some graphs need.
+        parts[len(parts) > 1] = parts[len(parts) > 1] + self.context(context)
+        scales = self.activate(torch.stack(list(accumulate(parts))))
+        logits: Tensor = self.head(self.lstm(scales)[0][-1] + scales.mean(dim=0))
+        return logits
+
+
+def _mlp(size: int, classes: int, rate: float) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(size, size), nn.ReLU(), nn.Dropout(rate), nn.Linear(size, classes)
+    )

@@ -1,0 +1,64 @@
+"""What the networks share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+from torch.nn.functional import dropout, linear
+
+from gpart_neo4j.classification.neighborhood import Neighborhood
+from gpart_neo4j.classification.recipe import Recipe
+from gpart_neo4j.tensors import SparseOperator
+
+Input = Tensor | SparseOperator
+"""A row per node."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    inputs: int
+    classes: int
+    relations: int = 0
+    """How many kinds of relationship are told apart."""
+    context: int = 0
+    """For a row-wise network, the columns that follow the propagated inputs."""
+    labels: int = 0
+    """How many of those, at the end, describe the known labels nearby."""
+
+
+class InputLayer(nn.Linear):
+    """A dense layer that leaves sparse input sparse."""
+
+    def __init__(self, in_size: int, out_size: int, rate: float = 0.0) -> None:
+        super().__init__(in_size, out_size)
+        self.rate = rate
+
+    def forward(self, x: Input) -> Tensor:
+        if isinstance(x, Tensor):
+            return linear(dropout(x, self.rate, self.training), self.weight, self.bias)
+        # Hiding whole columns costs nothing, where hiding entries would rebuild the matrix.
+        shown = dropout(self.weight.new_ones(self.in_features, 1), self.rate, self.training)
+        return x @ (self.weight.T * shown) + self.bias
+
+
+class ResidualNetwork(nn.Module):
+    """An input layer, then blocks of `h <- h + dropout(relu(norm(layer(h))))`, then a linear head.
+
+    Residuals and normalisation are what make the classic layers competitive (Luo et al. 2024).
+    """
+
+    def __init__(self, shape: Shape, recipe: Recipe, layer: Callable[[], nn.Module]) -> None:
+        super().__init__()
+        size = recipe.hidden_size
+        self.embed = InputLayer(shape.inputs, size, recipe.input_dropout)
+        self.layers = nn.ModuleList(layer() for _ in range(recipe.layers))
+        self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(recipe.layers + 1))
+        self.dropout = nn.Dropout(recipe.dropout)
+        self.head = nn.Linear(size, shape.classes)
+
+    def forward(self, x: Input, hood: Neighborhood) -> Tensor:
+        h = self.dropout(self.norms[-1](self.embed(x)).relu())
+        for layer, norm in zip(self.layers, self.norms, strict=False):
+            h = h + self.dropout(norm(layer(h, hood)).relu())
+        logits: Tensor = self.head(h)
+        return logits

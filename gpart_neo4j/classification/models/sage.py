@@ -1,0 +1,25 @@
+"""GraphSAGE (Hamilton et al. 2017), with the mean aggregator."""
+
+import torch
+from torch import Tensor, nn
+
+from gpart_neo4j.classification.models.layers import ResidualNetwork, Shape
+from gpart_neo4j.classification.neighborhood import Neighborhood
+from gpart_neo4j.classification.recipe import Recipe
+
+
+class SageLayer(nn.Module):
+    """`[h, D^-1 A h] W`, with one mean for each kind of relationship where they are told apart."""
+
+    def __init__(self, size: int, relations: int = 0) -> None:
+        super().__init__()
+        self.linear = nn.Linear((1 + max(1, relations)) * size, size)
+
+    def forward(self, h: Tensor, hood: Neighborhood) -> Tensor:
+        out: Tensor = self.linear(torch.cat([h, *(hood.means_apart(h) or [hood.mean(h)])], dim=1))
+        return out
+
+
+class Sage(ResidualNetwork):
+    def __init__(self, shape: Shape, recipe: Recipe) -> None:
+        super().__init__(shape, recipe, lambda: SageLayer(recipe.hidden_size, shape.relations))

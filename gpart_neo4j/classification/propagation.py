@@ -1,0 +1,62 @@
+"""Spreading known labels along the relationships."""
+
+import torch
+from torch import Tensor
+
+from gpart_neo4j.classification.neighborhood import Neighborhood
+
+_FOLDS = 8
+_TINY = 1e-6
+
+
+def diffuse(hood: Neighborhood, seed: Tensor, alpha: float, steps: int) -> Tensor:
+    """Label spreading (Zhou et al. 2004): `z <- alpha S z + (1 - alpha) seed`."""
+    z = seed
+    for _ in range(steps):
+        z = seed.lerp(hood.symmetric(z, loops=False), alpha)
+    return z
+
+
+def label_propagation(hood: Neighborhood, known: Tensor, y: Tensor) -> Tensor:
+    """Each class's share among the labels that reach a node. Where none do, its overall share."""
+    reached = diffuse(hood, _with_mass(hood, known, y), alpha=0.8, steps=20)
+    return (reached[:, :-1] + _TINY**2 * y.mean(dim=0)) / (reached[:, -1:] + _TINY**2)
+
+
+def correct_and_smooth(hood: Neighborhood, known: Tensor, y: Tensor, guess: Tensor) -> Tensor:
+    """Huang et al. 2021: spread the known nodes' errors, and then the corrected guesses."""
+    error = torch.zeros_like(guess).index_copy_(0, known, y - guess[known])
+    corrected = (guess + diffuse(hood, error, alpha=0.8, steps=10)).clamp(0, 1)
+    seed = torch.cat([corrected.index_copy_(0, known, y), torch.ones_like(guess[:, :1])], dim=1)
+    smooth = diffuse(hood, seed, alpha=0.7, steps=10)
+    return smooth[:, :-1] / smooth[:, -1:]
+
+
+def labels_nearby(hood: Neighborhood, known: Tensor, y: Tensor) -> Tensor:
+    """The mix of known labels at each distance, and over each kind of relationship.
+
+    A node must not see its own label, even echoed back. So the known nodes are dealt into folds,
+    and every node sees only the labels outside its own fold.
+    """
+    labels = _with_mass(hood, known, y)
+    fold = torch.arange(len(labels), device=y.device)[:, None] % _FOLDS
+    adjacent = [hood.mean(labels), *hood.means_apart(labels)]
+    further = [torch.zeros_like(labels) for _ in range(3)]
+    for number in range(_FOLDS):
+        z = hood.mean(labels * (fold != number))
+        for block, hops in zip(further, (1, 1, 3), strict=True):
+            for _ in range(hops):
+                z = hood.mean(z)
+            block += z * (fold == number)
+    return torch.cat([_mix(block) for block in (*adjacent, *further)], dim=1)
+
+
+def _with_mass(hood: Neighborhood, known: Tensor, y: Tensor) -> Tensor:
+    """The labels, and a last column that is 1 where one is known."""
+    rows = torch.cat([y, y.new_ones(len(y), 1)], dim=1)
+    return y.new_zeros(len(hood.degree), rows.shape[1]).index_copy_(0, known, rows)
+
+
+def _mix(block: Tensor) -> Tensor:
+    mass = block[:, -1:]
+    return torch.cat([block[:, :-1] / mass.clamp(min=_TINY), mass], dim=1)

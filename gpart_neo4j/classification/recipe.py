@@ -1,0 +1,39 @@
+"""One network and how it is trained. Importing this does not load torch."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Recipe:
+    method: str
+    hidden_size: int = 64
+    layers: int = 2
+    scales: int = 4
+    """For Graph-Inception and N-GCN, how many neighbourhood sizes are seen side by side."""
+    dropout: float = 0.3
+    input_dropout: float = 0.0
+    epochs: int = 100
+    learning_rate: float = 0.01
+    weight_decay: float = 0.01
+    label_smoothing: float = 0.0
+    batch_size: int | None = None
+    """Nodes per step. `None` takes the whole graph where that is best, and parts of it if not."""
+    components: int = 1024
+    """Wider input than this is first projected onto its principal components."""
+    sees_labels: bool = False
+    """Whether the labels around a node are an input. Only a row-wise network can take them."""
+    detailed: bool = False
+    """Whether relationships are told apart by type, direction and weight."""
+    paper: bool = False
+    """Whether the network and its training are exactly as published."""
+
+    @property
+    def row_wise(self) -> bool:
+        """Whether all use of the graph can be done once, before training."""
+        fast_inception = self.method == "graph-inception" and self.layers == 1 and not self.paper
+        return fast_inception or self.method == "mlp"
+
+    @property
+    def name(self) -> str:
+        extras = [("labels", self.sees_labels), ("relationship detail", self.detailed)]
+        return " + ".join([self.method, *(name for name, used in extras if used)])

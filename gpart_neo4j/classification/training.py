@@ -1,0 +1,121 @@
+"""The one training loop."""
+
+import math
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+from gpart_neo4j.classification.batches import Batch, Feed
+from gpart_neo4j.classification.recipe import Recipe
+from gpart_neo4j.classification.scene import Scene
+from gpart_neo4j.classification.validation import Validation
+from gpart_neo4j.errors import GPartError
+from gpart_neo4j.progress import track
+
+_CHECKS = 25
+_PATIENCE = 8
+_PAPER_PATIENCE = 10
+_WARM_UP = 0.08
+
+
+@dataclass(frozen=True)
+class Check:
+    """Where training stood after an epoch."""
+
+    epoch: int
+    loss: float
+    validation_loss: float
+    validation_score: float
+
+
+def train(
+    network: nn.Module, feed: Feed, scene: Scene, recipe: Recipe, validation: Validation
+) -> list[Check]:
+    """Train in place, and leave the weights that did best on validation."""
+    optimizer = torch.optim.Adam(
+        network.parameters(),
+        weight_decay=recipe.weight_decay,
+        decoupled_weight_decay=not recipe.paper,
+        fused=True,
+    )
+    y, objective = scene.known_labels[1], _objective(scene.classes.multi_label, recipe)
+    held_out = feed.covering(validation.nodes)
+    interval = 1 if recipe.paper else max(1, recipe.epochs // _CHECKS)
+    history: list[Check] = []
+    best, weights = -math.inf, None
+    for epoch in track(range(1, recipe.epochs + 1), f"Training {recipe.name}"):
+        network.train()
+        total, seen = y.new_zeros(()), 0
+        for batch in feed.epoch():
+            seen += len(batch.places)
+            optimizer.param_groups[0]["lr"] = _learning_rate(recipe, epoch - 1 + seen / len(y))
+            loss = objective(_logits(network, batch), y[batch.places])
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            total += loss.detach() * len(batch.places)
+        if epoch % interval and epoch < recipe.epochs:
+            continue
+        logits = infer(network, held_out, len(validation.nodes)).cpu().numpy()
+        check = Check(epoch, total.item() / seen, *validation.judge(logits))
+        if not math.isfinite(check.loss):
+            raise GPartError(f"training {recipe.name} diverged. Lower `learning_rate`.")
+        history.append(check)
+        if (merit := _merit(check)) > best:
+            best, weights = merit, {k: v.clone() for k, v in network.state_dict().items()}
+        if _has_stalled(history, recipe):
+            break
+    network.load_state_dict(weights or network.state_dict())
+    return history
+
+
+@torch.no_grad()
+def infer(network: nn.Module, batches: Iterable[Batch], count: int) -> Tensor:
+    """The logits of the `count` nodes that the batches cover."""
+    network.eval()
+    logits, places = zip(*((_logits(network, b), b.places) for b in batches), strict=True)
+    rows = torch.cat(logits)
+    return rows.new_empty(count, rows.shape[1]).index_copy_(0, torch.cat(places), rows)
+
+
+def _logits(network: nn.Module, batch: Batch) -> Tensor:
+    with _mixed_precision(batch.places.device):
+        logits: Tensor = network(batch.x, batch.hood)[batch.rows]
+    return logits.float()
+
+
+def _mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
+    enabled = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast(device.type, torch.bfloat16, enabled)
+
+
+def _objective(multi_label: bool, recipe: Recipe) -> Callable[[Tensor, Tensor], Tensor]:
+    if multi_label:
+        return binary_cross_entropy_with_logits
+    return lambda logits, y: cross_entropy(logits, y, label_smoothing=recipe.label_smoothing)
+
+
+def _learning_rate(recipe: Recipe, epochs_done: float) -> float:
+    if recipe.paper:
+        halvings = epochs_done // 200 if recipe.method == "graph-inception" else 0
+        return float(recipe.learning_rate / 2**halvings)
+    progress = epochs_done / (recipe.epochs + 1)
+    return recipe.learning_rate * min(progress / _WARM_UP, 1, 2 * (1 - progress))
+
+
+def _merit(check: Check) -> float:
+    """The score, steadied by the loss: on a few hundred nodes the score alone is mostly luck."""
+    return check.validation_score - 0.05 * check.validation_loss
+
+
+def _has_stalled(history: list[Check], recipe: Recipe) -> bool:
+    if recipe.paper:
+        lowest = min(history, key=lambda check: check.validation_loss)
+        stops_early = recipe.method == "graph-inception"
+        return stops_early and history[-1].epoch - lowest.epoch >= _PAPER_PATIENCE
+    return len(history) - 1 - history.index(max(history, key=_merit)) >= _PATIENCE

@@ -1,0 +1,44 @@
+"""The nodes and the metric by which every choice is made."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from gpart_neo4j.classification import metrics
+from gpart_neo4j.classification.decision import Decision
+from gpart_neo4j.classification.targets import Labels, indicators
+from gpart_neo4j.graph import Integers, Matrix
+
+
+@dataclass(frozen=True)
+class Validation:
+    nodes: Integers
+    y: Labels
+    metric: str
+    positive: int | None
+    """With two classes, the one that matters."""
+
+    @property
+    def multi_label(self) -> bool:
+        return self.y.ndim == 2
+
+    def judge(self, logits: Matrix) -> tuple[float, float]:
+        """The loss and the score of a network's output for these nodes."""
+        logits = np.nan_to_num(logits)
+        probability = probabilities(logits, self.multi_label)
+        decided = Decision.plain(logits.shape[1], self.multi_label)(probability)
+        score = metrics.score(self.metric, self.y, decided, probability, self.positive)
+        return self.loss(logits) / (self.y.size if self.multi_label else len(self.y)), score
+
+    def loss(self, logits: Matrix) -> float:
+        """The total negative log-likelihood."""
+        y = indicators(self.y, logits.shape[1])
+        if self.multi_label:
+            return -float(special.log_expit(np.where(y, logits, -logits)).sum(dtype=float))
+        return -float(special.log_softmax(logits, axis=1)[y].sum(dtype=float))
+
+
+def probabilities(logits: Matrix, multi_label: bool) -> Matrix:
+    result: Matrix = special.expit(logits) if multi_label else special.softmax(logits, axis=1)
+    return result

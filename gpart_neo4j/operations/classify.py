@@ -1,0 +1,203 @@
+"""`classify`: learn from the labelled nodes, and label all the target nodes."""
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator, with_config
+from pydantic.alias_generators import to_camel
+from typing_extensions import TypedDict
+
+from gpart_neo4j import columns, devices
+from gpart_neo4j.catalog import SavedModel
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Graph, Indices
+from gpart_neo4j.operations import models
+from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
+from gpart_neo4j.operations.feature_keys import FeatureKeys, PredictionKeys
+from gpart_neo4j.operations.keys import ModelName, Name, Quality, RunKeys, TrainingKeys
+
+if TYPE_CHECKING:
+    from gpart_neo4j.classification.classifier import Fitted
+
+Metric = Annotated[
+    Literal["ACCURACY", "F1_MACRO", "F1_WEIGHTED", "F1_MICRO", "ROC_AUC", "AVERAGE_PRECISION"],
+    BeforeValidator(lambda name: name.upper() if isinstance(name, str) else name),
+]
+_spelt_twice = with_config(ConfigDict(alias_generator=to_camel, validate_by_name=True))
+
+
+class ClassifyConfig(TrainingKeys, RunKeys, FeatureKeys, PredictionKeys):
+    """Train on the nodes that have a class, and predict one for every target node."""
+
+    target_property: Name
+    """The property that holds a node's class: a string, integer or boolean, or a list of them."""
+    method: Literal["auto", "graph-inception", "cluster-gcn", "n-gcn", "sage", "gcn"] = "auto"
+    """The network. auto trains several, and weighs them by how they do on validation."""
+    quality: Quality = "balanced"
+    """How many networks auto trains, and for how long."""
+    metric: Metric | None = None
+    """What to choose by. Default: accuracy, unless a class is rare or the target is a list."""
+    positive_class: str | bool | int | None = None
+    """The class that matters, and whose probability is reported."""
+    model_name: ModelName | None = None
+    """Save the classifier under this name, for predict to use."""
+    replace_model: bool = False
+    """Replace a model of the same name."""
+    parts: int | None = Field(default=None, ge=1)
+    """Cut the graph into this many parts, and train on batches of them."""
+    partition_property: Name | None = None
+    """Train on batches of the parts that this property holds."""
+    preset: Literal["paper"] | None = None
+    """Use the method exactly as published."""
+    scales: int | None = Field(default=None, ge=1, le=16)
+    """How many neighbourhood sizes graph-inception and n-gcn see side by side."""
+    dropout: float | None = Field(default=None, ge=0, lt=1)
+    """The share of hidden values that training hides. Default: the method's own."""
+
+    @model_validator(mode="after")
+    def _one_source_of_batches(self) -> Self:
+        self.forbid_together("parts", "partition_property")
+        return self
+
+
+@_spelt_twice
+class ClassScores(TypedDict):
+    value: Any
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+
+@_spelt_twice
+class Scores(TypedDict):
+    node_count: int
+    accuracy: float
+    baseline_accuracy: float
+    f1_macro: float
+    f1_weighted: float
+    f1_micro: NotRequired[float]
+    baseline_f1_micro: NotRequired[float]
+    roc_auc: NotRequired[float]
+    average_precision: NotRequired[float]
+    per_class: list[ClassScores]
+
+
+@_spelt_twice
+class Candidate(TypedDict):
+    name: str
+    validation_score: float
+    weight: float
+
+
+@_spelt_twice
+class Epoch(TypedDict):
+    candidate: int
+    epoch: int
+    loss: float
+    validation_loss: float
+    validation_score: float
+
+
+class ClassifyResult(NodeResult):
+    classes: list[Any]
+    """The classes that the training nodes have."""
+    feature_properties: list[str]
+    """The properties that were learnt from."""
+    metric: str
+    """What the choices were made by."""
+    metrics: dict[str, Scores]
+    """The scores on train, validation and test, beside the majority class's."""
+    candidates: list[Candidate]
+    """What was tried, and its weight in the answer."""
+    history: list[Epoch]
+    """The losses during each candidate's training."""
+    model_name: str | None = None
+    """The name that the classifier was saved under."""
+
+
+def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
+    device_name = devices.resolve(config.device)
+    if config.model_name:
+        models.require_free(context.store, config.model_name, config.replace_model)
+    method = "graph-inception" if config.preset and config.method == "auto" else config.method
+
+    def compute(graph: Graph) -> Outcome:
+        from gpart_neo4j.classification.classifier import Plan, fit
+
+        plan = Plan(
+            method=method,
+            quality=config.quality,
+            paper=bool(config.preset),
+            metric=config.metric,
+            positive_class=config.positive_class,
+            overrides=config.overrides("scales", "dropout"),
+            part=_batches(graph, config),
+        )
+        with devices.using(device_name, config.concurrency) as device:
+            fitted = fit(
+                graph, config.task(config.random_seed, config.partition_property), plan, device
+            )
+        fields = _fields(fitted) | {"model_name": config.model_name}
+        resolved = {
+            "method": method,
+            "device": device_name,
+            "metric": fitted.metric,
+            "feature_properties": fields["feature_properties"] or config.feature_properties,
+            "target_node_labels": graph.focus_labels or None,
+        }
+        if config.model_name:
+            content = _saved(fitted, config.model_copy(update=resolved)).to_bytes()
+            context.store.models.save(config.model_name, content, config.replace_model)
+        answer = fitted.classifier.answer(fitted.probability[graph.answered()])
+        return Outcome(fields, answer, device_name, resolved)
+
+    written = (config.write_property, config.predicted_probability_property)
+    request = config.feature_request(config.partition_property, unread=written)
+    destination = config.prediction_destination("classify")
+    return execute(context, config, ClassifyResult, compute, request, destination)
+
+
+def _batches(graph: Graph, config: ClassifyConfig) -> Indices | None:
+    from gpart_neo4j.classification.classifier import batcher
+
+    if name := config.partition_property:
+        _, part = columns.categories(graph.properties[name], name)
+        if missing := int((part < 0).sum()):
+            raise UsageError(f"{missing:,} nodes have no {name!r}. Partition the same selection.")
+        return part
+    return batcher(graph)(config.parts) if config.parts else None
+
+
+def _fields(fitted: "Fitted") -> dict[str, Any]:
+    return {
+        "classes": list(fitted.classifier.classes.values),
+        "feature_properties": list(fitted.classifier.encoding.properties),
+        "metric": fitted.metric,
+        "metrics": fitted.scores,
+        "candidates": [vars(candidate) for candidate in fitted.candidates],
+        "history": [
+            {"candidate": number, **vars(check)}
+            for number, candidate in enumerate(fitted.candidates)
+            for check in candidate.history
+        ],
+    }
+
+
+def _saved(fitted: "Fitted", config: ClassifyConfig) -> SavedModel:
+    from gpart_neo4j.classification import saving
+
+    classifier = fitted.classifier
+    description = {
+        "classes": list(classifier.classes.values),
+        "featureProperties": list(classifier.encoding.properties),
+        "textModel": config.text_model,
+        "accuracy": {name: scores["accuracy"] for name, scores in fitted.scores.items()},
+        "trainedAt": datetime.now(UTC).isoformat(timespec="seconds"),
+        "configuration": config.model_dump(mode="json", by_alias=True, exclude_defaults=True),
+    }
+    arrays, architecture = saving.to_arrays(classifier)
+    return SavedModel("classifier", description, architecture, arrays)
+
+
+CLASSIFY = Operation("classify", ClassifyConfig, classify)

@@ -1,0 +1,35 @@
+"""`to_pyg`: the selected subgraph as a PyTorch Geometric object."""
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from gpart_neo4j.operations.base import Context, Operation
+from gpart_neo4j.operations.feature_keys import FeatureKeys
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data, HeteroData
+
+
+class ToPygConfig(FeatureKeys):
+    """Return the subgraph as PyG's Data, with its properties encoded as classify encodes them."""
+
+    heterogeneous: bool = False
+    """Return HeteroData, with a node type for each set of labels and an edge type for each type."""
+    undirected: bool = False
+    """Give each pair of neighbours one edge in each direction. Default: one per relationship."""
+    random_seed: int = Field(default=42, ge=0)
+    """The seed of the split."""
+
+
+def to_pyg(context: Context, config: ToPygConfig) -> "Data | HeteroData":
+    with context.store.open(config.feature_request()) as snapshot:
+        graph, identifiers = snapshot.graph, snapshot.identifiers(context_too=True)
+
+    from gpart_neo4j.classification import pyg
+
+    convert = pyg.to_hetero_data if config.heterogeneous else pyg.to_data
+    return convert(graph, config.task(config.random_seed), identifiers, config.undirected)
+
+
+TO_PYG = Operation("to-pyg", ToPygConfig, to_pyg)

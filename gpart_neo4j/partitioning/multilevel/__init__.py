@@ -1,0 +1,5 @@
+"""gpart's own multilevel partitioner, in tensor operations that run on any device."""
+
+from gpart_neo4j.partitioning.multilevel.engine import partition, refine
+
+__all__ = ["partition", "refine"]

@@ -1,0 +1,71 @@
+"""The multilevel scheme."""
+
+import torch
+from torch import Generator, Tensor
+
+from gpart_neo4j.graph import Indices
+from gpart_neo4j.partitioning.multilevel.assignment import Assignment
+from gpart_neo4j.partitioning.multilevel.coarsening import Level, coarsen
+from gpart_neo4j.partitioning.multilevel.effort import EFFORTS, Effort
+from gpart_neo4j.partitioning.multilevel.initial import initial_partition
+from gpart_neo4j.partitioning.multilevel.jet import jet
+from gpart_neo4j.partitioning.multilevel.segments import take
+from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
+from gpart_neo4j.partitioning.problem import Problem
+
+
+@torch.inference_mode()
+def partition(
+    problem: Problem, quality: str, device: torch.device, seed: int, threads: int
+) -> Indices:
+    """Shrink the graph, cut the small one, then refine the cut on the way back up."""
+    effort, rng = EFFORTS[quality], Generator(device).manual_seed(seed)
+    graph = TensorGraph.from_problem(problem, device)
+    size = max(effort.fewest_nodes, effort.nodes_per_part * problem.num_parts)
+    levels = coarsen(graph, size, effort, rng)
+    part = initial_partition(levels[-1].coarse if levels else graph, problem, effort, rng, threads)
+    part = _uncoarsen(graph, levels, part, problem, effort, rng)
+    for _ in range(effort.cycles):
+        part = _cycle(graph, part, problem, effort, rng)
+    return _to_host(part)
+
+
+@torch.inference_mode()
+def refine(problem: Problem, start: Indices, device: torch.device, seed: int) -> Indices:
+    """Improve any assignment by local search on the graph itself. A valid one gets no worse."""
+    graph = TensorGraph.from_problem(problem, device)
+    part = torch.as_tensor(start, device=device).long()
+    rng = Generator(device).manual_seed(seed)
+    return _to_host(_uncoarsen(graph, [], part, problem, EFFORTS["best"], rng))
+
+
+def _cycle(
+    graph: TensorGraph, part: Tensor, problem: Problem, effort: Effort, rng: Generator
+) -> Tensor:
+    """A V-cycle: coarsen within the parts, so that refinement can move whole clusters."""
+    levels = coarsen(graph, 20 * problem.num_parts, effort, rng, part)
+    for level in levels:
+        part = level.restrict(part)
+    return _uncoarsen(graph, levels, part, problem, effort, rng)
+
+
+def _uncoarsen(
+    graph: TensorGraph,
+    levels: list[Level],
+    part: Tensor,
+    problem: Problem,
+    effort: Effort,
+    rng: Generator,
+) -> Tensor:
+    """Refine on each level, coarsest first. This empties `levels`, to free each once it is done."""
+    num_parts, capacity = problem.num_parts, problem.capacity
+    while levels:
+        level = levels.pop()
+        part = jet(Assignment(level.coarse, part, num_parts), capacity, effort.daring, effort, rng)
+        part = take(part, level.cluster)
+    return jet(Assignment(graph, part, num_parts), capacity, effort.fine_daring, effort, rng)
+
+
+def _to_host(part: Tensor) -> Indices:
+    result: Indices = part.int().cpu().numpy()
+    return result
