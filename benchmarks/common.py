@@ -1,5 +1,6 @@
 """What the benchmarks share: reading graphs, the METIS yardstick, timing and tables."""
 
+import argparse
 import time
 from pathlib import Path
 from statistics import geometric_mean
@@ -9,7 +10,18 @@ import pandas as pd
 
 from gpart_neo4j.graph import Graph
 
-__all__ = ["geometric_mean", "load_graph", "metis", "print_table", "timed"]
+
+def arguments(description, graphs=None, seeds=3):
+    """A parser for the data folder, the graphs to use and the number of seeds."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder of graphs")
+    parser.add_argument("--graphs", nargs="+", default=graphs)
+    parser.add_argument("--seeds", type=int, default=seeds)
+    return parser
+
+
+def graph_names(data):
+    return sorted(path.parent.name for path in data.glob("*/edges.parquet"))
 
 
 def load_graph(folder):
@@ -42,6 +54,16 @@ def timed(function):
     start = time.perf_counter()
     result = function()
     return result, time.perf_counter() - start
+
+
+def with_means(rows, label):
+    """The rows, and one more with the geometric mean of each column of floats."""
+    keys = dict.fromkeys(key for row in rows for key in row if isinstance(row[key], float))
+    means = {
+        key: geometric_mean(row[key] for row in rows if isinstance(row.get(key), float))
+        for key in keys
+    }
+    return [*rows, {label: "geometric mean"} | means]
 
 
 def print_table(rows):

@@ -83,7 +83,7 @@ class GPart:
     import_graph = _Method(IMPORT)
 
     show_progress: bool | None = None
-    """Whether long work shows progress on standard error. By default it does if a person sees it."""
+    """Whether to show progress on standard error. By default, only if a person sees it."""
 
     def __init__(self, driver: "neo4j.Driver", database: str | None = None) -> None:
         """Use a driver that stays yours to close."""

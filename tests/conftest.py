@@ -3,12 +3,31 @@ from pathlib import Path
 
 import pytest
 import torch
+from click.testing import CliRunner
 from hypothesis import settings
+
+from gpart_neo4j.cli import main
 
 settings.register_profile("gpart", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("gpart")
 
 DATA = Path(os.environ.get("GPART_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated(tmp_path_factory):
+    """Keep the tests away from the developer's own database and models."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("URI", "USERNAME", "PASSWORD", "DATABASE"):
+            patch.delenv(f"NEO4J_{name}", raising=False)
+        patch.setenv("GPART_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture
+def cli():
+    """Runs the command in this process."""
+    return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
 
 
 @pytest.fixture(scope="session")

@@ -36,7 +36,7 @@ class Tally:
 
     @property
     def f1(self) -> Floats:
-        return 2 * self.hits / (self.predicted + self.actual).clip(min=1)
+        return np.asarray(2 * self.hits / (self.predicted + self.actual).clip(min=1))
 
 
 _COUNTING: dict[str, Callable[[Tally], Any]] = {
@@ -108,4 +108,4 @@ def report(
 
 
 def _has_both(y: Labels, positive: int | None) -> bool:
-    return 0 < np.count_nonzero(y == positive) < len(y)
+    return 0 < int(np.count_nonzero(y == positive)) < len(y)

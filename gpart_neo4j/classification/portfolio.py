@@ -31,7 +31,7 @@ _AS_PUBLISHED: dict[str, dict[str, Any]] = {
 def single(method: str, paper: bool, scene: Scene, overrides: Mapping[str, Any]) -> Recipe:
     """The recipe for a method that the user named."""
     if paper:
-        published = {"paper": True, "weight_decay": 5e-5} | _AS_PUBLISHED[method]
+        published: dict[str, Any] = {"paper": True, "weight_decay": 5e-5} | _AS_PUBLISHED[method]
         return replace(TUNED[method], **published | dict(overrides))
     recipe = replace(_sized(TUNED[method], scene), **overrides)
     detail = scene.relations.detail

@@ -65,7 +65,7 @@ def _nodes(graph: Graph, task: Task, keys: Mapping[str, Column], members: Mask) 
     if (known & members).any():
         classes = Classes.of(target[known], task.target_property)
         fields["classes"] = list(classes.values)
-        arrays["y"] = classes.encode(np.where(known, target.astype(object), None))[members]
+        arrays["y"] = classes.encode(np.where(known, target, np.array(None)))[members]
         for name, nodes in zip(("train", "val", "test"), task.split(graph), strict=True):
             arrays[f"{name}_mask"] = np.isin(np.flatnonzero(members), nodes)
     names = task.feature_names(graph, task.split(graph))

@@ -86,7 +86,7 @@ class Relations:
                 counts.append(np.bincount(cell, None, graph.num_nodes * kinds).reshape(-1, kinds))
             if self.detail.weight_unit:
                 counts += [8 * m.sum(axis=1) / np.diff(m.indptr).clip(min=1) for m in self.apart]
-        return np.log1p(np.column_stack(counts), dtype=np.float32)
+        return np.asarray(np.log1p(np.column_stack(counts), dtype=np.float32))
 
     @cached_property
     def _type_rank(self) -> Any:
@@ -101,4 +101,5 @@ class Relations:
         graph = self._graph
         values = np.ones(np.count_nonzero(keep), np.float32) if weight is None else weight[keep]
         ends = (graph.source[keep], graph.target[keep])
-        return Sparse((values, ends), shape=(graph.num_nodes,) * 2, dtype=np.float32)
+        shape = (graph.num_nodes, graph.num_nodes)
+        return sparse.coo_array((np.asarray(values, np.float32), ends), shape=shape).tocsr()

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from gpart_neo4j import display, progress
+from gpart_neo4j.cli.demo import demo
 from gpart_neo4j.cli.derive import command_for, import_command
 from gpart_neo4j.cli.models import models
 from gpart_neo4j.cli.results import results
@@ -47,5 +48,5 @@ def main() -> None:
     """
 
 
-for command in (*map(command_for, OPERATIONS), import_command(), models, results, server):
+for command in (*map(command_for, OPERATIONS), import_command(), demo, models, results, server):
     main.add_command(command)

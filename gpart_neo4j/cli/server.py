@@ -64,7 +64,7 @@ def _report(embedded: EmbeddedServer, running: Running | None, as_json: bool) ->
     else:
         password_file = shlex.quote(str(embedded.password_file))
         click.echo(
-            f"Neo4j {running.version} is running, and gpart uses it unless told another address.\n\n"
+            f"Neo4j {running.version} is running. gpart uses it unless given another address.\n\n"
             f"  address   {running.uri}\n"
             f"  username  {embedded.username}\n"
             f"  password  in {password_file}\n"

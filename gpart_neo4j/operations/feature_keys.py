@@ -19,7 +19,7 @@ class FeatureKeys(SubgraphKeys):
     target_node_labels: Names = None
     """The nodes to score and label. Default: those with the labels that carry the target."""
     feature_properties: Names = None
-    """The properties to learn from. Default: all that can tell something, and the result says which."""
+    """The properties to learn from. Default: all that can help. The result lists them."""
     exclude_properties: Names = None
     """Properties not to learn from."""
     text_model: Name | None = None

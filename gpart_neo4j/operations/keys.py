@@ -21,9 +21,8 @@ from gpart_neo4j.stores.base import Destination, NodeSelection, Request
 Name = Annotated[str, StringConstraints(min_length=1, max_length=16_383, pattern=r"^[^\x00]*$")]
 ModelName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.\-]{0,99}$")]
 Names = Annotated[
-    Sequence[Name] | None,
+    Annotated[Sequence[Name], Field(min_length=1)] | None,
     BeforeValidator(lambda names: [names] if isinstance(names, str) else names),
-    Field(min_length=1),
 ]
 _PATTERN_MEANINGS = {
     "model_name": "up to 100 letters, digits, dots, hyphens and underscores",

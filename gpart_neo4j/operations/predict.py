@@ -45,7 +45,7 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
     def compute(graph: Graph) -> Outcome:
         if features and graph.properties.keys().isdisjoint(features):
             raise UsageError(
-                f"no selected node has any of the model's features: {', '.join(map(repr, features))}."
+                f"no selected node has the model's features: {', '.join(map(repr, features))}."
             )
         with devices.using(device_name, config.concurrency) as device:
             probability = classifier.probabilities(graph, device)
@@ -65,7 +65,7 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
 def _selecting_as_trained(
     config: PredictConfig, saved: SavedModel, has_labels: bool
 ) -> PredictConfig:
-    """Take the nodes' keys from the training, unless some are given, and likewise the relationships'."""
+    """Select the nodes as training did, unless told otherwise, and likewise the relationships."""
     trained = saved.description.get("configuration", {})
     inherited: list[str] = []
     if has_labels:

@@ -21,7 +21,7 @@ class Goal:
 
     @property
     def capacity(self) -> float:
-        return (1 + self.imbalance) * math.ceil(self.node_weight.sum() / self.num_parts)
+        return (1 + self.imbalance) * math.ceil(float(self.node_weight.sum()) / self.num_parts)
 
     @property
     def tight_capacity(self) -> float:
@@ -40,7 +40,8 @@ class Goal:
     def refusal(self, cause: str) -> UsageError:
         return UsageError(
             f"the balance cannot be met: {cause}, and a part may weigh at most "
-            f"{self.capacity:,.10g}. Raise `imbalance`, lower `parts` or change `{self.weight_key}`."
+            f"{self.capacity:,.10g}. Raise `imbalance`, lower `parts` "
+            f"or change `{self.weight_key}`."
         )
 
 

@@ -49,9 +49,12 @@ def partition(graph: Graph, goal: Goal, plan: Plan) -> Cut:
     """A valid partition of `graph`, or a refusal."""
     goal.require_feasible()
     problem = Problem.from_graph(graph, goal.num_parts, goal.imbalance, goal.node_weight)
-    if goal.num_parts in (1, graph.num_nodes) or not problem.num_edges:
-        in_turn = np.arange(graph.num_nodes, dtype=np.int32) % np.int32(goal.num_parts)
-        cut = Cut(in_turn, "trivial")
+    return solve(problem, goal, plan)
+
+
+def solve(problem: Problem, goal: Goal, plan: Plan) -> Cut:
+    if problem.is_trivial:
+        cut = Cut(problem.in_turn(), "trivial")
     else:
         cut = METHODS[plan.method](problem, plan)
     return replace(
@@ -65,8 +68,8 @@ def _auto(problem: Problem, plan: Plan) -> Cut:
     wants_gpu = plan.device != "auto" or problem.num_edges >= _GPU_EDGES
     if wants_gpu and devices.resolve(plan.device) != "cpu":
         return _multilevel(problem, plan)
-    with progress.stage("Partitioning"), libraries(problem, plan.threads) as native:
-        return Cut(*portfolio.solve(native, plan.quality, plan.seed))
+    with progress.stage("Partitioning"):
+        return Cut(*portfolio.solve(problem, plan.quality, plan.seed, plan.threads))
 
 
 def _metis(problem: Problem, plan: Plan) -> Cut:

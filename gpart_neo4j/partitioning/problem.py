@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from gpart_neo4j.graph import Floats, Graph, Indices, Integers
+from gpart_neo4j.graph import Floats, Graph, Indices, Integers, Mask
 
 # The native libraries add weights up in 32 bits, and multiply the sums by small factors.
 _WEIGHT_BUDGET = 2**28
@@ -71,14 +71,39 @@ class Problem:
         even_share = math.ceil(int(self.node_weight.sum()) / self.num_parts)
         return math.floor((1 + self.imbalance) * even_share)
 
+    @property
+    def is_trivial(self) -> bool:
+        """Whether there is nothing to choose, so that `in_turn` is as good as any partition."""
+        return self.num_parts == 1 or self.num_parts >= self.num_nodes or not self.num_edges
+
+    def in_turn(self) -> Indices:
+        return np.arange(self.num_nodes, dtype=np.int32) % np.int32(self.num_parts)
+
     def adjacency(self) -> "sparse.csr_array[np.int32]":
         shape = (self.num_nodes, self.num_nodes)
         return sparse.csr_array((self.edge_weight, self.neighbors, self.indptr), shape=shape)
 
+    def crossing(self, part: Indices) -> Mask:
+        """Which entries of `neighbors` lie in another part than their node."""
+        return np.not_equal(np.repeat(part, np.diff(self.indptr)), part[self.neighbors])
+
     def cut(self, part: Indices) -> int:
         """The weight of the edges between parts, in this problem's units."""
-        crossing = np.repeat(part, np.diff(self.indptr)) != part[self.neighbors]
-        return int(self.edge_weight.sum(where=crossing)) // 2
+        return int((self.edge_weight * self.crossing(part)).sum()) // 2
+
+    def fitness(self, part: Indices) -> tuple[float, int]:
+        """What to sort partitions by: first the overload, and then the cut."""
+        return max(0, np.bincount(part, self.node_weight).max() - self.capacity), self.cut(part)
+
+    def contract(self, cluster: Indices) -> "Problem":
+        """The same problem on clusters of nodes, which are numbered from 0 without gaps."""
+        source, target = np.repeat(cluster, np.diff(self.indptr)), cluster[self.neighbors]
+        between = source != target
+        weight = np.bincount(cluster, self.node_weight).astype(np.int32)
+        edges = (self.edge_weight[between], (source[between], target[between]))
+        merged = sparse.csr_array(edges, shape=(len(weight), len(weight)))
+        indptr, neighbors = merged.indptr.astype(np.int64), merged.indices.astype(np.int32)
+        return Problem(indptr, neighbors, merged.data, weight, self.num_parts, self.imbalance)
 
 
 def _positive_integers(weight: Floats) -> Indices:

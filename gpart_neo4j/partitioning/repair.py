@@ -5,6 +5,7 @@ empty or oversized parts.
 """
 
 import heapq
+from collections.abc import Callable
 
 import numpy as np
 
@@ -26,13 +27,13 @@ def repair(problem: Problem, goal: Goal, part: Indices) -> Indices:
 def _within(capacity: float, problem: Problem, goal: Goal, part: Indices) -> Indices | None:
     """Try ever more drastic ways to get under `capacity`. Only uneven weights need the later."""
     weight = goal.node_weight
-    excess = np.bincount(part, weight, goal.num_parts) - capacity
+    excess = (np.bincount(part, weight, goal.num_parts) - capacity).astype(np.float64)
     if (excess <= 0).all():
         return part
     if weight.max() > capacity:
         return None
     everyone = np.arange(len(part))
-    attempts = (
+    attempts: tuple[Callable[[], Indices | None], ...] = (
         lambda: _place(problem, weight, capacity, part, _evict(problem, weight, part, excess)),
         lambda: _place(problem, weight, capacity, part, everyone),
         lambda: _place(problem, weight, capacity, part, everyone, keep_close=False),
@@ -44,7 +45,7 @@ def _within(capacity: float, problem: Problem, goal: Goal, part: Indices) -> Ind
 def _attachment(problem: Problem, part: Indices) -> Floats:
     """The weight of each node's edges into its own part, less that of its other edges."""
     source = np.repeat(np.arange(problem.num_nodes), np.diff(problem.indptr))
-    sign = np.where(part[source] == part[problem.neighbors], 1.0, -1.0)
+    sign = np.where(problem.crossing(part), -1.0, 1.0)
     return np.bincount(source, sign * problem.edge_weight, problem.num_nodes).astype(float)
 
 

@@ -2,10 +2,10 @@
 
 import json
 import os
+import re
 import secrets
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -71,6 +71,8 @@ class EmbeddedServer:
         """Start the server unless it is running. The version defaults to the one last used."""
         from filelock import FileLock  # Slow to import, and most commands only ask for the status.
 
+        if not re.fullmatch(r"[1-9]\d*[mMgG]", heap):
+            raise UsageError(f"`heap` cannot be {heap!r}: it should look like 512m or 4g.")
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(self.folder / ".lock"):
             if running := self.status():
@@ -162,7 +164,7 @@ def _java(home: Path, classpath: Sequence[Path], arguments: Sequence[str]) -> ps
             stdout=log,
             stderr=subprocess.STDOUT,
             start_new_session=True,
-            creationflags=subprocess.DETACHED_PROCESS if sys.platform == "win32" else 0,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
         )
 
 

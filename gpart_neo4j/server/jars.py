@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-import jgo
 from filelock import FileLock
+from jgo.maven import Artifact, MavenContext
 
 from gpart_neo4j import progress
 from gpart_neo4j.errors import GPartError
@@ -16,7 +16,7 @@ _DOWNLOAD_THREADS = 6
 
 
 class _Jar(NamedTuple):
-    artifact: jgo.maven.Artifact
+    artifact: Artifact
     path: Path
     sha256: str
 
@@ -46,7 +46,7 @@ def fetch(pins: str, cache: Path | None = None) -> list[Path]:
     """
     repository = (cache or cache_folder()) / "maven"
     repository.mkdir(parents=True, exist_ok=True)
-    maven = jgo.MavenContext(repo_cache=repository, timeout=60)
+    maven = MavenContext(repo_cache=repository, timeout=60)
     jars = [_parse(line, maven, repository) for line in pins.splitlines()]
     with FileLock(repository / ".lock"):
         if missing := [jar for jar in jars if not jar.is_intact()]:
@@ -59,7 +59,7 @@ def fetch(pins: str, cache: Path | None = None) -> list[Path]:
     return [jar.path for jar in jars]
 
 
-def _parse(line: str, maven: jgo.MavenContext, repository: Path) -> _Jar:
+def _parse(line: str, maven: MavenContext, repository: Path) -> _Jar:
     coordinates, sha256 = line.split()
     group, name, version, *classifier = coordinates.split(":")
     component = maven.project(group, name).at_version(version)

@@ -22,7 +22,7 @@ class NodeSelection:
 
 @dataclass(frozen=True)
 class Focus:
-    """The nodes that get an answer: those with any of `labels`, or else like those with `target`."""
+    """The nodes that get an answer: those with any of `labels`, or else like the `target`'s."""
 
     labels: tuple[str, ...]
     target: str

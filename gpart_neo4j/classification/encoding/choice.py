@@ -49,7 +49,7 @@ def _is_identifier(column: Column) -> bool:
 
 
 def usable_labels(graph: Graph, target: Column, seen: Integers) -> list[str]:
-    """The node labels that some nodes lack, except those that stand for a class or for having one."""
+    """The labels that some nodes lack, except those that stand for a class or for having one."""
     _, classes = np.unique(
         [repr(columns.items(value)) for value in target[seen]], return_inverse=True
     )

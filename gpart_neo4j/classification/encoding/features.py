@@ -53,6 +53,6 @@ def _require_known_length(name: str, column: Column, encoders: Sequence[Encoder]
         found = {len(value) for value in column if is_vector(value)}
         if not found & expected:
             raise UsageError(
-                f"the model expects {name!r} to hold lists of {min(expected)} numbers, but it holds "
+                f"the model needs lists of {min(expected)} numbers in {name!r}, but finds "
                 + (f"lists of {min(found)}." if found else "none.")
             )

@@ -46,7 +46,7 @@ class Text:
     @classmethod
     def fit(cls, column: Column) -> "Text":
         texts = _texts(column)
-        by_letters = bool(np.median([len(text) for text in texts if text]) < _SHORT_TEXT)
+        by_letters = bool(np.median([len(text) for text in texts if text] or [0]) < _SHORT_TEXT)
         vocabulary = _frequent(texts, **_tokenizer(by_letters))
         if not vocabulary:
             return cls(by_letters, [], np.empty(0))
@@ -123,6 +123,6 @@ def _frequent(documents: Iterable[Any], **tokenizer: Any) -> list[str]:
 
 def _counts(documents: Any, vocabulary: Sequence[str], **tokenizer: Any) -> sparse.csr_array:
     if not vocabulary:
-        return sparse.csr_array((len(documents), 0), dtype=np.float32)
+        return sparse.csr_array(np.empty((len(documents), 0), np.float32))
     counter = CountVectorizer(vocabulary=vocabulary, dtype=np.float32, **tokenizer)
     return sparse.csr_array(counter.transform(documents))

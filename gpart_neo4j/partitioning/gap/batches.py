@@ -1,4 +1,4 @@
-"""What one training step sees: the whole graph, or some nodes and a sample of their surroundings."""
+"""What one training step sees: the whole graph, or some nodes and a sample of those around."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from gpart_neo4j.graph import Indices
 from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph
+from gpart_neo4j.partitioning.multilevel.segments import admit
 
 _ROUNDS = 16
 
@@ -46,10 +47,4 @@ def _apply_for_room(score: Tensor, weight: Tensor, room: Tensor) -> tuple[Tensor
     score = score.masked_fill(weight[:, None] > room, torch.finfo(score.dtype).min)
     first, choice = score.max(dim=1)
     second = score.scatter_(1, choice[:, None], -torch.inf).amax(dim=1)
-    queue = ((second - first) / weight).argsort(stable=True)
-    queue = queue[choice[queue].argsort(stable=True)]
-    demand = torch.zeros_like(room).index_add_(0, choice, weight)
-    limit = demand.cumsum(0) - demand + room
-    admitted = torch.empty_like(choice, dtype=torch.bool)
-    admitted[queue] = weight[queue].cumsum(0) <= limit[choice[queue]]
-    return choice, admitted
+    return choice, admit(choice, (second - first) / weight, weight, room)

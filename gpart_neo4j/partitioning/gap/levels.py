@@ -6,7 +6,11 @@ import torch
 from torch import Tensor
 
 from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph
+from gpart_neo4j.partitioning.multilevel.coarsening import coarsen
+from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
 from gpart_neo4j.partitioning.problem import Problem
+
+_FEWEST_NODES, _NODES_PER_PART = 1500, 50
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,15 @@ def single_level(problem: Problem, device: torch.device) -> Level:
 
 def hierarchy(problem: Problem, device: torch.device, seed: int) -> list[Level]:
     """The coarsest copy first, and the graph itself last."""
-    return [single_level(problem, device)]
+    size = max(_FEWEST_NODES, _NODES_PER_PART * problem.num_parts)
+    generator = torch.Generator(device).manual_seed(seed)
+    steps = coarsen(TensorGraph.from_problem(problem, device), size, generator)[::-1]
+    problems = [step.coarse.to_problem(problem.num_parts, problem.imbalance) for step in steps]
+    coarsest, *finer = *problems, problem
+    return [single_level(coarsest, device)] + [
+        Level(SoftGraph.from_problem(fine, device), step.cluster)
+        for fine, step in zip(finer, steps, strict=True)
+    ]
 
 
 def pool(levels: list[Level], x: Tensor) -> list[Tensor]:

@@ -52,7 +52,7 @@ class Assignment:
         self._refresh(positions(touched.index_fill_(0, target, True).index_fill_(0, nodes, True)))
 
     def ties(self, nodes: Tensor, allowed: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        """The nodes' ties to their own parts, their strongest to another `allowed`, and its part."""
+        """Each node's tie to its own part, its strongest to an `allowed` other, and that part."""
         own = take(self.part, nodes)
         if self._table is not None:
             rows = take(self._table.view(-1, self.num_parts), nodes)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
-from gpart_neo4j.partitioning.multilevel.effort import Effort
 from gpart_neo4j.partitioning.multilevel.segments import (
     admit,
     best_by,
@@ -16,8 +15,14 @@ from gpart_neo4j.partitioning.multilevel.segments import (
 )
 from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
 
-_SUB_ROUNDS = 3
+_ROUNDS, _SUB_ROUNDS = 2, 3
+_SHRINK = 6
+"""A level's clustering stops once it has shrunk the graph by this factor."""
 _LEAST_SHRINK = 1.1
+_HEAVIEST = 4
+"""A cluster's cap, as a multiple of the coarsest graph's mean node weight."""
+_SIZE_PENALTY = 0.3
+"""A cluster's appeal falls with this power of its weight, so that clusters grow evenly."""
 
 
 @dataclass(frozen=True)
@@ -33,15 +38,15 @@ class Level:
 
 
 def coarsen(
-    graph: TensorGraph, size: int, effort: Effort, rng: Generator, part: Tensor | None = None
+    graph: TensorGraph, size: int, rng: Generator, part: Tensor | None = None
 ) -> list[Level]:
     """Ever smaller graphs, down to about `size` nodes. No cluster spans two values of `part`."""
-    cap = max(2, int(effort.cap * 4 * int(graph.node_weight.sum()) // size))
+    cap = max(2, _HEAVIEST * int(graph.node_weight.sum()) // size)
     levels = []
     while graph.num_nodes > _LEAST_SHRINK * size:
-        wanted = max(size, int(graph.num_nodes / effort.shrink))
+        wanted = max(size, graph.num_nodes // _SHRINK)
         ties = graph if part is None else graph.keep(~graph.crossing(part))
-        label = _cluster(ties, cap, wanted, effort, rng, part)
+        label = _cluster(ties, cap, wanted, rng, part)
         used = torch.zeros_like(label).index_fill_(0, label, 1).cumsum(0)
         num_clusters = int(used[-1])
         if num_clusters * _LEAST_SHRINK > graph.num_nodes:
@@ -54,11 +59,11 @@ def coarsen(
 
 
 def _cluster(
-    graph: TensorGraph, cap: int, wanted: int, effort: Effort, rng: Generator, part: Tensor | None
+    graph: TensorGraph, cap: int, wanted: int, rng: Generator, part: Tensor | None
 ) -> Tensor:
-    clustering = _Clustering(graph, cap, rng, effort.alpha)
+    clustering = _Clustering(graph, cap, rng)
     turn = torch.randint(_SUB_ROUNDS, (graph.num_nodes,), generator=rng, device=graph.device)
-    for step in range(effort.rounds * _SUB_ROUNDS):
+    for step in range(_ROUNDS * _SUB_ROUNDS):
         clustering.propagate(positions(turn == step % _SUB_ROUNDS), alone=step == 0)
         if clustering.count() <= wanted:
             break
@@ -70,8 +75,8 @@ def _cluster(
 class _Clustering:
     """A cluster goes by the number of the node that it began with."""
 
-    def __init__(self, graph: TensorGraph, cap: int, rng: Generator, alpha: float) -> None:
-        self._graph, self._cap, self._alpha = graph, cap, alpha
+    def __init__(self, graph: TensorGraph, cap: int, rng: Generator) -> None:
+        self._graph, self._cap = graph, cap
         self.label = torch.arange(graph.num_nodes, device=graph.device)
         self._weight = graph.node_weight.clone()
         self._luck = torch.rand(graph.num_nodes, generator=rng, device=graph.device) / 64 + 1
@@ -104,8 +109,7 @@ class _Clustering:
             row, cluster, tie = sum_by_pair(row, take(self.label, cluster), tie, len(self.label))
         joined = take(self._weight, cluster).add_(take(weight, row) * (cluster != take(own, row)))
         rating = take(self._luck, cluster).mul_(tie).mul_(joined <= self._cap)
-        if self._alpha:
-            rating.mul_(joined.float().pow_(-self._alpha))
+        rating.mul_(joined.float().pow_(-_SIZE_PENALTY))
         return best_by(row, sortable(rating), cluster, len(nodes))
 
     def pair_leftovers(self, part: Tensor | None) -> None:

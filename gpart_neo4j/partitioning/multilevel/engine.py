@@ -13,6 +13,10 @@ from gpart_neo4j.partitioning.multilevel.segments import take
 from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
 from gpart_neo4j.partitioning.problem import Problem
 
+_FEWEST_NODES = 2000
+_NODES_PER_PART, _NODES_PER_PART_IN_CYCLES = 50, 20
+_COARSE_DARING, _FINE_DARING = 0.75, 0.25
+
 
 @torch.inference_mode()
 def partition(
@@ -21,9 +25,9 @@ def partition(
     """Shrink the graph, cut the small one, then refine the cut on the way back up."""
     effort, rng = EFFORTS[quality], Generator(device).manual_seed(seed)
     graph = TensorGraph.from_problem(problem, device)
-    size = max(effort.fewest_nodes, effort.nodes_per_part * problem.num_parts)
-    levels = coarsen(graph, size, effort, rng)
-    part = initial_partition(levels[-1].coarse if levels else graph, problem, effort, rng, threads)
+    size = max(_FEWEST_NODES, _NODES_PER_PART * problem.num_parts)
+    levels = coarsen(graph, size, rng)
+    part = initial_partition(levels[-1].coarse if levels else graph, problem, rng, threads)
     part = _uncoarsen(graph, levels, part, problem, effort, rng)
     for _ in range(effort.cycles):
         part = _cycle(graph, part, problem, effort, rng)
@@ -43,7 +47,7 @@ def _cycle(
     graph: TensorGraph, part: Tensor, problem: Problem, effort: Effort, rng: Generator
 ) -> Tensor:
     """A V-cycle: coarsen within the parts, so that refinement can move whole clusters."""
-    levels = coarsen(graph, 20 * problem.num_parts, effort, rng, part)
+    levels = coarsen(graph, _NODES_PER_PART_IN_CYCLES * problem.num_parts, rng, part)
     for level in levels:
         part = level.restrict(part)
     return _uncoarsen(graph, levels, part, problem, effort, rng)
@@ -61,9 +65,9 @@ def _uncoarsen(
     num_parts, capacity = problem.num_parts, problem.capacity
     while levels:
         level = levels.pop()
-        part = jet(Assignment(level.coarse, part, num_parts), capacity, effort.daring, effort, rng)
+        part = jet(Assignment(level.coarse, part, num_parts), capacity, _COARSE_DARING, effort, rng)
         part = take(part, level.cluster)
-    return jet(Assignment(graph, part, num_parts), capacity, effort.fine_daring, effort, rng)
+    return jet(Assignment(graph, part, num_parts), capacity, _FINE_DARING, effort, rng)
 
 
 def _to_host(part: Tensor) -> Indices:

@@ -3,30 +3,23 @@
 import torch
 from torch import Generator, Tensor
 
-from gpart_neo4j.partitioning.multilevel.effort import Effort
 from gpart_neo4j.partitioning.multilevel.segments import sum_by, take
 from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
-from gpart_neo4j.partitioning.native.libraries import libraries
+from gpart_neo4j.partitioning.native import portfolio
 from gpart_neo4j.partitioning.problem import Problem
 
+_ARCS_PER_NODE = 24
 
-def initial_partition(
-    graph: TensorGraph, problem: Problem, effort: Effort, rng: Generator, threads: int
-) -> Tensor:
-    coarsest = _sparsify(graph, effort.arcs, rng).to_problem(problem.num_parts, problem.imbalance)
-    with libraries(coarsest, threads) as native:
-        if effort.initial == "metis":
-            part = native.metis(rng.initial_seed())
-        elif effort.initial == "mt":
-            part = native.mtkahypar(rng.initial_seed())
-        else:
-            part = native.kaminpar(effort.initial, rng.initial_seed())
+
+def initial_partition(graph: TensorGraph, problem: Problem, rng: Generator, threads: int) -> Tensor:
+    coarsest = _sparsify(graph, rng).to_problem(problem.num_parts, problem.imbalance)
+    part, _ = portfolio.solve(coarsest, "fast", rng.initial_seed(), threads)
     return torch.as_tensor(part, device=graph.device).long()
 
 
-def _sparsify(graph: TensorGraph, per_node: int, rng: Generator) -> TensorGraph:
+def _sparsify(graph: TensorGraph, rng: Generator) -> TensorGraph:
     """Keep the edges that matter most to either end. A social graph coarsens to a dense one."""
-    budget = per_node * graph.num_nodes
+    budget = _ARCS_PER_NODE * graph.num_nodes
     if graph.num_arcs <= 1.5 * budget:
         return graph
     volume = sum_by(graph.source, graph.edge_weight, graph.num_nodes).float()

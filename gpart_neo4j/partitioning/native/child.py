@@ -24,14 +24,14 @@ def metis(folder: Path, num_parts: int, imbalance: float, seed: int) -> Sequence
     import pymetis
 
     indptr, neighbors, node_weight, edge_weight = (
-        _integers(folder / f"{name}.int64", "l") or None
+        _integers(folder / f"{name}.int64", "l")
         for name in ("indptr", "neighbors", "node_weight", "edge_weight")
     )
     return pymetis.part_graph(
         num_parts,
         pymetis.CSRAdjacency(indptr, neighbors),
-        vweights=node_weight,
-        eweights=edge_weight,
+        vweights=node_weight or None,
+        eweights=edge_weight or None,
         recursive=False,
         options=pymetis.Options(ufactor=max(1, round(1000 * imbalance)), seed=seed),
     ).vertex_part
@@ -45,7 +45,8 @@ def kaminpar(
     kaminpar.reseed(seed)
     graph = kaminpar.load_graph(str(folder / "graph.parhip"), kaminpar.GraphFileFormat.PARHIP)
     solver = kaminpar.KaMinPar(threads, kaminpar.context_by_name(preset))
-    return solver.compute_partition(graph, num_parts, imbalance)
+    # It takes an imbalance of 0 for none given.
+    return solver.compute_partition(graph, num_parts, max(imbalance, 1e-9))
 
 
 def mtkahypar(
@@ -55,20 +56,24 @@ def mtkahypar(
     seed: int,
     threads: int,
     preset: str,
-    cycles: int,
+    improve: bool,
 ) -> Sequence[int]:
-    """Partition anew or, given `cycles`, improve the partition in `part.int32` by V-cycles."""
+    """Partition anew, or `improve` the partition in `part.int32` by a V-cycle."""
     import mtkahypar
 
+    library = _mtkahypar(threads)
     mtkahypar.set_seed(seed)
-    context = _mtkahypar(threads).context_from_preset(getattr(mtkahypar.PresetType, preset))
+    if hasattr(mtkahypar.PresetType, preset):
+        context = library.context_from_preset(getattr(mtkahypar.PresetType, preset))
+    else:
+        context = library.context_from_file(str(folder / f"{preset}.ini"))
     context.set_partitioning_parameters(num_parts, imbalance, mtkahypar.Objective.CUT)
     context.logging = False
     graph = _mtkahypar_graph(folder, threads)
-    if cycles:
+    if improve:
         start = _integers(folder / "part.int32", "i").tolist()
         result = graph.create_partitioned_hypergraph(context, num_parts, start)
-        result.improve_partition(context, cycles)
+        result.improve_partition(context, 1)
     else:
         result = graph.partition(context)
     part: list[int] = result.get_partition()
@@ -82,7 +87,7 @@ def _mtkahypar(threads: int) -> Any:
     return mtkahypar.initialize(threads, False)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _mtkahypar_graph(folder: Path, threads: int) -> Any:
     import mtkahypar
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Indices
+from gpart_neo4j.partitioning.native.presets import PRESETS
 from gpart_neo4j.partitioning.native.process import Child, close_idle
 from gpart_neo4j.partitioning.problem import Problem
 
@@ -27,7 +28,7 @@ def is_installed(module: str) -> bool:
 def patience(problem: Problem) -> float:
     """The seconds after which a call counts as hung: some fifty times what the slowest needs."""
     size = problem.num_nodes + problem.num_edges
-    return 60 + 2e-4 * size * np.log2(problem.num_parts).item()
+    return 60 + 2e-4 * size * problem.num_parts.bit_length()
 
 
 class Libraries:
@@ -45,12 +46,13 @@ class Libraries:
         return self._call("metis", _write_csr, seed=seed)
 
     def kaminpar(self, preset: str, seed: int) -> Indices:
-        return self._call(
-            "kaminpar", _write_parhip, seed=seed, threads=self._threads, preset=preset
-        )
+        return self._call("kaminpar", write_parhip, seed=seed, threads=self._threads, preset=preset)
 
-    def mtkahypar(self, seed: int, start: Indices | None = None, cycles: int = 1) -> Indices:
-        """A new partition, or `start` improved by V-cycles."""
+    def mtkahypar(self, preset: str, seed: int, start: Indices | None = None) -> Indices:
+        """A new partition, or `start` improved by a V-cycle."""
+        if preset in PRESETS:
+            settings = "".join(f"{key}={value}\n" for key, value in PRESETS[preset].items())
+            (self._folder / f"{preset}.ini").write_text(settings, encoding="ascii")
         if start is not None:
             start.astype(np.int32).tofile(self._folder / "part.int32")
         return self._call(
@@ -58,11 +60,13 @@ class Libraries:
             _write_edges,
             seed=seed,
             threads=self._threads,
-            preset="DEFAULT",
-            cycles=0 if start is None else cycles,
+            preset=preset,
+            improve=start is not None,
         )
 
-    def _call(self, library: str, send: Callable[[Problem, Path], None], **more: Any) -> Indices:
+    def _call(
+        self, library: str, send: Callable[[Problem, Path], None], seed: int, **more: Any
+    ) -> Indices:
         problem = self.problem
         child = Child.borrow(library, self._threads)
         try:
@@ -77,6 +81,7 @@ class Libraries:
             folder=str(self._folder),
             num_parts=problem.num_parts,
             imbalance=problem.imbalance,
+            seed=seed % 2**31,
             **more,
         )
         child.release()
@@ -91,19 +96,22 @@ def libraries(problem: Problem, threads: int) -> Iterator[Libraries]:
     finally:
         if problem.num_edges > _MOST_EDGES_KEPT:
             close_idle()
+        elif threads == 1:
+            # Its seed does not reset all of its random state, so an answer repeats only afresh.
+            close_idle("mtkahypar")
 
 
 def _write_csr(problem: Problem, folder: Path) -> None:
     for name in ("indptr", "neighbors", "node_weight", "edge_weight"):
         values = getattr(problem, name)
-        is_default = name.endswith("weight") and values.max() == 1
+        is_default = name.endswith("weight") and values.max(initial=1) == 1
         values[: 0 if is_default else None].astype(np.int64).tofile(folder / f"{name}.int64")
 
 
-def _write_parhip(problem: Problem, folder: Path) -> None:
+def write_parhip(problem: Problem, folder: Path) -> None:
     """ParHIP's binary format: a header, byte offsets, neighbours, then any weights."""
     weights = [problem.node_weight, problem.edge_weight]
-    uniform = [bool(weight.max() == 1) for weight in weights]
+    uniform = [bool(weight.max(initial=1) == 1) for weight in weights]
     # From the lowest bit: no edge weights, no node weights, 64-bit offsets, and the rest 32-bit.
     flags = 0b111000 | uniform[0] << 1 | uniform[1]
     header = np.array([flags, problem.num_nodes, len(problem.neighbors)], np.int64)

@@ -83,8 +83,8 @@ _lock = threading.Lock()
 
 
 @atexit.register
-def close_idle() -> None:
+def close_idle(only: str | None = None) -> None:
     with _lock:
-        for (pid, _, _), children in _idle.items():
-            while children and pid == os.getpid():
+        for (pid, library, _), children in _idle.items():
+            while children and pid == os.getpid() and only in (None, library):
                 children.pop().close()

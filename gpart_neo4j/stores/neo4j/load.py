@@ -202,5 +202,5 @@ def _fingerprint(tables: Tables, default_type: str) -> str:
             if hasattr(values.type, "value_field"):
                 arrays = [pc.list_value_length(values), pc.list_flatten(values)]
             for array in arrays:
-                digest.update(pd.util.hash_array(np.asarray(array.to_numpy())))
+                digest.update(pd.util.hash_array(np.asarray(array.to_numpy())).data)
     return digest.hexdigest()

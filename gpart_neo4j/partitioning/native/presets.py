@@ -1,0 +1,53 @@
+"""Mt-KaHyPar's settings for the two jobs that its own presets spend too long on."""
+
+_SHARED = {
+    "preset-type": "default",
+    "c-type": "multilevel_coarsener",
+    "c-rating-score": "heavy_edge",
+    "c-rating-heavy-node-penalty": "no_penalty",
+    "c-rating-acceptance-criterion": "best_prefer_unmatched",
+    "c-use-two-hop": "true",
+    "i-runs": 3,
+    "i-min-adaptive-ip-runs": 1,
+    "i-r-lp-type": "label_propagation",
+    "i-r-lp-maximum-iterations": 5,
+    "i-r-lp-rebalancing": "true",
+    "i-r-fm-type": "kway_fm",
+    "i-r-fm-multitry-rounds": 1,
+    "r-rebalancer-type": "advanced_rebalancer",
+    "r-lp-type": "label_propagation",
+    "r-lp-unconstrained": "true",
+    "r-lp-maximum-iterations": 5,
+    "r-lp-relative-improvement-threshold": 0.001,
+    "r-fm-type": "unconstrained_fm",
+    "r-fm-seed-nodes": 25,
+    "r-fm-release-nodes": "true",
+    "r-fm-rollback-balance-violation-factor": 1,
+    "r-fm-threshold-border-node-inclusion": 0.7,
+    "r-fm-imbalance-penalty-min": 0.2,
+    "r-fm-imbalance-penalty-max": 1,
+    "r-fm-unconstrained-min-improvement": 0.002,
+    # Its default stops a search by the clock, and one thread must always give the same answer.
+    "r-fm-time-limit-factor": 1000,
+}
+
+PRESETS = {
+    # A few steep levels down to a tiny graph: nearly the default's cut in a third of its time.
+    "lean": _SHARED
+    | {
+        "c-t": 25,
+        "c-max-shrink-factor": 100,
+        "p-max-louvain-pass-iterations": 2,
+        "r-fm-multitry-rounds": 2,
+        "r-fm-unconstrained-rounds": 2,
+    },
+    # For V-cycles. Large clusters let the search move what single nodes cannot.
+    "polish": _SHARED
+    | {
+        "c-t": 5,
+        "c-max-shrink-factor": 4,
+        "p-enable-community-detection": "false",
+        "r-fm-multitry-rounds": 5,
+        "r-fm-unconstrained-rounds": 4,
+    },
+}

@@ -1,0 +1,86 @@
+"""Our layers, which multiply by a sparse matrix, against PyG's message passing."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from torch_geometric import nn as pyg
+
+from gpart_neo4j.classification.batches import to_device
+from gpart_neo4j.classification.models.cluster_gcn import ClusterLayer
+from gpart_neo4j.classification.models.gcn import GcnLayer
+from gpart_neo4j.classification.models.graph_inception import PaperBlock
+from gpart_neo4j.classification.models.layers import InputLayer
+from gpart_neo4j.classification.models.sage import SageLayer
+from gpart_neo4j.classification.neighborhood import Neighborhood
+from gpart_neo4j.classification.propagation import labels_nearby
+from gpart_neo4j.classification.recipe import Recipe
+from gpart_neo4j.classification.relations import Detail, Relations
+from tests.graphs import communities, graph_of
+
+
+@pytest.fixture
+def scene(device):
+    graph = graph_of(62, communities(60)[1])
+    relations = Relations(graph, Detail.of(graph))
+    with device, torch.no_grad():
+        edge_index = torch.tensor(np.stack(relations.merged.nonzero()), dtype=torch.int64)
+        yield torch.randn(62, 5), Neighborhood(relations.merged, [], device), edge_index
+
+
+def test_sage(scene):
+    x, hood, edge_index = scene
+    ours, theirs = SageLayer(5), pyg.SAGEConv(5, 5)
+    theirs.lin_r.weight[:], theirs.lin_l.weight[:] = ours.linear.weight.chunk(2, dim=1)
+    theirs.lin_l.bias[:] = ours.linear.bias
+    torch.testing.assert_close(ours(x, hood), theirs(x, edge_index))
+
+
+def test_gcn(scene):
+    x, hood, edge_index = scene
+    ours, theirs = GcnLayer(5), pyg.GCNConv(5, 5)
+    theirs.lin.weight[:], theirs.bias[:] = ours.linear.weight, ours.linear.bias
+    torch.testing.assert_close(ours(x, hood), theirs(x, edge_index))
+
+
+def test_cluster_gcn(scene):
+    x, hood, edge_index = scene
+    ours, theirs = ClusterLayer(5, 4), pyg.ClusterGCNConv(5, 4, diag_lambda=1, bias=False)
+    theirs.lin_out.weight[:], theirs.lin_root.weight[:] = ours.linear.weight.chunk(2)
+    ours.linear.bias.zero_()
+    torch.testing.assert_close(ours(x, hood), theirs(x, edge_index))
+
+
+def test_the_papers_branches_are_chebyshev_convolutions_of_size_one_to_four(scene):
+    x, hood, edge_index = scene
+    ours = PaperBlock(5, 4, Recipe("graph-inception"))
+    for size, (branch, found) in enumerate(
+        zip(ours.branches, ours.scales(x, hood), strict=True), 1
+    ):
+        theirs = pyg.ChebConv(5, 4, K=size)
+        for linear, weight in zip(theirs.lins, branch.weight.chunk(size, dim=1), strict=True):
+            linear.weight[:] = weight
+        theirs.bias[:] = branch.bias
+        torch.testing.assert_close(found, theirs(x, edge_index, lambda_max=2.0))
+
+
+def test_sparse_input_gives_the_dense_output_and_gradient(device):
+    x = sparse.random_array((30, 12), density=0.2, format="csr", dtype=np.float32, rng=0)
+    with device:
+        layer = InputLayer(12, 3)
+    outputs = [layer(to_device(form, device)) for form in (x, x.toarray())]
+    gradients = [torch.autograd.grad(out.square().sum(), layer.weight) for out in outputs]
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*gradients)
+
+
+def test_a_node_never_sees_its_own_label_even_echoed(scene):
+    _, hood, _ = scene
+    known, y = torch.arange(60), torch.eye(3)[torch.arange(60) % 3]
+    before = labels_nearby(hood, known, y)
+    for node in range(0, 60, 7):
+        changed = y.clone()
+        changed[node] = y[node].roll(1)
+        after = labels_nearby(hood, known, changed)
+        assert torch.equal(after[node], before[node])
+        assert not torch.equal(after, before)

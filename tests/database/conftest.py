@@ -1,0 +1,93 @@
+"""Real servers, started as `gpart server start` starts them."""
+
+import neo4j
+import pytest
+
+from gpart_neo4j import GPart
+from gpart_neo4j.server import VERSIONS, EmbeddedServer
+
+
+class Database:
+    """The tests' own way to the server, independent of the connector."""
+
+    def __init__(self, server):
+        self.server, self.uri = server, server.status().uri
+        self.auth = (server.username, server.password())
+        self.driver = neo4j.GraphDatabase.driver(
+            self.uri, auth=self.auth, notifications_min_severity="OFF"
+        )
+
+    def rows(self, query, **parameters):
+        with self.driver.session() as session:
+            return session.run(query, parameters).values()
+
+    def value(self, query, **parameters):
+        return self.rows(query, **parameters)[0][0]
+
+    def clear(self):
+        self.rows("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS")
+        for (name,) in self.rows("SHOW CONSTRAINTS YIELD name"):
+            self.rows(f"DROP CONSTRAINT `{name}`")
+
+    def create(self, edges, label="Person", type="KNOWS", **properties):
+        """Nodes numbered by `n`, with no constraint or index."""
+        count = len(next(iter(properties.values()))) if properties else max(map(max, edges)) + 1
+        nodes = [{"n": i, **{k: v[i] for k, v in properties.items()}} for i in range(count)]
+        self.rows(
+            f"UNWIND $nodes AS row CREATE (p:{label}) SET p = row WITH collect(p) AS all"
+            f" UNWIND $edges AS e WITH all[e[0]] AS a, all[e[1]] AS b CREATE (a)-[:{type}]->(b)",
+            nodes=nodes,
+            edges=[[int(a), int(b)] for a, b in edges],
+        )
+
+    def everything(self):
+        return self.rows("MATCH (n) RETURN elementId(n) AS id, properties(n) ORDER BY id")
+
+
+@pytest.fixture(scope="session", params=VERSIONS)
+def running(request, tmp_path_factory):
+    server = EmbeddedServer(tmp_path_factory.mktemp("server"))
+    server.start(request.param, heap="512m")
+    database = Database(server)
+    yield database
+    database.driver.close()
+    server.stop()
+
+
+@pytest.fixture
+def db(running, monkeypatch):
+    """An empty database, which is also the one that gpart finds by default."""
+    running.clear()
+    monkeypatch.setenv("GPART_HOME", str(running.server.folder.parent))
+    return running
+
+
+@pytest.fixture
+def gp(db):
+    with GPart.connect() as client:
+        yield client
+
+
+@pytest.fixture
+def cliques(db):
+    """Four cliques of ten people, in a ring."""
+    inside = [(c + a, c + b) for c in range(0, 40, 10) for a in range(10) for b in range(a)]
+    db.create(inside + [(c, (c + 11) % 40) for c in range(0, 40, 10)])
+    return db
+
+
+@pytest.fixture
+def meanwhile(monkeypatch):
+    """Runs a function once, after the next partition run has read and before it writes."""
+    from gpart_neo4j.partitioning import methods
+
+    def arrange(action):
+        def interrupted(*arguments):
+            monkeypatch.setattr(methods, "partition", original)
+            action()
+            return original(*arguments)
+
+        monkeypatch.setattr(methods, "partition", interrupted)
+
+    original = methods.partition
+    return arrange

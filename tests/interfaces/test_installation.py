@@ -1,0 +1,59 @@
+"""gpart as a newcomer gets it: installed away from the checkout, and running the demo."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+from gpart_neo4j.server import EmbeddedServer
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(*words, **options):
+    done = subprocess.run(words, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def wheel(folder):
+    run(find_uv_bin(), "build", "--wheel", "--out-dir", folder, ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def repository(folder):
+    """A repository of the working tree, so that the test needs nothing to be committed."""
+    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for words in (["init"], ["add", "."], [*author, "commit", "--message", "Snapshot"]):
+        run("git", *words, cwd=folder)
+    return f"git+{folder.as_uri()}"
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """Shared, so that the second demo finds the data of the first."""
+    return tmp_path_factory.mktemp("demo")
+
+
+@pytest.mark.parametrize("source", [wheel, repository])
+def test_an_installed_copy_runs_the_demo(source, home, tmp_path):
+    uv, environment = find_uv_bin(), tmp_path / "venv"
+    run(uv, "venv", "--python", sys.executable, environment)
+    run(uv, "pip", "install", "--python", environment, source(tmp_path / "source"))
+    gpart = next(environment.glob("*/gpart*"))
+    # The demo must ignore the user's own database.
+    variables = os.environ | {
+        "GPART_HOME": str(home),
+        "NEO4J_URI": "nonsense",
+        "NEO4J_PASSWORD": "x",
+    }
+    text = run(gpart, "demo", cwd=tmp_path, env=variables)
+    assert float(re.search(r"\(([\d.]+)%\) were recovered", text)[1]) > 93
+    assert EmbeddedServer(home).status() is None
+    shutil.rmtree(environment)

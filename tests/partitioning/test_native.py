@@ -1,0 +1,72 @@
+"""A native library cannot take the process down."""
+
+import os
+import signal
+import sys
+import threading
+
+import psutil
+import pytest
+
+from benchmarks.common import load_graph, metis
+from gpart_neo4j.errors import GPartError
+from gpart_neo4j.partitioning.native import libraries, portfolio, process
+from gpart_neo4j.partitioning.problem import Problem
+from tests.graphs import grid, ring_of_cliques
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
+PROBLEM = Problem.from_graph(ring_of_cliques(4, 8), 4)
+
+
+def solve():
+    return PROBLEM.cut(portfolio.solve(PROBLEM, "fast", 1, 1)[0])
+
+
+@pytest.fixture
+def frozen_child():
+    """The library's own process, stopped so that the next call cannot finish."""
+    process.close_idle()
+    solve()
+    (child,) = (p for p in psutil.Process().children() if "child.py" in " ".join(p.cmdline()))
+    child.suspend()
+    return child
+
+
+def test_a_crash_is_an_error_and_the_next_job_runs(frozen_child):
+    def crash():
+        frozen_child.send_signal(signal.SIGSEGV)
+        frozen_child.resume()
+
+    threading.Timer(0.3, crash).start()
+    with pytest.raises(GPartError, match="kaminpar crashed"):
+        solve()
+    assert solve() == 4
+
+
+def test_a_hang_is_an_error(frozen_child, monkeypatch):
+    monkeypatch.setattr(libraries, "patience", lambda problem: 0.3)
+    with pytest.raises(GPartError, match="gave no answer"):
+        solve()
+    assert not frozen_child.is_running()
+
+
+def test_ctrl_c_ends_the_library(frozen_child):
+    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        solve()
+    assert not frozen_child.is_running()
+
+
+@pytest.mark.parametrize("quality", ["fast", "balanced", "best"])
+def test_mtkahypar_alone_is_enough_as_on_windows(monkeypatch, quality):
+    monkeypatch.setattr(portfolio, "is_installed", lambda name: name == "mtkahypar")
+    problem = Problem.from_graph(grid(40), 4)
+    part, solver = portfolio.solve(problem, quality, 1, 1)
+    assert solver != "kaminpar"
+    assert problem.fitness(part) < (0, 110)
+
+
+def test_more_quality_cuts_less_and_less_than_metis(data):
+    problem = Problem.from_graph(load_graph(data / "cit-hepph"), 32)
+    balanced, best = (portfolio.solve(problem, q, 1, 1)[0] for q in ("balanced", "best"))
+    assert problem.fitness(best) < problem.fitness(balanced) < (0, problem.cut(metis(problem, 1)))
