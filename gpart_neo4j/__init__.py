@@ -1,8 +1,15 @@
 """Balanced partitioning and GNN node classification for Neo4j."""
 
 from gpart_neo4j.api import GPart
-from gpart_neo4j.errors import DatabaseError, GPartError, SupersededError, UsageError
+from gpart_neo4j.errors import (
+    DatabaseError,
+    GPartError,
+    SupersededError,
+    UnreachableError,
+    UsageError,
+)
 from gpart_neo4j.operations.classify import ClassifyResult
+from gpart_neo4j.operations.estimates import Estimate
 from gpart_neo4j.operations.evaluate import EvaluateResult
 from gpart_neo4j.operations.import_graph import ImportResult
 from gpart_neo4j.operations.partition import PartitionResult
@@ -20,5 +27,7 @@ __all__ = [
     "PredictResult",
     "SupersededError",
     "TrainGapResult",
+    "UnreachableError",
+    "Estimate",
     "UsageError",
 ]

@@ -1,14 +1,14 @@
 """The Python interface."""
 
 import inspect
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
 from gpart_neo4j import display, progress
 from gpart_neo4j.operations.base import Context, Operation
 from gpart_neo4j.operations.classify import CLASSIFY
+from gpart_neo4j.operations.estimates import Estimate
 from gpart_neo4j.operations.evaluate import EVALUATE
 from gpart_neo4j.operations.import_graph import IMPORT
 from gpart_neo4j.operations.models import Models
@@ -23,6 +23,14 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+
+
+class _Bound(Protocol[P, R_co]):
+    def __call__(self, *args: P.args, **keys: P.kwargs) -> R_co: ...
+
+    def estimate(self, *args: P.args, **keys: P.kwargs) -> Estimate:
+        """Predict the memory that the call would need, without reading the graph."""
 
 
 class _Method(Generic[P, R]):
@@ -36,9 +44,9 @@ class _Method(Generic[P, R]):
     def __get__(self, client: None, owner: type) -> Self: ...
 
     @overload
-    def __get__(self, client: "GPart", owner: type) -> Callable[P, R]: ...
+    def __get__(self, client: "GPart", owner: type) -> _Bound[P, R]: ...
 
-    def __get__(self, client: "GPart | None", owner: type) -> Self | Callable[P, R]:
+    def __get__(self, client: "GPart | None", owner: type) -> Self | _Bound[P, R]:
         if client is None:
             return self
         operation = self._operation
@@ -47,6 +55,10 @@ class _Method(Generic[P, R]):
             with client._reporting():
                 return operation(Context(client._store), keys)
 
+        def estimate(**keys: Any) -> Estimate:
+            return operation.estimate(Context(client._store), operation.config.parse(keys))
+
+        method.__dict__["estimate"] = estimate
         fields = operation.config.model_fields
         method.__name__ = method.__qualname__ = operation.name.replace("-", "_")
         method.__doc__ = f"{self.__doc__}\n\n" + "\n".join(

@@ -44,8 +44,9 @@ def present(column: Column) -> Mask:
     """Which rows have a value."""
     if column.dtype != object:
         return np.logical_not(np.isnan(column))
-    has_value = (v is not None and not (isinstance(v, float) and v != v) for v in column)
-    return np.fromiter(has_value, np.bool_, len(column))
+    import pandas as pd
+
+    return pd.notna(column)
 
 
 def items(value: Any) -> list[Any]:

@@ -4,14 +4,16 @@
 
     GPartError          the run failed (exit status 1)
     ├── UsageError      the call is wrong, and repeating it will not help (exit status 2)
-    ├── DatabaseError   Neo4j cannot be reached, or refused or broke off the work
+    ├── DatabaseError   Neo4j refused or broke off the work
+    │   └── UnreachableError  the connection failed, so trying again may help
     └── SupersededError a newer run took over the result that this one was writing
 
 A message puts a configuration key in backticks, in Python's spelling, so that each interface can
 respell it by its own habit.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
 
@@ -24,11 +26,22 @@ class UsageError(GPartError, ValueError):
 
 
 class DatabaseError(GPartError):
-    """Neo4j cannot be reached, or refused or broke off the work."""
+    """Neo4j refused or broke off the work."""
+
+
+class UnreachableError(DatabaseError):
+    """The connection failed, so trying again may help."""
 
 
 class SupersededError(GPartError):
     """A newer run took over the result that this one was writing."""
+
+
+def respell(message: str, spelling: Callable[[str], str]) -> str:
+    """Respell the keys, which are in backticks, and leave the user's quoted names alone."""
+    return re.sub(
+        r"(?<!\w)'[^']*'|`([a-z_]+)`", lambda m: spelling(m[1]) if m[1] else m[0], message
+    )
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:

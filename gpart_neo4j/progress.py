@@ -17,6 +17,7 @@ def silent(description: str, total: int | None) -> AbstractContextManager[Advanc
 
 
 _reporter: ContextVar[Reporter] = ContextVar("reporter", default=silent)
+_advance: ContextVar[Advance] = ContextVar("advance", default=lambda steps: None)
 
 
 @contextmanager
@@ -29,9 +30,21 @@ def reporting_to(reporter: Reporter) -> Iterator[None]:
         _reporter.reset(token)
 
 
-def stage(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
+@contextmanager
+def stage(description: str, total: int | None = None) -> Iterator[Advance]:
     """Announce a stage of `total` steps. Call what this yields with the steps newly done."""
-    return _reporter.get()(description, total)
+    with _reporter.get()(description, total) as advance:
+        outer = _advance.get()
+        _advance.set(advance)
+        try:
+            yield advance
+        finally:
+            _advance.set(outer)
+
+
+def pulse() -> None:
+    """Give the reporter a chance to stop the work, which it does by raising an exception."""
+    _advance.get()(0)
 
 
 def track(items: Sequence[T], description: str) -> Iterator[T]:

@@ -1,6 +1,5 @@
 """The `gpart` command."""
 
-import re
 from typing import Any
 
 import click
@@ -8,10 +7,12 @@ import click
 from gpart_neo4j import display, progress
 from gpart_neo4j.cli.demo import demo
 from gpart_neo4j.cli.derive import command_for, import_command
+from gpart_neo4j.cli.jobs import jobs
 from gpart_neo4j.cli.models import models
 from gpart_neo4j.cli.results import results
 from gpart_neo4j.cli.server import server
-from gpart_neo4j.errors import GPartError, UsageError
+from gpart_neo4j.cli.worker import plugin, worker
+from gpart_neo4j.errors import GPartError, UsageError, respell
 from gpart_neo4j.operations import OPERATIONS
 
 
@@ -25,18 +26,11 @@ class _Main(click.Group):
         except BrokenPipeError:
             raise
         except (GPartError, OSError) as error:
-            failure = click.ClickException(_as_options(str(error)))
+            failure = click.ClickException(
+                respell(str(error), lambda key: f"--{key.replace('_', '-')}")
+            )
             failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
             raise failure from error
-
-
-def _as_options(message: str) -> str:
-    """Respell the keys, which are in backticks, and leave the user's quoted names alone."""
-    return re.sub(
-        r"(?<!\w)'[^']*'|`([a-z_]+)`",
-        lambda match: f"--{match[1].replace('_', '-')}" if match[1] else match[0],
-        message,
-    )
 
 
 @click.group(cls=_Main, context_settings={"help_option_names": ["-h", "--help"]})
@@ -48,5 +42,15 @@ def main() -> None:
     """
 
 
-for command in (*map(command_for, OPERATIONS), import_command(), demo, models, results, server):
+for command in (
+    *map(command_for, OPERATIONS),
+    import_command(),
+    demo,
+    models,
+    results,
+    server,
+    worker,
+    jobs,
+    plugin,
+):
     main.add_command(command)

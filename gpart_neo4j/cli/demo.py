@@ -34,13 +34,17 @@ def demo() -> None:
     from gpart_neo4j.stores.neo4j.store import Neo4jStore
 
     server = EmbeddedServer()
-    was_running = server.status() is not None
+    was_running, had_worker = server.status(), server.worker.status()
     try:
         # Spelt out in full, so that no NEO4J_ variable can point the demo elsewhere.
         address = Address(server.start().uri, (server.username, server.password()))
         with closing(Neo4jStore(Connection.open(address))) as store:
+            if not server.worker.status():
+                server.worker.start([])
             _show(store)
     finally:
+        if not had_worker:
+            server.worker.stop()
         if not was_running:
             server.stop()
     click.echo(_NEXT)
@@ -51,7 +55,7 @@ def _show(store: "Neo4jStore") -> None:
     from gpart_neo4j.stores.neo4j import demo as queries
     from gpart_neo4j.stores.neo4j.load import load
 
-    tables, context = digits(), Context(store, with_nodes=False)
+    tables, context = digits(), Context(store, identify=None)
     load(store.connection, tables, "Digit", "LOOKS_LIKE", overwrite=False)
     click.echo(
         f"Loaded {len(tables.nodes):,} handwritten digits, each linked to those most like it. "
@@ -81,3 +85,6 @@ def _show(store: "Neo4jStore") -> None:
     )
     sample = store.connection.read(queries.SAMPLE)
     print_table([sample[0].keys(), *sample])
+    click.echo(f"\nCypher can run every operation too:\n\n{indent(queries.CALL, '  ')}\n")
+    called = store.connection.write(queries.CALL)
+    print_table([called[0].keys(), *called])

@@ -21,6 +21,10 @@ def command_for(operation: Operation[..., Any]) -> click.Command:
     extras = source.source_options()
     if issubclass(get_type_hints(operation.run)["return"], NodeResult):
         extras.append(output.option())
+    if operation.estimator:
+        extras.append(
+            click.Option(["--estimate/--no-estimate"], help="Only predict the memory needed.")
+        )
     return _command(operation, [*_options(operation.config), *extras])
 
 
@@ -32,17 +36,20 @@ def import_command() -> click.Command:
 
 
 def _command(operation: Operation[..., Any], params: list[click.Parameter]) -> click.Command:
-    def run(as_json: bool, **options: Any) -> None:
+    def run(as_json: bool, estimate: bool = False, **options: Any) -> None:
         path: Path | None = options.pop("output", None)
         if path:
             output.require_writable(path, options["graph"])
         keys = {key: options.pop(key) for key in operation.config.model_fields}
         config = operation.config.parse({k: v for k, v in keys.items() if v is not None})
         with source.opened(options) as store:
-            result = operation.run(Context(store, with_nodes=bool(path)), config)
+            context = Context(store, "keys" if path else None)
+            if estimate:
+                return print_summary(operation.estimate(context, config), as_json)
+            result = operation.run(context, config)
         if path:
             output.write(result.nodes, path)
-        print_summary(result, as_json)
+        return print_summary(result, as_json)
 
     return click.Command(
         operation.name,

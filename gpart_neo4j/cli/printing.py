@@ -6,7 +6,7 @@ from typing import Any
 import click
 from pydantic_core import to_json
 
-from gpart_neo4j.operations.base import Summary
+from gpart_neo4j.operations.summary import Summary
 
 _ONLY_IN_JSON = {"configuration", "history"}
 _MOST_ITEMS = 16

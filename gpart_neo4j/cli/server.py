@@ -5,6 +5,7 @@ import shlex
 import click
 
 from gpart_neo4j.cli.printing import print_json
+from gpart_neo4j.cli.worker import permission_options
 from gpart_neo4j.server import DEFAULT_VERSION, VERSIONS, EmbeddedServer, Running
 from gpart_neo4j.server.settings import DEFAULT_HEAP, DEFAULT_PORT
 
@@ -16,7 +17,8 @@ def server() -> None:
     """Run a real Neo4j on this machine, with no Java or Docker to install."""
 
 
-@server.command()
+@server.command(params=permission_options())
+@click.option("--worker/--no-worker", default=True, help="Also start a worker, for CALL gpart.*.")
 @click.option(
     "--neo4j-version",
     type=click.Choice(list(VERSIONS)),
@@ -29,10 +31,25 @@ def server() -> None:
 )
 @click.option("--heap", default=DEFAULT_HEAP, show_default=True, help="The server's heap.")
 @_json
-def start(neo4j_version: str | None, port: int | None, heap: str, as_json: bool) -> None:
+def start(
+    neo4j_version: str | None,
+    port: int | None,
+    heap: str,
+    as_json: bool,
+    worker: bool,
+    allow_cypher: bool,
+    allow_text_model: tuple[str],
+) -> None:
     """Start the server. The first start downloads Neo4j Community."""
     embedded = EmbeddedServer()
-    _report(embedded, embedded.start(neo4j_version, port, heap), as_json)
+    running = embedded.start(neo4j_version, port, heap)
+    allowed = ["--allow-cypher"] * allow_cypher
+    allowed += [f"--allow-text-model={name}" for name in allow_text_model]
+    if allowed or not worker:
+        embedded.worker.stop()
+    if worker and not embedded.worker.status():
+        embedded.worker.start(allowed)
+    _report(embedded, running, as_json)
 
 
 @server.command()
@@ -57,6 +74,7 @@ def _report(embedded: EmbeddedServer, running: Running | None, as_json: bool) ->
             "username": embedded.username,
             "passwordFile": embedded.password_file,
             "pid": running.pid,
+            "worker": bool(embedded.worker.status()),
         }
         print_json({"running": bool(running)} | (details or {}))
     elif running is None:
@@ -68,6 +86,7 @@ def _report(embedded: EmbeddedServer, running: Running | None, as_json: bool) ->
             f"  address   {running.uri}\n"
             f"  username  {embedded.username}\n"
             f"  password  in {password_file}\n"
+            f"  worker    {f'logs to {embedded.worker.log}' if embedded.worker.status() else 'none'}\n"
             f"  data      {embedded.folder / running.version}\n\n"
             "Neo4j Browser: open https://browser.neo4j.io or Neo4j Desktop, and enter the above.\n"
             f'cypher-shell:  NEO4J_PASSWORD="$(cat {password_file})" '

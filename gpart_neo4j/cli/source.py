@@ -1,14 +1,16 @@
 """The options that say where the graph is. They are the caller's, and in no configuration."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.stores.base import Store
+
+if TYPE_CHECKING:
+    from gpart_neo4j.stores.neo4j.store import Neo4jStore
 
 _CONNECTION = ("uri", "username", "database", "env_file")
 
@@ -46,20 +48,18 @@ def json_option() -> click.Parameter:
     return click.Option(["--json", "as_json"], is_flag=True, help="Print JSON.")
 
 
-@contextmanager
-def opened(options: dict[str, Any]) -> Iterator[Store]:
-    """Open the store that `options` name, and take those options out."""
-    connection = {name: options.pop(name) for name in _CONNECTION}
-    store: Store
-    if folders := options.pop("graph", ()):
-        from gpart_neo4j.stores.files import FileStore
+def opened(options: dict[str, Any]) -> AbstractContextManager[Store]:
+    """Open the store that `options` name."""
+    if not (folders := options.get("graph")):
+        return database(options)
+    from gpart_neo4j.stores.files import FileStore
 
-        if clashes := [name for name, value in connection.items() if value]:
-            raise UsageError(f"`graph` and `{clashes[0]}` cannot be used together.")
-        store = FileStore(*folders)
-    else:
-        from gpart_neo4j.stores.neo4j.store import Neo4jStore
+    if clashes := [name for name in _CONNECTION if options[name]]:
+        raise UsageError(f"`graph` and `{clashes[0]}` cannot be used together.")
+    return closing(FileStore(*folders))
 
-        store = Neo4jStore.connect(**connection)
-    with closing(store):
-        yield store
+
+def database(options: dict[str, Any]) -> "AbstractContextManager[Neo4jStore]":
+    from gpart_neo4j.stores.neo4j.store import Neo4jStore
+
+    return closing(Neo4jStore.connect(**{name: options[name] for name in _CONNECTION}))

@@ -11,6 +11,8 @@ from gpart_neo4j.stores.tables import Tables
 DATASETS: dict[str, Callable[[Path | None], Tables]] = {
     "amazon-photo": partial(public.amazon, "photo"),
     "amazon-computers": partial(public.amazon, "computers"),
+    "ppi": public.ppi,
+    "reddit": public.reddit,
 }
 
 

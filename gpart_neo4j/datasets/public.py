@@ -1,19 +1,24 @@
 """Public data sets, fetched from where PyG fetches them and parsed by its readers.
 
 PyG's dataset classes also cache what they parse as a pickle, which gpart never reads, so only
-their addresses and readers are used.
+their addresses, file formats and readers are used.
 """
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy import sparse
 
 from gpart_neo4j import progress
+from gpart_neo4j.atomic import replacing
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.home import cache_folder
 from gpart_neo4j.stores.tables import Tables
@@ -25,16 +30,58 @@ def amazon(name: str, root: Path | None) -> Tables:
     from torch_geometric.io import read_npz
 
     file_name = f"amazon_electronics_{name}.npz"
-    path = _find(root, file_name) if root else _download(Amazon.url + file_name)
-    try:
+    path = _raw_file(root, file_name, Amazon.url + file_name)
+    with _parsing("Amazon"):
         data = read_npz(str(path), to_undirected=False)
         with np.load(path) as arrays:
             category = data.y.numpy()
             if "class_names" in arrays:
                 category = arrays["class_names"][category]
-    except (BadZipFile, EOFError, KeyError, ValueError) as error:
-        raise UsageError(f"{path} is damaged, or is not the Amazon data set.") from error
     return graph_tables(data.edge_index.numpy(), features=data.x.numpy(), category=category)
+
+
+def ppi(root: Path | None) -> Tables:
+    """Protein interactions in 24 tissues (Zitnik and Leskovec 2017; Hamilton et al. 2017)."""
+    from torch_geometric.datasets import PPI
+
+    edges, pieces, first = [], [], 0
+    for stem, split in (("train", "train"), ("valid", "val"), ("test", "test")):
+        names = [
+            f"{stem}_{end}" for end in ("graph.json", "feats.npy", "labels.npy", "graph_id.npy")
+        ]
+        graph, *paths = (_raw_file(root, name, PPI.url) for name in names)
+        with _parsing("PPI"):
+            x, y, tissue = map(np.load, paths)
+            listed = json.loads(graph.read_bytes())
+            links = listed.get("links") or listed["edges"]
+            pairs = np.array([(link["source"], link["target"]) for link in links])
+            edges.append(first + pairs[pairs[:, 0] != pairs[:, 1]])
+        pieces.append((x, y, np.char.add(split, tissue.astype(str)), np.full(len(x), split)))
+        first += len(x)
+    x, y, tissue, splits = map(np.concatenate, zip(*pieces, strict=True))
+    return graph_tables(
+        np.concatenate(edges).T,
+        features=x.astype(np.float32),
+        category=[[f"c{number}" for number in np.flatnonzero(row)] for row in y],
+        split=splits,
+        tissue=tissue,
+    )
+
+
+def reddit(root: Path | None) -> Tables:
+    """Posts that one user commented on both of (Hamilton et al. 2017). Each pair is one edge."""
+    from torch_geometric.datasets import Reddit
+
+    data, graph = (_raw_file(root, f"reddit_{end}.npz", Reddit.url) for end in ("data", "graph"))
+    with _parsing("Reddit"), np.load(data) as arrays:
+        adjacency = sparse.load_npz(graph).tocoo()
+        once = adjacency.row < adjacency.col
+        return graph_tables(
+            np.stack([adjacency.row[once], adjacency.col[once]]),
+            features=arrays["feature"].astype(np.float32),
+            category=arrays["label"],
+            split=np.array(["train", "val", "test"])[arrays["node_types"] - 1],
+        )
 
 
 def graph_tables(edge_index: NDArray[Any], **properties: Any) -> Tables:
@@ -51,6 +98,27 @@ def graph_tables(edge_index: NDArray[Any], **properties: Any) -> Tables:
     return Tables(
         pa.table({"id": ids, **nodes}), pa.table({"source": edge_index[0], "target": edge_index[1]})
     )
+
+
+@contextmanager
+def _parsing(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (BadZipFile, EOFError, LookupError, ValueError) as error:
+        raise UsageError(f"the raw files are damaged, or are not the {name} data set.") from error
+
+
+def _raw_file(root: Path | None, file_name: str, url: str) -> Path:
+    if root:
+        return _find(root, file_name)
+    download = _download(url)
+    if download.suffix != ".zip":
+        return download
+    path = download.with_name(file_name)
+    if not path.exists():
+        with _parsing(download.stem), ZipFile(download) as archive, replacing(path) as draft:
+            draft.write_bytes(archive.read(file_name))
+    return path
 
 
 def _find(root: Path, file_name: str) -> Path:

@@ -1,16 +1,19 @@
 """What every operation is made of, and the read-compute-write that they share."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict, SerializationInfo, field_serializer
+from pydantic import SerializationInfo, field_serializer
 from pydantic.alias_generators import to_camel
 
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Graph
+from gpart_neo4j.operations.estimates import Estimate
 from gpart_neo4j.operations.keys import Config
+from gpart_neo4j.operations.summary import Summary
 from gpart_neo4j.stores.base import Destination, Request, Store
 
 if TYPE_CHECKING:
@@ -18,19 +21,6 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-
-class Summary(BaseModel):
-    """Fields that are spelt as in Python, and as in Cypher once dumped `by_alias`."""
-
-    model_config = ConfigDict(
-        alias_generator=to_camel,
-        defer_build=True,
-        frozen=True,
-        protected_namespaces=(),
-        use_attribute_docstrings=True,
-        validate_by_name=True,
-    )
 
 
 class Result(Summary):
@@ -72,12 +62,28 @@ class NodeResult(Result):
 
 
 @dataclass(frozen=True)
+class Permissions:
+    """What a job may name, since it runs with the worker's rights."""
+
+    cypher: bool = True
+    text_models: Collection[str] | None = None
+    """`None` allows any."""
+
+    def require_text_model(self, name: str | None) -> None:
+        if name and self.text_models is not None and name not in self.text_models:
+            raise UsageError(
+                f"the text model {name!r} needs a worker that was started with --allow-text-model."
+            )
+
+
+@dataclass(frozen=True)
 class Context:
     """What the caller decides, and a configuration cannot."""
 
     store: Store
-    with_nodes: bool = True
-    """Whether the rows of a `NodeResult` will be looked at."""
+    identify: Literal["keys", "ids"] | None = "keys"
+    """How the rows of a `NodeResult` name their nodes, if anyone will look at them."""
+    permissions: Permissions = Permissions()
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,12 @@ class Operation(Generic[P, R]):
     keys: Callable[P, Config]
     """The configuration's class, typed as a callable so that `P` captures its keys."""
     run: Callable[[Context, Any], R]
+    estimator: Callable[[Context, Any], Estimate] | None = None
+
+    def estimate(self, context: Context, config: Config) -> Estimate:
+        if self.estimator is None:
+            raise UsageError(f"{self.name} has no estimate.")
+        return self.estimator(context, config)
 
     @property
     def config(self) -> type[Config]:
@@ -131,9 +143,9 @@ def execute(
 ) -> ResultT:
     """Read the graph, compute, write the answer back, and say what happened."""
     watch = Stopwatch()
-    with_nodes = context.with_nodes and issubclass(result_type, NodeResult)
+    identify = context.identify if issubclass(result_type, NodeResult) else None
     with context.store.open(request, destination) as snapshot:
-        identifiers = snapshot.identifiers() if with_nodes else {}
+        identifiers = snapshot.identifiers() if identify == "keys" else {"id": snapshot.ids}
         reading = watch.lap()
         outcome = compute(snapshot.graph)
         computing = watch.lap()

@@ -13,6 +13,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Graph, Indices
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
+from gpart_neo4j.operations.estimates import Estimate, Footprint, estimate
 from gpart_neo4j.operations.feature_keys import FeatureKeys, PredictionKeys
 from gpart_neo4j.operations.keys import ModelName, Name, Quality, RunKeys, TrainingKeys
 
@@ -117,6 +118,7 @@ class ClassifyResult(NodeResult):
 
 
 def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
+    context.permissions.require_text_model(config.text_model)
     device_name = devices.resolve(config.device)
     if config.model_name:
         models.require_free(context.store, config.model_name, config.replace_model)
@@ -200,4 +202,9 @@ def _saved(fitted: "Fitted", config: ClassifyConfig) -> SavedModel:
     return SavedModel("classifier", description, architecture, arrays)
 
 
-CLASSIFY = Operation("classify", ClassifyConfig, classify)
+def estimate_classify(context: Context, config: ClassifyConfig) -> Estimate:
+    size = context.store.measure(config.feature_request())
+    return estimate(size, Footprint(700e6, 16_000, 120, 24), Footprint(500e6, 12_000, 50, 8))
+
+
+CLASSIFY = Operation("classify", ClassifyConfig, classify, estimate_classify)

@@ -4,15 +4,16 @@ import re
 from pathlib import Path
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.operations.base import Context, Operation, Stopwatch, Summary
+from gpart_neo4j.operations.base import Context, Operation, Stopwatch
 from gpart_neo4j.operations.keys import Config, Name
+from gpart_neo4j.operations.summary import Summary
 
 
 class ImportConfig(Config):
     """Import a folder of nodes and edges, or a public data set. Importing twice adds nothing."""
 
     source: str | Path
-    """A folder, or amazon-photo or amazon-computers."""
+    """A folder of Parquet or CSV files, or amazon-photo, amazon-computers, ppi or reddit."""
     label: Name | None = None
     """The nodes' label. Default: the source's name, as in AmazonPhoto."""
     relationship_type: Name = "LINKS_TO"

@@ -46,7 +46,7 @@ class Config(BaseModel):
     )
 
     @classmethod
-    def parse(cls, keys: Mapping[str, Any]) -> Self:
+    def parse(cls, keys: Mapping[str, Any], camel: bool = False) -> Self:
         """Validate `keys`, and explain the first fault in one sentence."""
         try:
             return cls.model_validate(keys)
@@ -57,7 +57,8 @@ class Config(BaseModel):
             raise cause
         key = str(fault["loc"][0])
         if fault["type"] == "extra_forbidden":
-            raise unknown_name("there is no key named", key, cls.model_fields)
+            known = map(to_camel, cls.model_fields) if camel else cls.model_fields
+            raise unknown_name("there is no key named", key, known)
         if fault["type"] == "missing":
             raise UsageError(f"`{key}` is required.")
         reason = fault["msg"][0].lower() + fault["msg"][1:]

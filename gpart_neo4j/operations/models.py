@@ -6,8 +6,9 @@ from typing import Any
 from gpart_neo4j.atomic import replacing
 from gpart_neo4j.catalog import FORMAT_VERSION, SavedModel
 from gpart_neo4j.errors import GPartError, UsageError
-from gpart_neo4j.operations.base import Summary
+from gpart_neo4j.operations.base import Context, Operation
 from gpart_neo4j.operations.keys import Config, ModelName
+from gpart_neo4j.operations.summary import Summary
 from gpart_neo4j.stores.base import Store, model_exists
 
 _LARGEST_FILE = 2**31
@@ -22,7 +23,7 @@ class ModelInfo(Summary):
     description: dict[str, Any]
 
 
-class _NewName(Config):
+class NameConfig(Config):
     model_name: ModelName
 
 
@@ -61,7 +62,7 @@ class Models:
     ) -> ModelInfo:
         """Save an exported model here, by default under the file's name."""
         path = Path(path)
-        name = _NewName.parse({"model_name": model_name or path.stem}).model_name
+        name = NameConfig.parse({"model_name": model_name or path.stem}).model_name
         if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
             raise UsageError(f"{path} is not a file of at most 2 GiB.")
         content = path.read_bytes()
@@ -87,3 +88,13 @@ def require_free(store: Store, name: str, replace: bool) -> None:
     """Refuse a name that is taken before training, and not after."""
     if not replace and name in store.models.names():
         raise model_exists(name)
+
+
+def drop_model(context: Context, config: NameConfig) -> ModelInfo:
+    models = Models(context.store)
+    dropped = models._describe_if_readable(config.model_name)
+    models.drop(config.model_name)
+    return dropped
+
+
+DROP_MODEL = Operation("drop-model", NameConfig, drop_model)

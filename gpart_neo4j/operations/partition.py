@@ -10,6 +10,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Graph
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
+from gpart_neo4j.operations.estimates import Estimate, Footprint, estimate
 from gpart_neo4j.operations.gap_keys import GapKeys
 from gpart_neo4j.operations.keys import AnswerKeys, ModelName, Quality, RunKeys
 from gpart_neo4j.operations.weighting import CutResult, WeightKeys
@@ -95,4 +96,19 @@ def _gap_inputs(config: PartitionConfig, saved: SavedModel | None) -> list[str]:
     return list(config.feature_properties or trained_on or ())
 
 
-PARTITION = Operation("partition", PartitionConfig, partition)
+def estimate_partition(context: Context, config: PartitionConfig) -> Estimate:
+    size = context.store.measure(config.weighted_request(*config.feature_properties or ()))
+    # The ties of each node to each part are kept in a table only while that is small.
+    table = 4 * config.parts if size.nodes * config.parts <= 150e6 else 0
+    if config.method == "gap" or config.model_name:
+        soft = Footprint(700e6, 3000 + 60 * config.parts, 300, 24)
+        return estimate(size, soft, soft)
+    tensors = Footprint(400e6, 200, 220)
+    if config.method == "multilevel":
+        return estimate(size, tensors, tensors)
+    is_lean = config.method == "metis" or config.quality == "fast" or size.relationships > 10e6
+    native = Footprint(200e6, 150, 110) if is_lean else Footprint(230e6, 250 + table, 220)
+    return estimate(size, native, tensors)
+
+
+PARTITION = Operation("partition", PartitionConfig, partition, estimate_partition)

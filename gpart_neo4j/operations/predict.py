@@ -1,7 +1,7 @@
 """`predict`: apply a saved classifier."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic.alias_generators import to_camel
 
@@ -11,9 +11,13 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Graph
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
+from gpart_neo4j.operations.estimates import Estimate, Footprint, estimate
 from gpart_neo4j.operations.feature_keys import PredictionKeys
 from gpart_neo4j.operations.keys import ModelName, Names, RunKeys, SubgraphKeys
-from gpart_neo4j.stores.base import Focus
+from gpart_neo4j.stores.base import Focus, Request
+
+if TYPE_CHECKING:
+    from gpart_neo4j.classification.classifier import Classifier
 
 _NODE_KEYS = ("node_labels", "node_query", "target_node_labels")
 _RELATIONSHIP_KEYS = ("relationship_types", "relationship_query", "relationship_weight_property")
@@ -34,13 +38,9 @@ class PredictResult(NodeResult):
 
 
 def predict(context: Context, config: PredictConfig) -> PredictResult:
-    from gpart_neo4j.classification import saving
-
     device_name = devices.resolve(config.device)
-    saved = models.load(context.store, config.model_name, "classifier")
-    config = _selecting_as_trained(config, saved, context.store.has_labels)
-    classifier = saving.from_arrays(saved.arrays, saved.architecture)
-    task, features = classifier.task, list(classifier.encoding.properties)
+    classifier, config, request = _prepare(context, config)
+    features = list(classifier.encoding.properties)
 
     def compute(graph: Graph) -> Outcome:
         if features and graph.properties.keys().isdisjoint(features):
@@ -53,13 +53,33 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
         fields = {"classes": list(classifier.classes.values)}
         return Outcome(fields, answer, device_name, {"device": device_name})
 
-    request = replace(
-        config.request(with_types=True),
-        optional_properties=(*features, *filter(None, [task.target_property, task.split_property])),
-        focus=Focus(tuple(config.target_node_labels or ()), ""),
-    )
     destination = config.prediction_destination("predict")
     return execute(context, config, PredictResult, compute, request, destination)
+
+
+def estimate_predict(context: Context, config: PredictConfig) -> Estimate:
+    size = context.store.measure(_prepare(context, config)[2])
+    return estimate(size, Footprint(600e6, 12_000, 100, 20), Footprint(500e6, 8_000, 50, 8))
+
+
+def _prepare(
+    context: Context, config: PredictConfig
+) -> tuple["Classifier", PredictConfig, Request]:
+    from gpart_neo4j.classification import saving
+
+    saved = models.load(context.store, config.model_name, "classifier")
+    classifier = saving.from_arrays(saved.arrays, saved.architecture)
+    for name in classifier.encoding.text_models:
+        context.permissions.require_text_model(name)
+    config = _selecting_as_trained(config, saved, context.store.has_labels)
+    task = classifier.task
+    names = [*classifier.encoding.properties, task.target_property, task.split_property]
+    request = replace(
+        config.request(with_types=True),
+        optional_properties=tuple(filter(None, names)),
+        focus=Focus(tuple(config.target_node_labels or ()), ""),
+    )
+    return classifier, config, request
 
 
 def _selecting_as_trained(
@@ -80,4 +100,4 @@ def _selecting_as_trained(
     return PredictConfig.parse({key: trained.get(to_camel(key)) for key in inherited} | given)
 
 
-PREDICT = Operation("predict", PredictConfig, predict)
+PREDICT = Operation("predict", PredictConfig, predict, estimate_predict)

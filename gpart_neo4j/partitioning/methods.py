@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from gpart_neo4j import devices, progress
 from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.graph import Graph, Indices, Matrix

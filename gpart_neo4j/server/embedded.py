@@ -5,12 +5,10 @@ import os
 import re
 import secrets
 import socket
-import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from importlib import resources
 from pathlib import Path
 
 import psutil
@@ -20,32 +18,22 @@ from gpart_neo4j.atomic import replacing
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.home import home_folder
 from gpart_neo4j.server import settings
+from gpart_neo4j.server.companion import Companion
+from gpart_neo4j.server.processes import Process, detached
 
 _START_SECONDS = 180
-_STOP_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Running:
+class Running(Process):
     """A server that is up."""
 
     version: str
     port: int
-    pid: int
-    created: float
-    """When the process began. A pid alone may since have gone to another program."""
 
     @property
     def uri(self) -> str:
         return f"bolt://127.0.0.1:{self.port}"
-
-    def is_alive(self) -> bool:
-        try:
-            process = psutil.Process(self.pid)
-            same = abs(process.create_time() - self.created) < 2
-            return same and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.Error:
-            return False
 
 
 class EmbeddedServer:
@@ -57,6 +45,7 @@ class EmbeddedServer:
         self.folder = (home or home_folder()) / "server"
         self.password_file = self.folder / "password"
         self._state_file = self.folder / "state.json"
+        self.worker = Companion(self.folder)
 
     def password(self) -> str:
         return self.password_file.read_text(encoding="utf-8").strip()
@@ -85,23 +74,19 @@ class EmbeddedServer:
                         "Stop it first with: gpart server stop"
                     )
                 return running
+            self.worker.stop()  # One that outlived its server would not find a new port.
             last = self._last_started()
             version = version or (last.version if last else settings.DEFAULT_VERSION)
             return self._launch(version, _free_port(port), heap)
 
     def stop(self) -> bool:
-        """Shut the server down, and say whether it was running."""
+        """Shut the server and its worker down, and say whether the server was running."""
+        self.worker.stop()
         running = self.status()
         if running is None:
             return False
-        with progress.stage("Stopping Neo4j"), suppress(psutil.NoSuchProcess):
-            process = psutil.Process(running.pid)
-            process.terminate()
-            deadline = time.monotonic() + _STOP_SECONDS
-            while running.is_alive():
-                if time.monotonic() > deadline:
-                    process.kill()  # Safe: the next start replays the transaction log.
-                time.sleep(0.05)
+        with progress.stage("Stopping Neo4j"):
+            running.stop()
         return True
 
     def _last_started(self) -> Running | None:
@@ -110,21 +95,23 @@ class EmbeddedServer:
         return Running(**json.loads(self._state_file.read_text(encoding="utf-8")))
 
     def _launch(self, version: str, port: int, heap: str) -> Running:
-        from gpart_neo4j.server import jars
+        from gpart_neo4j.server import jars, plugin
 
-        pins = resources.files("gpart_neo4j.server") / "pins" / f"{version}.txt"
-        classpath = jars.fetch(pins.read_text(encoding="utf-8"))
+        classpath = [*jars.fetch(jars.pins(version)), plugin.build()]
         release = settings.VERSIONS[version]
         home = self.folder / version
         (home / "conf").mkdir(parents=True, exist_ok=True)
-        (home / "conf" / "neo4j.conf").write_text(release.configuration(port), encoding="utf-8")
+        classpath += sorted((home / "plugins").glob("*.jar"))
+        own = home / "conf" / "local.conf"
+        text = release.configuration(port) + (own.read_text("utf-8") if own.is_file() else "")
+        (home / "conf" / "neo4j.conf").write_text(text, encoding="utf-8")
         with progress.stage(f"Starting Neo4j {version}"):
             self._set_password_once(home, classpath)
             folders = [f"--home-dir={home}", f"--config-dir={home / 'conf'}"]
             process = _java(
                 home, classpath, [f"-Xmx{heap}", release.main_class, *folders, "--console-mode"]
             )
-            running = Running(version, port, process.pid, process.create_time())
+            running = Running(process.pid, process.create_time(), version, port)
             try:
                 with replacing(self._state_file) as draft:
                     draft.write_text(json.dumps(asdict(running)), encoding="utf-8")
@@ -155,17 +142,8 @@ def _java(home: Path, classpath: Sequence[Path], arguments: Sequence[str]) -> ps
     words = [*settings.JVM_OPTIONS, "-cp", os.pathsep.join(map(str, classpath)), *arguments]
     argument_file = home / "java.args"
     _write_private(argument_file, "\n".join(json.dumps(word, ensure_ascii=False) for word in words))
-    with (home / "console.log").open("wb") as log:
-        return psutil.Popen(
-            [str(JAVA), f"@{argument_file}"],
-            env=os.environ | {"NEO4J_HOME": str(home), "NEO4J_CONF": str(home / "conf")},
-            cwd=home,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
-        )
+    variables = os.environ | {"NEO4J_HOME": str(home), "NEO4J_CONF": str(home / "conf")}
+    return detached([str(JAVA), f"@{argument_file}"], variables, home / "console.log")
 
 
 def _await_start(process: psutil.Popen, log: Path) -> None:

@@ -1,6 +1,7 @@
 """Fetching pinned jars. Neo4j is GPL, so it is downloaded at first use and never bundled."""
 
 import hashlib
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -39,15 +40,20 @@ class _Jar(NamedTuple):
             raise GPartError(f"the download of {self.path.name} does not have its pinned checksum.")
 
 
-def fetch(pins: str, cache: Path | None = None) -> list[Path]:
-    """The jars that `pins` lists, a line of `group:artifact:version[:classifier] sha256` each.
+def pins(name: str) -> list[str]:
+    """A line of `group:artifact:version[:classifier] sha256` for each jar."""
+    return (Path(__file__).parent / "pins" / f"{name}.txt").read_text("ascii").splitlines()
+
+
+def fetch(pinned: Sequence[str], cache: Path | None = None) -> list[Path]:
+    """The files of the pinned jars.
 
     Every jar is checked on every call, and one that is missing or damaged is downloaded.
     """
     repository = (cache or cache_folder()) / "maven"
     repository.mkdir(parents=True, exist_ok=True)
     maven = MavenContext(repo_cache=repository, timeout=60)
-    jars = [_parse(line, maven, repository) for line in pins.splitlines()]
+    jars = [_parse(line, maven, repository) for line in pinned]
     with FileLock(repository / ".lock"):
         if missing := [jar for jar in jars if not jar.is_intact()]:
             with (

@@ -1,13 +1,13 @@
 """The seam between operations and stores."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from gpart_neo4j import columns
 from gpart_neo4j.errors import UsageError, unknown_name
-from gpart_neo4j.graph import Column, Floats, Graph
+from gpart_neo4j.graph import Column, Floats, Graph, Integers
 
 
 @dataclass(frozen=True)
@@ -81,11 +81,22 @@ class StoredResult:
     configuration: Mapping[str, Any]
 
 
+@dataclass(frozen=True)
+class Size:
+    nodes: int
+    relationships: int
+    values_per_node: float
+
+
 class Snapshot(Protocol):
     """A graph that has been read, and the way back to its nodes."""
 
     @property
     def graph(self) -> Graph: ...
+
+    @property
+    def ids(self) -> Integers:
+        """The store's own numbers for the nodes that get an answer."""
 
     def identifiers(self, context_too: bool = False) -> dict[str, Column]:
         """The columns that tell the user which node a row of the answer is about."""
@@ -120,6 +131,9 @@ class Store(Protocol):
         self, request: Request, destination: Destination | None = None
     ) -> AbstractContextManager[Snapshot]: ...
 
+    def measure(self, request: Request) -> Size:
+        """Without reading the graph."""
+
     def results(self) -> list[StoredResult]: ...
 
     def remove_result(self, name: str) -> int:
@@ -145,6 +159,17 @@ def require_values(properties: Mapping[str, Column], known: Iterable[str]) -> No
     for name, column in properties.items():
         if not columns.present(column).any():
             raise unknown_name("no selected node has the property", name, known)
+
+
+def width_of(sample: Sequence[Mapping[str, Any]], request: Request) -> float:
+    """How many values the request reads per node, judging by a sample of nodes."""
+    named = {*request.properties, *request.optional_properties}
+    return sum(
+        len(value) if isinstance(value, Sized) else 1
+        for node in sample
+        for name, value in node.items()
+        if name in named or (request.all_but is not None and name not in request.all_but)
+    ) / max(1, len(sample))
 
 
 def require_known(names: Iterable[str], known: Sequence[str], problem: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpart_neo4j import columns
 from gpart_neo4j.errors import UsageError, unknown_name
-from gpart_neo4j.graph import Column, Graph
+from gpart_neo4j.graph import Column, Graph, Integers
 from gpart_neo4j.home import home_folder
 from gpart_neo4j.stores import base
 from gpart_neo4j.stores.base import Destination, NodeSelection, Request, StoredResult, Written
@@ -22,6 +22,10 @@ from gpart_neo4j.stores.tables import KEY, Tables, to_column
 class FileSnapshot:
     graph: Graph
     keys: dict[str, Column]
+
+    @property
+    def ids(self) -> Integers:
+        return np.arange(self.graph.num_nodes)
 
     def identifiers(self, context_too: bool = False) -> dict[str, Column]:
         return self.keys
@@ -63,6 +67,11 @@ class FileStore:
         if request.key_property:
             base.require_key(key, key_name)
         return nullcontext(FileSnapshot(_graph(tables, request), {key_name: key}))
+
+    def measure(self, request: Request) -> base.Size:
+        tables = Tables.read(self._folders[0])
+        width = base.width_of(tables.nodes[:50].to_pylist(), request)
+        return base.Size(len(tables.nodes), len(tables.edges), width)
 
     def results(self) -> list[StoredResult]:
         return []

@@ -29,9 +29,7 @@ class Tables:
     def read(cls, folder: Path) -> "Tables":
         if not folder.is_dir():
             raise UsageError(f"there is no folder at {folder}.")
-        return cls(
-            _read(folder / "nodes.parquet", (KEY,)), _read(folder / "edges.parquet", STRUCTURE[:2])
-        )
+        return cls(_read(folder, "nodes", (KEY,)), _read(folder, "edges", STRUCTURE[:2]))
 
     def ends(self) -> tuple[Indices, Indices]:
         """The rows of `nodes` that each edge joins."""
@@ -57,9 +55,7 @@ class Tables:
         try:
             found = pc.index_in(given.cast(keys.type), value_set=keys)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise UsageError(
-                f"the edges' {end!r} holds {given.type}, but the nodes' {KEY!r} holds {keys.type}."
-            ) from error
+            raise UsageError(f"the edges' {end!r} is unlike the nodes' {KEY!r}: {error}") from error
         if found.null_count:
             stray = given.filter(found.is_null())[0].as_py()
             raise UsageError(
@@ -81,9 +77,24 @@ def to_column(values: pa.ChunkedArray) -> Column:
     return columns.from_values(values.to_pylist())
 
 
-def _read(path: Path, required: tuple[str, ...]) -> pa.Table:
-    if not path.is_file():
-        raise UsageError(f"{path.parent} has no {path.name}.")
+def _read(folder: Path, stem: str, required: tuple[str, ...]) -> pa.Table:
+    wanted = {f"{stem}.{suffix}" for suffix in ("parquet", "csv", "tsv")}
+    found = sorted(path for path in folder.iterdir() if path.name.lower() in wanted)
+    if not found:
+        raise UsageError(f"{folder} has no {stem}.parquet or {stem}.csv.")
+    if len(found) > 1:
+        raise UsageError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+    if found[0].suffix.lower() == ".parquet":
+        return _read_parquet(found[0], required)
+    from gpart_neo4j.stores import sheets
+
+    table = sheets.read_csv(found[0], required, required if stem == "nodes" else STRUCTURE)
+    if stem == "nodes":
+        return table.set_column(table.column_names.index(KEY), KEY, sheets.as_keys(table[KEY]))
+    return table
+
+
+def _read_parquet(path: Path, required: tuple[str, ...]) -> pa.Table:
     try:
         table = pq.ParquetFile(path).read()
     except (pa.ArrowException, OSError) as error:

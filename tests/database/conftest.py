@@ -1,10 +1,16 @@
 """Real servers, started as `gpart server start` starts them."""
 
+import threading
+import time
+
 import neo4j
 import pytest
 
-from gpart_neo4j import GPart
+from gpart_neo4j import GPart, progress
+from gpart_neo4j.operations.base import Permissions
 from gpart_neo4j.server import VERSIONS, EmbeddedServer
+from gpart_neo4j.stores.neo4j.connection import Connection
+from gpart_neo4j.worker.loop import Worker
 
 
 class Database:
@@ -23,6 +29,21 @@ class Database:
 
     def value(self, query, **parameters):
         return self.rows(query, **parameters)[0][0]
+
+    def until(self, query, **parameters):
+        """Wait for a query to return something true, and return that."""
+        deadline = time.monotonic() + 90
+        while not ((found := self.rows(query, **parameters)) and found[0][0]):
+            assert time.monotonic() < deadline, query
+            time.sleep(0.05)
+        return found[0][0]
+
+    def restart(self):
+        before = self.server.status()
+        self.driver.close()
+        self.server.stop()
+        self.server.start(before.version, before.port, heap="512m")
+        self.__init__(self.server)
 
     def clear(self):
         self.rows("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS")
@@ -74,6 +95,45 @@ def cliques(db):
     inside = [(c + a, c + b) for c in range(0, 40, 10) for a in range(10) for b in range(a)]
     db.create(inside + [(c, (c + 11) % 40) for c in range(0, 40, 10)])
     return db
+
+
+@pytest.fixture
+def start_worker(db):
+    """Starts workers in threads of this process."""
+    started = []
+
+    def start(**permissions):
+        worker = Worker(
+            Connection(db.driver), Permissions(**{"cypher": False, "text_models": ()} | permissions)
+        )
+        thread = threading.Thread(target=worker.run)
+        thread.start()
+        started.append((worker, thread))
+        db.until("MATCH (w:GPartWorker) RETURN count(w) >= $count", count=len(started))
+        return worker
+
+    yield start
+    for worker, thread in started:
+        worker.stop()
+        thread.join()
+
+
+@pytest.fixture
+def stall(monkeypatch):
+    """Partition runs compute until this event is set, or until they are cancelled."""
+    from gpart_neo4j.partitioning import methods
+
+    released, original = threading.Event(), methods.partition
+
+    def stalled(*arguments):
+        with progress.stage("Stalling"):
+            while not released.wait(0.02):
+                progress.pulse()
+        return original(*arguments)
+
+    monkeypatch.setattr(methods, "partition", stalled)
+    yield released
+    released.set()
 
 
 @pytest.fixture

@@ -55,5 +55,7 @@ def test_an_installed_copy_runs_the_demo(source, home, tmp_path):
     }
     text = run(gpart, "demo", cwd=tmp_path, env=variables)
     assert float(re.search(r"\(([\d.]+)%\) were recovered", text)[1]) > 93
+    assert re.search(r"edgeCut +partSizes\n\d", text)
+    assert EmbeddedServer(home).worker.status() is None
     assert EmbeddedServer(home).status() is None
     shutil.rmtree(environment)

@@ -32,6 +32,11 @@ class FeatureEncoding:
         fitted = {name: encoders_for(graph.properties[name][rows], text_model) for name in names}
         return cls({name: found for name, found in fitted.items() if found}, node_labels)
 
+    @property
+    def text_models(self) -> set[str]:
+        encoders = (encoder for found in self.properties.values() for encoder in found)
+        return {encoder.model for encoder in encoders if isinstance(encoder, Sentences)}
+
     def __call__(self, graph: Graph, device: str = "cpu") -> Features:
         nobody = np.zeros(graph.num_nodes, np.bool_)
         labels = np.array([graph.labels.get(name, nobody) for name in self.node_labels], np.float32)

@@ -3,6 +3,7 @@
 import torch
 from torch import Generator, Tensor
 
+from gpart_neo4j import progress
 from gpart_neo4j.partitioning.multilevel.assignment import Assignment
 from gpart_neo4j.partitioning.multilevel.effort import Effort
 from gpart_neo4j.partitioning.multilevel.rebalancing import rebalance
@@ -22,6 +23,7 @@ def jet(state: Assignment, capacity: int, daring: float, effort: Effort, rng: Ge
     rank = torch.full_like(state.part, _LAST_IN_LINE)
     idle = attempt = 0
     while True:
+        progress.pulse()
         overload = (state.load - capacity).clamp_(min=0).sum()
         excess, cut = torch.stack([overload, state.cut()]).tolist()
         if (excess, cut) < best:

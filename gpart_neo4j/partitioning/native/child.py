@@ -4,7 +4,6 @@ It is run by its path and imports nothing but one library, which makes it start 
 """
 
 import faulthandler
-import gc
 import json
 import os
 import signal
@@ -92,15 +91,8 @@ def _mtkahypar_graph(folder: Path, threads: int) -> Any:
     import mtkahypar
 
     library = _mtkahypar(threads)
-    source, target, node_weight, edge_weight = (
-        _integers(folder / f"{name}.int32", "i").tolist()
-        for name in ("source", "target", "node_weight", "edge_weight")
-    )
     context = library.context_from_preset(mtkahypar.PresetType.DEFAULT)
-    edges = list(zip(source, target, strict=True))
-    return library.create_graph(
-        context, len(node_weight), len(edges), edges, node_weight, edge_weight
-    )
+    return library.graph_from_file(str(folder / "graph.metis"), context, mtkahypar.FileFormat.METIS)
 
 
 def main() -> None:
@@ -121,5 +113,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    gc.disable()  # Millions of edge tuples would set off a collection every few hundred.
     main()

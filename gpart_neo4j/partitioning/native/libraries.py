@@ -57,7 +57,7 @@ class Libraries:
             start.astype(np.int32).tofile(self._folder / "part.int32")
         return self._call(
             "mtkahypar",
-            _write_edges,
+            _write_metis_text,
             seed=seed,
             threads=self._threads,
             preset=preset,
@@ -121,10 +121,21 @@ def write_parhip(problem: Problem, folder: Path) -> None:
         file.writelines(w.data for w, skip in zip(weights, uniform, strict=True) if not skip)
 
 
-def _write_edges(problem: Problem, folder: Path) -> None:
-    source = np.repeat(np.arange(problem.num_nodes, dtype=np.int32), np.diff(problem.indptr))
-    once = source < problem.neighbors
-    source[once].tofile(folder / "source.int32")
-    problem.neighbors[once].tofile(folder / "target.int32")
-    problem.edge_weight[once].tofile(folder / "edge_weight.int32")
-    problem.node_weight.tofile(folder / "node_weight.int32")
+def _write_metis_text(problem: Problem, folder: Path) -> None:
+    """A line per node. Mt-KaHyPar parses this faster than it takes a list of Python tuples."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    numbers, starts = problem.neighbors + 1, problem.indptr
+    if has_edge_weights := problem.edge_weight.max() > 1:
+        numbers, starts = np.column_stack([numbers, problem.edge_weight]).ravel(), 2 * starts
+    if has_node_weights := problem.node_weight.max() > 1:
+        numbers = np.insert(numbers, starts[:-1], problem.node_weight)
+        starts = starts + np.arange(len(starts))
+    space, newline = (pa.scalar(text, pa.large_string()) for text in " \n")
+    words = pa.LargeListArray.from_arrays(starts, pa.array(numbers).cast(pa.large_string()))
+    lines = pa.LargeListArray.from_arrays([0, problem.num_nodes], pc.binary_join(words, space))
+    code = f"{int(has_node_weights)}{int(has_edge_weights)}"
+    header = f"{problem.num_nodes} {problem.num_edges} {code}\n".encode()
+    with (folder / "graph.metis").open("wb") as file:
+        file.writelines([header, pc.binary_join(lines, newline)[0].as_buffer(), b"\n"])

@@ -10,9 +10,9 @@ from gpart_neo4j.partitioning.native.isolated import with_isolated, without_isol
 from gpart_neo4j.partitioning.native.libraries import Libraries, is_installed, libraries
 from gpart_neo4j.partitioning.problem import Problem
 
-# Mt-KaHyPar keeps a gain for each node and part, and takes its edges as Python tuples.
+# Mt-KaHyPar keeps a gain for each node and part.
 _MOST_GAINS = 150_000_000
-_MOST_TUPLES = 10_000_000
+_HUGE = 10_000_000
 _SMALL = 100_000
 _LEAN_TRIES, _GENERATIONS, _PARENTS = 3, 2, 5
 
@@ -28,7 +28,7 @@ def solve(problem: Problem, quality: str, seed: int, threads: int) -> tuple[Indi
         if quality == "best" and not _is_large(problem):
             return _best(native, seed, threads), "portfolio"
         if _prefers_kaminpar(problem, quality):
-            is_huge = problem.num_edges > _MOST_TUPLES
+            is_huge = problem.num_edges > _HUGE
             presets = ("fast", "default", "eco") if is_huge else ("fast", "eco", "strong")
             preset = presets[("fast", "balanced", "best").index(quality)]
             return native.kaminpar(preset, seed), "kaminpar"
@@ -46,7 +46,7 @@ def _prefers_kaminpar(problem: Problem, quality: str) -> bool:
 
 
 def _is_large(problem: Problem) -> bool:
-    return problem.num_nodes * problem.num_parts > _MOST_GAINS or problem.num_edges > _MOST_TUPLES
+    return problem.num_nodes * problem.num_parts > _MOST_GAINS or problem.num_edges > _HUGE
 
 
 def _is_mesh_like(problem: Problem) -> bool:

@@ -35,7 +35,7 @@ PRESETS = {
     # A few steep levels down to a tiny graph: nearly the default's cut in a third of its time.
     "lean": _SHARED
     | {
-        "c-t": 25,
+        "c-t": 12,
         "c-max-shrink-factor": 100,
         "p-max-louvain-pass-iterations": 2,
         "r-fm-multitry-rounds": 2,

@@ -7,10 +7,12 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from gpart_neo4j import progress
 from gpart_neo4j.errors import GPartError
 
 _SCRIPT = Path(__file__).with_name("child.py")
@@ -51,18 +53,21 @@ class Child:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests is not None
         assert replies is not None
-        deadline = threading.Timer(seconds, self._process.kill)
-        deadline.start()
+        deadline, reply = time.monotonic() + seconds, []
+        reader = threading.Thread(target=lambda: reply.append(replies.readline()))
         try:
             requests.write(json.dumps(arguments | {"seconds": seconds}).encode() + b"\n")
-            if not replies.readline():
-                hung = not deadline.is_alive() or deadline.finished.is_set()
-                raise self._failure(f"gave no answer in {seconds:,.0f} s" if hung else "crashed")
+            reader.start()
+            while not reply:
+                progress.pulse()
+                if time.monotonic() > deadline:
+                    raise self._failure(f"gave no answer in {seconds:,.0f} s")
+                reader.join(0.1)
+            if not reply[0]:
+                raise self._failure("crashed")
         except BaseException:
             self.close()
             raise
-        finally:
-            deadline.cancel()
 
     def close(self) -> None:
         self._process.kill()
@@ -70,6 +75,7 @@ class Child:
         self._log.close()
 
     def _failure(self, what: str) -> GPartError:
+        self._process.kill()
         status = self._process.wait()
         self._log.seek(0)
         last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]

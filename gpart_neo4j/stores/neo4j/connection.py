@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
@@ -10,7 +11,7 @@ import neo4j
 from neo4j import exceptions
 
 from gpart_neo4j import progress
-from gpart_neo4j.errors import DatabaseError, GPartError, UsageError
+from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, UsageError
 from gpart_neo4j.stores.neo4j.address import Address
 
 _CONNECT_SECONDS = 5
@@ -72,6 +73,9 @@ class Connection:
     def __init__(self, driver: neo4j.Driver, database: str | None = None) -> None:
         self._driver = driver
         self._owns_driver = False
+        self._fence: Callable[[Transaction], None] = lambda tx: None
+        self.allows_queries = True
+        """Whether Cypher that a user wrote may run."""
         self.database = database
         # Outside a transaction function, so that a wrong address is not retried for 30 seconds.
         with self.session() as session:
@@ -95,13 +99,19 @@ class Connection:
         except GPartError as error:
             driver.close()
             if isinstance(error.__cause__, exceptions.DriverError):
-                raise DatabaseError(
+                raise UnreachableError(
                     f"no Neo4j answers at {address.uri}. Check the address, "
                     "or run one here with: gpart server start"
                 ) from error.__cause__
             raise
         connection._owns_driver = True
         return connection
+
+    def limited(self, fence: Callable[[Transaction], None], allows_queries: bool) -> "Connection":
+        """The same database, for a job: every write must pass `fence` before it commits."""
+        limited = copy(self)
+        limited._fence, limited.allows_queries, limited._owns_driver = fence, allows_queries, False
+        return limited
 
     def close(self) -> None:
         if self._owns_driver:
@@ -124,8 +134,15 @@ class Connection:
 
     def transact(self, work: Callable[[Transaction], T], write: bool = False) -> T:
         """Run `work` in a transaction. The driver may call it again, so it must be repeatable."""
+
+        @neo4j.unit_of_work(metadata={"app": "gpart"})
+        def fenced(tx: neo4j.ManagedTransaction) -> T:
+            result = work(tx)
+            self._fence(tx)
+            return result
+
         with self.session(write) as session:
-            return session.execute_write(work) if write else session.execute_read(work)
+            return session.execute_write(fenced) if write else session.execute_read(work)
 
     def read(self, query: str, **parameters: Any) -> list[neo4j.Record]:
         return self.transact(lambda tx: rows(tx, query, **parameters))
@@ -173,8 +190,8 @@ class Connection:
         return results
 
     def _explain(self, error: exceptions.Neo4jError | exceptions.DriverError) -> GPartError:
-        if isinstance(error, exceptions.DriverError):
-            return DatabaseError("the connection to Neo4j failed. Check that the server is up.")
+        if isinstance(error, exceptions.DriverError | exceptions.DatabaseUnavailable):
+            return UnreachableError("the connection to Neo4j failed. Check that the server is up.")
         match error.code:
             case "Neo.ClientError.Security.Unauthorized":
                 return DatabaseError(

@@ -7,6 +7,9 @@ node at them, so a model appears, or is replaced, whole or not at all.
 import hashlib
 import uuid
 
+from pydantic_core import to_json
+
+from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.stores.base import model_exists, no_such_model
 from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
@@ -40,6 +43,7 @@ class ModelNodes:
         return content
 
     def save(self, name: str, content: bytes, replace: bool) -> None:
+        model = SavedModel.from_bytes(content, name)
         token = uuid.uuid4().hex
         chunks = Span.covering(0, len(content), _CHUNK_BYTES)
 
@@ -70,6 +74,10 @@ class ModelNodes:
                 fields={
                     "formatVersion": FORMAT_VERSION,
                     "sha256": hashlib.sha256(content).hexdigest(),
+                    # For Cypher, which cannot read the bytes.
+                    "kind": model.kind,
+                    "sizeBytes": len(content),
+                    "description": to_json(model.description).decode(),
                 },
             )
             if not created:

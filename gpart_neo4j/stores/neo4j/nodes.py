@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
+from neo4j import Record
 from neo4j.spatial import CartesianPoint, Point, WGS84Point
 from neo4j.time import Date, DateTime, Duration, Time
 from neo4j.vector import Vector
@@ -62,7 +63,7 @@ def evaluate(
     description: str,
     threads: int = 1,
 ) -> list[Column]:
-    """A column per expression over `n`, a row per id. A node that is gone has no values."""
+    """A column per expression over `n`, a row per ascending id. A node that is gone has no values."""
     if not expressions:
         return []
     # collect() drops nulls, which would shift later values onto the wrong nodes. No property can
@@ -71,19 +72,43 @@ def evaluate(
         f"collect(coalesce({expression}, {{}})) AS column{i}"
         for i, expression in enumerate(expressions)
     )
-    query = f"UNWIND $ids AS i OPTIONAL MATCH (n) WHERE id(n) = i RETURN {lists}"
+    # A lone property is often absent, and then it is quicker to send only the nodes that have it.
+    having = f"AND {expressions[0]} IS NOT NULL" if len(expressions) == 1 else ""
+    names = ", ".join(f"column{i}" for i in range(len(expressions)))
+
+    def ask(tx: Transaction, wanted: Integers) -> Record:
+        listed, parameters = id_list(wanted)
+        query = (
+            f"MATCH (n) WHERE id(n) IN {listed} {having} WITH collect(id(n)) AS found, {lists}"
+            f" RETURN CASE WHEN found <> {listed} THEN found END, {names}"
+        )
+        return rows(tx, query, **parameters)[0]
 
     def pull(tx: Transaction, chunk: Span) -> list[Column]:
-        (record,) = rows(tx, query, ids=ids[chunk.rows].tolist())
-        return [_column(values) for values in record]
+        wanted = ids[chunk.rows]
+        found, *values = ask(tx, wanted)
+        pulled = list(map(_column, values))
+        if found is None:
+            return pulled
+        aligned = np.full((len(pulled), len(wanted)), None, object)
+        for row, column in zip(aligned, pulled, strict=True):
+            row[np.searchsorted(wanted, found)] = column
+        return list(aligned)
 
     size = len(ids)
     if size > _SAMPLE_SIZE:
-        (sample,) = connection.read(query, ids=ids[:: size // _SAMPLE_SIZE].tolist())
-        size = int(VALUES_PER_CHUNK / sum(np.mean([bulk(v) for v in row]) for row in sample))
+        _, *sample = connection.transact(lambda tx: ask(tx, ids[:: len(ids) // _SAMPLE_SIZE]))
+        size = int(VALUES_PER_CHUNK / (1 + sum(np.mean([*map(bulk, row)] or 1) for row in sample)))
     chunks = Span.covering(0, len(ids), max(1, size))
     pieces = connection.in_chunks(description, pull, chunks, threads)
     return [columns.concatenate([piece[i] for piece in pieces]) for i in range(len(expressions))]
+
+
+def id_list(ids: Integers) -> tuple[str, dict[str, Any]]:
+    """Cypher for ascending ids, and its parameters. A run with no gaps need not be sent."""
+    if ids[-1] - ids[0] + 1 == len(ids):
+        return "range($lowest, $highest)", {"lowest": int(ids[0]), "highest": int(ids[-1])}
+    return "$ids", {"ids": ids.tolist()}
 
 
 def property_names(connection: Connection, ids: Integers, threads: int) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from gpart_neo4j.errors import DatabaseError, GPartError, UsageError
+from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, UsageError
 from gpart_neo4j.graph import Column, Integers
 from gpart_neo4j.stores.base import Destination, Request, Written, require_key
 from gpart_neo4j.stores.neo4j import cypher, nodes, relationships
@@ -73,7 +73,7 @@ class Neo4jSnapshot:
             focus_labels=focus_labels,
         )
         if not guard.holds():
-            raise DatabaseError(
+            raise UnreachableError(
                 "the server ended the run's transaction during the read. Run again."
             )
 
@@ -168,7 +168,7 @@ class Neo4jSnapshot:
 
     def _require_keys(self, reason: str) -> None:
         if not self._keys.cover(self._key_values):
-            raise DatabaseError(
+            raise (DatabaseError if self._schema.clustered else UnreachableError)(
                 f"{reason}, and not every node has a unique key to check instead. "
                 "Add a uniqueness constraint, or name a `key_property`."
             )

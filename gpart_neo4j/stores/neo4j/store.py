@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from gpart_neo4j.errors import DatabaseError, unknown_name
-from gpart_neo4j.stores.base import Destination, Request, StoredResult
-from gpart_neo4j.stores.neo4j import cypher, nodes, records
+from gpart_neo4j.stores.base import Destination, Request, Size, StoredResult
+from gpart_neo4j.stores.neo4j import cypher, nodes, records, sizing
 from gpart_neo4j.stores.neo4j.address import Address
 from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
 from gpart_neo4j.stores.neo4j.guard import guarded
@@ -36,6 +36,9 @@ class Neo4jStore:
     ) -> Iterator[Neo4jSnapshot]:
         with guarded(self.connection) as guard:
             yield Neo4jSnapshot(self.connection, guard, request, destination)
+
+    def measure(self, request: Request) -> Size:
+        return sizing.measure(self.connection, request)
 
     def results(self) -> list[StoredResult]:
         return list(records.read(self.connection))

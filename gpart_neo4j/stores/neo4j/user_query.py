@@ -27,6 +27,11 @@ class UserQuery:
 
     def pull(self, optional: str | None = None) -> list[Column]:
         """A column of ids per returned node, then the `optional` column if the query has it."""
+        if not self._connection.allows_queries:
+            raise UsageError(
+                f"this run needs a `{self._key}`, its own or that of an earlier result. A worker "
+                "runs one only if it was started with --allow-cypher."
+            )
         with progress.stage("Running the query"):
             return self._connection.transact(lambda tx: self._explained(tx, optional))
 

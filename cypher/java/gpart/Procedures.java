@@ -1,0 +1,217 @@
+package gpart;
+
+import gpart.Results.*;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.neo4j.graphdb.GraphDatabaseService;
+import org.neo4j.graphdb.NotFoundException;
+import org.neo4j.graphdb.Transaction;
+import org.neo4j.procedure.*;
+
+/**
+ * CALL gpart.*. Each procedure only queues a job for a worker and reads its result.
+ *
+ * <p>A job runs outside the caller's transaction, so a procedure's mode is its permission check:
+ * all that queue one are WRITE, even those that leave the graph as it is.
+ */
+public class Procedures {
+    @Context public GraphDatabaseService db;
+    @Context public Transaction tx;
+    @Context public TerminationGuard guard;
+
+    @Procedure(name = "gpart.partition.write", mode = Mode.WRITE)
+    @Description("Cuts the graph into balanced parts, and writes the answer.")
+    public Stream<Partition> partitionWrite(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return summary("partition", "write", config, new Partition());
+    }
+
+    @Procedure(name = "gpart.partition.stats", mode = Mode.WRITE)
+    @Description("Cuts the graph into balanced parts, and returns only the summary.")
+    public Stream<Partition> partitionStats(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return summary("partition", "stats", config, new Partition());
+    }
+
+    @Procedure(name = "gpart.partition.stream", mode = Mode.WRITE)
+    @Description("Cuts the graph into balanced parts, and returns a row per node.")
+    public Stream<PartitionRow> partitionStream(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return rows("partition", config, PartitionRow::new);
+    }
+
+    @Procedure(name = "gpart.partition.write.estimate", mode = Mode.WRITE)
+    @Description("Estimates the memory that gpart.partition.write needs in the worker.")
+    public Stream<Estimate> partitionWriteEstimate(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return summary("partition", "estimate", config, new Estimate());
+    }
+
+    @Procedure(name = "gpart.classify.write", mode = Mode.WRITE)
+    @Description("Trains on the labelled nodes, labels the rest, and writes the answer.")
+    public Stream<Classify> classifyWrite(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return summary("classify", "write", config, new Classify());
+    }
+
+    @Procedure(name = "gpart.classify.stats", mode = Mode.WRITE)
+    @Description("Trains on the labelled nodes, labels the rest, and returns only the summary.")
+    public Stream<Classify> classifyStats(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return summary("classify", "stats", config, new Classify());
+    }
+
+    @Procedure(name = "gpart.classify.stream", mode = Mode.WRITE)
+    @Description("Trains on the labelled nodes, labels the rest, and returns a row per node.")
+    public Stream<PredictionRow> classifyStream(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return rows("classify", config, PredictionRow::new);
+    }
+
+    @Procedure(name = "gpart.classify.write.estimate", mode = Mode.WRITE)
+    @Description("Estimates the memory that gpart.classify.write needs in the worker.")
+    public Stream<Estimate> classifyWriteEstimate(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return summary("classify", "estimate", config, new Estimate());
+    }
+
+    @Procedure(name = "gpart.predict.write", mode = Mode.WRITE)
+    @Description("Labels nodes with a saved classifier, and writes the answer.")
+    public Stream<Predict> predictWrite(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return summary("predict", "write", config, new Predict());
+    }
+
+    @Procedure(name = "gpart.predict.stats", mode = Mode.WRITE)
+    @Description("Labels nodes with a saved classifier, and returns only the summary.")
+    public Stream<Predict> predictStats(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return summary("predict", "stats", config, new Predict());
+    }
+
+    @Procedure(name = "gpart.predict.stream", mode = Mode.WRITE)
+    @Description("Labels nodes with a saved classifier, and returns a row per node.")
+    public Stream<PredictionRow> predictStream(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return rows("predict", config, PredictionRow::new);
+    }
+
+    @Procedure(name = "gpart.predict.write.estimate", mode = Mode.WRITE)
+    @Description("Estimates the memory that gpart.predict.write needs in the worker.")
+    public Stream<Estimate> predictWriteEstimate(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return summary("predict", "estimate", config, new Estimate());
+    }
+
+    @Procedure(name = "gpart.evaluate", mode = Mode.WRITE)
+    @Description("Scores an existing assignment of nodes to parts.")
+    public Stream<Evaluate> evaluate(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return summary("evaluate", "stats", config, new Evaluate());
+    }
+
+    @Procedure(name = "gpart.trainGap", mode = Mode.WRITE)
+    @Description("Trains a GAP model, and saves it in the database.")
+    public Stream<TrainGap> trainGap(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return summary("train-gap", "run", config, new TrainGap());
+    }
+
+    @Procedure(name = "gpart.submit", mode = Mode.WRITE)
+    @Description("Queues a job, and returns at once.")
+    public Stream<Job> submit(
+            @Name("operation") String operation,
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return listJobs(queue().submit(operation, null, config));
+    }
+
+    @Procedure(name = "gpart.listJobs", mode = Mode.READ)
+    @Description("Lists the jobs, or the one with this id.")
+    public Stream<Job> listJobs(
+            @Name(value = "jobId", defaultValue = "") String jobId) {
+        String jobs = "MATCH (j:GPartJob) WHERE $id IN ['', j.jobId] WITH j ORDER BY j.createdAt"
+                + " RETURN j {.*, status: coalesce(j.status, 'queued'), operation: toStringOrNull(j.operation)} AS row";
+        return listed(queue().query(jobs, Map.of("id", String.valueOf(jobId))), "result", Job::new);
+    }
+
+    @Procedure(name = "gpart.cancel", mode = Mode.WRITE)
+    @Description("Cancels a job that has not ended.")
+    public Stream<Job> cancel(
+            @Name("jobId") String jobId) {
+        String cancel = "MATCH (j:GPartJob {jobId: $id}) SET j.changedAt = datetime()"
+                + " SET (CASE WHEN j.status IN ['queued', 'running'] THEN j END).status = 'cancelled' RETURN 1";
+        if (queue().query(cancel, Map.of("id", String.valueOf(jobId))).isEmpty()) {
+            throw new GPartException("there is no job with the id '" + jobId + "'.");
+        }
+        return listJobs(jobId);
+    }
+
+    @Procedure(name = "gpart.listModels", mode = Mode.READ)
+    @Description("Lists the saved models.")
+    public Stream<Model> listModels() {
+        String models = "MATCH (m:GPartModel) WITH m ORDER BY m.name RETURN properties(m) AS row";
+        return listed(queue().query(models, Map.of()), "description", Model::new);
+    }
+
+    @Procedure(name = "gpart.dropModel", mode = Mode.WRITE)
+    @Description("Deletes a saved model.")
+    public Stream<Model> dropModel(
+            @Name("modelName") String modelName) {
+        return summary("drop-model", "run", Map.of("modelName", String.valueOf(modelName)), new Model());
+    }
+
+    @Procedure(name = "gpart.version", mode = Mode.READ)
+    @Description("The plugin's version, and those of the workers that are alive.")
+    public Stream<Version> version() {
+        Version row = new Version();
+        row.version = Procedures.class.getPackage().getImplementationVersion();
+        row.workerVersions = queue().workerVersions();
+        return Stream.of(row);
+    }
+
+    private Queue queue() {
+        return new Queue(db, tx, guard);
+    }
+
+    private <T> Stream<T> summary(String operation, String mode, Map<String, Object> config, T row) {
+        return Stream.of(Results.fill(row, queue().call(operation, mode, config).summary()));
+    }
+
+    private <T extends Row> Stream<T> rows(String operation, Map<String, Object> config, Supplier<T> blank) {
+        return queue().call(operation, "stream", config).chunks().stream().flatMap(chunk -> {
+            Map<String, Object> columns = Json.readMap(chunk);
+            List<?> ids = (List<?>) columns.get("id");
+            return IntStream.range(0, ids.size())
+                    .mapToObj(i -> {
+                        T row = blank.get();
+                        row.nodeId = elementId((Long) ids.get(i));
+                        row.fill(name -> ((List<?>) columns.get(name)).get(i));
+                        return row;
+                    })
+                    .filter(row -> row.nodeId != null);
+        });
+    }
+
+    /** The caller's transaction has been open since before the job, so no id has changed hands. */
+    @SuppressWarnings("removal")
+    private String elementId(long id) {
+        try {
+            return tx.getNodeById(id).getElementId();
+        } catch (NotFoundException deleted) {
+            return null;
+        }
+    }
+
+    @SuppressWarnings("unchecked")
+    private static <T> Stream<T> listed(List<Map<String, Object>> found, String json, Supplier<T> blank) {
+        return found.stream().map(row -> {
+            Map<String, Object> values = new HashMap<>((Map<String, Object>) row.get("row"));
+            values.put(json, Json.readMap(values.get(json)));
+            return Results.fill(blank.get(), values);
+        });
+    }
+}

@@ -1,0 +1,56 @@
+"""Processes that outlive the command that started them."""
+
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+_STOP_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    created: float
+    """When it began. A pid alone may since have gone to another program."""
+
+    @staticmethod
+    def of(process: psutil.Process) -> "Process":
+        return Process(process.pid, process.create_time())
+
+    def is_alive(self) -> bool:
+        try:
+            process = psutil.Process(self.pid)
+            same = abs(process.create_time() - self.created) < 2
+            return same and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return False
+
+    def stop(self) -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(self.pid)
+            process.terminate()
+            deadline = time.monotonic() + _STOP_SECONDS
+            while self.is_alive():
+                if time.monotonic() > deadline:
+                    process.kill()  # Safe: a server's next start replays its transaction log.
+                time.sleep(0.05)
+
+
+def detached(command: Sequence[str], variables: Mapping[str, str], log: Path) -> psutil.Popen:
+    """Start a process in the log's folder that ignores this one's Ctrl-C."""
+    with log.open("wb") as output:
+        return psutil.Popen(
+            command,
+            env=variables,
+            cwd=log.parent,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        )

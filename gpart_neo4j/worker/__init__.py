@@ -1,0 +1,1 @@
+"""Claims jobs from the database, and runs them."""

@@ -1,0 +1,108 @@
+"""What a job asks for, and carrying it out."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic.alias_generators import to_snake
+from pydantic_core import to_json
+
+from gpart_neo4j.errors import GPartError, UsageError, unknown_name
+from gpart_neo4j.operations import OPERATIONS
+from gpart_neo4j.operations.base import Context, NodeResult, Operation
+from gpart_neo4j.operations.keys import Config
+from gpart_neo4j.operations.models import DROP_MODEL
+from gpart_neo4j.stores.neo4j import queue
+from gpart_neo4j.stores.neo4j.queue import Claim, Job
+
+_OPERATIONS = {operation.name: operation for operation in (*OPERATIONS, DROP_MODEL)}
+_PROPERTY_KEYS = ("write_property", "predicted_probability_property")
+_ROWS_PER_CHUNK = 100_000
+
+
+@dataclass(frozen=True)
+class Order:
+    operation: Operation[..., Any]
+    config: Config
+    mode: str
+    """write, stats, stream or estimate, from the procedure's name. Otherwise run."""
+
+    @classmethod
+    def of(cls, job: Job) -> "Order":
+        given = job.properties
+        if given.get("formatVersion", queue.FORMAT_VERSION) != queue.FORMAT_VERSION:
+            raise GPartError("this job has a newer format. Upgrade the worker.")
+        if "operation" not in given:
+            raise UsageError(f"a job needs an operation: one of {', '.join(_OPERATIONS)}.")
+        name = to_snake(str(given["operation"])).replace("_", "-")
+        if name not in _OPERATIONS:
+            raise unknown_name("there is no operation named", str(given["operation"]), _OPERATIONS)
+        try:
+            nested = {**json.loads(given.get("config", "{}"))}
+        except (ValueError, TypeError) as error:
+            raise UsageError("a job's config must be a map, written as JSON.") from error
+        plain = {key: value for key, value in given.items() if key not in queue.BOOKKEEPING}
+        operation = _OPERATIONS[name]
+        config = operation.config.parse(plain | nested, camel=True)
+        order = cls(operation, config, given.get("mode", "run"))
+        if order.mode == "write" and not order._values("write_property"):
+            raise UsageError(
+                "`write_property` is required. To write nothing, call stats or stream."
+            )
+        if order.mode in ("stats", "stream") and order._values(*_PROPERTY_KEYS):
+            raise UsageError(f"{order.mode} writes no properties. Call write instead.")
+        return order
+
+    @property
+    def writes(self) -> set[str]:
+        """The properties and models that it changes."""
+        reads_model = self.operation.name in ("partition", "predict")
+        names = self._values(*_PROPERTY_KEYS, *([] if reads_model else ["model_name"]))
+        return set() if self.mode == "estimate" else names
+
+    @property
+    def mentions(self) -> set[str]:
+        """Every name in its configuration, which covers what it reads."""
+        keys = type(self.config).model_fields
+        return self._values(*(k for k in keys if k.endswith(("property", "properties", "name"))))
+
+    def run(self, context: Context, claim: Claim) -> str:
+        """The result, as JSON."""
+        if self.mode == "estimate":
+            return _json(self.operation.estimate(context, self.config))
+        streams = self.mode == "stream"
+        result = self.operation.run(
+            replace(context, identify="ids" if streams else None), self.config
+        )
+        if streams and isinstance(result, NodeResult):
+            columns = result._columns
+            for start in range(0, len(columns["id"]), _ROWS_PER_CHUNK):
+                rows = slice(start, start + _ROWS_PER_CHUNK)
+                claim.put_rows(start, _json({k: v[rows].tolist() for k, v in columns.items()}))
+        return _json(result)
+
+    def _values(self, *keys: str) -> set[str]:
+        values = (getattr(self.config, key, None) or () for key in keys)
+        return {name for value in values for name in ([value] if isinstance(value, str) else value)}
+
+
+def startable(jobs: Iterable[Job]) -> Iterator[tuple[Job, list[str]]]:
+    """The queued jobs that need not wait for an older one, and what each writes."""
+    written: set[str] = set()
+    mentioned: set[str] = set()
+    for job in jobs:
+        try:
+            order = Order.of(job)
+            writes, mentions = order.writes, order.mentions
+        except GPartError:  # It fails as soon as it is claimed.
+            writes = mentions = set()
+        if job.status == "queued" and "jobId" in job.properties:
+            if not (mentions & written or writes & mentioned):
+                yield job, sorted(writes)
+        written |= writes
+        mentioned |= mentions
+
+
+def _json(value: Any) -> str:
+    return to_json(value, by_alias=True, inf_nan_mode="null").decode()

@@ -1,0 +1,164 @@
+"""The worker: one job at a time, and a heartbeat beside it."""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module, metadata
+
+from pydantic.alias_generators import to_camel
+
+from gpart_neo4j import progress
+from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, respell
+from gpart_neo4j.operations.base import Context, Permissions
+from gpart_neo4j.stores.neo4j.connection import Connection
+from gpart_neo4j.stores.neo4j.queue import LEASE_SECONDS, MOST_ATTEMPTS, Claim, Queue
+from gpart_neo4j.stores.neo4j.store import Neo4jStore
+from gpart_neo4j.worker.jobs import Order, startable
+
+log = logging.getLogger(__name__)
+
+_BEAT_SECONDS = 1
+_BUSY_POLL, _IDLE_POLL = 0.02, 0.15
+
+
+class _Abandoned(BaseException):
+    """Unwinds a job that is no longer wanted, past any handler of ordinary errors."""
+
+
+class Worker:
+    def __init__(self, connection: Connection, permissions: Permissions) -> None:
+        self._queue, self._permissions = Queue(connection), permissions
+        self._id = uuid.uuid4().hex[:12]
+        self._stopping = False
+        self._claim: Claim | None = None
+        self._lapsed: Claim | None = None
+        self._progress: str | None = None
+
+    def stop(self) -> None:
+        """Hand any running job back, and return from `run`. A signal handler may call this."""
+        self._stopping = True
+
+    def run(self, drain: bool = False) -> None:
+        """Work until stopped or, to `drain`, until no job is open."""
+        self._beat()
+        log.info("Worker %s is waiting for jobs in %r.", self._id, self._queue.connection.database)
+        ended = threading.Event()
+        heart = threading.Thread(target=self._keep_beating, args=(ended,))
+        heart.start()
+        if not drain:
+            threading.Thread(target=_warm_up).start()
+        try:
+            last_job = time.monotonic()
+            while not self._stopping:
+                try:
+                    started, is_empty = self._step()
+                except DatabaseError as error:
+                    log.warning("Trying again: %s", error)
+                    time.sleep(_BEAT_SECONDS)
+                    continue
+                if drain and is_empty:
+                    return
+                if started:
+                    last_job = time.monotonic()
+                else:
+                    time.sleep(_BUSY_POLL if time.monotonic() - last_job < 60 else _IDLE_POLL)
+        finally:
+            ended.set()
+            heart.join()
+            with suppress(DatabaseError):
+                self._queue.leave(self._id)
+
+    def _step(self) -> tuple[bool, bool]:
+        """Whether a job was run, and whether none is open."""
+        jobs = self._queue.jobs(only_open=True)
+        if any(not {"createdAt", "status"} <= job.properties.keys() for job in jobs):
+            self._queue.admit()
+            jobs = self._queue.jobs(only_open=True)
+        for job in jobs:
+            # The answer to its claim, or to its last update, was lost with the connection.
+            if job.status == "running" and job.properties.get("worker") == self._id:
+                self._retry(Claim(self._queue.connection, job), "the connection to Neo4j failed.")
+        for job, writes in startable(jobs):
+            if claim := self._queue.claim(job, self._id, writes):
+                self._carry_out(claim)
+                return True, False
+        return False, not jobs
+
+    def _carry_out(self, claim: Claim) -> None:
+        job_id = claim.job.properties["jobId"]
+        connection = self._queue.connection.limited(claim.require, self._permissions.cypher)
+        context = Context(Neo4jStore(connection), permissions=self._permissions)
+        self._claim, self._progress = claim, None
+        log.info("Job %r started.", job_id)
+        try:
+            with progress.reporting_to(self._stage):
+                result = Order.of(claim.job).run(context, claim)
+            outcome = {"status": "succeeded", "result": result}
+        except _Abandoned:
+            claim.update(status="queued", claim=None, attempts=claim.job.properties["attempts"] - 1)
+            log.info("Job %r was left unfinished.", job_id)
+            return
+        except UnreachableError as error:
+            return self._retry(claim, str(error))
+        except GPartError as error:
+            outcome = {"status": "failed", "error": respell(str(error), to_camel)}
+        except Exception as error:
+            log.exception("Job %r met a fault in gpart.", job_id)
+            outcome = {
+                "status": "failed",
+                "error": f"{type(error).__name__}. See the worker's log.",
+            }
+        finally:
+            self._claim = None
+        held = claim.update(**outcome, progress=None)
+        log.info("Job %r %s.", job_id, outcome["status"] if held else "was left unfinished")
+
+    def _retry(self, claim: Claim, error: str) -> None:
+        if claim.job.properties["attempts"] >= MOST_ATTEMPTS:
+            claim.update(status="failed", error=error, progress=None)
+        else:
+            claim.update(status="queued", claim=None, progress=None)
+
+    @contextmanager
+    def _stage(self, description: str, total: int | None) -> Iterator[progress.Advance]:
+        done = 0
+
+        def advance(steps: int) -> None:
+            nonlocal done
+            if self._stopping or self._lapsed is self._claim:
+                raise _Abandoned
+            done += steps
+            self._progress = f"{description}: {done / total:.0%}" if total else description
+
+        advance(0)
+        yield advance
+
+    def _beat(self) -> None:
+        about = {
+            "version": metadata.version("gpart-neo4j"),
+            "allowsCypher": self._permissions.cypher,
+        }
+        self._queue.beat(self._id, about)
+
+    def _keep_beating(self, ended: threading.Event) -> None:
+        last_beat = settled = time.monotonic()
+        while not ended.wait(_BEAT_SECONDS):
+            with suppress(DatabaseError):
+                self._beat()
+                previous, last_beat = last_beat, time.monotonic()
+                if last_beat - previous > LEASE_SECONDS / 2:
+                    # The server was away, so the others have had no chance to renew their leases.
+                    settled = last_beat + LEASE_SECONDS
+                if (claim := self._claim) and not claim.update(progress=self._progress):
+                    self._lapsed = claim
+                if last_beat >= settled:
+                    self._queue.recover()
+                    settled = last_beat + 2 * _BEAT_SECONDS
+
+
+def _warm_up() -> None:
+    """Load torch now, and not during the first job that needs it."""
+    import_module("gpart_neo4j.classification.saving")

@@ -1,0 +1,132 @@
+"""Jobs as plain nodes, and the workers that run them."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from gpart_neo4j.stores.neo4j import queue
+
+FOUR = {"operation": "partition", "parts": 4, "writeProperty": "part"}
+COMPOSE = yaml.safe_load((Path(__file__).parents[2] / "docker" / "compose.yaml").read_text())
+
+
+def submit(db, **job):
+    return db.value("CREATE (j:GPartJob) SET j = $job RETURN elementId(j)", job=job)
+
+
+def reaches(db, job, *statuses):
+    query = "MATCH (j) WHERE elementId(j) = $job AND j.status IN $statuses RETURN properties(j)"
+    return db.until(query, job=job, statuses=statuses or ["succeeded", "failed"])
+
+
+def test_a_plain_node_is_a_complete_request_and_a_bad_one_stops_nothing(cliques, start_worker):
+    bad = [
+        {},
+        {"operation": "partiton"},
+        {"operation": 7},
+        FOUR | {"config": "{"},
+        FOUR | {"parts": "many"},
+    ]
+    jobs = [submit(cliques, **job) for job in bad]
+    good = submit(cliques, **FOUR, config='{"relationshipTypeWeights": {"KNOWS": 2}}')
+    start_worker()
+    assert json.loads(reaches(cliques, good)["result"])["edgeCut"] == 8
+    causes = [
+        "needs an operation",
+        "Did you mean 'partition'",
+        "no operation",
+        "JSON",
+        "parts cannot be",
+    ]
+    for job, cause in zip(jobs, causes, strict=True):
+        assert cause in reaches(cliques, job, "failed")["error"]
+
+
+def test_a_worker_that_allows_cypher_runs_it_read_only(cliques, start_worker):
+    start_worker(cypher=True)
+    reading = submit(cliques, **FOUR, nodeQuery="MATCH (n) WHERE n.n < 20 RETURN n")
+    assert json.loads(reaches(cliques, reading)["result"])["nodeCount"] == 20
+    writing = submit(cliques, **FOUR, nodeQuery="MATCH (n) SET n.x = 1 RETURN n")
+    assert "must only read" in reaches(cliques, writing)["error"]
+
+
+def test_a_records_query_is_not_run_for_a_job_either(gp, cliques, start_worker):
+    gp.partition(parts=2, write_property="part", node_query="MATCH (n) WHERE n.n < 20 RETURN n")
+    start_worker()
+    assert "--allow-cypher" in reaches(cliques, submit(cliques, **FOUR))["error"]
+
+
+def test_jobs_on_one_property_take_turns_in_order(cliques, start_worker, stall):
+    first, second = submit(cliques, **FOUR), submit(cliques, **FOUR | {"parts": 2})
+    reader = submit(cliques, operation="evaluate", partitionProperty="part")
+    other = submit(cliques, operation="evaluate", partitionProperty="n")
+    start_worker(), start_worker()
+    reaches(cliques, other, "succeeded")
+    reaches(cliques, first, "running"), reaches(cliques, second, "queued")
+    stall.set()
+    assert json.loads(reaches(cliques, reader)["result"])["partSizes"] == [20, 20]
+
+
+def test_a_worker_that_lost_its_claim_writes_no_more(cliques, start_worker, meanwhile):
+    meanwhile(
+        lambda: cliques.rows("MATCH (j:GPartJob) SET j.claim = 'other', j.status = 'cancelled'")
+    )
+    job = submit(cliques, **FOUR)
+    start_worker()
+    reaches(cliques, job, "cancelled")
+    reaches(cliques, submit(cliques, operation="evaluate", partitionProperty="n"), "succeeded")
+    assert cliques.value("MATCH (n) RETURN count(n.part) + count(n.token)") == 0
+    assert "result" not in reaches(cliques, job, "cancelled")
+
+
+def test_a_dead_workers_job_is_taken_over_a_bounded_number_of_times(cliques, start_worker):
+    dead = {"status": "running", "worker": "gone", "claim": "c", "createdAt": 0}
+    again = submit(cliques, **FOUR, **dead, jobId="a", attempts=1)
+    spent = submit(cliques, **FOUR, **dead, jobId="b", attempts=queue.MOST_ATTEMPTS)
+    start_worker()
+    assert reaches(cliques, again, "succeeded")["attempts"] == 2
+    assert "a worker died" in reaches(cliques, spent, "failed")["error"]
+
+
+def test_a_worker_that_is_stopped_hands_its_job_back(cliques, start_worker, stall):
+    job, worker = submit(cliques, **FOUR), start_worker()
+    cliques.until("MATCH (j:GPartJob {progress: 'Stalling'}) RETURN true")
+    worker.stop()
+    assert reaches(cliques, job, "queued")["attempts"] == 0
+
+
+def test_jobs_are_listed_cancelled_drained_and_pruned(cli, cliques):
+    submit(cliques, **FOUR, jobId="unwanted"), submit(cliques, **FOUR, jobId="wanted")
+    assert "cancelled" in cli("jobs", "cancel", "unwanted").stdout
+    subprocess.run([sys.executable, "-m", "gpart_neo4j", "worker", "--drain"], check=True)
+    assert json.loads(cli("jobs", "show", "wanted", "--json").stdout)["result"]["edgeCut"] == 4
+    assert [job["status"] for job in json.loads(cli("jobs", "--json").stdout)].count(
+        "succeeded"
+    ) == 1
+    assert cli("jobs", "prune", "--older-than", 1).stdout == "Deleted 0 jobs.\n"
+    assert cli("jobs", "prune").stdout == "Deleted 2 jobs.\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
+def test_composes_commands_work_and_the_worker_outlives_a_server_restart(cli, cliques, tmp_path):
+    plugin, service = COMPOSE["services"]["plugin"], COMPOSE["services"]["worker"]
+    assert cli(*plugin["command"][:-1], tmp_path).exit_code == 0
+    assert (tmp_path / "gpart.jar").is_file()
+
+    health = service["healthcheck"]["test"][2:]
+    assert cli(*health).exit_code == 1
+    worker = subprocess.Popen([sys.executable, "-m", "gpart_neo4j", *service["command"]])
+    try:
+        cliques.until("MATCH (w:GPartWorker) RETURN true")
+        assert cli(*health).exit_code == 0
+        cliques.restart()
+        assert reaches(cliques, submit(cliques, **FOUR))["status"] == "succeeded"
+    finally:
+        worker.send_signal(signal.SIGTERM)
+    assert worker.wait() == 0
+    assert cliques.value("MATCH (w:GPartWorker) RETURN count(w)") == 0
