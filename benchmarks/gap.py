@@ -14,7 +14,7 @@ from benchmarks import common
 from gpart_neo4j.devices import resolve
 from gpart_neo4j.partitioning import multilevel
 from gpart_neo4j.partitioning.gap.api import cut_by_training, train
-from gpart_neo4j.partitioning.gap.settings import PAPER, GapSettings
+from gpart_neo4j.partitioning.gap.settings import PAPER, STRUCTURE, GapSettings
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.partitioning.repair import repair
@@ -106,7 +106,7 @@ def structure(options):
         (Problem.from_graph(common.load_graph(options.data / name), 8), None)
         for name in TRAINING_GRAPHS
     ]
-    model, seconds = common.timed(lambda: train(examples, GapSettings(), options.device, 1))
+    model, seconds = common.timed(lambda: train(examples, STRUCTURE, options.device, 1))
     models = {"GAP": model, "untrained": train(examples, UNTRAINED, options.device, 1)}
     for name, whole in small_graphs(options):
         for problem in (replace(whole, num_parts=k) for k in (3, 8, 32)):

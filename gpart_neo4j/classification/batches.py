@@ -20,7 +20,7 @@ from gpart_neo4j.graph import Indices, Integers, Mask
 from gpart_neo4j.tensors import SparseOperator
 
 # From this many training nodes on, many small steps learn faster than a few whole ones.
-_MOST_KNOWN_AT_ONCE = 30_000
+MOST_KNOWN_AT_ONCE = 30_000
 _MOST_ACTIVATIONS = 250_000_000
 _NODES_PER_BATCH = 2_000
 _ROWS_PER_PASS = 16_384
@@ -88,7 +88,7 @@ class GraphFeed:
             scene.part is not None
             or recipe.batch_size is not None
             or not self._fits
-            or len(scene.known) > _MOST_KNOWN_AT_ONCE
+            or len(scene.known) > MOST_KNOWN_AT_ONCE
         )
         self._one_part = lru_cache(None if self._fits else 0)(self._known_in)
 

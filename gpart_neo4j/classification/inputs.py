@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
-from torch import Tensor
 
 from gpart_neo4j.classification.batches import Feed, GraphFeed, RowFeed
 from gpart_neo4j.classification.encoding.blocks import Features, side_by_side
@@ -19,8 +17,10 @@ from gpart_neo4j.graph import Matrix
 
 _ROWS_PER_STEP = 256
 _MOST_STEPS_PER_EPOCH = 100
-_PROJECTION_SAMPLE = 20_000
-_COMPONENTS_APART = 32
+_NARROW = 128
+_COLUMNS_APART = 64
+# Shares of a class are small numbers, and would be drowned by hundreds of unit-sized features.
+_LABEL_GAIN = 8
 
 
 @dataclass(frozen=True)
@@ -28,59 +28,55 @@ class Inputs:
     """What was fitted on the training graph, so that any other is presented in the same way."""
 
     basis: Matrix
-    """(features, components), by falling variance. Empty if the network has no use for it."""
+    """(features, components), by falling variance. Empty if the features are used as they are."""
+    center: Matrix
     profile_mean: Matrix
     profile_scale: Matrix
 
     @classmethod
-    def fit(cls, scene: Scene, recipe: Recipe, seed: int) -> "Inputs":
+    def fit(cls, scene: Scene, recipe: Recipe) -> "Inputs":
         profile = scene.relations.profile(recipe.detailed)[scene.known]
-        width = scene.x.shape[1]
-        count = 0
-        if recipe.row_wise and recipe.method != "mlp":
-            if width > recipe.components:
-                count = recipe.components
-            elif recipe.detailed and width > _COMPONENTS_APART:
-                count = _COMPONENTS_APART
-        basis = np.zeros((width, 0), np.float32)
-        if count:
-            sample = scene.x[:: scene.num_nodes // _PROJECTION_SAMPLE + 1]
-            basis = randomized_svd(sample, count, n_iter=2, random_state=seed)[2].T
-        return cls(basis.astype(np.float32), profile.mean(0), 1 / profile.std(0).clip(min=0.25))
+        basis = np.zeros((scene.x.shape[1], 0), np.float32)
+        center = np.zeros(0, np.float32)
+        if recipe.components and scene.x.shape[1] > _NARROW:
+            directions, deviation, mean = scene.principal_components
+            directions, deviation = (
+                directions[:, : recipe.components],
+                deviation[: recipe.components],
+            )
+            basis = directions / np.float32(np.sqrt(np.mean(deviation**2)) or 1)
+            center = mean @ basis
+        return cls(basis, center, profile.mean(0), 1 / profile.std(0).clip(min=0.25))
 
     def feed(self, scene: Scene, recipe: Recipe) -> tuple[Feed, Shape]:
         classes = len(scene.classes)
-        profile = scene.relations.profile(recipe.detailed)
-        profile = (profile - self.profile_mean) * self.profile_scale
+        x = scene.x @ self.basis - self.center if self.basis.size else scene.x
+        if not (recipe.paper and x.shape[1]):
+            profile = scene.relations.profile(recipe.detailed)
+            x = side_by_side([(profile - self.profile_mean) * self.profile_scale, x])
         size = recipe.batch_size or max(_ROWS_PER_STEP, len(scene.known) // _MOST_STEPS_PER_EPOCH)
-        if recipe.row_wise and recipe.method != "mlp":
-            table, shape = self._propagated(scene, recipe, profile)
-            return RowFeed(table, scene, size), shape
-        x = scene.x if recipe.paper and scene.x.shape[1] else side_by_side([scene.x, profile])
-        if recipe.row_wise:
+        if recipe.method == "mlp":
             return RowFeed(x, scene, size), Shape(x.shape[1], classes)
+        if recipe.row_wise:
+            table, shape = _propagated(x, scene, recipe)
+            return RowFeed(table, scene, size), shape
         relations = len(scene.relations.apart) if recipe.detailed else 0
         return GraphFeed(x, scene, recipe), Shape(x.shape[1], classes, relations)
 
-    def _propagated(self, scene: Scene, recipe: Recipe, profile: Matrix) -> tuple[Matrix, Shape]:
-        """All that the fast Graph-Inception needs of the graph, as a row per node."""
 
-        def tensor(*blocks: Features) -> Tensor:
-            dense = [b.toarray() if isinstance(b, sparse.csr_array) else b for b in blocks]
-            return torch.as_tensor(np.hstack(dense), device=scene.device)
-
-        hood = scene.neighborhood(recipe.detailed)
-        projected = scene.x @ self.basis if self.basis.size else scene.x
-        x = tensor(projected if scene.x.shape[1] > recipe.components else scene.x, profile)
-        leading = tensor(projected[:, :_COMPONENTS_APART], profile[:, :1])
-        context = [leading[:, -1:], *hood.means_apart(leading)]
-        if recipe.sees_labels:
-            context.append(labels_nearby(hood, *scene.known_labels))
-        shape = Shape(
-            x.shape[1],
-            len(scene.classes),
-            context=sum(block.shape[1] for block in context),
-            labels=recipe.sees_labels * context[-1].shape[1],
-        )
-        table = torch.cat([*power_terms(x, hood, recipe.scales), *context], dim=1)
-        return table.cpu().numpy(), shape
+def _propagated(features: Features, scene: Scene, recipe: Recipe) -> tuple[Matrix, Shape]:
+    """All that the fast Graph-Inception needs of the graph, as a row per node."""
+    dense = features.toarray() if isinstance(features, sparse.csr_array) else features
+    x, hood = torch.as_tensor(dense, device=scene.device), scene.neighborhood(recipe.detailed)
+    context = [x[:, :1], *hood.means_apart(x[:, :_COLUMNS_APART])]
+    if recipe.sees_labels:
+        context.append(_LABEL_GAIN * labels_nearby(hood, *scene.known_labels))
+    shape = Shape(
+        x.shape[1],
+        len(scene.classes),
+        context=sum(block.shape[1] for block in context),
+        labels=recipe.sees_labels * context[-1].shape[1],
+    )
+    terms = power_terms(x, hood.symmetric if recipe.symmetric else hood.mean, recipe.scales)
+    table = torch.cat([*terms, *context], dim=1)
+    return table.cpu().numpy(), shape

@@ -30,7 +30,7 @@ class Member:
         cls, scene: Scene, recipe: Recipe, validation: Validation, seed: int
     ) -> tuple["Member", Matrix, list[Check]]:
         """The member, its logits for every node, and how its training went."""
-        inputs = Inputs.fit(scene, recipe, seed)
+        inputs = Inputs.fit(scene, recipe)
         with seeded(seed, scene.device):
             network, feed = _assemble(scene, recipe, inputs)
             history = train(network, feed, scene, recipe, validation)

@@ -6,21 +6,44 @@ from typing import Any
 
 import numpy as np
 
+from gpart_neo4j.classification.batches import MOST_KNOWN_AT_ONCE
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.classification.scene import Scene
 from gpart_neo4j.graph import Integers
 
+_INCEPTION = Recipe(
+    "graph-inception",
+    layers=1,
+    input_dropout=0.2,
+    epochs=12,
+    learning_rate=0.007,
+    weight_decay=0.1,
+    components=128,
+    symmetric=True,
+)
+_SAGE = Recipe(
+    "sage", layers=3, dropout=0.4, input_dropout=0.2, learning_rate=0.02, weight_decay=0.1
+)
 TUNED = {
-    "graph-inception": Recipe("graph-inception", 96, layers=1, epochs=20, learning_rate=0.004),
-    "sage": Recipe("sage", 64, layers=3, epochs=100),
-    "gcn": Recipe("gcn", 64, layers=3, epochs=100),
-    "cluster-gcn": Recipe("cluster-gcn", 128, layers=3, epochs=40, batch_size=1000, dropout=0.2),
-    "n-gcn": Recipe("n-gcn", 32, epochs=150, dropout=0.5),
-    "mlp": Recipe("mlp", 64, layers=1, epochs=12, learning_rate=0.004, dropout=0.5),
+    "graph-inception": replace(_INCEPTION, hidden_size=96, epochs=20),
+    "sage": replace(_SAGE, epochs=200, components=256),
+    "gcn": replace(_SAGE, method="gcn", layers=2, epochs=200, components=256),
+    "cluster-gcn": Recipe("cluster-gcn", 128, layers=3, epochs=60, batch_size=2000, components=256),
+    "n-gcn": Recipe("n-gcn", 32, epochs=150, dropout=0.5, components=256),
 }
+_MLP = replace(_INCEPTION, method="mlp", components=0, learning_rate=0.002)
+
+_FEWEST_STEPS, _MOST_STEPS = 200, 3000
+_MANY_OUTPUTS = 32
+_DEEP_BATCH = 2000
 
 _AS_PUBLISHED: dict[str, dict[str, Any]] = {
-    "graph-inception": {"epochs": 1000, "learning_rate": 0.005, "batch_size": 128},
+    "graph-inception": {
+        "hidden_size": 128,
+        "epochs": 1000,
+        "learning_rate": 0.005,
+        "batch_size": 128,
+    },
     "cluster-gcn": {"hidden_size": 400, "layers": 4, "epochs": 200, "weight_decay": 0},
     "n-gcn": {"hidden_size": 16, "scales": 6, "epochs": 600},
     "sage": {"epochs": 1000, "learning_rate": 0.001},
@@ -31,9 +54,17 @@ _AS_PUBLISHED: dict[str, dict[str, Any]] = {
 def single(method: str, paper: bool, scene: Scene, overrides: Mapping[str, Any]) -> Recipe:
     """The recipe for a method that the user named."""
     if paper:
-        published: dict[str, Any] = {"paper": True, "weight_decay": 5e-5} | _AS_PUBLISHED[method]
+        published: dict[str, Any] = {
+            "paper": True,
+            "weight_decay": 5e-5,
+            "components": 0,
+            "input_dropout": 0,
+        } | _AS_PUBLISHED[method]
         return replace(TUNED[method], **published | dict(overrides))
-    recipe = replace(_sized(TUNED[method], scene), **overrides)
+    recipe = TUNED[method]
+    if _is_demanding(scene):
+        recipe = _widened(recipe, scene, "balanced")
+    recipe = replace(_sized(recipe, scene), **overrides)
     detail = scene.relations.detail
     return replace(
         recipe,
@@ -45,11 +76,29 @@ def single(method: str, paper: bool, scene: Scene, overrides: Mapping[str, Any])
 def automatic(
     quality: str, scene: Scene, labels_help: bool, overrides: Mapping[str, Any]
 ) -> list[Recipe]:
+    """Networks that err differently, since that is what an ensemble gains from."""
     detailed = bool(scene.relations.detail)
-    inception = replace(TUNED["graph-inception"], sees_labels=labels_help, detailed=detailed)
-    recipes = [inception, TUNED["mlp"]]
-    if quality != "fast":
-        recipes.append(TUNED["sage"])
+    seeing = replace(_INCEPTION, sees_labels=labels_help)
+    versatile = replace(seeing, detailed=detailed, symmetric=False, components=256)
+    deep = replace(_SAGE, epochs=60, components=128, detailed=detailed)
+    if scene.num_nodes > 2 * _DEEP_BATCH:
+        deep = replace(deep, batch_size=_DEEP_BATCH, epochs=20, learning_rate=0.01)
+    if _is_demanding(scene):
+        recipes = [versatile, _widened(replace(deep, detailed=False), scene, quality)]
+    elif quality == "fast":
+        recipes = [versatile, _MLP]
+    else:
+        recipes = [
+            versatile,
+            seeing,
+            replace(_INCEPTION, components=64, symmetric=False),
+            _MLP,
+            deep,
+        ]
+    if quality == "best" and not _is_demanding(scene):
+        wide = [replace(r, hidden_size=128, epochs=2 * r.epochs) for r in recipes[:3]]
+        recipes += [*recipes[:3], *wide, replace(seeing, scales=6), TUNED["gcn"]]
+        recipes += [replace(TUNED["sage"], layers=5, detailed=detailed, components=0)]
     return [_overridden(_sized(recipe, scene), overrides) for recipe in recipes]
 
 
@@ -62,7 +111,37 @@ def labels_are_near(scene: Scene, nodes: Integers) -> bool:
     return bool(np.count_nonzero(reach[nodes]) > len(nodes) / 20)
 
 
+def _is_demanding(scene: Scene) -> bool:
+    """Many labels on many nodes: far more to learn than a small network can hold."""
+    return (
+        scene.classes.multi_label and len(scene.classes) >= _MANY_OUTPUTS and len(scene.y) > 10_000
+    )
+
+
+def _widened(recipe: Recipe, scene: Scene, quality: str) -> Recipe:
+    """Wide, deep and hardly regularised."""
+    per_output, epochs = {"fast": (2, 15), "balanced": (4, 50), "best": (16, 300)}[quality]
+    return replace(
+        recipe,
+        hidden_size=min(2048, 2 ** round(np.log2(per_output * len(scene.classes)))),
+        layers=4,
+        dropout=0.1 if quality == "best" else 0.03,
+        input_dropout=0,
+        epochs=epochs,
+        learning_rate=0.002 if quality == "best" else 0.005,
+        weight_decay=0.02,
+        batch_size=1000,
+    )
+
+
 def _sized(recipe: Recipe, scene: Scene) -> Recipe:
+    """Few training nodes need more passes over them, and very many need fewer."""
+    steps_per_epoch = -(-len(scene.known) // 256)
+    if recipe.row_wise:
+        return replace(recipe, epochs=max(recipe.epochs, _FEWEST_STEPS // steps_per_epoch))
+    if recipe.batch_size is None and len(scene.known) > MOST_KNOWN_AT_ONCE:
+        epochs = max(5, min(recipe.epochs // 2, _MOST_STEPS * 8 // steps_per_epoch))
+        return replace(recipe, epochs=epochs, learning_rate=recipe.learning_rate / 4)
     return recipe
 
 

@@ -18,8 +18,10 @@ class Recipe:
     label_smoothing: float = 0.0
     batch_size: int | None = None
     """Nodes per step. `None` takes the whole graph where that is best, and parts of it if not."""
-    components: int = 1024
-    """Wider input than this is first projected onto its principal components."""
+    components: int = 0
+    """If not 0, wide input is first projected onto so many principal components."""
+    symmetric: bool = False
+    """Whether a row-wise network's terms are powers of `Â`, and not of the neighbours' mean."""
     sees_labels: bool = False
     """Whether the labels around a node are an input. Only a row-wise network can take them."""
     detailed: bool = False

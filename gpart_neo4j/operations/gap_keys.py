@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from gpart_neo4j.operations.keys import Names, TrainingKeys
-from gpart_neo4j.partitioning.gap.settings import PAPER, GapSettings
+from gpart_neo4j.partitioning.gap.settings import PAPER, STRUCTURE, GapSettings
 
 
 class GapKeys(TrainingKeys):
@@ -21,6 +21,7 @@ class GapKeys(TrainingKeys):
     neighbors: int | None = Field(default=None, ge=1)
     """How many neighbours a node samples per hop in one of GAP's mini-batches."""
 
-    def gap_settings(self) -> GapSettings:
+    def gap_settings(self, for_reuse: bool = False) -> GapSettings:
         chosen = self.overrides("embedder", "loss", "neighbors")
-        return replace(PAPER if self.preset else GapSettings(), **chosen)
+        default = STRUCTURE if for_reuse and not self.feature_properties else GapSettings()
+        return replace(PAPER if self.preset else default, **chosen)

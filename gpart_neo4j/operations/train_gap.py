@@ -61,7 +61,7 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
         for graph in graphs
     ]
     with devices.using(device_name, config.concurrency) as device:
-        model = train(examples, config.gap_settings(), device, config.random_seed)
+        model = train(examples, config.gap_settings(for_reuse=True), device, config.random_seed)
     computing = watch.lap()
 
     resolved = config.model_copy(update={"device": device_name})

@@ -97,10 +97,12 @@ class EmbeddedServer:
     def _launch(self, version: str, port: int, heap: str) -> Running:
         from gpart_neo4j.server import jars, plugin
 
-        classpath = [*jars.fetch(jars.pins(version)), plugin.build()]
+        classpath = jars.fetch(jars.pins(version))
         release = settings.VERSIONS[version]
         home = self.folder / version
-        (home / "conf").mkdir(parents=True, exist_ok=True)
+        for folder in ("conf", "plugins"):
+            (home / folder).mkdir(parents=True, exist_ok=True)
+        plugin.install(home / "plugins")
         classpath += sorted((home / "plugins").glob("*.jar"))
         own = home / "conf" / "local.conf"
         text = release.configuration(port) + (own.read_text("utf-8") if own.is_file() else "")

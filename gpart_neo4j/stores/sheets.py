@@ -58,7 +58,7 @@ def read_csv(path: Path, required: Sequence[str], reserved: Sequence[str]) -> pa
             io.BytesIO(text.encode() + b"\n"),
             pyarrow.csv.ReadOptions(skip_rows=skipped, column_names=numbers, block_size=2**24),
             pyarrow.csv.ParseOptions(
-                separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
         )

@@ -59,8 +59,8 @@ final class Queue {
                 throw new GPartException((String) job.getOrDefault("error", "the job was cancelled."));
             }
             List<Object> chunks = new ArrayList<>();
-            query("MATCH (c:GPartRows {claim: $claim}) RETURN c.columns AS c ORDER BY c.offset", job)
-                    .forEach(row -> chunks.add(row.get("c")));
+            query("MATCH (c:GPartRows {claim: $claim}) RETURN c.columns AS json ORDER BY c.offset", job)
+                    .forEach(row -> chunks.add(row.get("json")));
             return new Answer(Json.readMap(job.get("result")), chunks);
         } finally {
             // The job first: its lock waits for a chunk that is still being written.

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from gpart_neo4j.classification.models.layers import Input, InputLayer, Shape
 from gpart_neo4j.classification.neighborhood import Neighborhood
 from gpart_neo4j.classification.recipe import Recipe
+from gpart_neo4j.tensors import Dropout
 
 
 class ClusterLayer(nn.Module):
@@ -28,7 +29,7 @@ class ClusterGcn(nn.Module):
         sizes = [shape.inputs, *[recipe.hidden_size] * (recipe.layers - 1), shape.classes]
         self.layers = nn.ModuleList(ClusterLayer(*ends) for ends in pairwise(sizes))
         self.between = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(size), nn.ReLU(), nn.Dropout(recipe.dropout))
+            nn.Sequential(nn.LayerNorm(size), nn.ReLU(), Dropout(recipe.dropout))
             for size in sizes[1:-1]
         )
 

@@ -4,18 +4,21 @@ Branch K is a Chebyshev convolution of size K, `sum_{j<K} T_j(L) x W_j`, so it s
 The LSTM reads the branches from the smallest to the largest.
 """
 
+from collections.abc import Callable
 from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import dropout
 
 from gpart_neo4j.classification.models.layers import Input, ResidualNetwork, Shape
 from gpart_neo4j.classification.neighborhood import Neighborhood
 from gpart_neo4j.classification.recipe import Recipe
+from gpart_neo4j.tensors import Dropout, dropout
 
 # Training hides all nearby labels from this share of the nodes, as a new graph would.
 _WITHOUT_LABELS = 0.2
+# And their own inputs from this share, or it would memorise those and ignore the neighbours.
+_WITHOUT_SELF = 0.5
 
 
 def graph_inception(shape: Shape, recipe: Recipe) -> nn.Module:
@@ -36,9 +39,9 @@ def chebyshev_terms(x: Tensor, hood: Neighborhood, count: int) -> list[Tensor]:
     return terms
 
 
-def power_terms(x: Tensor, hood: Neighborhood, count: int) -> list[Tensor]:
-    """The same polynomials of a random walk, in the basis of powers, which trains faster."""
-    return list(accumulate(range(count - 1), lambda term, _: hood.mean(term), initial=x))
+def power_terms(x: Tensor, step: Callable[[Tensor], Tensor], count: int) -> list[Tensor]:
+    """Polynomials of the same degrees in the basis of powers, which trains faster."""
+    return list(accumulate(range(count - 1), lambda term, _: step(term), initial=x))
 
 
 class PaperInception(nn.Module):
@@ -67,7 +70,7 @@ class PaperBlock(nn.Module):
         self.branches = nn.ModuleList(
             nn.Linear(k * in_size, size) for k in range(1, recipe.scales + 1)
         )
-        self.dropout = nn.Dropout(recipe.dropout)
+        self.dropout = Dropout(recipe.dropout)
         self.lstm = nn.LSTM(size, size)
 
     def scales(self, x: Tensor, hood: Neighborhood) -> Tensor:
@@ -91,7 +94,7 @@ class InceptionBlock(nn.Module):
     def forward(self, h: Tensor, hood: Neighborhood) -> Tensor:
         # An LSTM would cost eight times the convolutions, so here one layer sets the gates.
         gates = 2 * self.gates(h).sigmoid()
-        terms = zip(self.terms, power_terms(h, hood, len(self.terms)), gates.T, strict=True)
+        terms = zip(self.terms, power_terms(h, hood.mean, len(self.terms)), gates.T, strict=True)
         return torch.stack([gate[:, None] * linear(term) for linear, term, gate in terms]).sum(0)
 
 
@@ -106,7 +109,7 @@ class FastInception(nn.Module):
         size, self.shape, self.input_dropout = recipe.hidden_size, shape, recipe.input_dropout
         self.terms = nn.ModuleList(nn.Linear(shape.inputs, size) for _ in range(recipe.scales))
         self.context = nn.Linear(shape.context, size)
-        self.activate = nn.Sequential(nn.LayerNorm(size), nn.ReLU(), nn.Dropout(recipe.dropout))
+        self.activate = nn.Sequential(nn.LayerNorm(size), nn.ReLU(), Dropout(recipe.dropout))
         self.lstm = nn.LSTM(size, size)
         self.head = _mlp(size, shape.classes, recipe.dropout)
 
@@ -120,6 +123,8 @@ class FastInception(nn.Module):
             linear(dropout(term, self.input_dropout, self.training))
             for linear, term in zip(self.terms, terms, strict=True)
         ]
+        if self.training and len(parts) > 1:
+            parts[0] = parts[0] * (torch.rand_like(context[:, :1]) > _WITHOUT_SELF)
         # The smallest branch stays a node's own inputs, which is all that some graphs need.
         parts[len(parts) > 1] = parts[len(parts) > 1] + self.context(context)
         scales = self.activate(torch.stack(list(accumulate(parts))))
@@ -128,6 +133,4 @@ class FastInception(nn.Module):
 
 
 def _mlp(size: int, classes: int, rate: float) -> nn.Module:
-    return nn.Sequential(
-        nn.Linear(size, size), nn.ReLU(), nn.Dropout(rate), nn.Linear(size, classes)
-    )
+    return nn.Sequential(nn.Linear(size, size), nn.ReLU(), Dropout(rate), nn.Linear(size, classes))

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import Tensor, nn
-from torch.nn.functional import dropout, linear
+from torch.nn.functional import linear
 
 from gpart_neo4j.classification.neighborhood import Neighborhood
 from gpart_neo4j.classification.recipe import Recipe
-from gpart_neo4j.tensors import SparseOperator
+from gpart_neo4j.tensors import Dropout, SparseOperator, dropout
 
 Input = Tensor | SparseOperator
 """A row per node."""
@@ -42,9 +42,10 @@ class InputLayer(nn.Linear):
 
 
 class ResidualNetwork(nn.Module):
-    """An input layer, then blocks of `h <- h + dropout(relu(norm(layer(h))))`, then a linear head.
+    """A linear input layer, blocks of `h <- h + dropout(relu(norm(layer(h))))`, and a linear head.
 
     Residuals and normalisation are what make the classic layers competitive (Luo et al. 2024).
+    The first block has no residual, which would let training memorise the nodes' own features.
     """
 
     def __init__(self, shape: Shape, recipe: Recipe, layer: Callable[[], nn.Module]) -> None:
@@ -52,13 +53,14 @@ class ResidualNetwork(nn.Module):
         size = recipe.hidden_size
         self.embed = InputLayer(shape.inputs, size, recipe.input_dropout)
         self.layers = nn.ModuleList(layer() for _ in range(recipe.layers))
-        self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(recipe.layers + 1))
-        self.dropout = nn.Dropout(recipe.dropout)
+        self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(recipe.layers))
+        self.dropout = Dropout(recipe.dropout)
         self.head = nn.Linear(size, shape.classes)
 
     def forward(self, x: Input, hood: Neighborhood) -> Tensor:
-        h = self.dropout(self.norms[-1](self.embed(x)).relu())
-        for layer, norm in zip(self.layers, self.norms, strict=False):
-            h = h + self.dropout(norm(layer(h, hood)).relu())
+        h = self.embed(x)
+        for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
+            out = self.dropout(norm(layer(h, hood)).relu())
+            h = h + out if depth else out
         logits: Tensor = self.head(h)
         return logits

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from gpart_neo4j.classification.models.layers import Input, InputLayer, Shape
 from gpart_neo4j.classification.neighborhood import Neighborhood
 from gpart_neo4j.classification.recipe import Recipe
+from gpart_neo4j.tensors import Dropout
 
 
 class PowerGcn(nn.Module):
@@ -17,7 +18,7 @@ class PowerGcn(nn.Module):
         self.layers = nn.ModuleList(
             InputLayer(size if depth else shape.inputs, size) for depth in range(recipe.layers)
         )
-        self.dropout = nn.Dropout(recipe.dropout)
+        self.dropout = Dropout(recipe.dropout)
 
     def forward(self, x: Input, hood: Neighborhood) -> Tensor:
         for layer in self.layers:

@@ -13,11 +13,14 @@ from gpart_neo4j.partitioning.gap.annealer import WEIGHTS_SHAPE, anneal
 from gpart_neo4j.partitioning.gap.decoding import decode
 from gpart_neo4j.partitioning.gap.levels import Level
 from gpart_neo4j.partitioning.gap.settings import GapSettings
-from gpart_neo4j.partitioning.gap.soft_graph import affordable_heads
+from gpart_neo4j.partitioning.gap.soft_graph import TINY, affordable_heads
 from gpart_neo4j.progress import reporting_to, silent, track
 
 _PAIRS = 6
-_SPREAD = 0.15
+_SPREAD = 0.2
+_BOUND = 0.1
+_SHRINKAGE = 0.01
+"""Keeps at zero the weights that the training graphs say nothing about."""
 
 
 def evolve(
@@ -25,16 +28,18 @@ def evolve(
 ) -> tuple[Tensor, list[float]]:
     """The weights, and each epoch's mean cut fraction. An epoch takes the next graph in turn."""
     weights = torch.zeros(WEIGHTS_SHAPE, device=generator.device)
-    optimizer = torch.optim.Adam([weights], 2 * settings.learning_rate, fused=True)
+    optimizer = torch.optim.Adam([weights], weight_decay=_SHRINKAGE, fused=True)
     history = []
     for epoch in track(range(settings.epochs), "Training GAP"):
         levels = hierarchies[epoch % len(hierarchies)]
         pairs = max(1, affordable_heads(levels[-1].graph.problem, 2 * _PAIRS) // 2)
         change = torch.randn(pairs, *WEIGHTS_SHAPE, generator=generator, device=weights.device)
         cuts = _trial(levels, weights + _SPREAD * torch.cat([change, -change]), generator)
-        # Ranks make graphs comparable, and keep one unlucky start from steering the step.
-        rank = (cuts[:, None] > cuts).float().mean(dim=1)
-        weights.grad = torch.tensordot(rank[:pairs] - rank[pairs:], change, dims=1)
+        # Ratios make graphs comparable, and the bound keeps one unlucky start from steering.
+        worse = ((cuts[:pairs] + TINY) / (cuts[pairs:] + TINY)).log().clamp(-_BOUND, _BOUND)
+        weights.grad = torch.tensordot(worse, change, dims=1) / (2 * _SPREAD * pairs)
+        # The noise in these gradients never dies down, so the steps must.
+        optimizer.param_groups[0]["lr"] = 3 * settings.learning_rate * (1 - epoch / settings.epochs)
         optimizer.step()
         history.append(cuts.mean().item())
     return weights, history

@@ -31,6 +31,9 @@ class GapSettings:
     """The share of inputs that is hidden from a network in training for reuse."""
 
 
+STRUCTURE = replace(GapSettings(), epochs=60)
+"""For a reusable model that reads no features. It has few weights, and costly epochs."""
+
 PAPER = replace(
     GapSettings(),
     embedder="gcn",

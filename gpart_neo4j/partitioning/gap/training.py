@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import dropout, embedding
+from torch.nn.functional import embedding
 
 from gpart_neo4j.partitioning.gap.batches import Batch, NeighborSampler, batch_size
 from gpart_neo4j.partitioning.gap.losses import Ledger, Loss
@@ -13,6 +13,7 @@ from gpart_neo4j.partitioning.gap.network import GapNetwork
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import TINY, SoftGraph
 from gpart_neo4j.progress import track
+from gpart_neo4j.tensors import dropout
 
 # Gradients shrink by orders of magnitude as probabilities harden, so Adam must forget quickly.
 _BETAS = (0.9, 0.9)
