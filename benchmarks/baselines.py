@@ -106,7 +106,7 @@ PUBLISHED = {
 }
 
 
-def train(data, shape, device, seed, epochs=300, rate=0.005, normalize=False):
+def train(data, shape, device, seed, epochs=200, rate=0.005, normalize=False):
     """Full batch. For each epoch: the seconds so far, and the validation and test scores."""
     torch.manual_seed(seed)
     start = time.perf_counter()

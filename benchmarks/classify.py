@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import torch
 
 from benchmarks import baselines, common
 from gpart_neo4j import GPart
@@ -28,6 +29,7 @@ def runs(folder, options, **keys):
     present = pd.read_parquet(folder / "nodes.parquet").columns
     keys.setdefault("feature_properties", ["features" if "features" in present else "tags"])
     keys |= {"target_property": "category", "split_property": "split", "device": options.device}
+    keys["concurrency"] = torch.get_num_threads()
     gp = GPart.from_files(folder)
     return [gp.classify(random_seed=seed, **keys) for seed in range(1, options.seeds + 1)]
 
@@ -42,16 +44,14 @@ def seconds(results):
 
 def against_baselines(folder, options, results):
     data = baselines.Data.read(folder, results[0].metric)
-    sage = [
-        baselines.at_best_epoch(
-            baselines.train(data, baselines.RESIDUAL_SAGE, options.device, seed)
-        )
-        for seed in range(options.seeds)
-    ]
+    sage = baselines.at_best_epoch(
+        baselines.train(data, baselines.RESIDUAL_SAGE, options.device, 1)
+    )
     return {
         "logistic regression": f"{100 * baselines.logistic_regression(data):.2f}",
         "label propagation": f"{100 * baselines.label_propagation(data):.2f}",
-        "residual SAGE": spread(sage),
+        "residual SAGE": f"{100 * sage:.2f}",
+        "standard error": f"{100 * (sage * (1 - sage) / (data.split == 'test').sum()) ** 0.5:.2f}",
     }
 
 

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 import matplotlib.pyplot as plt
 import numpy as np
 import pyarrow.parquet as pq
+import torch
 
 from benchmarks import common
 from gpart_neo4j import GPart, datasets
@@ -34,6 +35,7 @@ class Lab:
     def run(self, **keys):
         keys |= {"target_property": "category", "split_property": "split"}
         keys |= {"feature_properties": ["features"], "device": self.options.device}
+        keys["concurrency"] = torch.get_num_threads()
         if "preset" in keys:
             keys.setdefault("epochs", self.options.epochs)
         results = [self.gp.classify(random_seed=s, **keys) for s in range(self.options.seeds)]

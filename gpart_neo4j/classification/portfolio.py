@@ -15,7 +15,7 @@ _INCEPTION = Recipe(
     "graph-inception",
     layers=1,
     input_dropout=0.2,
-    epochs=12,
+    epochs=10,
     learning_rate=0.007,
     weight_decay=0.1,
     components=128,
@@ -26,8 +26,8 @@ _SAGE = Recipe(
 )
 TUNED = {
     "graph-inception": replace(_INCEPTION, hidden_size=96, epochs=20),
-    "sage": replace(_SAGE, epochs=200, components=256),
-    "gcn": replace(_SAGE, method="gcn", layers=2, epochs=200, components=256),
+    "sage": replace(_SAGE, epochs=100, components=256),
+    "gcn": replace(_SAGE, method="gcn", layers=2, epochs=100, components=256),
     "cluster-gcn": Recipe("cluster-gcn", 128, layers=3, epochs=60, batch_size=2000, components=256),
     "n-gcn": Recipe("n-gcn", 32, epochs=150, dropout=0.5, components=256),
 }
@@ -56,6 +56,7 @@ def single(method: str, paper: bool, scene: Scene, overrides: Mapping[str, Any])
     if paper:
         published: dict[str, Any] = {
             "paper": True,
+            "muon": False,
             "weight_decay": 5e-5,
             "components": 0,
             "input_dropout": 0,
@@ -80,9 +81,9 @@ def automatic(
     detailed = bool(scene.relations.detail)
     seeing = replace(_INCEPTION, sees_labels=labels_help)
     versatile = replace(seeing, detailed=detailed, symmetric=False, components=256)
-    deep = replace(_SAGE, epochs=60, components=128, detailed=detailed)
+    deep = replace(_SAGE, epochs=40, components=128, detailed=detailed)
     if scene.num_nodes > 2 * _DEEP_BATCH:
-        deep = replace(deep, batch_size=_DEEP_BATCH, epochs=20, learning_rate=0.01)
+        deep = replace(deep, batch_size=_DEEP_BATCH, epochs=15, learning_rate=0.01)
     if _is_demanding(scene):
         recipes = [versatile, _widened(replace(deep, detailed=False), scene, quality)]
     elif quality == "fast":
@@ -120,17 +121,17 @@ def _is_demanding(scene: Scene) -> bool:
 
 def _widened(recipe: Recipe, scene: Scene, quality: str) -> Recipe:
     """Wide, deep and hardly regularised."""
-    per_output, epochs = {"fast": (2, 15), "balanced": (4, 50), "best": (16, 300)}[quality]
+    per_output, epochs = {"fast": (2, 15), "balanced": (3, 40), "best": (8, 200)}[quality]
     return replace(
         recipe,
-        hidden_size=min(2048, 2 ** round(np.log2(per_output * len(scene.classes)))),
+        hidden_size=min(2048, 128 * round(per_output * len(scene.classes) / 128) or 128),
         layers=4,
         dropout=0.1 if quality == "best" else 0.03,
         input_dropout=0,
         epochs=epochs,
         learning_rate=0.002 if quality == "best" else 0.005,
-        weight_decay=0.02,
-        batch_size=1000,
+        weight_decay=0.1,
+        batch_size=2000,
     )
 
 

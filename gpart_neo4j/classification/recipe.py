@@ -15,7 +15,8 @@ class Recipe:
     epochs: int = 100
     learning_rate: float = 0.01
     weight_decay: float = 0.01
-    label_smoothing: float = 0.0
+    muon: bool = True
+    """Whether the hidden layers are trained by Muon, and not by Adam."""
     batch_size: int | None = None
     """Nodes per step. `None` takes the whole graph where that is best, and parts of it if not."""
     components: int = 0

@@ -1,7 +1,7 @@
 """The one training loop."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from gpart_neo4j.classification.batches import Batch, Feed
+from gpart_neo4j.classification.optimizers import optimizers_for
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.classification.scene import Scene
 from gpart_neo4j.classification.validation import Validation
@@ -37,13 +38,9 @@ def train(
     network: nn.Module, feed: Feed, scene: Scene, recipe: Recipe, validation: Validation
 ) -> list[Check]:
     """Train in place, and leave the weights that did best on validation."""
-    optimizer = torch.optim.Adam(
-        network.parameters(),
-        weight_decay=recipe.weight_decay,
-        decoupled_weight_decay=not recipe.paper,
-        fused=True,
-    )
-    y, objective = scene.known_labels[1], _objective(scene.classes.multi_label, recipe)
+    optimizers = optimizers_for(network, recipe)
+    y = scene.known_labels[1]
+    objective = binary_cross_entropy_with_logits if scene.classes.multi_label else cross_entropy
     held_out = feed.covering(validation.nodes)
     interval = 1 if recipe.paper else max(1, recipe.epochs // _CHECKS)
     history: list[Check] = []
@@ -53,11 +50,12 @@ def train(
         total, seen = y.new_zeros(()), 0
         for batch in feed.epoch():
             seen += len(batch.places)
-            optimizer.param_groups[0]["lr"] = _learning_rate(recipe, epoch - 1 + seen / len(y))
             loss = objective(_logits(network, batch), y[batch.places])
-            optimizer.zero_grad()
             loss.backward()
-            optimizer.step()
+            for optimizer in optimizers:
+                optimizer.param_groups[0]["lr"] = _learning_rate(recipe, epoch - 1 + seen / len(y))
+                optimizer.step()
+                optimizer.zero_grad()
             total += loss.detach() * len(batch.places)
         if epoch % interval and epoch < recipe.epochs:
             continue
@@ -92,12 +90,6 @@ def _logits(network: nn.Module, batch: Batch) -> Tensor:
 def _mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
     enabled = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.autocast(device.type, torch.bfloat16, enabled)
-
-
-def _objective(multi_label: bool, recipe: Recipe) -> Callable[[Tensor, Tensor], Tensor]:
-    if multi_label:
-        return binary_cross_entropy_with_logits
-    return lambda logits, y: cross_entropy(logits, y, label_smoothing=recipe.label_smoothing)
 
 
 def _learning_rate(recipe: Recipe, epochs_done: float) -> float:

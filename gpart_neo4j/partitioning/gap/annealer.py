@@ -20,6 +20,9 @@ from gpart_neo4j.progress import track
 WEIGHTS_SHAPE = (2, 4, 4)
 """For the coarsest level and for the others, four controls from four traits."""
 
+FEWEST_NODES = 200
+"""How far a graph is coarsened for the annealer."""
+
 _FIRST_BETA, _LAST_BETA = 1.2, 6.0
 _FIRST_STEPS, _LATER_STEPS, _LAST_STEPS = 60, 15, 30
 

@@ -18,6 +18,7 @@ from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.tensors import seeded
 
 _MELT, _REHEAT, _WARM = 0.95, 0.8, 0.65
+_FEWEST_NODES = 1000
 
 
 def cut_by_training(
@@ -32,7 +33,9 @@ def cut_by_training(
     settings = replace(settings, heads=affordable_heads(problem, settings.heads))
     generator = torch.Generator(device).manual_seed(seed)
     levels = (
-        hierarchy(problem, device, seed) if settings.coarsen else [single_level(problem, device)]
+        hierarchy(problem, device, seed, _FEWEST_NODES)
+        if settings.coarsen
+        else [single_level(problem, device)]
     )
     with seeded(seed, device):
         inputs = _inputs(levels, features, generator)

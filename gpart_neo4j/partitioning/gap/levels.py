@@ -10,7 +10,7 @@ from gpart_neo4j.partitioning.multilevel.coarsening import coarsen
 from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
 from gpart_neo4j.partitioning.problem import Problem
 
-_FEWEST_NODES, _NODES_PER_PART = 1500, 50
+_NODES_PER_PART = 25
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ def single_level(problem: Problem, device: torch.device) -> Level:
     return Level(SoftGraph.from_problem(problem, device), identity)
 
 
-def hierarchy(problem: Problem, device: torch.device, seed: int) -> list[Level]:
-    """The coarsest copy first, and the graph itself last."""
-    size = max(_FEWEST_NODES, _NODES_PER_PART * problem.num_parts)
+def hierarchy(problem: Problem, device: torch.device, seed: int, fewest: int) -> list[Level]:
+    """The coarsest copy, of about `fewest` nodes or more, first, and the graph itself last."""
+    size = max(fewest, _NODES_PER_PART * problem.num_parts)
     generator = torch.Generator(device).manual_seed(seed)
     steps = coarsen(TensorGraph.from_problem(problem, device), size, generator)[::-1]
     problems = [step.coarse.to_problem(problem.num_parts, problem.imbalance) for step in steps]
