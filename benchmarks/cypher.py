@@ -1,0 +1,159 @@
+"""CALL gpart.* against GDS, the cost of a small call and of a stream, and jobs under fire.
+
+python -m benchmarks.cypher DATA [--studies versus_gds small_call under_fire]
+"""
+
+import random
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+from neo4j.exceptions import DriverError
+
+from benchmarks import common, database, gds
+from gpart_neo4j import GPart
+from gpart_neo4j.server import EmbeddedServer
+
+KEYS = "parts: 16, quality: 'fast'"
+WRITE = f"CALL gpart.partition.write({{{KEYS}, writeProperty: 'part'}})"
+STREAM = f"CALL gpart.partition.stream({{{KEYS}}}) YIELD nodeId, partitionId"
+
+
+def warm_median(action, times, after=lambda: None):
+    seconds = []
+    for _ in range(times + 1):
+        seconds.append(common.timed(action)[1])
+        after()
+    return median(seconds[1:])
+
+
+def ring(folder):
+    """100 nodes."""
+    folder = Path(folder) / "ring"
+    folder.mkdir()
+    pd.DataFrame({"id": range(100)}).to_parquet(folder / "nodes.parquet")
+    edges = pd.DataFrame({"source": range(100), "target": [*range(1, 100), 0]})
+    edges.to_parquet(folder / "edges.parquet")
+    return folder
+
+
+def versus_gds(options):
+    """Seconds, warm. Each run writes a property that the nodes do not have yet."""
+    for name in options.graphs:
+        with (
+            database.holding(options.data / name, options.keep, gds.install) as driver,
+            driver.session() as session,
+        ):
+            EmbeddedServer().worker.start([])
+
+            def run(query, session=session):
+                return lambda: list(session.run(query))
+
+            write = warm_median(
+                run(WRITE), options.seeds, lambda d=driver: GPart(d).remove_result("part")
+            )
+            clear = run("MATCH (n:Node) CALL (n) { REMOVE n.community } IN TRANSACTIONS")
+            theirs = warm_median(lambda s=session: gds.leiden(s), options.seeds, clear)
+            counted = run(f"{STREAM} RETURN count(nodeId), max(partitionId)")
+            yield {
+                "graph": name,
+                "gpart": write,
+                "GDS": theirs,
+                "times faster": theirs / write,
+                "stream / write": warm_median(counted, 1) / write,
+                "with the rows sent to Python": common.timed(run(STREAM))[1] / write,
+            }
+
+
+def small_call(options):
+    """Seconds for a warm call on 100 nodes."""
+    with (
+        TemporaryDirectory() as folder,
+        database.holding(ring(folder)) as driver,
+        driver.session() as session,
+    ):
+        EmbeddedServer().worker.start([])
+        time.sleep(10)  # It loads torch first.
+        yield {
+            mode: warm_median(lambda q=query: list(session.run(q)), 20)
+            for mode, query in {
+                "write": "CALL gpart.partition.write({parts: 4, writeProperty: 'part'})",
+                "stream": "CALL gpart.partition.stream({parts: 4})",
+            }.items()
+        }
+
+
+def under_fire(options):
+    """300 jobs and 4 workers. One is killed after every 40 jobs, and the server restarts once."""
+    with TemporaryDirectory() as folder, database.holding(ring(folder)) as driver:
+        server, log = EmbeddedServer(), Path(folder) / "workers.log"
+
+        def start():
+            with log.open("ab") as file:
+                return subprocess.Popen(
+                    [sys.executable, "-m", "gpart_neo4j", "worker", "--drain"], stderr=file
+                )
+
+        def value(query):
+            return driver.execute_query(query).records[0][0]
+
+        driver.execute_query(
+            "UNWIND range(1, 300) AS i CREATE (:GPartJob"
+            " {operation: 'partition', parts: 2 + i % 7, writeProperty: 'p' + i % 50})"
+        )
+        workers, killed, restarted, ended = [start() for _ in range(4)], 0, False, 0
+        ended_jobs = "MATCH (j:GPartJob) WHERE j.status IN ['succeeded', 'failed']"
+        first_seen = {}
+        while ended < 300:
+            time.sleep(0.2)
+            with suppress(DriverError):
+                for job, claim in driver.execute_query(
+                    f"{ended_jobs} RETURN j.jobId, j.claim"
+                ).records:
+                    assert first_seen.setdefault(job, claim) == claim, "a job ended twice"
+            ended = len(first_seen)
+            if ended > 40 * (killed + 1) and ended < 290:
+                workers.pop(random.randrange(4)).kill()
+                workers.append(start())
+                killed += 1
+            if ended > 150 and not restarted:
+                port = server.status().port
+                restarted = server.stop() and server.start(port=port)
+        statuses = [worker.wait() for worker in workers]
+        reports = [
+            line.split()[3] for line in log.read_text().splitlines() if line.endswith("succeeded.")
+        ]
+        yield {
+            "succeeded": value("MATCH (j:GPartJob {status: 'succeeded'}) RETURN count(j)"),
+            "failed": value("MATCH (j:GPartJob {status: 'failed'}) RETURN count(j)"),
+            "reported twice": len(reports) - len(set(reports)),
+            "taken over or retried": value(
+                "MATCH (j:GPartJob) WHERE j.attempts > 1 RETURN count(j)"
+            ),
+            "workers killed": killed,
+            "unclean exits": sum(map(bool, statuses)),
+            "unfinished results": sum(r.state != "finished" for r in GPart(driver).results()),
+        }
+
+
+STUDIES = {study.__name__: study for study in (versus_gds, small_call, under_fire)}
+
+
+def main():
+    parser = common.arguments(__doc__, ["ego-twitter", "web-cnr-2000", "road-fla"])
+    parser.add_argument("--studies", nargs="+", default=[*STUDIES], choices=STUDIES)
+    database.add_option(parser)
+    options = parser.parse_args()
+    for name in options.studies:
+        rows = [*STUDIES[name](options)]
+        print(f"{STUDIES[name].__doc__}\n")
+        common.print_table(common.with_means(rows, "graph") if len(rows) > 1 else rows)
+
+
+if __name__ == "__main__":
+    main()

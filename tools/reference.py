@@ -1,0 +1,61 @@
+"""Print the reference of keys and results: python tools/reference.py > docs/reference.md"""
+
+import json
+import sys
+from typing import get_type_hints
+
+from gpart_neo4j.operations import OPERATIONS
+
+INTRODUCTION = """\
+# Reference
+
+Made from the configuration types by `tools/reference.py`. A key is `writeProperty` in Cypher,
+`--write-property` on the command line, and `write_property` in Python. On the command line a list is
+repeated or comma-separated, and a boolean has a `--no-` form.
+"""
+
+
+def values(schema):
+    option = schema.get("anyOf", [schema])[0]
+    kinds = {"array": "list", "object": "map"}
+    return (
+        ", ".join(option.get("enum", ()))
+        or option.get("const")
+        or kinds.get(option["type"], option["type"])
+    )
+
+
+def key_rows(operation):
+    schema = operation.config.model_json_schema()
+    for key, field in schema["properties"].items():
+        default = "" if field.get("default") is None else json.dumps(field["default"]).strip('"')
+        default = {"concurrency": "all cores"}.get(key, default)
+        default = "required" if key in schema.get("required", ()) else default
+        yield f"| `{key}` | {values(field)} | {default} | {field['description']} |"
+
+
+def field_rows(operation):
+    for field in get_type_hints(operation.run)["return"].model_json_schema()["properties"].items():
+        yield f"| `{field[0]}` | {field[1]['description']} |"
+
+
+def section(title, header, rows):
+    return ["", title, "", header, "|---" * (header.count("|") - 1) + "|", *rows]
+
+
+def text():
+    lines = [INTRODUCTION.rstrip()]
+    for rows, header, noun in [
+        (key_rows, "| key | values | default | meaning |", "keys"),
+        (field_rows, "| field | meaning |", "result"),
+    ]:
+        own = {operation.name: [*rows(operation)] for operation in OPERATIONS}
+        shared = [row for row in own["evaluate"] if all(row in found for found in own.values())]
+        lines += section(f"## Every operation's {noun}", header, shared)
+        for name, found in own.items():
+            lines += section(f"### `{name}`", header, [row for row in found if row not in shared])
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    sys.stdout.write(text())
