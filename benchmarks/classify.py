@@ -85,18 +85,21 @@ def recipe(options):
     for name in options.graphs or AMAZON:
         results = runs(options.data / name, options)
         data, shape = baselines.Data.read(options.data / name), baselines.PUBLISHED[name]
-        curve = baselines.train(data, shape, options.device, 1, 1000, 0.001, normalize=True)
+        curve = baselines.train(
+            data, shape, options.device, 1, options.recipe_epochs, 0.001, normalize=True
+        )
         # What the recipe would have answered, had it been stopped after each epoch.
         so_far = curve.test.where(curve.val > curve.val.cummax().shift(fill_value=0)).ffill()
+        whole = curve.seconds.max() * 1000 / options.recipe_epochs
         as_good = curve.seconds[so_far >= np.mean(scores(results))]
         yield {
             "graph": name,
             "gpart": spread(scores(results)),
             "seconds": seconds(results),
             "recipe": 100 * baselines.at_best_epoch(curve),
-            "its seconds": curve.seconds.max(),
-            "time ratio": seconds(results) / curve.seconds.max(),
-            "recipe first as good, s": as_good.min() if len(as_good) else "never",
+            "its seconds for 1,000 epochs": whole,
+            "time ratio": seconds(results) / whole,
+            "recipe first as good, s": as_good.min() if len(as_good) else "not in this run",
         }
 
 
@@ -155,16 +158,12 @@ STUDIES = {study.__name__: study for study in (default, best, recipe, rare, ppi,
 
 def main():
     parser = common.arguments(__doc__)
-    parser.add_argument("--studies", nargs="+", default=[*STUDIES], choices=STUDIES)
     parser.add_argument("--device", default="auto", type=resolve)
     parser.add_argument("--quality", default="balanced", help="for ppi")
     parser.add_argument("--text-model", default=TEXT_MODEL)
     parser.add_argument("--alone", action="store_true", help="leave the baselines out")
-    options = parser.parse_args()
-    for name in options.studies:
-        rows = [*STUDIES[name](options)]
-        print(f"{STUDIES[name].__doc__} On {options.device}.\n")
-        common.print_table(rows)
+    parser.add_argument("--recipe-epochs", type=int, default=1000, help="fewer scales its time up")
+    common.run_studies(parser, STUDIES)
 
 
 if __name__ == "__main__":

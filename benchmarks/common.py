@@ -20,6 +20,16 @@ def arguments(description, graphs=None, seeds=3):
     return parser
 
 
+def run_studies(parser, studies, means=False):
+    """Print a table for each chosen study: a function that yields rows, titled by its doc."""
+    parser.add_argument("--studies", nargs="+", default=[*studies], choices=studies)
+    options = parser.parse_args()
+    for name in options.studies:
+        rows = [*studies[name](options)]
+        print(f"{studies[name].__doc__}\n")
+        print_table(with_means(rows, "graph") if means and len(rows) > 1 else rows)
+
+
 def graph_names(data):
     return sorted(path.parent.name for path in data.glob("*/edges.parquet"))
 

@@ -146,13 +146,8 @@ STUDIES = {study.__name__: study for study in (versus_gds, small_call, under_fir
 
 def main():
     parser = common.arguments(__doc__, ["ego-twitter", "web-cnr-2000", "road-fla"])
-    parser.add_argument("--studies", nargs="+", default=[*STUDIES], choices=STUDIES)
     database.add_option(parser)
-    options = parser.parse_args()
-    for name in options.studies:
-        rows = [*STUDIES[name](options)]
-        print(f"{STUDIES[name].__doc__}\n")
-        common.print_table(common.with_means(rows, "graph") if len(rows) > 1 else rows)
+    common.run_studies(parser, STUDIES, means=True)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def add_option(parser):
 def holding(folder, keep=None, prepare=None):
     """A driver. Meanwhile `gpart` commands find the same server."""
     with TemporaryDirectory() as temporary:
-        home = (keep or Path(temporary)).resolve() / folder.name
+        home = (keep or Path(temporary)).resolve() / (folder.name if folder else "empty")
         os.environ["GPART_HOME"] = str(home)
         for name in ("URI", "USERNAME", "PASSWORD", "DATABASE"):
             os.environ.pop(f"NEO4J_{name}", None)
@@ -30,7 +30,8 @@ def holding(folder, keep=None, prepare=None):
         try:
             auth = (server.username, server.password())
             with neo4j.GraphDatabase.driver(uri, auth=auth) as driver:
-                GPart(driver).import_graph(source=folder, label="Node")
+                if folder:
+                    GPart(driver).import_graph(source=folder, label="Node")
                 yield driver
         finally:
             server.stop()

@@ -124,13 +124,9 @@ STUDIES = {study.__name__: study for study in (direct, features, structure)}
 
 def main():
     parser = common.arguments(__doc__)
-    parser.add_argument("--studies", nargs="+", default=[*STUDIES], choices=STUDIES)
     parser.add_argument("--device", default="cpu", type=lambda name: torch.device(resolve(name)))
     parser.add_argument("--paper", action="store_true", help="add the method as published")
-    options = parser.parse_args()
-    for name in options.studies:
-        print(f"{STUDIES[name].__doc__}\n")
-        common.print_table(common.with_means([*STUDIES[name](options)], "graph"))
+    common.run_studies(parser, STUDIES, means=True)
 
 
 if __name__ == "__main__":

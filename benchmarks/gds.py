@@ -49,7 +49,8 @@ PIPELINE = [
     " iterationWeights: [1.0, 1.0, 1.0], randomSeed: 1, concurrency: 2})",
     "CALL gds.beta.pipeline.nodeClassification.create('p')",
     "CALL gds.beta.pipeline.nodeClassification.selectFeatures('p', ['embedding'])",
-    "CALL gds.beta.pipeline.nodeClassification.configureSplit('p', {testFraction: 0.05, validationFolds: 2})",
+    "CALL gds.beta.pipeline.nodeClassification.configureSplit('p',"
+    " {testFraction: 0.05, validationFolds: 2})",
     *(
         "CALL gds.beta.pipeline.nodeClassification.addLogisticRegression('p',"
         f" {{learningRate: {rate}, maxEpochs: 300, patience: 5, tolerance: 0.0001}})"

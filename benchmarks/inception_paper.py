@@ -49,7 +49,7 @@ class Lab:
         }
 
     def in_parts(self, parts=None, **keys):
-        """Several parts make a batch of a tenth of the graph, so that small parts stay affordable."""
+        """A batch is a tenth of the graph, so that small parts stay affordable."""
         return self.run(parts=parts or self.parts, batch_size=self.nodes // 10, **keys)
 
 

@@ -14,20 +14,28 @@ from gpart_neo4j.operations.evaluate import EvaluateResult
 from gpart_neo4j.operations.import_graph import ImportResult
 from gpart_neo4j.operations.partition import PartitionResult
 from gpart_neo4j.operations.predict import PredictResult
+from gpart_neo4j.operations.shard_export import ShardExportResult
+from gpart_neo4j.operations.shard_load import ShardLoadResult
+from gpart_neo4j.operations.shard_verify import ShardVerifyResult
+from gpart_neo4j.operations.sync import SyncResult
 from gpart_neo4j.operations.train_gap import TrainGapResult
 
 __all__ = [
     "ClassifyResult",
     "DatabaseError",
+    "Estimate",
     "EvaluateResult",
     "GPart",
     "GPartError",
     "ImportResult",
     "PartitionResult",
     "PredictResult",
+    "ShardExportResult",
+    "ShardLoadResult",
+    "ShardVerifyResult",
     "SupersededError",
+    "SyncResult",
     "TrainGapResult",
     "UnreachableError",
-    "Estimate",
     "UsageError",
 ]

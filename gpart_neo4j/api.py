@@ -14,6 +14,10 @@ from gpart_neo4j.operations.import_graph import IMPORT
 from gpart_neo4j.operations.models import Models
 from gpart_neo4j.operations.partition import PARTITION
 from gpart_neo4j.operations.predict import PREDICT
+from gpart_neo4j.operations.shard_export import SHARD_EXPORT
+from gpart_neo4j.operations.shard_load import SHARD_LOAD
+from gpart_neo4j.operations.shard_verify import SHARD_VERIFY
+from gpart_neo4j.operations.sync import SYNC
 from gpart_neo4j.operations.to_pyg import TO_PYG
 from gpart_neo4j.operations.train_gap import TRAIN_GAP
 from gpart_neo4j.stores.base import Store, StoredResult
@@ -91,6 +95,10 @@ class GPart:
     train_gap = _Method(TRAIN_GAP)
     classify = _Method(CLASSIFY)
     predict = _Method(PREDICT)
+    sync = _Method(SYNC)
+    shard_export = _Method(SHARD_EXPORT)
+    shard_load = _Method(SHARD_LOAD)
+    shard_verify = _Method(SHARD_VERIFY)
     to_pyg = _Method(TO_PYG)
     import_graph = _Method(IMPORT)
 

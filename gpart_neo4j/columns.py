@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Column, Floats, Indices, Mask
+from gpart_neo4j.graph import Column, Floats, Indices, Integers, Mask
 
 _PLAIN_TYPES = {int: np.int64, float: np.float64, bool: np.bool_}
 
@@ -113,3 +113,27 @@ def categories(column: Column, name: str) -> tuple[list[Any], Indices]:
     position = {identity(value): code for code, value in enumerate(ordered)}
     codes[given] = [position[value] for value in identities]
     return ordered, codes
+
+
+def differ(old: Column, new: Column) -> Mask:
+    """Which values would change. Floats that differ only by rounding do not."""
+    if new.dtype.kind == "i":
+        return np.not_equal(old, new)
+
+    def same(a: Any, b: Any) -> bool:
+        floats = isinstance(a, float) and isinstance(b, float)
+        return abs(a - b) < 1e-4 if floats else identity(a) == identity(b)
+
+    pairs = ((items(a), items(b)) for a, b in zip(old.tolist(), new.tolist(), strict=True))
+    return np.array([len(a) != len(b) or not all(map(same, a, b)) for a, b in pairs], np.bool_)
+
+
+def surplus(these: Integers, those: Integers) -> Mask:
+    """Which of `these` are left after each of `those` has cancelled one that equals it."""
+    order = np.argsort(these, kind="stable")
+    ordered, those = these[order], np.sort(those)
+    earlier_copies = np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
+    copies = np.searchsorted(those, ordered, "right") - np.searchsorted(those, ordered)
+    left = np.empty(len(these), np.bool_)
+    left[order] = earlier_copies >= copies
+    return left

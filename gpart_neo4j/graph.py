@@ -17,6 +17,21 @@ Column = NDArray[Any]
 
 
 @dataclass(frozen=True)
+class Paths:
+    """A workload's paths, laid end to end."""
+
+    path: Indices
+    """Which path each entry of `node` belongs to."""
+    node: Indices
+    frequency: Floats
+    """One per path."""
+
+    def among(self, keep: Mask, position: Indices) -> "Paths":
+        kept = keep[self.node]
+        return Paths(self.path[kept], position[self.node[kept]], self.frequency)
+
+
+@dataclass(frozen=True)
 class Graph:
     """Nodes `0 .. num_nodes - 1` and directed relationships, loops and parallel ones included."""
 
@@ -35,6 +50,9 @@ class Graph:
     """The nodes that get an answer, if not all do. The others are context."""
     focus_labels: tuple[str, ...] = ()
     """The labels that make up the focus."""
+    paths: Paths | None = None
+    previous: Mapping[str, Column] = field(default_factory=dict)
+    """For each column of the answer that will be written, what the nodes in focus hold now."""
 
     def answered(self) -> Mask:
         return np.ones(self.num_nodes, np.bool_) if self.focus is None else self.focus
@@ -62,4 +80,5 @@ class Graph:
             type_code=None if self.type_code is None else self.type_code[inside],
             labels={name: has[keep] for name, has in self.labels.items()},
             focus=None if self.focus is None else self.focus[keep],
+            paths=self.paths and self.paths.among(keep, position),
         )

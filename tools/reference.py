@@ -10,8 +10,8 @@ INTRODUCTION = """\
 # Reference
 
 Made from the configuration types by `tools/reference.py`. A key is `writeProperty` in Cypher,
-`--write-property` on the command line, and `write_property` in Python. On the command line a list is
-repeated or comma-separated, and a boolean has a `--no-` form.
+`--write-property` on the command line, and `write_property` in Python. On the command line a
+list is repeated or comma-separated, and a boolean has a `--no-` form.
 """
 
 

@@ -6,7 +6,7 @@ import click
 
 from gpart_neo4j import display, progress
 from gpart_neo4j.cli.demo import demo
-from gpart_neo4j.cli.derive import command_for, import_command
+from gpart_neo4j.cli.derive import command_for, command_with_argument
 from gpart_neo4j.cli.jobs import jobs
 from gpart_neo4j.cli.models import models
 from gpart_neo4j.cli.results import results
@@ -14,6 +14,10 @@ from gpart_neo4j.cli.server import server
 from gpart_neo4j.cli.worker import plugin, worker
 from gpart_neo4j.errors import GPartError, UsageError, respell
 from gpart_neo4j.operations import OPERATIONS
+from gpart_neo4j.operations.import_graph import IMPORT
+from gpart_neo4j.operations.shard_export import SHARD_EXPORT
+from gpart_neo4j.operations.shard_load import SHARD_LOAD
+from gpart_neo4j.operations.shard_verify import SHARD_VERIFY
 
 
 class _Main(click.Group):
@@ -42,9 +46,16 @@ def main() -> None:
     """
 
 
+shard = click.Group(
+    "shard",
+    [command_with_argument(step, "folder") for step in (SHARD_EXPORT, SHARD_LOAD, SHARD_VERIFY)],
+    help="Turn a partition into databases.",
+)
+
 for command in (
     *map(command_for, OPERATIONS),
-    import_command(),
+    command_with_argument(IMPORT, "source"),
+    shard,
     demo,
     models,
     results,

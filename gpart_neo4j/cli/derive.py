@@ -10,15 +10,16 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 import click
 from pydantic.fields import FieldInfo
 
-from gpart_neo4j.cli import output, source
+from gpart_neo4j.cli import output, source, watching, workload
 from gpart_neo4j.cli.printing import print_summary
 from gpart_neo4j.operations.base import Context, NodeResult, Operation
-from gpart_neo4j.operations.import_graph import IMPORT
 from gpart_neo4j.operations.keys import Config
 
 
 def command_for(operation: Operation[..., Any]) -> click.Command:
     extras = source.source_options()
+    if operation.name == "sync":
+        extras = [*source.database_options(), *watching.options()]
     if issubclass(get_type_hints(operation.run)["return"], NodeResult):
         extras.append(output.option())
     if operation.estimator:
@@ -28,10 +29,13 @@ def command_for(operation: Operation[..., Any]) -> click.Command:
     return _command(operation, [*_options(operation.config), *extras])
 
 
-def import_command() -> click.Command:
-    options = [option for option in _options(IMPORT.config) if option.name != "source"]
-    command = _command(IMPORT, [click.Argument(["source"]), *options, *source.database_options()])
-    command.help = f"{command.help}\n\nSOURCE: {IMPORT.config.model_fields['source'].description}"
+def command_with_argument(operation: Operation[..., Any], key: str) -> click.Command:
+    """For an operation on a database that takes a folder or a source as its argument."""
+    options = [option for option in _options(operation.config) if option.name != key]
+    command = _command(operation, [click.Argument([key]), *options, *source.database_options()])
+    command.help = (
+        f"{command.help}\n\n{key.upper()}: {operation.config.model_fields[key].description}"
+    )
     return command
 
 
@@ -46,10 +50,18 @@ def _command(operation: Operation[..., Any], params: list[click.Parameter]) -> c
             context = Context(store, "keys" if path else None)
             if estimate:
                 return print_summary(operation.estimate(context, config), as_json)
+            if options.get("watch"):
+                return watching.repeat(
+                    lambda: print_summary(operation.run(context, config), as_json),
+                    options["interval"],
+                )
             result = operation.run(context, config)
         if path:
             output.write(result.nodes, path)
-        return print_summary(result, as_json)
+        print_summary(result, as_json)
+        if not getattr(result, "identical", True):
+            raise click.exceptions.Exit(1)
+        return None
 
     return click.Command(
         operation.name,
@@ -75,6 +87,9 @@ def _option(key: str, field: FieldInfo) -> click.Option:
     if not field.is_required() and field.default not in (None, False):
         help_text += f" Default: {'on' if field.default is True else field.default}."
     settings: dict[str, Any] = {"help": help_text, "required": field.is_required()}
+    if key == "workload":
+        file = click.Path(exists=True, dir_okay=False, path_type=Path)
+        return click.Option([flag], type=file, callback=workload.read, **settings)
     if kind is bool:
         return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, **settings)
     if get_origin(kind) is Literal:

@@ -64,5 +64,7 @@ def jobs(action: str, job_id: str | None, older_than: float, as_json: bool, **op
 
 
 def _plain(job: "Job") -> dict[str, Any]:
-    fields = json.loads(json.dumps({**job.properties, "status": job.status}, default=str))
+    fields: dict[str, Any] = json.loads(
+        json.dumps({**job.properties, "status": job.status}, default=str)
+    )
     return fields | ({"result": json.loads(fields["result"])} if job.status == "succeeded" else {})

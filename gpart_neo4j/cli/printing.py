@@ -9,6 +9,7 @@ from pydantic_core import to_json
 from gpart_neo4j.operations.summary import Summary
 
 _ONLY_IN_JSON = {"configuration", "history"}
+_ONE_PER_LINE = ("results", "shards", "differences")
 _MOST_ITEMS = 16
 
 
@@ -28,6 +29,7 @@ def print_summary(result: Summary, as_json: bool) -> None:
     metrics = fields.pop("metrics", None)
     if candidates := fields.pop("candidates", None):
         fields["made of"] = [f"{c['name']} ({c['weight']:.2f})" for c in candidates if c["weight"]]
+    lines = [line for key in _ONE_PER_LINE for line in fields.pop(key, ())]
     times = [
         f"{label} {fields.pop(key) / 1000:.2f} s"
         for label, key in [
@@ -40,6 +42,8 @@ def print_summary(result: Summary, as_json: bool) -> None:
     if times:
         fields["time"] = ", ".join(times)
     print_table([[key.replace("_", " "), value] for key, value in fields.items()])
+    for line in lines:
+        click.echo(_text(line))
     if metrics:
         click.echo()
         _print_metrics(metrics)
@@ -71,7 +75,7 @@ def _text(value: Any) -> str:
         joint = " " if all(map(_is_number, value)) else ", "
         return joint.join(map(_text, value[:_MOST_ITEMS])) + more
     if isinstance(value, dict):
-        return _text([f"{key}: {_text(item)}" for key, item in value.items()])
+        return "{" + ", ".join(f"{_text(key)}: {_text(item)}" for key, item in value.items()) + "}"
     if _is_number(value):
         return f"{value:,}" if isinstance(value, int) else f"{value:,.4f}"
     text = str(value)

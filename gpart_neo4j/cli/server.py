@@ -80,13 +80,14 @@ def _report(embedded: EmbeddedServer, running: Running | None, as_json: bool) ->
     elif running is None:
         click.echo("The server is not running. Start it with: gpart server start")
     else:
+        worker = f"logs to {embedded.worker.log}" if embedded.worker.status() else "none"
         password_file = shlex.quote(str(embedded.password_file))
         click.echo(
             f"Neo4j {running.version} is running. gpart uses it unless given another address.\n\n"
             f"  address   {running.uri}\n"
             f"  username  {embedded.username}\n"
             f"  password  in {password_file}\n"
-            f"  worker    {f'logs to {embedded.worker.log}' if embedded.worker.status() else 'none'}\n"
+            f"  worker    {worker}\n"
             f"  data      {embedded.folder / running.version}\n\n"
             "Neo4j Browser: open https://browser.neo4j.io or Neo4j Desktop, and enter the above.\n"
             f'cypher-shell:  NEO4J_PASSWORD="$(cat {password_file})" '

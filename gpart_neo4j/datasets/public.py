@@ -74,7 +74,7 @@ def reddit(root: Path | None) -> Tables:
 
     data, graph = (_raw_file(root, f"reddit_{end}.npz", Reddit.url) for end in ("data", "graph"))
     with _parsing("Reddit"), np.load(data) as arrays:
-        adjacency = sparse.load_npz(graph).tocoo()
+        adjacency = sparse.coo_array(sparse.load_npz(graph))
         once = adjacency.row < adjacency.col
         return graph_tables(
             np.stack([adjacency.row[once], adjacency.col[once]]),

@@ -11,6 +11,14 @@ from gpart_neo4j.operations.classify import CLASSIFY
 from gpart_neo4j.operations.evaluate import EVALUATE
 from gpart_neo4j.operations.partition import PARTITION
 from gpart_neo4j.operations.predict import PREDICT
+from gpart_neo4j.operations.sync import SYNC
 from gpart_neo4j.operations.train_gap import TRAIN_GAP
 
-OPERATIONS: tuple[Operation[..., Any], ...] = (PARTITION, EVALUATE, TRAIN_GAP, CLASSIFY, PREDICT)
+OPERATIONS: tuple[Operation[..., Any], ...] = (
+    PARTITION,
+    EVALUATE,
+    TRAIN_GAP,
+    CLASSIFY,
+    PREDICT,
+    SYNC,
+)

@@ -14,10 +14,12 @@ from gpart_neo4j.graph import Column, Graph
 from gpart_neo4j.operations.estimates import Estimate
 from gpart_neo4j.operations.keys import Config
 from gpart_neo4j.operations.summary import Summary
-from gpart_neo4j.stores.base import Destination, Request, Store
+from gpart_neo4j.stores.base import Destination, Notes, Request, Store
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from gpart_neo4j.stores.neo4j.store import Neo4jStore
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -85,6 +87,13 @@ class Context:
     """How the rows of a `NodeResult` name their nodes, if anyone will look at them."""
     permissions: Permissions = Permissions()
 
+    def database(self, purpose: str) -> "Neo4jStore":
+        from gpart_neo4j.stores.neo4j.store import Neo4jStore
+
+        if not isinstance(self.store, Neo4jStore):
+            raise UsageError(f"{purpose} needs a database, and not files.")
+        return self.store
+
 
 @dataclass(frozen=True)
 class Operation(Generic[P, R]):
@@ -118,6 +127,10 @@ class Outcome:
     device: str = "cpu"
     resolved: Mapping[str, Any] = field(default_factory=dict)
     """The keys whose values the run chose."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """What `sync` will need to tell how much has changed."""
+    model: bytes | None = None
+    """What `sync` will predict with."""
 
 
 class Stopwatch:
@@ -150,7 +163,8 @@ def execute(
         outcome = compute(snapshot.graph)
         computing = watch.lap()
         resolved = config.model_copy(update=outcome.resolved)
-        written = snapshot.write(outcome.columns, resolved.model_dump(mode="json", by_alias=True))
+        notes = Notes(resolved.model_dump(mode="json", by_alias=True), outcome.facts, outcome.model)
+        written = snapshot.write(outcome.columns, notes)
     result = result_type(
         node_count=snapshot.graph.num_nodes,
         relationship_count=snapshot.graph.num_relationships,

@@ -148,11 +148,13 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
             "feature_properties": fields["feature_properties"] or config.feature_properties,
             "target_node_labels": graph.focus_labels or None,
         }
-        if config.model_name:
+        content = None
+        if config.model_name or destination:
             content = _saved(fitted, config.model_copy(update=resolved)).to_bytes()
+        if config.model_name and content:
             context.store.models.save(config.model_name, content, config.replace_model)
         answer = fitted.classifier.answer(fitted.probability[graph.answered()])
-        return Outcome(fields, answer, device_name, resolved)
+        return Outcome(fields, answer, device_name, resolved, model=content)
 
     written = (config.write_property, config.predicted_probability_property)
     request = config.feature_request(config.partition_property, unread=written)

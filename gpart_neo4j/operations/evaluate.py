@@ -6,10 +6,10 @@ from gpart_neo4j import columns
 from gpart_neo4j.graph import Graph
 from gpart_neo4j.operations.base import Context, Operation, Outcome, execute
 from gpart_neo4j.operations.keys import Name
-from gpart_neo4j.operations.weighting import CutResult, WeightKeys
+from gpart_neo4j.operations.weighting import CutKeys, CutResult
 
 
-class EvaluateConfig(WeightKeys):
+class EvaluateConfig(CutKeys):
     """Score any existing assignment of nodes to parts: gpart's, a hash, or a clustering."""
 
     partition_property: Name
@@ -24,8 +24,6 @@ class EvaluateResult(CutResult):
 
 
 def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
-    from gpart_neo4j.partitioning import metrics
-
     def compute(graph: Graph) -> Outcome:
         name = config.partition_property
         values, part = columns.categories(graph.properties[name], name)
@@ -33,14 +31,14 @@ def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
         scored = config.weigh_relationships(graph)
         if not assigned.all():
             scored = scored.subgraph(assigned)
-        scores = metrics.score(scored, part[assigned], len(values), config.node_weights(scored))
+        scores = config.scores(scored, part[assigned], len(values))
         part_ids = [
             value if isinstance(value, str | int | float) else str(value) for value in values
         ]
         unassigned = graph.num_nodes - scored.num_nodes
-        return Outcome(vars(scores) | {"part_ids": part_ids, "unassigned_node_count": unassigned})
+        return Outcome(scores | {"part_ids": part_ids, "unassigned_node_count": unassigned})
 
-    request = config.weighted_request(config.partition_property)
+    request = config.cut_request(config.partition_property)
     return execute(context, config, EvaluateResult, compute, request)
 
 

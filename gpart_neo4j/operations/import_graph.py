@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from gpart_neo4j.errors import UsageError
 from gpart_neo4j.operations.base import Context, Operation, Stopwatch
 from gpart_neo4j.operations.keys import Config, Name
 from gpart_neo4j.operations.summary import Summary
@@ -44,18 +43,14 @@ class ImportResult(Summary):
 def import_graph(context: Context, config: ImportConfig) -> ImportResult:
     from gpart_neo4j import datasets
     from gpart_neo4j.stores.neo4j.load import load
-    from gpart_neo4j.stores.neo4j.store import Neo4jStore
 
-    if not isinstance(context.store, Neo4jStore):
-        raise UsageError("an import needs a database to go into.")
+    connection = context.database("an import").connection
     watch = Stopwatch()
     tables = datasets.read(str(config.source), Path(config.root) if config.root else None)
     reading = watch.lap()
     words = re.findall(r"[^\W_]+", Path(config.source).resolve().name)
     label = config.label or "".join(word[0].upper() + word[1:] for word in words) or "Node"
-    loaded = load(
-        context.store.connection, tables, label, config.relationship_type, config.overwrite
-    )
+    loaded = load(connection, tables, label, config.relationship_type, config.overwrite)
     return ImportResult(
         label=label,
         node_count=len(tables.nodes),

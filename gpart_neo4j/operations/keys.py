@@ -76,7 +76,12 @@ class Config(BaseModel):
             raise UsageError(f"`{key}` and `{clashes[0]}` cannot be used together.")
 
 
-class SubgraphKeys(Config):
+class ThreadKeys(Config):
+    concurrency: int = Field(default=usable_cores(), ge=1, le=1024)
+    """Threads to use. With 1, the same graph and configuration give the same answer."""
+
+
+class SubgraphKeys(ThreadKeys):
     node_labels: Names = None
     """Select the nodes that have any of these labels. Default: all nodes."""
     relationship_types: Names = None
@@ -89,8 +94,6 @@ class SubgraphKeys(Config):
     """The property that holds a relationship's weight. One that lacks it weighs 1."""
     key_property: Name | None = None
     """The property that identifies a node. Default: its label's uniqueness constraint's."""
-    concurrency: int = Field(default=usable_cores(), ge=1, le=1024)
-    """Threads to use. With 1, the same graph and configuration give the same answer."""
 
     @model_validator(mode="after")
     def _one_source_of_relationships(self) -> Self:

@@ -1,22 +1,24 @@
 """`partition`: k balanced parts with a small cut."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from gpart_neo4j import devices, features
+from gpart_neo4j import columns, devices, features
 from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Graph
+from gpart_neo4j.graph import Graph, Indices
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
 from gpart_neo4j.operations.estimates import Estimate, Footprint, estimate
 from gpart_neo4j.operations.gap_keys import GapKeys
 from gpart_neo4j.operations.keys import AnswerKeys, ModelName, Quality, RunKeys
-from gpart_neo4j.operations.weighting import CutResult, WeightKeys
+from gpart_neo4j.operations.weighting import CutKeys, CutResult
+from gpart_neo4j.partitioning.goal import Goal
 
 
-class PartitionConfig(GapKeys, RunKeys, WeightKeys, AnswerKeys):
+class PartitionConfig(GapKeys, RunKeys, CutKeys, AnswerKeys):
     """Cut the graph into balanced parts, with as little weight between them as possible."""
 
     parts: int = Field(ge=1)
@@ -42,6 +44,10 @@ class PartitionConfig(GapKeys, RunKeys, WeightKeys, AnswerKeys):
         )
         return self
 
+    def goal(self, graph: Graph) -> Goal:
+        weight_key = "balance" if self.balance == "relationships" else "node_weight_property"
+        return Goal(self.parts, self.imbalance, self.node_weights(graph), weight_key)
+
 
 class PartitionResult(CutResult, NodeResult):
     method: str
@@ -52,7 +58,7 @@ class PartitionResult(CutResult, NodeResult):
 
 def partition(context: Context, config: PartitionConfig) -> PartitionResult:
     from gpart_neo4j.partitioning import methods, metrics
-    from gpart_neo4j.partitioning.goal import Goal
+    from gpart_neo4j.partitioning.renumbering import renumber
 
     if config.device != "auto":
         devices.resolve(config.device)
@@ -61,8 +67,6 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
 
     def compute(graph: Graph) -> Outcome:
         graph = config.weigh_relationships(graph)
-        weight_key = "balance" if config.balance == "relationships" else "node_weight_property"
-        goal = Goal(config.parts, config.imbalance, config.node_weights(graph), weight_key)
         matrix = features.numeric(graph, inputs) if inputs else None
         plan = methods.Plan(
             method="gap" if saved else config.method,
@@ -72,20 +76,36 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
             threads=config.concurrency,
             gap=methods.GapOptions(config.gap_settings(), matrix, saved, config.refine),
         )
-        cut = methods.partition(graph, goal, plan)
-        fields = vars(metrics.score(graph, cut.part, config.parts, goal.node_weight))
+        cut = methods.partition(config.as_travelled(graph), config.goal(graph), plan)
+        part = renumber(cut.part, config.parts, previous_parts(graph))
+        fields = config.scores(graph, part, config.parts)
         if cut.unrefined is not None:
             fields["edge_cut_before_refinement"] = metrics.edge_cut(graph, cut.unrefined)
         return Outcome(
             fields | {"method": cut.solver},
-            {"partitionId": cut.part.astype("int64")},
+            {"partitionId": part.astype("int64")},
             cut.device,
             {"method": plan.method, "device": cut.device, "feature_properties": inputs or None},
+            facts(graph, fields),
         )
 
-    request = config.weighted_request(*inputs)
+    request = config.cut_request(*inputs)
     destination = config.destination("partition", partitionId=config.write_property)
     return execute(context, config, PartitionResult, compute, request, destination)
+
+
+def previous_parts(graph: Graph) -> Indices:
+    """The part that each node has in the database, or -1."""
+    held = graph.previous.get("partitionId")
+    if held is None or not columns.present(held).any():
+        return np.full(graph.num_nodes, -1, np.int32)
+    if held.dtype != np.int64:
+        held = np.array([value if type(value) is int else -1 for value in held.tolist()])
+    return np.where((held >= 0) & (held < 2**31), held, -1).astype(np.int32)
+
+
+def facts(graph: Graph, scores: dict[str, Any]) -> dict[str, Any]:
+    return {"relationshipCount": graph.num_relationships, "edgeCut": scores["edge_cut"]}
 
 
 def _gap_inputs(config: PartitionConfig, saved: SavedModel | None) -> list[str]:

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from gpart_neo4j import devices
 from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Graph
+from gpart_neo4j.graph import Column, Graph
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
 from gpart_neo4j.operations.estimates import Estimate, Footprint, estimate
@@ -23,13 +23,16 @@ _NODE_KEYS = ("node_labels", "node_query", "target_node_labels")
 _RELATIONSHIP_KEYS = ("relationship_types", "relationship_query", "relationship_weight_property")
 
 
-class PredictConfig(RunKeys, SubgraphKeys, PredictionKeys):
+class SelectionKeys(SubgraphKeys):
+    target_node_labels: Names = None
+    """The nodes to label. Default: those with the labels that the model was trained on."""
+
+
+class PredictConfig(RunKeys, SelectionKeys, PredictionKeys):
     """Label nodes with a saved classifier. By default, select them as its training did."""
 
     model_name: ModelName
     """The classifier that classify saved."""
-    target_node_labels: Names = None
-    """The nodes to label. Default: those with the labels that the model was trained on."""
 
 
 class PredictResult(NodeResult):
@@ -39,47 +42,54 @@ class PredictResult(NodeResult):
 
 def predict(context: Context, config: PredictConfig) -> PredictResult:
     device_name = devices.resolve(config.device)
-    classifier, config, request = _prepare(context, config)
-    features = list(classifier.encoding.properties)
+    saved = models.load(context.store, config.model_name, "classifier")
+    config = _selecting_as_trained(config, saved, context.store.has_labels)
+    classifier, request = prepare(context, config, saved)
 
     def compute(graph: Graph) -> Outcome:
-        if features and graph.properties.keys().isdisjoint(features):
-            raise UsageError(
-                f"no selected node has the model's features: {', '.join(map(repr, features))}."
-            )
-        with devices.using(device_name, config.concurrency) as device:
-            probability = classifier.probabilities(graph, device)
-        answer = classifier.answer(probability[graph.answered()])
+        answer = apply(classifier, graph, device_name, config.concurrency)
         fields = {"classes": list(classifier.classes.values)}
-        return Outcome(fields, answer, device_name, {"device": device_name})
+        return Outcome(fields, answer, device_name, {"device": device_name}, model=saved.to_bytes())
 
     destination = config.prediction_destination("predict")
     return execute(context, config, PredictResult, compute, request, destination)
 
 
 def estimate_predict(context: Context, config: PredictConfig) -> Estimate:
-    size = context.store.measure(_prepare(context, config)[2])
+    saved = models.load(context.store, config.model_name, "classifier")
+    config = _selecting_as_trained(config, saved, context.store.has_labels)
+    size = context.store.measure(prepare(context, config, saved)[1])
     return estimate(size, Footprint(600e6, 12_000, 100, 20), Footprint(500e6, 8_000, 50, 8))
 
 
-def _prepare(
-    context: Context, config: PredictConfig
-) -> tuple["Classifier", PredictConfig, Request]:
+def prepare(
+    context: Context, keys: SelectionKeys, saved: SavedModel
+) -> tuple["Classifier", Request]:
+    """The classifier, and what it needs to read."""
     from gpart_neo4j.classification import saving
 
-    saved = models.load(context.store, config.model_name, "classifier")
     classifier = saving.from_arrays(saved.arrays, saved.architecture)
     for name in classifier.encoding.text_models:
         context.permissions.require_text_model(name)
-    config = _selecting_as_trained(config, saved, context.store.has_labels)
     task = classifier.task
     names = [*classifier.encoding.properties, task.target_property, task.split_property]
-    request = replace(
-        config.request(with_types=True),
+    return classifier, replace(
+        keys.request(with_types=True),
         optional_properties=tuple(filter(None, names)),
-        focus=Focus(tuple(config.target_node_labels or ()), ""),
+        focus=Focus(tuple(keys.target_node_labels or ()), ""),
     )
-    return classifier, config, request
+
+
+def apply(
+    classifier: "Classifier", graph: Graph, device_name: str, threads: int
+) -> dict[str, Column]:
+    features = classifier.encoding.properties
+    if features and graph.properties.keys().isdisjoint(features):
+        names = ", ".join(map(repr, features))
+        raise UsageError(f"no selected node has any of the model's features: {names}.")
+    with devices.using(device_name, threads) as device:
+        probability = classifier.probabilities(graph, device)
+    return classifier.answer(probability[graph.answered()])
 
 
 def _selecting_as_trained(

@@ -1,16 +1,18 @@
 """What a cut and a part weigh: the keys and fields that the partitioning operations share."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import NonNegativeFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from gpart_neo4j import columns
 from gpart_neo4j.errors import UsageError, unknown_name
-from gpart_neo4j.graph import Floats, Graph
+from gpart_neo4j.graph import Floats, Graph, Indices, Mask
 from gpart_neo4j.operations.base import Result
-from gpart_neo4j.operations.keys import Name, SubgraphKeys
+from gpart_neo4j.operations.keys import Config, Name, Names, SubgraphKeys
+from gpart_neo4j.partitioning import traffic
 from gpart_neo4j.stores.base import Request
 
 
@@ -55,6 +57,58 @@ class WeightKeys(SubgraphKeys):
         return np.ones(graph.num_nodes)
 
 
+class Query(Config):
+    query: Name
+    frequency: PositiveFloat = 1
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any] | tuple[str, float] | str) -> "Query":
+        listed = (given,) if isinstance(given, str) else given
+        return cls.parse(
+            listed
+            if isinstance(listed, Mapping)
+            else dict(zip(cls.model_fields, listed, strict=False))
+        )
+
+
+class CutKeys(WeightKeys):
+    workload: Sequence[dict[str, Any] | tuple[str, float] | str] | None = None
+    """Read-only queries that return paths, each with a frequency. On the command line, a file."""
+    replicate_labels: Names = None
+    """Copy nodes with these labels to every shard, so that their relationships are never cut."""
+    replicate_hubs: int = Field(default=0, ge=0)
+    """Also copy this many of the nodes that have the most relationships."""
+
+    def cut_request(self, *properties: str | None) -> Request:
+        queries = [Query.of(given) for given in self.workload or ()]
+        return replace(
+            self.weighted_request(*properties),
+            with_labels=tuple(self.replicate_labels or ()),
+            workload=tuple((query.query, query.frequency) for query in queries),
+        )
+
+    def replicas(self, graph: Graph) -> Mask:
+        return traffic.replicas(graph, self.replicate_labels or (), self.replicate_hubs)
+
+    def as_travelled(self, graph: Graph) -> Graph:
+        return traffic.as_travelled(graph, self.replicas(graph))
+
+    def scores(self, graph: Graph, part: Indices, num_parts: int) -> dict[str, Any]:
+        """The fields of a `CutResult`."""
+        from gpart_neo4j.partitioning import metrics
+
+        copied = self.replicas(graph)
+        fields = vars(metrics.score(graph, part, num_parts, self.node_weights(graph)))
+        fields["local_path_share"] = traffic.local_share(graph, part, copied)
+        if copied.any():
+            fields["edge_cut_with_replicas"] = metrics.edge_cut(
+                traffic.without(graph, copied), part
+            )
+            fields["replicated_node_count"] = int(copied.sum())
+            fields["storage_overhead"] = traffic.overhead(graph, copied, num_parts)
+        return fields
+
+
 class CutResult(Result):
     edge_cut: int | float
     """The total weight of the relationships whose ends lie in different parts."""
@@ -72,3 +126,11 @@ class CutResult(Result):
     """The GAP paper's measure of balance, from 0 to 1."""
     communication_volume: int
     """The sum over the nodes of the other parts in which a node has a neighbour."""
+    local_path_share: float | None = None
+    """With a workload, the share of its paths that stay in one shard."""
+    edge_cut_with_replicas: int | float | None = None
+    """With replication, the cut that is left."""
+    replicated_node_count: int | None = None
+    """The nodes that are on every shard."""
+    storage_overhead: float | None = None
+    """The copies of them and of the relationships among them, as a share of all entities."""

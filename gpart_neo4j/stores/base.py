@@ -46,6 +46,10 @@ class Request:
     """Not read, but checked, since a misspelt exclusion would let the property in."""
     focus: Focus | None = None
     """With a focus, the nodes' labels are read too."""
+    with_labels: tuple[str, ...] = ()
+    """Labels that must exist, and be read."""
+    workload: tuple[tuple[str, float], ...] = ()
+    """Queries that return paths, and how often each runs."""
     key_property: str | None = None
     threads: int = 1
 
@@ -58,6 +62,18 @@ class Destination:
     properties: Mapping[str, str]
     """For each column of the answer that is to be stored, the property that receives it."""
     overwrite: bool = False
+    writes: Literal["all", "changes", "nothing"] = "all"
+    updates: str | None = None
+    """The token of the run whose result this one brings up to date."""
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What is remembered with a written result, for `sync`."""
+
+    configuration: Mapping[str, Any]
+    facts: Mapping[str, Any]
+    model: bytes | None
 
 
 @dataclass(frozen=True)
@@ -79,6 +95,16 @@ class StoredResult:
     node_count: int
     written_at: str
     configuration: Mapping[str, Any]
+    facts: Mapping[str, Any]
+    is_update: bool
+    """Whether `sync` wrote it, so that even an unfinished write has left a usable result."""
+    token: str
+    """Shared by the records of one run."""
+
+
+def result_model_name(token: str) -> str:
+    """Where a prediction keeps its own copy of its model. No user's name has a colon."""
+    return f"result:{token}"
 
 
 @dataclass(frozen=True)
@@ -101,7 +127,7 @@ class Snapshot(Protocol):
     def identifiers(self, context_too: bool = False) -> dict[str, Column]:
         """The columns that tell the user which node a row of the answer is about."""
 
-    def write(self, answer: Mapping[str, Column], configuration: Mapping[str, Any]) -> Written:
+    def write(self, answer: Mapping[str, Column], notes: Notes) -> Written:
         """Store the columns that the destination names, if there is one."""
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,14 @@ from gpart_neo4j.errors import UsageError, unknown_name
 from gpart_neo4j.graph import Column, Graph, Integers
 from gpart_neo4j.home import home_folder
 from gpart_neo4j.stores import base
-from gpart_neo4j.stores.base import Destination, NodeSelection, Request, StoredResult, Written
+from gpart_neo4j.stores.base import (
+    Destination,
+    NodeSelection,
+    Notes,
+    Request,
+    StoredResult,
+    Written,
+)
 from gpart_neo4j.stores.model_folder import ModelFolder
 from gpart_neo4j.stores.tables import KEY, Tables, to_column
 
@@ -30,7 +36,7 @@ class FileSnapshot:
     def identifiers(self, context_too: bool = False) -> dict[str, Column]:
         return self.keys
 
-    def write(self, answer: Mapping[str, Column], configuration: Mapping[str, Any]) -> Written:
+    def write(self, answer: Mapping[str, Column], notes: Notes) -> Written:
         return Written()
 
 
@@ -54,8 +60,11 @@ class FileStore:
                 "`write_property` needs a database. For a graph in files, use --output or the "
                 "result's nodes."
             )
-        if request.focus and request.focus.labels:
-            raise UsageError("`target_node_labels` needs a database. Files have no labels.")
+        if request.with_labels or request.workload or (request.focus and request.focus.labels):
+            raise UsageError(
+                "`target_node_labels`, `replicate_labels` and `workload` need a database. "
+                "A graph in files has no labels and runs no Cypher."
+            )
         if request.nodes != NodeSelection() or request.relationship_query:
             raise UsageError(
                 "`node_labels`, `node_query` and `relationship_query` need a database. "

@@ -57,6 +57,8 @@ class Order:
     @property
     def writes(self) -> set[str]:
         """The properties and models that it changes."""
+        if self.operation.name == "sync" and not self._values("write_property"):
+            return {queue.EVERYTHING}
         reads_model = self.operation.name in ("partition", "predict")
         names = self._values(*_PROPERTY_KEYS, *([] if reads_model else ["model_name"]))
         return set() if self.mode == "estimate" else names
@@ -94,14 +96,19 @@ def startable(jobs: Iterable[Job]) -> Iterator[tuple[Job, list[str]]]:
     for job in jobs:
         try:
             order = Order.of(job)
-            writes, mentions = order.writes, order.mentions
+            writes, mentions = order.writes, order.mentions | order.writes
         except GPartError:  # It fails as soon as it is claimed.
             writes = mentions = set()
-        if job.status == "queued" and "jobId" in job.properties:
-            if not (mentions & written or writes & mentioned):
-                yield job, sorted(writes)
+        waits = _clash(written, mentions) or _clash(writes, mentioned)
+        if job.status == "queued" and "jobId" in job.properties and not waits:
+            yield job, sorted(writes)
         written |= writes
         mentioned |= mentions
+
+
+def _clash(writes: set[str], mentions: set[str]) -> bool:
+    is_general = queue.EVERYTHING in writes | mentions
+    return bool(writes and mentions if is_general else writes & mentions)
 
 
 def _json(value: Any) -> str:

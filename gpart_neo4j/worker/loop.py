@@ -102,7 +102,8 @@ class Worker:
             log.info("Job %r was left unfinished.", job_id)
             return
         except UnreachableError as error:
-            return self._retry(claim, str(error))
+            self._retry(claim, str(error))
+            return
         except GPartError as error:
             outcome = {"status": "failed", "error": respell(str(error), to_camel)}
         except Exception as error:

@@ -54,6 +54,8 @@ def test_a_saved_model_labels_new_nodes(gp, shop):
     with pytest.raises(UsageError, match="replace_model"):
         gp.classify(**QUICK, model_name="kinds")
     gp.models.drop("kinds")
+    assert gp.models.list() == []
+    gp.remove_result("guess")
     assert shop.value("MATCH (n:GPartModel|GPartModelChunk) RETURN count(n)") == 0
 
 

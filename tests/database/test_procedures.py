@@ -18,6 +18,7 @@ RESULTS = {
     **{f"predict.{mode}": gpart_neo4j.PredictResult for mode in ("write", "stats")},
     **{f"{op}.write.estimate": gpart_neo4j.Estimate for op in ("partition", "classify", "predict")},
     "evaluate": gpart_neo4j.EvaluateResult,
+    "sync": gpart_neo4j.SyncResult,
     "trainGap": gpart_neo4j.TrainGapResult,
     "listModels": ModelInfo,
     "dropModel": ModelInfo,

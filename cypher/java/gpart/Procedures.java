@@ -4,6 +4,7 @@ import gpart.Results.*;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -121,6 +122,13 @@ public class Procedures {
         return summary("train-gap", "run", config, new TrainGap());
     }
 
+    @Procedure(name = "gpart.sync", mode = Mode.WRITE)
+    @Description("Brings written results up to date with the graph.")
+    public Stream<Sync> sync(
+            @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
+        return summary("sync", "run", config, new Sync());
+    }
+
     @Procedure(name = "gpart.submit", mode = Mode.WRITE)
     @Description("Queues a job, and returns at once.")
     public Stream<Job> submit(
@@ -153,7 +161,8 @@ public class Procedures {
     @Procedure(name = "gpart.listModels", mode = Mode.READ)
     @Description("Lists the saved models.")
     public Stream<Model> listModels() {
-        String models = "MATCH (m:GPartModel) WITH m ORDER BY m.name RETURN properties(m) AS row";
+        String models = "MATCH (m:GPartModel) WHERE NOT m.name CONTAINS ':'"
+                + " WITH m ORDER BY m.name RETURN properties(m) AS row";
         return listed(queue().query(models, Map.of()), "description", Model::new);
     }
 
@@ -187,12 +196,13 @@ public class Procedures {
             List<?> ids = (List<?>) columns.get("id");
             return IntStream.range(0, ids.size())
                     .mapToObj(i -> {
+                        String nodeId = elementId((Long) ids.get(i));
+                        if (nodeId == null) return null;
                         T row = blank.get();
-                        row.nodeId = elementId((Long) ids.get(i));
-                        row.fill(name -> ((List<?>) columns.get(name)).get(i));
+                        row.fill(nodeId, name -> ((List<?>) columns.get(name)).get(i));
                         return row;
                     })
-                    .filter(row -> row.nodeId != null);
+                    .filter(Objects::nonNull);
         });
     }
 

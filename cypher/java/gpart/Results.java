@@ -43,6 +43,10 @@ public final class Results {
         public Double normalizedCut;
         public Double balancedness;
         public Long communicationVolume;
+        public Double localPathShare;
+        public Number edgeCutWithReplicas;
+        public Long replicatedNodeCount;
+        public Double storageOverhead;
     }
 
     public static class Partition extends Cut {
@@ -74,6 +78,12 @@ public final class Results {
         public String modelName;
     }
 
+    public static class Sync extends Summary {
+        public Long nodesAdded;
+        public Long nodesMoved;
+        public List<Map<String, Object>> results;
+    }
+
     public static class Estimate {
         public Long nodeCount;
         public Long relationshipCount;
@@ -84,27 +94,29 @@ public final class Results {
     }
 
     /** A stream has millions of these, so they are filled without reflection. */
-    public abstract static class Row {
-        public String nodeId;
-
-        abstract void fill(Function<String, Object> column);
+    interface Row {
+        void fill(String elementId, Function<String, Object> column);
     }
 
-    public static class PartitionRow extends Row {
+    public static class PartitionRow implements Row {
+        public String nodeId;
         public Long partitionId;
 
         @Override
-        void fill(Function<String, Object> column) {
+        public void fill(String elementId, Function<String, Object> column) {
+            nodeId = elementId;
             partitionId = (Long) column.apply("partitionId");
         }
     }
 
-    public static class PredictionRow extends Row {
+    public static class PredictionRow implements Row {
+        public String nodeId;
         public Object predictedClass;
         public Object predictedProbability;
 
         @Override
-        void fill(Function<String, Object> column) {
+        public void fill(String elementId, Function<String, Object> column) {
+            nodeId = elementId;
             predictedClass = column.apply("predictedClass");
             predictedProbability = column.apply("predictedProbability");
         }

@@ -60,7 +60,7 @@ class SoftGraph:
 
     def expected_cut(self, y: Tensor) -> Tensor:
         """The expected weight of the edges between parts, for each head."""
-        return (y.neg().add(1) * self.pull(y)).sum((1, 2)) / 2
+        return torch.sum((1 - y) * self.pull(y), (1, 2)) / 2
 
 
 def by_node(y: Tensor) -> Tensor:

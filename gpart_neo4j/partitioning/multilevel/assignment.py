@@ -1,5 +1,7 @@
 """A partition that is being changed, with what each node would gain by leaving its part."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -16,10 +18,20 @@ from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
 _CELLS_PER_ARC = 8
 
 
+class Anchors(NamedTuple):
+    """A price on leaving a part, which is the same as an edge to a fixed node in it."""
+
+    home: Tensor
+    price: Tensor
+
+
 class Assignment:
     """A node's tie to a part is the weight of its edges into that part."""
 
-    def __init__(self, graph: TensorGraph, part: Tensor, num_parts: int) -> None:
+    def __init__(
+        self, graph: TensorGraph, part: Tensor, num_parts: int, anchors: Anchors | None = None
+    ) -> None:
+        self._anchors = anchors
         self.graph, self.part, self.num_parts = graph, part.clone(), num_parts
         self.load = sum_by(part, graph.node_weight, num_parts)
         self.own_tie = sum_by(graph.source, graph.edge_weight, graph.num_nodes)
@@ -31,12 +43,25 @@ class Assignment:
         if graph.num_nodes * num_parts <= _CELLS_PER_ARC * graph.num_arcs:
             cell = take(part, graph.target).add_(graph.source, alpha=num_parts)
             self._table = sum_by(cell, graph.edge_weight, graph.num_nodes * num_parts)
+            if anchors:
+                rows = self._table.view(-1, num_parts)
+                rows.scatter_add_(1, anchors.home[:, None], anchors.price[:, None])
             self._refresh(torch.arange(graph.num_nodes, device=graph.device))
         else:
-            self._refresh(take(graph.source, positions(graph.crossing(part))).unique_consecutive())
+            unsettled = torch.zeros_like(part, dtype=torch.bool)
+            if anchors:
+                self.own_tie += anchors.price
+                unsettled = (part != anchors.home) & (anchors.price > 0)
+            unsettled.index_fill_(0, take(graph.source, positions(graph.crossing(part))), True)
+            self._refresh(positions(unsettled))
 
     def cut(self) -> Tensor:
-        return (self._volume - self.own_tie.sum()) // 2
+        """With anchors, plus the prices that are being paid."""
+        if not self._anchors:
+            return (self._volume - self.own_tie.sum()) // 2
+        home, price = self._anchors
+        kept = (price * (self.part == home)).sum()
+        return (self._volume - self.own_tie.sum() + kept) // 2 + price.sum() - kept
 
     def move(self, nodes: Tensor, destination: Tensor) -> None:
         origin, weight = take(self.part, nodes), take(self.graph.node_weight, nodes)
@@ -62,6 +87,10 @@ class Assignment:
             return own_tie, other_tie, other_part
         row, target, tie = self.graph.edges_of(nodes)
         part = take(self.part, target)
+        if self._anchors:
+            row = torch.cat([row, torch.arange(len(nodes), device=row.device)])
+            part = torch.cat([part, take(self._anchors.home, nodes)])
+            tie = torch.cat([tie, take(self._anchors.price, nodes)])
         away = part != take(own, row)
         own_tie = sum_by(row, tie * ~away, len(nodes))
         arcs = positions(away if allowed is None else away & take(allowed, part))

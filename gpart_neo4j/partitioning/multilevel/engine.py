@@ -1,10 +1,12 @@
 """The multilevel scheme."""
 
+from dataclasses import replace
+
 import torch
 from torch import Generator, Tensor
 
 from gpart_neo4j.graph import Indices
-from gpart_neo4j.partitioning.multilevel.assignment import Assignment
+from gpart_neo4j.partitioning.multilevel.assignment import Anchors, Assignment
 from gpart_neo4j.partitioning.multilevel.coarsening import Level, coarsen
 from gpart_neo4j.partitioning.multilevel.effort import EFFORTS, Effort
 from gpart_neo4j.partitioning.multilevel.initial import initial_partition
@@ -13,6 +15,7 @@ from gpart_neo4j.partitioning.multilevel.segments import take
 from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
 from gpart_neo4j.partitioning.problem import Problem
 
+_PRICE_STEPS = 2
 _FEWEST_NODES = 2000
 _NODES_PER_PART, _NODES_PER_PART_IN_CYCLES = 50, 20
 _COARSE_DARING, _FINE_DARING = 0.75, 0.25
@@ -41,6 +44,33 @@ def refine(problem: Problem, start: Indices, device: torch.device, seed: int) ->
     part = torch.as_tensor(start, device=device).long()
     rng = Generator(device).manual_seed(seed)
     return _to_host(_uncoarsen(graph, [], part, problem, EFFORTS["best"], rng))
+
+
+@torch.inference_mode()
+def adapt(
+    problem: Problem, start: Indices, old: Indices, budget: int, device: torch.device, seed: int
+) -> Indices:
+    """Refine with a price on leaving the `old` part, raised until the moves fit the budget."""
+    if not budget and not problem.fitness(start)[0]:
+        return start
+    graph = TensorGraph.from_problem(problem, device)
+    # Finer units, so that a move can cost less than an edge.
+    graph = replace(graph, edge_weight=graph.edge_weight * _PRICE_STEPS)
+    part, home = (torch.as_tensor(values, device=device).long() for values in (start, old))
+    had_part, is_anchored = home >= 0, (home >= 0) & (home < problem.num_parts)
+    home = home.where(is_anchored, 0)
+    rng, effort = Generator(device).manual_seed(seed), EFFORTS["balanced"]
+    price = max(1, int(problem.edge_weight.sum()) // problem.num_nodes // 8)
+    ceiling = min(2**30, 2 * _PRICE_STEPS * int(problem.adjacency().sum(axis=1).max()))
+    moved = problem.num_nodes + 1
+    while True:
+        anchors = Anchors(home, is_anchored.int() * price)
+        state = Assignment(graph, part, problem.num_parts, anchors)
+        part = jet(state, problem.capacity, _COARSE_DARING, effort, rng)
+        before, moved = moved, int((had_part & ((part != home) | ~is_anchored)).sum())
+        if moved <= budget or price >= ceiling:
+            return _to_host(part)
+        price = min(ceiling, price * (2 if 0.8 * before > moved > 0 and moved < 2 * budget else 4))
 
 
 def _cycle(

@@ -14,6 +14,7 @@ from gpart_neo4j.partitioning.problem import Problem
 _MOST_GAINS = 150_000_000
 _HUGE = 10_000_000
 _SMALL = 100_000
+_FEW_PARTS = 128
 _LEAN_TRIES, _GENERATIONS, _PARENTS = 3, 2, 5
 
 
@@ -28,10 +29,7 @@ def solve(problem: Problem, quality: str, seed: int, threads: int) -> tuple[Indi
         if quality == "best" and not _is_large(problem):
             return _best(native, seed, threads), "portfolio"
         if _prefers_kaminpar(problem, quality):
-            is_huge = problem.num_edges > _HUGE
-            presets = ("fast", "default", "eco") if is_huge else ("fast", "eco", "strong")
-            preset = presets[("fast", "balanced", "best").index(quality)]
-            return native.kaminpar(preset, seed), "kaminpar"
+            return native.kaminpar(_kaminpar_preset(problem, quality), seed), "kaminpar"
         if problem.num_nodes * problem.num_parts > _MOST_GAINS:
             return native.mtkahypar("LARGE_K", seed), "mtkahypar"
         part = native.mtkahypar("lean", seed)
@@ -43,6 +41,15 @@ def solve(problem: Problem, quality: str, seed: int, threads: int) -> tuple[Indi
 def _prefers_kaminpar(problem: Problem, quality: str) -> bool:
     wins = quality == "fast" or _is_large(problem) or _is_mesh_like(problem)
     return wins and is_installed("kaminpar")
+
+
+def _kaminpar_preset(problem: Problem, quality: str) -> str:
+    if quality == "fast":
+        return "fast"
+    if _is_mesh_like(problem):
+        return "eco"
+    # Around hubs, eco's local search takes minutes once there are many parts.
+    return "eco" if quality == "best" and problem.num_parts <= _FEW_PARTS else "default"
 
 
 def _is_large(problem: Problem) -> bool:
@@ -61,7 +68,10 @@ def _best(native: Libraries, seed: int, threads: int) -> Indices:
     tries = [native.mtkahypar("lean", seed + turn) for turn in range(_LEAN_TRIES)]
     tries.append(native.mtkahypar("DEFAULT", seed))
     if is_installed("kaminpar"):
-        tries.append(native.kaminpar("strong" if _is_mesh_like(problem) else "eco", seed))
+        is_thin = _is_mesh_like(problem) and problem.num_parts <= _FEW_PARTS
+        tries.append(
+            native.kaminpar("strong" if is_thin else _kaminpar_preset(problem, "best"), seed)
+        )
     for turn in range(seed, seed + _GENERATIONS):
         child = _combine(problem, sorted(tries, key=problem.fitness)[:_PARENTS], turn, threads)
         tries.append(_polish(native, child, turn))

@@ -7,6 +7,7 @@ RESULT_LABEL = "GPartResult"
 IMPORT_LABEL = "GPartImport"
 MODEL_LABEL = "GPartModel"
 MODEL_CHUNK_LABEL = "GPartModelChunk"
+SHARD_LABEL = "GPartShard"
 JOB_LABEL = "GPartJob"
 ROWS_LABEL = "GPartRows"
 WORKER_LABEL = "GPartWorker"
@@ -15,6 +16,7 @@ OWN_LABELS = (
     IMPORT_LABEL,
     MODEL_LABEL,
     MODEL_CHUNK_LABEL,
+    SHARD_LABEL,
     JOB_LABEL,
     ROWS_LABEL,
     WORKER_LABEL,

@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpart_neo4j import columns
 from gpart_neo4j.errors import DatabaseError, SupersededError, UsageError
-from gpart_neo4j.graph import Indices, Integers, Mask
+from gpart_neo4j.graph import Indices, Integers
 from gpart_neo4j.stores.base import NodeSelection, Request
 from gpart_neo4j.stores.neo4j import cypher
 from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
@@ -116,7 +117,7 @@ class _Loader:
             wanted = np.flatnonzero(type_code == code)
             if name in graph.type_names:
                 have = stored_pairs[graph.type_code == graph.type_names.index(name)]
-                wanted = wanted[_missing(pairs[wanted], have)]
+                wanted = wanted[columns.surplus(pairs[wanted], have)]
             size = _batch_size(properties, _RELATIONSHIPS_PER_WRITE)
             work += [
                 _Edges(name, wanted[span.rows]) for span in Span.covering(0, len(wanted), size)
@@ -161,17 +162,6 @@ class _Edges:
 
     def halves(self) -> list["_Edges"]:
         return [_Edges(self.type, half) for half in np.array_split(self.rows, 2)]
-
-
-def _missing(wanted: Integers, have: Integers) -> Mask:
-    """Which of `wanted` are left after each of `have` has cancelled one that equals it."""
-    order = np.argsort(wanted, kind="stable")
-    ordered, have = wanted[order], np.sort(have)
-    earlier_copies = np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
-    stored_copies = np.searchsorted(have, ordered, "right") - np.searchsorted(have, ordered)
-    missing = np.empty(len(wanted), np.bool_)
-    missing[order] = earlier_copies >= stored_copies
-    return missing
 
 
 def _batch_size(table: pa.Table, most: int) -> int:

@@ -26,7 +26,7 @@ class ModelNodes:
 
     def names(self) -> list[str]:
         query = f"MATCH (m:{MODEL_LABEL}) RETURN DISTINCT m.name AS name ORDER BY name"
-        return [name for (name,) in self._connection.read(query)]
+        return [name for (name,) in self._connection.read(query) if ":" not in name]
 
     def load(self, name: str) -> bytes:
         found = self._connection.read(
@@ -61,7 +61,7 @@ class ModelNodes:
         def publish(tx: Transaction) -> None:
             if rows(tx, f"MATCH {_MODEL} RETURN 1", name=name) and not replace:
                 raise model_exists(name)
-            _delete(tx, name, keep=token)
+            delete(tx, name, keep=token)
             created = rows(
                 tx,
                 f"MATCH (:{MODEL_CHUNK_LABEL} {{token: $token}})"
@@ -89,10 +89,10 @@ class ModelNodes:
     def drop(self, name: str) -> None:
         if name not in self.names():
             raise no_such_model(name, self)
-        self._connection.transact(lambda tx: _delete(tx, name, keep=""), write=True)
+        self._connection.transact(lambda tx: delete(tx, name), write=True)
 
 
-def _delete(tx: Transaction, name: str, keep: str) -> None:
+def delete(tx: Transaction, name: str, keep: str = "") -> None:
     """Remove the model, and any chunks that an interrupted save of it left behind."""
     rows(
         tx,

@@ -63,7 +63,7 @@ def evaluate(
     description: str,
     threads: int = 1,
 ) -> list[Column]:
-    """A column per expression over `n`, a row per ascending id. A node that is gone has no values."""
+    """A column per expression over `n`, a row per ascending id. A deleted node has no values."""
     if not expressions:
         return []
     # collect() drops nulls, which would shift later values onto the wrong nodes. No property can

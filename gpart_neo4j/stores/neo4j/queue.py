@@ -16,6 +16,8 @@ from gpart_neo4j.stores.neo4j.cypher import JOB_LABEL, ROWS_LABEL, WORKER_LABEL
 FORMAT_VERSION = 1
 LEASE_SECONDS = 10
 MOST_ATTEMPTS = 3
+EVERYTHING = ""
+"""Among what a job writes, this stands for all results. No property has an empty name."""
 BOOKKEEPING = frozenset(
     {"operation", "config", "mode", "formatVersion", "jobId", "status", "progress", "error"}
     | {"result", "worker", "claim", "attempts", "writes"}
@@ -126,7 +128,8 @@ class Queue:
                 f"MATCH (j:{JOB_LABEL}) WHERE elementId(j) = $node AND j.jobId = $id {_LOCKED}"
                 f" WHERE j.claim = $claim OR j.status = 'queued' AND NOT EXISTS {{"
                 f" (other:{JOB_LABEL} {{status: 'running'}})"
-                " WHERE any(name IN other.writes WHERE name IN $writes) }"
+                " WHERE any(a IN other.writes"
+                " WHERE any(b IN $writes WHERE a = b OR '' IN [a, b])) }"
                 " SET j += $fields, j.claim = $claim, j.startedAt = datetime(), j.error = null,"
                 " j.attempts = coalesce(j.attempts, 0) + 1,"
                 " j.formatVersion = coalesce(j.formatVersion, $version) RETURN properties(j)",
@@ -149,7 +152,7 @@ class Queue:
             " SET j.status = CASE WHEN spent THEN 'failed' ELSE 'queued' END, j.claim = null,"
             " j.progress = null, j.error = CASE WHEN spent THEN $error END",
             most=MOST_ATTEMPTS,
-            error=f"a worker died while running this job {MOST_ATTEMPTS} times. It may need more memory.",
+            error=f"a worker died in this job {MOST_ATTEMPTS} times. It may need more memory.",
         )
         for leftover in (
             f"(n:{WORKER_LABEL}) WHERE n.aliveUntil < datetime() - duration('PT1M')",

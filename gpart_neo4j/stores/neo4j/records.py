@@ -17,8 +17,14 @@ import numpy as np
 from gpart_neo4j import columns
 from gpart_neo4j.errors import GPartError, SupersededError, UsageError
 from gpart_neo4j.graph import Column, Integers, Mask
-from gpart_neo4j.stores.base import Destination, NodeSelection, StoredResult
-from gpart_neo4j.stores.neo4j import cypher, nodes
+from gpart_neo4j.stores.base import (
+    Destination,
+    NodeSelection,
+    Notes,
+    StoredResult,
+    result_model_name,
+)
+from gpart_neo4j.stores.neo4j import cypher, models, nodes
 from gpart_neo4j.stores.neo4j.connection import Connection, Transaction, rows
 from gpart_neo4j.stores.neo4j.domain import Domain
 from gpart_neo4j.stores.neo4j.schema import Schema
@@ -29,8 +35,6 @@ _MATCH = f"MATCH (r:{cypher.RESULT_LABEL})"
 
 @dataclass(frozen=True)
 class Record(StoredResult):
-    token: str
-    """Shared by the records of one run."""
     started: int
     domain: Domain
 
@@ -61,6 +65,8 @@ class Record(StoredResult):
             node_count=stored["nodeCount"],
             written_at=datetime.fromtimestamp(stored["writtenAt"] // 1000, UTC).isoformat(),
             configuration=json.loads(stored["configuration"]),
+            facts=json.loads(stored["facts"]),
+            is_update=stored["isUpdate"],
             token=stored["token"],
             started=stored["startedAt"],
             domain=Domain(**json.loads(stored["domain"])),
@@ -84,19 +90,29 @@ def supersede(connection: Connection, record: Record) -> None:
 
 def abandon(connection: Connection, record: Record) -> None:
     """Stop the record's run if it still writes, and mark the property as incomplete."""
-    _on(connection, record, "SET r.state = 'unfinished', r.superseded = true")
-
-
-def delete(connection: Connection, record: Record) -> None:
-    _on(connection, record, "DETACH DELETE r")
-
-
-def _on(connection: Connection, record: Record, action: str) -> None:
     connection.write(
-        f"{_MATCH} WHERE r.token = $token AND r.property = $name {action}",
+        f"{_MATCH} WHERE r.token = $token AND r.property = $name"
+        " SET r.state = 'unfinished', r.superseded = true",
         token=record.token,
         name=record.property,
     )
+
+
+def delete(connection: Connection, record: Record) -> None:
+    """The run's last record takes the run's model with it."""
+
+    def remove(tx: Transaction) -> None:
+        own = f"{_MATCH} WHERE r.token = $token"
+        rows(
+            tx,
+            f"{own} AND r.property = $name DETACH DELETE r",
+            token=record.token,
+            name=record.property,
+        )
+        if not rows(tx, f"{own} RETURN 1", token=record.token):
+            models.delete(tx, result_model_name(record.token))
+
+    connection.transact(remove, write=True)
 
 
 class Ledger:
@@ -130,18 +146,21 @@ class Ledger:
                 )
         return {(record.property, record.token) for record in found}
 
-    def require_own(self, destination: Destination, threads: int) -> None:
-        """Refuse to replace values that the same kind of operation did not write."""
+    def require_own(self, destination: Destination, threads: int) -> dict[str, Column]:
+        """What the nodes hold now. Refuses values that the same kind of operation did not write."""
         in_use = "CALL db.propertyKeys() YIELD propertyKey AS k WHERE k = $name RETURN count(k)"
+        previous = {}
         for column, name in destination.properties.items():
-            if destination.overwrite or not self._connection.value(in_use, name=name):
+            previous[column] = np.full(len(self._ids), None)
+            if not self._connection.value(in_use, name=name):
                 continue
             expressions = [f"n.{cypher.quote(name)}"]
             (held,) = nodes.evaluate(
                 self._connection, self._ids, expressions, f"Checking {name}", threads
             )
-            foreign = columns.present(held)
-            for record in self._overlapping([name]):
+            previous[column] = held
+            foreign = columns.present(held) & (not destination.overwrite)
+            for record in self._overlapping([name]) if foreign.any() else ():
                 if record.column == column:
                     covered = np.isin(self._ids, self._ids_of(record), assume_unique=True)
                     foreign &= ~(covered & record.explains(held))
@@ -150,14 +169,29 @@ class Ledger:
                     f"{count:,} nodes already have a {name!r} that gpart's {destination.operation} "
                     "did not write. Write to another property, or pass `overwrite`."
                 )
+        return previous
+
+    def is_current(self, destination: Destination, notes: Notes) -> bool:
+        """Whether the records already say all that this run would."""
+        return all(
+            record.state == "finished"
+            and record.node_count == len(self._ids)
+            and record.facts == notes.facts
+            for record in self._overlapping(destination.properties.values())
+            if record.token == destination.updates
+        )
 
     def claim(
         self,
         destination: Destination,
         answer: Mapping[str, Column],
-        configuration: Mapping[str, Any],
+        notes: Notes,
     ) -> None:
         """Record an unfinished write, and stop the older runs on the same result."""
+        if destination.updates and destination.updates not in {
+            record.token for record in self._overlapping(destination.properties.values())
+        }:
+            raise _superseded()
         shared = {
             "formatVersion": FORMAT_VERSION,
             "operation": destination.operation,
@@ -167,7 +201,9 @@ class Ledger:
             "nodeQuery": self._selection.query,
             "targetNodeLabels": list(self._selection.also_labels),
             "nodeCount": len(self._ids),
-            "configuration": json.dumps(configuration),
+            "configuration": json.dumps(notes.configuration),
+            "facts": json.dumps(notes.facts),
+            "isUpdate": bool(destination.updates),
             "startedAt": self._started,
         }
         ((now,),) = self._connection.write(
@@ -194,6 +230,10 @@ class Ledger:
                     f"{_MATCH} WHERE r.token = $token DELETE r", token=self._token
                 )
                 raise _superseded()
+        if notes.model:
+            models.ModelNodes(self._connection).save(
+                result_model_name(self._token), notes.model, True
+            )
         for record in rivals:
             supersede(self._connection, record)
             if np.isin(self._ids_of(record), self._ids, assume_unique=True).all():

@@ -22,7 +22,7 @@ _RANGE_SHARE = 0.3
 
 def pull(connection: Connection, schema: Schema, request: Request, ids: Integers) -> Graph:
     """The structure of the subgraph on `ids`, whose positions become the node numbers."""
-    numbering = _Numbering(ids)
+    numbering = Numbering(ids)
     if request.relationship_query is not None:
         query = UserQuery(
             connection, "relationship_query", request.relationship_query, ["source", "target"]
@@ -59,7 +59,7 @@ class _Found(NamedTuple):
     extras: list[Column]
 
 
-class _Numbering:
+class Numbering:
     """From the server's ids to node numbers."""
 
     def __init__(self, ids: Integers) -> None:
@@ -73,36 +73,36 @@ class _Numbering:
             self._table = np.full(self.width + 2, -1, np.int32)
             self._table[ids - self.first + 1] = np.arange(len(ids))
 
-    def _number(self, ids: Integers) -> Indices:
+    def number(self, ids: Integers) -> Indices:
         if self._table is not None:
             return self._table.take(ids - (self.first - 1), mode="clip")
         place = np.searchsorted(self.ids, ids)
         return np.where(self.ids.take(place, mode="clip") == ids, place, -1).astype(np.int32)
 
     def keep_inside(self, source_id: Integers, target_id: Integers, extras: list[Column]) -> _Found:
-        source, target = self._number(source_id), self._number(target_id)
+        source, target = self.number(source_id), self.number(target_id)
         inside = (source >= 0) & (target >= 0)
         return _Found(source[inside], target[inside], [extra[inside] for extra in extras])
 
 
 @dataclass(frozen=True)
-class _Sources:
+class Sources:
     """The relationships from `ids` to the nodes whose id is `turn` modulo `passes`."""
 
     ids: Integers
     passes: int = 1
     turn: int = 0
 
-    def halves(self) -> list["_Sources"]:
+    def halves(self) -> list["Sources"]:
         turns = (self.turn, self.turn + self.passes)
-        return [_Sources(self.ids, 2 * self.passes, turn) for turn in turns]
+        return [Sources(self.ids, 2 * self.passes, turn) for turn in turns]
 
 
 def _pull_stored(
     connection: Connection,
     schema: Schema,
     request: Request,
-    numbering: _Numbering,
+    numbering: Numbering,
     extras: list[str],
     constants: dict[str, Any],
 ) -> _Found:
@@ -115,7 +115,7 @@ def _pull_stored(
     rest = f"0 <= id(a) - $first < $width AND 0 <= id(b) - $first < $width RETURN {lists}"
     constants |= {"first": numbering.first, "width": numbering.width}
 
-    def read(tx: Transaction, chunk: Span | _Sources) -> _Found:
+    def read(tx: Transaction, chunk: Span | Sources) -> _Found:
         if isinstance(chunk, Span):
             # `IN range(...)` is planned as a seek. `>=` and `<=` would scan everything each time.
             query = f"MATCH (a)-[r{types}]->(b) WHERE id(r) IN range($low, $high) AND {rest}"
@@ -136,7 +136,7 @@ def _pull_stored(
         )
 
     size = nodes.VALUES_PER_CHUNK // (1 + len(extras))
-    chunks: list[Any] = _id_ranges(connection, schema, types, numbering.ids, size) or _by_source(
+    chunks: list[Any] = _id_ranges(connection, schema, types, numbering.ids, size) or by_source(
         connection, types, numbering.ids, size, request.threads
     )
     pieces = connection.in_chunks("Reading relationships", read, chunks, request.threads)
@@ -166,9 +166,9 @@ def _id_ranges(
     return Span.covering(low, high + 1, size)
 
 
-def _by_source(
+def by_source(
     connection: Connection, types: str, ids: Integers, size: int, threads: int
-) -> list[_Sources]:
+) -> list[Sources]:
     """Chunks of source nodes with about `size` relationships each. A hub takes several passes."""
     counting = [f"COUNT {{ (n)-[{types}]->() }}"]
     (degree,) = nodes.evaluate(connection, ids, counting, "Counting relationships", threads)
@@ -177,5 +177,5 @@ def _by_source(
     chunks = []
     for group, costs in zip(np.split(ids, cuts), np.split(cost, cuts), strict=True):
         passes = max(1, int(costs.sum()) // size)
-        chunks += [_Sources(group, passes, turn) for turn in range(passes)]
+        chunks += [Sources(group, passes, turn) for turn in range(passes)]
     return chunks

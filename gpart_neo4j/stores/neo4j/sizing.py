@@ -24,7 +24,8 @@ def measure(connection: Connection, request: Request) -> Size:
     leaving = sum(count(f"({label})-[{kind}]->()") for label in labels for kind in types)
     sample = connection.read(
         f"MATCH (n{cypher.any_of(request.nodes.labels)})"
-        f" WHERE NOT n{cypher.any_of(schema.own_labels)} WITH n LIMIT {_SAMPLE} RETURN properties(n)"
+        f" WHERE NOT n{cypher.any_of(schema.own_labels)}"
+        f" WITH n LIMIT {_SAMPLE} RETURN properties(n)"
     )
     width = width_of([properties for (properties,) in sample], request)
     return Size(nodes, min(leaving, schema.relationship_count), width)

@@ -3,12 +3,14 @@
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
+import numpy as np
+
+from gpart_neo4j import columns
 from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, UsageError
 from gpart_neo4j.graph import Column, Integers
-from gpart_neo4j.stores.base import Destination, Request, Written, require_key
-from gpart_neo4j.stores.neo4j import cypher, nodes, relationships
+from gpart_neo4j.stores.base import Destination, Notes, Request, Written, require_key
+from gpart_neo4j.stores.neo4j import cypher, nodes, paths, relationships
 from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
 from gpart_neo4j.stores.neo4j.focus import choose_focus
 from gpart_neo4j.stores.neo4j.guard import Guard
@@ -52,14 +54,13 @@ class Neo4jSnapshot:
         reader = NodeReader(connection, schema, request, ids)
         whole = Ledger(connection, schema, request.nodes, ids, guard.started)
         properties = reader.properties(whole, self._keys)
-        labels = reader.labels() if request.focus else {}
+        labels = reader.labels() if request.focus or request.with_labels else {}
         focus_labels, focus = choose_focus(request.focus, labels, properties)
         self.ids = ids if focus is None else ids[focus]
         """The nodes that get an answer."""
         selection = replace(request.nodes, also_labels=() if focus is None else focus_labels)
         self._ledger = Ledger(connection, schema, selection, self.ids, guard.started)
-        if destination:
-            self._ledger.require_own(destination, request.threads)
+        previous = self._ledger.require_own(destination, request.threads) if destination else {}
         self._key_values = self._evaluate(self.ids, self._keys.expressions, "Reading keys")
         if request.key_property:
             require_key(self._key_values[0], request.key_property)
@@ -71,8 +72,15 @@ class Neo4jSnapshot:
             labels=labels,
             focus=focus,
             focus_labels=focus_labels,
+            paths=paths.pull(connection, request.workload, relationships.Numbering(ids).number)
+            if request.workload
+            else None,
+            previous=previous,
         )
-        if not guard.holds():
+        self.require_stable_ids()
+
+    def require_stable_ids(self) -> None:
+        if not self._guard.holds():
             raise UnreachableError(
                 "the server ended the run's transaction during the read. Run again."
             )
@@ -93,29 +101,35 @@ class Neo4jSnapshot:
             )
         return named | {"nodeId": element_ids}
 
-    def write(self, answer: Mapping[str, Column], configuration: Mapping[str, Any]) -> Written:
+    def write(self, answer: Mapping[str, Column], notes: Notes) -> Written:
         destination = self._destination
-        if destination is None:
+        if destination is None or destination.writes == "nothing":
             return Written()
         values = {name: answer[column] for column, name in destination.properties.items()}
+        wanted = np.arange(len(self.ids))
+        if destination.writes == "changes":
+            changes = [columns.differ(held, answer[c]) for c, held in self.graph.previous.items()]
+            wanted = np.flatnonzero(np.logical_or.reduce(changes))
+            if not len(wanted) and self._ledger.is_current(destination, notes):
+                return Written()
         trust_ids = not self._schema.clustered and self._guard.holds()
         lost = "the server ended the transaction that kept node ids stable"
         if not trust_ids:
             self._require_keys(lost)
         if time.monotonic() - self._opened > _RECHECK_SECONDS:
             self._ledger.require_own(destination, self._request.threads)
-        self._ledger.claim(destination, answer, configuration)
+        self._ledger.claim(destination, answer, notes)
         try:
-            reached = self._write(values, trust_ids)
+            reached = self._write(values, wanted, trust_ids)
         except _GuardLostError:
             self._require_keys(lost)
-            reached = self._write(values, trust_ids=False)
-        if not reached:
+            reached = self._write(values, wanted, trust_ids=False)
+        if len(wanted) == len(self.ids) and not reached:
             raise GPartError("none of the nodes that were read is still there. Run again.")
         self._ledger.finish()
-        return Written(properties=reached * len(values), missed_nodes=len(self.ids) - reached)
+        return Written(properties=reached * len(values), missed_nodes=len(wanted) - reached)
 
-    def _write(self, values: Mapping[str, Column], trust_ids: bool) -> int:
+    def _write(self, values: Mapping[str, Column], wanted: Integers, trust_ids: bool) -> int:
         checks = [] if trust_ids else self._keys.expressions
         lists = {f"value{i}": column for i, column in enumerate(values.values())}
         lists |= {f"key{i}": self._key_values[i] for i in range(len(checks))}
@@ -129,15 +143,17 @@ class Neo4jSnapshot:
         )
 
         def write_batch(tx: Transaction, batch: Span) -> int:
-            parameters = {name: column[batch.rows].tolist() for name, column in lists.items()}
-            ((reached,),) = rows(tx, query, ids=self.ids[batch.rows].tolist(), **parameters)
+            parameters = {
+                name: column[wanted[batch.rows]].tolist() for name, column in lists.items()
+            }
+            ((reached,),) = rows(tx, query, ids=self.ids[wanted[batch.rows]].tolist(), **parameters)
             # Asked after the match and before the commit, this proves that the match was right.
             if trust_ids and not self._guard.holds():
                 raise _GuardLostError
             self._ledger.require_claim(tx)
             return int(reached)
 
-        batches = Span.covering(0, len(self.ids), NODES_PER_WRITE)
+        batches = Span.covering(0, len(wanted), NODES_PER_WRITE)
         threads = self._request.threads
         return sum(self._connection.in_chunks("Writing", write_batch, batches, threads, write=True))
 
@@ -145,11 +161,13 @@ class Neo4jSnapshot:
         request, schema = self._request, self._schema
         schema.require_labels(request.nodes.labels)
         schema.require_labels(request.focus.labels if request.focus else ())
+        schema.require_labels(request.with_labels)
         schema.require_types(request.relationship_types)
         schema.require_properties([*request.properties, *request.excluded])
         schema.require_properties(filter(None, [request.key_property]))
         schema.require_properties(filter(None, [request.weight_property]), holder="relationship")
         queries = [*filter(None, [request.nodes.query, request.relationship_query])]
+        queries += [text for text, _ in request.workload]
         for name in self._destination.properties.values() if self._destination else ():
             in_query = any(cypher.mentions_property(query, name) for query in queries)
             if in_query or name in (

@@ -1,0 +1,170 @@
+"""Keeping a partition current, fitting it to queries, and moving it into databases.
+
+python -m benchmarks.sharding DATA [--studies growth resize workload sync_speed round_trip]
+"""
+
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import torch
+
+from benchmarks import common, database
+from gpart_neo4j import GPart
+from gpart_neo4j.graph import Paths
+from gpart_neo4j.partitioning import incremental, methods, metrics, traffic
+from gpart_neo4j.partitioning.goal import Goal
+from gpart_neo4j.partitioning.problem import Problem
+
+CHANGING = ["wn18rr", "cit-hepph", "ego-twitter"]
+PARTS = 16
+
+
+def fresh(graph, parts, method="auto"):
+    plan = methods.Plan(method, device="cpu", threads=torch.get_num_threads())
+    return methods.partition(graph, Goal(parts, 0.03, np.ones(graph.num_nodes)), plan).part
+
+
+def updated(graph, old, parts, share):
+    goal, budget = Goal(parts, 0.03, np.ones(graph.num_nodes)), int(share * (old >= 0).sum())
+    problem = Problem.from_graph(graph, parts)
+    part = incremental.update(problem, goal, old, PARTS, budget, torch.device("cpu"), 1)
+    ratio = metrics.edge_cut(graph, part) / metrics.edge_cut(graph, fresh(graph, parts))
+    return part, ratio, incremental.moves(old, part) / (old >= 0).sum()
+
+
+def growth(options):
+    """Ten steps that each add a random 1% of the nodes, and in the second case also delete 1%."""
+    for name in options.graphs or CHANGING:
+        whole = common.load_graph(options.data / name)
+        arrival = np.random.default_rng(0).random(whole.num_nodes)
+        for deleting in (False, True):
+            present, part = arrival < 0.9, np.full(whole.num_nodes, -1, np.int32)
+            part[present] = fresh(whole.subgraph(present), PARTS)
+            ratios, shares = [], []
+            for step in range(1, 11):
+                present = (arrival < 0.9 + step / 100) & (arrival >= deleting * step / 100)
+                part[present], ratio, share = updated(
+                    whole.subgraph(present), part[present], PARTS, 0.02
+                )
+                ratios.append(ratio), shares.append(share)
+            yield {
+                "graph": name,
+                "deletions": "yes" if deleting else "no",
+                "cut / fresh, mean": np.mean(ratios),
+                "at the end": ratios[-1],
+                "most moved, %": 100 * max(shares),
+            }
+
+
+def resize(options):
+    """16 parts to 17. An even 17th part takes 5.9% of the nodes."""
+    for name in options.graphs or [*CHANGING, "mdual"]:
+        graph = common.load_graph(options.data / name)
+        _, ratio, share = updated(graph, fresh(graph, PARTS), PARTS + 1, 2 / (PARTS + 1))
+        yield {"graph": name, "cut / fresh": ratio, "moved, %": 100 * share}
+
+
+def two_hops(folder, count, rng):
+    """Queries (start)-[:A]->()-[:B]->(), each for a random node and pair of types that it has."""
+    edges = pd.read_parquet(folder / "edges.parquet")
+    first = edges[edges.target.isin(edges.source)].sample(count, random_state=rng)
+    first = first.assign(query=range(count))
+    onward = edges.groupby("source").type.agg(list)
+    first["then"] = [rng.choice(onward[node]) for node in first.target]
+    steps = first.drop(columns="target").merge(edges, on=["source", "type"])
+    paths = steps.merge(edges, left_on=["target", "then"], right_on=["source", "type"])
+    paths = paths.sample(frac=1, random_state=rng).groupby("query").head(20)
+    node = paths[["source_x", "target_x", "target_y"]].to_numpy(np.int32).ravel()
+    return Paths(np.arange(len(node), dtype=np.int32) // 3, node, np.ones(len(paths)))
+
+
+def workload(options):
+    """The share of paths that leave their shard, in %, on 5,000 queries not used for weighting."""
+    for name in options.graphs or ["fb15k-237", "wn18rr"]:
+        graph, rng = common.load_graph(options.data / name), np.random.default_rng(0)
+        seen, unseen = (
+            replace(graph, paths=two_hops(options.data / name, n, rng)) for n in (5000, 5000)
+        )
+        nobody = traffic.replicas(graph, (), 0)
+        hubs = 0
+        while traffic.overhead(graph, traffic.replicas(graph, (), hubs + 10), 8) <= 0.1:
+            hubs += 10
+        copied = traffic.replicas(graph, (), hubs)
+        layouts = {
+            "hash": (rng.integers(8, size=graph.num_nodes), nobody),
+            "METIS": (fresh(graph, 8, "metis"), nobody),
+            "workload": (fresh(traffic.as_travelled(seen, nobody), 8), nobody),
+            "and hubs": (fresh(traffic.as_travelled(seen, copied), 8), copied),
+        }
+        row = {
+            label: 100 - 100 * traffic.local_share(unseen, *own) for label, own in layouts.items()
+        }
+        storage = {"hubs": hubs, "more storage, %": 100 * traffic.overhead(graph, copied, 8)}
+        yield {"graph": name} | row | {"ratio to METIS": row["and hubs"] / row["METIS"]} | storage
+
+
+def sync_speed(options):
+    """Seconds, when 1% of the nodes have no part yet, beside a partition into a new property."""
+    for name in options.graphs or ["ego-twitter", "road-fla"]:
+        with database.holding(options.data / name, options.keep) as driver:
+            gp, times = GPart(driver), []
+            for _ in range(2):  # The first round warms up.
+                whole = common.timed(
+                    lambda gp=gp: gp.partition(parts=PARTS, write_property="part")
+                )[1]
+                driver.execute_query("MATCH (n:Node) WHERE rand() < 0.01 REMOVE n.part")
+                times = [whole, common.timed(gp.sync)[1]]
+                gp.remove_result("part")
+            yield {
+                "graph": name,
+                "partition": times[0],
+                "sync": times[1],
+                "times faster": times[0] / times[1],
+            }
+
+
+def command(*words):
+    """Seconds and peak MB of one gpart process, as measured by a parent that runs nothing else."""
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1000)"
+    )
+    line = [sys.executable, "-c", measure, sys.executable, "-m", "gpart_neo4j", *map(str, words)]
+    peak, seconds = common.timed(lambda: int(subprocess.check_output(line)))
+    return {
+        "step": " ".join(word for word in words if isinstance(word, str)),
+        "seconds": seconds,
+        "peak MB": peak,
+    }
+
+
+def round_trip(options):
+    """Eight shards. Between the two exports 1% of the nodes are edited. Shard 0 is then loaded."""
+    (name,) = options.graphs or ["road-fla"]
+    with TemporaryDirectory() as temporary:
+        old, new = Path(temporary) / "old", Path(temporary) / "new"
+        with database.holding(options.data / name, options.keep) as driver:
+            GPart(driver).partition(parts=8, write_property="part")
+            yield command("shard", "export", old, "--partition-property", "part")
+            yield command("shard", "verify", old)
+            driver.execute_query("MATCH (n:Node) WHERE n.id % 100 = 0 SET n.edited = true")
+            command("shard", "export", new, "--partition-property", "part")
+            driver.execute_query("MATCH (n:Node {edited: true}) REMOVE n.edited")
+            GPart(driver).remove_result("part")
+        with database.holding(None):
+            yield command("shard", "load", old, "--shard", "0")
+            yield command("shard", "load", new, "--shard", "0", "--update")
+            yield command("shard", "verify", new, "--shard", "0")
+
+
+STUDIES = {s.__name__: s for s in (growth, resize, workload, sync_speed, round_trip)}
+
+if __name__ == "__main__":
+    parser = common.arguments(__doc__)
+    database.add_option(parser)
+    common.run_studies(parser, STUDIES)

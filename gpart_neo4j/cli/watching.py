@@ -1,0 +1,31 @@
+"""`--watch`: running a command again and again."""
+
+import time
+from collections.abc import Callable
+
+import click
+
+from gpart_neo4j.errors import SupersededError, UnreachableError
+
+
+def options() -> list[click.Parameter]:
+    return [
+        click.Option(["--watch/--no-watch"], help="Repeat until interrupted."),
+        click.Option(
+            ["--interval"],
+            type=click.FloatRange(0.1, 1e6),
+            default=10,
+            metavar="SECONDS",
+            help="The pause between the rounds of --watch. Default: 10.",
+        ),
+    ]
+
+
+def repeat(action: Callable[[], None], seconds: float) -> None:
+    """A lost connection, or another run on the same result, only costs one round."""
+    while True:
+        try:
+            action()
+        except (UnreachableError, SupersededError) as error:
+            click.echo(f"Trying again: {error}", err=True)
+        time.sleep(seconds)

@@ -1,0 +1,39 @@
+"""Bringing a partition up to date while moving few nodes."""
+
+import numpy as np
+import torch
+
+from gpart_neo4j.graph import Indices
+from gpart_neo4j.partitioning import multilevel
+from gpart_neo4j.partitioning.goal import Goal
+from gpart_neo4j.partitioning.native import portfolio
+from gpart_neo4j.partitioning.placement import place
+from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.partitioning.renumbering import renumber
+from gpart_neo4j.partitioning.repair import repair
+
+
+def update(
+    problem: Problem,
+    goal: Goal,
+    old: Indices,
+    old_parts: int,
+    budget: int,
+    device: torch.device,
+    seed: int,
+) -> Indices:
+    """A valid partition that moves at most `budget` old nodes, unless balance needs more.
+
+    `old` is -1 for a new node.
+    """
+    start = old
+    if problem.num_parts != old_parts:
+        # Only a fresh cut knows where a new part belongs, or where a dissolved one should go.
+        fresh = renumber(portfolio.solve(problem, "fast", seed, 1)[0], problem.num_parts, old)
+        start = np.where((fresh >= old_parts) | (old >= problem.num_parts), fresh, old)
+    part = multilevel.adapt(problem, place(problem, start), old, budget, device, seed)
+    return repair(problem, goal, part)
+
+
+def moves(old: Indices, part: Indices) -> int:
+    return int(np.count_nonzero((old >= 0) & (old != part)))

@@ -1,0 +1,100 @@
+"""Shards as CSV files for `neo4j-admin database import`.
+
+A column has one type, so entities go into one file for each combination of names and types.
+"""
+
+import csv
+import json
+from collections import defaultdict
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from gpart_neo4j.entities import Node, Relationship, digests
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.sharding.archive import shard_folder
+
+_PLAIN = {bool: "boolean", int: "long", float: "double", str: "string"}
+_BUFFER_ROWS = 50_000
+_MOST_FILES = 1_000
+
+
+class CsvWriter:
+    def __init__(self, folder: Path, num_shards: int, files: ExitStack) -> None:
+        self._folders = [shard_folder(folder, shard) for shard in range(num_shards)]
+        for own in self._folders:
+            own.mkdir()
+        self._paths: list[dict[tuple[str, ...], Path]] = [{} for _ in self._folders]
+        self._buffers: dict[Path, list[Any]] = defaultdict(list)
+        self._buffered = 0
+        files.callback(self._finish)
+
+    def add(self, shard: int, entity: Node | Relationship) -> None:
+        if isinstance(entity, Node):
+            labels = json.loads(entity.labels)
+            kind, cells = (
+                "nodes",
+                {":ID": digests([entity.key])[0], ":LABEL": _joined(labels, "a label")},
+            )
+        else:
+            kind, cells = (
+                "relationships",
+                {":START_ID": entity.source, ":END_ID": entity.target, ":TYPE": entity.type},
+            )
+        for name, value in json.loads(entity.properties).items():
+            if name != name.strip() or set(name) & set(":{}()\r\n"):
+                raise _refusal("the name", name)
+            type_name, text = _cell(value, name)
+            cells[f"{name}:{type_name}"] = text
+        paths, header = self._paths[shard], tuple(cells)
+        if header not in paths:
+            if len(paths) == _MOST_FILES:
+                raise _refusal("so many combinations of properties as in shard", shard)
+            paths[header] = self._folders[shard] / f"{kind}-{len(paths)}.csv"
+            self._buffers[paths[header]].append(header)
+        self._buffers[paths[header]].append(tuple(cells.values()))
+        self._buffered += 1 + len(entity.properties) // 500
+        if self._buffered > _BUFFER_ROWS:
+            self._flush()
+
+    def _flush(self) -> None:
+        for path, rows in self._buffers.items():
+            with path.open("a", encoding="utf-8", newline="") as file:
+                csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
+        self._buffers.clear()
+        self._buffered = 0
+
+    def _finish(self) -> None:
+        self._flush()
+        for folder, paths in zip(self._folders, self._paths, strict=True):
+            options = ["--strict=true", "--multiline-fields=true", "--input-encoding=UTF-8"]
+            options += [f"--{path.name.partition('-')[0]}={path.name}" for path in paths.values()]
+            (folder / "import.args").write_text("\n".join(options) + "\n", encoding="utf-8")
+
+
+def _cell(value: Any, name: str) -> tuple[str, str]:
+    """The column's type, and the value's text."""
+    if isinstance(value, list):
+        if not value:
+            raise _refusal("the empty list in", name)
+        types, texts = zip(*(_cell(item, name) for item in value), strict=True)
+        return f"{types[0]}[]", _joined(texts, f"the list in {name!r}, which has")
+    if isinstance(value, dict):
+        ((kind, text),) = value.items()
+        if kind in ("bytes", "vector"):
+            raise _refusal(f"the {kind} in", name)
+        return kind, text
+    if isinstance(value, str) and ("\0" in value or "\\" in value[-1:] or '\\"' in value):
+        raise _refusal("a NUL, or a backslash before a quote or at the end, in", name)
+    return _PLAIN[type(value)], value if isinstance(value, str) else json.dumps(value)
+
+
+def _joined(items: Any, holder: str) -> str:
+    for item in items:
+        if ";" in item or not item or item != item.strip():
+            raise _refusal(holder, item)
+    return ";".join(items)
+
+
+def _refusal(what: str, value: object) -> UsageError:
+    return UsageError(f"neo4j-admin's CSV cannot carry {what} {value!r}. Set `format` to parquet.")
