@@ -60,7 +60,7 @@ class SoftGraph:
 
     def expected_cut(self, y: Tensor) -> Tensor:
         """The expected weight of the edges between parts, for each head."""
-        return torch.sum((1 - y) * self.pull(y), (1, 2)) / 2
+        return ((1 - y) * self.pull(y)).sum((1, 2)) / 2
 
 
 def by_node(y: Tensor) -> Tensor:
@@ -70,7 +70,7 @@ def by_node(y: Tensor) -> Tensor:
 
 def by_part(rows: Tensor, num_parts: int) -> Tensor:
     """The inverse of `by_node`."""
-    return rows.T.contiguous().unflatten(0, (-1, num_parts))
+    return rows.T.contiguous().view(-1, num_parts, len(rows))
 
 
 def check_size(problem: Problem) -> None:
