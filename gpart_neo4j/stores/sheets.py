@@ -19,9 +19,13 @@ from gpart_neo4j.errors import UsageError
 
 _SEPARATORS = ",;\t|"
 _LINES_SEARCHED = 50
-_MISSING = pa.array(["", "NULL", "null", "NaN", "#N/A", "N/A", "n/a"])
+_MISSING = pa.array(
+    ["", "NULL", "null", "NaN", "#N/A", "N/A", "n/a", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!"]
+)
+_TOTALS = ("total", "totals", "sum", "grand total")
 _INTEGER = r"^[-+]?(0|[1-9]\d{0,17})$"
 _DECIMAL = r"^[-+]?(0|[1-9]\d{0,14})?(\.\d+)?([eE][-+]?\d{1,2})?$"
+_NEGATIVE = "^(?:\u2212(.+)|\\((.+)\\)|(.+)-)$"
 _COMMA_DECIMAL = _DECIMAL.replace(r"\.", ",")
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+(%s\d+)?$"
 _DATE_SPELLINGS = (
@@ -55,8 +59,11 @@ def read_csv(path: Path, required: Sequence[str], reserved: Sequence[str]) -> pa
     numbers = [str(number) for number in range(len(names))]
     try:
         table = pyarrow.csv.read_csv(
-            io.BytesIO(text.encode() + b"\n"),
-            pyarrow.csv.ReadOptions(skip_rows=skipped, column_names=numbers, block_size=2**24),
+            pa.BufferReader(text.encode() + b"\n"),
+            # With threads, the row handler can abort Python as it exits.
+            pyarrow.csv.ReadOptions(
+                use_threads=False, skip_rows=skipped, column_names=numbers, block_size=2**24
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
             ),
@@ -74,6 +81,13 @@ def read_csv(path: Path, required: Sequence[str], reserved: Sequence[str]) -> pa
             columns[name] = values if name in reserved else _typed(values, separator, name, path)
         elif values.null_count < len(values) and columns:  # pandas saves its index first, unnamed.
             raise UsageError(f"{path} has values in a column with no name.")
+    for name in required:
+        # A data frame with a gap in a column saves its integers as 1.0.
+        if _all_match(columns[name], r"^-?\d+(\.0+)?$"):
+            columns[name] = pc.replace_substring_regex(columns[name], r"\.0+$", "")
+    keys = columns[required[0]]
+    if len(keys) > 1 and str(keys[-1]).lower() in _TOTALS and _all_match(keys[:-1], _INTEGER):
+        return pa.table(columns)[:-1]
     return pa.table(columns)
 
 
@@ -102,7 +116,8 @@ def _typed(values: pa.ChunkedArray, separator: str, name: str, path: Path) -> pa
         return values.cast(pa.bool_())
     if _all_match(values, _INTEGER):
         return _cast(values, pa.int64())
-    readings = [_numbers(values, ".", ","), _numbers(values, ",", ".")]
+    narrow = pc.utf8_normalize(values, "NFKC")
+    readings = [_numbers(narrow, ".", ","), _numbers(narrow, ",", ".")]
     # 1.234 is safe only where commas part the cells, as no such file has decimal commas.
     is_safe = separator == "," and _all_match(values, "^[^,]*$")
     if not is_safe and all(r is not None for r in readings) and readings[0] != readings[1]:
@@ -117,6 +132,7 @@ def _typed(values: pa.ChunkedArray, separator: str, name: str, path: Path) -> pa
 
 
 def _numbers(values: pa.ChunkedArray, point: str, thousands: str) -> pa.ChunkedArray | None:
+    values = pc.replace_substring_regex(values, _NEGATIVE, r"-\1\2\3")
     plain = _DECIMAL if point == "." else _COMMA_DECIMAL
     grouped = _GROUPED % (f"[{thousands} \u00a0\u202f']", re.escape(point))
     if not _all_match(values, f"{plain}|{grouped}") or not _all_match(values, r"^[^eE]*\d"):

@@ -48,8 +48,6 @@ class Worker:
         ended = threading.Event()
         heart = threading.Thread(target=self._keep_beating, args=(ended,))
         heart.start()
-        if not drain:
-            threading.Thread(target=_warm_up).start()
         try:
             last_job = time.monotonic()
             while not self._stopping:
@@ -64,6 +62,9 @@ class Worker:
                 if started:
                     last_job = time.monotonic()
                 else:
+                    if not drain:
+                        # Loads torch now, and not during the first job that needs it.
+                        import_module("gpart_neo4j.classification.saving")
                     time.sleep(_BUSY_POLL if time.monotonic() - last_job < 60 else _IDLE_POLL)
         finally:
             ended.set()
@@ -158,8 +159,3 @@ class Worker:
                 if last_beat >= settled:
                     self._queue.recover()
                     settled = last_beat + 2 * _BEAT_SECONDS
-
-
-def _warm_up() -> None:
-    """Load torch now, and not during the first job that needs it."""
-    import_module("gpart_neo4j.classification.saving")

@@ -100,6 +100,7 @@ def test_a_prediction_is_kept_current_by_a_model_that_was_never_named(gp, town, 
     assert town.value("MATCH (p) WHERE p.n > 999 AND p.guess = p.n % 4 RETURN count(p)") >= 3
     assert town.value("MATCH (m:GPartModel) RETURN count(m)") == 1
     assert town.rows("CALL gpart.listModels()") == []
+    assert gp.results()[-1].configuration["targetProperty"] == "team"
 
 
 def test_a_workload_moves_the_cut_off_its_paths(cli, db, tmp_path):

@@ -32,6 +32,8 @@ def read(folder, nodes, edges="source,target\na,007\n"):
         CLEAN.replace(",", ";").replace("1234.5", "1.234,5"),
         CLEAN.replace("1234.5", '"1,234.50"').replace("true", "TRUE").replace(",,", ",NULL,"),
         "Products, 2024\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
+        CLEAN.replace("-2,", "(2),"),
+        CLEAN.replace("-2,", "\u22122,").replace(",,", ",#REF!,"),
         CLEAN.replace(",", " , ").replace("\n", ",\n"),
         CLEAN.replace("2024-01-31", "31.01.2024").replace("2024-02-01", "1.2.2024"),
         CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024"),
@@ -66,6 +68,12 @@ def test_plain_keys_are_integers_and_lists_are_lists(tmp_path):
     assert tables.nodes.to_pydict() == {"id": [2, 1], "x": [[1.5, 2], []], "zip": ["01234", "9"]}
     assert [end.tolist() for end in tables.ends()] == [[1], [0]]
     assert tables.types()[0] == ("NULL",)
+
+
+def test_keys_with_a_point_and_a_total_row_are_read_as_meant(tmp_path):
+    tables = read(tmp_path, "id,x\n1.0,3\n2.0,4\n", "source,target,w\n1,2,5\nTotal,,5\n")
+    assert tables.nodes["id"].to_pylist() == [1, 2]
+    assert [end.tolist() for end in tables.ends()] == [[0], [1]]
 
 
 def pairs(tables):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpart_neo4j import columns
+from gpart_neo4j.entities import GENERATED_KEY
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Column, Integers, Mask
 from gpart_neo4j.stores.base import Request, require_values
@@ -46,7 +47,7 @@ class NodeReader:
         if request.all_but is None:
             return []
         written = [record.property for record in records.read(self._connection)]
-        skipped = {*request.all_but, *keys.names, *written}
+        skipped = {*request.all_but, *keys.names, *written, GENERATED_KEY}
         names = nodes.property_names(self._connection, self._ids, request.threads)
         if len(names) > _MOST_PROPERTIES:
             raise UsageError(

@@ -188,10 +188,13 @@ class Ledger:
         notes: Notes,
     ) -> None:
         """Record an unfinished write, and stop the older runs on the same result."""
-        if destination.updates and destination.updates not in {
-            record.token for record in self._overlapping(destination.properties.values())
-        }:
-            raise _superseded()
+        configuration = dict(notes.configuration)
+        if destination.updates:
+            found = self._overlapping(destination.properties.values())
+            updated = next((r for r in found if r.token == destination.updates), None)
+            if updated is None:
+                raise _superseded()
+            configuration = {**updated.configuration, **configuration}
         shared = {
             "formatVersion": FORMAT_VERSION,
             "operation": destination.operation,
@@ -201,7 +204,7 @@ class Ledger:
             "nodeQuery": self._selection.query,
             "targetNodeLabels": list(self._selection.also_labels),
             "nodeCount": len(self._ids),
-            "configuration": json.dumps(notes.configuration),
+            "configuration": json.dumps(configuration),
             "facts": json.dumps(notes.facts),
             "isUpdate": bool(destination.updates),
             "startedAt": self._started,

@@ -8,7 +8,7 @@ import numpy as np
 from gpart_neo4j import columns
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Graph, Indices, Integers
-from gpart_neo4j.stores.base import Request, relationship_weights
+from gpart_neo4j.stores.base import NodeSelection, Request, relationship_weights
 from gpart_neo4j.stores.neo4j import cypher, nodes
 from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
 from gpart_neo4j.stores.neo4j.schema import Schema
@@ -107,31 +107,33 @@ def _pull_stored(
     constants: dict[str, Any],
 ) -> _Found:
     types = cypher.any_of(request.relationship_types)
-    lists = ", ".join(
-        f"collect({expression})"
-        for expression in ["(id(a) - $first) * $width + id(b) - $first", *extras]
-    )
+    first, width = numbering.first, numbering.width
     # Checking labels on the server takes twice as long as dropping strangers here.
-    rest = f"0 <= id(a) - $first < $width AND 0 <= id(b) - $first < $width RETURN {lists}"
-    constants |= {"first": numbering.first, "width": numbering.width}
+    packed = "(id(a) - $first) * $width + id(b) - $first"
+    within = "AND 0 <= id(a) - $first < $width AND 0 <= id(b) - $first < $width"
+    if request.nodes == NodeSelection() and numbering.ids[-1] < _WIDEST_ID_RANGE // 4:
+        # There are no strangers but new nodes, whose ids fit too. This saves a third of the time.
+        first, width, packed, within = 0, _WIDEST_ID_RANGE, "id(a) * $width + id(b)", ""
+    rest = f"{within} RETURN " + ", ".join(f"collect({value})" for value in [packed, *extras])
+    constants |= {"first": first, "width": width}
 
     def read(tx: Transaction, chunk: Span | Sources) -> _Found:
         if isinstance(chunk, Span):
             # `IN range(...)` is planned as a seek. `>=` and `<=` would scan everything each time.
-            query = f"MATCH (a)-[r{types}]->(b) WHERE id(r) IN range($low, $high) AND {rest}"
+            query = f"MATCH (a)-[r{types}]->(b) WHERE id(r) IN range($low, $high) {rest}"
             found = rows(tx, query, low=chunk.start, high=chunk.stop - 1, **constants)
         else:
             query = (
                 f"UNWIND $ids AS i MATCH (a)-[r{types}]->(b)"
-                f" WHERE id(a) = i AND id(b) % $passes = $turn AND {rest}"
+                f" WHERE id(a) = i AND id(b) % $passes = $turn {rest}"
             )
             share = {"ids": chunk.ids.tolist(), "passes": chunk.passes, "turn": chunk.turn}
             found = rows(tx, query, **share, **constants)
-        packed, *others = found[0]
-        source, target = np.divmod(np.fromiter(packed, np.int64, len(packed)), numbering.width)
+        pairs, *others = found[0]
+        source, target = np.divmod(np.fromiter(pairs, np.int64, len(pairs)), width)
         return numbering.keep_inside(
-            source + numbering.first,
-            target + numbering.first,
+            source + first,
+            target + first,
             [columns.from_values(values) for values in others],
         )
 
