@@ -72,7 +72,7 @@ def resize(options):
 def two_hops(folder, count, rng):
     """Queries (start)-[:A]->()-[:B]->(), each for a random node and pair of types that it has."""
     edges = pd.read_parquet(folder / "edges.parquet")
-    first = edges[edges.target.isin(edges.source)].sample(count, random_state=rng)
+    first = edges[edges.target.isin(edges.source)].sample(count, replace=True, random_state=rng)
     first = first.assign(query=range(count))
     onward = edges.groupby("source").type.agg(list)
     first["then"] = [rng.choice(onward[node]) for node in first.target]
@@ -88,7 +88,8 @@ def workload(options):
     for name in options.graphs or ["fb15k-237", "wn18rr"]:
         graph, rng = common.load_graph(options.data / name), np.random.default_rng(0)
         seen, unseen = (
-            replace(graph, paths=two_hops(options.data / name, n, rng)) for n in (5000, 5000)
+            replace(graph, paths=two_hops(options.data / name, n, rng))
+            for n in (options.queries, 5000)
         )
         nobody = traffic.replicas(graph, (), 0)
         hubs = 0
@@ -166,5 +167,6 @@ STUDIES = {s.__name__: s for s in (growth, resize, workload, sync_speed, round_t
 
 if __name__ == "__main__":
     parser = common.arguments(__doc__)
+    parser.add_argument("--queries", type=int, default=50_000, help="to weight by")
     database.add_option(parser)
     common.run_studies(parser, STUDIES)

@@ -81,6 +81,14 @@ def test_refinement_never_makes_a_valid_partition_worse(device, seed):
     )
 
 
+@given(SEEDS, st.sampled_from([0, 1, 5, 20]))
+def test_adapting_a_valid_partition_keeps_to_the_budget_and_cuts_no_more(device, seed, budget):
+    problem, old = random_problem(seed, nodes=200)
+    part = multilevel.adapt(problem, old, old, budget, device, seed)
+    assert np.count_nonzero(part != old) <= budget
+    assert problem.fitness(part) <= problem.fitness(old)
+
+
 def test_refinement_balances_a_partition_that_has_everything_in_one_part(device):
     problem = Problem.from_graph(grid(30), 5)
     part = multilevel.refine(problem, np.zeros(900, np.int32), device, 1)

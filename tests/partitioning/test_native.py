@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 
+import numpy as np
 import psutil
 import pytest
 
@@ -12,7 +13,7 @@ from benchmarks.common import load_graph, metis
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.partitioning.native import libraries, portfolio, process
 from gpart_neo4j.partitioning.problem import Problem
-from tests.graphs import grid, ring_of_cliques
+from tests.graphs import graph_of, grid, ring_of_cliques
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
 PROBLEM = Problem.from_graph(ring_of_cliques(4, 8), 4)
@@ -64,6 +65,19 @@ def test_mtkahypar_alone_is_enough_as_on_windows(monkeypatch, quality):
     part, solver = portfolio.solve(problem, quality, 1, 1)
     assert solver != "kaminpar"
     assert problem.fitness(part) < (0, 110)
+
+
+def test_mtkahypars_file_never_ends_with_a_page(tmp_path):
+    """Each heavy node adds one byte, so these rings have every size around a multiple of 4,096."""
+    sizes = []
+    for nodes in range(429, 432):
+        for heavy in range(12):
+            ring = graph_of(nodes, [(i, (i + 1) % nodes) for i in range(nodes)])
+            weight = np.where(np.arange(nodes) < heavy + 1, 10.0, 1)
+            libraries._write_metis_text(Problem.from_graph(ring, 2, 0.03, weight), tmp_path)
+            sizes.append((tmp_path / "graph.metis").stat().st_size % 4096)
+    assert 0 not in sizes
+    assert {4095, 1} <= set(sizes)
 
 
 def test_more_quality_cuts_less_and_less_than_metis(data):

@@ -1,5 +1,6 @@
 """The multilevel scheme."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
@@ -11,11 +12,13 @@ from gpart_neo4j.partitioning.multilevel.coarsening import Level, coarsen
 from gpart_neo4j.partitioning.multilevel.effort import EFFORTS, Effort
 from gpart_neo4j.partitioning.multilevel.initial import initial_partition
 from gpart_neo4j.partitioning.multilevel.jet import jet
-from gpart_neo4j.partitioning.multilevel.segments import take
+from gpart_neo4j.partitioning.multilevel.segments import sum_by, take
 from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
 from gpart_neo4j.partitioning.problem import Problem
 
 _PRICE_STEPS = 2
+_BUDGET_FOR_CYCLES = 0.04
+"""A smaller share of moves is spent by single nodes, and not worth coarsening for."""
 _FEWEST_NODES = 2000
 _NODES_PER_PART, _NODES_PER_PART_IN_CYCLES = 50, 20
 _COARSE_DARING, _FINE_DARING = 0.75, 0.25
@@ -65,6 +68,8 @@ def adapt(
     moved = problem.num_nodes + 1
     while True:
         anchors = Anchors(home, is_anchored.int() * price)
+        if budget > _BUDGET_FOR_CYCLES * problem.num_nodes:
+            part = _cycle(graph, part, problem, effort, rng, anchors)
         state = Assignment(graph, part, problem.num_parts, anchors)
         part = jet(state, problem.capacity, _COARSE_DARING, effort, rng)
         before, moved = moved, int((had_part & ((part != home) | ~is_anchored)).sum())
@@ -74,13 +79,24 @@ def adapt(
 
 
 def _cycle(
-    graph: TensorGraph, part: Tensor, problem: Problem, effort: Effort, rng: Generator
+    graph: TensorGraph,
+    part: Tensor,
+    problem: Problem,
+    effort: Effort,
+    rng: Generator,
+    anchors: Anchors | None = None,
 ) -> Tensor:
     """A V-cycle: coarsen within the parts, so that refinement can move whole clusters."""
-    levels = coarsen(graph, _NODES_PER_PART_IN_CYCLES * problem.num_parts, rng, part)
+    kind = part * problem.num_parts + anchors.home if anchors else part
+    levels = coarsen(graph, _NODES_PER_PART_IN_CYCLES * problem.num_parts, rng, kind)
+    anchored = [anchors]
     for level in levels:
         part = level.restrict(part)
-    return _uncoarsen(graph, levels, part, problem, effort, rng)
+        if anchors:
+            price = sum_by(level.cluster, anchors.price.long(), len(part)).clamp_(max=2**30)
+            anchors = Anchors(level.restrict(anchors.home), price.int())
+        anchored.append(anchors)
+    return _uncoarsen(graph, levels, part, problem, effort, rng, anchored)
 
 
 def _uncoarsen(
@@ -90,14 +106,19 @@ def _uncoarsen(
     problem: Problem,
     effort: Effort,
     rng: Generator,
+    anchored: Sequence[Anchors | None] = (),
 ) -> Tensor:
     """Refine on each level, coarsest first. This empties `levels`, to free each once it is done."""
-    num_parts, capacity = problem.num_parts, problem.capacity
+
+    def refined(on: TensorGraph, start: Tensor, daring: float) -> Tensor:
+        state = Assignment(
+            on, start, problem.num_parts, anchored[len(levels)] if anchored else None
+        )
+        return jet(state, problem.capacity, daring, effort, rng)
+
     while levels:
-        level = levels.pop()
-        part = jet(Assignment(level.coarse, part, num_parts), capacity, _COARSE_DARING, effort, rng)
-        part = take(part, level.cluster)
-    return jet(Assignment(graph, part, num_parts), capacity, _FINE_DARING, effort, rng)
+        part = take(refined(levels[-1].coarse, part, _COARSE_DARING), levels.pop().cluster)
+    return refined(graph, part, _FINE_DARING)
 
 
 def _to_host(part: Tensor) -> Indices:

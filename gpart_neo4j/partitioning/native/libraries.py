@@ -138,4 +138,6 @@ def _write_metis_text(problem: Problem, folder: Path) -> None:
     code = f"{int(has_node_weights)}{int(has_edge_weights)}"
     header = f"{problem.num_nodes} {problem.num_edges} {code}\n".encode()
     with (folder / "graph.metis").open("wb") as file:
-        file.writelines([header, pc.binary_join(lines, newline)[0].as_buffer(), b"\n"])
+        file.writelines([header, pc.binary_join(lines, newline)[0].as_buffer()])
+        # It maps the file and reads one byte past the end, which crashes at the end of a page.
+        file.write(b"\n" if (file.tell() + 1) % 4096 else b" \n")
