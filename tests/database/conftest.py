@@ -65,7 +65,14 @@ class Database:
         return self.rows("MATCH (n) RETURN elementId(n) AS id, properties(n) ORDER BY id")
 
 
-@pytest.fixture(scope="session", params=VERSIONS)
+def pytest_generate_tests(metafunc):
+    if "running" in metafunc.fixturenames:
+        once = metafunc.definition.get_closest_marker("one_server")
+        versions = [*VERSIONS][: 1 if once else None]
+        metafunc.parametrize("running", versions, indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
 def running(request, tmp_path_factory):
     server = EmbeddedServer(tmp_path_factory.mktemp("server"))
     server.start(request.param, heap="512m")

@@ -29,6 +29,7 @@ def test_the_class_and_its_probability_land_on_the_target_nodes_only(gp, shop):
     assert shop.value(f"{right} RETURN count(p)") > 85
 
 
+@pytest.mark.one_server
 def test_what_gpart_wrote_is_no_feature_and_the_configuration_repeats_the_run(gp, shop):
     gp.partition(parts=3, write_property="part")
     first = gp.classify(**QUICK, write_property="guess", concurrency=1, device="cpu")
@@ -37,6 +38,7 @@ def test_what_gpart_wrote_is_no_feature_and_the_configuration_repeats_the_run(gp
     assert gp.classify(**first.configuration).nodes.equals(first.nodes)
 
 
+@pytest.mark.one_server
 def test_two_labels_can_keep_their_predictions_in_one_property(gp, shop):
     shop.rows("MATCH (c:Customer) SET c.tier = c.age")
     gp.classify(**QUICK, write_property="guess")

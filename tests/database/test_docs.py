@@ -15,9 +15,8 @@ def test_the_reference_is_current():
     assert (ROOT / "docs" / "reference.md").read_text(encoding="utf-8") == reference.text()
 
 
+@pytest.mark.one_server
 def test_every_example_runs(cli, db, start_worker, tmp_path, monkeypatch):
-    if db.server.status().version != "5.26":
-        pytest.skip("one server is enough for the examples")
     monkeypatch.chdir(tmp_path)
     assert cli("demo").exit_code == 0
     start_worker()
