@@ -12,6 +12,9 @@ from gpart_neo4j.errors import GPartError, UsageError
 if TYPE_CHECKING:
     import torch
 
+# With less work, threads mostly wait for each other: ten times as long where the cores are busy.
+_NODES_PER_THREAD = 2_500
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
@@ -42,12 +45,12 @@ def _has_cuda_driver() -> bool:
 
 
 @contextmanager
-def using(name: str, threads: int) -> Iterator["torch.device"]:
-    """Compute on a resolved device with `threads` threads, then restore the caller's setting."""
+def using(name: str, threads: int, num_nodes: int) -> Iterator["torch.device"]:
+    """Compute on a resolved device with up to `threads` threads, then restore the setting."""
     import torch
 
     before = torch.get_num_threads()
-    torch.set_num_threads(threads)
+    torch.set_num_threads(min(threads, 1 + num_nodes // _NODES_PER_THREAD))
     try:
         yield torch.device(name)
     except torch.OutOfMemoryError as error:

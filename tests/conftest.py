@@ -11,6 +11,8 @@ from gpart_neo4j.cli import main
 settings.register_profile("gpart", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("gpart")
 
+torch.set_num_threads(1)  # The tests' graphs are too small for more.
+
 DATA = Path(os.environ.get("GPART_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 

@@ -136,7 +136,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
             overrides=config.overrides("scales", "dropout"),
             part=_batches(graph, config),
         )
-        with devices.using(device_name, config.concurrency) as device:
+        with devices.using(device_name, config.concurrency, graph.num_nodes) as device:
             fitted = fit(
                 graph, config.task(config.random_seed, config.partition_property), plan, device
             )

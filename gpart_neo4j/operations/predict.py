@@ -87,7 +87,7 @@ def apply(
     if features and graph.properties.keys().isdisjoint(features):
         names = ", ".join(map(repr, features))
         raise UsageError(f"no selected node has any of the model's features: {names}.")
-    with devices.using(device_name, threads) as device:
+    with devices.using(device_name, threads, graph.num_nodes) as device:
         probability = classifier.probabilities(graph, device)
     return classifier.answer(probability[graph.answered()])
 

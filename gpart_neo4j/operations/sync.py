@@ -91,7 +91,7 @@ def _partition(context: Context, config: SyncConfig, record: StoredResult) -> Sy
         old_parts = max(before.parts, int(old.max()) + 1)
         share = _allowance(config, record, graph, old, old_parts, keys.parts)
         budget = int(share * (old >= 0).sum())
-        with devices.using(device_name, config.concurrency) as device:
+        with devices.using(device_name, config.concurrency, graph.num_nodes) as device:
             part = incremental.update(
                 problem, goal, old, old_parts, budget, device, config.random_seed
             )

@@ -60,7 +60,8 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
         )
         for graph in graphs
     ]
-    with devices.using(device_name, config.concurrency) as device:
+    largest = max(graph.num_nodes for graph in graphs)
+    with devices.using(device_name, config.concurrency, largest) as device:
         model = train(examples, config.gap_settings(for_reuse=True), device, config.random_seed)
     computing = watch.lap()
 

@@ -79,7 +79,10 @@ def _multilevel(problem: Problem, plan: Plan) -> Cut:
     from gpart_neo4j.partitioning import multilevel
 
     name = devices.resolve(plan.device)
-    with progress.stage("Partitioning"), devices.using(name, plan.threads) as device:
+    with (
+        progress.stage("Partitioning"),
+        devices.using(name, plan.threads, problem.num_nodes) as device,
+    ):
         part = multilevel.partition(problem, plan.quality, device, plan.seed, plan.threads)
     return Cut(part, "multilevel", name)
 
@@ -89,7 +92,7 @@ def _gap(problem: Problem, plan: Plan) -> Cut:
     from gpart_neo4j.partitioning.gap.api import GapModel, cut_by_training
 
     gap, name = plan.gap, devices.resolve(plan.device)
-    with devices.using(name, plan.threads) as device:
+    with devices.using(name, plan.threads, problem.num_nodes) as device:
         if gap.model:
             model = GapModel.from_arrays(dict(gap.model.arrays), dict(gap.model.architecture))
             raw = model.cut(problem, gap.features, device, plan.seed)

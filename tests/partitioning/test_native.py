@@ -52,6 +52,8 @@ def test_a_hang_is_an_error(frozen_child, monkeypatch):
 
 
 def test_ctrl_c_ends_the_library(frozen_child):
+    # A process that was started in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         solve()
