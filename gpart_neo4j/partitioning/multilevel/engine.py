@@ -16,9 +16,10 @@ from gpart_neo4j.partitioning.multilevel.segments import sum_by, take
 from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
 from gpart_neo4j.partitioning.problem import Problem
 
-_PRICE_STEPS = 2
+_PRICE_STEPS = 16
 _BUDGET_FOR_CYCLES = 0.04
-"""A smaller share of moves is spent by single nodes, and not worth coarsening for."""
+"""For a smaller share of moves, coarsening pays only on a graph of under `_CHEAP_CYCLES` edges."""
+_CHEAP_CYCLES = 300_000
 _FEWEST_NODES = 2000
 _NODES_PER_PART, _NODES_PER_PART_IN_CYCLES = 50, 20
 _COARSE_DARING, _FINE_DARING = 0.75, 0.25
@@ -58,17 +59,19 @@ def adapt(
         return start
     graph = TensorGraph.from_problem(problem, device)
     # Finer units, so that a move can cost less than an edge.
-    graph = replace(graph, edge_weight=graph.edge_weight * _PRICE_STEPS)
+    total = int(problem.edge_weight.sum())
+    steps = max(1, min(_PRICE_STEPS, 2**30 // (total or 1)))
+    graph = replace(graph, edge_weight=graph.edge_weight * steps)
     part, home = (torch.as_tensor(values, device=device).long() for values in (start, old))
     had_part, is_anchored = home >= 0, (home >= 0) & (home < problem.num_parts)
     home = home.where(is_anchored, 0)
     rng, effort = Generator(device).manual_seed(seed), EFFORTS["balanced"]
-    price = max(1, int(problem.edge_weight.sum()) // problem.num_nodes // 8)
-    ceiling = min(2**30, 2 * _PRICE_STEPS * int(problem.adjacency().sum(axis=1).max()))
+    price = max(1, total * steps // problem.num_nodes // 64)
+    ceiling = min(2**30, 2 * steps * int(problem.adjacency().sum(axis=1).max()))
     moved = problem.num_nodes + 1
     while True:
         anchors = Anchors(home, is_anchored.int() * price)
-        if budget > _BUDGET_FOR_CYCLES * problem.num_nodes:
+        if budget > _BUDGET_FOR_CYCLES * problem.num_nodes or problem.num_edges < _CHEAP_CYCLES:
             part = _cycle(graph, part, problem, effort, rng, anchors)
         state = Assignment(graph, part, problem.num_parts, anchors)
         part = jet(state, problem.capacity, _COARSE_DARING, effort, rng)
