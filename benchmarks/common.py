@@ -15,7 +15,7 @@ def arguments(description, graphs=None, seeds=3):
     """A parser for the data folder, the graphs to use and the number of seeds."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder of graphs")
-    parser.add_argument("--graphs", nargs="+", default=graphs)
+    parser.add_argument("--graphs", nargs="*", default=graphs)
     parser.add_argument("--seeds", type=int, default=seeds)
     return parser
 
@@ -84,6 +84,8 @@ def print_table(rows):
             return f"{value:,.3f}" if value < 10 else f"{value:,.1f}"
         return f"{value:,}" if isinstance(value, int) else str(value)
 
+    if not rows:
+        return
     columns = list(dict.fromkeys(key for row in rows for key in row))
     lines = [columns, ["---"] * len(columns)]
     lines += [[cell(row.get(column, "")) for column in columns] for row in rows]

@@ -29,7 +29,9 @@ def holding(folder, keep=None, prepare=None):
         uri = server.start().uri
         try:
             auth = (server.username, server.password())
-            with neo4j.GraphDatabase.driver(uri, auth=auth) as driver:
+            with neo4j.GraphDatabase.driver(
+                uri, auth=auth, notifications_min_severity="OFF"
+            ) as driver:
                 if folder:
                     GPart(driver).import_graph(source=folder, label="Node")
                 yield driver

@@ -18,8 +18,7 @@ def install(home):
         environment = jgo.build("+".join(f"org.neo4j.gds:{name}:{VERSION}" for name in MODULES))
         own = {path.name.rpartition("-")[0] for path in jars.fetch(jars.pins(DEFAULT_VERSION))}
         for jar in environment.path.rglob("*.jar"):
-            is_new = jar.name.rpartition("-")[0] not in own and not jar.name.startswith("cypher-")
-            if VERSION in jar.name or is_new:
+            if VERSION in jar.name or jar.name.rpartition("-")[0] not in own:
                 shutil.copy(jar, plugins)
     (home / "conf").mkdir(exist_ok=True)
     (home / "conf" / "local.conf").write_text("dbms.security.procedures.unrestricted=gds.*\n")

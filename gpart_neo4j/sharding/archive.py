@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -57,7 +58,8 @@ class ArchiveWriter:
     def _flush(self) -> None:
         for place, entities in self._buffers.items():
             writer = self._writers[place]
-            writer.write_table(pa.table(list(zip(*entities, strict=True)), schema=writer.schema))
+            fields = [list(map(itemgetter(i), entities)) for i in range(len(writer.schema))]
+            writer.write_table(pa.table(fields, schema=writer.schema))
         self._buffers.clear()
         self._buffered = 0
 

@@ -70,8 +70,9 @@ class EntityReader:
             return batch, np.array(own, int)[inside], source[inside], target[inside]
 
         chunks = relationships.by_source(self._connection, types, self.ids, _LARGEST_BATCH, 1)
-        for chunk in progress.track(chunks, "Reading relationships"):
-            yield from self._connection.in_chunks("Reading relationships", read, [chunk])
+        # A few at a time, so that the server works on one while this process unpacks another.
+        for span in progress.track(Span.covering(0, len(chunks), 4), "Reading relationships"):
+            yield from self._connection.in_chunks("Reading", read, chunks[span.rows], threads=2)
 
     def give_keys(self) -> int:
         """Store a random key on each node that has none, and count them."""
