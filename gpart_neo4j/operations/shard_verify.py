@@ -56,23 +56,23 @@ def shard_verify(context: Context, config: ShardVerifyConfig) -> ShardVerifyResu
     for each in range(archive.num_shards) if number is None else [number]:
         archive.require_intact(each)
     with guarded(connection):
-        expected: tuple[Batches, Batches]
+        expected: list[Batches]
         if number is None:
             selection = NodeSelection(tuple(manifest["nodeLabels"] or ()), manifest["nodeQuery"])
             ids = nodes.select(connection, Schema.read(connection), selection)
             whole = Reassembly(archive)
-            expected, faults = (whole.nodes, whole.relationships), whole.faults()
+            expected, faults = [whole.nodes, whole.relationships], whole.faults()
         else:
             ids, faults = shard.node_ids(connection), []
-            expected = (
+            expected = [
                 lambda: archive.batches(number, Node),
                 lambda: archive.batches(number, Relationship),
-            )
+            ]
         reader = EntityReader(connection, ids, KeyRules(manifest["keys"]))
-        held: tuple[Batches, Batches] = (
+        held: list[Batches] = [
             reader.nodes,
             lambda: (found[0] for found in reader.relationships()),
-        )
+        ]
 
         count, sizes, shown = len(faults), [], list[tuple[str, Any]]()
         for database, export in zip(held, expected, strict=True):
