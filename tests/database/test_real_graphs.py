@@ -1,6 +1,8 @@
-"""A graph of several labels, with text, dates and gaps, and nothing but the target named."""
+"""Northwind, which has several labels with text, dates and gaps; and a knowledge graph."""
 
 import csv
+import os
+from collections import Counter
 from datetime import date
 
 import pytest
@@ -60,3 +62,35 @@ def test_a_customers_country_follows_from_where_the_orders_go(gp, northwind):
     result = gp.classify(target_node_labels=["Customer"], target_property="country")
     assert list(result.nodes.columns) == ["customerID", "predictedClass", "predictedProbability"]
     assert result.metrics["test"]["accuracy"] > 0.7 > result.metrics["test"]["baseline_accuracy"]
+
+
+def across_shards(gp, db, folder, source_key, target_key):
+    """Each relationship's ends, with the far one looked up on the shard that its proxy names."""
+    query = f"MATCH (a)-[r]->(b) RETURN {source_key}, type(r), {target_key}, coalesce(b.gpartShard, $here)"
+    expected = Counter(tuple(row[:3]) for row in db.rows(query, here=0))
+    gp.partition(parts=2, write_property="part")
+    gp.shard_export(folder=folder, partition_property="part")
+    assert gp.shard_verify(folder=folder).differences == []
+    steps, owned = [], []
+    for shard in range(2):
+        db.rows("MATCH ()-[r]->() CALL (r) { DELETE r } IN TRANSACTIONS OF 20000 ROWS")
+        db.clear()
+        gp.shard_load(folder=folder, shard=shard)
+        assert gp.shard_verify(folder=folder, shard=shard).differences == []
+        steps += db.rows(query, here=shard)
+        owned.append(
+            set(db.value(f"MATCH (b) WHERE NOT b:GPartProxy RETURN collect({target_key})"))
+        )
+    assert Counter((a, kind, b) for a, kind, b, home in steps if b in owned[home]) == expected
+
+
+def test_northwind_comes_back_from_its_shards(gp, northwind, tmp_path):
+    key = "CASE WHEN {0}:Order THEN 'o' + {0}.orderID WHEN {0}:Product THEN 'p' + {0}.productID WHEN {0}:Supplier THEN 's' + {0}.supplierID ELSE {0}.customerID END"
+    across_shards(gp, northwind, tmp_path, key.format("a"), key.format("b"))
+
+
+@pytest.mark.skipif("GPART_SLOW_TESTS" not in os.environ, reason="set GPART_SLOW_TESTS to run it")
+def test_fb15k_237_comes_back_from_its_shards(gp, db, data, tmp_path):
+    gp.import_graph(source=data / "fb15k-237")
+    across_shards(gp, db, tmp_path, "a.id", "b.id")
+    db.rows("MATCH ()-[r]->() CALL (r) { DELETE r } IN TRANSACTIONS OF 20000 ROWS")
