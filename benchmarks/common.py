@@ -1,14 +1,23 @@
 """What the benchmarks share: reading graphs, the METIS yardstick, timing and tables."""
 
 import argparse
+import json
+import subprocess
+import sys
 import time
+from collections import namedtuple
+from contextlib import suppress
 from pathlib import Path
 from statistics import geometric_mean
+from tempfile import TemporaryFile
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from gpart_neo4j.graph import Graph
+
+Run = namedtuple("Run", "result seconds peak largest")
 
 
 def arguments(description, graphs=None, seeds=3):
@@ -25,7 +34,10 @@ def run_studies(parser, studies, means=False):
     parser.add_argument("--studies", nargs="+", default=[*studies], choices=studies)
     options = parser.parse_args()
     for name in options.studies:
-        rows = [*studies[name](options)]
+        rows = []
+        for row in studies[name](options):
+            print(row, file=sys.stderr, flush=True)  # A study can take an hour.
+            rows.append(row)
         print(f"{studies[name].__doc__}\n")
         print_table(with_means(rows, "graph") if means and len(rows) > 1 else rows)
 
@@ -64,6 +76,27 @@ def timed(function):
     start = time.perf_counter()
     result = function()
     return result, time.perf_counter() - start
+
+
+def gpart(*words, launcher=(sys.executable,)):
+    """One whole command: its result, its seconds, and the peak bytes of its processes together.
+
+    Memory is sampled every 20 ms. `largest` is the peak of the largest process alone.
+    """
+    line = [*launcher, "-m", "gpart_neo4j", *map(str, words), "--json"]
+    peak = largest = 0
+    with TemporaryFile() as output:
+        start, process = time.perf_counter(), psutil.Popen(line, stdout=output)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                held = [p.memory_info().rss for p in [process, *process.children(recursive=True)]]
+                peak, largest = max(peak, sum(held)), max(largest, *held)
+            time.sleep(0.02)
+        seconds = time.perf_counter() - start
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, line)
+        output.seek(0)
+        return Run(json.load(output), seconds, peak, largest)
 
 
 def with_means(rows, label):

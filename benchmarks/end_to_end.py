@@ -3,9 +3,6 @@
 python -m benchmarks.end_to_end DATA
 """
 
-import json
-import subprocess
-import sys
 from statistics import median
 
 import pandas as pd
@@ -52,13 +49,10 @@ def in_python(gp, seed):
 
 
 def as_a_process(gp):
-    words = ["partition", "--parts", str(PARTS), "--write-property", "part", "--json"]
-    output, seconds = common.timed(
-        lambda: subprocess.check_output([sys.executable, "-m", "gpart_neo4j", *words])
-    )
+    run = common.gpart("partition", "--parts", PARTS, "--write-property", "part")
     gp.remove_result("part")
-    inside = stages(json.loads(output))
-    return {"process": seconds, "start and end": seconds - sum(inside.values())} | inside
+    inside = stages(run.result)
+    return {"process": run.seconds, "start and end": run.seconds - sum(inside.values())} | inside
 
 
 def medians(runs):

@@ -3,8 +3,6 @@
 python -m benchmarks.sharding DATA [--studies growth resize workload sync_speed round_trip]
 """
 
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,7 +32,7 @@ def updated(graph, old, parts, share):
     problem = Problem.from_graph(graph, parts)
     part = incremental.update(problem, goal, old, PARTS, budget, torch.device("cpu"), 1)
     ratio = metrics.edge_cut(graph, part) / metrics.edge_cut(graph, fresh(graph, parts))
-    return part, ratio, incremental.moves(old, part) / (old >= 0).sum()
+    return part, ratio, incremental.flows(old, part).total() / (old >= 0).sum()
 
 
 def growth(options):
@@ -130,18 +128,9 @@ def sync_speed(options):
 
 
 def command(*words):
-    """Seconds and peak MB of one gpart process, as measured by a parent that runs nothing else."""
-    measure = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1000)"
-    )
-    line = [sys.executable, "-c", measure, sys.executable, "-m", "gpart_neo4j", *map(str, words)]
-    peak, seconds = common.timed(lambda: int(subprocess.check_output(line)))
-    return {
-        "step": " ".join(word for word in words if isinstance(word, str)),
-        "seconds": seconds,
-        "peak MB": peak,
-    }
+    run = common.gpart(*words)
+    step = " ".join(word for word in words if isinstance(word, str))
+    return {"step": step, "seconds": run.seconds, "peak MB": run.peak // 10**6}
 
 
 def round_trip(options):

@@ -3,9 +3,11 @@
 import inspect
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, Self, TypeVar, cast, overload
 
 from gpart_neo4j import display, progress
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.operations import reporting
 from gpart_neo4j.operations.base import Context, Operation
 from gpart_neo4j.operations.classify import CLASSIFY
 from gpart_neo4j.operations.estimates import Estimate
@@ -17,6 +19,7 @@ from gpart_neo4j.operations.predict import PREDICT
 from gpart_neo4j.operations.shard_export import SHARD_EXPORT
 from gpart_neo4j.operations.shard_load import SHARD_LOAD
 from gpart_neo4j.operations.shard_verify import SHARD_VERIFY
+from gpart_neo4j.operations.summary import Summary
 from gpart_neo4j.operations.sync import SYNC
 from gpart_neo4j.operations.to_pyg import TO_PYG
 from gpart_neo4j.operations.train_gap import TRAIN_GAP
@@ -35,6 +38,9 @@ class _Bound(Protocol[P, R_co]):
 
     def estimate(self, *args: P.args, **keys: P.kwargs) -> Estimate:
         """Predict the memory that the call would need, without reading the graph."""
+
+    def report(self, file: str | Path, /, *args: P.args, **keys: P.kwargs) -> R_co:
+        """Make the call, and write a page of figures about its result."""
 
 
 class _Method(Generic[P, R]):
@@ -56,13 +62,22 @@ class _Method(Generic[P, R]):
         operation = self._operation
 
         def method(**keys: Any) -> R:
-            with client._reporting():
+            with client._showing_progress():
                 return operation(Context(client._store), keys)
 
         def estimate(**keys: Any) -> Estimate:
             return operation.estimate(Context(client._store), operation.config.parse(keys))
 
-        method.__dict__["estimate"] = estimate
+        def report(file: str | Path, /, **keys: Any) -> R:
+            if not operation.reports:
+                raise UsageError(f"{operation.name} has no report.")
+            reporting.require_writable(Path(file))
+            with client._showing_progress():
+                result = operation(Context(client._store, reports=True), keys)
+            reporting.write(cast("Summary", result), Path(file))
+            return result
+
+        method.__dict__.update(estimate=estimate, report=report)
         fields = operation.config.model_fields
         method.__name__ = method.__qualname__ = operation.name.replace("-", "_")
         method.__doc__ = f"{self.__doc__}\n\n" + "\n".join(
@@ -147,7 +162,7 @@ class GPart:
 
     def remove_result(self, name: str) -> int:
         """Remove a property that gpart wrote, and count the values removed."""
-        with self._reporting():
+        with self._showing_progress():
             return self._store.remove_result(name)
 
     def close(self) -> None:
@@ -165,6 +180,6 @@ class GPart:
         client._store = store
         return client
 
-    def _reporting(self) -> AbstractContextManager[None]:
+    def _showing_progress(self) -> AbstractContextManager[None]:
         shown = display.is_watched() if self.show_progress is None else self.show_progress
         return progress.reporting_to(display.show if shown else progress.silent)

@@ -2,9 +2,21 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+from gpart_neo4j.errors import UsageError
+
+
+def require_writable(path: Path, key: str, suffixes: Sequence[str]) -> None:
+    """Find out before the work, and not after it."""
+    if path.suffix.lower() not in suffixes:
+        raise UsageError(f"`{key}` must end in {' or '.join(suffixes)}.")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise UsageError(
+            f"`{key}` needs a folder that can be written to, and {path.parent} is not."
+        )
 
 
 @contextmanager

@@ -115,6 +115,14 @@ def categories(column: Column, name: str) -> tuple[list[Any], Indices]:
     return ordered, codes
 
 
+def as_parts(column: Column, name: str) -> Indices:
+    """A partition property as parts numbered from 0."""
+    _, part = categories(column, name)
+    if missing := int((part < 0).sum()):
+        raise UsageError(f"{missing:,} nodes have no {name!r}. Partition the same selection.")
+    return part
+
+
 def differ(old: Column, new: Column) -> Mask:
     """Which values would change. Floats that differ only by rounding do not."""
     if new.dtype.kind == "i":

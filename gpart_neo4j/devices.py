@@ -17,7 +17,9 @@ _NODES_PER_THREAD = 2_500
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    """Under torchrun, this rank's share of them."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
 
 
 def resolve(name: str) -> str:
@@ -29,7 +31,7 @@ def resolve(name: str) -> str:
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if name == "auto" and not count:
         return "cpu"
-    index = int(name.partition(":")[2] or 0)
+    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     if index >= count:
         found = f"only {count}" if count else "no GPU"
         raise UsageError(f"`device` is {name}, but torch finds {found}. Choose auto or cpu.")
@@ -42,6 +44,14 @@ def _has_cuda_driver() -> bool:
     except OSError:
         return False
     return True
+
+
+def free_bytes(name: str) -> int:
+    """On a GPU, counting what torch has set aside and does not use."""
+    import torch
+
+    unused = torch.cuda.memory_reserved(name) - torch.cuda.memory_allocated(name)
+    return torch.cuda.mem_get_info(name)[0] + unused
 
 
 @contextmanager

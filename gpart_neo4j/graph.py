@@ -1,11 +1,13 @@
 """A graph as plain arrays: what stores produce and algorithms consume."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gpart_neo4j.team import WHOLE, Share
 
 Indices = NDArray[np.int32]
 Integers = NDArray[np.int64]
@@ -32,6 +34,18 @@ class Paths:
 
 
 @dataclass(frozen=True)
+class Halo:
+    """The other ranks' nodes next to this rank's. They are numbered after its own, rank by rank."""
+
+    relationships: Mapping[str, NDArray[Any]]
+    """Those with one end on this rank, as `Graph.relationships` gives them."""
+    sent: Sequence[Indices]
+    """For each rank, the nodes here that are in its halo."""
+    received: Sequence[int]
+    """For each rank, how many of its nodes are in this halo."""
+
+
+@dataclass(frozen=True)
 class Graph:
     """Nodes `0 .. num_nodes - 1` and directed relationships, loops and parallel ones included."""
 
@@ -53,9 +67,18 @@ class Graph:
     paths: Paths | None = None
     previous: Mapping[str, Column] = field(default_factory=dict)
     """For each column of the answer that will be written, what the nodes in focus hold now."""
+    share: Share = WHOLE
+    """Which nodes of a larger graph these are, where ranks share one out."""
+    halo: Halo | None = None
 
     def answered(self) -> Mask:
         return np.ones(self.num_nodes, np.bool_) if self.focus is None else self.focus
+
+    def pooled_answers(self, values: Column) -> Column:
+        """From a value for each node in focus here, those of all ranks."""
+        if self.share.owner is None:
+            return values
+        return self.share.pooled(values, np.flatnonzero(self.share.pooled(self.answered())))
 
     @property
     def num_relationships(self) -> int:
@@ -66,19 +89,36 @@ class Graph:
         outgoing = np.bincount(self.source, minlength=self.num_nodes)
         return outgoing + np.bincount(self.target, minlength=self.num_nodes)
 
+    def relationships(self, keep: Mask | slice = slice(None)) -> dict[str, Any]:
+        """The fields that have a value per relationship."""
+        fields = {name: getattr(self, name) for name in ("source", "target", "weight", "type_code")}
+        return {name: values[keep] for name, values in fields.items() if values is not None}
+
+    def with_halo(self) -> "Graph":
+        """The structure of these nodes and of their halo."""
+        if self.halo is None:
+            return self
+        inside, border = self.relationships(), self.halo.relationships
+        joined: dict[str, Any] = {k: np.concatenate([inside[k], border[k]]) for k in inside}
+        return Graph(self.num_nodes + sum(self.halo.received), type_names=self.type_names, **joined)
+
+    def totals(self) -> tuple[int, int]:
+        """The nodes and the relationships of all ranks."""
+        border = len(self.halo.relationships["source"]) if self.halo else 0
+        team = self.share.team
+        return team.sum(self.num_nodes), team.sum(2 * self.num_relationships + border) // 2
+
     def subgraph(self, keep: Mask) -> "Graph":
         """The kept nodes, renumbered in order, and the relationships among them."""
         position = np.cumsum(keep, dtype=np.int32) - np.int32(1)
-        inside = keep[self.source] & keep[self.target]
-        return Graph(
+        inside = self.relationships(keep[self.source] & keep[self.target])
+        return replace(
+            self,
             num_nodes=int(keep.sum()),
-            source=position[self.source[inside]],
-            target=position[self.target[inside]],
-            weight=None if self.weight is None else self.weight[inside],
+            **inside | {end: position[inside[end]] for end in ("source", "target")},
             properties={name: column[keep] for name, column in self.properties.items()},
-            type_names=self.type_names,
-            type_code=None if self.type_code is None else self.type_code[inside],
             labels={name: has[keep] for name, has in self.labels.items()},
             focus=None if self.focus is None else self.focus[keep],
             paths=self.paths and self.paths.among(keep, position),
+            previous={},
         )

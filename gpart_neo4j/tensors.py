@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -37,22 +37,21 @@ class Dropout(torch.nn.Dropout):
         return dropout(x, self.p, self.training)
 
 
-@dataclass(frozen=True)
 class SparseOperator:
-    """A constant sparse matrix that multiplies dense ones.
+    """A constant sparse matrix that multiplies dense ones. On a CPU it shares scipy's arrays."""
 
-    It keeps its transpose, which torch would otherwise sort anew in every backward pass.
-    """
+    def __init__(
+        self, matrix: "sparse.csr_array[Any]", device: torch.device, symmetric: bool = False
+    ) -> None:
+        self._source, self._symmetric = matrix, symmetric
+        self.matrix = _csr_tensor(matrix, device)
 
-    matrix: Tensor
-    transpose: Tensor
-
-    @classmethod
-    def from_scipy(
-        cls, matrix: "sparse.csr_array[Any]", device: torch.device, symmetric: bool = False
-    ) -> "SparseOperator":
-        forward = _csr_tensor(matrix, device)
-        return cls(forward, forward if symmetric else _csr_tensor(matrix.T.tocsr(), device))
+    @cached_property
+    def transpose(self) -> Tensor:
+        """Kept, since torch would sort it anew in every backward pass."""
+        if self._symmetric:
+            return self.matrix
+        return _csr_tensor(self._source.T.tocsr(), self.matrix.device)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         product: Tensor = _Product.apply(self, dense)
@@ -81,9 +80,9 @@ def _csr_tensor(matrix: "sparse.csr_array[Any]", device: torch.device) -> Tensor
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
         return torch.sparse_csr_tensor(
-            torch.tensor(matrix.indptr, dtype=torch.int32, device=device),
-            torch.tensor(matrix.indices, dtype=torch.int32, device=device),
-            torch.tensor(matrix.data, dtype=torch.float32, device=device),
+            torch.as_tensor(matrix.indptr, dtype=torch.int32, device=device),
+            torch.as_tensor(matrix.indices, dtype=torch.int32, device=device),
+            torch.as_tensor(matrix.data, dtype=torch.float32, device=device),
             size=matrix.shape,
             device=device,
             check_invariants=False,

@@ -8,7 +8,6 @@ from typing import Protocol
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from gpart_neo4j.classification.encoding.blocks import Features
@@ -21,8 +20,9 @@ from gpart_neo4j.tensors import SparseOperator
 
 # From this many training nodes on, many small steps learn faster than a few whole ones.
 MOST_KNOWN_AT_ONCE = 30_000
-_MOST_ACTIVATIONS = 250_000_000
-_NODES_PER_BATCH = 2_000
+NODES_PER_BATCH = 2_000
+ROWS_PER_STEP = 256
+_MOST_STEPS_PER_EPOCH = 100
 _ROWS_PER_PASS = 16_384
 
 
@@ -37,6 +37,10 @@ class Batch:
 
 
 class Feed(Protocol):
+    @property
+    def steps(self) -> int:
+        """The batches in an epoch. Every rank has as many, so one may want no rows at all."""
+
     def epoch(self) -> Iterable[Batch]:
         """One pass over the known nodes, in a fresh order."""
 
@@ -46,68 +50,87 @@ class Feed(Protocol):
 
 def to_device(x: Features, device: torch.device) -> Input:
     if isinstance(x, sparse.csr_array):
-        return SparseOperator.from_scipy(x, device)
+        return SparseOperator(x, device)
     return torch.as_tensor(x, device=device)
 
 
 class RowFeed:
     """For a row-wise network. A table that is too large for the device stays on the host."""
 
-    def __init__(self, table: Features, scene: Scene, batch_size: int) -> None:
-        self._scene, self._batch_size = scene, batch_size
-        on_device = isinstance(table, np.ndarray) and table.size <= _MOST_ACTIVATIONS
+    def __init__(self, table: Features, scene: Scene, recipe: Recipe) -> None:
+        self._scene = scene
+        on_device = isinstance(table, np.ndarray) and table.size <= scene.room
         self._table = torch.as_tensor(table, device=scene.device) if on_device else table
+        width = _dense_width(table) + 8 * recipe.scales * recipe.hidden_size
+        self._most_rows = max(1, min(scene.team.gather(scene.room // width)))
+        size = recipe.batch_size or max(ROWS_PER_STEP, scene.total_known // _MOST_STEPS_PER_EPOCH)
+        self.steps = -(-scene.total_known // min(size, self._most_rows))
 
     def epoch(self) -> Iterator[Batch]:
         known = self._scene.known_labels[0]
-        order = torch.randperm(len(known), device=known.device)
-        for places in order.tensor_split(-(-len(known) // self._batch_size)):
+        for places in torch.randperm(len(known), device=known.device).tensor_split(self.steps):
             yield self._batch(known[places], places)
 
     def covering(self, nodes: Integers) -> Iterable[Batch]:
         wanted = torch.tensor(nodes, device=self._scene.device)
-        chunks = torch.arange(len(nodes), device=wanted.device).split(_ROWS_PER_PASS)
+        size = min(_ROWS_PER_PASS, self._most_rows)
+        chunks = torch.arange(len(nodes), device=wanted.device).split(size)
         return _Replay(lambda: (self._batch(wanted[places], places) for places in chunks))
 
     def _batch(self, nodes: Tensor, places: Tensor) -> Batch:
+        nodes, wanted = nodes if len(nodes) else nodes.new_zeros(1), slice(len(nodes))
         if isinstance(self._table, Tensor):
-            return Batch(self._table.index_select(0, nodes), None, slice(None), places)
+            return Batch(self._table.index_select(0, nodes), None, wanted, places)
         x = to_device(self._table[nodes.cpu().numpy()], self._scene.device)
-        return Batch(x, None, slice(None), places)
+        return Batch(x, None, wanted, places)
 
 
 class GraphFeed:
     """For a network that passes messages."""
 
     def __init__(self, x: Features, scene: Scene, recipe: Recipe) -> None:
-        self._x, self._scene, self._recipe = x, scene, recipe
+        self._x, self._scene = x, scene
         self._hood = scene.neighborhood(recipe.detailed)
-        width = recipe.hidden_size * (recipe.layers + 1) + (not sparse.issparse(x)) * x.shape[1]
-        self._fits = scene.num_nodes * width + self._hood.merged.nnz <= _MOST_ACTIVATIONS
+        width = recipe.hidden_size * (recipe.layers + 1) + _dense_width(x)
+        self._fits = scene.fits(width)
         self._in_parts = (
             scene.part is not None
             or recipe.batch_size is not None
             or not self._fits
-            or len(scene.known) > MOST_KNOWN_AT_ONCE
+            or scene.total_known > MOST_KNOWN_AT_ONCE
         )
+        degree = self._hood.merged.nnz // scene.num_nodes
+        self._most_nodes = max(1, min(scene.team.gather(scene.room // (width + degree))))
+        self._size = min(recipe.batch_size or NODES_PER_BATCH, self._most_nodes)
         self._one_part = lru_cache(None if self._fits else 0)(self._known_in)
+
+    @cached_property
+    def steps(self) -> int:
+        if not self._in_parts:
+            return 1
+        useful = self._scene.team.gather(len(self._useful))
+        return min(max(useful), -(-sum(useful) // self._parts_for(self._size)))
 
     def epoch(self) -> Iterator[Batch]:
         if not self._in_parts:
             yield self._whole
             return
-        useful = np.unique(self._part[self._scene.known])
-        order = useful[torch.randperm(len(useful), device="cpu").numpy()]
-        for group in self._groups(order, self._recipe.batch_size or _NODES_PER_BATCH):
+        order = self._useful[torch.randperm(len(self._useful), device="cpu").numpy()]
+        for group in np.array_split(order, self.steps):
             yield self._one_part(int(group[0])) if len(group) == 1 else self._known_in(*group)
 
     def covering(self, nodes: Integers) -> Iterable[Batch]:
         """The whole graph if it fits. If not, groups of parts, each with the nodes next to it."""
+        if self._scene.relations.halo:
+            # The ranks go through the layers together, and hand each other their halos' rows.
+            return [self._batch(None, nodes)]
         if self._fits:
             return [self._batch(self._connected_to(nodes), nodes)]
+        parts = np.unique(self._part[nodes])
+        count = -(-len(parts) // self._parts_for(min(8 * self._size, self._most_nodes // 8)))
 
         def batches() -> Iterator[Batch]:
-            for group in self._groups(np.unique(self._part[nodes]), 8 * _NODES_PER_BATCH):
+            for group in np.array_split(parts, count):
                 inside = self._members(group)
                 around = np.union1d(inside, self._hood.merged[inside].indices)
                 yield self._batch(around, nodes, np.isin(self._part[nodes], group))
@@ -120,44 +143,55 @@ class GraphFeed:
 
     @cached_property
     def _part(self) -> Indices:
+        """The user's parts, unless one is too much for the device."""
         scene = self._scene
-        if scene.part is not None:
+        if scene.part is not None and np.bincount(scene.part).max() <= self._most_nodes:
             return scene.part
-        size = self._recipe.batch_size or _NODES_PER_BATCH
-        return scene.partitioner(min(scene.num_nodes, max(1, scene.num_nodes // size)))
+        return scene.partitioner(max(1, scene.num_nodes // self._size))
+
+    @cached_property
+    def _useful(self) -> Indices:
+        return np.unique(self._part[self._scene.known])
 
     @cached_property
     def _by_part(self) -> list[Integers]:
         order = np.argsort(self._part, kind="stable")
         return np.split(order, np.cumsum(np.bincount(self._part))[:-1])
 
-    def _groups(self, parts: Indices, size: int) -> list[Indices]:
-        per_batch = max(1, round(size * len(self._by_part) / self._scene.num_nodes))
-        return np.array_split(parts, -(-len(parts) // per_batch))
+    def _parts_for(self, num_nodes: int) -> int:
+        scene = self._scene
+        return max(1, round(num_nodes * scene.team.sum(len(self._by_part)) / scene.total_nodes))
 
     def _members(self, parts: Iterable[int]) -> Integers:
-        return np.sort(np.concatenate([self._by_part[part] for part in parts]))
+        members = [self._by_part[part] for part in parts]
+        return np.sort(np.concatenate(members)) if members else np.arange(1)
 
     def _known_in(self, *parts: int) -> Batch:
         known = self._scene.known
         return self._batch(self._members(parts), known, np.isin(self._part[known], parts))
 
-    def _connected_to(self, nodes: Integers) -> Integers:
-        """Other components cannot change the output for `nodes`."""
-        component = connected_components(self._hood.merged, connection="strong")[1]
-        return np.flatnonzero(np.isin(component, component[nodes]))
+    def _connected_to(self, nodes: Integers) -> Integers | None:
+        """Other components cannot change the output for `nodes`. `None` stands for all nodes."""
+        component = self._scene.relations.component
+        connected = np.isin(component, component[nodes])
+        return None if connected.all() else np.flatnonzero(connected)
 
-    def _batch(self, members: Integers, asked: Integers, here: Mask | None = None) -> Batch:
+    def _batch(self, members: Integers | None, asked: Integers, here: Mask | None = None) -> Batch:
         device = self._scene.device
         places = np.arange(len(asked)) if here is None else np.flatnonzero(here)
-        rows = np.searchsorted(members, asked[places])
-        is_whole = len(members) == self._scene.num_nodes
+        x, hood, rows = self._x, self._hood, asked[places]
+        if members is not None:
+            x, hood, rows = x[members], hood.among(members), np.searchsorted(members, rows)
         return Batch(
-            to_device(self._x if is_whole else self._x[members], device),
-            self._hood if is_whole else self._hood.among(members),
+            to_device(x, device),
+            hood,
             torch.tensor(rows, device=device),
             torch.tensor(places, device=device),
         )
+
+
+def _dense_width(x: Features) -> int:
+    return x.shape[1] if isinstance(x, np.ndarray) else 0
 
 
 @dataclass(frozen=True)

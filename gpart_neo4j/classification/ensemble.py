@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,7 +14,6 @@ from gpart_neo4j.classification.decision import Decision
 from gpart_neo4j.classification.member import Member
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.classification.scene import Scene
-from gpart_neo4j.classification.targets import indicators
 from gpart_neo4j.classification.training import Check
 from gpart_neo4j.classification.validation import Validation, probabilities
 from gpart_neo4j.graph import Matrix
@@ -52,17 +52,16 @@ class Ensemble:
         members, opinions, histories = map(list, zip(*fitted, strict=True))
         names = [recipe.name for recipe in recipes]
         if propagates:
-            opinions += _propagated(scene, opinions)
+            opinions += scene.within_memory(partial(_propagated, opinions))
             names += _PROPAGATED
             histories += [[]] * len(_PROPAGATED)
-        held_out = [opinion[validation.nodes] for opinion in opinions]
+        held_out = [validation.pooled(opinion[validation.own]) for opinion in opinions]
         blend = Blend.fit(held_out, validation)
         probability = probabilities(blend(opinions), validation.multi_label)
-        prior = indicators(scene.y, len(scene.classes)).mean(axis=0).clip(min=1 / len(scene.y))
         decision = Decision.fit(
-            probability[validation.nodes],
+            probabilities(blend(held_out), validation.multi_label),
             validation.y,
-            prior,
+            scene.prior,
             validation.metric,
             validation.positive,
         )
@@ -73,11 +72,12 @@ class Ensemble:
     def probabilities(self, scene: Scene) -> Matrix:
         opinions = [member.logits(scene) for member in self.members]
         if self.propagates:
-            opinions += _propagated(scene, opinions)
+            opinions += scene.within_memory(partial(_propagated, opinions))
         return probabilities(self.blend(opinions), scene.classes.multi_label)
 
 
-def _propagated(scene: Scene, opinions: Sequence[Matrix]) -> list[Matrix]:
+def _propagated(opinions: Sequence[Matrix], scene: Scene) -> list[Matrix]:
+    scene = scene.for_whole_graph(8 * len(scene.classes))
     multi_label, hood = scene.classes.multi_label, scene.neighborhood()
     guess = probabilities(np.mean(opinions, axis=0), multi_label)
 
@@ -88,6 +88,7 @@ def _propagated(scene: Scene, opinions: Sequence[Matrix]) -> list[Matrix]:
 
     known, y = scene.known_labels
     smooth = propagation.correct_and_smooth(hood, known, y, torch.tensor(guess, device=y.device))
-    if not len(known):
+    if not scene.total_known:
         return [np.zeros_like(guess), logits(smooth)]
-    return [logits(propagation.label_propagation(hood, known, y)), logits(smooth)]
+    spread = propagation.label_propagation(hood, known, y, y.new_tensor(scene.prior))
+    return [logits(spread), logits(smooth)]

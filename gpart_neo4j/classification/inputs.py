@@ -10,13 +10,11 @@ from gpart_neo4j.classification.batches import Feed, GraphFeed, RowFeed
 from gpart_neo4j.classification.encoding.blocks import Features, side_by_side
 from gpart_neo4j.classification.models.graph_inception import power_terms
 from gpart_neo4j.classification.models.layers import Shape
-from gpart_neo4j.classification.propagation import labels_nearby
+from gpart_neo4j.classification.propagation import labels_adjacent
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.classification.scene import Scene
 from gpart_neo4j.graph import Matrix
 
-_ROWS_PER_STEP = 256
-_MOST_STEPS_PER_EPOCH = 100
 _NARROW = 128
 _COLUMNS_APART = 64
 # Shares of a class are small numbers, and would be drowned by hundreds of unit-sized features.
@@ -35,7 +33,9 @@ class Inputs:
 
     @classmethod
     def fit(cls, scene: Scene, recipe: Recipe) -> "Inputs":
-        profile = scene.relations.profile(recipe.detailed)[scene.known]
+        profile = scene.relations.profile(recipe.detailed)[scene.known].astype(float)
+        usual = scene.team.sum(profile.sum(axis=0)) / scene.total_known
+        spread = np.sqrt(scene.team.sum(np.square(profile - usual).sum(axis=0)) / scene.total_known)
         basis = np.zeros((scene.x.shape[1], 0), np.float32)
         center = np.zeros(0, np.float32)
         if recipe.components and scene.x.shape[1] > _NARROW:
@@ -46,7 +46,9 @@ class Inputs:
             )
             basis = directions / np.float32(np.sqrt(np.mean(deviation**2)) or 1)
             center = mean @ basis
-        return cls(basis, center, profile.mean(0), 1 / profile.std(0).clip(min=0.25))
+        return cls(
+            basis, center, usual.astype(np.float32), 1 / spread.astype(np.float32).clip(0.25)
+        )
 
     def feed(self, scene: Scene, recipe: Recipe) -> tuple[Feed, Shape]:
         classes = len(scene.classes)
@@ -54,23 +56,24 @@ class Inputs:
         if not (recipe.paper and x.shape[1]):
             profile = scene.relations.profile(recipe.detailed)
             x = side_by_side([(profile - self.profile_mean) * self.profile_scale, x])
-        size = recipe.batch_size or max(_ROWS_PER_STEP, len(scene.known) // _MOST_STEPS_PER_EPOCH)
         if recipe.method == "mlp":
-            return RowFeed(x, scene, size), Shape(x.shape[1], classes)
+            return RowFeed(x, scene, recipe), Shape(x.shape[1], classes)
         if recipe.row_wise:
             table, shape = _propagated(x, scene, recipe)
-            return RowFeed(table, scene, size), shape
+            return RowFeed(table, scene, recipe), shape
         relations = len(scene.relations.apart) if recipe.detailed else 0
         return GraphFeed(x, scene, recipe), Shape(x.shape[1], classes, relations)
 
 
 def _propagated(features: Features, scene: Scene, recipe: Recipe) -> tuple[Matrix, Shape]:
     """All that the fast Graph-Inception needs of the graph, as a row per node."""
+    scene = scene.for_whole_graph(2 * recipe.scales * (features.shape[1] + len(scene.classes)))
     dense = features.toarray() if isinstance(features, sparse.csr_array) else features
     x, hood = torch.as_tensor(dense, device=scene.device), scene.neighborhood(recipe.detailed)
     context = [x[:, :1], *hood.means_apart(x[:, :_COLUMNS_APART])]
     if recipe.sees_labels:
-        context.append(_LABEL_GAIN * labels_nearby(hood, *scene.known_labels))
+        nearby = [labels_adjacent(hood, *scene.known_labels), scene.labels_further]
+        context.append(_LABEL_GAIN * torch.cat(nearby, dim=1))
     shape = Shape(
         x.shape[1],
         len(scene.classes),

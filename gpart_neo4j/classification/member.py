@@ -16,6 +16,8 @@ from gpart_neo4j.classification.validation import Validation
 from gpart_neo4j.graph import Matrix
 from gpart_neo4j.tensors import seeded
 
+_SEEDS_PER_RANK = 1000
+
 
 @dataclass(frozen=True)
 class Member:
@@ -31,18 +33,25 @@ class Member:
     ) -> tuple["Member", Matrix, list[Check]]:
         """The member, its logits for every node, and how its training went."""
         inputs = Inputs.fit(scene, recipe)
-        with seeded(seed, scene.device):
-            network, feed = _assemble(scene, recipe, inputs)
-            history = train(network, feed, scene, recipe, validation)
-        weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-        return cls(recipe, inputs, weights), _all_logits(network, feed, scene), history
+
+        def attempt(scene: Scene) -> tuple[Member, Matrix, list[Check]]:
+            with seeded(seed + _SEEDS_PER_RANK * scene.team.rank, scene.device):
+                network, feed = _assemble(scene, recipe, inputs)
+                history = train(network, feed, scene, recipe, validation)
+            weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+            return cls(recipe, inputs, weights), _all_logits(network, feed, scene), history
+
+        return scene.within_memory(attempt)
 
     def logits(self, scene: Scene) -> Matrix:
-        with seeded(0, scene.device):  # Initial weights are drawn only to be replaced.
-            network, feed = _assemble(scene, self.recipe, self.inputs)
-        state = {name: torch.tensor(v, device=scene.device) for name, v in self.weights.items()}
-        network.load_state_dict(state)
-        return _all_logits(network, feed, scene)
+        def attempt(scene: Scene) -> Matrix:
+            with seeded(0, scene.device):  # Initial weights are drawn only to be replaced.
+                network, feed = _assemble(scene, self.recipe, self.inputs)
+            state = {k: torch.tensor(v, device=scene.device) for k, v in self.weights.items()}
+            network.load_state_dict(state)
+            return _all_logits(network, feed, scene)
+
+        return scene.within_memory(attempt)
 
 
 def _assemble(scene: Scene, recipe: Recipe, inputs: Inputs) -> tuple[nn.Module, Feed]:

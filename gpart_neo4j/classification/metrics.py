@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -16,6 +16,15 @@ _RANKING: dict[str, Callable[..., float]] = {
     "ROC_AUC": roc_auc_score,
     "AVERAGE_PRECISION": average_precision_score,
 }
+
+
+class Judged(NamedTuple):
+    """One set of nodes, with their true classes and what the classifier made of them."""
+
+    name: str
+    y: Labels
+    decided: Labels
+    probability: Matrix
 
 
 @dataclass(frozen=True)

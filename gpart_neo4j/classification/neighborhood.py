@@ -8,20 +8,25 @@ import torch
 from torch import Tensor
 
 from gpart_neo4j.classification.relations import Sparse
-from gpart_neo4j.graph import Integers
+from gpart_neo4j.distributed import with_halo
+from gpart_neo4j.graph import Halo, Integers
 from gpart_neo4j.tensors import SparseOperator
 
 
 class Neighborhood:
-    """An operator reaches the device when it is first used."""
+    """An operator reaches the device when it is first used.
+
+    With a halo, each product first fetches the rows that other ranks have for it.
+    """
 
     def __init__(
         self,
         merged: "Sparse[np.float32]",
         apart: "Sequence[Sparse[np.float32]]",
         device: torch.device,
+        halo: Halo | None = None,
     ) -> None:
-        self.merged, self._apart, self.device = merged, apart, device
+        self.merged, self._apart, self.device, self._halo = merged, apart, device, halo
 
     def among(self, nodes: Integers) -> "Neighborhood":
         """The induced subgraph, which is normalised anew."""
@@ -29,35 +34,42 @@ class Neighborhood:
         return Neighborhood(merged, apart, self.device)
 
     @cached_property
-    def adjacency(self) -> SparseOperator:
-        """`A`"""
-        return SparseOperator.from_scipy(self.merged, self.device, symmetric=True)
-
-    @cached_property
     def degree(self) -> Tensor:
         """(nodes, 1)"""
         counts = np.diff(self.merged.indptr)[:, None]
         return torch.tensor(counts, dtype=torch.float32, device=self.device)
 
+    def sum(self, x: Tensor) -> Tensor:
+        """`A x`"""
+        return self._adjacency @ self._extended(x)
+
     def mean(self, x: Tensor) -> Tensor:
         """`D^-1 A x`"""
-        return (self.adjacency @ x) / self.degree.clamp(min=1)
+        return self.sum(x) / self.degree.clamp(min=1)
 
     def symmetric(self, x: Tensor, loops: bool = True) -> Tensor:
         """`D^-1/2 A D^-1/2 x`, where `A` includes a loop at each node unless told otherwise."""
         scale = (self.degree + loops).clamp(min=1).rsqrt()
         x = x * scale
-        return (self.adjacency @ x + x if loops else self.adjacency @ x) * scale
+        return (self.sum(x) + x if loops else self.sum(x)) * scale
 
     def means_apart(self, x: Tensor) -> list[Tensor]:
         """The weighted mean over each kind of relationship."""
+        x = self._extended(x) if self._apart else x
         return [(operator @ x) * scale for operator, scale in self._operators_apart]
+
+    def _extended(self, x: Tensor) -> Tensor:
+        return with_halo(x, self._halo) if self._halo else x
+
+    @cached_property
+    def _adjacency(self) -> SparseOperator:
+        return SparseOperator(self.merged, self.device, symmetric=self._halo is None)
 
     @cached_property
     def _operators_apart(self) -> list[tuple[SparseOperator, Tensor]]:
         return [
             (
-                SparseOperator.from_scipy(matrix, self.device),
+                SparseOperator(matrix, self.device),
                 torch.tensor(1 / matrix.sum(axis=1).clip(min=1e-12), device=self.device)[:, None],
             )
             for matrix in self._apart

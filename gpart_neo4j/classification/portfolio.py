@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
-from gpart_neo4j.classification.batches import MOST_KNOWN_AT_ONCE
+from gpart_neo4j.classification.batches import MOST_KNOWN_AT_ONCE, NODES_PER_BATCH, ROWS_PER_STEP
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.classification.scene import Scene
 from gpart_neo4j.graph import Integers
@@ -28,14 +29,15 @@ TUNED = {
     "graph-inception": replace(_INCEPTION, hidden_size=96, epochs=20),
     "sage": replace(_SAGE, epochs=100, components=256),
     "gcn": replace(_SAGE, method="gcn", layers=2, epochs=100, components=256),
-    "cluster-gcn": Recipe("cluster-gcn", 128, layers=3, epochs=60, batch_size=2000, components=256),
+    "cluster-gcn": Recipe(
+        "cluster-gcn", 128, layers=3, epochs=60, batch_size=NODES_PER_BATCH, components=256
+    ),
     "n-gcn": Recipe("n-gcn", 32, epochs=150, dropout=0.5, components=256),
 }
 _MLP = replace(_INCEPTION, method="mlp", components=0, learning_rate=0.002)
 
 _FEWEST_STEPS, _MOST_STEPS = 200, 3000
 _MANY_OUTPUTS = 32
-_DEEP_BATCH = 2000
 
 _AS_PUBLISHED: dict[str, dict[str, Any]] = {
     "graph-inception": {
@@ -82,8 +84,8 @@ def automatic(
     seeing = replace(_INCEPTION, sees_labels=labels_help)
     versatile = replace(seeing, detailed=detailed, symmetric=False, components=256)
     deep = replace(_SAGE, epochs=40, components=128, detailed=detailed)
-    if scene.num_nodes > 2 * _DEEP_BATCH:
-        deep = replace(deep, batch_size=_DEEP_BATCH, epochs=15, learning_rate=0.01)
+    if scene.total_nodes > 2 * NODES_PER_BATCH:
+        deep = replace(deep, batch_size=NODES_PER_BATCH, epochs=15, learning_rate=0.01)
     if _is_demanding(scene):
         recipes = [versatile, _widened(replace(deep, detailed=False), scene, quality)]
     elif quality == "fast":
@@ -105,17 +107,21 @@ def automatic(
 
 def labels_are_near(scene: Scene, nodes: Integers) -> bool:
     """Whether known labels are within two hops of enough of `nodes` to be worth using."""
-    reach = np.zeros(scene.num_nodes, np.float32)
-    reach[scene.known] = 1
+    scene = scene.for_whole_graph(1)
+    hood, known = scene.neighborhood(), scene.known_labels[0]
+    reach = torch.zeros_like(hood.degree).index_fill_(0, known, 1)
     for _ in range(2):
-        reach += scene.relations.merged @ reach
-    return bool(np.count_nonzero(reach[nodes]) > len(nodes) / 20)
+        reach += hood.sum(reach)
+    near = np.count_nonzero(reach.cpu().numpy()[nodes])
+    return bool(scene.team.sum(near) > scene.team.sum(len(nodes)) / 20)
 
 
 def _is_demanding(scene: Scene) -> bool:
     """Many labels on many nodes: far more to learn than a small network can hold."""
     return (
-        scene.classes.multi_label and len(scene.classes) >= _MANY_OUTPUTS and len(scene.y) > 10_000
+        scene.classes.multi_label
+        and len(scene.classes) >= _MANY_OUTPUTS
+        and scene.total_known > 10_000
     )
 
 
@@ -131,16 +137,16 @@ def _widened(recipe: Recipe, scene: Scene, quality: str) -> Recipe:
         epochs=epochs,
         learning_rate=0.002 if quality == "best" else 0.005,
         weight_decay=0.1,
-        batch_size=2000,
+        batch_size=NODES_PER_BATCH,
     )
 
 
 def _sized(recipe: Recipe, scene: Scene) -> Recipe:
     """Few training nodes need more passes over them, and very many need fewer."""
-    steps_per_epoch = -(-len(scene.known) // 256)
+    steps_per_epoch = -(-scene.total_known // ROWS_PER_STEP)
     if recipe.row_wise:
         return replace(recipe, epochs=max(recipe.epochs, _FEWEST_STEPS // steps_per_epoch))
-    if recipe.batch_size is None and len(scene.known) > MOST_KNOWN_AT_ONCE:
+    if recipe.batch_size is None and scene.total_known > MOST_KNOWN_AT_ONCE:
         epochs = max(5, min(recipe.epochs // 2, _MOST_STEPS * 8 // steps_per_epoch))
         return replace(recipe, epochs=epochs, learning_rate=recipe.learning_rate / 4)
     return recipe

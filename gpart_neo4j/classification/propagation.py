@@ -17,10 +17,10 @@ def diffuse(hood: Neighborhood, seed: Tensor, alpha: float, steps: int) -> Tenso
     return z
 
 
-def label_propagation(hood: Neighborhood, known: Tensor, y: Tensor) -> Tensor:
-    """Each class's share among the labels that reach a node. Where none do, its overall share."""
+def label_propagation(hood: Neighborhood, known: Tensor, y: Tensor, prior: Tensor) -> Tensor:
+    """Each class's share among the labels that reach a node. Where none do, its `prior`."""
     reached = diffuse(hood, _with_mass(hood, known, y), alpha=0.8, steps=20)
-    return (reached[:, :-1] + _TINY**2 * y.mean(dim=0)) / (reached[:, -1:] + _TINY**2)
+    return (reached[:, :-1] + _TINY**2 * prior) / (reached[:, -1:] + _TINY**2)
 
 
 def correct_and_smooth(hood: Neighborhood, known: Tensor, y: Tensor, guess: Tensor) -> Tensor:
@@ -32,15 +32,20 @@ def correct_and_smooth(hood: Neighborhood, known: Tensor, y: Tensor, guess: Tens
     return smooth[:, :-1] / smooth[:, -1:]
 
 
-def labels_nearby(hood: Neighborhood, known: Tensor, y: Tensor) -> Tensor:
-    """The mix of known labels at each distance, and over each kind of relationship.
+def labels_adjacent(hood: Neighborhood, known: Tensor, y: Tensor) -> Tensor:
+    """The mix of known labels among a node's neighbours, and over each kind of relationship."""
+    labels = _with_mass(hood, known, y)
+    return torch.cat([*map(_mix, [hood.mean(labels), *hood.means_apart(labels)])], dim=1)
+
+
+def labels_further(hood: Neighborhood, known: Tensor, y: Tensor) -> Tensor:
+    """The mix of known labels two, three and six steps away.
 
     A node must not see its own label, even echoed back. So the known nodes are dealt into folds,
     and every node sees only the labels outside its own fold.
     """
     labels = _with_mass(hood, known, y)
     fold = torch.arange(len(labels), device=y.device)[:, None] % _FOLDS
-    adjacent = [hood.mean(labels), *hood.means_apart(labels)]
     further = [torch.zeros_like(labels) for _ in range(3)]
     for number in range(_FOLDS):
         z = hood.mean(labels * (fold != number))
@@ -48,7 +53,7 @@ def labels_nearby(hood: Neighborhood, known: Tensor, y: Tensor) -> Tensor:
             for _ in range(hops):
                 z = hood.mean(z)
             block += z * (fold == number)
-    return torch.cat([_mix(block) for block in (*adjacent, *further)], dim=1)
+    return torch.cat([*map(_mix, further)], dim=1)
 
 
 def _with_mass(hood: Neighborhood, known: Tensor, y: Tensor) -> Tensor:

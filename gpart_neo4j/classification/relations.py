@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from gpart_neo4j.graph import Graph, Mask, Matrix
+from gpart_neo4j.graph import Graph, Indices, Mask, Matrix
 
 Sparse = sparse.csr_array
 
@@ -28,19 +29,22 @@ class Detail:
 
     @classmethod
     def of(cls, graph: Graph) -> "Detail":
+        team, around = graph.share.team, graph.with_halo()
+        starts_here = around.source < graph.num_nodes
         types: list[str] = []
-        if graph.type_code is not None:
-            counts = np.bincount(graph.type_code + 1, minlength=len(graph.type_names) + 1)[1:]
+        if around.type_code is not None:
+            own = np.bincount(around.type_code[starts_here] + 1, None, len(graph.type_names) + 1)
+            counts = team.sum(own[1:])
             ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
             types = [graph.type_names[code] for code in ranked[:_TYPES_COUNTED]]
-        outgoing = np.bincount(graph.source, minlength=graph.num_nodes)
-        weight = graph.weight
+        surplus = 2 * np.bincount(around.source, minlength=around.num_nodes) - around.degree()
+        unit = None
+        if around.weight is not None:
+            weight = around.weight[starts_here]
+            mean = team.sum(float(weight.sum())) / max(1, team.sum(len(weight)))
+            unit = mean if team.any(not np.allclose(weight, mean, 1e-9, 0)) else None
         return cls(
-            types if len(types) > 1 else [],
-            directed=bool((2 * outgoing != graph.degree()).any()),
-            weight_unit=float(weight.mean())
-            if weight is not None and np.diff(weight).any()
-            else None,
+            types if len(types) > 1 else [], team.any(surplus[: graph.num_nodes].any()), unit
         )
 
     def __bool__(self) -> bool:
@@ -48,10 +52,14 @@ class Detail:
 
 
 class Relations:
-    """Row i of each matrix lists the nodes that i hears from. None has loops."""
+    """Row i of each matrix lists the nodes that i hears from. None has loops.
+
+    A halo has columns, but no rows.
+    """
 
     def __init__(self, graph: Graph, detail: Detail) -> None:
-        self._graph, self.detail = graph, detail
+        self._graph, self._rows, self.detail = graph.with_halo(), graph.num_nodes, detail
+        self.halo, self.share = graph.halo, graph.share
 
     @cached_property
     def merged(self) -> "Sparse[np.float32]":
@@ -59,7 +67,7 @@ class Relations:
         directed = self._matrix(self._graph.source != self._graph.target, None)
         merged = directed + directed.T
         merged.data[:] = 1
-        return merged
+        return self._own(merged)
 
     @cached_property
     def apart(self) -> "list[Sparse[np.float32]]":
@@ -73,20 +81,32 @@ class Relations:
         for number in range(min(len(detail.types), _TYPES_APART + 1) or 1):
             forward = self._matrix((graph.source != graph.target) & (group == number), weight)
             matrices += [forward, forward.T.tocsr()] if detail.directed else [forward + forward.T]
-        return matrices
+        return list(map(self._own, matrices))
+
+    @cached_property
+    def component(self) -> Indices:
+        """Each node's connected component. Only a graph with no halo can tell."""
+        return connected_components(self.merged, connection="strong")[1]
 
     def profile(self, detailed: bool) -> Matrix:
         """What a node's own relationships say about it: how many, and of what kind and weight."""
-        graph = self._graph
-        counts: list[Any] = [np.diff(self.merged.indptr)]
-        if detailed:
-            kinds = len(self.detail.types) + 1
-            for end in (graph.source, graph.target):
-                cell = end.astype(np.int64) * kinds + self._type_rank
-                counts.append(np.bincount(cell, None, graph.num_nodes * kinds).reshape(-1, kinds))
-            if self.detail.weight_unit:
-                counts += [8 * m.sum(axis=1) / np.diff(m.indptr).clip(min=1) for m in self.apart]
+        counts = [np.diff(self.merged.indptr), *(self._counts_apart if detailed else [])]
         return np.asarray(np.log1p(np.column_stack(counts), dtype=np.float32))
+
+    @cached_property
+    def _counts_apart(self) -> list[Any]:
+        graph, kinds = self._graph, len(self.detail.types) + 1
+        counts: list[Any] = []
+        for end in (graph.source, graph.target):
+            cell = end.astype(np.int64) * kinds + self._type_rank
+            table = np.bincount(cell, None, graph.num_nodes * kinds).reshape(-1, kinds)
+            counts.append(table[: self._rows].astype(np.float32))
+        if self.detail.weight_unit:
+            counts += [8 * m.sum(axis=1) / np.diff(m.indptr).clip(min=1) for m in self.apart]
+        return counts
+
+    def _own(self, matrix: "Sparse[np.float32]") -> "Sparse[np.float32]":
+        return matrix[: self._rows] if self.halo else matrix
 
     @cached_property
     def _type_rank(self) -> Any:

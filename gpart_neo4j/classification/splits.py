@@ -30,6 +30,10 @@ class Split(NamedTuple):
         """The nodes whose labels may be looked at."""
         return np.concatenate([self.train, self.validation])
 
+    def sampled(self, stride: int) -> "Split":
+        """The same sets, in the graph of every `stride`-th node."""
+        return Split(*(nodes[nodes % stride == 0] // stride for nodes in self))
+
 
 def split(target: Column, eligible: Mask, given: Column | None, seed: int) -> Split:
     """Follow the `given` split, or else draw a stratified one."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpart_neo4j.classification import census
 from gpart_neo4j.classification.encoding import choice
 from gpart_neo4j.classification.encoding.features import FeatureEncoding
 from gpart_neo4j.classification.splits import Split, split
@@ -22,6 +23,10 @@ class Task:
     reserved: Sequence[str] = ()
     text_model: str | None = None
     seed: int = 0
+
+    def roll(self, graph: Graph) -> Graph:
+        """All ranks' nodes, with what `target` and `split` need."""
+        return census.of(graph, [self.target_property, self.split_property])
 
     def target(self, graph: Graph) -> Column:
         return graph.properties.get(self.target_property, np.full(graph.num_nodes, None))
@@ -43,15 +48,17 @@ class Task:
         """From the training nodes alone, so that no test label can shape the network."""
         return Classes.of(self.target(graph)[sets.train], self.target_property)
 
-    def feature_names(self, graph: Graph, sets: Split) -> list[str]:
+    def feature_names(self, graph: Graph, sets: Split, stride: int = 1) -> list[str]:
         if self.feature_properties is not None:
             return list(self.feature_properties)
         taken = {self.target_property, self.split_property, *self.reserved}
         others = {name: column for name, column in graph.properties.items() if name not in taken}
-        return choice.usable(others, self.target(graph), sets.seen)
+        return choice.usable(others, self.target(graph), sets.seen, stride)
 
     def encoding(self, graph: Graph, sets: Split) -> FeatureEncoding:
-        names = self.feature_names(graph, sets)
+        graph, stride = census.sample(graph)
+        sets = sets.sampled(stride)
+        names = self.feature_names(graph, sets, stride)
         not_held_out = np.ones(graph.num_nodes, np.bool_)
         not_held_out[sets.test] = False
         labels = choice.usable_labels(graph, self.target(graph), sets.seen)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from gpart_neo4j.classification.optimizers import optimizers_for
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.classification.scene import Scene
 from gpart_neo4j.classification.validation import Validation
+from gpart_neo4j.distributed import synchronized
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.progress import track
 
@@ -38,29 +40,34 @@ def train(
     network: nn.Module, feed: Feed, scene: Scene, recipe: Recipe, validation: Validation
 ) -> list[Check]:
     """Train in place, and leave the weights that did best on validation."""
-    optimizers = optimizers_for(network, recipe)
-    y = scene.known_labels[1]
+    team, y = scene.team, scene.known_labels[1]
+    shared, optimizers = synchronized(network, team), optimizers_for(network, recipe)
     objective = binary_cross_entropy_with_logits if scene.classes.multi_label else cross_entropy
-    held_out = feed.covering(validation.nodes)
+    # Gradients are averaged over the ranks, of which one may know more labels than another.
+    weight = team.size * len(y) / scene.total_known
+    held_out = feed.covering(validation.own)
     interval = 1 if recipe.paper else max(1, recipe.epochs // _CHECKS)
     history: list[Check] = []
     best, weights = -math.inf, None
     for epoch in track(range(1, recipe.epochs + 1), f"Training {recipe.name}"):
         network.train()
-        total, seen = y.new_zeros(()), 0
-        for batch in feed.epoch():
-            seen += len(batch.places)
-            loss = objective(_logits(network, batch), y[batch.places])
-            loss.backward()
+        total = y.new_zeros(())
+        for step, batch in enumerate(feed.epoch(), 1):
+            output = _logits(shared, batch)
+            loss = objective(output, y[batch.places]) if len(output) else output.sum()
+            (weight * loss).backward()
+            rate = _learning_rate(recipe, epoch - 1 + step / feed.steps)
             for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = _learning_rate(recipe, epoch - 1 + seen / len(y))
+                optimizer.param_groups[0]["lr"] = rate
                 optimizer.step()
                 optimizer.zero_grad()
-            total += loss.detach() * len(batch.places)
+            total += loss.detach() * len(output)
         if epoch % interval and epoch < recipe.epochs:
             continue
-        logits = infer(network, held_out, len(validation.nodes)).cpu().numpy()
-        check = Check(epoch, total.item() / seen, *validation.judge(logits))
+        logits = validation.pooled(infer(network, held_out, len(validation.own)).cpu().numpy())
+        # One rank judges, so that rounding cannot make them stop at different epochs.
+        verdict = team.first(partial(validation.judge, logits))
+        check = Check(epoch, team.sum(total.item()) / scene.total_known, *verdict)
         if not math.isfinite(check.loss):
             raise GPartError(f"training {recipe.name} diverged. Lower `learning_rate`.")
         history.append(check)

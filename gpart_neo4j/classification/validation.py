@@ -1,6 +1,7 @@
 """The nodes and the metric by which every choice is made."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -9,15 +10,26 @@ from gpart_neo4j.classification import metrics
 from gpart_neo4j.classification.decision import Decision
 from gpart_neo4j.classification.targets import Labels, indicators
 from gpart_neo4j.graph import Integers, Matrix
+from gpart_neo4j.team import Share
 
 
 @dataclass(frozen=True)
 class Validation:
     nodes: Integers
+    """Numbered in the whole graph."""
     y: Labels
     metric: str
     positive: int | None
     """With two classes, the one that matters."""
+    share: Share
+
+    @cached_property
+    def own(self) -> Integers:
+        """Those on this rank, by its numbers."""
+        return self.share.local(self.nodes)
+
+    def pooled(self, own_rows: Matrix) -> Matrix:
+        return self.share.pooled(own_rows, self.nodes)
 
     @property
     def multi_label(self) -> bool:

@@ -29,6 +29,10 @@ class _Main(click.Group):
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise
+        except MemoryError as error:
+            raise click.ClickException(
+                "out of memory. See what the run needs with --estimate."
+            ) from error
         except (GPartError, OSError) as error:
             failure = click.ClickException(
                 respell(str(error), lambda key: f"--{key.replace('_', '-')}")

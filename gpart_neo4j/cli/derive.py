@@ -10,8 +10,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 import click
 from pydantic.fields import FieldInfo
 
-from gpart_neo4j.cli import output, source, watching, workload
+from gpart_neo4j.cli import output, ranks, source, watching, workload
 from gpart_neo4j.cli.printing import print_summary
+from gpart_neo4j.operations import reporting
 from gpart_neo4j.operations.base import Context, NodeResult, Operation
 from gpart_neo4j.operations.keys import Config
 
@@ -22,6 +23,10 @@ def command_for(operation: Operation[..., Any]) -> click.Command:
         extras = [*source.database_options(), *watching.options()]
     if issubclass(get_type_hints(operation.run)["return"], NodeResult):
         extras.append(output.option())
+    if operation.reports:
+        file = click.Path(dir_okay=False, path_type=Path)
+        text = "Write a page of figures, which works offline."
+        extras.append(click.Option(["--report"], metavar="FILE.html", type=file, help=text))
     if operation.estimator:
         extras.append(
             click.Option(["--estimate/--no-estimate"], help="Only predict the memory needed.")
@@ -41,23 +46,31 @@ def command_with_argument(operation: Operation[..., Any], key: str) -> click.Com
 
 def _command(operation: Operation[..., Any], params: list[click.Parameter]) -> click.Command:
     def run(as_json: bool, estimate: bool = False, **options: Any) -> None:
-        path: Path | None = options.pop("output", None)
+        path, report = options.pop("output", None), options.pop("report", None)
         if path:
             output.require_writable(path, options["graph"])
+        if report:
+            reporting.require_writable(report)
         keys = {key: options.pop(key) for key in operation.config.model_fields}
         config = operation.config.parse({k: v for k, v in keys.items() if v is not None})
-        with source.opened(options) as store:
-            context = Context(store, "keys" if path else None)
-            if estimate:
-                return print_summary(operation.estimate(context, config), as_json)
+        with ranks.team_for(operation.name) as team, source.opened(options) as store:
+            # Only a classifier's report names nodes.
+            names_nodes = path or (report and "predicted_probability_property" in keys)
+            context = Context(
+                store, "keys" if names_nodes else None, reports=bool(report), team=team
+            )
             if options.get("watch"):
                 return watching.repeat(
                     lambda: print_summary(operation.run(context, config), as_json),
                     options["interval"],
                 )
-            result = operation.run(context, config)
-        if path:
+            result: Any = (operation.estimate if estimate else operation.run)(context, config)
+        if team.rank:
+            return None
+        if path and not estimate:
             output.write(result.nodes, path)
+        if report:
+            reporting.write(result, report)
         print_summary(result, as_json)
         if not getattr(result, "identical", True):
             raise click.exceptions.Exit(1)

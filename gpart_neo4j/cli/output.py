@@ -1,6 +1,5 @@
 """`--output`: a row per node, as CSV or Parquet."""
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gpart_neo4j.atomic import replacing
+from gpart_neo4j import atomic
 from gpart_neo4j.errors import UsageError
 
 if TYPE_CHECKING:
@@ -28,20 +27,14 @@ def option() -> click.Parameter:
 
 
 def require_writable(path: Path, graphs: Sequence[Path]) -> None:
-    """Find out before the work, and not after it."""
-    if path.suffix.lower() not in (".csv", ".parquet"):
-        raise UsageError("`output` must end in .csv or .parquet.")
-    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise UsageError(
-            f"`output` needs a folder that can be written to, and {path.parent} is not."
-        )
+    atomic.require_writable(path, "output", (".csv", ".parquet"))
     is_table = path.stem.lower() in ("nodes", "edges")
     if is_table and path.resolve().parent in {folder.resolve() for folder in graphs}:
         raise UsageError(f"`output` would take the place of the graph's own {path.stem}.")
 
 
 def write(nodes: "pd.DataFrame", path: Path) -> None:
-    with replacing(path) as draft:
+    with atomic.replacing(path) as draft:
         if path.suffix.lower() == ".csv":
             table = nodes.rename(columns=_defuse)
             for name in table.select_dtypes(exclude=["number", "bool"]):

@@ -1,24 +1,27 @@
 """What every operation is made of, and the read-compute-write that they share."""
 
 import time
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec, TypeVar, cast
 
+import numpy as np
 from pydantic import SerializationInfo, field_serializer
 from pydantic.alias_generators import to_camel
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Graph
-from gpart_neo4j.operations.estimates import Estimate
+from gpart_neo4j.operations.estimates import Estimate, Model, budget, estimate
 from gpart_neo4j.operations.keys import Config
 from gpart_neo4j.operations.summary import Summary
 from gpart_neo4j.stores.base import Destination, Notes, Request, Store
+from gpart_neo4j.team import ALONE, Team
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gpart_neo4j.report.figures import Figure
     from gpart_neo4j.stores.neo4j.store import Neo4jStore
 
 P = ParamSpec("P")
@@ -86,6 +89,25 @@ class Context:
     identify: Literal["keys", "ids"] | None = "keys"
     """How the rows of a `NodeResult` name their nodes, if anyone will look at them."""
     permissions: Permissions = Permissions()
+    reports: bool = False
+    """Whether the result is to have all its figures."""
+    team: Team = ALONE
+
+    def limited(self, request: Request, model: Model) -> Request:
+        """The request, to be refused if its graph cannot fit."""
+        return replace(request, budget=budget(model, self.team.size))
+
+    def estimate(self, request: Request, model: Model) -> Estimate:
+        return estimate(self.store.measure(request), model, self.team.size)
+
+    def shared_out(self, request: Request, partition_property: str | None) -> Request:
+        """The request, for only this rank's parts."""
+        if self.team.size == 1:
+            return request
+        if partition_property is None:
+            raise UsageError("ranks need a `partition_property`, whose parts they share out.")
+        properties = tuple(dict.fromkeys([*request.properties, partition_property]))
+        return replace(request, properties=properties, team=self.team, shared_by=partition_property)
 
     def database(self, purpose: str) -> "Neo4jStore":
         from gpart_neo4j.stores.neo4j.store import Neo4jStore
@@ -104,6 +126,7 @@ class Operation(Generic[P, R]):
     """The configuration's class, typed as a callable so that `P` captures its keys."""
     run: Callable[[Context, Any], R]
     estimator: Callable[[Context, Any], Estimate] | None = None
+    reports: bool = False
 
     def estimate(self, context: Context, config: Config) -> Estimate:
         if self.estimator is None:
@@ -131,6 +154,8 @@ class Outcome:
     """What `sync` will need to tell how much has changed."""
     model: bytes | None = None
     """What `sync` will predict with."""
+    figures: Callable[[Mapping[str, Column]], Iterable["Figure"]] = lambda rows: ()
+    """For a report, given the rows of the answer."""
 
 
 class Stopwatch:
@@ -165,9 +190,10 @@ def execute(
         resolved = config.model_copy(update=outcome.resolved)
         notes = Notes(resolved.model_dump(mode="json", by_alias=True), outcome.facts, outcome.model)
         written = snapshot.write(outcome.columns, notes)
+    node_count, relationship_count = snapshot.graph.totals()
     result = result_type(
-        node_count=snapshot.graph.num_nodes,
-        relationship_count=snapshot.graph.num_relationships,
+        node_count=node_count,
+        relationship_count=relationship_count,
         node_properties_written=written.properties,
         nodes_missed=written.missed_nodes,
         pre_processing_millis=reading,
@@ -177,8 +203,20 @@ def execute(
         configuration=resolved.model_dump(mode="json"),
         **outcome.fields,
     )
+    rows = _rows(snapshot.graph, identifiers, outcome.columns) if identify else {}
     if isinstance(result, NodeResult):
-        # A key may be named like a column of the answer.
-        keys = {f"{k}Key" if k in outcome.columns else k: v for k, v in identifiers.items()}
-        result._columns = {**keys, **outcome.columns}
+        result._columns = rows
+    if context.reports:
+        result._figures = list(outcome.figures(rows))
     return result
+
+
+def _rows(
+    graph: Graph, keys: Mapping[str, Column], answer: Mapping[str, Column]
+) -> dict[str, Column]:
+    """The answers of all ranks. One of them may have no node with some key."""
+    names = dict.fromkeys(name for own in graph.share.team.gather([*keys]) for name in own)
+    missing = np.broadcast_to(np.array(None), int(graph.answered().sum()))
+    # A key may be named like a column of the answer.
+    named = {f"{name}Key" if name in answer else name: keys.get(name, missing) for name in names}
+    return {name: graph.pooled_answers(column) for name, column in {**named, **answer}.items()}

@@ -1,5 +1,6 @@
 """`classify`: learn from the labelled nodes, and label all the target nodes."""
 
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Self
 
@@ -9,16 +10,18 @@ from typing_extensions import TypedDict
 
 from gpart_neo4j import columns, devices
 from gpart_neo4j.catalog import SavedModel
-from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Graph, Indices
-from gpart_neo4j.operations import models
+from gpart_neo4j.graph import Column, Graph, Indices
+from gpart_neo4j.operations import footprints, models
 from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
-from gpart_neo4j.operations.estimates import Estimate, Footprint, estimate
+from gpart_neo4j.operations.estimates import Estimate
 from gpart_neo4j.operations.feature_keys import FeatureKeys, PredictionKeys
 from gpart_neo4j.operations.keys import ModelName, Name, Quality, RunKeys, TrainingKeys
+from gpart_neo4j.operations.predict import answer_figures
+from gpart_neo4j.stores.base import Request
 
 if TYPE_CHECKING:
     from gpart_neo4j.classification.classifier import Fitted
+    from gpart_neo4j.report.figures import Figure
 
 Metric = Annotated[
     Literal["ACCURACY", "F1_MACRO", "F1_WEIGHTED", "F1_MICRO", "ROC_AUC", "AVERAGE_PRECISION"],
@@ -47,7 +50,7 @@ class ClassifyConfig(TrainingKeys, RunKeys, FeatureKeys, PredictionKeys):
     parts: int | None = Field(default=None, ge=1)
     """Cut the graph into this many parts, and train on batches of them."""
     partition_property: Name | None = None
-    """Train on batches of the parts that this property holds."""
+    """Train on batches of the parts that this property holds. Ranks share them out."""
     preset: Literal["paper"] | None = None
     """Use the method exactly as published."""
     scales: int | None = Field(default=None, ge=1, le=16)
@@ -59,6 +62,10 @@ class ClassifyConfig(TrainingKeys, RunKeys, FeatureKeys, PredictionKeys):
     def _one_source_of_batches(self) -> Self:
         self.forbid_together("parts", "partition_property")
         return self
+
+    def training_request(self) -> Request:
+        written = (self.write_property, self.predicted_probability_property)
+        return self.feature_request(self.partition_property, unread=written)
 
 
 @_spelt_twice
@@ -151,13 +158,23 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
         content = None
         if config.model_name or destination:
             content = _saved(fitted, config.model_copy(update=resolved)).to_bytes()
-        if config.model_name and content:
-            context.store.models.save(config.model_name, content, config.replace_model)
-        answer = fitted.classifier.answer(fitted.probability[graph.answered()])
-        return Outcome(fields, answer, device_name, resolved, model=content)
+        if (name := config.model_name) and content:
+            context.team.first(
+                lambda: context.store.models.save(name, content, config.replace_model)
+            )
+        classifier, probability = fitted.classifier, fitted.probability[graph.answered()]
 
-    written = (config.write_property, config.predicted_probability_property)
-    request = config.feature_request(config.partition_property, unread=written)
+        def figures(rows: Mapping[str, Column]) -> "Iterator[Figure]":
+            from gpart_neo4j.report import classifiers
+
+            yield from classifiers.from_truth(classifier.classes.values, fitted.judged)
+            yield from answer_figures(classifier, graph, probability, rows)
+
+        answer = classifier.answer(probability)
+        return Outcome(fields, answer, device_name, resolved, model=content, figures=figures)
+
+    request = context.shared_out(config.training_request(), config.partition_property)
+    request = context.limited(request, footprints.training)
     destination = config.prediction_destination("classify")
     return execute(context, config, ClassifyResult, compute, request, destination)
 
@@ -166,10 +183,7 @@ def _batches(graph: Graph, config: ClassifyConfig) -> Indices | None:
     from gpart_neo4j.classification.classifier import batcher
 
     if name := config.partition_property:
-        _, part = columns.categories(graph.properties[name], name)
-        if missing := int((part < 0).sum()):
-            raise UsageError(f"{missing:,} nodes have no {name!r}. Partition the same selection.")
-        return part
+        return columns.as_parts(graph.properties[name], name)
     return batcher(graph)(config.parts) if config.parts else None
 
 
@@ -205,8 +219,7 @@ def _saved(fitted: "Fitted", config: ClassifyConfig) -> SavedModel:
 
 
 def estimate_classify(context: Context, config: ClassifyConfig) -> Estimate:
-    size = context.store.measure(config.feature_request())
-    return estimate(size, Footprint(700e6, 16_000, 120, 24), Footprint(500e6, 12_000, 50, 8))
+    return context.estimate(config.training_request(), footprints.training)
 
 
-CLASSIFY = Operation("classify", ClassifyConfig, classify, estimate_classify)
+CLASSIFY = Operation("classify", ClassifyConfig, classify, estimate_classify, reports=True)

@@ -1,9 +1,16 @@
-"""The memory that an operation will need, from counts alone."""
+"""The memory that an operation will need, from counts alone, and the refusal of what cannot fit."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
+from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.operations.summary import Summary
-from gpart_neo4j.stores.base import Size
+from gpart_neo4j.stores.base import Budget, Size
+
+# Node numbers, and positions among both ends of all relationships, have 31 bits.
+MOST_NODES = 2_000_000_000
+MOST_RELATIONSHIPS = 1_000_000_000
+_SPREAD = 1.5
 
 
 class Estimate(Summary):
@@ -12,9 +19,11 @@ class Estimate(Summary):
     relationship_count: int
     """The selected relationships, or a bound on them."""
     required_memory: str
-    """The range below, for people."""
+    """The likeliest peak and its range, for people."""
+    bytes_expected: int
+    """The likeliest peak of gpart's processes together. Under torchrun, of one rank."""
     bytes_min: int
-    """The least that gpart's processes are likely to need at their peak."""
+    """The least that it is likely to be. A run is refused if not even this is free."""
     bytes_max: int
     """The most."""
     device_bytes: int
@@ -35,13 +44,56 @@ class Footprint:
         return int(self.fixed + per_node * size.nodes + self.per_relationship * size.relationships)
 
 
-def estimate(size: Size, host: Footprint, device: Footprint | None = None) -> Estimate:
-    low, high = (int(factor * host.of(size)) for factor in (2 / 3, 3 / 2))
+@dataclass(frozen=True)
+class Needs:
+    host: int
+    device: int = 0
+    advice: str = "Select less with `node_labels` or `relationship_types`"
+    """What to change, if that is too much."""
+
+
+Model = Callable[[Size], Needs]
+
+
+def estimate(size: Size, model: Model, ranks: int = 1) -> Estimate:
+    needs = model(_per_rank(size, ranks))
+    low, high = int(needs.host / _SPREAD), int(needs.host * _SPREAD)
     return Estimate(
         node_count=size.nodes,
         relationship_count=size.relationships,
-        required_memory=f"[{low / 2**20:,.0f} MiB ... {high / 2**20:,.0f} MiB]",
+        required_memory=f"{_amount(needs.host)} [{_amount(low)} ... {_amount(high)}]",
+        bytes_expected=needs.host,
         bytes_min=low,
         bytes_max=high,
-        device_bytes=device.of(size) if device else 0,
+        device_bytes=needs.device,
     )
+
+
+def budget(model: Model, ranks: int = 1) -> Budget:
+    def refusal(size: Size) -> GPartError | None:
+        from gpart_neo4j import memory
+
+        share = _per_rank(size, ranks)
+        needs, free = model(share), memory.available()
+        graph = f"{size.nodes:,} nodes and about {size.relationships:,} relationships"
+        if size.nodes > MOST_NODES or share.relationships > MOST_RELATIONSHIPS:
+            return UsageError(
+                f"{graph} are past the limit of {MOST_NODES:,} nodes and {MOST_RELATIONSHIPS:,} "
+                f"relationships. {needs.advice}."
+            )
+        if needs.host / _SPREAD > free:
+            return GPartError(
+                f"{graph} need about {_amount(needs.host)} of memory, but {_amount(free)} is "
+                f"free. {needs.advice}, or set GPART_MEMORY to what may be used."
+            )
+        return None
+
+    return refusal
+
+
+def _per_rank(size: Size, ranks: int) -> Size:
+    return replace(size, nodes=size.nodes // ranks, relationships=size.relationships // ranks)
+
+
+def _amount(count: int) -> str:
+    return f"{count / 2**30:,.1f} GiB" if count >= 2**30 else f"{count / 2**20:,.0f} MiB"

@@ -4,9 +4,11 @@ from typing import Any
 
 from gpart_neo4j import columns
 from gpart_neo4j.graph import Graph
+from gpart_neo4j.operations import footprints
 from gpart_neo4j.operations.base import Context, Operation, Outcome, execute
+from gpart_neo4j.operations.estimates import Estimate
 from gpart_neo4j.operations.keys import Name
-from gpart_neo4j.operations.weighting import CutKeys, CutResult
+from gpart_neo4j.operations.weighting import CutKeys, CutResult, cut_figures
 
 
 class EvaluateConfig(CutKeys):
@@ -36,10 +38,18 @@ def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
             value if isinstance(value, str | int | float) else str(value) for value in values
         ]
         unassigned = graph.num_nodes - scored.num_nodes
-        return Outcome(scores | {"part_ids": part_ids, "unassigned_node_count": unassigned})
+        return Outcome(
+            scores | {"part_ids": part_ids, "unassigned_node_count": unassigned},
+            figures=lambda rows: cut_figures(scored, part[assigned], part_ids),
+        )
 
-    request = config.cut_request(config.partition_property)
+    request = config.cut_request(config.partition_property, with_types=context.reports)
+    request = context.limited(request, footprints.scoring)
     return execute(context, config, EvaluateResult, compute, request)
 
 
-EVALUATE = Operation("evaluate", EvaluateConfig, evaluate)
+def estimate_evaluate(context: Context, config: EvaluateConfig) -> Estimate:
+    return context.estimate(config.weighted_request(), footprints.scoring)
+
+
+EVALUATE = Operation("evaluate", EvaluateConfig, evaluate, estimate_evaluate, reports=True)

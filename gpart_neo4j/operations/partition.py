@@ -9,13 +9,14 @@ from gpart_neo4j import columns, devices, features
 from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Graph, Indices
-from gpart_neo4j.operations import models
+from gpart_neo4j.operations import footprints, models
 from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
-from gpart_neo4j.operations.estimates import Estimate, Footprint, estimate
+from gpart_neo4j.operations.estimates import Estimate, Needs
 from gpart_neo4j.operations.gap_keys import GapKeys
 from gpart_neo4j.operations.keys import AnswerKeys, ModelName, Quality, RunKeys
-from gpart_neo4j.operations.weighting import CutKeys, CutResult
-from gpart_neo4j.partitioning.goal import Goal
+from gpart_neo4j.operations.weighting import CutKeys, CutResult, cut_figures
+from gpart_neo4j.partitioning.goal import Goal, require_enough_nodes
+from gpart_neo4j.stores.base import Size
 
 
 class PartitionConfig(GapKeys, RunKeys, CutKeys, AnswerKeys):
@@ -47,6 +48,14 @@ class PartitionConfig(GapKeys, RunKeys, CutKeys, AnswerKeys):
     def goal(self, graph: Graph) -> Goal:
         weight_key = "balance" if self.balance == "relationships" else "node_weight_property"
         return Goal(self.parts, self.imbalance, self.node_weights(graph), weight_key)
+
+    def needs(self, size: Size) -> Needs:
+        require_enough_nodes(size.nodes, self.parts)
+        if self.method == "gap" or self.model_name:
+            return footprints.gap(size, self.parts)
+        if self.method == "multilevel":
+            return footprints.multilevel(size)
+        return footprints.native(size, self.parts, self.method == "metis" or self.quality == "fast")
 
 
 class PartitionResult(CutResult, NodeResult):
@@ -87,9 +96,10 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
             cut.device,
             {"method": plan.method, "device": cut.device, "feature_properties": inputs or None},
             facts(graph, fields),
+            figures=lambda rows: cut_figures(graph, part, range(config.parts)),
         )
 
-    request = config.cut_request(*inputs)
+    request = context.limited(config.cut_request(*inputs, with_types=context.reports), config.needs)
     destination = config.destination("partition", partitionId=config.write_property)
     return execute(context, config, PartitionResult, compute, request, destination)
 
@@ -117,18 +127,7 @@ def _gap_inputs(config: PartitionConfig, saved: SavedModel | None) -> list[str]:
 
 
 def estimate_partition(context: Context, config: PartitionConfig) -> Estimate:
-    size = context.store.measure(config.weighted_request(*config.feature_properties or ()))
-    # The ties of each node to each part are kept in a table only while that is small.
-    table = 4 * config.parts if size.nodes * config.parts <= 150e6 else 0
-    if config.method == "gap" or config.model_name:
-        soft = Footprint(700e6, 3000 + 60 * config.parts, 300, 24)
-        return estimate(size, soft, soft)
-    tensors = Footprint(400e6, 200, 220)
-    if config.method == "multilevel":
-        return estimate(size, tensors, tensors)
-    is_lean = config.method == "metis" or config.quality == "fast" or size.relationships > 10e6
-    native = Footprint(200e6, 150, 110) if is_lean else Footprint(230e6, 250 + table, 220)
-    return estimate(size, native, tensors)
+    return context.estimate(config.weighted_request(*config.feature_properties or ()), config.needs)
 
 
-PARTITION = Operation("partition", PartitionConfig, partition, estimate_partition)
+PARTITION = Operation("partition", PartitionConfig, partition, estimate_partition, reports=True)

@@ -1,5 +1,6 @@
 """`predict`: apply a saved classifier."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,16 +9,17 @@ from pydantic.alias_generators import to_camel
 from gpart_neo4j import devices
 from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Column, Graph
-from gpart_neo4j.operations import models
+from gpart_neo4j.graph import Column, Graph, Matrix
+from gpart_neo4j.operations import footprints, models
 from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
-from gpart_neo4j.operations.estimates import Estimate, Footprint, estimate
+from gpart_neo4j.operations.estimates import Estimate
 from gpart_neo4j.operations.feature_keys import PredictionKeys
-from gpart_neo4j.operations.keys import ModelName, Names, RunKeys, SubgraphKeys
+from gpart_neo4j.operations.keys import ModelName, Name, Names, RunKeys, SubgraphKeys
 from gpart_neo4j.stores.base import Focus, Request
 
 if TYPE_CHECKING:
     from gpart_neo4j.classification.classifier import Classifier
+    from gpart_neo4j.report.figures import Figure
 
 _NODE_KEYS = ("node_labels", "node_query", "target_node_labels")
 _RELATIONSHIP_KEYS = ("relationship_types", "relationship_query", "relationship_weight_property")
@@ -33,6 +35,8 @@ class PredictConfig(RunKeys, SelectionKeys, PredictionKeys):
 
     model_name: ModelName
     """The classifier that classify saved."""
+    partition_property: Name | None = None
+    """Under torchrun, the property whose parts the ranks share out. Default: the training's."""
 
 
 class PredictResult(NodeResult):
@@ -47,10 +51,18 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
     classifier, request = prepare(context, config, saved)
 
     def compute(graph: Graph) -> Outcome:
-        answer = apply(classifier, graph, device_name, config.concurrency)
-        fields = {"classes": list(classifier.classes.values)}
-        return Outcome(fields, answer, device_name, {"device": device_name}, model=saved.to_bytes())
+        probability = apply(classifier, graph, device_name, config.concurrency)
+        return Outcome(
+            {"classes": list(classifier.classes.values)},
+            classifier.answer(probability),
+            device_name,
+            {"device": device_name},
+            model=saved.to_bytes(),
+            figures=lambda rows: answer_figures(classifier, graph, probability, rows),
+        )
 
+    trained_on = saved.description.get("configuration", {}).get("partitionProperty")
+    request = context.shared_out(request, config.partition_property or trained_on)
     destination = config.prediction_destination("predict")
     return execute(context, config, PredictResult, compute, request, destination)
 
@@ -58,8 +70,7 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
 def estimate_predict(context: Context, config: PredictConfig) -> Estimate:
     saved = models.load(context.store, config.model_name, "classifier")
     config = _selecting_as_trained(config, saved, context.store.has_labels)
-    size = context.store.measure(prepare(context, config, saved)[1])
-    return estimate(size, Footprint(600e6, 12_000, 100, 20), Footprint(500e6, 8_000, 50, 8))
+    return context.estimate(prepare(context, config, saved)[1], footprints.predicting)
 
 
 def prepare(
@@ -73,23 +84,30 @@ def prepare(
         context.permissions.require_text_model(name)
     task = classifier.task
     names = [*classifier.encoding.properties, task.target_property, task.split_property]
-    return classifier, replace(
+    request = replace(
         keys.request(with_types=True),
         optional_properties=tuple(filter(None, names)),
         focus=Focus(tuple(keys.target_node_labels or ()), ""),
     )
+    return classifier, context.limited(request, footprints.predicting)
 
 
-def apply(
-    classifier: "Classifier", graph: Graph, device_name: str, threads: int
-) -> dict[str, Column]:
+def apply(classifier: "Classifier", graph: Graph, device_name: str, threads: int) -> Matrix:
+    """The probabilities of the nodes that get an answer."""
     features = classifier.encoding.properties
     if features and graph.properties.keys().isdisjoint(features):
         names = ", ".join(map(repr, features))
         raise UsageError(f"no selected node has any of the model's features: {names}.")
     with devices.using(device_name, threads, graph.num_nodes) as device:
-        probability = classifier.probabilities(graph, device)
-    return classifier.answer(probability[graph.answered()])
+        return classifier.probabilities(graph, device)[graph.answered()]
+
+
+def answer_figures(
+    classifier: "Classifier", graph: Graph, probability: Matrix, rows: Mapping[str, Column]
+) -> "Iterator[Figure]":
+    from gpart_neo4j.report import classifiers
+
+    return classifiers.from_answers(rows, graph.pooled_answers(classifier.certainty(probability)))
 
 
 def _selecting_as_trained(
@@ -110,4 +128,4 @@ def _selecting_as_trained(
     return PredictConfig.parse({key: trained.get(to_camel(key)) for key in inherited} | given)
 
 
-PREDICT = Operation("predict", PredictConfig, predict, estimate_predict)
+PREDICT = Operation("predict", PredictConfig, predict, estimate_predict, reports=True)

@@ -1,6 +1,5 @@
 """`sync`: bring written results up to date with the graph."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -10,7 +9,7 @@ from gpart_neo4j import columns, devices
 from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import UsageError, unknown_name
 from gpart_neo4j.graph import Graph, Indices
-from gpart_neo4j.operations import partition, predict
+from gpart_neo4j.operations import footprints, partition, predict
 from gpart_neo4j.operations.base import Context, Operation, Outcome, Result, execute
 from gpart_neo4j.operations.keys import Name, RunKeys, ThreadKeys
 from gpart_neo4j.operations.partition import PartitionConfig
@@ -95,7 +94,8 @@ def _partition(context: Context, config: SyncConfig, record: StoredResult) -> Sy
             part = incremental.update(
                 problem, goal, old, old_parts, budget, device, config.random_seed
             )
-        moved = incremental.moves(old, part)
+        flows = incremental.flows(old, part)
+        moved = flows.total()
         if config.max_moves is not None and moved > config.max_moves * (old >= 0).sum():
             raise UsageError(
                 f"balancing {record.property!r} takes {moved:,} moves, "
@@ -103,16 +103,14 @@ def _partition(context: Context, config: SyncConfig, record: StoredResult) -> Sy
             )
         scores = keys.scores(graph, part, keys.parts)
         details = {"edgeCut": scores["edge_cut"], "imbalance": scores["imbalance"]}
-        fields = _fields(
-            record, int((old < 0).sum()), moved, details | {"moves": _flows(old, part)}
-        )
+        moves = [{"from": a, "to": b, "nodes": count} for (a, b), count in sorted(flows.items())]
+        fields = _fields(record, int((old < 0).sum()), moved, details | {"moves": moves})
         facts = partition.facts(graph, scores)
         return Outcome(fields, {"partitionId": part.astype("int64")}, device_name, facts=facts)
 
     destination = _destination(config, record, partitionId=record.property)
-    return execute(
-        context, keys, SyncResult, compute, _with_threads(keys.cut_request(), config), destination
-    )
+    request = context.limited(_with_threads(keys.cut_request(), config), footprints.multilevel)
+    return execute(context, keys, SyncResult, compute, request, destination)
 
 
 def _allowance(
@@ -135,12 +133,6 @@ def _allowance(
     return resizing or min(_MOST_MOVES, 2 * change)
 
 
-def _flows(old: Indices, part: Indices) -> list[dict[str, int]]:
-    moved = (old >= 0) & (old != part)
-    pairs = Counter(zip(old[moved].tolist(), part[moved].tolist(), strict=True))
-    return [{"from": a, "to": b, "nodes": count} for (a, b), count in sorted(pairs.items())]
-
-
 def _prediction(context: Context, config: SyncConfig, record: StoredResult) -> SyncResult:
     content = context.store.models.load(result_model_name(record.token))
     saved = SavedModel.from_bytes(content, f"the model of {record.property!r}")
@@ -151,7 +143,9 @@ def _prediction(context: Context, config: SyncConfig, record: StoredResult) -> S
     device_name = devices.resolve(config.device)
 
     def compute(graph: Graph) -> Outcome:
-        answer = predict.apply(classifier, graph, device_name, config.concurrency)
+        answer = classifier.answer(
+            predict.apply(classifier, graph, device_name, config.concurrency)
+        )
         column = "predictedClass" if "predictedClass" in graph.previous else record.column
         had = columns.present(graph.previous[column])
         moved = int((had & columns.differ(graph.previous[column], answer[column])).sum())

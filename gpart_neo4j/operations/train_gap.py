@@ -9,11 +9,13 @@ from gpart_neo4j import columns, devices, features
 from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Graph
-from gpart_neo4j.operations import models
+from gpart_neo4j.operations import footprints, models
 from gpart_neo4j.operations.base import Context, Operation, Result, Stopwatch
+from gpart_neo4j.operations.estimates import Estimate, Needs, estimate
 from gpart_neo4j.operations.gap_keys import GapKeys
 from gpart_neo4j.operations.keys import ModelName, Name, RunKeys
 from gpart_neo4j.operations.weighting import WeightKeys
+from gpart_neo4j.stores.base import Request, Size
 
 _MOST_GRAPHS = 10_000
 
@@ -31,6 +33,12 @@ class TrainGapConfig(GapKeys, RunKeys, WeightKeys):
     """A node property whose values tell several training graphs apart."""
     replace_model: bool = False
     """Replace a model of the same name."""
+
+    def training_request(self) -> Request:
+        return self.weighted_request(self.graph_property, *self.feature_properties or ())
+
+    def needs(self, size: Size) -> Needs:
+        return footprints.gap(size, self.parts)
 
 
 class TrainGapResult(Result):
@@ -91,7 +99,7 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
 
 
 def _training_graphs(context: Context, config: TrainGapConfig) -> Iterator[Graph]:
-    request = config.weighted_request(config.graph_property, *config.feature_properties or ())
+    request = context.limited(config.training_request(), config.needs)
     for store in context.store.members():
         with store.open(request) as snapshot:
             whole = config.weigh_relationships(snapshot.graph)
@@ -113,4 +121,10 @@ def _split(graph: Graph, name: str | None) -> list[Graph]:
     return [graph.subgraph(member == code) for code in range(len(values))]
 
 
-TRAIN_GAP = Operation("train-gap", TrainGapConfig, train_gap)
+def estimate_train_gap(context: Context, config: TrainGapConfig) -> Estimate:
+    sizes = [store.measure(config.training_request()) for store in context.store.members()]
+    nodes, relationships = sum(s.nodes for s in sizes), sum(s.relationships for s in sizes)
+    return estimate(Size(nodes, relationships, sizes[0].values_per_node), config.needs)
+
+
+TRAIN_GAP = Operation("train-gap", TrainGapConfig, train_gap, estimate_train_gap)

@@ -1,8 +1,8 @@
 """What a cut and a part weigh: the keys and fields that the partitioning operations share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
@@ -14,6 +14,9 @@ from gpart_neo4j.operations.base import Result
 from gpart_neo4j.operations.keys import Config, Name, Names, SubgraphKeys
 from gpart_neo4j.partitioning import traffic
 from gpart_neo4j.stores.base import Request
+
+if TYPE_CHECKING:
+    from gpart_neo4j.report.figures import Figure
 
 
 class WeightKeys(SubgraphKeys):
@@ -79,10 +82,12 @@ class CutKeys(WeightKeys):
     replicate_hubs: int = Field(default=0, ge=0)
     """Also copy this many of the nodes that have the most relationships."""
 
-    def cut_request(self, *properties: str | None) -> Request:
+    def cut_request(self, *properties: str | None, with_types: bool = False) -> Request:
         queries = [Query.of(given) for given in self.workload or ()]
+        request = self.weighted_request(*properties)
         return replace(
-            self.weighted_request(*properties),
+            request,
+            with_types=with_types or request.with_types,
             with_labels=tuple(self.replicate_labels or ()),
             workload=tuple((query.query, query.frequency) for query in queries),
         )
@@ -107,6 +112,12 @@ class CutKeys(WeightKeys):
             fields["replicated_node_count"] = int(copied.sum())
             fields["storage_overhead"] = traffic.overhead(graph, copied, num_parts)
         return fields
+
+
+def cut_figures(graph: Graph, part: Indices, names: Sequence[Any]) -> "Iterator[Figure]":
+    from gpart_neo4j.report import cuts
+
+    return cuts.from_graph(graph, part, names)
 
 
 class CutResult(Result):

@@ -29,11 +29,7 @@ class Goal:
         return (1 + self.imbalance) * even_share(self.node_weight, self.num_parts)
 
     def require_feasible(self) -> None:
-        if self.num_parts > len(self.node_weight):
-            raise UsageError(
-                f"{len(self.node_weight):,} nodes cannot fill {self.num_parts:,} parts. "
-                "Lower `parts`."
-            )
+        require_enough_nodes(len(self.node_weight), self.num_parts)
         if (heaviest := self.node_weight.max()) > self.capacity:
             raise self.refusal(f"one node weighs {heaviest:,.10g}")
 
@@ -43,6 +39,11 @@ class Goal:
             f"{self.capacity:,.10g}. Raise `imbalance`, lower `parts` "
             f"or change `{self.weight_key}`."
         )
+
+
+def require_enough_nodes(num_nodes: int, num_parts: int) -> None:
+    if num_parts > num_nodes:
+        raise UsageError(f"{num_nodes:,} nodes cannot fill {num_parts:,} parts. Lower `parts`.")
 
 
 def even_share(node_weight: Floats, num_parts: int) -> float:

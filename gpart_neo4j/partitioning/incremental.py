@@ -1,5 +1,7 @@
 """Bringing a partition up to date while moving few nodes."""
 
+from collections import Counter
+
 import numpy as np
 import torch
 
@@ -35,5 +37,7 @@ def update(
     return repair(problem, goal, part)
 
 
-def moves(old: Indices, part: Indices) -> int:
-    return int(np.count_nonzero((old >= 0) & (old != part)))
+def flows(old: Indices, part: Indices) -> Counter[tuple[int, int]]:
+    """How many old nodes go from each part to each other."""
+    moved = (old >= 0) & (old != part)
+    return Counter(zip(old[moved].tolist(), part[moved].tolist(), strict=True))

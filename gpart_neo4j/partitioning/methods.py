@@ -8,6 +8,7 @@ from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.graph import Graph, Indices, Matrix
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.goal import Goal
+from gpart_neo4j.partitioning.limits import GPU_BYTES_PER_EDGE
 from gpart_neo4j.partitioning.native import portfolio
 from gpart_neo4j.partitioning.native.libraries import libraries
 from gpart_neo4j.partitioning.problem import Problem
@@ -63,11 +64,18 @@ def solve(problem: Problem, goal: Goal, plan: Plan) -> Cut:
 
 
 def _auto(problem: Problem, plan: Plan) -> Cut:
-    wants_gpu = plan.device != "auto" or problem.num_edges >= _GPU_EDGES
-    if wants_gpu and devices.resolve(plan.device) != "cpu":
+    if _wants_gpu(problem, plan.device):
         return _multilevel(problem, plan)
     with progress.stage("Partitioning"):
         return Cut(*portfolio.solve(problem, plan.quality, plan.seed, plan.threads))
+
+
+def _wants_gpu(problem: Problem, device: str) -> bool:
+    if device != "auto":
+        return devices.resolve(device) != "cpu"
+    if problem.num_edges < _GPU_EDGES or (name := devices.resolve(device)) == "cpu":
+        return False
+    return devices.free_bytes(name) > GPU_BYTES_PER_EDGE * (problem.num_edges + problem.num_nodes)
 
 
 def _metis(problem: Problem, plan: Plan) -> Cut:

@@ -1,13 +1,14 @@
 """The seam between operations and stores."""
 
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from gpart_neo4j import columns
-from gpart_neo4j.errors import UsageError, unknown_name
+from gpart_neo4j.errors import GPartError, UsageError, unknown_name
 from gpart_neo4j.graph import Column, Floats, Graph, Integers
+from gpart_neo4j.team import ALONE, Team
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,17 @@ class Focus:
 
     labels: tuple[str, ...]
     target: str
+
+
+@dataclass(frozen=True)
+class Size:
+    nodes: int
+    relationships: int
+    values_per_node: float = 0
+
+
+Budget = Callable[[Size], GPartError | None]
+"""The refusal that a graph of some size gets, if any."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,10 @@ class Request:
     """Queries that return paths, and how often each runs."""
     key_property: str | None = None
     threads: int = 1
+    team: Team = ALONE
+    shared_by: str | None = None
+    """With several ranks, the property whose parts they share out."""
+    budget: Budget | None = None
 
 
 @dataclass(frozen=True)
@@ -105,13 +121,6 @@ class StoredResult:
 def result_model_name(token: str) -> str:
     """Where a prediction keeps its own copy of its model. No user's name has a colon."""
     return f"result:{token}"
-
-
-@dataclass(frozen=True)
-class Size:
-    nodes: int
-    relationships: int
-    values_per_node: float
 
 
 class Snapshot(Protocol):
@@ -175,16 +184,20 @@ def relationship_weights(
     name = request.weight_property
     if name is None or column is None:
         return None
-    if len(column) and not columns.present(column).any():
+    if request.team.any(len(column)) and not request.team.any(columns.present(column).any()):
         raise unknown_name("no selected relationship has the property", name, known)
     return columns.as_weights(column, name, "relationship_weight_property")
 
 
-def require_values(properties: Mapping[str, Column], known: Iterable[str]) -> None:
-    """Refuse a property that was asked for, and that no node turns out to have."""
-    for name, column in properties.items():
-        if not columns.present(column).any():
+def with_values(
+    properties: Mapping[str, Column], request: Request, known: Iterable[str]
+) -> dict[str, Column]:
+    """The properties that some node has. Refuses one that was asked for and that none has."""
+    filled = request.team.union(n for n, c in properties.items() if columns.present(c).any())
+    for name in request.properties:
+        if name not in filled:
             raise unknown_name("no selected node has the property", name, known)
+    return {name: column for name, column in properties.items() if name in filled}
 
 
 def width_of(sample: Sequence[Mapping[str, Any]], request: Request) -> float:

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from gpart_neo4j import columns
 from gpart_neo4j.errors import UsageError, unknown_name
 from gpart_neo4j.graph import Column, Graph, Integers
 from gpart_neo4j.home import home_folder
-from gpart_neo4j.stores import base
+from gpart_neo4j.stores import base, halo
 from gpart_neo4j.stores.base import (
     Destination,
     NodeSelection,
@@ -22,6 +23,7 @@ from gpart_neo4j.stores.base import (
 )
 from gpart_neo4j.stores.model_folder import ModelFolder
 from gpart_neo4j.stores.tables import KEY, Tables, to_column
+from gpart_neo4j.team import WHOLE, Share
 
 
 @dataclass(frozen=True)
@@ -71,16 +73,21 @@ class FileStore:
                 "A graph in files has no labels and runs no Cypher."
             )
         tables = Tables.read(self._folders[0])
+        if request.budget and (refusal := request.budget(_size(tables, request))):
+            raise refusal
         key_name = request.key_property or KEY
-        key = _node_column(tables, key_name)
+        key = _node_column(tables.nodes, key_name)
         if request.key_property:
             base.require_key(key, key_name)
-        return nullcontext(FileSnapshot(_graph(tables, request), {key_name: key}))
+        share, nodes = WHOLE, tables.nodes
+        if name := request.shared_by:
+            share = Share.deal(request.team, columns.as_parts(_node_column(nodes, name), name))
+            nodes = nodes.take(share.own(np.arange(len(nodes))))
+        graph = replace(_structure(tables, request, share), properties=_properties(nodes, request))
+        return nullcontext(FileSnapshot(graph, {key_name: share.own(key)}))
 
     def measure(self, request: Request) -> base.Size:
-        tables = Tables.read(self._folders[0])
-        width = base.width_of(tables.nodes[:50].to_pylist(), request)
-        return base.Size(len(tables.nodes), len(tables.edges), width)
+        return _size(Tables.read(self._folders[0]), request)
 
     def results(self) -> list[StoredResult]:
         return []
@@ -92,7 +99,12 @@ class FileStore:
         """Nothing stays open between reads."""
 
 
-def _graph(tables: Tables, request: Request) -> Graph:
+def _size(tables: Tables, request: Request) -> base.Size:
+    width = base.width_of(tables.nodes[:50].to_pylist(), request)
+    return base.Size(len(tables.nodes), len(tables.edges), width)
+
+
+def _structure(tables: Tables, request: Request, share: Share) -> Graph:
     source, target = tables.ends()
     type_names, type_code = tables.types() or ((), None)
     keep: slice | Column = slice(None)
@@ -105,29 +117,32 @@ def _graph(tables: Tables, request: Request) -> Graph:
         if name not in tables.edges.column_names:
             raise unknown_name("no relationship has the property", name, tables.edges.column_names)
         weights = to_column(tables.edges[name])[keep]
-
-    properties = {name: _node_column(tables, name) for name in request.properties}
-    base.require_values(properties, tables.nodes.column_names)
-    base.require_known(request.excluded, tables.nodes.column_names, "no node has the property")
-    skipped = {KEY, request.key_property, *(request.all_but or ())}
-    for name in tables.nodes.column_names:
-        discovered = request.all_but is not None and name not in skipped
-        if name not in properties and (discovered or name in request.optional_properties):
-            column = to_column(tables.nodes[name])
-            if columns.present(column).any():
-                properties[name] = column
-    return Graph(
+    whole = Graph(
         num_nodes=len(tables.nodes),
         source=source[keep],
         target=target[keep],
         weight=base.relationship_weights(weights, request, tables.edges.column_names),
-        properties=properties,
         type_names=type_names,
         type_code=None if type_code is None else type_code[keep],
     )
+    return halo.settle(whole, share)
 
 
-def _node_column(tables: Tables, name: str) -> Column:
-    if name not in tables.nodes.column_names:
-        raise unknown_name("no node has the property", name, tables.nodes.column_names)
-    return to_column(tables.nodes[name])
+def _properties(nodes: pa.Table, request: Request) -> dict[str, Column]:
+    base.require_known(request.excluded, nodes.column_names, "no node has the property")
+    skipped = {KEY, request.key_property, *(request.all_but or ())}
+    others = [
+        name
+        for name in nodes.column_names
+        if name in request.optional_properties
+        or (request.all_but is not None and name not in skipped)
+    ]
+    names = dict.fromkeys([*request.properties, *others])
+    found = {name: _node_column(nodes, name) for name in names}
+    return base.with_values(found, request, nodes.column_names)
+
+
+def _node_column(nodes: pa.Table, name: str) -> Column:
+    if name not in nodes.column_names:
+        raise unknown_name("no node has the property", name, nodes.column_names)
+    return to_column(nodes[name])

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gpart_neo4j.classification import batches, saving
+from gpart_neo4j.classification import classifier, saving
 from gpart_neo4j.classification.classifier import Plan, fit
 from gpart_neo4j.classification.task import Task
 from gpart_neo4j.errors import UsageError
@@ -33,7 +33,7 @@ def test_every_method_learns_from_neighbours(device, method, paper):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_learns_on_batches_of_parts(device, method, monkeypatch):
-    monkeypatch.setattr(batches, "_MOST_ACTIVATIONS", 0)
+    monkeypatch.setattr(classifier, "_MOST_VALUES", 60_000)
     overrides = {"epochs": 15, "batch_size": 200, "layers": 2}
     plan = Plan(
         method,

@@ -13,7 +13,7 @@ from gpart_neo4j.classification.models.graph_inception import PaperBlock
 from gpart_neo4j.classification.models.layers import InputLayer
 from gpart_neo4j.classification.models.sage import SageLayer
 from gpart_neo4j.classification.neighborhood import Neighborhood
-from gpart_neo4j.classification.propagation import labels_nearby
+from gpart_neo4j.classification.propagation import labels_further
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.classification.relations import Detail, Relations
 from tests.graphs import communities, graph_of
@@ -77,10 +77,10 @@ def test_sparse_input_gives_the_dense_output_and_gradient(device):
 def test_a_node_never_sees_its_own_label_even_echoed(scene):
     _, hood, _ = scene
     known, y = torch.arange(60), torch.eye(3)[torch.arange(60) % 3]
-    before = labels_nearby(hood, known, y)
+    before = labels_further(hood, known, y)
     for node in range(0, 60, 7):
         changed = y.clone()
         changed[node] = y[node].roll(1)
-        after = labels_nearby(hood, known, changed)
+        after = labels_further(hood, known, changed)
         assert torch.equal(after[node], before[node])
         assert not torch.equal(after, before)

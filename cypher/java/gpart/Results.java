@@ -88,6 +88,7 @@ public final class Results {
         public Long nodeCount;
         public Long relationshipCount;
         public String requiredMemory;
+        public Long bytesExpected;
         public Long bytesMin;
         public Long bytesMax;
         public Long deviceBytes;

@@ -10,12 +10,17 @@ from gpart_neo4j.graph import Column, Graph, Integers, Mask
 _FEWEST_TO_TELL = 20
 
 
-def usable(properties: Mapping[str, Column], target: Column, seen: Integers) -> list[str]:
-    """All but identifiers, and what only restates the classes of the `seen` nodes."""
+def usable(
+    properties: Mapping[str, Column], target: Column, seen: Integers, stride: int = 1
+) -> list[str]:
+    """All but identifiers, and what only restates the classes of the `seen` nodes.
+
+    The rows may be a sample, of every `stride`-th node.
+    """
     return [
         name
         for name, column in properties.items()
-        if not _is_identifier(column) and not restates(column[seen], target[seen])
+        if not _is_identifier(column, stride) and not restates(column[seen], target[seen])
     ]
 
 
@@ -37,14 +42,14 @@ def restates(column: Column, target: Column) -> bool:
     return is_mark or 1 < len(pairs) == len({label for _, label in pairs})
 
 
-def _is_identifier(column: Column) -> bool:
+def _is_identifier(column: Column, stride: int) -> bool:
     """Unique, and either a running number or a single word. A key needs no constraint to be one."""
     values = column[columns.present(column)].tolist()
     kinds = set(map(type, values))
     if len(values) < _FEWEST_TO_TELL or kinds not in ({int}, {str}) or len({*values}) < len(values):
         return False
     if kinds == {int}:
-        return bool(max(values) - min(values) < 2 * len(values))
+        return bool(max(values) - min(values) < 2 * stride * len(values))
     return len({*map(len, values)}) <= 4 and not np.any([" " in v or "-" in v[4:5] for v in values])
 
 

@@ -19,7 +19,7 @@ class ClusterLayer(nn.Module):
 
     def forward(self, h: Input, hood: Neighborhood) -> Tensor:
         message, own = self.linear(h).chunk(2, dim=1)
-        out: Tensor = (hood.adjacency @ message + 2 * message) / (hood.degree + 1) + own
+        out: Tensor = (hood.sum(message) + 2 * message) / (hood.degree + 1) + own
         return out
 
 

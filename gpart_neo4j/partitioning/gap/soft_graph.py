@@ -40,7 +40,7 @@ class SoftGraph:
         share = problem.node_weight / problem.node_weight.sum()
         return cls(
             problem,
-            SparseOperator.from_scipy(adjacency, device, symmetric=True),
+            SparseOperator(adjacency, device, symmetric=True),
             degree=torch.tensor(adjacency.sum(axis=1), dtype=torch.float32, device=device),
             share=torch.tensor(share, dtype=torch.float32, device=device),
         )

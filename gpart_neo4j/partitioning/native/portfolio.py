@@ -6,13 +6,11 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from gpart_neo4j.graph import Indices
+from gpart_neo4j.partitioning import limits
 from gpart_neo4j.partitioning.native.isolated import with_isolated, without_isolated
 from gpart_neo4j.partitioning.native.libraries import Libraries, is_installed, libraries
 from gpart_neo4j.partitioning.problem import Problem
 
-# Mt-KaHyPar keeps a gain for each node and part.
-_MOST_GAINS = 150_000_000
-_HUGE = 10_000_000
 _SMALL = 100_000
 _FEW_PARTS = 128
 _LEAN_TRIES, _GENERATIONS, _PARENTS = 3, 2, 5
@@ -30,7 +28,7 @@ def solve(problem: Problem, quality: str, seed: int, threads: int) -> tuple[Indi
             return _best(native, seed, threads), "portfolio"
         if _prefers_kaminpar(problem, quality):
             return native.kaminpar(_kaminpar_preset(problem, quality), seed), "kaminpar"
-        if problem.num_nodes * problem.num_parts > _MOST_GAINS:
+        if problem.num_nodes * problem.num_parts > limits.MOST_GAINS:
             return native.mtkahypar("LARGE_K", seed), "mtkahypar"
         part = native.mtkahypar("lean", seed)
         if quality != "fast" and problem.num_edges < _SMALL:
@@ -53,7 +51,7 @@ def _kaminpar_preset(problem: Problem, quality: str) -> str:
 
 
 def _is_large(problem: Problem) -> bool:
-    return problem.num_nodes * problem.num_parts > _MOST_GAINS or problem.num_edges > _HUGE
+    return limits.is_large(problem.num_nodes, problem.num_edges, problem.num_parts)
 
 
 def _is_mesh_like(problem: Problem) -> bool:

@@ -1,12 +1,13 @@
 """The values that a result can hold, by which gpart tells its own from a later writer's."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from gpart_neo4j import columns
 from gpart_neo4j.graph import Column, Mask
+from gpart_neo4j.team import Team
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,19 @@ class Domain:
         if isinstance(column[0], list):
             return cls("list")
         return cls("listed", values=columns.categories(column, "answer")[0])
+
+    @classmethod
+    def across(cls, team: Team, column: Column) -> "Domain":
+        """The domain of all ranks' answers together."""
+        own = asdict(cls.of(column)) if len(column) else None
+        domains = [cls(**fields) for fields in team.gather(own) if fields]
+        listed = {columns.identity(v): v for domain in domains for v in domain.values or ()}
+        return cls(
+            domains[0].type,
+            min(domain.low for domain in domains),
+            max(domain.high for domain in domains),
+            [*listed.values()] or None,
+        )
 
     def contains(self, column: Column) -> Mask:
         if self.type == "list":

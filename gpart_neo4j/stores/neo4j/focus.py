@@ -8,23 +8,25 @@ from gpart_neo4j import columns
 from gpart_neo4j.errors import unknown_name
 from gpart_neo4j.graph import Column, Mask
 from gpart_neo4j.stores.base import Focus
+from gpart_neo4j.team import Share
 
 
 def choose_focus(
-    focus: Focus | None, labels: Mapping[str, Mask], properties: Mapping[str, Column]
+    focus: Focus | None, labels: Mapping[str, Mask], properties: Mapping[str, Column], share: Share
 ) -> tuple[tuple[str, ...], Mask | None]:
     """The labels in focus and their nodes. No mask means all nodes."""
     if focus is None:
         return (), None
     chosen = focus.labels
     if not chosen and focus.target in properties:
-        chosen = _carrying(columns.present(properties[focus.target]), labels)
+        carries = share.pooled(columns.present(properties[focus.target]))
+        chosen = _carrying(carries, {name: share.pooled(has) for name, has in labels.items()})
     if not chosen:
         return (), None
     if labels.keys().isdisjoint(chosen):
         raise unknown_name("no selected node has the label", chosen[0], labels)
     mask = np.logical_or.reduce([labels[name] for name in chosen if name in labels])
-    return tuple(sorted(chosen)), None if mask.all() else mask
+    return tuple(sorted(chosen)), mask if share.team.any(not mask.all()) else None
 
 
 def _carrying(carries: Mask, labels: Mapping[str, Mask]) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from gpart_neo4j import columns
 from gpart_neo4j.graph import Column
-from gpart_neo4j.stores.base import Request
 from gpart_neo4j.stores.neo4j import cypher
 from gpart_neo4j.stores.neo4j.schema import Schema
 
@@ -19,10 +18,9 @@ class Keys:
     rules: tuple[tuple[tuple[str, ...], str], ...]
 
     @classmethod
-    def of(cls, request: Request, schema: Schema) -> "Keys":
-        labels = request.nodes.labels
-        if request.key_property:
-            return cls(((labels, request.key_property),))
+    def of(cls, schema: Schema, labels: tuple[str, ...], key_property: str | None) -> "Keys":
+        if key_property:
+            return cls(((labels, key_property),))
         return cls(
             tuple(
                 ((label,), name)

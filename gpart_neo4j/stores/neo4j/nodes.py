@@ -64,8 +64,8 @@ def evaluate(
     threads: int = 1,
 ) -> list[Column]:
     """A column per expression over `n`, a row per ascending id. A deleted node has no values."""
-    if not expressions:
-        return []
+    if not (expressions and len(ids)):
+        return [np.empty(0, object) for _ in expressions]
     # collect() drops nulls, which would shift later values onto the wrong nodes. No property can
     # hold a map, so an empty one stands in.
     lists = ", ".join(
@@ -113,10 +113,11 @@ def id_list(ids: Integers) -> tuple[str, dict[str, Any]]:
 
 def property_names(connection: Connection, ids: Integers, threads: int) -> list[str]:
     """The properties that any of the nodes has."""
-    query = "UNWIND $ids AS i MATCH (n) WHERE id(n) = i UNWIND keys(n) AS k RETURN DISTINCT k"
 
     def pull(tx: Transaction, chunk: Span) -> list[str]:
-        return [name for (name,) in rows(tx, query, ids=ids[chunk.rows].tolist())]
+        listed, parameters = id_list(ids[chunk.rows])
+        query = f"MATCH (n) WHERE id(n) IN {listed} UNWIND keys(n) AS k RETURN DISTINCT k"
+        return [name for (name,) in rows(tx, query, **parameters)]
 
     chunks = Span.covering(0, len(ids), VALUES_PER_CHUNK)
     return sorted(set().union(*connection.in_chunks("Listing properties", pull, chunks, threads)))

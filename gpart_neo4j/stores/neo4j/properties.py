@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from gpart_neo4j import columns
 from gpart_neo4j.entities import GENERATED_KEY
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Column, Integers, Mask
-from gpart_neo4j.stores.base import Request, require_values
+from gpart_neo4j.stores.base import Request, with_values
 from gpart_neo4j.stores.neo4j import cypher, nodes, records
 from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.stores.neo4j.keys import Keys
@@ -32,14 +31,13 @@ class NodeReader:
         if ledger.finished_versions(names) != versions:
             raise GPartError("another run rewrote a property while this one read it. Run again.")
         found = dict(zip(names, map(nodes.as_plain, pulled), strict=True))
-        require_values({n: found[n] for n in request.properties}, self._schema.property_keys)
-        return {name: column for name, column in found.items() if columns.present(column).any()}
+        return with_values(found, request, self._schema.property_keys)
 
     def labels(self) -> dict[str, Mask]:
         (held,) = self._evaluate(["labels(n)"], "Reading labels")
         number: dict[tuple[str, ...], int] = {}
         kind = np.array([number.setdefault(tuple(row or ()), len(number)) for row in held])
-        names = sorted(set().union(*number))
+        names = self._request.team.union(set().union(*number))
         return {name: np.array([name in labels for labels in number])[kind] for name in names}
 
     def _discovered(self, keys: Keys) -> list[str]:
@@ -48,7 +46,9 @@ class NodeReader:
             return []
         written = [record.property for record in records.read(self._connection)]
         skipped = {*request.all_but, *keys.names, *written, GENERATED_KEY}
-        names = nodes.property_names(self._connection, self._ids, request.threads)
+        names = request.team.union(
+            nodes.property_names(self._connection, self._ids, request.threads)
+        )
         if len(names) > _MOST_PROPERTIES:
             raise UsageError(
                 f"the nodes have {len(names):,} different properties, over {_MOST_PROPERTIES:,}. "

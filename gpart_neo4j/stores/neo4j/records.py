@@ -28,6 +28,7 @@ from gpart_neo4j.stores.neo4j import cypher, models, nodes
 from gpart_neo4j.stores.neo4j.connection import Connection, Transaction, rows
 from gpart_neo4j.stores.neo4j.domain import Domain
 from gpart_neo4j.stores.neo4j.schema import Schema
+from gpart_neo4j.team import Team
 
 FORMAT_VERSION = 1
 _MATCH = f"MATCH (r:{cypher.RESULT_LABEL})"
@@ -116,7 +117,10 @@ def delete(connection: Connection, record: Record) -> None:
 
 
 class Ledger:
-    """The records as they bear on one run, which reads and writes the nodes `ids`."""
+    """The records as they bear on one run, which reads and writes the nodes `ids`.
+
+    The ranks of a team share one token, and the first of them keeps the records.
+    """
 
     def __init__(
         self,
@@ -125,13 +129,15 @@ class Ledger:
         selection: NodeSelection,
         ids: Integers,
         started: int,
+        team: Team,
     ) -> None:
         self._connection = connection
         self._schema = schema
         self._selection = selection
         self._ids = ids
         self._started = started
-        self._token = uuid.uuid4().hex
+        self._team = team
+        self._token = team.first(lambda: uuid.uuid4().hex)
         self._claims = 0
         self._selected = {selection: ids}
 
@@ -146,23 +152,25 @@ class Ledger:
                 )
         return {(record.property, record.token) for record in found}
 
-    def require_own(self, destination: Destination, threads: int) -> dict[str, Column]:
-        """What the nodes hold now. Refuses values that the same kind of operation did not write."""
+    def require_own(
+        self, destination: Destination, ids: Integers, threads: int
+    ) -> dict[str, Column]:
+        """What `ids` hold now. Refuses values that the same kind of operation did not write."""
         in_use = "CALL db.propertyKeys() YIELD propertyKey AS k WHERE k = $name RETURN count(k)"
         previous = {}
         for column, name in destination.properties.items():
-            previous[column] = np.full(len(self._ids), None)
+            previous[column] = np.full(len(ids), None)
             if not self._connection.value(in_use, name=name):
                 continue
             expressions = [f"n.{cypher.quote(name)}"]
             (held,) = nodes.evaluate(
-                self._connection, self._ids, expressions, f"Checking {name}", threads
+                self._connection, ids, expressions, f"Checking {name}", threads
             )
             previous[column] = held
             foreign = columns.present(held) & (not destination.overwrite)
             for record in self._overlapping([name]) if foreign.any() else ():
                 if record.column == column:
-                    covered = np.isin(self._ids, self._ids_of(record), assume_unique=True)
+                    covered = np.isin(ids, self._ids_of(record), assume_unique=True)
                     foreign &= ~(covered & record.explains(held))
             if count := int(foreign.sum()):
                 raise UsageError(
@@ -188,6 +196,11 @@ class Ledger:
         notes: Notes,
     ) -> None:
         """Record an unfinished write, and stop the older runs on the same result."""
+        domains = {c: Domain.across(self._team, answer[c]) for c in destination.properties}
+        self._team.first(lambda: self._claim(destination, domains, notes))
+        self._claims = len(destination.properties)
+
+    def _claim(self, destination: Destination, domains: Mapping[str, Domain], notes: Notes) -> None:
         configuration = dict(notes.configuration)
         if destination.updates:
             found = self._overlapping(destination.properties.values())
@@ -214,12 +227,11 @@ class Ledger:
             " {token: $token, column: column, property: $names[column]})"
             " SET r += $shared, r.domain = $domains[column], r.writtenAt = timestamp()"
             " RETURN max(r.writtenAt)",
-            domains={c: json.dumps(asdict(Domain.of(answer[c]))) for c in destination.properties},
+            domains={column: json.dumps(asdict(domain)) for column, domain in domains.items()},
             names=dict(destination.properties),
             token=self._token,
             shared=shared,
         )
-        self._claims = len(destination.properties)
         rivals = [
             record
             for record in self._overlapping(destination.properties.values())
@@ -261,7 +273,7 @@ class Ledger:
             self.require_claim(tx)
             rows(tx, f"{_MATCH} WHERE r.token = $token SET r.state = 'finished'", token=self._token)
 
-        self._connection.transact(mark, write=True)
+        self._team.first(lambda: self._connection.transact(mark, write=True))
 
     def _overlapping(self, names: Iterable[str]) -> Iterator[Record]:
         for record in read(self._connection, names):

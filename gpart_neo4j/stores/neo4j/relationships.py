@@ -20,8 +20,10 @@ _WIDEST_ID_RANGE = 3_000_000_000
 _RANGE_SHARE = 0.3
 
 
-def pull(connection: Connection, schema: Schema, request: Request, ids: Integers) -> Graph:
-    """The structure of the subgraph on `ids`, whose positions become the node numbers."""
+def pull(
+    connection: Connection, schema: Schema, request: Request, ids: Integers, sources: Integers
+) -> Graph:
+    """The relationships from `sources` to `ids`, whose positions become the node numbers."""
     numbering = Numbering(ids)
     if request.relationship_query is not None:
         query = UserQuery(
@@ -41,7 +43,8 @@ def pull(connection: Connection, schema: Schema, request: Request, ids: Integers
     if request.weight_property:
         extras["weight"] = f"coalesce(r.{cypher.quote(request.weight_property)}, $missing)"
     constants = {"codes": {name: i for i, name in enumerate(type_names)}, "missing": np.nan}
-    found = _pull_stored(connection, schema, request, numbering, [*extras.values()], constants)
+    chunks = _chunks(connection, schema, request, ids, sources, len(extras))
+    found = _pull_stored(connection, request, numbering, chunks, [*extras.values()], constants)
     extra = dict(zip(extras, found.extras, strict=True))
     return Graph(
         len(ids),
@@ -100,9 +103,9 @@ class Sources:
 
 def _pull_stored(
     connection: Connection,
-    schema: Schema,
     request: Request,
     numbering: Numbering,
+    chunks: list[Any],
     extras: list[str],
     constants: dict[str, Any],
 ) -> _Found:
@@ -137,16 +140,25 @@ def _pull_stored(
             [columns.from_values(values) for values in others],
         )
 
-    size = nodes.VALUES_PER_CHUNK // (1 + len(extras))
-    chunks: list[Any] = _id_ranges(connection, schema, types, numbering.ids, size) or by_source(
-        connection, types, numbering.ids, size, request.threads
-    )
     pieces = connection.in_chunks("Reading relationships", read, chunks, request.threads)
     return _Found(
         np.concatenate([piece.source for piece in pieces]),
         np.concatenate([piece.target for piece in pieces]),
         [columns.concatenate([piece.extras[i] for piece in pieces]) for i in range(len(extras))],
     )
+
+
+def _chunks(
+    connection: Connection,
+    schema: Schema,
+    request: Request,
+    ids: Integers,
+    sources: Integers,
+    extras: int,
+) -> list[Span] | list[Sources]:
+    types, size = cypher.any_of(request.relationship_types), nodes.VALUES_PER_CHUNK // (1 + extras)
+    ranges = _id_ranges(connection, schema, types, ids, size) if len(sources) == len(ids) else []
+    return ranges or by_source(connection, types, sources, size, request.threads)
 
 
 def _id_ranges(

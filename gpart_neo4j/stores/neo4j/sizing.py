@@ -1,11 +1,17 @@
 """How large a selection is, from the server's counts and a sample of nodes."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from gpart_neo4j.graph import Integers
 from gpart_neo4j.stores.base import Request, Size, width_of
 from gpart_neo4j.stores.neo4j import cypher
 from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.stores.neo4j.schema import Schema
 
 _SAMPLE = 50
+_SOURCES, _TARGETS_EACH = 2_000, 50
 
 
 def measure(connection: Connection, request: Request) -> Size:
@@ -22,10 +28,53 @@ def measure(connection: Connection, request: Request) -> Size:
     own = sum(count(f"({cypher.any_of([name])})") for name in schema.own_labels)
     nodes = min(sum(count(f"({label})") for label in labels), count("()") - own)
     leaving = sum(count(f"({label})-[{kind}]->()") for label in labels for kind in types)
-    sample = connection.read(
+    arriving = sum(count(f"()-[{kind}]->({label})") for label in labels for kind in types)
+    sample = connection.value(
         f"MATCH (n{cypher.any_of(request.nodes.labels)})"
         f" WHERE NOT n{cypher.any_of(schema.own_labels)}"
-        f" WITH n LIMIT {_SAMPLE} RETURN properties(n)"
+        f" WITH n LIMIT {_SAMPLE} RETURN collect(id(n))"
     )
-    width = width_of([properties for (properties,) in sample], request)
-    return Size(nodes, min(leaving, schema.relationship_count), width)
+    relationships = min(leaving, arriving, schema.relationship_count)
+    return Size(nodes, relationships, _width(connection, request, sample))
+
+
+def require_budget(connection: Connection, schema: Schema, request: Request, ids: Integers) -> None:
+    """Refuse the selected nodes `ids` if they are too much, before anything else is read."""
+    if request.budget is None:
+        return
+    width = _width(connection, request, ids[:: len(ids) // _SAMPLE + 1].tolist())
+    # Nothing is known of a query's relationships until it has run.
+    size = Size(len(ids), 0 if request.relationship_query else schema.relationship_count, width)
+    if request.budget(size):
+        inside = min(size.relationships, _relationships_among(connection, request, ids))
+        if refusal := request.budget(replace(size, relationships=inside)):
+            raise refusal
+
+
+def _width(connection: Connection, request: Request, ids: list[int]) -> float:
+    named = [*request.properties, *request.optional_properties]
+    if not named and request.all_but is None:
+        return 0
+    picked = ", ".join(f".{cypher.quote(name)}" for name in named)
+    sample = connection.value(
+        f"MATCH (n) WHERE id(n) IN $ids"
+        f" RETURN collect(n {{{picked if request.all_but is None else '.*'}}})",
+        ids=ids,
+    )
+    return width_of(sample, request)
+
+
+def _relationships_among(connection: Connection, request: Request, ids: Integers) -> int:
+    types = cypher.any_of(request.relationship_types)
+    sample = ids[:: len(ids) // _SOURCES + 1]
+    found = connection.read(
+        f"UNWIND $ids AS i MATCH (n) WHERE id(n) = i RETURN COUNT {{ (n)-[{types}]->() }},"
+        f" COLLECT {{ MATCH (n)-[{types}]->(b) RETURN id(b) LIMIT {_TARGETS_EACH} }}",
+        ids=sample.tolist(),
+    )
+    inside = sum(
+        degree * np.mean(ids.take(np.searchsorted(ids, targets), mode="clip") == targets)
+        for degree, targets in found
+        if targets
+    )
+    return round(inside * len(ids) / len(sample))

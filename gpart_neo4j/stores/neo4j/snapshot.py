@@ -3,21 +3,22 @@
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from gpart_neo4j import columns
-from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, UsageError
-from gpart_neo4j.graph import Column, Integers
+from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError
+from gpart_neo4j.graph import Column, Graph, Integers
+from gpart_neo4j.stores import halo
 from gpart_neo4j.stores.base import Destination, Notes, Request, Written, require_key
 from gpart_neo4j.stores.neo4j import cypher, nodes, paths, relationships
 from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
 from gpart_neo4j.stores.neo4j.focus import choose_focus
 from gpart_neo4j.stores.neo4j.guard import Guard
-from gpart_neo4j.stores.neo4j.keys import Keys
 from gpart_neo4j.stores.neo4j.properties import NodeReader
 from gpart_neo4j.stores.neo4j.records import Ledger
-from gpart_neo4j.stores.neo4j.schema import Schema
+from gpart_neo4j.stores.neo4j.selection import Selection
 
 NODES_PER_WRITE = 20_000
 # After a run this long, look again for values that someone else has put in the way.
@@ -36,48 +37,69 @@ class Neo4jSnapshot:
         request: Request,
         destination: Destination | None,
     ) -> None:
-        self._connection = connection
-        self._guard = guard
+        self._connection, self._guard = connection, guard
+        self._request, self._destination = request, destination
         self._opened = time.monotonic()
-        self._request = request
-        self._destination = destination
-        self._schema = schema = Schema.read(connection)
-        self._keys = Keys.of(request, schema)
-        self._check_names()
-        self._selected = ids = nodes.select(connection, schema, request.nodes)
-        if not len(ids):
-            raise UsageError(
-                "`node_query` selects no nodes."
-                if request.nodes.query
-                else f"the database {connection.database!r} has no nodes to select."
-            )
-        reader = NodeReader(connection, schema, request, ids)
-        whole = Ledger(connection, schema, request.nodes, ids, guard.started)
-        properties = reader.properties(whole, self._keys)
-        labels = reader.labels() if request.focus or request.with_labels else {}
-        focus_labels, focus = choose_focus(request.focus, labels, properties)
-        self.ids = ids if focus is None else ids[focus]
+        # This also makes the ranks wait until every guard is open, before any id is read.
+        self._started = request.team.first(lambda: guard.started)
+        selection = Selection.of(connection, request, destination)
+        self._schema, self._keys = selection.schema, selection.keys
+        self._selected = selection.share.own(selection.ids)
+        found = self._read_nodes(selection)
+        self.ids = self._selected[found.answered()]
         """The nodes that get an answer."""
-        selection = replace(request.nodes, also_labels=() if focus is None else focus_labels)
-        self._ledger = Ledger(connection, schema, selection, self.ids, guard.started)
-        previous = self._ledger.require_own(destination, request.threads) if destination else {}
-        self._key_values = self._evaluate(self.ids, self._keys.expressions, "Reading keys")
-        if request.key_property:
-            require_key(self._key_values[0], request.key_property)
-        if destination and schema.clustered:
-            self._require_keys("on a cluster, node ids can change hands during a run")
-        self.graph = replace(
-            relationships.pull(connection, schema, request, ids),
+        self._ledger = self._ledger_of(
+            selection.ids[selection.share.pooled(found.answered())],
+            () if found.focus is None else found.focus_labels,
+        )
+        previous = self._require_own()
+        self._key_values = self._read_keys()
+        self.graph = replace(found, **self._read_structure(selection), previous=previous)
+        self.require_stable_ids()
+
+    def _read_nodes(self, selection: Selection) -> Graph:
+        request, none = self._request, np.empty(0, np.int32)
+        reader = NodeReader(self._connection, self._schema, request, self._selected)
+        properties = reader.properties(self._ledger_of(selection.ids), self._keys)
+        labels = reader.labels() if request.focus or request.with_labels else {}
+        focus_labels, focus = choose_focus(request.focus, labels, properties, selection.share)
+        return Graph(
+            len(self._selected),
+            none,
+            none,
             properties=properties,
             labels=labels,
             focus=focus,
             focus_labels=focus_labels,
-            paths=paths.pull(connection, request.workload, relationships.Numbering(ids).number)
-            if request.workload
-            else None,
-            previous=previous,
+            share=selection.share,
         )
-        self.require_stable_ids()
+
+    def _read_keys(self) -> list[Column]:
+        values = self._evaluate(self.ids, self._keys.expressions, "Reading keys")
+        if name := self._request.key_property:
+            require_key(np.concatenate(self._request.team.gather(values[0])), name)
+        if self._destination and self._schema.clustered and not self._keys.cover(values):
+            raise DatabaseError(_without_keys("on a cluster, node ids can change hands"))
+        return values
+
+    def _read_structure(self, selection: Selection) -> dict[str, Any]:
+        connection, request, ids = self._connection, self._request, selection.ids
+        pulled = relationships.pull(connection, self._schema, request, ids, self._selected)
+        own = halo.settle(pulled, selection.share)
+        fields = own.relationships() | {"type_names": own.type_names, "halo": own.halo}
+        if request.workload:
+            number = relationships.Numbering(ids).number
+            fields["paths"] = paths.pull(connection, request.workload, number)
+        return fields
+
+    def _ledger_of(self, ids: Integers, also_labels: tuple[str, ...] = ()) -> Ledger:
+        nodes = replace(self._request.nodes, also_labels=also_labels)
+        return Ledger(self._connection, self._schema, nodes, ids, self._started, self._request.team)
+
+    def _require_own(self) -> dict[str, Column]:
+        if self._destination is None:
+            return {}
+        return self._ledger.require_own(self._destination, self.ids, self._request.threads)
 
     def require_stable_ids(self) -> None:
         if not self._guard.holds():
@@ -91,7 +113,7 @@ class Neo4jSnapshot:
             ids = self._selected
             values = self._evaluate(ids, self._keys.expressions, "Reading keys")
         named, sufficient = self._keys.identifiers(values)
-        if sufficient:
+        if not self._request.team.any(not sufficient):
             return named
         (element_ids,) = self._evaluate(ids, ["elementId(n)"], "Reading element ids")
         if not self._guard.holds():
@@ -113,21 +135,23 @@ class Neo4jSnapshot:
             if not len(wanted) and self._ledger.is_current(destination, notes):
                 return Written()
         trust_ids = not self._schema.clustered and self._guard.holds()
-        lost = "the server ended the transaction that kept node ids stable"
         if not trust_ids:
-            self._require_keys(lost)
+            self._require_keys()
         if time.monotonic() - self._opened > _RECHECK_SECONDS:
-            self._ledger.require_own(destination, self._request.threads)
+            self._require_own()
         self._ledger.claim(destination, answer, notes)
         try:
             reached = self._write(values, wanted, trust_ids)
         except _GuardLostError:
-            self._require_keys(lost)
+            self._require_keys()
             reached = self._write(values, wanted, trust_ids=False)
-        if len(wanted) == len(self.ids) and not reached:
+        # No rank gets past this before all have written.
+        team = self._request.team
+        reached, tried = team.sum(reached), team.sum(len(wanted))
+        if tried == team.sum(len(self.ids)) and not reached:
             raise GPartError("none of the nodes that were read is still there. Run again.")
         self._ledger.finish()
-        return Written(properties=reached * len(values), missed_nodes=len(wanted) - reached)
+        return Written(properties=reached * len(values), missed_nodes=tried - reached)
 
     def _write(self, values: Mapping[str, Column], wanted: Integers, trust_ids: bool) -> int:
         checks = [] if trust_ids else self._keys.expressions
@@ -157,36 +181,18 @@ class Neo4jSnapshot:
         threads = self._request.threads
         return sum(self._connection.in_chunks("Writing", write_batch, batches, threads, write=True))
 
-    def _check_names(self) -> None:
-        request, schema = self._request, self._schema
-        schema.require_labels(request.nodes.labels)
-        schema.require_labels(request.focus.labels if request.focus else ())
-        schema.require_labels(request.with_labels)
-        schema.require_types(request.relationship_types)
-        schema.require_properties([*request.properties, *request.excluded])
-        schema.require_properties(filter(None, [request.key_property]))
-        schema.require_properties(filter(None, [request.weight_property]), holder="relationship")
-        queries = [*filter(None, [request.nodes.query, request.relationship_query])]
-        queries += [text for text, _ in request.workload]
-        for name in self._destination.properties.values() if self._destination else ():
-            in_query = any(cypher.mentions_property(query, name) for query in queries)
-            if in_query or name in (
-                *request.properties,
-                *request.optional_properties,
-                *self._keys.names,
-            ):
-                raise UsageError(
-                    f"this run reads {name!r}, so it cannot also write it. "
-                    "Write to another property."
-                )
-
     def _evaluate(self, ids: Integers, expressions: list[str], description: str) -> list[Column]:
         threads = self._request.threads
         return nodes.evaluate(self._connection, ids, expressions, description, threads)
 
-    def _require_keys(self, reason: str) -> None:
+    def _require_keys(self) -> None:
         if not self._keys.cover(self._key_values):
-            raise (DatabaseError if self._schema.clustered else UnreachableError)(
-                f"{reason}, and not every node has a unique key to check instead. "
-                "Add a uniqueness constraint, or name a `key_property`."
-            )
+            lost = "the server ended the transaction that kept node ids stable"
+            raise UnreachableError(_without_keys(lost))
+
+
+def _without_keys(reason: str) -> str:
+    return (
+        f"{reason}, and not every node has a unique key to check instead. "
+        "Add a uniqueness constraint, or name a `key_property`."
+    )

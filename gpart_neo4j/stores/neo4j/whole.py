@@ -11,8 +11,9 @@ from gpart_neo4j import columns, progress
 from gpart_neo4j.entities import GENERATED_KEY, KeyRules, Node, Relationship, digests, dumps
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Indices, Integers
-from gpart_neo4j.stores.neo4j import cypher, nodes, relationships, values
+from gpart_neo4j.stores.neo4j import nodes, relationships, values
 from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.keys import Keys
 from gpart_neo4j.stores.neo4j.schema import Schema
 
 RelationshipBatch = tuple[list[Relationship], Integers, Indices, Indices]
@@ -23,10 +24,8 @@ _FIRST_BATCH, _LARGEST_BATCH, _BATCH_BYTES = 500, 40_000, 8_000_000
 class EntityReader:
     """The nodes `ids`, and the relationships among them. A guard must keep the ids stable."""
 
-    def __init__(
-        self, connection: Connection, ids: Integers, rules: KeyRules, types: Sequence[str] = ()
-    ) -> None:
-        self._connection, self.ids, self._rules, self._types = connection, ids, rules, types
+    def __init__(self, connection: Connection, ids: Integers, rules: KeyRules) -> None:
+        self._connection, self.ids, self._rules = connection, ids, rules
         self.keys = np.zeros(len(ids), np.int64)
         """The digest of each node's key, once `nodes` has been gone through."""
 
@@ -48,9 +47,9 @@ class EntityReader:
         """Batches, each with its relationships' ids and the numbers of their ends."""
         if not len(self.ids):
             return
-        types, number = cypher.any_of(self._types), relationships.Numbering(self.ids).number
+        number = relationships.Numbering(self.ids).number
         query = (
-            f"UNWIND $ids AS i MATCH (a)-[n{types}]->(b)"
+            "UNWIND $ids AS i MATCH (a)-[n]->(b)"
             " WHERE id(a) = i AND id(b) % $passes = $turn"
             " RETURN collect(id(n)), collect(id(a)), collect(id(b)), collect(type(n)),"
             " collect(properties(n))"
@@ -69,19 +68,16 @@ class EntityReader:
             ]
             return batch, np.array(own, int)[inside], source[inside], target[inside]
 
-        chunks = relationships.by_source(self._connection, types, self.ids, _LARGEST_BATCH, 1)
+        chunks = relationships.by_source(self._connection, "", self.ids, _LARGEST_BATCH, 1)
         # A few at a time, so that the server works on one while this process unpacks another.
         for span in progress.track(Span.covering(0, len(chunks), 4), "Reading relationships"):
             yield from self._connection.in_chunks("Reading", read, chunks[span.rows], threads=2)
 
     def give_keys(self) -> int:
         """Store a random key on each node that has none, and count them."""
-        tests = [
-            f"n.{cypher.quote(name)} IS NOT NULL"
-            + (f" AND n{cypher.any_of([label])}" if label else "")
-            for label, name in (*self._rules.rules, ("", GENERATED_KEY))
-        ]
-        keyless = f"CASE WHEN NOT ({' OR '.join(tests)}) THEN true END"
+        rules = (*self._rules.rules, ("", GENERATED_KEY))
+        keys = Keys(tuple(((label,) if label else (), name) for label, name in rules))
+        keyless = f"CASE WHEN {keys.expressions[0]} IS NULL THEN true END"
         (found,) = nodes.evaluate(self._connection, self.ids, [keyless], "Looking for keys")
         lacking = self.ids[columns.present(found)]
         key = f"n.{GENERATED_KEY}"

@@ -1,0 +1,28 @@
+"""Running under torchrun, which starts the same command once for each rank."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from gpart_neo4j import progress
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.team import ALONE, Team
+
+_SHARED_OUT = ("classify", "predict")
+
+
+@contextmanager
+def team_for(operation: str) -> Iterator[Team]:
+    """Only the first rank shows progress."""
+    if "LOCAL_RANK" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
+        yield ALONE
+        return
+    if operation not in _SHARED_OUT:
+        raise UsageError(f"only {' and '.join(_SHARED_OUT)} can run as several ranks.")
+    from gpart_neo4j import distributed
+
+    with (
+        distributed.joined() as team,
+        progress.reporting_to(progress.silent) if team.rank else nullcontext(),
+    ):
+        yield team

@@ -1,0 +1,1 @@
+"""Results as HTML: a page that needs no network and runs no script, or a notebook's cell."""

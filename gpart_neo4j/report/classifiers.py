@@ -1,0 +1,154 @@
+"""The figures of a classifier and of its answers."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpart_neo4j import columns
+from gpart_neo4j.graph import Column, Floats
+from gpart_neo4j.report.figures import Axis, Bar, Bars, Figure, Heatmap, Line, Lines, Table
+
+if TYPE_CHECKING:
+    from gpart_neo4j.classification.metrics import Judged
+
+_MOST_CLASSES = 20
+_MOST_CURVES = 6
+_MOST_NODES = 20
+_BINS = 10
+_METRICS = {
+    "accuracy": "accuracy",
+    "baseline_accuracy": "accuracy of the commonest answer",
+    "f1_macro": "macro F1",
+    "f1_weighted": "weighted F1",
+    "f1_micro": "micro F1",
+    "baseline_f1_micro": "micro F1 of the commonest answer",
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+}
+
+
+def headlines(fields: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    if "metrics" in fields:
+        name, scores = [*fields["metrics"].items()][-1]
+        metric = fields["metric"].lower() if fields["metric"].lower() in scores else "accuracy"
+        yield f"{name} {_METRICS[metric]}", f"{scores[metric]:.1%}"
+
+
+def from_fields(fields: Mapping[str, Any]) -> Iterator[Figure]:
+    if not (sets := fields.get("metrics")):
+        return
+    yield Table(
+        "Scores",
+        "Every choice was made on validation, so only a test score is free of bias.",
+        ["", *sets],
+        [
+            [label, *(scores.get(key, "") for scores in sets.values())]
+            for key, label in ({"node_count": "nodes"} | _METRICS).items()
+            if key in sets["train"]
+        ],
+    )
+    yield _curves(fields["candidates"], fields["history"])
+    name, scores = [*sets.items()][-1]
+    ranked = sorted(scores["per_class"], key=lambda row: -row["support"])
+    yield Table(
+        "Scores per class",
+        f"On the {name} nodes.{_limited(len(ranked))}",
+        ["class", "precision", "recall", "F1", "nodes"],
+        [
+            [str(r["value"]), *(f"{r[k]:.3f}" for k in ("precision", "recall", "f1")), r["support"]]
+            for r in ranked[:_MOST_CLASSES]
+        ],
+    )
+
+
+def from_truth(classes: Sequence[Any], judged: "Judged") -> Iterator[Figure]:
+    name, y, decided, probability = judged
+    if y.ndim == 2:
+        counts = [(y & decided).sum(0), (y & ~decided).sum(0), (~y & decided).sum(0)]
+        ranked = np.argsort(-y.sum(0), kind="stable")[:_MOST_CLASSES]
+        yield Table(
+            "Confusion",
+            f"Each label on the {name} nodes.{_limited(len(classes))}",
+            ["label", "found", "missed", "given wrongly"],
+            [[str(classes[i]), *(int(count[i]) for count in counts)] for i in ranked],
+        )
+        yield _calibration(name, probability.ravel(), y.ravel())
+        return
+    yield _confusion(classes, judged)
+    yield _calibration(name, probability.max(axis=1), probability.argmax(axis=1) == y)
+
+
+def from_answers(rows: Mapping[str, Column], certainty: Floats) -> Iterator[Figure]:
+    """`rows` has each node's key, and its answer."""
+    given = Counter(str(c) for answer in rows["predictedClass"] for c in columns.items(answer))
+    bars = [Bar(name, count, f"{count:,}") for name, count in given.most_common(_MOST_CLASSES)]
+    note = f"How many nodes were given each.{_limited(len(given))}"
+    yield Bars("Predicted classes", note, bars, max(given.values(), default=1))
+    shown = {name: column for name, column in rows.items() if name != "predictedProbability"}
+    yield Table(
+        "Least certain nodes",
+        "A label for one of these is worth most. Certainty is the probability of the answer or, "
+        "for a list, of its most doubtful label's being right.",
+        [*shown, "certainty"],
+        [
+            [*(", ".join(map(str, columns.items(c[i]))) for c in shown.values()), certainty[i]]
+            for i in np.argsort(certainty, kind="stable")[:_MOST_NODES]
+        ],
+    )
+
+
+def _curves(candidates: Sequence[Mapping[str, Any]], history: Sequence[Any]) -> Figure:
+    trained = sorted({row["candidate"] for row in history}, key=lambda i: -candidates[i]["weight"])
+    lines = {
+        f"{number + 1}. {candidates[number]['name']} ({candidates[number]['weight']:.2f})": Line(
+            *(
+                [(row["epoch"], row[key]) for row in history if row["candidate"] == number]
+                for key in ("validation_loss", "loss")
+            )
+        )
+        for number in trained[:_MOST_CURVES]
+    }
+    epochs, losses = zip(*(p for line in lines.values() for p in (*line[0], *line[1])), strict=True)
+    note = "Validation is solid and training dashed. In brackets, the weight in the answer."
+    return Lines("Loss curves", note, Axis("epoch", max(epochs)), Axis("loss", max(losses)), lines)
+
+
+def _confusion(classes: Sequence[Any], judged: "Judged") -> Figure:
+    """Rare classes, and those that training never met, share the last row and column."""
+    support = np.bincount(judged.y[judged.y >= 0], minlength=len(classes))
+    shown = np.sort(np.argsort(-support, kind="stable")[:_MOST_CLASSES])
+    place = np.full(len(classes) + 1, len(shown))
+    place[shown] = np.arange(len(shown))
+    counts = np.zeros((len(shown) + 1,) * 2, int)
+    np.add.at(counts, (place[judged.y], place[judged.decided]), 1)
+    size = len(shown) + bool(counts[-1].any() or counts[:, -1].any())
+    counts = counts[:size, :size]
+    return Heatmap(
+        "Confusion matrix",
+        f"The {judged.name} nodes, by true class in rows and predicted class in columns.",
+        [*(str(classes[i]) for i in shown), "others"][:size],
+        counts.tolist(),
+        np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(min=1)).tolist(),
+    )
+
+
+def _calibration(name: str, stated: Any, came_true: Any) -> Figure:
+    bins = (stated * _BINS).astype(int).clip(max=_BINS - 1)
+    count, said, seen = (np.bincount(bins, w, _BINS) for w in (None, stated, came_true))
+    # A handful of nodes says little, and would make the curve jump.
+    drawn = count >= min(10, count.max())
+    points = [*zip(said[drawn] / count[drawn], seen[drawn] / count[drawn], strict=True)]
+    return Lines(
+        "Calibration",
+        f"On the {name} nodes, stated probabilities are off by "
+        f"{np.abs(said - seen).sum() / count.sum():.1%} on average. The dashed line is perfect.",
+        Axis("stated probability", 1),
+        Axis("share that was right", 1),
+        {"observed": Line(points, [(0, 0), (1, 1)])},
+    )
+
+
+def _limited(count: int) -> str:
+    return f" The {_MOST_CLASSES} commonest of {count:,}." if count > _MOST_CLASSES else ""

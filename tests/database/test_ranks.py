@@ -1,0 +1,51 @@
+"""Two gloo ranks on one database."""
+
+import numpy as np
+import pytest
+
+from tests.graphs import communities, noisy_features
+from tests.ranks import result_of, torchrun
+
+CLASSIFY = ("classify", "--target-property", "y", "--partition-property", "part")
+
+
+@pytest.fixture
+def people(db):
+    """The second half has no class yet. Ten places are context."""
+    y, edges = communities()
+    known = [int(c) if i < 300 else None for i, c in enumerate(y)]
+    part = (np.arange(600) % 4).tolist()
+    db.create(edges, y=known, x=noisy_features(y, 1).tolist(), part=part)
+    db.rows("MATCH (p:Person) WHERE p.n < 10 CREATE (p)-[:IN]->(:Place {part: 3})")
+    return db
+
+
+def test_each_rank_writes_its_own_answers_under_one_record(gp, people):
+    result = result_of(*CLASSIFY, "--quality", "fast", "--write-property", "guess")
+    assert (result["nodeCount"], result["relationshipCount"]) == (610, 1810)
+    assert result["nodePropertiesWritten"] == people.value("MATCH (n) RETURN count(n.guess)") == 600
+    assert people.value("MATCH (p:Person) RETURN avg(toInteger(p.guess = p.n % 3))") > 0.9
+    assert [(r.state, r.node_count) for r in gp.results()] == [("finished", 600)]
+    assert gp.remove_result("guess") == 600
+
+
+@pytest.mark.one_server
+def test_a_value_in_one_ranks_way_stops_both_before_either_writes(people):
+    people.rows("MATCH (p:Person {n: 3}) SET p.guess = 'mine'")
+    before = people.everything()
+    done = torchrun(*CLASSIFY, "--write-property", "guess")
+    assert done.returncode != 0
+    assert "1 nodes already have a 'guess'" in done.stderr
+    assert people.everything() == before
+
+
+@pytest.mark.one_server
+def test_two_ranks_are_as_accurate_as_one_process(gp, data):
+    gp.import_graph(source=data / "amazon-photo")
+    gp.partition(parts=8, write_property="part", concurrency=1)
+    keys = {"target_property": "category", "split_property": "split", "partition_property": "part"}
+    alone = gp.classify(**keys).metrics["test"]["accuracy"]
+    words = [word for key, value in keys.items() for word in (f"--{key.replace('_', '-')}", value)]
+    assert result_of("classify", *words)["metrics"]["test"]["accuracy"] == pytest.approx(
+        alone, abs=0.005
+    )

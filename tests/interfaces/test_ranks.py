@@ -1,0 +1,121 @@
+"""Several gloo ranks on graphs in files, and the pieces that they are built on."""
+
+import json
+from datetime import UTC, date, datetime, time, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpart_neo4j import GPart, UsageError, wire
+from gpart_neo4j.team import Share, Team
+from tests.graphs import communities, noisy_features, write_folder
+from tests.ranks import result_of, torchrun
+
+# Prints the bytes of a rank's features, as read and as encoded.
+FEATURE_MEMORY = """
+import sys
+from gpart_neo4j.classification import classifier
+from gpart_neo4j.cli import main
+
+def stop(graph, x, *rest):
+    held = sum(value.nbytes for value in graph.properties["x"]) + x.nbytes
+    sys.stdout.write(f"{held}\\n")
+    graph.share.team.gather(None)
+    sys.exit()
+
+classifier._scene = stop
+main()
+"""
+
+
+def team_of(size):
+    team = Team()
+    team.size = size
+    return team
+
+
+@given(st.lists(st.integers(1, 1000), min_size=1, max_size=12), st.integers(1, 5))
+def test_every_rank_gets_whole_parts_and_no_more_than_one_above_its_share(sizes, ranks):
+    part = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    if len(sizes) < ranks:
+        with pytest.raises(UsageError, match="too few"):
+            Share.deal(team_of(ranks), part)
+        return
+    owner = Share.deal(team_of(ranks), part).owner
+    assert len(set(zip(part, owner, strict=True))) == len(sizes)
+    load = np.bincount(owner, minlength=ranks)
+    assert load.min() > 0
+    assert load.max() <= len(part) / ranks + max(sizes)
+
+
+def test_values_cross_the_wire_unchanged():
+    values = [1, True, 2**63 - 1, float("inf"), "\0é\n", None, ["a"], b"\xff", timedelta(-1, 2, 3)]
+    values += [date(2024, 2, 29), time(1, 2), datetime(2024, 1, 1, tzinfo=UTC)]
+    matrix = np.arange(6, dtype=np.float32).reshape(2, 3).T
+    column, (back, empty) = wire.decode(
+        wire.encode([np.fromiter(values, object), (matrix, np.empty((0, 4), np.bool_))])
+    )
+    assert [(type(v), v) for v in column] == [(type(v), v) for v in values]
+    np.testing.assert_array_equal(back, matrix, strict=True)
+    assert (empty.shape, empty.dtype) == ((0, 4), np.bool_)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The parts ignore the edges, so most cross. The last part has no labels, and its own tag."""
+    y, edges = communities(nodes=900)
+    rng = np.random.default_rng(0)
+    part = np.arange(900) // 300
+    return write_folder(
+        tmp_path_factory.mktemp("graph"),
+        edges,
+        {"type": rng.choice(["A", "B"], len(edges)), "w": rng.random(len(edges))},
+        y=[None if p == 2 else "abc"[c] for p, c in zip(part, y, strict=True)],
+        x=noisy_features(y, 1, width=160),
+        tag=["last" if p == 2 else None for p in part],
+        part=part,
+    )
+
+
+def test_a_model_from_three_ranks_gives_their_answers_in_one_process(folder, tmp_path):
+    """So the halos are exact, and all ranks hold the same weights."""
+    keys = ["--target-property", "y", "--partition-property", "part", "--epochs", 4]
+    keys += ["--relationship-weight-property", "w", "--model-name", "three"]
+    files = ["--output", tmp_path / "ranks.csv", "--report", tmp_path / "ranks.html"]
+    result = result_of("classify", "--graph", folder, *keys, *files, ranks=3)
+    assert (result["nodeCount"], result["relationshipCount"]) == (900, 2700)
+    assert result["featureProperties"] == ["x", "tag"]
+    shared = pd.read_csv(tmp_path / "ranks.csv")
+    alone = GPart.from_files(folder).predict(model_name="three").nodes
+    assert shared.id.tolist() == alone.id.tolist()
+    # Folds of known labels are dealt by each rank, which is all that differs.
+    assert (shared.predictedClass == alone.predictedClass).mean() > 0.97
+    assert (shared.predictedClass == np.array([*"abc"])[shared.id % 3])[600:].mean() > 0.8
+    assert "Least certain nodes" in (tmp_path / "ranks.html").read_text("utf-8")
+
+
+def test_ranks_predict_what_one_process_does(folder, tmp_path):
+    keys = {"method": "sage", "epochs": 5, "relationship_weight_property": "w"}
+    alone = GPart.from_files(folder).classify(target_property="y", model_name="one", **keys).nodes
+    words = ["--model-name", "one", "--partition-property", "part", "--output", tmp_path / "p.csv"]
+    result_of("predict", "--graph", folder, *words)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "p.csv"), alone, atol=1e-4)
+
+
+def test_each_of_two_ranks_holds_half_of_the_features(tmp_path):
+    (script := tmp_path / "memory.py").write_text(FEATURE_MEMORY)
+    y, edges = communities()
+    graph = write_folder(tmp_path, edges, y=y, x=noisy_features(y, 1, 64), part=np.arange(600) % 2)
+    words = ["classify", "--graph", graph, "--target-property", "y", "--partition-property", "part"]
+    held = [json.loads(line) for line in torchrun(*words, program=[script]).stdout.split()]
+    assert held == [pytest.approx(600 * 64 * 4 * 2 / 2, rel=0.05)] * 2
+
+
+def test_other_operations_refuse_to_run_once_for_each_rank(cli, folder, monkeypatch):
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    result = cli("partition", "--graph", folder, "--parts", 2)
+    assert (result.exit_code, "only classify and predict" in result.stderr) == (2, True)
