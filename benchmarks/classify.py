@@ -4,6 +4,7 @@ python -m benchmarks.classify DATA [--studies default best recipe rare ppi text]
 """
 
 import shutil
+from argparse import Namespace
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -126,9 +127,8 @@ def ppi(options):
     results = runs(folder, options, quality=options.quality)
     row = {"gpart": spread(scores(results)), "seconds": seconds(results)}
     if not options.alone:
-        short, long = (
-            seconds(runs(folder, options, method="cluster-gcn", epochs=e)) for e in (1, 5)
-        )
+        once = Namespace(**vars(options) | {"seeds": 1})
+        short, long = (seconds(runs(folder, once, method="cluster-gcn", epochs=e)) for e in (1, 5))
         epochs = max(1, round(1 + 4 * (row["seconds"] - short) / (long - short)))
         rival = runs(folder, options, method="cluster-gcn", epochs=epochs)
         row |= {"Cluster-GCN": spread(scores(rival)), "its seconds": seconds(rival)}

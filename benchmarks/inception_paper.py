@@ -6,9 +6,11 @@
 A graph is a folder in DATA, or else a public data set, which is downloaded.
 """
 
-import time
+import sys
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -17,18 +19,18 @@ import torch
 
 from benchmarks import common
 from gpart_neo4j import GPart, datasets
-from gpart_neo4j.classification import member
+from gpart_neo4j.classification.member import Member
 from gpart_neo4j.devices import resolve
 
 PAPER_PARTS = {"ppi": 50, "reddit": 1500, "amazon": 200}
-INCEPTION = {"method": "graph-inception", "preset": "paper"}
+DEPTHS = (2, 6, 12)
 
 
 class Lab:
     """Runs on one graph, each the mean of the seeds."""
 
     def __init__(self, folder, name, options):
-        self.gp, self.options = GPart.from_files(folder), options
+        self.gp, self.options, self._done = GPart.from_files(folder), options, {}
         self.parts = PAPER_PARTS.get(name.split("-")[0], 50)
         self.nodes = pq.read_metadata(folder / "nodes.parquet").num_rows
 
@@ -36,56 +38,62 @@ class Lab:
         keys |= {"target_property": "category", "split_property": "split"}
         keys |= {"feature_properties": ["features"], "device": self.options.device}
         keys["concurrency"] = torch.get_num_threads()
-        if "preset" in keys:
-            keys.setdefault("epochs", self.options.epochs)
-        results = [self.gp.classify(random_seed=s, **keys) for s in range(self.options.seeds)]
-        scores = [100 * r.metrics["test"][r.metric.lower()] for r in results]
-        return {
-            "score": float(np.mean(scores)),
-            "spread": float(np.std(scores)),
-            "training, s": float(np.mean([r.compute_millis / 1000 for r in results])),
-            "test, s": INFERENCE[-1],
-            "curve": [(h["epoch"], h["validation_loss"]) for h in results[0].history],
-        }
+        if (known := tuple(sorted(map(str, keys.items())))) not in self._done:
+            self._done[known] = self._measure(keys)
+            print(keys, self._done[known] | {"curve": ""}, file=sys.stderr)
+        return self._done[known]
 
     def in_parts(self, parts=None, **keys):
         """A batch is a tenth of the graph, so that small parts stay affordable."""
         return self.run(parts=parts or self.parts, batch_size=self.nodes // 10, **keys)
 
+    def _measure(self, keys):
+        with timing_inference() as tests:
+            results = [self.gp.classify(random_seed=s, **keys) for s in range(self.options.seeds)]
+        scores = [100 * r.metrics["test"][r.metric.lower()] for r in results]
+        return {
+            "score": float(np.mean(scores)),
+            "spread": float(np.std(scores, ddof=len(scores) > 1)),
+            "training, s": float(
+                np.mean([r.compute_millis / 1000 for r in results] - np.array(tests))
+            ),
+            "test, s": float(np.median(tests)),
+            "curve": [(h["epoch"], h["validation_loss"]) for h in results[0].history],
+        }
 
-INFERENCE = []
 
+@contextmanager
+def timing_inference():
+    """The seconds that each trained network then takes from encoded features to all logits."""
+    seconds, fit = [], Member.fit
 
-def time_inference():
-    """Note how long each final pass over the whole graph takes."""
-    original = member._all_logits
+    def fit_and_time(scene, *arguments):
+        fitted = fit(scene, *arguments)
+        seconds.append(common.timed(lambda: fitted[0].logits(scene))[1])
+        return fitted
 
-    def timed(*arguments):
-        start = time.perf_counter()
-        logits = original(*arguments)
-        INFERENCE.append(time.perf_counter() - start)
-        return logits
-
-    member._all_logits = timed
+    with patch.object(Member, "fit", fit_and_time):
+        yield seconds
 
 
 def experiments(lab):
-    """For each panel of the figure, its series."""
-    deep = {"method": "cluster-gcn", "hidden_size": 64, "epochs": lab.options.epochs}
+    """For each panel of the figure, its series. The methods have one width and as many passes."""
+    epochs, width = lab.options.epochs, lab.options.width
+    alike = {"preset": "paper", "hidden_size": width, "epochs": epochs}
+    inception = alike | {"method": "graph-inception", "scales": 4}
+    deep = {"method": "cluster-gcn", "preset": "paper", "hidden_size": width // 2}
     return {
         "methods": {
-            "Graph-Inception, as published": lab.in_parts(**INCEPTION),
+            "Graph-Inception, as published": lab.in_parts(**inception),
             "Graph-Inception, ours": lab.run(method="graph-inception"),
-            "Cluster-GCN": lab.in_parts(method="cluster-gcn", preset="paper"),
-            "N-GCN": lab.run(method="n-gcn", preset="paper", epochs=5 * lab.options.epochs),
+            "Cluster-GCN": lab.in_parts(method="cluster-gcn", **alike),
+            "N-GCN": lab.run(method="n-gcn", preset="paper", epochs=5 * epochs, parts=1),
         },
-        "parts": {parts: lab.in_parts(parts, **INCEPTION) for parts in (10, 50, 200, 1000)},
-        "K": {scales: lab.in_parts(scales=scales, **INCEPTION) for scales in (1, 2, 3, 4, 5)},
-        "layers, in parts": {depth: lab.in_parts(layers=depth, **deep) for depth in (2, 8, 16)},
-        "layers, uncut": {
-            depth: lab.run(parts=1, layers=depth, **deep | {"epochs": 10 * lab.options.epochs})
-            for depth in (2, 8, 16)
-        },
+        "parts": {k: lab.in_parts(k, **inception) for k in (10, 50, 200, 1000)},
+        "K": {k: lab.in_parts(**inception | {"scales": k}) for k in (1, 2, 3, 4, 5)},
+        # Both take as many steps.
+        "layers, in parts": {n: lab.in_parts(layers=n, epochs=epochs // 2, **deep) for n in DEPTHS},
+        "layers, uncut": {n: lab.run(parts=1, layers=n, epochs=5 * epochs, **deep) for n in DEPTHS},
     }
 
 
@@ -115,10 +123,10 @@ def main():
     parser = common.arguments(__doc__, ["amazon-photo", "amazon-computers", "ppi-rebuilt"])
     parser.add_argument("--plots", type=Path, required=True)
     parser.add_argument("--device", default="auto", type=resolve)
-    parser.add_argument("--epochs", type=int, default=100, help="the most for a run in parts")
+    parser.add_argument("--epochs", type=int, default=20, help="the most for a run in parts")
+    parser.add_argument("--width", type=int, default=64, help="the paper gives none")
     options = parser.parse_args()
     options.plots.mkdir(parents=True, exist_ok=True)
-    time_inference()
     for name in options.graphs:
         with TemporaryDirectory() as download:
             folder = options.data / name

@@ -1,12 +1,16 @@
 """Files that appear whole or not at all."""
 
+import glob
 import os
+import re
 import shutil
+import tempfile
+import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gpart_neo4j.errors import UsageError
+from gpart_neo4j.errors import GPartError, UsageError
 
 
 def require_writable(path: Path, key: str, suffixes: Sequence[str]) -> None:
@@ -22,25 +26,58 @@ def require_writable(path: Path, key: str, suffixes: Sequence[str]) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of `path` if the block succeeds."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
+    with _draft(path, "part") as draft:
         yield draft
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager
 def replacing_folder(path: Path) -> Iterator[Path]:
     """The same for a folder."""
     path = path.resolve()
-    draft, former = (path.with_name(f".{path.name}.{os.getpid()}.{end}") for end in ("part", "old"))
-    draft.mkdir(parents=True)
+    with _draft(path, "part") as draft:
+        draft.mkdir(parents=True)
+        yield draft
+        with _draft(path, "old") as former:
+            if path.exists():
+                path.rename(former)
+            try:
+                draft.rename(path)
+            finally:
+                if not path.exists() and former.exists():
+                    former.rename(path)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private folder among the temporary files."""
+    with _draft(Path(tempfile.gettempdir(), "gpart"), uuid.uuid4().hex) as folder:
+        folder.mkdir(mode=0o700)
+        yield folder
+
+
+@contextmanager
+def _draft(path: Path, ending: str) -> Iterator[Path]:
+    """A name beside `path`. It is cleared afterwards or, after a kill, by the next process."""
+    import psutil
+
+    draft = path.with_name(f".{path.name}.{os.getpid()}.{ending}")
+    for other in path.parent.glob(f".{glob.escape(path.name)}.*"):
+        match = re.fullmatch(r"(\d+)\.(part|old|[0-9a-f]{32})", other.name[len(path.name) + 2 :])
+        # A former folder is the only copy until a new one is complete.
+        if not match or (match[2] == "old" and ending != "old"):
+            continue
+        if other == draft or not psutil.pid_exists(int(match[1])):
+            _remove(other)
     try:
         yield draft
-        if path.exists():
-            path.rename(former)
-        draft.rename(path)
-        shutil.rmtree(former, ignore_errors=True)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        raise GPartError(f"could not write to {path.parent}: {reason}.") from error
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        _remove(draft)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()

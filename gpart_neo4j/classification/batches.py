@@ -147,6 +147,13 @@ class GraphFeed:
         scene = self._scene
         if scene.part is not None and np.bincount(scene.part).max() <= self._most_nodes:
             return scene.part
+        if not scene.relations.halo:
+            sizes = np.bincount(scene.relations.component)
+            if sizes.max() <= min(2 * self._size, self._most_nodes):
+                # Many small graphs. A cut through one would show the network what it never meets.
+                batch = (np.cumsum(sizes) - sizes / 2) // self._size
+                number = np.unique(batch, return_inverse=True)[1].astype(np.int32)
+                return number[scene.relations.component]
         return scene.partitioner(max(1, scene.num_nodes // self._size))
 
     @cached_property

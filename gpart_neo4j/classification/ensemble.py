@@ -11,6 +11,7 @@ from torch import Tensor
 from gpart_neo4j.classification import propagation
 from gpart_neo4j.classification.blend import Blend
 from gpart_neo4j.classification.decision import Decision
+from gpart_neo4j.classification.label_sets import LabelSets
 from gpart_neo4j.classification.member import Member
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.classification.scene import Scene
@@ -36,6 +37,7 @@ class Ensemble:
     members: Sequence[Member]
     propagates: bool
     blend: Blend
+    label_sets: LabelSets | None
     decision: Decision
 
     @classmethod
@@ -57,9 +59,13 @@ class Ensemble:
             histories += [[]] * len(_PROPAGATED)
         held_out = [validation.pooled(opinion[validation.own]) for opinion in opinions]
         blend = Blend.fit(held_out, validation)
-        probability = probabilities(blend(opinions), validation.multi_label)
+        blended, label_sets = blend(held_out), None
+        if validation.multi_label:
+            label_sets = LabelSets.fit(
+                np.concatenate(scene.team.gather(scene.y)), blended, validation
+            )
         decision = Decision.fit(
-            probabilities(blend(held_out), validation.multi_label),
+            probabilities(label_sets(blended) if label_sets else blended, validation.multi_label),
             validation.y,
             scene.prior,
             validation.metric,
@@ -67,13 +73,19 @@ class Ensemble:
         )
         scores = [validation.judge(opinion)[1] for opinion in held_out]
         candidates = list(map(Candidate, names, scores, blend.weights, histories))
-        return cls(members, propagates, blend, decision), probability, candidates
+        ensemble = cls(members, propagates, blend, label_sets, decision)
+        return ensemble, ensemble._joined(opinions), candidates
 
     def probabilities(self, scene: Scene) -> Matrix:
         opinions = [member.logits(scene) for member in self.members]
         if self.propagates:
             opinions += scene.within_memory(partial(_propagated, opinions))
-        return probabilities(self.blend(opinions), scene.classes.multi_label)
+        return self._joined(opinions)
+
+    def _joined(self, opinions: Sequence[Matrix]) -> Matrix:
+        logits = self.blend(opinions)
+        logits = self.label_sets(logits) if self.label_sets else logits
+        return probabilities(logits, self.decision.multi_label)
 
 
 def _propagated(opinions: Sequence[Matrix], scene: Scene) -> list[Matrix]:

@@ -127,15 +127,16 @@ def _is_demanding(scene: Scene) -> bool:
 
 def _widened(recipe: Recipe, scene: Scene, quality: str) -> Recipe:
     """Wide, deep and hardly regularised."""
-    per_output, epochs = {"fast": (2, 15), "balanced": (3, 40), "best": (8, 200)}[quality]
+    per_output, epochs = {"fast": (2, 10), "balanced": (2, 24), "best": (4, 80)}[quality]
     return replace(
         recipe,
         hidden_size=min(2048, 128 * round(per_output * len(scene.classes) / 128) or 128),
         layers=4,
-        dropout=0.1 if quality == "best" else 0.03,
+        dropout=0.1 if quality == "best" else 0,
         input_dropout=0,
+        periodic=True,
         epochs=epochs,
-        learning_rate=0.002 if quality == "best" else 0.005,
+        learning_rate=0.015 if quality == "best" else 0.025,
         weight_decay=0.1,
         batch_size=NODES_PER_BATCH,
     )

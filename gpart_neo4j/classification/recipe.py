@@ -21,6 +21,8 @@ class Recipe:
     """Nodes per step. `None` takes the whole graph where that is best, and parts of it if not."""
     components: int = 0
     """If not 0, wide input is first projected onto so many principal components."""
+    periodic: bool = False
+    """Whether the inputs pass through a sine, so that a mean of neighbours tells which they are."""
     symmetric: bool = False
     """Whether a row-wise network's terms are powers of `Â`, and not of the neighbours' mean."""
     sees_labels: bool = False

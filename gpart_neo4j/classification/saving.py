@@ -15,6 +15,7 @@ from gpart_neo4j.classification.encoding.inference import Encoder
 from gpart_neo4j.classification.encoding.numbers import Scaling
 from gpart_neo4j.classification.ensemble import Ensemble
 from gpart_neo4j.classification.inputs import Inputs
+from gpart_neo4j.classification.label_sets import LabelSets
 from gpart_neo4j.classification.member import Member
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.classification.relations import Detail
@@ -24,7 +25,7 @@ from gpart_neo4j.errors import GPartError
 
 _STORED = (
     *(Classifier, Task, Classes, Detail, FeatureEncoding, Scaling, *get_args(Encoder)),
-    *(Ensemble, Member, Recipe, Inputs, Blend, Decision),
+    *(Ensemble, Member, Recipe, Inputs, Blend, LabelSets, Decision),
 )
 _BY_NAME = {kind.__name__: kind for kind in _STORED}
 

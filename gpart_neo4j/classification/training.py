@@ -15,7 +15,7 @@ from gpart_neo4j.classification.batches import Batch, Feed
 from gpart_neo4j.classification.optimizers import optimizers_for
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.classification.scene import Scene
-from gpart_neo4j.classification.validation import Validation
+from gpart_neo4j.classification.validation import Validation, merit
 from gpart_neo4j.distributed import synchronized
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.progress import track
@@ -34,6 +34,9 @@ class Check:
     loss: float
     validation_loss: float
     validation_score: float
+
+    def merit(self) -> float:
+        return merit(self.validation_loss, self.validation_score)
 
 
 def train(
@@ -71,8 +74,8 @@ def train(
         if not math.isfinite(check.loss):
             raise GPartError(f"training {recipe.name} diverged. Lower `learning_rate`.")
         history.append(check)
-        if (merit := _merit(check)) > best:
-            best, weights = merit, {k: v.clone() for k, v in network.state_dict().items()}
+        if check.merit() > best:
+            best, weights = check.merit(), {k: v.clone() for k, v in network.state_dict().items()}
         if _has_stalled(history, recipe):
             break
     network.load_state_dict(weights or network.state_dict())
@@ -107,14 +110,9 @@ def _learning_rate(recipe: Recipe, epochs_done: float) -> float:
     return recipe.learning_rate * min(progress / _WARM_UP, 1, 2 * (1 - progress))
 
 
-def _merit(check: Check) -> float:
-    """The score, steadied by the loss: on a few hundred nodes the score alone is mostly luck."""
-    return check.validation_score - 0.05 * check.validation_loss
-
-
 def _has_stalled(history: list[Check], recipe: Recipe) -> bool:
     if recipe.paper:
         lowest = min(history, key=lambda check: check.validation_loss)
         stops_early = recipe.method == "graph-inception"
         return stops_early and history[-1].epoch - lowest.epoch >= _PAPER_PATIENCE
-    return len(history) - 1 - history.index(max(history, key=_merit)) >= _PATIENCE
+    return len(history) - 1 - history.index(max(history, key=Check.merit)) >= _PATIENCE

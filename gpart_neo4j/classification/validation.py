@@ -51,6 +51,11 @@ class Validation:
         return -float(special.log_softmax(logits, axis=1)[y].sum(dtype=float))
 
 
+def merit(loss: float, score: float) -> float:
+    """The score, steadied by the loss: on a few hundred nodes the score alone is mostly luck."""
+    return score - 0.05 * loss
+
+
 def probabilities(logits: Matrix, multi_label: bool) -> Matrix:
     result: Matrix = special.expit(logits) if multi_label else special.softmax(logits, axis=1)
     return result

@@ -69,8 +69,12 @@ def shard_load(context: Context, config: ShardLoadConfig) -> ShardLoadResult:
         found = [(digests(batch), ids) for batch, ids, _, _ in held.relationships()]
         held_links, link_ids = np.hstack([np.empty((2, 0), np.int64), *found])
 
-        keys = digests(node.key for batch in archive.batches(config.shard, Node) for node in batch)
-        changed = columns.surplus(digests_of(archive.batches(config.shard, Node)), held_nodes)
+        listed = [
+            (digests(node.key for node in batch), digests(batch))
+            for batch in archive.batches(config.shard, Node)
+        ]
+        keys, wanted = np.hstack([np.empty((2, 0), np.int64), *listed])
+        changed = columns.surplus(wanted, held_nodes)
         links = digests_of(archive.batches(config.shard, Relationship))
         gone = columns.surplus(held.keys, keys)
         ids = np.append(held.ids[~gone], -1)[pd.Index(held.keys[~gone]).get_indexer(pd.Index(keys))]

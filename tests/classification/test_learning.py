@@ -2,11 +2,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
-from gpart_neo4j.classification import classifier, saving
+from gpart_neo4j.classification import classifier, saving, training
 from gpart_neo4j.classification.classifier import Plan, fit
+from gpart_neo4j.classification.label_sets import LabelSets
 from gpart_neo4j.classification.task import Task
+from gpart_neo4j.classification.validation import Validation
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.team import WHOLE
 from tests.graphs import column, communities, graph_of, noisy_features
 
 METHODS = ["graph-inception", "cluster-gcn", "n-gcn", "sage", "gcn"]
@@ -150,3 +154,37 @@ def test_a_saved_classifier_repeats_its_answers_and_serves_a_graph_with_no_label
     assert (
         restored.probabilities(unlabelled, device).argmax(1) == other.properties["y"]
     ).mean() > 0.85
+
+
+@pytest.mark.parametrize("method", ["graph-inception", "sage"])
+def test_a_device_that_runs_out_of_memory_gets_smaller_batches(device, method, monkeypatch):
+    original, refused = training._logits, []
+
+    def on_a_small_device(network, batch):
+        if len(batch.x) > 500:
+            refused.append(len(batch.x))
+            raise torch.OutOfMemoryError
+        return original(network, batch)
+
+    monkeypatch.setattr(training, "_logits", on_a_small_device)
+    assert accuracy(social(), device, Plan(method, overrides={"epochs": 8})) > 0.8
+    assert refused
+
+
+def test_combinations_that_repeat_correct_single_labels():
+    rng = np.random.default_rng(0)
+    y = (rng.random((20, 30)) < 0.5)[rng.integers(20, size=600)]
+    logits = (2 * (2 * y - 1 + rng.normal(size=y.shape))).astype(np.float32)
+    validation = Validation(np.arange(200), y[:200], "F1_MICRO", None, WHOLE)
+    corrected = LabelSets.fit(y[400:], logits[:200], validation)(logits)
+    assert ((logits > 0) == y).mean() < 0.9 < 0.99 < ((corrected > 0) == y)[200:400].mean()
+    unrelated = rng.random(y.shape) < 0.5
+    assert LabelSets.fit(unrelated, logits[:200], validation) is None
+
+
+def test_small_components_are_batched_whole(device, monkeypatch):
+    y, edges = communities(60)
+    many = np.vstack([edges + 60 * copy for copy in range(10)])
+    graph = graph_of(600, many, y=np.tile(y, 10), x=noisy_features(np.tile(y, 10), 1))
+    monkeypatch.setattr(classifier, "batcher", lambda graph: None)
+    assert accuracy(graph, device, Plan("sage", overrides={"batch_size": 50, "epochs": 8})) > 0.8

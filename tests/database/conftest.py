@@ -17,7 +17,8 @@ class Database:
     """The tests' own way to the server, independent of the connector."""
 
     def __init__(self, server):
-        self.server, self.uri = server, server.status().uri
+        self.server, self.started = server, server.status()
+        self.uri = self.started.uri
         self.auth = (server.username, server.password())
         self.driver = neo4j.GraphDatabase.driver(
             self.uri, auth=self.auth, notifications_min_severity="OFF"
@@ -38,10 +39,11 @@ class Database:
             time.sleep(0.05)
         return found[0][0]
 
-    def restart(self):
-        before = self.server.status()
+    def restart(self, settings=""):
+        before = self.started
         self.driver.close()
         self.server.stop()
+        (self.server.folder / before.version / "conf" / "local.conf").write_text(settings)
         self.server.start(before.version, before.port, heap="512m")
         self.__init__(self.server)
 

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
+from gpart_neo4j.atomic import scratch_folder
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Indices
 from gpart_neo4j.partitioning.native.presets import PRESETS
@@ -91,8 +91,8 @@ class Libraries:
 @contextmanager
 def libraries(problem: Problem, threads: int) -> Iterator[Libraries]:
     try:
-        with TemporaryDirectory(prefix="gpart-") as folder:
-            yield Libraries(problem, Path(folder), threads)
+        with scratch_folder() as folder:
+            yield Libraries(problem, folder, threads)
     finally:
         if problem.num_edges > _MOST_EDGES_KEPT:
             close_idle()

@@ -1,10 +1,12 @@
 """The one place that talks to the driver: sessions, retries, chunks and errors."""
 
+import threading
+import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeVar
 
 import neo4j
@@ -52,6 +54,18 @@ class Span:
 
     def halves(self) -> list["Span"]:
         return Span.covering(self.start, self.stop, (self.stop - self.start + 1) // 2)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The chunk of the ids that are `turn` modulo `passes`."""
+
+    passes: int
+    turn: int
+
+    def halves(self) -> list[Self]:
+        turns = (self.turn, self.turn + self.passes)
+        return [replace(self, passes=2 * self.passes, turn=turn) for turn in turns]
 
 
 C = TypeVar("C", bound=Chunk)
@@ -132,10 +146,10 @@ class Connection:
         except (exceptions.Neo4jError, exceptions.DriverError) as error:
             raise self._explain(error) from error
 
-    def transact(self, work: Callable[[Transaction], T], write: bool = False) -> T:
+    def transact(self, work: Callable[[Transaction], T], write: bool = False, tag: str = "") -> T:
         """Run `work` in a transaction. The driver may call it again, so it must be repeatable."""
 
-        @neo4j.unit_of_work(metadata={"app": "gpart"})
+        @neo4j.unit_of_work(metadata={"app": "gpart", "tag": tag})
         def fenced(tx: neo4j.ManagedTransaction) -> T:
             result = work(tx)
             self._fence(tx)
@@ -163,8 +177,11 @@ class Connection:
         write: bool = False,
     ) -> list[T]:
         """Run `work` on each chunk, in order, halving those that are too much for the server."""
+        tag, interrupted = uuid.uuid4().hex, threading.Event()
 
         def attempt(tx: Transaction, chunk: C, may_fail: bool) -> T:
+            if interrupted.is_set():
+                raise CancelledError
             try:
                 return work(tx, chunk)
             except exceptions.Neo4jError as error:
@@ -175,7 +192,7 @@ class Connection:
         def run(chunk: C, halvings: int = 0) -> list[T]:
             try:
                 may_fail = halvings < _MOST_HALVINGS
-                return [self.transact(lambda tx: attempt(tx, chunk, may_fail), write)]
+                return [self.transact(lambda tx: attempt(tx, chunk, may_fail), write, tag)]
             except _ChunkFailedError:
                 return [done for half in chunk.halves() for done in run(half, halvings + 1)]
 
@@ -184,10 +201,25 @@ class Connection:
             progress.stage(description, len(chunks)) as advance,
             ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool,
         ):
-            for done in pool.map(run, chunks):
-                results += done
-                advance(1)
+            try:
+                for done in pool.map(run, chunks):
+                    results += done
+                    advance(1)
+            except KeyboardInterrupt:
+                interrupted.set()
+                if write:
+                    self._terminate(tag)
+                raise
         return results
+
+    def _terminate(self, tag: str) -> None:
+        """A write that waits for another's lock would otherwise never let the process end."""
+        with suppress(GPartError), self.session(write=True) as session:
+            session.run(
+                "SHOW TRANSACTIONS YIELD transactionId AS own, metaData WHERE metaData.tag = $tag"
+                " TERMINATE TRANSACTIONS own YIELD message RETURN count(message)",
+                tag=tag,
+            ).consume()
 
     def _explain(self, error: exceptions.Neo4jError | exceptions.DriverError) -> GPartError:
         if isinstance(error, exceptions.DriverError | exceptions.DatabaseUnavailable):

@@ -47,22 +47,19 @@ class Keys:
             for results in outcomes
         ]
 
-    def cover(self, pulled: Sequence[Column]) -> bool:
-        """Whether every node has a key, given the values of `expressions`."""
-        return bool(pulled) and bool(columns.present(pulled[0]).all())
-
     def identifiers(self, pulled: Sequence[Column]) -> tuple[dict[str, Column], bool]:
         """A column per key name, and whether these alone tell all nodes apart."""
         if not pulled:
             return {}, False
         value = pulled[0]
+        everyone = bool(columns.present(value).all())
         used, rule = columns.categories(pulled[1], "key") if len(pulled) > 1 else ([0], None)
         names = [self.rules[number][1] for number in used]
         if len(used) <= 1 or rule is None:
             named = dict.fromkeys(names if columns.present(value).any() else [], value)
-            return named, self.cover(pulled)
+            return named, everyone
         named = {name: np.full(len(value), None, object) for name in names}
         for code, name in enumerate(names):
             named[name][rule == code] = value[rule == code]
         # Two labels may each have an `id`, with values in common.
-        return named, self.cover(pulled) and len(named) == len(names)
+        return named, everyone and len(named) == len(names)

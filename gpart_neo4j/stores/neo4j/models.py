@@ -59,7 +59,10 @@ class ModelNodes:
             )
 
         def publish(tx: Transaction) -> None:
-            if rows(tx, f"MATCH {_MODEL} RETURN 1", name=name) and not replace:
+            holders = [held for (held,) in rows(tx, f"MATCH {_MODEL} RETURN m.token", name=name)]
+            if token in holders:  # The commit went through, and only its answer was lost.
+                return
+            if holders and not replace:
                 raise model_exists(name)
             delete(tx, name, keep=token)
             created = rows(

@@ -14,7 +14,7 @@ from gpart_neo4j import columns
 from gpart_neo4j.graph import Column, Integers
 from gpart_neo4j.stores.base import NodeSelection
 from gpart_neo4j.stores.neo4j import cypher
-from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, Turn, rows
 from gpart_neo4j.stores.neo4j.schema import Schema
 from gpart_neo4j.stores.neo4j.user_query import UserQuery
 
@@ -44,13 +44,14 @@ def select(connection: Connection, schema: Schema, selection: NodeSelection) -> 
 
 def _scan(connection: Connection, pattern: str) -> Integers:
     """The ids that match, in as many passes as keep the list within the server's heap."""
+
+    def pull(tx: Transaction, chunk: Turn) -> Integers:
+        share = "WHERE id(n) % $passes = $turn" if chunk.passes > 1 else ""
+        query = f"MATCH {pattern} {share} RETURN collect(id(n))"
+        return np.array(rows(tx, query, **vars(chunk))[0][0], np.int64)
+
     passes = connection.value(f"MATCH {pattern} RETURN count(n)") // _IDS_PER_SCAN + 1
-    share = "WHERE id(n) % $passes = $turn" if passes > 1 else ""
-    query = f"MATCH {pattern} {share} RETURN collect(id(n))"
-    found = [
-        np.array(connection.value(query, passes=passes, turn=turn), np.int64)
-        for turn in range(passes)
-    ]
+    found = connection.in_chunks("Finding nodes", pull, [Turn(passes, i) for i in range(passes)])
     ids = np.sort(np.concatenate(found))
     # A scan can meet a node twice if it changes meanwhile.
     return ids[np.diff(ids, prepend=-1) > 0]

@@ -10,7 +10,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Graph, Indices, Integers
 from gpart_neo4j.stores.base import NodeSelection, Request, relationship_weights
 from gpart_neo4j.stores.neo4j import cypher, nodes
-from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, Turn, rows
 from gpart_neo4j.stores.neo4j.schema import Schema
 from gpart_neo4j.stores.neo4j.user_query import UserQuery
 
@@ -89,16 +89,10 @@ class Numbering:
 
 
 @dataclass(frozen=True)
-class Sources:
-    """The relationships from `ids` to the nodes whose id is `turn` modulo `passes`."""
+class Sources(Turn):
+    """The relationships from `ids` to the nodes whose turn it is."""
 
     ids: Integers
-    passes: int = 1
-    turn: int = 0
-
-    def halves(self) -> list["Sources"]:
-        turns = (self.turn, self.turn + self.passes)
-        return [Sources(self.ids, 2 * self.passes, turn) for turn in turns]
 
 
 def _pull_stored(
@@ -191,5 +185,5 @@ def by_source(
     chunks = []
     for group, costs in zip(np.split(ids, cuts), np.split(cost, cuts), strict=True):
         passes = max(1, int(costs.sum()) // size)
-        chunks += [Sources(group, passes, turn) for turn in range(passes)]
+        chunks += [Sources(passes, turn, group) for turn in range(passes)]
     return chunks

@@ -53,7 +53,7 @@ class Neo4jSnapshot:
             () if found.focus is None else found.focus_labels,
         )
         previous = self._require_own()
-        self._key_values = self._read_keys()
+        self._key_values, self._has_keys = self._read_keys()
         self.graph = replace(found, **self._read_structure(selection), previous=previous)
         self.require_stable_ids()
 
@@ -74,13 +74,20 @@ class Neo4jSnapshot:
             share=selection.share,
         )
 
-    def _read_keys(self) -> list[Column]:
+    def _read_keys(self) -> tuple[list[Column], bool]:
+        """The keys, and whether every node has one. A node that is gone needs none."""
         values = self._evaluate(self.ids, self._keys.expressions, "Reading keys")
+        is_covered = False
+        if values:
+            exists = columns.present(values[0])
+            (found,) = self._evaluate(self.ids[~exists], ["id(n)"], "Reading keys")
+            exists[~exists] = keyless = columns.present(found)
+            is_covered = not keyless.any()
         if name := self._request.key_property:
-            require_key(np.concatenate(self._request.team.gather(values[0])), name)
-        if self._destination and self._schema.clustered and not self._keys.cover(values):
+            require_key(np.concatenate(self._request.team.gather(values[0][exists])), name)
+        if self._destination and self._schema.clustered and not is_covered:
             raise DatabaseError(_without_keys("on a cluster, node ids can change hands"))
-        return values
+        return values, is_covered
 
     def _read_structure(self, selection: Selection) -> dict[str, Any]:
         connection, request, ids = self._connection, self._request, selection.ids
@@ -186,7 +193,7 @@ class Neo4jSnapshot:
         return nodes.evaluate(self._connection, ids, expressions, description, threads)
 
     def _require_keys(self) -> None:
-        if not self._keys.cover(self._key_values):
+        if not self._has_keys:
             lost = "the server ended the transaction that kept node ids stable"
             raise UnreachableError(_without_keys(lost))
 
