@@ -74,6 +74,8 @@ def train(
         if not math.isfinite(check.loss):
             raise GPartError(f"training {recipe.name} diverged. Lower `learning_rate`.")
         history.append(check)
+        if not (validation.can_choose_an_epoch or recipe.paper):
+            continue
         if check.merit() > best:
             best, weights = check.merit(), {k: v.clone() for k, v in network.state_dict().items()}
         if _has_stalled(history, recipe):

@@ -12,6 +12,8 @@ from gpart_neo4j.classification.targets import Labels, indicators
 from gpart_neo4j.graph import Integers, Matrix
 from gpart_neo4j.team import Share
 
+_FEWEST_POSITIVES = 50
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -34,6 +36,12 @@ class Validation:
     @property
     def multi_label(self) -> bool:
         return self.y.ndim == 2
+
+    @cached_property
+    def can_choose_an_epoch(self) -> bool:
+        """A ranking of a few positives is mostly luck, and the end of the schedule does better."""
+        positives = np.count_nonzero(self.y == self.positive)
+        return not (metrics.is_ranking(self.metric) and positives < _FEWEST_POSITIVES)
 
     def judge(self, logits: Matrix) -> tuple[float, float]:
         """The loss and the score of a network's output for these nodes."""

@@ -343,12 +343,12 @@ def test_a_graph_that_changes_throughout(ring):
 
 def test_a_server_with_little_memory_and_time_for_a_transaction(ring, start):
     ring.restart(
-        "db.memory.transaction.max=3m\ndb.transaction.timeout=4s\n"
+        "db.memory.transaction.max=5m\ndb.transaction.timeout=6s\n"
         "db.transaction.monitor.check.interval=100ms\n"
     )
     try:
         with pytest.raises(neo4j.exceptions.Neo4jError, match="memory"):
-            ring.rows("MATCH (p:Person) WHERE p.n < 20000 SET p.part = 0")
+            ring.rows(neo4j.Query("MATCH (p:Person) WHERE p.n < 20000 SET p.part = 0", timeout=0))
         with locking(ring, 30_000):
             assert "timeout" in last_words(start(*PARTITION))
         assert states(ring) == ["unfinished"]

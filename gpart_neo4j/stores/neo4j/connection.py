@@ -1,13 +1,11 @@
 """The one place that talks to the driver: sessions, retries, chunks and errors."""
 
-import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from copy import copy
-from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any
 
 import neo4j
 from neo4j import exceptions
@@ -15,66 +13,10 @@ from neo4j import exceptions
 from gpart_neo4j import progress
 from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, UsageError
 from gpart_neo4j.stores.neo4j.address import Address
+from gpart_neo4j.stores.neo4j.chunks import C, Halving, T, Transaction
 
 _CONNECT_SECONDS = 5
 _MOST_THREADS = 8
-
-# The driver would repeat these unchanged, or not at all. A smaller chunk gets past them.
-_CURED_BY_A_SMALLER_CHUNK = {
-    "Neo.TransientError.General.MemoryPoolOutOfMemoryError",
-    "Neo.TransientError.General.TransactionMemoryLimit",
-    "Neo.ClientError.General.TransactionOutOfMemoryError",
-    "Neo.ClientError.Transaction.TransactionTimedOut",
-    "Neo.ClientError.Transaction.TransactionTimedOutClientConfiguration",
-    "Neo.ClientError.Statement.EntityNotFound",
-}
-_MOST_HALVINGS = 10
-
-
-class Chunk(Protocol):
-    """A share of some work that fits in one transaction."""
-
-    def halves(self) -> Sequence[Self]: ...
-
-
-@dataclass(frozen=True)
-class Span:
-    """The chunk `start <= i < stop` of ids or rows."""
-
-    start: int
-    stop: int
-
-    @classmethod
-    def covering(cls, start: int, stop: int, size: int) -> list["Span"]:
-        return [cls(first, min(first + size, stop)) for first in range(start, stop, size)]
-
-    @property
-    def rows(self) -> slice:
-        return slice(self.start, self.stop)
-
-    def halves(self) -> list["Span"]:
-        return Span.covering(self.start, self.stop, (self.stop - self.start + 1) // 2)
-
-
-@dataclass(frozen=True)
-class Turn:
-    """The chunk of the ids that are `turn` modulo `passes`."""
-
-    passes: int
-    turn: int
-
-    def halves(self) -> list[Self]:
-        turns = (self.turn, self.turn + self.passes)
-        return [replace(self, passes=2 * self.passes, turn=turn) for turn in turns]
-
-
-C = TypeVar("C", bound=Chunk)
-T = TypeVar("T")
-Transaction = neo4j.ManagedTransaction | neo4j.Transaction
-
-
-class _ChunkFailedError(Exception):
-    """Carries the server's error past the driver's retries."""
 
 
 def rows(tx: Transaction, query: str, **parameters: Any) -> list[neo4j.Record]:
@@ -177,36 +119,19 @@ class Connection:
         write: bool = False,
     ) -> list[T]:
         """Run `work` on each chunk, in order, halving those that are too much for the server."""
-        tag, interrupted = uuid.uuid4().hex, threading.Event()
-
-        def attempt(tx: Transaction, chunk: C, may_fail: bool) -> T:
-            if interrupted.is_set():
-                raise CancelledError
-            try:
-                return work(tx, chunk)
-            except exceptions.Neo4jError as error:
-                if may_fail and error.code in _CURED_BY_A_SMALLER_CHUNK:
-                    raise _ChunkFailedError from error
-                raise
-
-        def run(chunk: C, halvings: int = 0) -> list[T]:
-            try:
-                may_fail = halvings < _MOST_HALVINGS
-                return [self.transact(lambda tx: attempt(tx, chunk, may_fail), write, tag)]
-            except _ChunkFailedError:
-                return [done for half in chunk.halves() for done in run(half, halvings + 1)]
-
+        tag = uuid.uuid4().hex
+        halving = Halving(work, lambda own: self.transact(own, write, tag))
         results: list[T] = []
         with (
             progress.stage(description, len(chunks)) as advance,
             ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool,
         ):
             try:
-                for done in pool.map(run, chunks):
+                for done in pool.map(halving.run, chunks):
                     results += done
                     advance(1)
             except KeyboardInterrupt:
-                interrupted.set()
+                halving.is_cancelled = True
                 if write:
                     self._terminate(tag)
                 raise

@@ -14,7 +14,8 @@ from gpart_neo4j.errors import DatabaseError, SupersededError, UsageError
 from gpart_neo4j.graph import Indices, Integers
 from gpart_neo4j.stores.base import NodeSelection, Request
 from gpart_neo4j.stores.neo4j import cypher
-from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.guard import Guard, guarded
 from gpart_neo4j.stores.neo4j.snapshot import NODES_PER_WRITE, Neo4jSnapshot
 from gpart_neo4j.stores.tables import KEY, STRUCTURE, Tables

@@ -12,7 +12,8 @@ from pydantic_core import to_json
 from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.stores.base import model_exists, no_such_model
-from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.cypher import MODEL_CHUNK_LABEL, MODEL_LABEL
 
 FORMAT_VERSION = 1

@@ -14,7 +14,8 @@ from gpart_neo4j import columns
 from gpart_neo4j.graph import Column, Integers
 from gpart_neo4j.stores.base import NodeSelection
 from gpart_neo4j.stores.neo4j import cypher
-from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, Turn, rows
+from gpart_neo4j.stores.neo4j.chunks import Span, Transaction, Turn
+from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.schema import Schema
 from gpart_neo4j.stores.neo4j.user_query import UserQuery
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpart_neo4j.errors import SupersededError
-from gpart_neo4j.stores.neo4j.connection import Connection, Transaction, rows
+from gpart_neo4j.stores.neo4j.chunks import Transaction
+from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.cypher import JOB_LABEL, ROWS_LABEL, WORKER_LABEL
 
 FORMAT_VERSION = 1

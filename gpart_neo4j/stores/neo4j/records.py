@@ -25,7 +25,8 @@ from gpart_neo4j.stores.base import (
     result_model_name,
 )
 from gpart_neo4j.stores.neo4j import cypher, models, nodes
-from gpart_neo4j.stores.neo4j.connection import Connection, Transaction, rows
+from gpart_neo4j.stores.neo4j.chunks import Transaction
+from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.domain import Domain
 from gpart_neo4j.stores.neo4j.schema import Schema
 from gpart_neo4j.team import Team

@@ -10,7 +10,8 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Graph, Indices, Integers
 from gpart_neo4j.stores.base import NodeSelection, Request, relationship_weights
 from gpart_neo4j.stores.neo4j import cypher, nodes
-from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, Turn, rows
+from gpart_neo4j.stores.neo4j.chunks import Span, Transaction, Turn
+from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.schema import Schema
 from gpart_neo4j.stores.neo4j.user_query import UserQuery
 

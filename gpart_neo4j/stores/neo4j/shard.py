@@ -13,7 +13,8 @@ from gpart_neo4j.errors import GPartError, SupersededError, UnreachableError
 from gpart_neo4j.graph import Integers
 from gpart_neo4j.stores.base import NodeSelection
 from gpart_neo4j.stores.neo4j import cypher, nodes, values
-from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.guard import Guard
 from gpart_neo4j.stores.neo4j.schema import Schema
 

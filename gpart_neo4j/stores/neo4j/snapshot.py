@@ -13,7 +13,8 @@ from gpart_neo4j.graph import Column, Graph, Integers
 from gpart_neo4j.stores import halo
 from gpart_neo4j.stores.base import Destination, Notes, Request, Written, require_key
 from gpart_neo4j.stores.neo4j import cypher, nodes, paths, relationships
-from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.focus import choose_focus
 from gpart_neo4j.stores.neo4j.guard import Guard
 from gpart_neo4j.stores.neo4j.properties import NodeReader

@@ -8,7 +8,8 @@ from gpart_neo4j.errors import DatabaseError, unknown_name
 from gpart_neo4j.stores.base import Destination, Request, Size, StoredResult
 from gpart_neo4j.stores.neo4j import cypher, nodes, records, sizing
 from gpart_neo4j.stores.neo4j.address import Address
-from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.guard import guarded
 from gpart_neo4j.stores.neo4j.models import ModelNodes
 from gpart_neo4j.stores.neo4j.schema import Schema

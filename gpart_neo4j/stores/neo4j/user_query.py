@@ -10,7 +10,8 @@ from gpart_neo4j import columns, progress
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column
 from gpart_neo4j.stores.neo4j import cypher
-from gpart_neo4j.stores.neo4j.connection import Connection, Transaction, first_line, rows
+from gpart_neo4j.stores.neo4j.chunks import Transaction
+from gpart_neo4j.stores.neo4j.connection import Connection, first_line, rows
 
 T = TypeVar("T")
 

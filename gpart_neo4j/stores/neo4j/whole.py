@@ -12,7 +12,8 @@ from gpart_neo4j.entities import GENERATED_KEY, KeyRules, Node, Relationship, di
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Indices, Integers
 from gpart_neo4j.stores.neo4j import nodes, relationships, values
-from gpart_neo4j.stores.neo4j.connection import Connection, Span, Transaction, rows
+from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.keys import Keys
 from gpart_neo4j.stores.neo4j.schema import Schema
 

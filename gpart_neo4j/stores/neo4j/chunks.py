@@ -1,0 +1,118 @@
+"""Shares of some work that each fit in one transaction, and the halving of one that does not."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, replace
+from typing import Generic, Protocol, Self, TypeVar
+
+import neo4j
+from neo4j.exceptions import Neo4jError
+
+from gpart_neo4j.errors import DatabaseError
+
+# The driver would repeat these unchanged, or not at all. A smaller chunk gets past them.
+_TOO_LARGE = {
+    "Neo.TransientError.General.MemoryPoolOutOfMemoryError",
+    "Neo.TransientError.General.TransactionMemoryLimit",
+    "Neo.ClientError.General.TransactionOutOfMemoryError",
+}
+_TOO_SLOW = {
+    "Neo.ClientError.Transaction.TransactionTimedOut",
+    "Neo.ClientError.Transaction.TransactionTimedOutClientConfiguration",
+    "Neo.ClientError.Statement.EntityNotFound",
+}
+_MOST_HALVINGS = 10
+
+
+class Chunk(Protocol):
+    def halves(self) -> Sequence[Self]: ...
+
+
+@dataclass(frozen=True)
+class Span:
+    """The chunk `start <= i < stop` of ids or rows."""
+
+    start: int
+    stop: int
+
+    @classmethod
+    def covering(cls, start: int, stop: int, size: int) -> list["Span"]:
+        return [cls(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.start, self.stop)
+
+    def halves(self) -> list["Span"]:
+        return Span.covering(self.start, self.stop, (self.stop - self.start + 1) // 2)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The chunk of the ids that are `turn` modulo `passes`."""
+
+    passes: int
+    turn: int
+
+    def halves(self) -> list[Self]:
+        turns = (self.turn, self.turn + self.passes)
+        return [replace(self, passes=2 * self.passes, turn=turn) for turn in turns]
+
+
+C = TypeVar("C", bound=Chunk)
+T = TypeVar("T")
+Transaction = neo4j.ManagedTransaction | neo4j.Transaction
+
+
+class _ChunkFailedError(Exception):
+    """Carries a failure past the driver's retries."""
+
+    def __init__(self, is_too_large: bool) -> None:
+        self.is_too_large = is_too_large
+
+
+@dataclass
+class Halving(Generic[C, T]):
+    """Runs `work` on chunks. Once one has been too large, the others are halved beforehand."""
+
+    work: Callable[[Transaction, C], T]
+    transact: Callable[[Callable[[Transaction], T]], T]
+    is_cancelled: bool = False
+    _fewest: int = 0
+
+    def run(self, chunk: C, halvings: int = 0) -> list[T]:
+        if halvings >= self._fewest:
+            try:
+                return [self._attempt(chunk, may_fail=halvings < _MOST_HALVINGS)]
+            except _ChunkFailedError as failure:
+                if failure.is_too_large:
+                    self._fewest = max(self._fewest, halvings + 1)
+        return [done for half in chunk.halves() for done in self.run(half, halvings + 1)]
+
+    def _attempt(self, chunk: C, may_fail: bool) -> T:
+        reached_commit = False
+
+        def fail_if_curable(error: BaseException | None) -> None:
+            if may_fail and isinstance(error, Neo4jError) and error.code in _TOO_LARGE | _TOO_SLOW:
+                raise _ChunkFailedError(error.code in _TOO_LARGE) from error
+
+        def work(tx: Transaction) -> T:
+            nonlocal reached_commit
+            if self.is_cancelled:
+                raise CancelledError
+            # A commit needs memory too, and the driver hides its failure behind the next try.
+            if reached_commit and may_fail:
+                raise _ChunkFailedError(is_too_large=True)
+            try:
+                result = self.work(tx, chunk)
+            except Neo4jError as error:
+                fail_if_curable(error)
+                raise
+            reached_commit = True
+            return result
+
+        try:
+            return self.transact(work)
+        except DatabaseError as error:
+            fail_if_curable(error.__cause__)
+            raise
