@@ -51,7 +51,7 @@ class KeyRules:
         return ""
 
 
-def digests(items: Iterable[Node | Relationship | str]) -> Integers:
-    """64 bits for each, so that two graphs can be compared without holding either."""
-    hashes = (hashlib.blake2b(ascii(item).encode(), digest_size=8).digest() for item in items)
+def digests(keys: Iterable[str]) -> Integers:
+    """64 bits for each key, by which an export's relationships name their ends."""
+    hashes = (hashlib.blake2b(ascii(key).encode(), digest_size=8).digest() for key in keys)
     return np.frombuffer(b"".join(hashes), "<i8")

@@ -37,6 +37,7 @@ def multilevel(size: Size) -> Needs:
 
 
 def gap(size: Size, parts: int) -> Needs:
+    limits.require_room_for_gap(size.nodes, parts)
     soft = Footprint(200e6, 3000 + 60 * parts, 300, 24).of(size)
     return Needs(_TORCH + soft, soft, "Lower `parts`, or partition with `method` auto")
 

@@ -16,7 +16,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.operations.base import Context, Operation, Stopwatch
 from gpart_neo4j.operations.keys import Config
 from gpart_neo4j.operations.summary import Summary
-from gpart_neo4j.sharding.comparison import digests_of, picked
+from gpart_neo4j.sharding.comparison import hashes, picked
 
 
 class ShardLoadConfig(Config):
@@ -65,17 +65,17 @@ def shard_load(context: Context, config: ShardLoadConfig) -> ShardLoadResult:
     with guarded(connection) as guard:
         held = EntityReader(connection, shard.node_ids(connection), rules)
         _require_same_shard(shard.record(connection), identity, len(held.ids), config.update)
-        held_nodes = digests_of(held.nodes())
-        found = [(digests(batch), ids) for batch, ids, _, _ in held.relationships()]
+        held_nodes = hashes(held.nodes())
+        found = [(hashes([batch]), ids) for batch, ids, _, _ in held.relationships()]
         held_links, link_ids = np.hstack([np.empty((2, 0), np.int64), *found])
 
         listed = [
-            (digests(node.key for node in batch), digests(batch))
+            (digests(node.key for node in batch), hashes([batch]))
             for batch in archive.batches(config.shard, Node)
         ]
         keys, wanted = np.hstack([np.empty((2, 0), np.int64), *listed])
         changed = columns.surplus(wanted, held_nodes)
-        links = digests_of(archive.batches(config.shard, Relationship))
+        links = hashes(archive.batches(config.shard, Relationship))
         gone = columns.surplus(held.keys, keys)
         ids = np.append(held.ids[~gone], -1)[pd.Index(held.keys[~gone]).get_indexer(pd.Index(keys))]
         old_links, new_links = (

@@ -13,7 +13,7 @@ from gpart_neo4j.entities import KeyRules, Node, Relationship, digests
 from gpart_neo4j.operations.base import Context, Operation
 from gpart_neo4j.operations.keys import Config
 from gpart_neo4j.operations.summary import Summary
-from gpart_neo4j.sharding.comparison import digests_of, picked
+from gpart_neo4j.sharding.comparison import hashes, picked
 from gpart_neo4j.stores.base import NodeSelection
 
 _SHOWN = 5
@@ -76,7 +76,7 @@ def shard_verify(context: Context, config: ShardVerifyConfig) -> ShardVerifyResu
 
         count, sizes, shown = len(faults), [], list[tuple[str, Any]]()
         for database, export in zip(held, expected, strict=True):
-            ours, theirs = digests_of(database()), digests_of(export())
+            ours, theirs = hashes(database()), hashes(export())
             sizes.append(len(ours))
             for side, batches, extra in [
                 ("database", database, columns.surplus(ours, theirs)),

@@ -10,11 +10,13 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpart_neo4j.entities import Node, Relationship
 from gpart_neo4j.errors import GPartError, UsageError
+from gpart_neo4j.graph import Integers
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -103,6 +105,12 @@ class Archive:
             expected = self.manifest["files"].get(path.relative_to(self.folder).as_posix())
             if not path.is_file() or _sha256(path) != expected:
                 raise GPartError(f"{path} is missing or damaged. Copy or export it again.")
+
+    def ends(self, shard: int) -> Integers:
+        """The digests that the shard's relationships have as their sources and targets."""
+        file = shard_folder(self.folder, shard) / _FILES[Relationship]
+        with pq.ParquetFile(file) as table:
+            return np.concatenate(table.read(["source", "target"]).columns)
 
     def batches(self, shard: int, kind: type[E]) -> Iterator[list[E]]:
         with pq.ParquetFile(shard_folder(self.folder, shard) / _FILES[kind]) as file:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -15,10 +16,11 @@ class Reassembly:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._shards = range(archive.num_shards)
-        self._owned = [
-            digests(node.key for node in self._all(shard) if role(node) == "nodes")
-            for shard in self._shards
-        ]
+        self._owned: list[Integers] = []
+        self._stand_ins: list[list[Node]] = []
+        for shard in self._shards:
+            self._stand_ins.append([])
+            self._owned.append(digests(self._own_keys(shard, self._stand_ins[-1])))
 
     def nodes(self) -> Iterator[list[Node]]:
         for shard in self._shards:
@@ -36,26 +38,24 @@ class Reassembly:
     def faults(self) -> list[str]:
         """What would keep a shard from standing alone, or a query from finding its way on."""
         faults = []
-        for shard in self._shards:
-            keys = digests(node.key for node in self._all(shard))
-            batches = self._archive.batches(shard, Relationship)
-            ends = np.fromiter(
-                (end for b in batches for r in b for end in (r.source, r.target)), np.int64
-            )
+        for shard, stand_ins in enumerate(self._stand_ins):
+            named = digests(node.key for node in stand_ins)
+            ends, keys = self._archive.ends(shard), np.concatenate([self._owned[shard], named])
             if not np.isin(ends, keys).all():
                 faults.append(f"shard {shard} has relationships whose ends it lacks")
-            stand_ins = [node for node in self._all(shard) if role(node) != "nodes"]
             home = np.array([json.loads(node.properties)[HOME_SHARD] for node in stand_ins])
-            named = digests(node.key for node in stand_ins)
             if not all(np.isin(named[home == h], self._owned[h]).all() for h in np.unique(home)):
                 faults.append(f"shard {shard} has proxies that name the wrong home")
         return faults
 
     def _replicated(self) -> Integers:
         """Of any two shards, at least one has a replica of each replicated node."""
-        return digests(
-            n.key for s in self._shards[:2] for n in self._all(s) if role(n) == "replicas"
-        )
+        return digests(n.key for own in self._stand_ins[:2] for n in own if role(n) == "replicas")
 
-    def _all(self, shard: int) -> Iterator[Node]:
-        return (node for batch in self._archive.batches(shard, Node) for node in batch)
+    def _own_keys(self, shard: int, stand_ins: list[Node]) -> Iterator[str]:
+        """The other nodes go to `stand_ins`."""
+        for node in chain.from_iterable(self._archive.batches(shard, Node)):
+            if role(node) == "nodes":
+                yield node.key
+            else:
+                stand_ins.append(node)

@@ -12,7 +12,7 @@ from gpart_neo4j.partitioning.gap.levels import Level, hierarchy, pool, single_l
 from gpart_neo4j.partitioning.gap.losses import LOSSES
 from gpart_neo4j.partitioning.gap.network import GapNetwork
 from gpart_neo4j.partitioning.gap.settings import GapSettings
-from gpart_neo4j.partitioning.gap.soft_graph import affordable_heads, check_size
+from gpart_neo4j.partitioning.gap.soft_graph import affordable_heads
 from gpart_neo4j.partitioning.gap.training import Course, Example, fit
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.tensors import seeded
@@ -29,7 +29,6 @@ def cut_by_training(
     seed: int,
 ) -> Indices:
     """Train one network on ever finer copies of the graph, and decode its last answer."""
-    check_size(problem)
     settings = replace(settings, heads=affordable_heads(problem, settings.heads))
     generator = torch.Generator(device).manual_seed(seed)
     levels = (

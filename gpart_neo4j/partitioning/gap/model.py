@@ -17,7 +17,7 @@ from gpart_neo4j.partitioning.gap.inputs import FeatureScaling
 from gpart_neo4j.partitioning.gap.levels import hierarchy
 from gpart_neo4j.partitioning.gap.network import GapNetwork
 from gpart_neo4j.partitioning.gap.settings import GapSettings
-from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph, affordable_heads, check_size
+from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph, affordable_heads
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.tensors import seeded
 
@@ -93,7 +93,6 @@ class FeatureModel(GapModel):
                 f"{'none' if features is None else features.shape[1]}. "
                 "Name the same `feature_properties` as in training."
             )
-        check_size(problem)
         graph = SoftGraph.from_problem(problem, device)
         return best_cut(graph, self.network(device).infer(graph, self.scaling(features, device)))
 
@@ -120,7 +119,6 @@ class StructureModel(GapModel):
     def cut(
         self, problem: Problem, features: Matrix | None, device: torch.device, seed: int
     ) -> Indices:
-        check_size(problem)
         levels = hierarchy(problem, device, seed, FEWEST_NODES)
         heads = affordable_heads(problem, _STARTS)
         shape = (heads, problem.num_parts, levels[0].graph.problem.num_nodes)

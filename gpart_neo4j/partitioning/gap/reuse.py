@@ -15,7 +15,7 @@ from gpart_neo4j.partitioning.gap.losses import LOSSES
 from gpart_neo4j.partitioning.gap.model import FeatureModel, GapModel, StructureModel
 from gpart_neo4j.partitioning.gap.network import GapNetwork
 from gpart_neo4j.partitioning.gap.settings import GapSettings
-from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph, affordable_heads, check_size
+from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph, affordable_heads
 from gpart_neo4j.partitioning.gap.training import Course, Example, fit
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.tensors import seeded
@@ -33,8 +33,6 @@ def train(
     if not graphs:
         raise UsageError("there is no graph to train on.")
     problems = [problem for problem, _ in graphs]
-    for problem in problems:
-        check_size(problem)
     if len({None if x is None else x.shape[1] for _, x in graphs}) > 1:
         raise UsageError("the graphs differ in how many features their `feature_properties` give.")
     if features := [x for _, x in graphs if x is not None]:

@@ -10,12 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gpart_neo4j.errors import UsageError
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.tensors import SparseOperator
-
-MAX_ENTRIES = 200_000_000
-"""The limit on nodes times parts. About eight such tables are alive at once: 6 GB."""
 
 TINY = 1e-12
 """A floor for divisors that are zero where there are no edges."""
@@ -71,16 +67,6 @@ def by_node(y: Tensor) -> Tensor:
 def by_part(rows: Tensor, num_parts: int) -> Tensor:
     """The inverse of `by_node`."""
     return rows.T.contiguous().view(-1, num_parts, len(rows))
-
-
-def check_size(problem: Problem) -> None:
-    """Refuse a problem whose soft assignment cannot fit in memory."""
-    if problem.num_nodes * problem.num_parts > MAX_ENTRIES:
-        raise UsageError(
-            f"GAP keeps a probability for each node and part, and {problem.num_nodes:,} nodes "
-            f"times {problem.num_parts:,} parts is past its limit of {MAX_ENTRIES:,}. "
-            "Ask for fewer `parts`, or choose another `method`."
-        )
 
 
 def affordable_heads(problem: Problem, wanted: int) -> int:
