@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gpart_neo4j import progress
 from gpart_neo4j.classification import propagation
 from gpart_neo4j.classification.blend import Blend
 from gpart_neo4j.classification.decision import Decision
@@ -88,6 +89,7 @@ class Ensemble:
         return probabilities(logits, self.decision.multi_label)
 
 
+@progress.stage("Propagating labels")
 def _propagated(opinions: Sequence[Matrix], scene: Scene) -> list[Matrix]:
     scene = scene.for_whole_graph(8 * len(scene.classes))
     multi_label, hood = scene.classes.multi_label, scene.neighborhood()

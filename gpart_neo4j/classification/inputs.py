@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from gpart_neo4j import progress
 from gpart_neo4j.classification.batches import Feed, GraphFeed, RowFeed
 from gpart_neo4j.classification.encoding.blocks import Features, side_by_side
 from gpart_neo4j.classification.models.graph_inception import power_terms
@@ -65,6 +66,7 @@ class Inputs:
         return GraphFeed(x, scene, recipe), Shape(x.shape[1], classes, relations)
 
 
+@progress.stage("Propagating features")
 def _propagated(features: Features, scene: Scene, recipe: Recipe) -> tuple[Matrix, Shape]:
     """All that the fast Graph-Inception needs of the graph, as a row per node."""
     scene = scene.for_whole_graph(2 * recipe.scales * (features.shape[1] + len(scene.classes)))

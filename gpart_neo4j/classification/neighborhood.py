@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gpart_neo4j import progress
 from gpart_neo4j.classification.relations import Sparse
 from gpart_neo4j.distributed import with_halo
 from gpart_neo4j.graph import Halo, Integers
@@ -41,6 +42,7 @@ class Neighborhood:
 
     def sum(self, x: Tensor) -> Tensor:
         """`A x`"""
+        progress.pulse()
         return self._adjacency @ self._extended(x)
 
     def mean(self, x: Tensor) -> Tensor:
