@@ -77,7 +77,7 @@ def timing_inference():
 
 
 def experiments(lab):
-    """For each panel of the figure, its series. The methods have one width and as many passes."""
+    """For each panel of the figure, its series. Our form keeps its defaults."""
     epochs, width = lab.options.epochs, lab.options.width
     alike = {"preset": "paper", "hidden_size": width, "epochs": epochs}
     inception = alike | {"method": "graph-inception", "scales": 4}

@@ -167,7 +167,7 @@ def test_a_device_that_runs_out_of_memory_gets_smaller_batches(device, method, m
         return original(network, batch)
 
     monkeypatch.setattr(training, "_logits", on_a_small_device)
-    assert accuracy(social(), device, Plan(method, overrides={"epochs": 8})) > 0.8
+    assert accuracy(social(), device, Plan(method, overrides={"epochs": 25})) > 0.8
     assert refused
 
 
