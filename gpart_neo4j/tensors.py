@@ -1,7 +1,7 @@
 """The few pieces of torch that both partitioning and classification build on."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.optim.adam import adam
 
 
 @contextmanager
@@ -35,6 +36,48 @@ def dropout(x: Tensor, rate: float, training: bool = True) -> Tensor:
 class Dropout(torch.nn.Dropout):
     def forward(self, x: Tensor) -> Tensor:
         return dropout(x, self.p, self.training)
+
+
+class Adam:
+    """torch's fused kernel. Its optimizer classes load the compiler, which takes two seconds."""
+
+    def __init__(
+        self,
+        parameters: Iterable[Tensor],
+        rate: float = 0.0,
+        weight_decay: float = 0.0,
+        decoupled: bool = False,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+    ) -> None:
+        self.rate = rate
+        self._state = [
+            (p, torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(())) for p in parameters
+        ]
+        self._settings: dict[str, Any] = {
+            "weight_decay": weight_decay,
+            "decoupled_weight_decay": decoupled,
+            "beta1": betas[0],
+            "beta2": betas[1],
+            "eps": eps,
+        }
+
+    @torch.no_grad()
+    def step(self) -> None:
+        used = [(p, p.grad, *rest) for p, *rest in self._state if p.grad is not None]
+        parameters, gradients, means, squares, steps = map(list, zip(*used, strict=True))
+        adam(
+            *(parameters, gradients, means, squares, [], steps),
+            **self._settings,
+            lr=self.rate,
+            fused=True,
+            amsgrad=False,
+            maximize=False,
+        )
+
+    def zero_grad(self) -> None:
+        for parameter, *_ in self._state:
+            parameter.grad = None
 
 
 class SparseOperator:

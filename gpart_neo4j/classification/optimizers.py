@@ -1,31 +1,26 @@
 """What takes the training steps."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from gpart_neo4j.classification.recipe import Recipe
+from gpart_neo4j.tensors import Adam
 
 _MOMENTUM = 0.9
 
 
-def optimizers_for(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def optimizers_for(network: nn.Module, recipe: Recipe) -> "list[Adam | Muon]":
     """Adam, and where the recipe says so Muon for the matrices between the input and the head."""
     named = dict(network.named_parameters())
     matrices = [name for name, weights in named.items() if weights.ndim == 2]
     hidden = [named.pop(name) for name in matrices[1:-1]] if recipe.muon else []
-    adam = torch.optim.Adam(
-        named.values(),
-        weight_decay=recipe.weight_decay,
-        decoupled_weight_decay=not recipe.paper,
-        fused=True,
-    )
+    adam = Adam(named.values(), weight_decay=recipe.weight_decay, decoupled=not recipe.paper)
     return [adam, Muon(hidden, recipe.weight_decay)] if hidden else [adam]
 
 
-class Muon(torch.optim.Optimizer):
+class Muon:
     """Momentum with all its singular values set near 1 (Jordan et al. 2024).
 
     It learns the faint differences between averaged neighbourhoods many times sooner than Adam.
@@ -33,17 +28,17 @@ class Muon(torch.optim.Optimizer):
     """
 
     def __init__(self, matrices: Iterable[Tensor], weight_decay: float) -> None:
-        super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
+        self.rate, self._weight_decay = 0.0, weight_decay
+        self._state = [(matrix, torch.zeros_like(matrix)) for matrix in matrices]
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        (group,) = self.param_groups
-        for matrix in group["params"]:
-            momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
+    def step(self) -> None:
+        for matrix, momentum in self._state:
+            assert matrix.grad is not None
             update = matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
             # This factor makes a step about as long as Adam's, so that both take one rate.
-            length = 0.2 * max(matrix.shape) ** 0.5 * group["lr"]
-            matrix.mul_(1 - group["lr"] * group["weight_decay"])
+            length = 0.2 * max(matrix.shape) ** 0.5 * self.rate
+            matrix.mul_(1 - self.rate * self._weight_decay)
             matrix.sub_(_orthogonalize(update), alpha=length)
 
 

@@ -61,9 +61,9 @@ def train(
             (weight * loss).backward()
             rate = _learning_rate(recipe, epoch - 1 + step / feed.steps)
             for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = rate
+                optimizer.rate = rate
                 optimizer.step()
-                optimizer.zero_grad()
+            network.zero_grad()
             total += loss.detach() * len(output)
         if epoch % interval and epoch < recipe.epochs:
             continue

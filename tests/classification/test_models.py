@@ -16,6 +16,7 @@ from gpart_neo4j.classification.neighborhood import Neighborhood
 from gpart_neo4j.classification.propagation import labels_further
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.classification.relations import Detail, Relations
+from gpart_neo4j.tensors import Adam
 from tests.graphs import communities, graph_of
 
 
@@ -84,3 +85,16 @@ def test_a_node_never_sees_its_own_label_even_echoed(scene):
         after = labels_further(hood, known, changed)
         assert torch.equal(after[node], before[node])
         assert not torch.equal(after, before)
+
+
+@pytest.mark.parametrize("decoupled", [False, True])
+def test_adam_takes_the_steps_of_torchs_own(device, decoupled):
+    ours, theirs = (torch.arange(6.0, device=device).requires_grad_() for _ in range(2))
+    reference = torch.optim.Adam(
+        [theirs], 0.1, weight_decay=0.3, decoupled_weight_decay=decoupled, fused=True
+    )
+    for weights, optimizer in [(ours, Adam([ours], 0.1, 0.3, decoupled)), (theirs, reference)] * 5:
+        weights.sin().sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    torch.testing.assert_close(ours, theirs)

@@ -41,6 +41,12 @@ def test_partitioning_on_a_cpu_does_not_load_torch(folder):
     assert "torch" not in loaded_by(f"from gpart_neo4j import GPart; {call}")
 
 
+def test_training_does_not_load_torchs_compiler(folder):
+    learn = "classify(target_property='kind', quality='fast', epochs=1)"
+    code = f"from gpart_neo4j import GPart; GPart.from_files({str(folder)!r}).{learn}"
+    assert "torch._dynamo" not in loaded_by(code)
+
+
 @pytest.mark.parametrize("operation", OPERATIONS, ids=lambda operation: operation.name)
 def test_every_key_is_an_option_with_help(cli, operation):
     text = cli(operation.name, "--help").stdout

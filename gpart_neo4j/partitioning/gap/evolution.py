@@ -15,6 +15,7 @@ from gpart_neo4j.partitioning.gap.levels import Level
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import TINY, affordable_heads
 from gpart_neo4j.progress import reporting_to, silent, track
+from gpart_neo4j.tensors import Adam
 
 _PAIRS = 6
 _SPREAD = 0.2
@@ -28,7 +29,7 @@ def evolve(
 ) -> tuple[Tensor, list[float]]:
     """The weights, and each epoch's mean cut fraction. An epoch takes the next graph in turn."""
     weights = torch.zeros(WEIGHTS_SHAPE, device=generator.device)
-    optimizer = torch.optim.Adam([weights], weight_decay=_SHRINKAGE, fused=True)
+    optimizer = Adam([weights], weight_decay=_SHRINKAGE)
     history = []
     for epoch in track(range(settings.epochs), "Training GAP"):
         levels = hierarchies[epoch % len(hierarchies)]
@@ -39,7 +40,7 @@ def evolve(
         worse = ((cuts[:pairs] + TINY) / (cuts[pairs:] + TINY)).log().clamp(-_BOUND, _BOUND)
         weights.grad = torch.tensordot(worse, change, dims=1) / (2 * _SPREAD * pairs)
         # The noise in these gradients never dies down, so the steps must.
-        optimizer.param_groups[0]["lr"] = 3 * settings.learning_rate * (1 - epoch / settings.epochs)
+        optimizer.rate = 3 * settings.learning_rate * (1 - epoch / settings.epochs)
         optimizer.step()
         history.append(cuts.mean().item())
     return weights, history

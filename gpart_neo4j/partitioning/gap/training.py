@@ -13,11 +13,13 @@ from gpart_neo4j.partitioning.gap.network import GapNetwork
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import TINY, SoftGraph
 from gpart_neo4j.progress import track
-from gpart_neo4j.tensors import dropout
+from gpart_neo4j.tensors import Adam, dropout
 
 # Gradients shrink by orders of magnitude as probabilities harden, so Adam must forget quickly.
 _BETAS = (0.9, 0.9)
 _FREE_LOGIT_SPEEDUP = 10
+
+_Optimizer = Adam | torch.optim.SparseAdam
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class _Lesson:
             rate = _FREE_LOGIT_SPEEDUP * settings.learning_rate
             self._own_optimizers.append(_adam([free_logits.requires_grad_()], rate, sampled))
 
-    def step(self, batch: Batch, heat: float, shared: torch.optim.Optimizer) -> Tensor:
+    def step(self, batch: Batch, heat: float, shared: _Optimizer) -> Tensor:
         loss = self._loss(batch, heat)
         loss.backward()
         for optimizer in (shared, *self._own_optimizers):
@@ -118,7 +120,7 @@ class _Lesson:
         return loss + course.imitation * (cross_entropy @ degree) / degree.sum().clamp(min=TINY)
 
 
-def _adam(parameters: Iterable[Tensor], rate: float, sparse: bool = False) -> torch.optim.Optimizer:
+def _adam(parameters: Iterable[Tensor], rate: float, sparse: bool = False) -> _Optimizer:
     if sparse:
         return torch.optim.SparseAdam(parameters, rate, _BETAS, eps=TINY)
-    return torch.optim.Adam(parameters, rate, _BETAS, eps=TINY, fused=True)
+    return Adam(parameters, rate, betas=_BETAS, eps=TINY)
