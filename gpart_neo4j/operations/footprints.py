@@ -4,13 +4,13 @@ from gpart_neo4j.operations.estimates import Footprint, Needs
 from gpart_neo4j.partitioning import limits
 from gpart_neo4j.stores.base import Size
 
-_SCORING = Footprint(170e6, 120, 40)
-_LEAN = Footprint(220e6, 150, 70)
-_THOROUGH = Footprint(250e6, 250, 220)
+_SCORING = Footprint(220e6, 150, 50)
+_LEAN = Footprint(270e6, 250, 65)
+_THOROUGH = Footprint(280e6, 200, 210)
 _TENSORS = Footprint(150e6, limits.GPU_BYTES_PER_EDGE, limits.GPU_BYTES_PER_EDGE)
-_TORCH = 350_000_000
-_TRAINING = Footprint(700e6, 12_000, 90, 20)
-_APPLYING = Footprint(650e6, 11_000, 90, 20)
+_TORCH = 650_000_000
+_TRAINING = Footprint(900e6, 13_000, 65, 20)
+_APPLYING = Footprint(830e6, 12_000, 65, 20)
 _BATCHES = Footprint(500e6, 12_000, 25, 4)
 _MOST_FOR_BATCHES = 8_000_000_000
 

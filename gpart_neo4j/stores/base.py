@@ -69,6 +69,11 @@ class Request:
     """With several ranks, the property whose parts they share out."""
     budget: Budget | None = None
 
+    def reads(self, name: str) -> bool:
+        """Whether a node property of this name may be among those read."""
+        is_named = name in self.properties or name in self.optional_properties
+        return is_named or (self.all_but is not None and name not in self.all_but)
+
 
 @dataclass(frozen=True)
 class Destination:
@@ -202,12 +207,11 @@ def with_values(
 
 def width_of(sample: Sequence[Mapping[str, Any]], request: Request) -> float:
     """How many values the request reads per node, judging by a sample of nodes."""
-    named = {*request.properties, *request.optional_properties}
     return sum(
         len(value) if isinstance(value, Sized) else 1
         for node in sample
         for name, value in node.items()
-        if name in named or (request.all_but is not None and name not in request.all_but)
+        if request.reads(name)
     ) / max(1, len(sample))
 
 

@@ -72,7 +72,7 @@ class FileStore:
                 "`node_labels`, `node_query` and `relationship_query` need a database. "
                 "A graph in files has no labels and runs no Cypher."
             )
-        tables = Tables.read(self._folders[0])
+        tables = self._read(request)
         if request.budget and (refusal := request.budget(_size(tables, request))):
             raise refusal
         key_name = request.key_property or KEY
@@ -87,7 +87,7 @@ class FileStore:
         return nullcontext(FileSnapshot(graph, {key_name: share.own(key)}))
 
     def measure(self, request: Request) -> base.Size:
-        return _size(Tables.read(self._folders[0]), request)
+        return _size(self._read(request), request)
 
     def results(self) -> list[StoredResult]:
         return []
@@ -97,6 +97,11 @@ class FileStore:
 
     def close(self) -> None:
         """Nothing stays open between reads."""
+
+    def _read(self, request: Request) -> Tables:
+        return Tables.read(
+            self._folders[0], lambda n: n == request.key_property or request.reads(n)
+        )
 
 
 def _size(tables: Tables, request: Request) -> base.Size:
@@ -130,13 +135,8 @@ def _structure(tables: Tables, request: Request, share: Share) -> Graph:
 
 def _properties(nodes: pa.Table, request: Request) -> dict[str, Column]:
     base.require_known(request.excluded, nodes.column_names, "no node has the property")
-    skipped = {KEY, request.key_property, *(request.all_but or ())}
-    others = [
-        name
-        for name in nodes.column_names
-        if name in request.optional_properties
-        or (request.all_but is not None and name not in skipped)
-    ]
+    keys = {KEY, request.key_property} - {*request.optional_properties}
+    others = [name for name in nodes.column_names if request.reads(name) and name not in keys]
     names = dict.fromkeys([*request.properties, *others])
     found = {name: _node_column(nodes, name) for name in names}
     return base.with_values(found, request, nodes.column_names)

@@ -1,5 +1,6 @@
 """A graph as two tables, the form in which folders hold it and importers hand it over."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -26,10 +27,12 @@ class Tables:
     edges: pa.Table
 
     @classmethod
-    def read(cls, folder: Path) -> "Tables":
+    def read(cls, folder: Path, wanted: Callable[[str], bool] = lambda name: True) -> "Tables":
+        """A property of the nodes that is not `wanted` may come back empty."""
         if not folder.is_dir():
             raise UsageError(f"there is no folder at {folder}.")
-        return cls(_read(folder, "nodes", (KEY,)), _read(folder, "edges", STRUCTURE[:2]))
+        nodes = _read(folder, "nodes", (KEY,), wanted)
+        return cls(nodes, _read(folder, "edges", STRUCTURE[:2], lambda name: True))
 
     def ends(self) -> tuple[Indices, Indices]:
         """The rows of `nodes` that each edge joins."""
@@ -77,15 +80,17 @@ def to_column(values: pa.ChunkedArray) -> Column:
     return columns.from_values(values.to_pylist())
 
 
-def _read(folder: Path, stem: str, required: tuple[str, ...]) -> pa.Table:
-    wanted = {f"{stem}.{suffix}" for suffix in ("parquet", "csv", "tsv")}
-    found = sorted(path for path in folder.iterdir() if path.name.lower() in wanted)
+def _read(
+    folder: Path, stem: str, required: tuple[str, ...], wanted: Callable[[str], bool]
+) -> pa.Table:
+    names = {f"{stem}.{suffix}" for suffix in ("parquet", "csv", "tsv")}
+    found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
     if not found:
         raise UsageError(f"{folder} has no {stem}.parquet or {stem}.csv.")
     if len(found) > 1:
         raise UsageError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
     if found[0].suffix.lower() == ".parquet":
-        return _read_parquet(found[0], required)
+        return _read_parquet(found[0], required, wanted)
     from gpart_neo4j.stores import sheets
 
     table = sheets.read_csv(found[0], required, required if stem == "nodes" else STRUCTURE)
@@ -94,13 +99,16 @@ def _read(folder: Path, stem: str, required: tuple[str, ...]) -> pa.Table:
     return table
 
 
-def _read_parquet(path: Path, required: tuple[str, ...]) -> pa.Table:
+def _read_parquet(path: Path, required: tuple[str, ...], wanted: Callable[[str], bool]) -> pa.Table:
     try:
-        table = pq.ParquetFile(path).read()
+        file = pq.ParquetFile(path)
+        # pandas saves an unnamed index as such a column.
+        names = [name for name in file.schema_arrow.names if not name.startswith("__index_")]
+        table = file.read([name for name in names if name in required or wanted(name)])
     except (pa.ArrowException, OSError) as error:
         raise UsageError(f"{path} is not a readable Parquet file: {error}") from error
     for name in required:
-        if name not in table.column_names:
-            raise unknown_name(f"{path} has no column", name, table.column_names)
-    # pandas saves an unnamed index as such a column.
-    return table.select([name for name in table.column_names if not name.startswith("__index_")])
+        if name not in names:
+            raise unknown_name(f"{path} has no column", name, names)
+    unread = pa.nulls(len(table))
+    return pa.table({name: table[name] if name in table.column_names else unread for name in names})
