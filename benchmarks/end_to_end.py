@@ -1,4 +1,4 @@
-"""From Neo4j to written partition ids: gpart against the usual script, and as a whole process.
+"""From Neo4j to written partition ids: gpart against the usual script.
 
 python -m benchmarks.end_to_end DATA
 """
@@ -48,40 +48,27 @@ def in_python(gp, seed):
     return {"gpart": seconds} | stages(result.model_dump(by_alias=True)) | {"cut": result.edge_cut}
 
 
-def as_a_process(gp):
-    run = common.gpart("partition", "--parts", PARTS, "--write-property", "part")
-    gp.remove_result("part")
-    inside = stages(run.result)
-    return {"process": run.seconds, "start and end": run.seconds - sum(inside.values())} | inside
-
-
 def medians(runs):
     return {key: median(run[key] for run in runs) for key in runs[0]}
 
 
 def main():
     parser = common.arguments(__doc__, ["ego-twitter", "web-cnr-2000", "road-fla"])
-    parser.add_argument("--processes", nargs="*", default=["cora", "road-fla"])
     database.add_option(parser)
     options = parser.parse_args()
-    rows, processes = [], []
-    for name in dict.fromkeys([*options.graphs, *options.processes]):
+    rows = []
+    for name in options.graphs:
         with database.holding(options.data / name, options.keep) as driver:
             gp = GPart(driver)
             in_python(gp, 0)  # Warms the server, for both sides.
-            if name in options.graphs:
-                ours = medians([in_python(gp, seed) for seed in range(1, options.seeds + 1)])
-                _, seconds = common.timed(lambda driver=driver: usual_script(driver))
-                cut = ours.pop("cut") / gp.evaluate(partition_property="usual").edge_cut
-                ratios = {"times faster": seconds / ours["gpart"], "cut / script's": cut}
-                rows.append({"graph": name, "script": seconds} | ours | ratios)
-            if name in options.processes:
-                runs = [as_a_process(gp) for _ in range(options.seeds)]
-                processes.append({"graph": name} | medians(runs))
+            ours = medians([in_python(gp, seed) for seed in range(1, options.seeds + 1)])
+            _, seconds = common.timed(lambda driver=driver: usual_script(driver))
+            cut = ours.pop("cut") / gp.evaluate(partition_property="usual").edge_cut
+            ratios = {"times faster": seconds / ours["gpart"], "cut / script's": cut}
+            rows.append({"graph": name, "script": seconds} | ours | ratios)
             with driver.session() as session:
                 session.run("MATCH (n:Node) CALL (n) { REMOVE n.usual } IN TRANSACTIONS").consume()
     common.print_table(common.with_means(rows, "graph"))
-    common.print_table(processes)
 
 
 if __name__ == "__main__":

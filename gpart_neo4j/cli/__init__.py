@@ -1,5 +1,6 @@
 """The `gpart` command."""
 
+import os
 from typing import Any
 
 import click
@@ -48,6 +49,8 @@ def main() -> None:
 
     New here? Run: gpart demo
     """
+    # torch's threads spin while they wait, and so starve each other where the cores are busy.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 shard = click.Group(

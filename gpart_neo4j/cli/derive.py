@@ -69,7 +69,7 @@ def _command(operation: Operation[..., Any], params: list[click.Parameter]) -> c
             return None
         if path and not estimate:
             output.write(result.nodes, path)
-        if report:
+        if report and not estimate:
             reporting.write(result, report)
         print_summary(result, as_json)
         if not getattr(result, "identical", True):

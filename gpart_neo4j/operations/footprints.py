@@ -5,7 +5,7 @@ from gpart_neo4j.partitioning import limits
 from gpart_neo4j.stores.base import Size
 
 _SCORING = Footprint(220e6, 150, 50)
-_LEAN = Footprint(270e6, 250, 65)
+_LEAN = Footprint(255e6, 330, 58)
 _THOROUGH = Footprint(280e6, 200, 210)
 _TENSORS = Footprint(150e6, limits.GPU_BYTES_PER_EDGE, limits.GPU_BYTES_PER_EDGE)
 _TORCH = 650_000_000

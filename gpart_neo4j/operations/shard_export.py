@@ -14,6 +14,7 @@ from gpart_neo4j.atomic import replacing_folder
 from gpart_neo4j.entities import Node
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Graph, Indices
+from gpart_neo4j.operations import footprints
 from gpart_neo4j.operations.base import Context, Operation, Stopwatch
 from gpart_neo4j.operations.keys import Config, Name, Names
 from gpart_neo4j.operations.partition import PartitionConfig
@@ -69,7 +70,8 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     if is_taken and not (config.overwrite and _is_only_an_export(folder)):
         raise UsageError(f"{folder} is not empty. `overwrite` replaces it if it is an export.")
     keys = _partition_keys(context, config)
-    with store.open(keys.cut_request(config.partition_property)) as snapshot:
+    request = context.limited(keys.cut_request(config.partition_property), footprints.scoring)
+    with store.open(request) as snapshot:
         graph = snapshot.graph
         part, placed = _parts(graph, config.partition_property)
         layout = Layout(part, keys.replicas(graph), int(part.max()) + 1)

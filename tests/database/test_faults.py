@@ -341,6 +341,7 @@ def test_a_graph_that_changes_throughout(ring):
     assert_running_again_succeeds(ring)
 
 
+@one_server
 def test_a_server_with_little_memory_and_time_for_a_transaction(ring, start):
     ring.restart(
         "db.memory.transaction.max=5m\ndb.transaction.timeout=6s\n"
