@@ -20,6 +20,7 @@ def people(db):
     return db
 
 
+@pytest.mark.one_server
 def test_each_rank_writes_its_own_answers_under_one_record(gp, people):
     result = result_of(*CLASSIFY, "--quality", "fast", "--write-property", "guess")
     assert (result["nodeCount"], result["relationshipCount"]) == (610, 1810)

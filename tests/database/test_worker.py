@@ -113,6 +113,7 @@ def test_jobs_are_listed_cancelled_drained_and_pruned(cli, cliques):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
+@pytest.mark.one_server
 def test_composes_commands_work_and_the_worker_outlives_a_server_restart(cli, cliques, tmp_path):
     plugin, service = COMPOSE["services"]["plugin"], COMPOSE["services"]["worker"]
     assert cli(*plugin["command"][:-1], tmp_path).exit_code == 0
