@@ -7,7 +7,7 @@ import secrets
 import socket
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -74,7 +74,8 @@ class EmbeddedServer:
                         "Stop it first with: gpart server stop"
                     )
                 return running
-            self.worker.stop()  # One that outlived its server would not find a new port.
+            # A killed server may still hold its port, and its worker would not find a new one.
+            self.stop()
             last = self._last_started()
             version = version or (last.version if last else settings.DEFAULT_VERSION)
             return self._launch(version, _free_port(port), heap)
@@ -82,12 +83,13 @@ class EmbeddedServer:
     def stop(self) -> bool:
         """Shut the server and its worker down, and say whether the server was running."""
         self.worker.stop()
-        running = self.status()
-        if running is None:
+        last = self._last_started()
+        if last is None:
             return False
-        with progress.stage("Stopping Neo4j"):
-            running.stop()
-        return True
+        was_running = last.is_alive()
+        with progress.stage("Stopping Neo4j") if was_running else nullcontext():
+            last.stop()
+        return was_running
 
     def _last_started(self) -> Running | None:
         if not self._state_file.is_file():
@@ -121,6 +123,7 @@ class EmbeddedServer:
             except BaseException:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
+                process.wait()
                 raise
         return running
 

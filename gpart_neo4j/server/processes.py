@@ -23,22 +23,27 @@ class Process:
         return Process(process.pid, process.create_time())
 
     def is_alive(self) -> bool:
-        try:
-            process = psutil.Process(self.pid)
-            same = abs(process.create_time() - self.created) < 2
-            return same and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.Error:
-            return False
+        with suppress(psutil.Error):
+            return self._find().status() != psutil.STATUS_ZOMBIE
+        return False
 
     def stop(self) -> None:
+        """End the process if need be, and wait until it has let go of its ports and files."""
         with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(self.pid)
+            process = self._find()
             process.terminate()
             deadline = time.monotonic() + _STOP_SECONDS
-            while self.is_alive():
+            # Linux shows a zombie once the first thread has ended. The last one closes the files.
+            while self.is_alive() or self._find().num_threads() > 1:
                 if time.monotonic() > deadline:
                     process.kill()  # Safe: a server's next start replays its transaction log.
                 time.sleep(0.05)
+
+    def _find(self) -> psutil.Process:
+        process = psutil.Process(self.pid)
+        if abs(process.create_time() - self.created) >= 2:
+            raise psutil.NoSuchProcess(self.pid)
+        return process
 
 
 def detached(command: Sequence[str], variables: Mapping[str, str], log: Path) -> psutil.Popen:
