@@ -65,6 +65,37 @@ def identity(value: Any) -> Hashable:
     return (value, "boolean") if isinstance(value, bool | np.bool_) else cast("Hashable", value)
 
 
+def digests(column: Column) -> Integers:
+    """64 bits for each value, which are the same in any column, process and release.
+
+    An integer is its own digest, so that a column of them compresses well. Values of different
+    types have different digests, but for chance.
+    """
+    if column.dtype.kind in "if":
+        return column.astype(np.int64 if column.dtype.kind == "i" else np.float64).view(np.int64)
+    import pandas as pd
+
+    values = column.tolist()
+    kinds = set(map(type, values))
+    if len(kinds) > 1:
+        found, kind = np.empty(len(values), np.int64), np.fromiter(map(type, values), object)
+        for rows in (np.flatnonzero([own is each for own in kind]) for each in kinds):
+            found[rows] = digests(column[rows])
+        return found
+    if kinds <= {int, float}:
+        return digests(np.array(values))
+    texts = column if kinds == {str} else np.fromiter(map(_spelling, values), object, len(values))
+    # pandas hashes by SipHash with a fixed key. Its `categorize` would cut a text at its first NUL.
+    return pd.util.hash_array(texts, categorize=False).view(np.int64)
+
+
+def _spelling(value: Any) -> str:
+    """A value that is no text, as a text that none is likely to equal."""
+    if isinstance(value, list | np.ndarray):
+        return f"\0{items(_cell(value))!a}"
+    return f"\0{value}"
+
+
 def describe(value: Any) -> str:
     """A value, short enough for an error message."""
     text = repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)

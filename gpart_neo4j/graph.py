@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +45,13 @@ class Halo:
     """For each rank, how many of its nodes are in this halo."""
 
 
+class Bookkeeping(NamedTuple):
+    """On the nodes that have all of `labels`, a property is a key or a result, and not data."""
+
+    labels: tuple[str, ...]
+    reason: str
+
+
 @dataclass(frozen=True)
 class Graph:
     """Nodes `0 .. num_nodes - 1` and directed relationships, loops and parallel ones included."""
@@ -60,6 +67,10 @@ class Graph:
     """Each relationship's position in `type_names`, where types were asked for and exist."""
     labels: Mapping[str, Mask] = field(default_factory=dict)
     """Which nodes have each label, where labels were asked for."""
+    key_digest: Integers | None = None
+    """Where labels were asked for: each node's key as `columns.digests` gives it, or its id."""
+    bookkeeping: Mapping[str, Sequence[Bookkeeping]] = field(default_factory=dict)
+    """By property. One that is bookkeeping on every node is only read if it was named."""
     focus: Mask | None = None
     """The nodes that get an answer, if not all do. The others are context."""
     focus_labels: tuple[str, ...] = ()
@@ -118,6 +129,7 @@ class Graph:
             **inside | {end: position[inside[end]] for end in ("source", "target")},
             properties={name: column[keep] for name, column in self.properties.items()},
             labels={name: has[keep] for name, has in self.labels.items()},
+            key_digest=None if self.key_digest is None else self.key_digest[keep],
             focus=None if self.focus is None else self.focus[keep],
             paths=self.paths and self.paths.among(keep, position),
             previous={},

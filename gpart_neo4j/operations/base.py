@@ -1,14 +1,15 @@
 """What every operation is made of, and the read-compute-write that they share."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, ParamSpec, TypeVar, cast
 
 import numpy as np
 from pydantic import SerializationInfo, field_serializer
 from pydantic.alias_generators import to_camel
+from typing_extensions import TypedDict
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Graph
@@ -28,6 +29,13 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+class LeftOut(TypedDict):
+    """An input, node or relationship that one might think was used, and why it was not."""
+
+    name: str
+    reason: str
+
+
 class Result(Summary):
     node_count: int
     """The selected nodes."""
@@ -37,6 +45,10 @@ class Result(Summary):
     """The values that were written."""
     nodes_missed: int = 0
     """The nodes that were deleted during the run, and so received no value."""
+    nodes_edited: int = 0
+    """The nodes whose value someone else has set. They keep it."""
+    left_out: list[LeftOut] = []  # noqa: RUF012  # pydantic copies a default.
+    """What one might think was used and was not, each with a name and a reason."""
     pre_processing_millis: int
     """The time taken to read the graph."""
     compute_millis: int
@@ -141,6 +153,13 @@ class Operation(Generic[P, R]):
         return self.run(context, self.config.parse(keys))
 
 
+class SavedAs(NamedTuple):
+    """The name that a model gets, and whether it may replace another of that name."""
+
+    name: str
+    replace: bool
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What an algorithm made of a graph."""
@@ -156,6 +175,9 @@ class Outcome:
     """What `sync` will predict with."""
     figures: Callable[[Mapping[str, Column]], Iterable["Figure"]] = lambda rows: ()
     """For a report, given the rows of the answer."""
+    saves: SavedAs | None = None
+    """Where `model` also goes, for `predict`."""
+    left_out: Sequence[LeftOut] = ()
 
 
 class Stopwatch:
@@ -190,12 +212,16 @@ def execute(
         resolved = config.model_copy(update=outcome.resolved)
         notes = Notes(resolved.model_dump(mode="json", by_alias=True), outcome.facts, outcome.model)
         written = snapshot.write(outcome.columns, notes)
+    # Last, so that a run whose write failed can simply be repeated.
+    if (saves := outcome.saves) and (model := outcome.model):
+        context.team.first(lambda: context.store.models.save(saves.name, model, saves.replace))
     node_count, relationship_count = snapshot.graph.totals()
     result = result_type(
         node_count=node_count,
         relationship_count=relationship_count,
         node_properties_written=written.properties,
         nodes_missed=written.missed_nodes,
+        left_out=[*_left_out_by(request, relationship_count), *outcome.left_out],
         pre_processing_millis=reading,
         compute_millis=computing,
         write_millis=watch.lap() if destination else 0,
@@ -209,6 +235,16 @@ def execute(
     if context.reports:
         result._figures = list(outcome.figures(rows))
     return result
+
+
+def _left_out_by(request: Request, relationship_count: int) -> Iterator[LeftOut]:
+    for name in request.excluded_types:
+        yield LeftOut(name=name, reason="this relationship type was excluded")
+    if not relationship_count:
+        yield LeftOut(
+            name="relationships",
+            reason="no selected relationship has both of its ends among the selected nodes",
+        )
 
 
 def _rows(

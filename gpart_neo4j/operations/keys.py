@@ -86,6 +86,8 @@ class SubgraphKeys(ThreadKeys):
     """Select the nodes that have any of these labels. Default: all nodes."""
     relationship_types: Names = None
     """Select the relationships of these types. Default: all among the selected nodes."""
+    exclude_relationship_types: Names = None
+    """Leave out the relationships of these types."""
     node_query: Name | None = None
     """Read-only Cypher that returns the nodes to select, as n."""
     relationship_query: Name | None = None
@@ -98,7 +100,10 @@ class SubgraphKeys(ThreadKeys):
     @model_validator(mode="after")
     def _one_source_of_relationships(self) -> Self:
         self.forbid_together(
-            "relationship_query", "relationship_types", "relationship_weight_property"
+            "relationship_query",
+            "relationship_types",
+            "exclude_relationship_types",
+            "relationship_weight_property",
         )
         return self
 
@@ -107,6 +112,7 @@ class SubgraphKeys(ThreadKeys):
         return Request(
             nodes=NodeSelection(tuple(sorted(set(self.node_labels or ()))), self.node_query),
             relationship_types=tuple(dict.fromkeys(self.relationship_types or ())),
+            excluded_types=tuple(dict.fromkeys(self.exclude_relationship_types or ())),
             relationship_query=self.relationship_query,
             weight_property=self.relationship_weight_property,
             with_types=with_types,

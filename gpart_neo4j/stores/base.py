@@ -10,6 +10,10 @@ from gpart_neo4j.errors import GPartError, UsageError, unknown_name
 from gpart_neo4j.graph import Column, Floats, Graph, Integers
 from gpart_neo4j.team import ALONE, Team
 
+NO_TYPE = "GPartNone"
+"""A relationship type that nothing has, to select where all the others are excluded."""
+IS_KEY = "it is the nodes' key"
+
 
 @dataclass(frozen=True)
 class NodeSelection:
@@ -45,7 +49,11 @@ class Request:
     """What to read."""
 
     nodes: NodeSelection = NodeSelection()
+    context: tuple[NodeSelection, ...] = ()
+    """More nodes to read, which get no answer: the first of these selections that holds all the
+    nodes that get one, or else the last."""
     relationship_types: tuple[str, ...] = ()
+    excluded_types: tuple[str, ...] = ()
     relationship_query: str | None = None
     weight_property: str | None = None
     with_types: bool = False
@@ -53,7 +61,7 @@ class Request:
     optional_properties: tuple[str, ...] = ()
     """Read if any selected node has them."""
     all_but: tuple[str, ...] | None = None
-    """If given, also read every property but these, the keys, and what gpart wrote."""
+    """If given, also read every property but these, and those that are only bookkeeping."""
     excluded: tuple[str, ...] = ()
     """Not read, but checked, since a misspelt exclusion would let the property in."""
     focus: Focus | None = None
@@ -150,6 +158,9 @@ class ModelShelf(Protocol):
 
     def names(self) -> list[str]: ...
 
+    def is_taken(self, name: str) -> bool:
+        """Whether saving under `name` would replace a model that is not this run's own."""
+
     def load(self, name: str) -> bytes: ...
 
     def save(self, name: str, content: bytes, replace: bool) -> None: ...
@@ -192,6 +203,16 @@ def relationship_weights(
     if request.team.any(len(column)) and not request.team.any(columns.present(column).any()):
         raise unknown_name("no selected relationship has the property", name, known)
     return columns.as_weights(column, name, "relationship_weight_property")
+
+
+def selected_types(request: Request, known: Sequence[str]) -> tuple[str, ...]:
+    """The relationship types to read, of the `known` ones. None at all stands for every type."""
+    for names in (request.relationship_types, request.excluded_types):
+        require_known(names, known, "no relationship has the type")
+    if not request.excluded_types:
+        return request.relationship_types
+    kept = [t for t in request.relationship_types or known if t not in request.excluded_types]
+    return tuple(kept) or (NO_TYPE,)
 
 
 def with_values(

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gpart_neo4j import columns
 from gpart_neo4j.errors import UsageError, unknown_name
-from gpart_neo4j.graph import Column, Graph, Integers
+from gpart_neo4j.graph import Bookkeeping, Column, Graph, Integers
 from gpart_neo4j.home import home_folder
 from gpart_neo4j.stores import base, halo
 from gpart_neo4j.stores.base import (
@@ -84,6 +84,9 @@ class FileStore:
             share = Share.deal(request.team, columns.as_parts(_node_column(nodes, name), name))
             nodes = nodes.take(share.own(np.arange(len(nodes))))
         graph = replace(_structure(tables, request, share), properties=_properties(nodes, request))
+        if request.focus:
+            keys = dict.fromkeys([KEY, key_name], (Bookkeeping((), base.IS_KEY),))
+            graph = replace(graph, key_digest=columns.digests(share.own(key)), bookkeeping=keys)
         return nullcontext(FileSnapshot(graph, {key_name: share.own(key)}))
 
     def measure(self, request: Request) -> base.Size:
@@ -113,9 +116,8 @@ def _structure(tables: Tables, request: Request, share: Share) -> Graph:
     source, target = tables.ends()
     type_names, type_code = tables.types() or ((), None)
     keep: slice | Column = slice(None)
-    base.require_known(request.relationship_types, type_names, "no relationship has the type")
-    if request.relationship_types and type_code is not None:
-        keep = np.isin(type_names, request.relationship_types)[type_code]
+    if (selected := base.selected_types(request, type_names)) and type_code is not None:
+        keep = np.isin(type_names, selected)[type_code]
 
     weights = None
     if name := request.weight_property:

@@ -16,6 +16,9 @@ class ModelFolder:
     def names(self) -> list[str]:
         return sorted(unquote(path.stem) for path in self._folder.glob(f"*{_SUFFIX}"))
 
+    def is_taken(self, name: str) -> bool:
+        return self._path(name).exists()
+
     def load(self, name: str) -> bytes:
         return self._existing(name).read_bytes()
 
@@ -23,7 +26,7 @@ class ModelFolder:
         self._folder.mkdir(parents=True, exist_ok=True)
         with replacing(self._path(name)) as draft:
             draft.write_bytes(content)
-            if self._path(name).exists() and not replace:
+            if self.is_taken(name) and not replace:
                 raise model_exists(name)
 
     def drop(self, name: str) -> None:

@@ -27,6 +27,8 @@ public final class Results {
         public Long relationshipCount;
         public Long nodePropertiesWritten;
         public Long nodesMissed;
+        public Long nodesEdited;
+        public List<Map<String, Object>> leftOut;
         public Long preProcessingMillis;
         public Long computeMillis;
         public Long writeMillis;

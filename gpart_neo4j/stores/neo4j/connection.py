@@ -16,6 +16,8 @@ from gpart_neo4j.stores.neo4j.address import Address
 from gpart_neo4j.stores.neo4j.chunks import C, Halving, T, Transaction
 
 _CONNECT_SECONDS = 5
+# Aura closes a connection that has been idle for an hour.
+_CONNECTION_SECONDS = 50 * 60
 _MOST_THREADS = 8
 
 
@@ -32,10 +34,16 @@ class Connection:
         self._fence: Callable[[Transaction], None] = lambda tx: None
         self.allows_queries = True
         """Whether Cypher that a user wrote may run."""
+        self.job: str | None = None
+        """What all attempts at the job that this connection serves have in common."""
         self.database = database
         # Outside a transaction function, so that a wrong address is not retried for 30 seconds.
         with self.session() as session:
-            self.database = session.run("CALL db.info() YIELD name").single(strict=True)["name"]
+            found = session.run("CALL db.info() YIELD name")
+            self.stored_name: str = found.single(strict=True)["name"]
+            """The database's name on its own server, which an alias hides."""
+            # Behind a remote alias, that name may belong to another database on this server.
+            self.database = database or found.consume().database
 
     @classmethod
     def open(cls, address: Address) -> "Connection":
@@ -44,6 +52,7 @@ class Connection:
                 address.uri,
                 auth=address.auth,
                 connection_timeout=_CONNECT_SECONDS,
+                max_connection_lifetime=_CONNECTION_SECONDS,
                 telemetry_disabled=True,
             )
         except (exceptions.ConfigurationError, ValueError) as error:
@@ -63,10 +72,13 @@ class Connection:
         connection._owns_driver = True
         return connection
 
-    def limited(self, fence: Callable[[Transaction], None], allows_queries: bool) -> "Connection":
+    def limited(
+        self, fence: Callable[[Transaction], None], allows_queries: bool, job: str | None = None
+    ) -> "Connection":
         """The same database, for a job: every write must pass `fence` before it commits."""
         limited = copy(self)
         limited._fence, limited.allows_queries, limited._owns_driver = fence, allows_queries, False
+        limited.job = job
         return limited
 
     def close(self) -> None:

@@ -19,19 +19,20 @@ class Guard:
     def __init__(self, tx: neo4j.Transaction) -> None:
         self._tx = tx
         self._lock = threading.Lock()
-        self._lost = False
+        self.is_lost = False
+        """Whether `holds` has ever said no."""
         self.started: int = rows(tx, "RETURN timestamp()")[0][0]
         """When the run began, in milliseconds by the server's clock."""
 
     def holds(self) -> bool:
         """Whether ids have kept their meaning so far. A transaction can die silently, so ask it."""
         with self._lock:
-            if not self._lost:
+            if not self.is_lost:
                 try:
                     rows(self._tx, "RETURN 1")
                 except (Neo4jError, DriverError):
-                    self._lost = True
-            return not self._lost
+                    self.is_lost = True
+            return not self.is_lost
 
 
 @contextmanager

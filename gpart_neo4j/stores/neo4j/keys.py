@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gpart_neo4j import columns
-from gpart_neo4j.graph import Column
-from gpart_neo4j.stores.neo4j import cypher
+from gpart_neo4j.graph import Column, Indices, Integers, Mask
+from gpart_neo4j.stores.neo4j import cypher, nodes
+from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.stores.neo4j.schema import Schema
+
+NO_KEY = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,11 @@ class Keys:
     def names(self) -> list[str]:
         return list(dict.fromkeys(name for _, name in self.rules))
 
-    @property
-    def expressions(self) -> list[str]:
-        """Cypher for the key of `n` and, where there is a choice, for the rule that gave it."""
-        values = [f"n.{cypher.quote(name)}" for _, name in self.rules]
+    def expressions(self, node: str = "n") -> list[str]:
+        """Cypher for a node's key and, where there is a choice, for the rule that gave it."""
+        values = [f"{node}.{cypher.quote(name)}" for _, name in self.rules]
         tests = [
-            f"{value} IS NOT NULL" + (f" AND n{cypher.any_of(labels)}" if labels else "")
+            f"{value} IS NOT NULL" + (f" AND {node}{cypher.any_of(labels)}" if labels else "")
             for value, (labels, _) in zip(values, self.rules, strict=True)
         ]
         outcomes = [values, [str(rule) for rule in range(len(values))]][: len(values)]
@@ -47,19 +50,59 @@ class Keys:
             for results in outcomes
         ]
 
-    def identifiers(self, pulled: Sequence[Column]) -> tuple[dict[str, Column], bool]:
+
+@dataclass(frozen=True)
+class KeyedNodes:
+    """Nodes by id, with the keys that they had when they were read."""
+
+    ids: Integers
+    keys: Keys
+    values: Sequence[Column]
+    """A column for each of `keys.expressions`."""
+    is_keyless: Mask
+    """A node that was gone by then does not count as keyless."""
+
+    @classmethod
+    def read(
+        cls, connection: Connection, ids: Integers, keys: Keys, threads: int = 1
+    ) -> "KeyedNodes":
+        """`ids` must ascend. Afterwards, indexing gives any order."""
+        values = nodes.evaluate(connection, ids, keys.expressions(), "Reading keys", threads)
+        if not values:
+            return cls(ids, keys, values, np.ones(len(ids), np.bool_))
+        keyless = ~columns.present(values[0])
+        (found,) = nodes.evaluate(connection, ids[keyless], ["id(n)"], "Reading keys", threads)
+        keyless[keyless] = columns.present(found)
+        return cls(ids, keys, values, keyless)
+
+    def __getitem__(self, rows: Mask | Integers | Indices | slice) -> "KeyedNodes":
+        values = [column[rows] for column in self.values]
+        return KeyedNodes(self.ids[rows], self.keys, values, self.is_keyless[rows])
+
+    @cached_property
+    def all_have_keys(self) -> bool:
+        return not self.is_keyless.any()
+
+    def digests(self) -> Integers:
+        """Each key as `columns.digests` gives it, or `NO_KEY`."""
+        digests = np.full(len(self.ids), NO_KEY)
+        if self.values:
+            given = columns.present(self.values[0])
+            digests[given] = columns.digests(self.values[0][given])
+        return digests
+
+    def identifiers(self) -> tuple[dict[str, Column], bool]:
         """A column per key name, and whether these alone tell all nodes apart."""
-        if not pulled:
+        if not self.values:
             return {}, False
-        value = pulled[0]
-        everyone = bool(columns.present(value).all())
-        used, rule = columns.categories(pulled[1], "key") if len(pulled) > 1 else ([0], None)
-        names = [self.rules[number][1] for number in used]
+        value, *rules = self.values
+        given = columns.present(value)
+        used, rule = columns.categories(rules[0], "key") if rules else ([0], None)
+        names = [self.keys.rules[number][1] for number in used]
         if len(used) <= 1 or rule is None:
-            named = dict.fromkeys(names if columns.present(value).any() else [], value)
-            return named, everyone
+            return dict.fromkeys(names if given.any() else [], value), bool(given.all())
         named = {name: np.full(len(value), None, object) for name in names}
         for code, name in enumerate(names):
             named[name][rule == code] = value[rule == code]
         # Two labels may each have an `id`, with values in common.
-        return named, everyone and len(named) == len(names)
+        return named, bool(given.all()) and len(named) == len(names)

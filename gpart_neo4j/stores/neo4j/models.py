@@ -29,6 +29,14 @@ class ModelNodes:
         query = f"MATCH (m:{MODEL_LABEL}) RETURN DISTINCT m.name AS name ORDER BY name"
         return [name for (name,) in self._connection.read(query) if ":" not in name]
 
+    def is_taken(self, name: str) -> bool:
+        return self._connection.transact(lambda tx: self._is_taken(tx, name))
+
+    def _is_taken(self, tx: Transaction, name: str) -> bool:
+        """A job that is tried again may replace what it saved the time before."""
+        query = f"MATCH {_MODEL} WHERE NOT coalesce(m.job = $job, false) RETURN 1"
+        return bool(rows(tx, query, name=name, job=self._connection.job))
+
     def load(self, name: str) -> bytes:
         found = self._connection.read(
             f"MATCH {_MODEL} WITH m ORDER BY m.savedAt DESC LIMIT 1"
@@ -63,7 +71,7 @@ class ModelNodes:
             holders = [held for (held,) in rows(tx, f"MATCH {_MODEL} RETURN m.token", name=name)]
             if token in holders:  # The commit went through, and only its answer was lost.
                 return
-            if holders and not replace:
+            if not replace and self._is_taken(tx, name):
                 raise model_exists(name)
             delete(tx, name, keep=token)
             created = rows(
@@ -78,6 +86,7 @@ class ModelNodes:
                 fields={
                     "formatVersion": FORMAT_VERSION,
                     "sha256": hashlib.sha256(content).hexdigest(),
+                    "job": self._connection.job,
                     # For Cypher, which cannot read the bytes.
                     "kind": model.kind,
                     "sizeBytes": len(content),

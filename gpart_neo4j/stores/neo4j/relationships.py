@@ -1,6 +1,6 @@
 """Pulling the relationships among a set of nodes as packed lists."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,13 @@ import numpy as np
 from gpart_neo4j import columns
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Graph, Indices, Integers
-from gpart_neo4j.stores.base import NodeSelection, Request, relationship_weights
+from gpart_neo4j.stores.base import (
+    NO_TYPE,
+    NodeSelection,
+    Request,
+    relationship_weights,
+    selected_types,
+)
 from gpart_neo4j.stores.neo4j import cypher, nodes
 from gpart_neo4j.stores.neo4j.chunks import Span, Transaction, Turn
 from gpart_neo4j.stores.neo4j.connection import Connection, rows
@@ -37,7 +43,9 @@ def pull(
             weight = columns.as_weights(found.extras[0], "weight", "relationship_query")
         return Graph(len(ids), found.source, found.target, weight)
 
-    type_names = (request.relationship_types or schema.types) if request.with_types else ()
+    request = replace(request, relationship_types=selected_types(request, schema.types))
+    named = tuple(name for name in request.relationship_types or schema.types if name != NO_TYPE)
+    type_names = named if request.with_types else ()
     extras = {}
     if type_names:
         extras["type"] = "coalesce($codes[type(r)], -1)"

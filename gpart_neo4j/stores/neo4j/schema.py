@@ -32,7 +32,8 @@ class Schema:
             " COUNT { ()-[]->() }"
         )
         hosts = connection.value(
-            "SHOW DATABASES YIELD name WHERE name = $name RETURN count(*)", name=connection.database
+            "SHOW DATABASES YIELD name WHERE name = $name RETURN count(*)",
+            name=connection.stored_name,
         )
         own = {*cypher.OWN_LABELS, *filter(cypher.is_own_label, labels)}
         return cls(
@@ -47,9 +48,6 @@ class Schema:
 
     def require_labels(self, names: Iterable[str]) -> None:
         require_known(names, self.labels, "no node has the label")
-
-    def require_types(self, names: Iterable[str]) -> None:
-        require_known(names, self.types, "no relationship has the type")
 
     def require_properties(self, names: Iterable[str], holder: str = "node") -> None:
         require_known(names, self.property_keys, f"no {holder} has the property")

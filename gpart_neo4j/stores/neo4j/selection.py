@@ -1,11 +1,14 @@
 """Which nodes a run is about: its names are checked, its nodes found and shared out."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
 
 from gpart_neo4j import columns
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Integers
-from gpart_neo4j.stores.base import Destination, Request
+from gpart_neo4j.graph import Integers, Mask
+from gpart_neo4j.stores.base import Destination, NodeSelection, Request, selected_types
 from gpart_neo4j.stores.neo4j import cypher, nodes, sizing
 from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.stores.neo4j.keys import Keys
@@ -19,6 +22,8 @@ class Selection:
     keys: Keys
     ids: Integers
     """The nodes of all ranks."""
+    is_context: Mask
+    """Which of them only `Request.context` selects."""
     share: Share
 
     @classmethod
@@ -32,30 +37,55 @@ class Selection:
             types=tuple(team.union(schema.types)),
             property_keys=tuple(team.union(schema.property_keys)),
         )
-        keys = Keys.of(schema, request.nodes.labels, request.key_property)
+        # A node must go by one key, whichever of the nodes around it get an answer.
+        labels = [selection.labels for selection in (request.nodes, *request.context)]
+        keys = Keys.of(schema, tuple(sorted({*chain(*labels)})) * all(labels), request.key_property)
         _require_names(schema, request)
         if destination:
             _require_unread(request, keys, destination)
-        ids = team.first(lambda: nodes.select(connection, schema, request.nodes))
-        if not len(ids):
+        named = team.first(lambda: nodes.select(connection, schema, request.nodes))
+        if not len(named):
             raise UsageError(
                 "`node_query` selects no nodes."
                 if request.nodes.query
                 else f"the database {connection.database!r} has no nodes to select."
             )
+        ids, is_context = named, np.zeros(len(named), np.bool_)
+        if request.context:
+            ids = team.first(lambda: _with_context(connection, schema, request, named))
+            is_context = ~np.isin(ids, named, assume_unique=True)
         sizing.require_budget(connection, schema, request, ids)
         if not (name := request.shared_by):
-            return cls(schema, keys, ids, WHOLE)
+            return cls(schema, keys, ids, is_context, WHOLE)
         value = [f"n.{cypher.quote(name)}"]
         (part,) = team.first(lambda: nodes.evaluate(connection, ids, value, "Reading parts"))
-        return cls(schema, keys, ids, Share.deal(team, columns.as_parts(part, name)))
+        return cls(schema, keys, ids, is_context, Share.deal(team, columns.as_parts(part, name)))
+
+
+def _with_context(
+    connection: Connection, schema: Schema, request: Request, named: Integers
+) -> Integers:
+    answered = named
+    if request.focus and request.focus.labels:
+        labelled = nodes.select(connection, schema, NodeSelection(request.focus.labels))
+        answered = np.intersect1d(named, labelled, assume_unique=True)
+    if not len(answered):
+        raise UsageError("no selected node has any of the `target_node_labels`.")
+    for selection in request.context:
+        around = (
+            named if selection == request.nodes else nodes.select(connection, schema, selection)
+        )
+        if np.isin(answered, around, assume_unique=True).all():
+            # Others that the caller names would be neighbours of a kind that the model never met.
+            return around
+    return np.union1d(around, named)
 
 
 def _require_names(schema: Schema, request: Request) -> None:
     schema.require_labels(request.nodes.labels)
     schema.require_labels(request.focus.labels if request.focus else ())
     schema.require_labels(request.with_labels)
-    schema.require_types(request.relationship_types)
+    selected_types(request, schema.types)
     schema.require_properties([*request.properties, *request.excluded])
     schema.require_properties(filter(None, [request.key_property]))
     schema.require_properties(filter(None, [request.weight_property]), holder="relationship")

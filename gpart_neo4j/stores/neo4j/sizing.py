@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpart_neo4j.graph import Integers
-from gpart_neo4j.stores.base import Request, Size, width_of
+from gpart_neo4j.stores.base import Request, Size, selected_types, width_of
 from gpart_neo4j.stores.neo4j import cypher
 from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.stores.neo4j.schema import Schema
@@ -18,9 +18,8 @@ def measure(connection: Connection, request: Request) -> Size:
     """One label and one type at a time, which the count store answers without a scan."""
     schema = Schema.read(connection)
     schema.require_labels(request.nodes.labels)
-    schema.require_types(request.relationship_types)
     labels = [cypher.any_of([name]) for name in request.nodes.labels] or [""]
-    types = [cypher.any_of([name]) for name in request.relationship_types] or [""]
+    types = [cypher.any_of([name]) for name in selected_types(request, schema.types)] or [""]
 
     def count(pattern: str) -> int:
         return int(connection.value(f"MATCH {pattern} RETURN count(*)"))
@@ -46,7 +45,8 @@ def require_budget(connection: Connection, schema: Schema, request: Request, ids
     # Nothing is known of a query's relationships until it has run.
     size = Size(len(ids), 0 if request.relationship_query else schema.relationship_count, width)
     if request.budget(size):
-        inside = min(size.relationships, _relationships_among(connection, request, ids))
+        types = cypher.any_of(selected_types(request, schema.types))
+        inside = min(size.relationships, _relationships_among(connection, types, ids))
         if refusal := request.budget(replace(size, relationships=inside)):
             raise refusal
 
@@ -64,8 +64,7 @@ def _width(connection: Connection, request: Request, ids: list[int]) -> float:
     return width_of(sample, request)
 
 
-def _relationships_among(connection: Connection, request: Request, ids: Integers) -> int:
-    types = cypher.any_of(request.relationship_types)
+def _relationships_among(connection: Connection, types: str, ids: Integers) -> int:
     sample = ids[:: len(ids) // _SOURCES + 1]
     found = connection.read(
         f"UNWIND $ids AS i MATCH (n) WHERE id(n) = i RETURN COUNT {{ (n)-[{types}]->() }},"

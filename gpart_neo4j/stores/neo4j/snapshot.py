@@ -13,21 +13,19 @@ from gpart_neo4j.graph import Column, Graph, Integers
 from gpart_neo4j.stores import halo
 from gpart_neo4j.stores.base import Destination, Notes, Request, Written, require_key
 from gpart_neo4j.stores.neo4j import cypher, nodes, paths, relationships
-from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
-from gpart_neo4j.stores.neo4j.connection import Connection, rows
+from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.stores.neo4j.focus import choose_focus
 from gpart_neo4j.stores.neo4j.guard import Guard
+from gpart_neo4j.stores.neo4j.keys import NO_KEY, KeyedNodes
+from gpart_neo4j.stores.neo4j.labels import NodeLabels
 from gpart_neo4j.stores.neo4j.properties import NodeReader
 from gpart_neo4j.stores.neo4j.records import Ledger
 from gpart_neo4j.stores.neo4j.selection import Selection
+from gpart_neo4j.stores.neo4j.writer import BatchWriter
 
 NODES_PER_WRITE = 20_000
 # After a run this long, look again for values that someone else has put in the way.
 _RECHECK_SECONDS = 5
-
-
-class _GuardLostError(Exception):
-    """Rolls back a batch that trusted ids for too long."""
 
 
 class Neo4jSnapshot:
@@ -54,41 +52,35 @@ class Neo4jSnapshot:
             () if found.focus is None else found.focus_labels,
         )
         previous = self._require_own()
-        self._key_values, self._has_keys = self._read_keys()
+        self._writer = BatchWriter(
+            connection, guard, self._schema.clustered, self._ledger.require_claim
+        )
+        self._keyed = KeyedNodes.read(connection, self._selected, self._keys, request.threads)
+        self._answered = self._keyed[found.answered()]
+        if name := request.key_property:
+            given = self._answered.values[0]
+            exists = columns.present(given) | self._answered.is_keyless
+            require_key(np.concatenate(request.team.gather(given[exists])), name)
+        if destination:
+            self._writer.require_safe(self._answered)
+        if request.focus:
+            digests = self._keyed.digests()
+            found = replace(found, key_digest=np.where(digests == NO_KEY, self._selected, digests))
         self.graph = replace(found, **self._read_structure(selection), previous=previous)
         self.require_stable_ids()
 
     def _read_nodes(self, selection: Selection) -> Graph:
-        request, none = self._request, np.empty(0, np.int32)
+        request, share, labels = self._request, selection.share, None
+        if request.focus or request.with_labels:
+            labels = NodeLabels.read(
+                self._connection, self._schema, self._selected, request.threads
+            )
         reader = NodeReader(self._connection, self._schema, request, self._selected)
-        properties = reader.properties(self._ledger_of(selection.ids), self._keys)
-        labels = reader.labels() if request.focus or request.with_labels else {}
-        focus_labels, focus = choose_focus(request.focus, labels, properties, selection.share)
-        return Graph(
-            len(self._selected),
-            none,
-            none,
-            properties=properties,
-            labels=labels,
-            focus=focus,
-            focus_labels=focus_labels,
-            share=selection.share,
-        )
-
-    def _read_keys(self) -> tuple[list[Column], bool]:
-        """The keys, and whether every node has one. A node that is gone needs none."""
-        values = self._evaluate(self.ids, self._keys.expressions, "Reading keys")
-        is_covered = False
-        if values:
-            exists = columns.present(values[0])
-            (found,) = self._evaluate(self.ids[~exists], ["id(n)"], "Reading keys")
-            exists[~exists] = keyless = columns.present(found)
-            is_covered = not keyless.any()
-        if name := self._request.key_property:
-            require_key(np.concatenate(self._request.team.gather(values[0][exists])), name)
-        if self._destination and self._schema.clustered and not is_covered:
-            raise DatabaseError(_without_keys("on a cluster, node ids can change hands"))
-        return values, is_covered
+        found = reader.read(self._ledger_of(selection.ids), self._keys, labels)
+        focus_labels, focus = choose_focus(request.focus, found.labels, found.properties, share)
+        if selection.is_context.any():
+            focus = ~share.own(selection.is_context) & (True if focus is None else focus)
+        return replace(found, focus=focus, focus_labels=focus_labels, share=share)
 
     def _read_structure(self, selection: Selection) -> dict[str, Any]:
         connection, request, ids = self._connection, self._request, selection.ids
@@ -116,14 +108,11 @@ class Neo4jSnapshot:
             )
 
     def identifiers(self, context_too: bool = False) -> dict[str, Column]:
-        ids, values = self.ids, self._key_values
-        if context_too and self.graph.focus is not None:
-            ids = self._selected
-            values = self._evaluate(ids, self._keys.expressions, "Reading keys")
-        named, sufficient = self._keys.identifiers(values)
+        keyed = self._keyed if context_too else self._answered
+        named, sufficient = keyed.identifiers()
         if not self._request.team.any(not sufficient):
             return named
-        (element_ids,) = self._evaluate(ids, ["elementId(n)"], "Reading element ids")
+        (element_ids,) = self._evaluate(keyed.ids, ["elementId(n)"], "Reading element ids")
         if not self._guard.holds():
             raise DatabaseError(
                 "the server ended the run's transaction, so its nodes can no longer be named. "
@@ -142,17 +131,11 @@ class Neo4jSnapshot:
             wanted = np.flatnonzero(np.logical_or.reduce(changes))
             if not len(wanted) and self._ledger.is_current(destination, notes):
                 return Written()
-        trust_ids = not self._schema.clustered and self._guard.holds()
-        if not trust_ids:
-            self._require_keys()
+        self._writer.require_safe(self._answered)
         if time.monotonic() - self._opened > _RECHECK_SECONDS:
             self._require_own()
         self._ledger.claim(destination, answer, notes)
-        try:
-            reached = self._write(values, wanted, trust_ids)
-        except _GuardLostError:
-            self._require_keys()
-            reached = self._write(values, wanted, trust_ids=False)
+        reached = self._write(values, wanted)
         # No rank gets past this before all have written.
         team = self._request.team
         reached, tried = team.sum(reached), team.sum(len(wanted))
@@ -161,46 +144,19 @@ class Neo4jSnapshot:
         self._ledger.finish()
         return Written(properties=reached * len(values), missed_nodes=tried - reached)
 
-    def _write(self, values: Mapping[str, Column], wanted: Integers, trust_ids: bool) -> int:
-        checks = [] if trust_ids else self._keys.expressions
-        lists = {f"value{i}": column for i, column in enumerate(values.values())}
-        lists |= {f"key{i}": self._key_values[i] for i in range(len(checks))}
-        query = (
-            "UNWIND range(0, size($ids) - 1) AS i MATCH (n) WHERE id(n) = $ids[i]"
-            + "".join(f" AND {check} = $key{i}[i]" for i, check in enumerate(checks))
-            + "".join(
-                f" SET n.{cypher.quote(name)} = $value{i}[i]" for i, name in enumerate(values)
-            )
-            + " RETURN count(n)"
+    def _write(self, values: Mapping[str, Column], wanted: Integers) -> int:
+        lists = {f"value{i}": column[wanted] for i, column in enumerate(values.values())}
+        counts = self._writer.write(
+            "Writing",
+            " ".join(f"SET n.{cypher.quote(n)} = $value{i}[i]" for i, n in enumerate(values)),
+            len(wanted),
+            {"n": self._answered[wanted]},
+            lambda batch: {name: column[batch].tolist() for name, column in lists.items()},
+            threads=self._request.threads,
+            batch_size=NODES_PER_WRITE,
         )
-
-        def write_batch(tx: Transaction, batch: Span) -> int:
-            parameters = {
-                name: column[wanted[batch.rows]].tolist() for name, column in lists.items()
-            }
-            ((reached,),) = rows(tx, query, ids=self.ids[wanted[batch.rows]].tolist(), **parameters)
-            # Asked after the match and before the commit, this proves that the match was right.
-            if trust_ids and not self._guard.holds():
-                raise _GuardLostError
-            self._ledger.require_claim(tx)
-            return int(reached)
-
-        batches = Span.covering(0, len(wanted), NODES_PER_WRITE)
-        threads = self._request.threads
-        return sum(self._connection.in_chunks("Writing", write_batch, batches, threads, write=True))
+        return sum(count for (count,) in counts)
 
     def _evaluate(self, ids: Integers, expressions: list[str], description: str) -> list[Column]:
         threads = self._request.threads
         return nodes.evaluate(self._connection, ids, expressions, description, threads)
-
-    def _require_keys(self) -> None:
-        if not self._has_keys:
-            lost = "the server ended the transaction that kept node ids stable"
-            raise UnreachableError(_without_keys(lost))
-
-
-def _without_keys(reason: str) -> str:
-    return (
-        f"{reason}, and not every node has a unique key to check instead. "
-        "Add a uniqueness constraint, or name a `key_property`."
-    )

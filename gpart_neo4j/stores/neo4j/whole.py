@@ -78,7 +78,7 @@ class EntityReader:
         """Store a random key on each node that has none, and count them."""
         rules = (*self._rules.rules, ("", GENERATED_KEY))
         keys = Keys(tuple(((label,) if label else (), name) for label, name in rules))
-        keyless = f"CASE WHEN {keys.expressions[0]} IS NULL THEN true END"
+        keyless = f"CASE WHEN {keys.expressions()[0]} IS NULL THEN true END"
         (found,) = nodes.evaluate(self._connection, self.ids, [keyless], "Looking for keys")
         lacking = self.ids[columns.present(found)]
         key = f"n.{GENERATED_KEY}"

@@ -1,0 +1,66 @@
+"""Which labels nodes have."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpart_neo4j.graph import Indices, Integers, Mask
+from gpart_neo4j.stores.neo4j import cypher, nodes
+from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j.connection import Connection, rows
+from gpart_neo4j.stores.neo4j.schema import Schema
+
+LabelSet = tuple[str, ...]
+"""The labels of one node, sorted."""
+
+
+@dataclass(frozen=True)
+class NodeLabels:
+    """The combinations of labels that occur, and which of them each node has."""
+
+    sets: Sequence[LabelSet]
+    code: Indices
+
+    @classmethod
+    def read(
+        cls, connection: Connection, schema: Schema, ids: Integers, threads: int
+    ) -> "NodeLabels":
+        """For ascending `ids`. A node that is gone has no labels."""
+        code = np.zeros(len(ids), np.int32)
+        if len(schema.labels) == 1 and _labels_every_node(connection, schema):
+            return cls([schema.labels], code)
+
+        def pull(tx: Transaction, chunk: Span) -> list[tuple[LabelSet, Integers]]:
+            listed, parameters = nodes.id_list(ids[chunk.rows])
+            query = f"MATCH (n) WHERE id(n) IN {listed} RETURN labels(n), collect(id(n))"
+            found = rows(tx, query, **parameters)
+            return [(tuple(sorted(names)), np.array(held, np.int64)) for names, held in found]
+
+        chunks = Span.covering(0, len(ids), nodes.VALUES_PER_CHUNK)
+        number: dict[LabelSet, int] = {(): 0}
+        for groups in connection.in_chunks("Reading labels", pull, chunks, threads):
+            for names, members in groups:
+                code[np.searchsorted(ids, members)] = number.setdefault(names, len(number))
+        return cls(list(number), code)
+
+    def __getitem__(self, rows: Mask | Integers) -> "NodeLabels":
+        return NodeLabels(self.sets, self.code[rows])
+
+    def in_use(self) -> list[LabelSet]:
+        """The combinations that at least one of the nodes has."""
+        return sorted(self.sets[code] for code in np.unique(self.code).tolist())
+
+    def having(self, label: str) -> Mask:
+        return self.where(lambda own: label in own)
+
+    def where(self, test: Callable[[LabelSet], bool]) -> Mask:
+        """The nodes whose labels pass `test`."""
+        return np.array([*map(test, self.sets)], np.bool_)[self.code]
+
+
+def _labels_every_node(connection: Connection, schema: Schema) -> bool:
+    """Whether all of the user's nodes have the only label. The count store answers at once."""
+    counts = [f"COUNT {{ ({cypher.any_of([name])}) }}" for name in schema.labels]
+    own = [f"COUNT {{ ({cypher.any_of([name])}) }}" for name in schema.own_labels]
+    return bool(connection.value(f"RETURN COUNT {{ () }} = {' + '.join([*counts, *own])}"))
