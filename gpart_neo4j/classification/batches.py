@@ -90,7 +90,7 @@ class GraphFeed:
 
     def __init__(self, x: Features, scene: Scene, recipe: Recipe) -> None:
         self._x, self._scene = x, scene
-        self._hood = scene.neighborhood(recipe.detailed)
+        self._hood = scene.neighborhood(recipe.detailed, recipe.weighted)
         width = recipe.hidden_size * (recipe.layers + 1) + _dense_width(x)
         self._fits = scene.fits(width)
         self._in_parts = (

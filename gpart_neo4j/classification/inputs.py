@@ -17,9 +17,6 @@ from gpart_neo4j.classification.scene import Scene
 from gpart_neo4j.graph import Matrix
 
 _NARROW = 128
-_COLUMNS_APART = 64
-# Shares of a class are small numbers, and would be drowned by hundreds of unit-sized features.
-_LABEL_GAIN = 8
 
 
 @dataclass(frozen=True)
@@ -31,10 +28,15 @@ class Inputs:
     center: Matrix
     profile_mean: Matrix
     profile_scale: Matrix
+    columns_apart: int = 64
+    """How many leading columns a row-wise network averages over each kind of relationship."""
+    label_gain: float = 8
+    """Shares of a class are small, and would be drowned by hundreds of unit-sized features."""
 
     @classmethod
     def fit(cls, scene: Scene, recipe: Recipe) -> "Inputs":
-        profile = scene.relations.profile(recipe.detailed)[scene.known].astype(float)
+        profile = scene.relations.profile(recipe.detailed, recipe.weighted)
+        profile = profile[scene.known].astype(float)
         usual = scene.team.sum(profile.sum(axis=0)) / scene.total_known
         spread = np.sqrt(scene.team.sum(np.square(profile - usual).sum(axis=0)) / scene.total_known)
         basis = np.zeros((scene.x.shape[1], 0), np.float32)
@@ -55,27 +57,30 @@ class Inputs:
         classes = len(scene.classes)
         x = scene.x @ self.basis - self.center if self.basis.size else scene.x
         if not (recipe.paper and x.shape[1]):
-            profile = scene.relations.profile(recipe.detailed)
+            profile = scene.relations.profile(recipe.detailed, recipe.weighted)
             x = side_by_side([(profile - self.profile_mean) * self.profile_scale, x])
         if recipe.method == "mlp":
             return RowFeed(x, scene, recipe), Shape(x.shape[1], classes)
         if recipe.row_wise:
-            table, shape = _propagated(x, scene, recipe)
+            table, shape = _propagated(x, scene, recipe, self)
             return RowFeed(table, scene, recipe), shape
         relations = len(scene.relations.apart) if recipe.detailed else 0
         return GraphFeed(x, scene, recipe), Shape(x.shape[1], classes, relations)
 
 
 @progress.stage("Propagating features")
-def _propagated(features: Features, scene: Scene, recipe: Recipe) -> tuple[Matrix, Shape]:
+def _propagated(
+    features: Features, scene: Scene, recipe: Recipe, inputs: Inputs
+) -> tuple[Matrix, Shape]:
     """All that the fast Graph-Inception needs of the graph, as a row per node."""
     scene = scene.for_whole_graph(2 * recipe.scales * (features.shape[1] + len(scene.classes)))
     dense = features.toarray() if isinstance(features, sparse.csr_array) else features
-    x, hood = torch.as_tensor(dense, device=scene.device), scene.neighborhood(recipe.detailed)
-    context = [x[:, :1], *hood.means_apart(x[:, :_COLUMNS_APART])]
+    x = torch.as_tensor(dense, device=scene.device)
+    hood = scene.neighborhood(recipe.detailed, recipe.weighted)
+    context = [x[:, :1], *hood.means_apart(x[:, : inputs.columns_apart])]
     if recipe.sees_labels:
         nearby = [labels_adjacent(hood, *scene.known_labels), scene.labels_further]
-        context.append(_LABEL_GAIN * torch.cat(nearby, dim=1))
+        context.append(inputs.label_gain * torch.cat(nearby, dim=1))
     shape = Shape(
         x.shape[1],
         len(scene.classes),

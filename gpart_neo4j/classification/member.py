@@ -1,11 +1,13 @@
 """One trained network."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import nn
 
+from gpart_neo4j.catalog import damaged
 from gpart_neo4j.classification.batches import Feed
 from gpart_neo4j.classification.inputs import Inputs
 from gpart_neo4j.classification.models import MODELS
@@ -25,7 +27,12 @@ class Member:
 
     recipe: Recipe
     inputs: Inputs
-    weights: dict[str, Matrix]
+    weights: Sequence[Matrix]
+    """In the order of the network's `state_dict`, so that no attribute's name is saved."""
+
+    def __post_init__(self) -> None:
+        if self.recipe.method not in MODELS:
+            raise ValueError(f"there is no method {self.recipe.method!r}")
 
     @classmethod
     def fit(
@@ -38,7 +45,7 @@ class Member:
             with seeded(seed + _SEEDS_PER_RANK * scene.team.rank, scene.device):
                 network, feed = _assemble(scene, recipe, inputs)
                 history = train(network, feed, scene, recipe, validation)
-            weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+            weights = [value.cpu().numpy() for value in network.state_dict().values()]
             return cls(recipe, inputs, weights), _all_logits(network, feed, scene), history
 
         return scene.within_memory(attempt)
@@ -47,8 +54,7 @@ class Member:
         def attempt(scene: Scene) -> Matrix:
             with seeded(0, scene.device):  # Initial weights are drawn only to be replaced.
                 network, feed = _assemble(scene, self.recipe, self.inputs)
-            state = {k: torch.tensor(v, device=scene.device) for k, v in self.weights.items()}
-            network.load_state_dict(state)
+            _load(network, self.weights)
             return _all_logits(network, feed, scene)
 
         return scene.within_memory(attempt)
@@ -58,6 +64,14 @@ def _assemble(scene: Scene, recipe: Recipe, inputs: Inputs) -> tuple[nn.Module, 
     feed, shape = inputs.feed(scene, recipe)
     with scene.device:
         return MODELS[recipe.method](shape, recipe), feed
+
+
+def _load(network: nn.Module, weights: Sequence[Matrix]) -> None:
+    slots = network.state_dict().values()
+    if [slot.shape for slot in slots] != [array.shape for array in weights]:
+        raise damaged("the model", "its weights do not fit its network")
+    for slot, array in zip(slots, weights, strict=True):
+        slot.copy_(torch.tensor(array, device=slot.device))
 
 
 def _all_logits(network: nn.Module, feed: Feed, scene: Scene) -> Matrix:

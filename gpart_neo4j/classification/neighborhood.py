@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gpart_neo4j import progress
+from gpart_neo4j.classification.propagation_settings import PropagationSettings
 from gpart_neo4j.classification.relations import Sparse
 from gpart_neo4j.distributed import with_halo
 from gpart_neo4j.graph import Halo, Integers
@@ -26,19 +27,21 @@ class Neighborhood:
         apart: "Sequence[Sparse[np.float32]]",
         device: torch.device,
         halo: Halo | None = None,
+        propagation: PropagationSettings | None = None,
     ) -> None:
         self.merged, self._apart, self.device, self._halo = merged, apart, device, halo
+        self.propagation = propagation or PropagationSettings()
 
     def among(self, nodes: Integers) -> "Neighborhood":
         """The induced subgraph, which is normalised anew."""
         merged, *apart = (matrix[nodes][:, nodes] for matrix in (self.merged, *self._apart))
-        return Neighborhood(merged, apart, self.device)
+        return Neighborhood(merged, apart, self.device, propagation=self.propagation)
 
     @cached_property
     def degree(self) -> Tensor:
-        """(nodes, 1)"""
-        counts = np.diff(self.merged.indptr)[:, None]
-        return torch.tensor(counts, dtype=torch.float32, device=self.device)
+        """(nodes, 1). Where the matrix has weights, their sum."""
+        total = np.asarray(self.merged.sum(axis=1))[:, None]
+        return torch.tensor(total, dtype=torch.float32, device=self.device)
 
     def sum(self, x: Tensor) -> Tensor:
         """`A x`"""
@@ -47,11 +50,11 @@ class Neighborhood:
 
     def mean(self, x: Tensor) -> Tensor:
         """`D^-1 A x`"""
-        return self.sum(x) / self.degree.clamp(min=1)
+        return self.sum(x) / _divisor(self.degree)
 
     def symmetric(self, x: Tensor, loops: bool = True) -> Tensor:
         """`D^-1/2 A D^-1/2 x`, where `A` includes a loop at each node unless told otherwise."""
-        scale = (self.degree + loops).clamp(min=1).rsqrt()
+        scale = _divisor(self.degree + loops).rsqrt()
         x = x * scale
         return (self.sum(x) + x if loops else self.sum(x)) * scale
 
@@ -76,3 +79,8 @@ class Neighborhood:
             )
             for matrix in self._apart
         ]
+
+
+def _divisor(degree: Tensor) -> Tensor:
+    """The degree, or 1 for a node with no neighbours."""
+    return degree.where(degree > 0, 1)

@@ -1,34 +1,36 @@
 """Spreading known labels along the relationships."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 
 from gpart_neo4j.classification.neighborhood import Neighborhood
+from gpart_neo4j.classification.propagation_settings import Diffusion
 
-_FOLDS = 8
 _TINY = 1e-6
 
 
-def diffuse(hood: Neighborhood, seed: Tensor, alpha: float, steps: int) -> Tensor:
+def diffuse(hood: Neighborhood, seed: Tensor, diffusion: Diffusion) -> Tensor:
     """Label spreading (Zhou et al. 2004): `z <- alpha S z + (1 - alpha) seed`."""
     z = seed
-    for _ in range(steps):
-        z = seed.lerp(hood.symmetric(z, loops=False), alpha)
+    for _ in range(diffusion.steps):
+        z = seed.lerp(hood.symmetric(z, loops=False), diffusion.alpha)
     return z
 
 
 def label_propagation(hood: Neighborhood, known: Tensor, y: Tensor, prior: Tensor) -> Tensor:
     """Each class's share among the labels that reach a node. Where none do, its `prior`."""
-    reached = diffuse(hood, _with_mass(hood, known, y), alpha=0.8, steps=20)
+    reached = diffuse(hood, _with_mass(hood, known, y), hood.propagation.spread)
     return (reached[:, :-1] + _TINY**2 * prior) / (reached[:, -1:] + _TINY**2)
 
 
 def correct_and_smooth(hood: Neighborhood, known: Tensor, y: Tensor, guess: Tensor) -> Tensor:
     """Huang et al. 2021: spread the known nodes' errors, and then the corrected guesses."""
     error = torch.zeros_like(guess).index_copy_(0, known, y - guess[known])
-    corrected = (guess + diffuse(hood, error, alpha=0.8, steps=10)).clamp(0, 1)
+    corrected = (guess + diffuse(hood, error, hood.propagation.correct)).clamp(0, 1)
     seed = torch.cat([corrected.index_copy_(0, known, y), torch.ones_like(guess[:, :1])], dim=1)
-    smooth = diffuse(hood, seed, alpha=0.7, steps=10)
+    smooth = diffuse(hood, seed, hood.propagation.smooth)
     return smooth[:, :-1] / smooth[:, -1:]
 
 
@@ -39,18 +41,19 @@ def labels_adjacent(hood: Neighborhood, known: Tensor, y: Tensor) -> Tensor:
 
 
 def labels_further(hood: Neighborhood, known: Tensor, y: Tensor) -> Tensor:
-    """The mix of known labels two, three and six steps away.
+    """The mix of known labels at each of the distances `hood.propagation.hops`.
 
     A node must not see its own label, even echoed back. So the known nodes are dealt into folds,
     and every node sees only the labels outside its own fold.
     """
     labels = _with_mass(hood, known, y)
-    fold = torch.arange(len(labels), device=y.device)[:, None] % _FOLDS
-    further = [torch.zeros_like(labels) for _ in range(3)]
-    for number in range(_FOLDS):
+    folds, hops = hood.propagation.folds, hood.propagation.hops
+    fold = torch.arange(len(labels), device=y.device)[:, None] % folds
+    further = [torch.zeros_like(labels) for _ in hops]
+    for number in range(folds):
         z = hood.mean(labels * (fold != number))
-        for block, hops in zip(further, (1, 1, 3), strict=True):
-            for _ in range(hops):
+        for block, (reached, wanted) in zip(further, pairwise([1, *hops]), strict=True):
+            for _ in range(wanted - reached):
                 z = hood.mean(z)
             block += z * (fold == number)
     return torch.cat([*map(_mix, further)], dim=1)

@@ -23,12 +23,18 @@ class Recipe:
     """If not 0, wide input is first projected onto so many principal components."""
     periodic: bool = False
     """Whether the inputs pass through a sine, so that a mean of neighbours tells which they are."""
+    frequency: float = 4
+    """That sine's frequency."""
     symmetric: bool = False
     """Whether a row-wise network's terms are powers of `Â`, and not of the neighbours' mean."""
     sees_labels: bool = False
     """Whether the labels around a node are an input. Only a row-wise network can take them."""
     detailed: bool = False
     """Whether relationships are told apart by type, direction and weight."""
+    relation_terms: bool = True
+    """Whether the blocks of a stacked Graph-Inception have a term for each kind that is."""
+    weighted: bool = False
+    """Whether a neighbour counts by the weight of its relationships, and not as one."""
     paper: bool = False
     """Whether the network and its training are exactly as published."""
 

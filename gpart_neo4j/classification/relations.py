@@ -1,7 +1,7 @@
 """The relationships as matrices: merged into one, or apart by type and direction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from gpart_neo4j.classification.propagation_settings import PropagationSettings
 from gpart_neo4j.graph import Graph, Indices, Mask, Matrix
 
 Sparse = sparse.csr_array
 
-_TYPES_APART = 6
 _TYPES_COUNTED = 256
 
 
@@ -26,6 +26,12 @@ class Detail:
     directed: bool
     weight_unit: float | None
     """The mean weight, where weights differ."""
+    types_apart: int = 6
+    """How many of `types` get matrices of their own. The rest share theirs."""
+    weight_gain: float = 8
+    """The factor on a node's mean weights in its profile."""
+    propagation: PropagationSettings = field(default_factory=PropagationSettings)
+    """How known labels spread along the relationships."""
 
     @classmethod
     def of(cls, graph: Graph) -> "Detail":
@@ -70,15 +76,19 @@ class Relations:
         return self._own(merged)
 
     @cached_property
+    def weighted(self) -> "Sparse[np.float32]":
+        """For each pair of neighbours, the total weight of the relationships between them."""
+        directed = self._matrix(self._graph.source != self._graph.target, self._weight)
+        return self._own(directed + directed.T)
+
+    @cached_property
     def apart(self) -> "list[Sparse[np.float32]]":
         """One weighted matrix for each direction of each frequent type, and of all the others."""
         graph, detail = self._graph, self.detail
-        weight = None
-        if detail.weight_unit and graph.weight is not None:
-            weight = graph.weight / detail.weight_unit
-        group = self._type_rank.clip(max=_TYPES_APART)
+        weight = self._weight
+        group = self._type_rank.clip(max=detail.types_apart)
         matrices = []
-        for number in range(min(len(detail.types), _TYPES_APART + 1) or 1):
+        for number in range(min(len(detail.types), detail.types_apart + 1) or 1):
             forward = self._matrix((graph.source != graph.target) & (group == number), weight)
             matrices += [forward, forward.T.tocsr()] if detail.directed else [forward + forward.T]
         return list(map(self._own, matrices))
@@ -88,9 +98,10 @@ class Relations:
         """Each node's connected component. Only a graph with no halo can tell."""
         return connected_components(self.merged, connection="strong")[1]
 
-    def profile(self, detailed: bool) -> Matrix:
+    def profile(self, detailed: bool, weighted: bool = False) -> Matrix:
         """What a node's own relationships say about it: how many, and of what kind and weight."""
         counts = [np.diff(self.merged.indptr), *(self._counts_apart if detailed else [])]
+        counts += [self.weighted.sum(axis=1)] if weighted else []
         return np.asarray(np.log1p(np.column_stack(counts), dtype=np.float32))
 
     @cached_property
@@ -102,8 +113,15 @@ class Relations:
             table = np.bincount(cell, None, graph.num_nodes * kinds).reshape(-1, kinds)
             counts.append(table[: self._rows].astype(np.float32))
         if self.detail.weight_unit:
-            counts += [8 * m.sum(axis=1) / np.diff(m.indptr).clip(min=1) for m in self.apart]
+            gain = self.detail.weight_gain
+            counts += [gain * m.sum(axis=1) / np.diff(m.indptr).clip(min=1) for m in self.apart]
         return counts
+
+    @property
+    def _weight(self) -> Any:
+        """Each relationship's weight, in units of the training graph's mean. `None` for all 1."""
+        weight, unit = self._graph.weight, self.detail.weight_unit
+        return weight / unit if unit and weight is not None else None
 
     def _own(self, matrix: "Sparse[np.float32]") -> "Sparse[np.float32]":
         return matrix[: self._rows] if self.halo else matrix

@@ -89,10 +89,13 @@ class Scene:
     def labels_further(self) -> Tensor:
         return propagation.labels_further(self.neighborhood(), *self.known_labels)
 
-    def neighborhood(self, detailed: bool = False) -> Neighborhood:
+    def neighborhood(self, detailed: bool = False, weighted: bool = False) -> Neighborhood:
         relations = self.relations
         apart = relations.apart if detailed else []
-        return Neighborhood(relations.merged, apart, self.device, relations.halo)
+        merged = relations.weighted if weighted else relations.merged
+        return Neighborhood(
+            merged, apart, self.device, relations.halo, relations.detail.propagation
+        )
 
     def fits(self, width: int) -> bool:
         """Whether the device can take the whole graph, with `width` values for each node."""

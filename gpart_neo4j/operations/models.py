@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from gpart_neo4j.atomic import replacing
-from gpart_neo4j.catalog import FORMAT_VERSION, SavedModel
+from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.operations.base import Context, Operation
 from gpart_neo4j.operations.keys import Config, ModelName
@@ -42,7 +42,7 @@ class Models:
         return ModelInfo(
             name=name,
             kind=model.kind,
-            format_version=FORMAT_VERSION,
+            format_version=model.format_version,
             size_bytes=len(content),
             description=dict(model.description),
         )

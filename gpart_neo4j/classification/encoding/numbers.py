@@ -1,5 +1,6 @@
 """Numbers, lists of numbers, and times."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from typing import Any
@@ -12,9 +13,7 @@ from gpart_neo4j.graph import Column, Floats, Matrix
 
 _NARROW = 32
 _BINS = 6
-_LIMIT = 8
 _DAY = 86_400
-_CYCLES = (_DAY, 7 * _DAY, 365.2425 * _DAY)
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,8 @@ class Scaling:
     scale: Floats
     edges: Floats
     """(edges, columns). A few columns are each also cut into soft bins, which helps a network."""
+    clip_limit: float = 8
+    """The largest magnitude of a scaled value."""
 
     @classmethod
     def fit(cls, values: Any) -> "Scaling":
@@ -58,7 +59,8 @@ class Scaling:
             blocks.append(
                 (values.clip(low, high) - (low + high) / 2) / np.where(high > low, high - low, 1)
             )
-        filled = [np.where(known, block.clip(-_LIMIT, _LIMIT), 0) for block in blocks]
+        limit = self.clip_limit
+        filled = [np.where(known, block.clip(-limit, limit), 0) for block in blocks]
         return np.hstack([*filled, ~known.all(axis=1, keepdims=True)], dtype=np.float32)
 
 
@@ -120,6 +122,8 @@ class Times:
     """Dates, times and durations: their size, and their phase in the day, the week and the year."""
 
     scaling: Scaling
+    cycles: Sequence[float] = (_DAY, 7 * _DAY, 365.2425 * _DAY)
+    """Their lengths in seconds."""
 
     @staticmethod
     def values(column: Column) -> Floats:
@@ -139,7 +143,7 @@ class Times:
 
     def __call__(self, column: Column) -> Matrix:
         seconds = self.values(column)
-        phase = 2 * np.pi * seconds / _CYCLES
+        phase = 2 * np.pi * seconds / np.array(self.cycles)
         cycles = np.nan_to_num(np.hstack([np.sin(phase), np.cos(phase)]))
         return np.hstack([self.scaling(seconds), cycles], dtype=np.float32)
 

@@ -42,21 +42,28 @@ class Text:
     by_letters: bool
     vocabulary: Sequence[str]
     idf: Floats
+    ngram_range: Sequence[int]
+    """The fewest and the most letters, or words, in a token."""
+    norm: float = _TEXT_NORM
+    max_characters: int = _MOST_CHARACTERS
 
     @classmethod
     def fit(cls, column: Column) -> "Text":
-        texts = _texts(column)
+        texts = _texts(column, cls.max_characters)
         by_letters = bool(np.median([len(text) for text in texts if text] or [0]) < _SHORT_TEXT)
-        vocabulary = _frequent(texts, **_tokenizer(by_letters))
+        ngram_range = (3, 4) if by_letters else (1, 1)
+        tokenizer = _tokenizer(by_letters, ngram_range)
+        vocabulary = _frequent(texts, **tokenizer)
         if not vocabulary:
-            return cls(by_letters, [], np.empty(0))
-        counts = _counts(texts, vocabulary, **_tokenizer(by_letters))
-        return cls(by_letters, vocabulary, TfidfTransformer().fit(counts).idf_)
+            return cls(by_letters, [], np.empty(0), ngram_range)
+        counts = _counts(texts, vocabulary, **tokenizer)
+        return cls(by_letters, vocabulary, TfidfTransformer().fit(counts).idf_, ngram_range)
 
     def __call__(self, column: Column) -> sparse.csr_array:
-        counts = _counts(_texts(column), self.vocabulary, **_tokenizer(self.by_letters))
+        texts = _texts(column, self.max_characters)
+        counts = _counts(texts, self.vocabulary, **_tokenizer(self.by_letters, self.ngram_range))
         counts.data = ((1 + np.log(counts.data)) * self.idf[counts.indices]).astype(np.float32)
-        return _TEXT_NORM * normalize(counts) if self.vocabulary else counts
+        return self.norm * normalize(counts) if self.vocabulary else counts
 
 
 @dataclass(frozen=True)
@@ -64,14 +71,17 @@ class Sentences:
     """Free text as a sentence-transformers model embeds it."""
 
     model: str
+    norm: float = 2 * _TEXT_NORM
+    max_characters: int = _MOST_CHARACTERS
 
     def embed(self, column: Column, device: str) -> Matrix:
-        distinct, row = np.unique(np.array(_texts(column), object), return_inverse=True)
+        texts = np.array(_texts(column, self.max_characters), object)
+        distinct, row = np.unique(texts, return_inverse=True)
         with progress.stage("Embedding text"):
             vectors = _sentence_model(self.model).encode(
                 distinct.tolist(), normalize_embeddings=True, show_progress_bar=False, device=device
             )
-        embedded: Matrix = (2 * _TEXT_NORM * vectors * (distinct != "")[:, None])[row]
+        embedded: Matrix = (self.norm * vectors * (distinct != "")[:, None])[row]
         return embedded
 
 
@@ -100,15 +110,14 @@ def _tags(value: Any) -> list[str]:
     ]
 
 
-def _texts(column: Column) -> list[str]:
+def _texts(column: Column, max_characters: int) -> list[str]:
     joined = (" ".join(i for i in columns.items(value) if isinstance(i, str)) for value in column)
-    return [text[:_MOST_CHARACTERS] for text in joined]
+    return [text[:max_characters] for text in joined]
 
 
-def _tokenizer(by_letters: bool) -> dict[str, Any]:
-    if by_letters:
-        return {"analyzer": "char_wb", "ngram_range": (3, 4), "strip_accents": "unicode"}
-    return {"strip_accents": "unicode"}
+def _tokenizer(by_letters: bool, ngram_range: Sequence[int]) -> dict[str, Any]:
+    analyzer = "char_wb" if by_letters else "word"
+    return {"analyzer": analyzer, "ngram_range": tuple(ngram_range), "strip_accents": "unicode"}
 
 
 def _frequent(documents: Iterable[Any], **tokenizer: Any) -> list[str]:

@@ -13,8 +13,6 @@ from gpart_neo4j.tensors import Dropout, SparseOperator, dropout
 Input = Tensor | SparseOperator
 """A row per node."""
 
-_FREQUENCY = 4
-
 
 @dataclass(frozen=True)
 class Shape:
@@ -52,7 +50,7 @@ class ResidualNetwork(nn.Module):
 
     def __init__(self, shape: Shape, recipe: Recipe, layer: Callable[[], nn.Module]) -> None:
         super().__init__()
-        size, self.periodic = recipe.hidden_size, recipe.periodic
+        size, self.periodic, self.frequency = recipe.hidden_size, recipe.periodic, recipe.frequency
         self.embed = InputLayer(shape.inputs, size, recipe.input_dropout)
         self.layers = nn.ModuleList(layer() for _ in range(recipe.layers))
         self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(recipe.layers))
@@ -61,7 +59,7 @@ class ResidualNetwork(nn.Module):
 
     def forward(self, x: Input, hood: Neighborhood) -> Tensor:
         h = self.embed(x)
-        h = (_FREQUENCY * h).sin() if self.periodic else h
+        h = (self.frequency * h).sin() if self.periodic else h
         for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
             out = self.dropout(norm(layer(h, hood)).relu())
             h = h + out if depth else out
