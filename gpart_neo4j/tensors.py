@@ -23,6 +23,25 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Compute in float32 inside the block, whatever the caller has set.
+
+    By default cuDNN rounds an LSTM's inputs to TF32, which has 10 bits of mantissa.
+    """
+    backends: Any = torch.backends
+    kernels = [backends.cuda.matmul, backends.cudnn.rnn]
+    before = [kernel.fp32_precision for kernel in kernels]
+    try:
+        for kernel in kernels:
+            kernel.fp32_precision = "ieee"
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            yield
+    finally:
+        for kernel, precision in zip(kernels, before, strict=True):
+            kernel.fp32_precision = precision
+
+
 def dropout(x: Tensor, rate: float, training: bool = True) -> Tensor:
     """Dropout in steps of 1/256. Torch's own draws a number per value, a third of a CPU's time."""
     if not (training and rate):

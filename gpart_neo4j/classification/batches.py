@@ -11,19 +11,18 @@ from scipy import sparse
 from torch import Tensor
 
 from gpart_neo4j.classification.encoding.blocks import Features
-from gpart_neo4j.classification.models.layers import Input
+from gpart_neo4j.classification.models.layers import ROWS_PER_PASS, Input
 from gpart_neo4j.classification.neighborhood import Neighborhood
-from gpart_neo4j.classification.recipe import Recipe
+from gpart_neo4j.classification.network_size import Dimensions, network_size
+from gpart_neo4j.classification.recipe import NODES_PER_BATCH, ROWS_PER_STEP, Recipe
 from gpart_neo4j.classification.scene import Scene
 from gpart_neo4j.graph import Indices, Integers, Mask
 from gpart_neo4j.tensors import SparseOperator
 
 # From this many training nodes on, many small steps learn faster than a few whole ones.
 MOST_KNOWN_AT_ONCE = 30_000
-NODES_PER_BATCH = 2_000
-ROWS_PER_STEP = 256
 _MOST_STEPS_PER_EPOCH = 100
-_ROWS_PER_PASS = 16_384
+_HOST = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,8 @@ class Batch:
     """The rows of the output that are wanted."""
     places: Tensor
     """Their positions among the nodes that were asked for."""
+    on_host: bool = False
+    """Whether it is too large for the device, so that the network must come to the host."""
 
 
 class Feed(Protocol):
@@ -61,7 +62,7 @@ class RowFeed:
         self._scene = scene
         on_device = isinstance(table, np.ndarray) and table.size <= scene.room
         self._table = torch.as_tensor(table, device=scene.device) if on_device else table
-        width = _dense_width(table) + 8 * recipe.scales * recipe.hidden_size
+        width = _width(table, scene, recipe)
         self._most_rows = max(1, min(scene.team.gather(scene.room // width)))
         size = recipe.batch_size or max(ROWS_PER_STEP, scene.total_known // _MOST_STEPS_PER_EPOCH)
         self.steps = -(-scene.total_known // min(size, self._most_rows))
@@ -73,7 +74,7 @@ class RowFeed:
 
     def covering(self, nodes: Integers) -> Iterable[Batch]:
         wanted = torch.tensor(nodes, device=self._scene.device)
-        size = min(_ROWS_PER_PASS, self._most_rows)
+        size = min(ROWS_PER_PASS, self._most_rows)
         chunks = torch.arange(len(nodes), device=wanted.device).split(size)
         return _Replay(lambda: (self._batch(wanted[places], places) for places in chunks))
 
@@ -91,7 +92,7 @@ class GraphFeed:
     def __init__(self, x: Features, scene: Scene, recipe: Recipe) -> None:
         self._x, self._scene = x, scene
         self._hood = scene.neighborhood(recipe.detailed, recipe.weighted)
-        width = recipe.hidden_size * (recipe.layers + 1) + _dense_width(x)
+        width = _width(x, scene, recipe)
         self._fits = scene.fits(width)
         self._in_parts = (
             scene.part is not None
@@ -120,22 +121,13 @@ class GraphFeed:
             yield self._one_part(int(group[0])) if len(group) == 1 else self._known_in(*group)
 
     def covering(self, nodes: Integers) -> Iterable[Batch]:
-        """The whole graph if it fits. If not, groups of parts, each with the nodes next to it."""
-        if self._scene.relations.halo:
-            # The ranks go through the layers together, and hand each other their halos' rows.
-            return [self._batch(None, nodes)]
-        if self._fits:
-            return [self._batch(self._connected_to(nodes), nodes)]
-        parts = np.unique(self._part[nodes])
-        count = -(-len(parts) // self._parts_for(min(8 * self._size, self._most_nodes // 8)))
+        """The uncut graph, since a cut would change the answers of the nodes near it.
 
-        def batches() -> Iterator[Batch]:
-            for group in np.array_split(parts, count):
-                inside = self._members(group)
-                around = np.union1d(inside, self._hood.merged[inside].indices)
-                yield self._batch(around, nodes, np.isin(self._part[nodes], group))
-
-        return _Replay(batches)
+        Without gradients only one layer's values are alive at a time, and the host holds those
+        where the device cannot. Ranks go through the layers together, and swap their halos' rows.
+        """
+        members = None if self._scene.relations.halo else self._connected_to(nodes)
+        return [self._batch(members, nodes, on_host=not self._fits)]
 
     @cached_property
     def _whole(self) -> Batch:
@@ -183,22 +175,32 @@ class GraphFeed:
         connected = np.isin(component, component[nodes])
         return None if connected.all() else np.flatnonzero(connected)
 
-    def _batch(self, members: Integers | None, asked: Integers, here: Mask | None = None) -> Batch:
-        device = self._scene.device
+    def _batch(
+        self,
+        members: Integers | None,
+        asked: Integers,
+        here: Mask | None = None,
+        on_host: bool = False,
+    ) -> Batch:
+        device = _HOST if on_host else self._scene.device
         places = np.arange(len(asked)) if here is None else np.flatnonzero(here)
-        x, hood, rows = self._x, self._hood, asked[places]
+        x, hood, rows = self._x, self._hood.to(device), asked[places]
         if members is not None:
             x, hood, rows = x[members], hood.among(members), np.searchsorted(members, rows)
         return Batch(
             to_device(x, device),
             hood,
             torch.tensor(rows, device=device),
-            torch.tensor(places, device=device),
+            torch.tensor(places, device=self._scene.device),
+            on_host,
         )
 
 
-def _dense_width(x: Features) -> int:
-    return x.shape[1] if isinstance(x, np.ndarray) else 0
+def _width(x: Features, scene: Scene, recipe: Recipe) -> int:
+    """The inputs and hidden values that each node adds to a batch."""
+    relations = len(scene.relations.apart) if recipe.detailed else 0
+    dims = Dimensions(scene.num_nodes, x.shape[1], len(scene.classes), relations)
+    return network_size(recipe, dims).batch_width + dims.inputs * isinstance(x, np.ndarray)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A graph, or a batch of it, as the operators that the models multiply by."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from gpart_neo4j import progress
 from gpart_neo4j.classification.propagation_settings import PropagationSettings
 from gpart_neo4j.classification.relations import Sparse
 from gpart_neo4j.distributed import with_halo
-from gpart_neo4j.graph import Halo, Integers
+from gpart_neo4j.graph import Halo, Integers, Matrix
 from gpart_neo4j.tensors import SparseOperator
 
 
@@ -32,6 +32,11 @@ class Neighborhood:
         self.merged, self._apart, self.device, self._halo = merged, apart, device, halo
         self.propagation = propagation or PropagationSettings()
 
+    def to(self, device: torch.device) -> "Neighborhood":
+        if device == self.device:
+            return self
+        return Neighborhood(self.merged, self._apart, device, self._halo, self.propagation)
+
     def among(self, nodes: Integers) -> "Neighborhood":
         """The induced subgraph, which is normalised anew."""
         merged, *apart = (matrix[nodes][:, nodes] for matrix in (self.merged, *self._apart))
@@ -40,7 +45,7 @@ class Neighborhood:
     @cached_property
     def degree(self) -> Tensor:
         """(nodes, 1). Where the matrix has weights, their sum."""
-        total = np.asarray(self.merged.sum(axis=1))[:, None]
+        total: Matrix = self.merged.sum(axis=1)[:, None]
         return torch.tensor(total, dtype=torch.float32, device=self.device)
 
     def sum(self, x: Tensor) -> Tensor:
@@ -58,10 +63,10 @@ class Neighborhood:
         x = x * scale
         return (self.sum(x) + x if loops else self.sum(x)) * scale
 
-    def means_apart(self, x: Tensor) -> list[Tensor]:
-        """The weighted mean over each kind of relationship."""
+    def means_apart(self, x: Tensor) -> Iterator[Tensor]:
+        """The weighted mean over each kind of relationship, one at a time."""
         x = self._extended(x) if self._apart else x
-        return [(operator @ x) * scale for operator, scale in self._operators_apart]
+        return ((operator @ x) * scale for operator, scale in self._operators_apart)
 
     def _extended(self, x: Tensor) -> Tensor:
         return with_halo(x, self._halo) if self._halo else x

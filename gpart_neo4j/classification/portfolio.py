@@ -1,79 +1,44 @@
 """Which networks to train. Only the sizes of the task, and never its name or scores, decide."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from gpart_neo4j.classification.batches import MOST_KNOWN_AT_ONCE, NODES_PER_BATCH, ROWS_PER_STEP
-from gpart_neo4j.classification.recipe import Recipe
+from gpart_neo4j import memory
+from gpart_neo4j.classification.batches import MOST_KNOWN_AT_ONCE
+from gpart_neo4j.classification.network_size import Dimensions, host_bytes
+from gpart_neo4j.classification.presets import INCEPTION, MLP, SAGE, TUNED, as_published
+from gpart_neo4j.classification.recipe import NODES_PER_BATCH, ROWS_PER_STEP, Recipe
 from gpart_neo4j.classification.scene import Scene
+from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Integers
-
-_INCEPTION = Recipe(
-    "graph-inception",
-    layers=1,
-    input_dropout=0.2,
-    epochs=10,
-    learning_rate=0.007,
-    weight_decay=0.1,
-    components=128,
-    symmetric=True,
-)
-_SAGE = Recipe(
-    "sage", layers=3, dropout=0.4, input_dropout=0.2, learning_rate=0.02, weight_decay=0.1
-)
-TUNED = {
-    "graph-inception": replace(_INCEPTION, hidden_size=96, epochs=20),
-    "sage": replace(_SAGE, epochs=100, components=256),
-    "gcn": replace(_SAGE, method="gcn", layers=2, epochs=100, components=256),
-    "cluster-gcn": Recipe(
-        "cluster-gcn", 128, layers=3, epochs=60, batch_size=NODES_PER_BATCH, components=256
-    ),
-    "n-gcn": Recipe("n-gcn", 32, epochs=150, dropout=0.5, components=256),
-}
-_MLP = replace(_INCEPTION, method="mlp", components=0, learning_rate=0.002)
 
 _FEWEST_STEPS, _MOST_STEPS = 200, 3000
 _MANY_OUTPUTS = 32
-
-_AS_PUBLISHED: dict[str, dict[str, Any]] = {
-    "graph-inception": {
-        "hidden_size": 128,
-        "epochs": 1000,
-        "learning_rate": 0.005,
-        "batch_size": 128,
-    },
-    "cluster-gcn": {"hidden_size": 400, "layers": 4, "epochs": 200, "weight_decay": 0},
-    "n-gcn": {"hidden_size": 16, "scales": 6, "epochs": 600},
-    "sage": {"epochs": 1000, "learning_rate": 0.001},
-    "gcn": {"epochs": 1000, "learning_rate": 0.001},
-}
+_TELL_TYPES_APART = ("graph-inception", "sage")
 
 
 def single(method: str, paper: bool, scene: Scene, overrides: Mapping[str, Any]) -> Recipe:
     """The recipe for a method that the user named."""
-    if paper:
-        published: dict[str, Any] = {
-            "paper": True,
-            "muon": False,
-            "weight_decay": 5e-5,
-            "components": 0,
-            "input_dropout": 0,
-        } | _AS_PUBLISHED[method]
-        return replace(TUNED[method], **published | dict(overrides))
-    recipe = TUNED[method]
-    if _is_demanding(scene):
-        recipe = _widened(recipe, scene, "balanced")
-    recipe = replace(_sized(recipe, scene), **overrides)
     detail = scene.relations.detail
-    return replace(
-        recipe,
-        sees_labels=recipe.row_wise and not scene.x.shape[1],
-        detailed=bool(detail.weight_unit) and (recipe.row_wise or method == "sage"),
-    )
+    if paper:
+        recipe = replace(as_published(method), **overrides)
+    else:
+        recipe = TUNED[method]
+        if _is_demanding(scene):
+            recipe = _widened(recipe, scene, "balanced")
+        recipe = replace(_sized(recipe, scene), **overrides)
+        recipe = replace(
+            recipe,
+            sees_labels=recipe.row_wise and not scene.x.shape[1],
+            detailed=bool(detail.types or detail.weight_unit) and method in _TELL_TYPES_APART,
+        )
+    recipe = replace(recipe, weighted=bool(detail.weight_unit))
+    _require_memory([recipe], scene)
+    return recipe
 
 
 def automatic(
@@ -81,28 +46,30 @@ def automatic(
 ) -> list[Recipe]:
     """Networks that err differently, since that is what an ensemble gains from."""
     detailed = bool(scene.relations.detail)
-    seeing = replace(_INCEPTION, sees_labels=labels_help)
+    seeing = replace(INCEPTION, sees_labels=labels_help)
     versatile = replace(seeing, detailed=detailed, symmetric=False, components=256)
-    deep = replace(_SAGE, epochs=40, components=128, detailed=detailed)
+    deep = replace(SAGE, epochs=40, components=128, detailed=detailed)
     if scene.total_nodes > 2 * NODES_PER_BATCH:
         deep = replace(deep, batch_size=NODES_PER_BATCH, epochs=15, learning_rate=0.01)
     if _is_demanding(scene):
         recipes = [versatile, _widened(replace(deep, detailed=False), scene, quality)]
     elif quality == "fast":
-        recipes = [versatile, _MLP]
+        recipes = [versatile, MLP]
     else:
         recipes = [
             versatile,
             seeing,
-            replace(_INCEPTION, components=64, symmetric=False),
-            _MLP,
+            replace(INCEPTION, components=64, symmetric=False),
+            MLP,
             deep,
         ]
     if quality == "best" and not _is_demanding(scene):
         wide = [replace(r, hidden_size=128, epochs=2 * r.epochs) for r in recipes[:3]]
         recipes += [*recipes[:3], *wide, replace(seeing, scales=6), TUNED["gcn"]]
         recipes += [replace(TUNED["sage"], layers=5, detailed=detailed, components=0)]
-    return [_overridden(_sized(recipe, scene), overrides) for recipe in recipes]
+    recipes = [_completed(replace(_sized(r, scene), **overrides), scene) for r in recipes]
+    _require_memory(recipes, scene)
+    return recipes
 
 
 def labels_are_near(scene: Scene, nodes: Integers) -> bool:
@@ -153,6 +120,22 @@ def _sized(recipe: Recipe, scene: Scene) -> Recipe:
     return recipe
 
 
-def _overridden(recipe: Recipe, overrides: Mapping[str, Any]) -> Recipe:
-    recipe = replace(recipe, **overrides)
-    return recipe if recipe.row_wise else replace(recipe, sees_labels=False)
+def _completed(recipe: Recipe, scene: Scene) -> Recipe:
+    """A network that passes messages takes no labels as input, and weighs its neighbours."""
+    if recipe.row_wise:
+        return recipe
+    return replace(recipe, sees_labels=False, weighted=bool(scene.relations.detail.weight_unit))
+
+
+def _require_memory(recipes: Sequence[Recipe], scene: Scene) -> None:
+    """Only now are the classes, the encoded inputs and the kinds of relationship known."""
+    relations = len(scene.relations.apart) if any(recipe.detailed for recipe in recipes) else 0
+    dims = Dimensions(scene.num_nodes, scene.x.shape[1], len(scene.classes), relations)
+    needed, free = host_bytes(recipes, dims, training=True), memory.available()
+    if needed > free:
+        raise GPartError(
+            f"training for {dims.classes:,} classes on {dims.nodes:,} nodes with {dims.inputs:,} "
+            f"inputs needs about {needed / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} GiB "
+            "is free. Lower `hidden_size` or `layers`, group the classes, select fewer nodes, or "
+            "set GPART_MEMORY to what may be used."
+        )

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+NODES_PER_BATCH = 2_000
+ROWS_PER_STEP = 256
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -32,7 +35,7 @@ class Recipe:
     detailed: bool = False
     """Whether relationships are told apart by type, direction and weight."""
     relation_terms: bool = True
-    """Whether the blocks of a stacked Graph-Inception have a term for each kind that is."""
+    """Whether a stacked Graph-Inception that is `detailed` has a term for each such kind."""
     weighted: bool = False
     """Whether a neighbour counts by the weight of its relationships, and not as one."""
     paper: bool = False

@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import copy
 import math
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -19,6 +20,7 @@ from gpart_neo4j.classification.validation import Validation, merit
 from gpart_neo4j.distributed import synchronized
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.progress import track
+from gpart_neo4j.tensors import full_precision
 
 _CHECKS = 25
 _PATIENCE = 8
@@ -56,7 +58,8 @@ def train(
         network.train()
         total = y.new_zeros(())
         for step, batch in enumerate(feed.epoch(), 1):
-            output = _logits(shared, batch)
+            with _mixed_precision(scene.device):
+                output = _logits(shared, batch)
             loss = objective(output, y[batch.places]) if len(output) else output.sum()
             (weight * loss).backward()
             rate = _learning_rate(recipe, epoch - 1 + step / feed.steps)
@@ -86,17 +89,25 @@ def train(
 
 @torch.no_grad()
 def infer(network: nn.Module, batches: Iterable[Batch], count: int) -> Tensor:
-    """The logits of the `count` nodes that the batches cover."""
+    """The logits of the `count` nodes that the batches cover.
+
+    They are computed in full float32, so that the device and the batches hardly change them.
+    """
     network.eval()
-    logits, places = zip(*((_logits(network, b), b.places) for b in batches), strict=True)
-    rows = torch.cat(logits)
-    return rows.new_empty(count, rows.shape[1]).index_copy_(0, torch.cat(places), rows)
+    with full_precision():
+        pieces = [((_on_host if b.on_host else _logits)(network, b), b.places) for b in batches]
+    rows, places = map(torch.cat, zip(*pieces, strict=True))
+    return rows.new_empty(count, rows.shape[1]).index_copy_(0, places, rows)
 
 
 def _logits(network: nn.Module, batch: Batch) -> Tensor:
-    with _mixed_precision(batch.places.device):
-        logits: Tensor = network(batch.x, batch.hood)[batch.rows]
+    logits: Tensor = network(batch.x, batch.hood)[batch.rows]
     return logits.float()
+
+
+def _on_host(network: nn.Module, batch: Batch) -> Tensor:
+    logits: Tensor = copy.deepcopy(network).cpu()(batch.x, batch.hood)
+    return logits[batch.rows].to(batch.places.device)
 
 
 def _mixed_precision(device: torch.device) -> AbstractContextManager[Any]:

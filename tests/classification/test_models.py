@@ -56,7 +56,7 @@ def test_the_papers_branches_are_chebyshev_convolutions_of_size_one_to_four(scen
     x, hood, edge_index = scene
     ours = PaperBlock(5, 4, Recipe("graph-inception"))
     for size, (branch, found) in enumerate(
-        zip(ours.branches, ours.scales(x, hood), strict=True), 1
+        zip(ours.branches, ours.scales(ours.terms(x, hood)), strict=True), 1
     ):
         theirs = pyg.ChebConv(5, 4, K=size)
         for linear, weight in zip(theirs.lins, branch.weight.chunk(size, dim=1), strict=True):

@@ -10,7 +10,14 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
-from gpart_neo4j.classification.models.layers import Input, ResidualNetwork, Shape
+from gpart_neo4j.classification.models.layers import (
+    ROWS_PER_PASS,
+    BlockLinear,
+    Input,
+    Lstm,
+    ResidualNetwork,
+    Shape,
+)
 from gpart_neo4j.classification.neighborhood import Neighborhood
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.tensors import Dropout, dropout
@@ -26,8 +33,8 @@ def graph_inception(shape: Shape, recipe: Recipe) -> nn.Module:
         return PaperInception(shape, recipe)
     if recipe.row_wise:
         return FastInception(shape, recipe)
-    size = recipe.hidden_size
-    return ResidualNetwork(shape, recipe, lambda: InceptionBlock(size, recipe.scales))
+    size, relations = recipe.hidden_size, shape.relations if recipe.relation_terms else 0
+    return ResidualNetwork(shape, recipe, lambda: InceptionBlock(size, recipe.scales, relations))
 
 
 def chebyshev_terms(x: Tensor, hood: Neighborhood, count: int) -> list[Tensor]:
@@ -71,31 +78,35 @@ class PaperBlock(nn.Module):
             nn.Linear(k * in_size, size) for k in range(1, recipe.scales + 1)
         )
         self.dropout = Dropout(recipe.dropout)
-        self.lstm = nn.LSTM(size, size)
+        self.lstm = Lstm(size, size)
 
-    def scales(self, x: Tensor, hood: Neighborhood) -> Tensor:
+    def terms(self, x: Tensor, hood: Neighborhood) -> Tensor:
+        return torch.cat(chebyshev_terms(x, hood, len(self.branches)), dim=1)
+
+    def scales(self, terms: Tensor) -> Tensor:
         """(scales, nodes, size)"""
-        terms = torch.cat(chebyshev_terms(x, hood, len(self.branches)), dim=1)
         return torch.stack([branch(terms[:, : branch.in_features]) for branch in self.branches])
 
     def forward(self, x: Tensor, hood: Neighborhood) -> Tensor:
-        states: Tensor = self.lstm(self.dropout(self.scales(x, hood).relu()))[0]
-        return states[-1]
+        chunks = map(self.scales, self.terms(x, hood).split(ROWS_PER_PASS))
+        return torch.cat([self.lstm.last_state(self.dropout(scales.relu())) for scales in chunks])
 
 
 class InceptionBlock(nn.Module):
     """Our form, for stacking. The branches share their weights, so each adds one term."""
 
-    def __init__(self, size: int, scales: int) -> None:
+    def __init__(self, size: int, scales: int, relations: int) -> None:
         super().__init__()
         self.terms = nn.ModuleList(nn.Linear(size, size) for _ in range(scales))
         self.gates = nn.Linear(size, scales)
+        self.relations = BlockLinear(relations, size) if relations else None
 
     def forward(self, h: Tensor, hood: Neighborhood) -> Tensor:
         # An LSTM would cost eight times the convolutions, so here one layer sets the gates.
         gates = 2 * self.gates(h).sigmoid()
         terms = zip(self.terms, power_terms(h, hood.mean, len(self.terms)), gates.T, strict=True)
-        return torch.stack([gate[:, None] * linear(term) for linear, term, gate in terms]).sum(0)
+        out = torch.stack([gate[:, None] * linear(term) for linear, term, gate in terms]).sum(0)
+        return out if self.relations is None else out + self.relations(hood.means_apart(h))
 
 
 class FastInception(nn.Module):
@@ -110,7 +121,7 @@ class FastInception(nn.Module):
         self.terms = nn.ModuleList(nn.Linear(shape.inputs, size) for _ in range(recipe.scales))
         self.context = nn.Linear(shape.context, size)
         self.activate = nn.Sequential(nn.LayerNorm(size), nn.ReLU(), Dropout(recipe.dropout))
-        self.lstm = nn.LSTM(size, size)
+        self.lstm = Lstm(size, size)
         self.head = _mlp(size, shape.classes, recipe.dropout)
 
     def forward(self, rows: Tensor, hood: Neighborhood | None) -> Tensor:
@@ -128,7 +139,7 @@ class FastInception(nn.Module):
         # The smallest branch stays a node's own inputs, which is all that some graphs need.
         parts[len(parts) > 1] = parts[len(parts) > 1] + self.context(context)
         scales = self.activate(torch.stack(list(accumulate(parts))))
-        logits: Tensor = self.head(self.lstm(scales)[0][-1] + scales.mean(dim=0))
+        logits: Tensor = self.head(self.lstm.last_state(scales) + scales.mean(dim=0))
         return logits
 
 

@@ -1,8 +1,9 @@
 """What the networks share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
@@ -12,6 +13,9 @@ from gpart_neo4j.tensors import Dropout, SparseOperator, dropout
 
 Input = Tensor | SparseOperator
 """A row per node."""
+
+ROWS_PER_PASS = 16_384
+"""How many nodes go at once through the layers that treat each alone."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,32 @@ class InputLayer(nn.Linear):
         # Hiding whole columns costs nothing, where hiding entries would rebuild the matrix.
         shown = dropout(self.weight.new_ones(self.in_features, 1), self.rate, self.training)
         return x @ (self.weight.T * shown) + self.bias
+
+
+class BlockLinear(nn.Linear):
+    """A dense layer on blocks of `size` columns side by side, which holds only one at a time."""
+
+    def __init__(self, blocks: int, size: int) -> None:
+        super().__init__(blocks * size, size)
+
+    def forward(self, blocks: Iterable[Tensor]) -> Tensor:
+        out: Tensor = self.bias
+        for block, weight in zip(blocks, self.weight.split(self.out_features, dim=1), strict=True):
+            out = torch.addmm(out, block, weight.T)
+        return out
+
+
+class Lstm(nn.LSTM):
+    """An LSTM that stays in float32.
+
+    Under any autocast cuDNN would run it in float16, where small gradients become zero.
+    """
+
+    def last_state(self, steps: Tensor) -> Tensor:
+        """From (steps, nodes, size) to (nodes, size)."""
+        with torch.autocast(steps.device.type, enabled=False):
+            states: Tensor = self(steps.float())[0]
+        return states[-1]
 
 
 class ResidualNetwork(nn.Module):

@@ -1,9 +1,10 @@
 """GraphSAGE (Hamilton et al. 2017), with the mean aggregator."""
 
-import torch
+from itertools import chain
+
 from torch import Tensor, nn
 
-from gpart_neo4j.classification.models.layers import ResidualNetwork, Shape
+from gpart_neo4j.classification.models.layers import BlockLinear, ResidualNetwork, Shape
 from gpart_neo4j.classification.neighborhood import Neighborhood
 from gpart_neo4j.classification.recipe import Recipe
 
@@ -13,10 +14,12 @@ class SageLayer(nn.Module):
 
     def __init__(self, size: int, relations: int = 0) -> None:
         super().__init__()
-        self.linear = nn.Linear((1 + max(1, relations)) * size, size)
+        self.relations = relations
+        self.linear = BlockLinear(1 + max(1, relations), size)
 
     def forward(self, h: Tensor, hood: Neighborhood) -> Tensor:
-        out: Tensor = self.linear(torch.cat([h, *(hood.means_apart(h) or [hood.mean(h)])], dim=1))
+        means = hood.means_apart(h) if self.relations else [hood.mean(h)]
+        out: Tensor = self.linear(chain([h], means))
         return out
 
 
