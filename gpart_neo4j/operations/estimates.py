@@ -91,6 +91,12 @@ def budget(model: Model, ranks: int = 1) -> Budget:
     return refusal
 
 
+def require_room(size: Size, model: Model) -> None:
+    """Refuse work whose size has only become known since the pull."""
+    if refusal := budget(model)(size):
+        raise refusal
+
+
 def _per_rank(size: Size, ranks: int) -> Size:
     return replace(size, nodes=size.nodes // ranks, relationships=size.relationships // ranks)
 

@@ -5,8 +5,12 @@ from typing import Literal
 
 from pydantic import Field
 
+from gpart_neo4j.catalog import SavedModel
+from gpart_neo4j.operations import footprints
+from gpart_neo4j.operations.estimates import Needs
 from gpart_neo4j.operations.keys import Names, TrainingKeys
 from gpart_neo4j.partitioning.gap.settings import PAPER, STRUCTURE, GapSettings
+from gpart_neo4j.stores.base import Size
 
 
 class GapKeys(TrainingKeys):
@@ -25,3 +29,8 @@ class GapKeys(TrainingKeys):
         chosen = self.overrides("embedder", "loss", "neighbors")
         default = STRUCTURE if for_reuse and not self.feature_properties else GapSettings()
         return replace(PAPER if self.preset else default, **chosen)
+
+    def gap_needs(self, size: Size, parts: int, saved: SavedModel | None = None) -> Needs:
+        """The memory for cutting one graph, with these keys' network or else with a saved one."""
+        settings = GapSettings.of_model(saved.architecture) if saved else self.gap_settings()
+        return footprints.gap(size, parts, settings)

@@ -86,7 +86,7 @@ def load(store: Store, name: str, kind: str) -> SavedModel:
 
 def require_free(store: Store, name: str, replace: bool) -> None:
     """Refuse a name that is taken before training, and not after."""
-    if not replace and name in store.models.names():
+    if not replace and store.models.is_taken(name):
         raise model_exists(name)
 
 

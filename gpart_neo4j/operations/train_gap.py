@@ -11,10 +11,12 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Graph
 from gpart_neo4j.operations import footprints, models
 from gpart_neo4j.operations.base import Context, Operation, Result, Stopwatch
-from gpart_neo4j.operations.estimates import Estimate, Needs, estimate
+from gpart_neo4j.operations.estimates import Estimate, Needs, estimate, require_room
 from gpart_neo4j.operations.gap_keys import GapKeys
 from gpart_neo4j.operations.keys import ModelName, Name, RunKeys
 from gpart_neo4j.operations.weighting import WeightKeys
+from gpart_neo4j.partitioning import limits
+from gpart_neo4j.partitioning.gap.settings import STRUCTURE
 from gpart_neo4j.stores.base import Request, Size
 
 _MOST_GRAPHS = 10_000
@@ -38,7 +40,15 @@ class TrainGapConfig(GapKeys, RunKeys, WeightKeys):
         return self.weighted_request(self.graph_property, *self.feature_properties or ())
 
     def needs(self, size: Size) -> Needs:
-        return footprints.gap(size, self.parts)
+        """For all the training graphs together."""
+        # A model that reads no features has no network.
+        settings = self.gap_settings() if self.feature_properties else STRUCTURE
+        return footprints.gap(size, self.parts, settings, is_one_graph=False)
+
+    def needs_of_one_store(self, size: Size) -> Needs:
+        if self.graph_property is None:
+            limits.require_room_for_gap(size.nodes, self.parts)
+        return self.needs(size)
 
 
 class TrainGapResult(Result):
@@ -59,6 +69,8 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
     models.require_free(context.store, config.model_name, config.replace_model)
     inputs = list(config.feature_properties or ())
     graphs = list(_training_graphs(context, config))
+    total = Size(sum(g.num_nodes for g in graphs), sum(g.num_relationships for g in graphs))
+    require_room(total, config.needs)
     reading = watch.lap()
 
     examples = [
@@ -85,8 +97,8 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
     content = SavedModel("gap", description, architecture, arrays).to_bytes()
     context.store.models.save(config.model_name, content, config.replace_model)
     return TrainGapResult(
-        node_count=sum(graph.num_nodes for graph in graphs),
-        relationship_count=sum(graph.num_relationships for graph in graphs),
+        node_count=total.nodes,
+        relationship_count=total.relationships,
         pre_processing_millis=reading,
         compute_millis=computing,
         write_millis=watch.lap(),
@@ -99,7 +111,7 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
 
 
 def _training_graphs(context: Context, config: TrainGapConfig) -> Iterator[Graph]:
-    request = context.limited(config.training_request(), config.needs)
+    request = context.limited(config.training_request(), config.needs_of_one_store)
     for store in context.store.members():
         with store.open(request) as snapshot:
             whole = config.weigh_relationships(snapshot.graph)
@@ -109,6 +121,7 @@ def _training_graphs(context: Context, config: TrainGapConfig) -> Iterator[Graph
                     f"a training graph's {graph.num_nodes:,} nodes cannot fill "
                     f"{config.parts:,} parts. Lower `parts`."
                 )
+            limits.require_room_for_gap(graph.num_nodes, config.parts)
             yield graph
 
 
@@ -123,6 +136,8 @@ def _split(graph: Graph, name: str | None) -> list[Graph]:
 
 def estimate_train_gap(context: Context, config: TrainGapConfig) -> Estimate:
     sizes = [store.measure(config.training_request()) for store in context.store.members()]
+    for size in sizes:
+        config.needs_of_one_store(size)
     nodes, relationships = sum(s.nodes for s in sizes), sum(s.relationships for s in sizes)
     return estimate(Size(nodes, relationships, sizes[0].values_per_node), config.needs)
 

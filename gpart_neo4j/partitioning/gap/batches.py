@@ -7,13 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import TINY, SoftGraph
-from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.tensors import SparseOperator
-
-_ACTIVATIONS_PER_STEP = 100_000_000
-_MIN_BATCH_SIZE = 1024
 
 
 @dataclass(frozen=True)
@@ -100,18 +95,6 @@ class NeighborSampler:
         connected = length[:, 0] > 0
         drawn[connected] = self._neighbors[edge[connected]].long()
         return drawn
-
-
-def batch_size(problem: Problem, settings: GapSettings) -> int:
-    """The size that the settings name; else all the nodes if they fit, or as many as do."""
-    if settings.batch_size is not None:
-        return settings.batch_size
-    width = settings.layers * settings.hidden_size + settings.heads * problem.num_parts
-    fitting = _ACTIVATIONS_PER_STEP // width
-    if problem.num_nodes <= fitting:
-        return problem.num_nodes
-    reach: int = (1 + settings.neighbors) ** (settings.layers + settings.smoothing)
-    return max(_MIN_BATCH_SIZE, fitting // reach)
 
 
 def _renumber(nodes: Tensor, neighbors: Tensor) -> tuple[Tensor, Tensor]:

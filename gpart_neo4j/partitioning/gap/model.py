@@ -16,7 +16,7 @@ from gpart_neo4j.partitioning.gap.decoding import best_cut
 from gpart_neo4j.partitioning.gap.inputs import FeatureScaling
 from gpart_neo4j.partitioning.gap.levels import hierarchy
 from gpart_neo4j.partitioning.gap.network import GapNetwork
-from gpart_neo4j.partitioning.gap.settings import GapSettings
+from gpart_neo4j.partitioning.gap.settings import DAMAGED, GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph, affordable_heads
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.tensors import seeded
@@ -51,7 +51,7 @@ class GapModel(ABC):
     def from_arrays(arrays: Arrays, description: Mapping[str, Any]) -> "GapModel":
         """The inverse of `to_arrays`. A model may come from anywhere, so it is checked."""
         try:
-            settings, history = GapSettings(**description["settings"]), description["history"]
+            settings, history = GapSettings.of_model(description), description["history"]
             if not all(np.isfinite(array).all() for array in arrays.values()):
                 raise ValueError("some weights are not finite")
             if description["kind"] == StructureModel.kind:
@@ -61,7 +61,7 @@ class GapModel(ABC):
             model = FeatureModel(settings, history, description["parts"], scaling, weights)
             model.network(torch.device("cpu"))
         except (LookupError, TypeError, ValueError, RuntimeError) as error:
-            raise UsageError("the GAP model is damaged. Train it again.") from error
+            raise UsageError(DAMAGED) from error
         return model
 
     def _description(self) -> dict[str, Any]:

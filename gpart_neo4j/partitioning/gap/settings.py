@@ -1,7 +1,14 @@
 """What can be chosen about GAP. Importing this loads neither torch nor numpy."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
+
+from gpart_neo4j.errors import UsageError
+
+DAMAGED = "the GAP model is damaged. Train it again."
+_ACTIVATIONS_PER_STEP = 100_000_000
+_MIN_BATCH_SIZE = 1024
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,26 @@ class GapSettings:
     """Whether training on the graph itself starts on coarser copies of it."""
     dropout: float = 0.3
     """The share of inputs that is hidden from a network in training for reuse."""
+
+    @classmethod
+    def of_model(cls, architecture: Mapping[str, Any]) -> "GapSettings":
+        """The settings in a saved model."""
+        try:
+            return cls(**architecture["settings"])
+        except (KeyError, TypeError) as error:
+            raise UsageError(DAMAGED) from error
+
+    @property
+    def reach(self) -> int:
+        """The most nodes that a mini-batch samples for each of its own."""
+        return int((1 + self.neighbors) ** (self.layers + self.smoothing))
+
+    def nodes_per_step(self, num_nodes: int, num_parts: int) -> int:
+        """`batch_size` if it is set; else all the nodes if they fit, or as many as do."""
+        if self.batch_size is not None:
+            return self.batch_size
+        fitting = _ACTIVATIONS_PER_STEP // (self.layers * self.hidden_size + self.heads * num_parts)
+        return num_nodes if num_nodes <= fitting else max(_MIN_BATCH_SIZE, fitting // self.reach)
 
 
 STRUCTURE = replace(GapSettings(), epochs=60)

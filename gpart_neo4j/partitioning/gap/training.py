@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding
 
-from gpart_neo4j.partitioning.gap.batches import Batch, NeighborSampler, batch_size
+from gpart_neo4j.partitioning.gap.batches import Batch, NeighborSampler
 from gpart_neo4j.partitioning.gap.losses import Ledger, Loss
 from gpart_neo4j.partitioning.gap.network import GapNetwork
 from gpart_neo4j.partitioning.gap.settings import GapSettings
@@ -84,7 +84,7 @@ class _Lesson:
         self._network, self._example, self._course = network, example, course
         graph, free_logits = example.graph, example.free_logits
         self._ledger = Ledger(graph, network.infer(graph, example.x, free_logits).softmax(dim=1))
-        size = batch_size(graph.problem, settings)
+        size = settings.nodes_per_step(graph.problem.num_nodes, graph.problem.num_parts)
         sampled = size < graph.problem.num_nodes
         self.batches: Iterable[Batch] = (
             NeighborSampler(graph, size, network.depth, settings.neighbors, generator)
