@@ -1,9 +1,11 @@
 """`gpart jobs`."""
 
 import json
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
+from pydantic_core import from_json
 
 from gpart_neo4j.cli import source
 from gpart_neo4j.cli.printing import print_json, print_table
@@ -48,14 +50,16 @@ def jobs(action: str, job_id: str | None, older_than: float, as_json: bool, **op
         if action == "cancel" and job_id:
             queue.cancel(job_id)
         found = [
-            _plain(job) for job in queue.jobs() if job_id in (None, job.properties.get("jobId"))
+            _plain(job)
+            for job in queue.jobs()
+            if job_id is None or job_id == str(job.properties.get("jobId", ""))
         ]
     if job_id and not found:
         raise UsageError(f"there is no job with the id {job_id!r}.")
     if as_json:
-        print_json(found[0] if job_id else found)
+        print_json(found[-1] if job_id else found)
     elif job_id:
-        print_table(sorted(found[0].items()))
+        print_table(sorted(found[-1].items()))
     elif found:
         print_table([_COLUMNS, *([job.get(name, "") for name in _COLUMNS] for job in found)])
     else:
@@ -64,7 +68,8 @@ def jobs(action: str, job_id: str | None, older_than: float, as_json: bool, **op
 
 
 def _plain(job: "Job") -> dict[str, Any]:
-    fields: dict[str, Any] = json.loads(
-        json.dumps({**job.properties, "status": job.status}, default=str)
-    )
-    return fields | ({"result": json.loads(fields["result"])} if job.status == "succeeded" else {})
+    """A job's properties as JSON values. A result that is not JSON stays as it is."""
+    fields: dict[str, Any] = json.loads(json.dumps(job.properties, default=str))
+    with suppress(KeyError, TypeError, ValueError):
+        fields["result"] = from_json(fields["result"])
+    return fields

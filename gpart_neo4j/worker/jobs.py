@@ -1,12 +1,10 @@
 """What a job asks for, and carrying it out."""
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic.alias_generators import to_snake
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from gpart_neo4j.errors import GPartError, UsageError, unknown_name
 from gpart_neo4j.operations import OPERATIONS
@@ -17,12 +15,15 @@ from gpart_neo4j.stores.neo4j import queue
 from gpart_neo4j.stores.neo4j.queue import Claim, Job
 
 _OPERATIONS = {operation.name: operation for operation in (*OPERATIONS, DROP_MODEL)}
+_MODES = ("write", "stats", "stream", "estimate", "run")
 _PROPERTY_KEYS = ("write_property", "predicted_probability_property")
 _ROWS_PER_CHUNK = 100_000
 
 
 @dataclass(frozen=True)
 class Order:
+    """What a job asks for, once it has been checked."""
+
     operation: Operation[..., Any]
     config: Config
     mode: str
@@ -35,17 +36,16 @@ class Order:
             raise GPartError("this job has a newer format. Upgrade the worker.")
         if "operation" not in given:
             raise UsageError(f"a job needs an operation: one of {', '.join(_OPERATIONS)}.")
-        name = to_snake(str(given["operation"])).replace("_", "-")
-        if name not in _OPERATIONS:
-            raise unknown_name("there is no operation named", str(given["operation"]), _OPERATIONS)
+        operation, mode = _operation(str(given["operation"])), given.get("mode", "run")
+        if mode not in _MODES:
+            raise unknown_name("there is no mode named", str(mode), _MODES)
         try:
-            nested = {**json.loads(given.get("config", "{}"))}
+            # Unlike `json`, this parser refuses lone surrogates and limits the nesting.
+            nested = {**from_json(given.get("config", "{}"))}
         except (ValueError, TypeError) as error:
-            raise UsageError("a job's config must be a map, written as JSON.") from error
+            raise UsageError(f"a job's config must be a map, written as JSON: {error}.") from error
         plain = {key: value for key, value in given.items() if key not in queue.BOOKKEEPING}
-        operation = _OPERATIONS[name]
-        config = operation.config.parse(plain | nested, camel=True)
-        order = cls(operation, config, given.get("mode", "run"))
+        order = cls(operation, operation.config.parse(plain | nested, camel=True), mode)
         if order.mode == "write" and not order._values("write_property"):
             raise UsageError(
                 "`write_property` is required. To write nothing, call stats or stream."
@@ -97,13 +97,22 @@ def startable(jobs: Iterable[Job]) -> Iterator[tuple[Job, list[str]]]:
         try:
             order = Order.of(job)
             writes, mentions = order.writes, order.mentions | order.writes
-        except GPartError:  # It fails as soon as it is claimed.
+        except Exception:  # noqa: BLE001  It is raised again, and reported, once it is claimed.
             writes = mentions = set()
         waits = _clash(written, mentions) or _clash(writes, mentioned)
-        if job.status == "queued" and "jobId" in job.properties and not waits:
+        if job.status == "queued" and job.is_admitted and not waits:
             yield job, sorted(writes)
         written |= writes
         mentioned |= mentions
+
+
+def _operation(name: str) -> Operation[..., Any]:
+    """The operation with this name, in the spelling of any interface."""
+    letters = name.lower().replace("_", "").replace("-", "")
+    for known, operation in _OPERATIONS.items():
+        if known.replace("-", "") == letters:
+            return operation
+    raise unknown_name("there is no operation named", name, _OPERATIONS)
 
 
 def _clash(writes: set[str], mentions: set[str]) -> bool:

@@ -14,13 +14,14 @@ from gpart_neo4j import progress
 from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, respell
 from gpart_neo4j.operations.base import Context, Permissions
 from gpart_neo4j.stores.neo4j.connection import Connection
-from gpart_neo4j.stores.neo4j.queue import LEASE_SECONDS, MOST_ATTEMPTS, Claim, Queue
+from gpart_neo4j.stores.neo4j.queue import LEASE_SECONDS, Claim, Queue
 from gpart_neo4j.stores.neo4j.store import Neo4jStore
 from gpart_neo4j.worker.jobs import Order, startable
 
 log = logging.getLogger(__name__)
 
 _BEAT_SECONDS = 1
+_LOGGED_ID_LENGTH = 100
 _BUSY_POLL, _IDLE_POLL = 0.02, 0.15
 
 
@@ -29,6 +30,8 @@ class _Abandoned(BaseException):
 
 
 class Worker:
+    """Claims the jobs of one database and runs them, one at a time."""
+
     def __init__(self, connection: Connection, permissions: Permissions) -> None:
         self._queue, self._permissions = Queue(connection), permissions
         self._id = uuid.uuid4().hex[:12]
@@ -75,13 +78,14 @@ class Worker:
     def _step(self) -> tuple[bool, bool]:
         """Whether a job was run, and whether none is open."""
         jobs = self._queue.jobs(only_open=True)
-        if any(not {"createdAt", "status"} <= job.properties.keys() for job in jobs):
+        if not all(job.is_admitted for job in jobs):
             self._queue.admit()
             jobs = self._queue.jobs(only_open=True)
-        for job in jobs:
-            # The answer to its claim, or to its last update, was lost with the connection.
-            if job.status == "running" and job.properties.get("worker") == self._id:
-                self._retry(Claim(self._queue.connection, job), "the connection to Neo4j failed.")
+        # The answer to a claim, or to a job's last update, was lost with the connection.
+        if any(
+            job.status == "running" and job.properties.get("worker") == self._id for job in jobs
+        ):
+            self._queue.release(self._id, "the connection to Neo4j failed.")
         for job, writes in startable(jobs):
             if claim := self._queue.claim(job, self._id, writes):
                 self._carry_out(claim)
@@ -89,7 +93,7 @@ class Worker:
         return False, not jobs
 
     def _carry_out(self, claim: Claim) -> None:
-        job_id = claim.job.properties["jobId"]
+        job_id = claim.job.properties["jobId"][:_LOGGED_ID_LENGTH]
         connection = self._queue.connection.limited(claim.require, self._permissions.cypher)
         context = Context(Neo4jStore(connection), permissions=self._permissions)
         self._claim, self._progress = claim, None
@@ -97,32 +101,23 @@ class Worker:
         try:
             with progress.reporting_to(self._stage):
                 result = Order.of(claim.job).run(context, claim)
-            outcome = {"status": "succeeded", "result": result}
+            outcome = {"result": result}
         except _Abandoned:
-            claim.update(status="queued", claim=None, attempts=claim.job.properties["attempts"] - 1)
+            claim.hand_back()
             log.info("Job %r was left unfinished.", job_id)
             return
         except UnreachableError as error:
-            self._retry(claim, str(error))
+            self._queue.release(self._id, str(error))
             return
         except GPartError as error:
-            outcome = {"status": "failed", "error": respell(str(error), to_camel)}
+            outcome = {"error": respell(str(error), to_camel)}
         except Exception as error:
             log.exception("Job %r met a fault in gpart.", job_id)
-            outcome = {
-                "status": "failed",
-                "error": f"{type(error).__name__}. See the worker's log.",
-            }
+            outcome = {"error": f"{type(error).__name__}. See the worker's log."}
         finally:
             self._claim = None
-        held = claim.update(**outcome, progress=None)
-        log.info("Job %r %s.", job_id, outcome["status"] if held else "was left unfinished")
-
-    def _retry(self, claim: Claim, error: str) -> None:
-        if claim.job.properties["attempts"] >= MOST_ATTEMPTS:
-            claim.update(status="failed", error=error, progress=None)
-        else:
-            claim.update(status="queued", claim=None, progress=None)
+        ending = "failed" if "error" in outcome else "succeeded"
+        log.info("Job %r %s.", job_id, ending if claim.finish(**outcome) else "was left unfinished")
 
     @contextmanager
     def _stage(self, description: str, total: int | None) -> Iterator[progress.Advance]:
@@ -142,6 +137,8 @@ class Worker:
         about = {
             "version": metadata.version("gpart-neo4j"),
             "allowsCypher": self._permissions.cypher,
+            # For a waiting CALL, whose user may not be allowed to see the worker's transactions.
+            "waitsForLock": self._claim is not None and self._queue.waits_for_lock(),
         }
         self._queue.beat(self._id, about)
 

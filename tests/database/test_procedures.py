@@ -2,6 +2,7 @@
 
 import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -144,6 +145,31 @@ def test_a_caller_that_holds_its_jobs_locks_gets_an_error(teams):
     assert teams.value("MATCH (p) RETURN count(p.part)") == 0
 
 
+@pytest.mark.one_server
+def test_a_caller_that_cannot_see_the_workers_transactions_still_gets_that_error(cliques):
+    # Community has no privileges. Such a user sees this node, and no blocked transaction.
+    cliques.rows(
+        "CREATE (:GPartWorker {aliveUntil: datetime() + duration('PT1H'), waitsForLock: true})"
+    )
+    with pytest.raises(Neo4jError, match="holds locks"):
+        cliques.rows(
+            "MATCH (p:Person) SET p.seen = true WITH count(p) AS people"
+            " CALL gpart.partition.stats({parts: 2}) YIELD edgeCut RETURN edgeCut"
+        )
+
+
+@pytest.mark.one_server
+def test_each_of_many_failing_calls_gets_its_own_error(teams, start_worker):
+    def call(number):
+        with pytest.raises(Neo4jError, match=f"no key named 'key{number}'"):
+            teams.rows("CALL gpart.partition.stats($c)", c={"parts": 2, f"key{number}": 1})
+
+    start_worker()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(call, range(200)))
+    assert teams.value(LEFTOVERS) == 0
+
+
 def test_ending_the_calling_transaction_cancels_the_job(teams, stall):
     def terminate():
         teams.until("MATCH (j:GPartJob {progress: 'Stalling'}) RETURN true")
@@ -168,6 +194,12 @@ def test_a_submitted_job_is_listed_and_can_be_cancelled(db):
     job = db.value("CALL gpart.submit('partition', {parts: 2})")
     assert db.rows("CALL gpart.listJobs() YIELD jobId, status RETURN *") == [[job, "queued"]]
     assert db.value("CALL gpart.cancel($id) YIELD status RETURN status", id=job) == "cancelled"
+
+
+def test_a_plain_job_that_no_worker_has_seen_can_be_cancelled(db):
+    db.rows("CREATE (:GPartJob {jobId: 7}), (:GPartJob {jobId: '7'}), (:GPartJob {jobId: 'other'})")
+    assert db.rows("CALL gpart.cancel('7') YIELD status RETURN status") == [["cancelled"]] * 2
+    assert db.value("CALL gpart.listJobs('other') YIELD status RETURN status") == "queued"
 
 
 @pytest.mark.parametrize("script", ["partition", "classify", "jobs"])

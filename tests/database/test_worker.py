@@ -100,6 +100,32 @@ def test_a_worker_that_is_stopped_hands_its_job_back(cliques, start_worker, stal
     assert reaches(cliques, job, "queued")["attempts"] == 0
 
 
+def test_a_jobs_outcome_is_committed_before_its_status(cliques, start_worker, monkeypatch):
+    """Neo4j shows a reader parts of a commit, so one commit could show the status alone."""
+    update, seen = queue.Claim.update, []
+
+    def watched(claim, **properties):
+        if "status" in properties:
+            query = "MATCH (j) WHERE elementId(j) = $job RETURN coalesce(j.result, j.error)"
+            seen.append(cliques.value(query, job=claim.job.node))
+        return update(claim, **properties)
+
+    monkeypatch.setattr(queue.Claim, "update", watched)
+    good, bad = submit(cliques, **FOUR), submit(cliques)
+    start_worker()
+    assert [reaches(cliques, good)["result"], reaches(cliques, bad)["error"]] == seen
+
+
+def test_a_worker_says_when_it_waits_for_a_lock(cliques, start_worker):
+    with cliques.driver.session() as session, session.begin_transaction() as other:
+        other.run("MATCH (p:Person) SET p.seen = true").consume()
+        job = submit(cliques, **FOUR)
+        start_worker()
+        cliques.until("MATCH (w:GPartWorker) RETURN w.waitsForLock")
+    reaches(cliques, job, "succeeded")
+    cliques.until("MATCH (w:GPartWorker) RETURN NOT w.waitsForLock")
+
+
 def test_jobs_are_listed_cancelled_drained_and_pruned(cli, cliques):
     submit(cliques, **FOUR, jobId="unwanted"), submit(cliques, **FOUR, jobId="wanted")
     assert "cancelled" in cli("jobs", "cancel", "unwanted").stdout

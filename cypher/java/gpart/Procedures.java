@@ -134,25 +134,21 @@ public class Procedures {
     public Stream<Job> submit(
             @Name("operation") String operation,
             @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
-        return listJobs(queue().submit(operation, null, config));
+        return listJobs(queue().submit(operation, null, config).jobId());
     }
 
     @Procedure(name = "gpart.listJobs", mode = Mode.READ)
     @Description("Lists the jobs, or the one with this id.")
     public Stream<Job> listJobs(
             @Name(value = "jobId", defaultValue = "") String jobId) {
-        String jobs = "MATCH (j:GPartJob) WHERE $id IN ['', j.jobId] WITH j ORDER BY j.createdAt"
-                + " RETURN j {.*, status: coalesce(j.status, 'queued'), operation: toStringOrNull(j.operation)} AS row";
-        return listed(queue().query(jobs, Map.of("id", String.valueOf(jobId))), "result", Job::new);
+        return queue().list(String.valueOf(jobId)).stream().map(Procedures::job);
     }
 
     @Procedure(name = "gpart.cancel", mode = Mode.WRITE)
     @Description("Cancels a job that has not ended.")
     public Stream<Job> cancel(
             @Name("jobId") String jobId) {
-        String cancel = "MATCH (j:GPartJob {jobId: $id}) SET j.changedAt = datetime()"
-                + " SET (CASE WHEN j.status IN ['queued', 'running'] THEN j END).status = 'cancelled' RETURN 1";
-        if (queue().query(cancel, Map.of("id", String.valueOf(jobId))).isEmpty()) {
+        if (!queue().cancel(String.valueOf(jobId))) {
             throw new GPartException("there is no job with the id '" + jobId + "'.");
         }
         return listJobs(jobId);
@@ -162,8 +158,10 @@ public class Procedures {
     @Description("Lists the saved models.")
     public Stream<Model> listModels() {
         String models = "MATCH (m:GPartModel) WHERE NOT m.name CONTAINS ':'"
-                + " WITH m ORDER BY m.name RETURN properties(m) AS row";
-        return listed(queue().query(models, Map.of()), "description", Model::new);
+                + " WITH m ORDER BY m.name RETURN m.name AS name, m.kind AS kind, m.formatVersion AS formatVersion,"
+                + " m.sizeBytes AS sizeBytes, m.description AS description";
+        return queue().query(models, Map.of()).stream()
+                .map(model -> Results.fill(new Model(), parsed(model, "description")));
     }
 
     @Procedure(name = "gpart.dropModel", mode = Mode.WRITE)
@@ -216,12 +214,22 @@ public class Procedures {
         }
     }
 
-    @SuppressWarnings("unchecked")
-    private static <T> Stream<T> listed(List<Map<String, Object>> found, String json, Supplier<T> blank) {
-        return found.stream().map(row -> {
-            Map<String, Object> values = new HashMap<>((Map<String, Object>) row.get("row"));
-            values.put(json, Json.readMap(values.get(json)));
-            return Results.fill(blank.get(), values);
-        });
+    /** One job whose result is not JSON must not hide the others. */
+    private static Job job(Map<String, Object> row) {
+        try {
+            return Results.fill(new Job(), parsed(row, "result"));
+        } catch (GPartException unreadable) {
+            Map<String, Object> values = new HashMap<>(row);
+            values.remove("result");
+            values.putIfAbsent("error", "its result cannot be read: " + unreadable.getMessage());
+            return Results.fill(new Job(), values);
+        }
+    }
+
+    /** The row, with a map in place of one column's JSON. */
+    private static Map<String, Object> parsed(Map<String, Object> row, String column) {
+        Map<String, Object> values = new HashMap<>(row);
+        values.computeIfPresent(column, (name, json) -> Json.readMap(json));
+        return values;
     }
 }

@@ -4,25 +4,32 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.UUID;
 import org.neo4j.graphdb.GraphDatabaseService;
+import org.neo4j.graphdb.Node;
 import org.neo4j.graphdb.Transaction;
 import org.neo4j.procedure.TerminationGuard;
 
 /**
  * The job nodes. They are changed in transactions of their own, since a worker could not see the
- * caller's until it ended.
+ * caller's until it ended. A read without a job's lock can see half of a commit, so it decides nothing.
  */
 final class Queue {
-    private static final String JOB = "MATCH (j:GPartJob {jobId: $id}) ";
+    private static final String JOB = "MATCH (j:GPartJob) WHERE elementId(j) = $node ";
+    private static final String OPEN = "NOT coalesce(j.status, 'queued') IN ['succeeded', 'failed', 'cancelled']";
+    private static final String LIVE_WORKER = "MATCH (w:GPartWorker) WHERE w.aliveUntil > datetime() ";
     private static final long CHECK_MILLIS = 1000;
     /** Long enough for a worker to start, or to come back after the server has restarted. */
     private static final long MILLIS_WITHOUT_WORKER = 3000;
+    /** How many checks in a row a worker may wait for a lock whose holder this user cannot see. */
+    private static final int MAX_UNEXPLAINED_WAITS = 10;
 
     private final GraphDatabaseService db;
     private final Transaction caller;
     private final TerminationGuard guard;
-    private String callerId;
+    private final UUID marker = UUID.randomUUID();
+    private int unexplainedWaits;
 
     Queue(GraphDatabaseService db, Transaction caller, TerminationGuard guard) {
         this.db = db;
@@ -37,55 +44,68 @@ final class Queue {
         return db.executeTransactionally(cypher, parameters, result -> result.stream().toList());
     }
 
-    String submit(String operation, String mode, Map<String, Object> config) {
+    /** A job's id, and its node's element id, which is not reused while the caller's transaction is open. */
+    record Submitted(String jobId, String node) {}
+
+    Submitted submit(String operation, String mode, Map<String, Object> config) {
+        String id = UUID.randomUUID().toString();
         Map<String, Object> job = new HashMap<>();
-        job.put("jobId", UUID.randomUUID().toString());
+        job.put("jobId", id);
         job.put("operation", operation);
         job.put("mode", mode);
         job.put("config", Json.write(config));
-        query(
-                "CREATE (j:GPartJob) SET j = $job, j.status = 'queued', j.createdAt = datetime(),"
-                        + " j.awaitedAt = CASE WHEN j.mode IS NOT NULL THEN datetime() END",
-                Map.of("job", job));
-        return (String) job.get("jobId");
+        String create = "CREATE (j:GPartJob) SET j = $job, j.status = 'queued', j.createdAt = datetime(),"
+                + " j.awaitedAt = CASE WHEN j.mode IS NOT NULL THEN datetime() END RETURN elementId(j) AS node";
+        return new Submitted(id, (String) query(create, Map.of("job", job)).get(0).get("node"));
     }
 
     /** Runs a job and removes it. However this ends, a job that is gone writes no more. */
     Answer call(String operation, String mode, Map<String, Object> config) {
-        String id = submit(operation, mode, config);
+        Submitted submitted = submit(operation, mode, config);
+        Map<String, Object> job = Map.of("id", submitted.jobId(), "node", submitted.node());
         try {
-            Map<String, Object> job = await(id);
-            if (!"succeeded".equals(job.get("status"))) {
-                throw new GPartException((String) job.getOrDefault("error", "the job was cancelled."));
-            }
-            List<Object> chunks = new ArrayList<>();
-            query("MATCH (c:GPartRows {claim: $claim}) RETURN c.columns AS json ORDER BY c.offset", job)
-                    .forEach(row -> chunks.add(row.get("json")));
-            return new Answer(Json.readMap(job.get("result")), chunks);
+            Answer answer;
+            do {
+                await(job);
+            } while ((answer = answer(job)) == null);
+            return answer;
         } finally {
             // The job first: its lock waits for a chunk that is still being written.
-            query(JOB + "DETACH DELETE j", Map.of("id", id));
-            query("MATCH (c:GPartRows {jobId: $id}) DELETE c", Map.of("id", id));
+            query(JOB + "DETACH DELETE j", job);
+            query("MATCH (c:GPartRows {jobId: $id}) DELETE c", job);
         }
     }
 
+    /** The jobs with this id, or with "" all of them. Anyone may have written their properties. */
+    List<Map<String, Object>> list(String id) {
+        // The status is read first, since a worker writes it last.
+        return query(
+                "MATCH (j:GPartJob) WHERE $id IN ['', toStringOrNull(j.jobId)] WITH j ORDER BY j.createdAt, id(j)"
+                        + " WITH j, toStringOrNull(coalesce(j.status, 'queued')) AS status"
+                        + " RETURN status, toStringOrNull(j.jobId) AS jobId, toStringOrNull(j.operation) AS operation,"
+                        + " toStringOrNull(j.progress) AS progress, toStringOrNull(j.error) AS error, j.result AS result",
+                Map.of("id", id));
+    }
+
+    /** Cancels the open jobs that have this id, and says whether any job has it. */
+    boolean cancel(String id) {
+        String cancel = "MATCH (j:GPartJob) WHERE coalesce(toStringOrNull(j.jobId), $id) = $id WITH j ORDER BY id(j)"
+                + " SET j.changedAt = datetime() WITH j WHERE toStringOrNull(j.jobId) = $id"
+                + " SET (CASE WHEN " + OPEN + " THEN j END).status = 'cancelled' RETURN 1";
+        return !query(cancel, Map.of("id", id)).isEmpty();
+    }
+
     List<String> workerVersions() {
-        return query("MATCH (w:GPartWorker) WHERE w.aliveUntil > datetime() RETURN w.version AS v", Map.of())
-                .stream()
+        return query(LIVE_WORKER + "RETURN toStringOrNull(w.version) AS v", Map.of()).stream()
                 .map(row -> (String) row.get("v"))
                 .toList();
     }
 
-    @SuppressWarnings("unchecked")
-    private Map<String, Object> await(String id) {
+    /** Returns once the job seems to have ended, or to be gone. */
+    private void await(Map<String, Object> job) {
         long start = System.currentTimeMillis(), checked = start, workerSeen = start;
-        while (true) {
+        while (!query(JOB + "AND " + OPEN + " RETURN 1", job).isEmpty()) {
             guard.check();
-            List<Map<String, Object>> found = query(JOB + "RETURN properties(j) AS j", Map.of("id", id));
-            if (found.isEmpty()) throw new GPartException("the job was deleted.");
-            Map<String, Object> job = (Map<String, Object>) found.get(0).get("j");
-            if (!List.of("queued", "running").contains(job.get("status"))) return job;
-
             long now = System.currentTimeMillis();
             if (now - checked >= CHECK_MILLIS) {
                 checked = now;
@@ -94,9 +114,30 @@ final class Queue {
                     throw new GPartException("no worker is alive. Start one with: gpart worker");
                 }
                 requireNotBlocking();
-                query(JOB + "SET j.awaitedAt = datetime()", Map.of("id", id));
+                query(JOB + "SET j.awaitedAt = datetime()", job);
             }
             pause(Math.min(50, 5 + (now - start) / 50));
+        }
+    }
+
+    /** What the job left, or null if it is still open. Its lock also keeps its rows from being cleared. */
+    private Answer answer(Map<String, Object> job) {
+        try (Transaction tx = db.beginTx()) {
+            String read = JOB + "SET j.awaitedAt = datetime() WITH j RETURN " + OPEN + " AS open, j.status AS status,"
+                    + " toStringOrNull(j.error) AS error, j.result AS result,"
+                    + " COLLECT { MATCH (c:GPartRows {claim: j.claim}) RETURN c ORDER BY c.offset } AS chunks";
+            List<Map<String, Object>> found = tx.execute(read, job).stream().toList();
+            if (found.isEmpty()) throw new GPartException("the job was deleted.");
+            Map<String, Object> row = found.get(0);
+            if ((Boolean) row.get("open")) return null;
+            if ("cancelled".equals(row.get("status"))) throw new GPartException("the job was cancelled.");
+            if ("failed".equals(row.get("status"))) {
+                throw new GPartException(Objects.toString(row.get("error"), "the job was marked as failed."));
+            }
+            List<?> chunks = (List<?>) row.get("chunks");
+            return new Answer(
+                    Json.readMap(row.get("result")),
+                    chunks.stream().map(chunk -> ((Node) chunk).getProperty("columns")).toList());
         }
     }
 
@@ -106,8 +147,16 @@ final class Queue {
                 "SHOW TRANSACTIONS YIELD transactionId, status, metaData WHERE status STARTS WITH 'Blocked'"
                         + " RETURN transactionId AS id, status, metaData.app AS app",
                 Map.of());
+        // Without the SHOW TRANSACTION privilege, only the worker can tell that it waits, and not for whom.
+        boolean unexplained = blocked.stream().noneMatch(row -> "gpart".equals(row.get("app")))
+                && !query(LIVE_WORKER + "AND w.waitsForLock = true RETURN 1", Map.of()).isEmpty();
+        unexplainedWaits = unexplained ? unexplainedWaits + 1 : 0;
+        if (unexplainedWaits >= MAX_UNEXPLAINED_WAITS && (Long) aboutCaller().get("activeLockCount") > 0) {
+            throw new GPartException(
+                    "the worker is waiting for a lock, and this transaction holds locks. Commit it before calling gpart.");
+        }
         if (blocked.isEmpty()) return;
-        List<Object> waitingForCaller = new ArrayList<>(List.of(callerId()));
+        List<Object> waitingForCaller = new ArrayList<>(List.of(aboutCaller().get("transactionId")));
         for (int i = 0; i < waitingForCaller.size(); i++) {
             for (Map<String, Object> row : blocked) {
                 List<String> holders = List.of(((String) row.get("status")).split("[\\[\\], ]+"));
@@ -123,14 +172,11 @@ final class Queue {
         }
     }
 
-    /** A transaction can learn its id only by looking for a query that it is running. */
-    private String callerId() {
-        if (callerId == null) {
-            String find = "SHOW TRANSACTIONS YIELD transactionId, currentQuery WHERE currentQuery CONTAINS '"
-                    + UUID.randomUUID() + "' RETURN transactionId";
-            callerId = (String) caller.execute(find).stream().toList().get(0).get("transactionId");
-        }
-        return callerId;
+    /** A transaction can find itself only by looking for a query that it is running. */
+    private Map<String, Object> aboutCaller() {
+        String find = "SHOW TRANSACTIONS YIELD transactionId, activeLockCount, currentQuery"
+                + " WHERE currentQuery CONTAINS '" + marker + "' RETURN transactionId, activeLockCount";
+        return caller.execute(find).stream().toList().get(0);
     }
 
     private static void pause(long millis) {
