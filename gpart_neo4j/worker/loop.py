@@ -94,7 +94,9 @@ class Worker:
 
     def _carry_out(self, claim: Claim) -> None:
         job_id = claim.job.properties["jobId"][:_LOGGED_ID_LENGTH]
-        connection = self._queue.connection.limited(claim.require, self._permissions.cypher)
+        connection = self._queue.connection.limited(
+            claim.require, self._permissions.cypher, claim.job_identity
+        )
         context = Context(Neo4jStore(connection), permissions=self._permissions)
         self._claim, self._progress = claim, None
         log.info("Job %r started.", job_id)

@@ -9,20 +9,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpart_neo4j import columns
 from gpart_neo4j.errors import DatabaseError, SupersededError, UsageError
-from gpart_neo4j.graph import Indices, Integers
-from gpart_neo4j.stores.base import NodeSelection, Request
+from gpart_neo4j.graph import Integers
 from gpart_neo4j.stores.neo4j import cypher
-from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j.chunks import Transaction
 from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.guard import Guard, guarded
-from gpart_neo4j.stores.neo4j.snapshot import NODES_PER_WRITE, Neo4jSnapshot
+from gpart_neo4j.stores.neo4j.imported import Imported, Source, batch_size
+from gpart_neo4j.stores.neo4j.schema import Schema
+from gpart_neo4j.stores.neo4j.writer import BatchWriter
 from gpart_neo4j.stores.tables import KEY, STRUCTURE, Tables
 
 FORMAT_VERSION = 1
 _RELATIONSHIPS_PER_WRITE = 50_000
-_BYTES_PER_WRITE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -37,37 +36,58 @@ def load(
     """Put `tables` into the database as nodes labelled `label`, with a unique `id`."""
     if cypher.is_own_label(label):
         raise UsageError(f"the label {label!r} is reserved for gpart's own nodes.")
-    ends = tables.ends()
-    types = tables.types() or ((default_type,), np.zeros(len(tables.edges), np.int32))
+    source = Source.of(tables, label, default_type)
     for table in (tables.nodes, tables.edges):
         _require_storable(table)
-    loader = _Loader(connection, label)
-    loader.claim(_fingerprint(tables, default_type), overwrite)
-    nodes_created = loader.put_nodes(tables.nodes, overwrite)
     with guarded(connection) as guard:
-        return Loaded(nodes_created, loader.put_relationships(guard, tables, ends, *types))
+        return _Import(connection, guard, source).run(_fingerprint(tables, default_type), overwrite)
 
 
-class _Loader:
-    def __init__(self, connection: Connection, label: str) -> None:
-        self._connection = connection
-        self._label = label
-        self._node = f"n:{cypher.quote(label)}"
+class _Import:
+    """One run. Its token in the label's `GPartImport` record is its right to write."""
+
+    def __init__(self, connection: Connection, guard: Guard, source: Source) -> None:
+        self._connection, self._guard, self._source = connection, guard, source
+        self._label = source.label
+        self._node = f"n:{cypher.quote(source.label)}"
         self._token = uuid.uuid4().hex
+        clustered = Schema.read(connection).clustered
+        self._writer = BatchWriter(connection, guard, clustered, self._require_claim)
 
-    def claim(self, fingerprint: str, overwrite: bool) -> None:
-        """Refuse a label that holds other data, and stop any earlier import into it."""
-        ((count, known),) = self._connection.read(
+    def run(self, fingerprint: str, overwrite: bool) -> Loaded:
+        ((count, is_recorded),) = self._connection.read(
             f"RETURN COUNT {{ ({self._node}) }}, EXISTS {{"
             f" (:{cypher.IMPORT_LABEL} {{label: $label, fingerprint: $fingerprint}}) }}",
             label=self._label,
             fingerprint=fingerprint,
         )
-        if count and not known and not overwrite:
-            raise UsageError(
-                f"{count:,} nodes with other data already have the label {self._label!r}. "
-                f"Choose another `label`, or pass `overwrite` to update them by {KEY!r}."
-            )
+        if count and not is_recorded and not overwrite:
+            raise self._other_data()
+        before = self._read(require_own=not overwrite) if count else None
+        self._claim(fingerprint)
+        if before and overwrite:
+            self._update_nodes(before)
+        all_rows = np.arange(len(self._source.tables.nodes))
+        missing = all_rows[~before.has_node] if before else all_rows
+        nodes_created = self._create_nodes(missing, may_exist=before is not None)
+        # If fewer were created than were missing, someone else has made the rest meanwhile.
+        after = self._read(require_own=not overwrite and nodes_created < len(missing))
+        return Loaded(nodes_created, self._create_relationships(after))
+
+    def _read(self, require_own: bool) -> Imported:
+        imported = Imported.read(self._connection, self._guard, self._source)
+        if require_own and imported.is_foreign(self._connection):
+            raise self._other_data()
+        return imported
+
+    def _other_data(self) -> UsageError:
+        return UsageError(
+            f"nodes with other data already have the label {self._label!r}. "
+            f"Choose another `label`, or pass `overwrite` to update them by {KEY!r}."
+        )
+
+    def _claim(self, fingerprint: str) -> None:
+        """Stop any earlier import into the label."""
         self._connection.write(
             f"CREATE CONSTRAINT IF NOT EXISTS FOR ({self._node}) REQUIRE n.{KEY} IS UNIQUE"
         )
@@ -80,70 +100,58 @@ class _Loader:
             version=FORMAT_VERSION,
         )
 
-    def put_nodes(self, table: pa.Table, overwrite: bool) -> int:
-        resuming = self._connection.value(f"MATCH ({self._node}) RETURN count(n)") > 0
-        change = "SET n += row" if overwrite else "ON CREATE SET n = row"
-        put = f"MERGE ({self._node} {{{KEY}: row.{KEY}}}) {change}"
-        query = f"UNWIND $rows AS row {put if resuming else f'CREATE ({self._node}) SET n = row'}"
-
-        def write_batch(tx: Transaction, batch: Span) -> int:
-            summary = tx.run(query, rows=table[batch.rows].to_pylist()).consume()
-            self._require_claim(tx)
-            return summary.counters.nodes_created
-
-        batches = _batches(table, NODES_PER_WRITE)
-        return sum(self._connection.in_chunks("Importing nodes", write_batch, batches, 2, True))
-
-    def put_relationships(
-        self,
-        guard: Guard,
-        tables: Tables,
-        ends: tuple[Indices, Indices],
-        type_names: tuple[str, ...],
-        type_code: Indices,
-    ) -> int:
-        request = Request(NodeSelection((self._label,)), with_types=True, properties=(KEY,))
-        stored = Neo4jSnapshot(self._connection, guard, request, None)
-        graph = stored.graph
-        number = pd.Index(graph.properties[KEY]).get_indexer(tables.nodes[KEY].to_pandas())
-        if (number < 0).any():
-            raise DatabaseError("nodes were deleted during the import. Run it again.")
-        source, target = (number[end].astype(np.int64) for end in ends)
-        pairs = source * graph.num_nodes + target
-        stored_pairs = graph.source.astype(np.int64) * graph.num_nodes + graph.target
-        properties = tables.edges.drop_columns(list({*STRUCTURE} & {*tables.edges.column_names}))
-
-        work = []
-        for code, name in enumerate(type_names):
-            wanted = np.flatnonzero(type_code == code)
-            if name in graph.type_names:
-                have = stored_pairs[graph.type_code == graph.type_names.index(name)]
-                wanted = wanted[columns.surplus(pairs[wanted], have)]
-            size = _batch_size(properties, _RELATIONSHIPS_PER_WRITE)
-            work += [
-                _Edges(name, wanted[span.rows]) for span in Span.covering(0, len(wanted), size)
-            ]
-
-        def write_batch(tx: Transaction, batch: _Edges) -> int:
-            with_properties = bool(properties.num_columns)
-            summary = tx.run(
-                "UNWIND range(0, size($sources) - 1) AS i"
-                " MATCH (a) WHERE id(a) = $sources[i] MATCH (b) WHERE id(b) = $targets[i]"
-                f" CREATE (a)-[r:{cypher.quote(batch.type)}]->(b)"
-                + (" SET r = $properties[i]" if with_properties else ""),
-                sources=stored.ids[source[batch.rows]].tolist(),
-                targets=stored.ids[target[batch.rows]].tolist(),
-                properties=properties.take(batch.rows).to_pylist() if with_properties else None,
-            ).consume()
-            if not guard.holds():
-                raise DatabaseError("the server ended the import's transaction. Run it again.")
-            self._require_claim(tx)
-            return summary.counters.relationships_created
-
-        # On one thread: two batches that share a node would deadlock.
-        return sum(
-            self._connection.in_chunks("Importing relationships", write_batch, work, 1, True)
+    def _update_nodes(self, imported: Imported) -> None:
+        present = np.flatnonzero(imported.has_node)
+        self._writer.write(
+            "Updating nodes",
+            "SET n += $cells[i]",
+            len(present),
+            {"n": imported.nodes[present]},
+            lambda batch: {"cells": self._source.cells(present[batch])},
+            threads=2,
+            batch_size=batch_size(self._source.tables.nodes),
         )
+
+    def _create_nodes(self, missing: Integers, may_exist: bool) -> int:
+        table = self._source.tables.nodes
+        is_new = f"WHERE NOT EXISTS {{ (:{cypher.quote(self._label)} {{{KEY}: row.{KEY}}}) }}"
+        counts = self._writer.write(
+            "Importing nodes",
+            f"WITH $rows[i] AS row {is_new if may_exist else ''} CREATE ({self._node}) SET n = row",
+            len(missing),
+            {},
+            lambda batch: {"rows": table.take(missing[batch]).to_pylist()},
+            threads=2,
+            batch_size=batch_size(table),
+        )
+        return sum(count for (count,) in counts)
+
+    def _create_relationships(self, imported: Imported) -> int:
+        missing, created = ~imported.has_edge, 0
+        for code, name in enumerate(self._source.type_names):
+            if len(edges := np.flatnonzero(missing & (self._source.type_code == code))):
+                created += self._link(imported, name, edges)
+        if created < missing.sum() or not imported.has_node.all():
+            raise DatabaseError("nodes were deleted during the import. Run it again.")
+        return created
+
+    def _link(self, imported: Imported, type_name: str, edges: Integers) -> int:
+        table, (start, end) = self._source.tables.edges, self._source.ends
+        properties = table.drop_columns(list({*STRUCTURE} & {*table.column_names}))
+        has_properties = bool(properties.num_columns)
+        counts = self._writer.write(
+            "Importing relationships",
+            f"CREATE (a)-[r:{cypher.quote(type_name)}]->(b)"
+            + (" SET r = $properties[i]" if has_properties else ""),
+            len(edges),
+            {"a": imported.nodes[start[edges]], "b": imported.nodes[end[edges]]},
+            lambda batch: {
+                "properties": properties.take(edges[batch]).to_pylist() if has_properties else None
+            },
+            threads=1,  # Two batches that share a node would deadlock.
+            batch_size=batch_size(properties, _RELATIONSHIPS_PER_WRITE),
+        )
+        return sum(count for (count,) in counts)
 
     def _require_claim(self, tx: Transaction) -> None:
         ((tokens,),) = rows(
@@ -154,23 +162,6 @@ class _Loader:
         )
         if set(tokens) != {self._token}:
             raise SupersededError("a newer import took over this label, so this one stopped.")
-
-
-@dataclass(frozen=True)
-class _Edges:
-    type: str
-    rows: Integers
-
-    def halves(self) -> list["_Edges"]:
-        return [_Edges(self.type, half) for half in np.array_split(self.rows, 2)]
-
-
-def _batch_size(table: pa.Table, most: int) -> int:
-    return int(np.clip(_BYTES_PER_WRITE * len(table) / max(1, table.nbytes) or most, 1, most))
-
-
-def _batches(table: pa.Table, most: int) -> list[Span]:
-    return Span.covering(0, len(table), _batch_size(table, most))
 
 
 def _require_storable(table: pa.Table) -> None:
