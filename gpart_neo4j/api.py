@@ -158,10 +158,10 @@ class GPart:
 
     def results(self) -> list[StoredResult]:
         """The properties that gpart has written."""
-        return self._store.results()
+        return self._store.results(check=True)
 
     def remove_result(self, name: str) -> int:
-        """Remove a property that gpart wrote, and count the values removed."""
+        """Remove the values of a property that gpart wrote and nobody changed, and count them."""
         with self._showing_progress():
             return self._store.remove_result(name)
 

@@ -15,6 +15,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Floats, Indices, Integers, Mask
 
 _PLAIN_TYPES = {int: np.int64, float: np.float64, bool: np.bool_}
+_ROUNDING = 1e-4
 
 
 def from_values(values: Sequence[Any]) -> Column:
@@ -56,6 +57,14 @@ def items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def as_list(column: Column) -> list[Any]:
+    """The values in Python's own types."""
+    values: list[Any] = column.tolist()
+    if column.dtype != object or np.ndarray not in set(map(type, values)):
+        return values
+    return [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
+
+
 def identity(value: Any) -> Hashable:
     """What to compare and hash a value by. To Python, True equals 1. To Cypher it does not."""
     if isinstance(value, list | np.ndarray):
@@ -91,9 +100,9 @@ def digests(column: Column) -> Integers:
 
 def _spelling(value: Any) -> str:
     """A value that is no text, as a text that none is likely to equal."""
-    if isinstance(value, list | np.ndarray):
-        return f"\0{items(_cell(value))!a}"
-    return f"\0{value}"
+    if isinstance(cell := _cell(value), np.ndarray):
+        return f"\0{cell.dtype.kind}{cell.tobytes().hex()}"
+    return f"\0{cell!a}" if isinstance(cell, list) else f"\0{cell}"
 
 
 def describe(value: Any) -> str:
@@ -156,13 +165,17 @@ def as_parts(column: Column, name: str) -> Indices:
 
 def differ(old: Column, new: Column) -> Mask:
     """Which values would change. Floats that differ only by rounding do not."""
-    if new.dtype.kind == "i":
+    if new.dtype.kind == old.dtype.kind == "i":
         return np.not_equal(old, new)
+    if new.dtype == old.dtype == np.float64:
+        return np.logical_not(np.isclose(old, new, rtol=0, atol=_ROUNDING))
 
     def same(a: Any, b: Any) -> bool:
         floats = isinstance(a, float) and isinstance(b, float)
-        return abs(a - b) < 1e-4 if floats else identity(a) == identity(b)
+        return abs(a - b) < _ROUNDING if floats else identity(a) == identity(b)
 
+    if {*map(type, old.tolist()), *map(type, new.tolist())} in ({int}, {str}):
+        return np.not_equal(old, new)
     pairs = ((items(a), items(b)) for a, b in zip(old.tolist(), new.tolist(), strict=True))
     return np.array([len(a) != len(b) or not all(map(same, a, b)) for a, b in pairs], np.bool_)
 

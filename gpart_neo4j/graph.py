@@ -52,6 +52,18 @@ class Bookkeeping(NamedTuple):
     reason: str
 
 
+class Held(NamedTuple):
+    """What the nodes that get an answer hold in a property that will be written."""
+
+    values: Column
+    is_own: Mask
+    """The value is one that this result wrote."""
+    is_edited: Mask
+    """Someone else has set the value, and it stays."""
+    is_skipped: Mask
+    """The node gets no value: a newer result has it, or its label uses the name otherwise."""
+
+
 @dataclass(frozen=True)
 class Graph:
     """Nodes `0 .. num_nodes - 1` and directed relationships, loops and parallel ones included."""
@@ -76,8 +88,8 @@ class Graph:
     focus_labels: tuple[str, ...] = ()
     """The labels that make up the focus."""
     paths: Paths | None = None
-    previous: Mapping[str, Column] = field(default_factory=dict)
-    """For each column of the answer that will be written, what the nodes in focus hold now."""
+    previous: Mapping[str, Held] = field(default_factory=dict)
+    """By column of the answer."""
     share: Share = WHOLE
     """Which nodes of a larger graph these are, where ranks share one out."""
     halo: Halo | None = None

@@ -70,6 +70,10 @@ class Share:
         owner = np.searchsorted(starts, np.arange(len(sizes)), "right") - 1
         return cls(team, owner.astype(np.int32)[part])
 
+    def among(self, keep: NDArray[np.bool_]) -> "Share":
+        """The same ranks, for only some of the whole graph's nodes."""
+        return self if self.owner is None else Share(self.team, self.owner[keep])
+
     def own(self, values: Array, nodes: NDArray[np.int64] | slice = slice(None)) -> Array:
         """This rank's rows of `values`, which has one for each of the whole graph's `nodes`."""
         if self.owner is None:

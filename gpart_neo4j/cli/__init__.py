@@ -10,6 +10,7 @@ from gpart_neo4j.cli.demo import demo
 from gpart_neo4j.cli.derive import command_for, command_with_argument
 from gpart_neo4j.cli.jobs import jobs
 from gpart_neo4j.cli.models import models
+from gpart_neo4j.cli.printing import flag
 from gpart_neo4j.cli.results import results
 from gpart_neo4j.cli.server import server
 from gpart_neo4j.cli.worker import plugin, worker
@@ -35,9 +36,7 @@ class _Main(click.Group):
                 "out of memory. See what the run needs with --estimate."
             ) from error
         except (GPartError, OSError) as error:
-            failure = click.ClickException(
-                respell(str(error), lambda key: f"--{key.replace('_', '-')}")
-            )
+            failure = click.ClickException(respell(str(error), flag))
             failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
             raise failure from error
 

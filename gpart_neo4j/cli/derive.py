@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_typ
 import click
 from pydantic.fields import FieldInfo
 
-from gpart_neo4j.cli import output, ranks, source, watching, workload
+from gpart_neo4j.cli import output, printing, ranks, source, watching, workload
 from gpart_neo4j.cli.printing import print_summary
 from gpart_neo4j.operations import reporting
 from gpart_neo4j.operations.base import Context, NodeResult, Operation
@@ -94,7 +94,7 @@ def _options(config: type[Config]) -> Iterator[click.Parameter]:
 
 
 def _option(key: str, field: FieldInfo) -> click.Option:
-    flag = f"--{key.replace('_', '-')}"
+    flag = printing.flag(key)
     kind = _bare(field.annotation)
     help_text = str(field.description)
     if not field.is_required() and field.default not in (None, False):

@@ -6,11 +6,18 @@ from typing import Any
 import click
 from pydantic_core import to_json
 
+from gpart_neo4j.errors import respell
 from gpart_neo4j.operations.summary import Summary
 
 _ONLY_IN_JSON = {"configuration", "history"}
 _ONE_PER_LINE = ("results", "shards", "differences")
-_MOST_ITEMS = 16
+_ONLY_IF_ANY = ("nodes_missed", "nodes_edited")
+_MAX_NUMBERS = 16
+
+
+def flag(key: str) -> str:
+    """A key as the command line spells it."""
+    return f"--{key.replace('_', '-')}"
 
 
 def print_json(value: Any) -> None:
@@ -24,8 +31,8 @@ def print_summary(result: Summary, as_json: bool) -> None:
     fields = result.model_dump(exclude=_ONLY_IN_JSON, exclude_none=True)
     if fields.get("part_weights") == fields.get("part_sizes"):
         fields.pop("part_weights", None)
-    if not fields.get("nodes_missed"):
-        fields.pop("nodes_missed", None)
+    fields = {key: value for key, value in fields.items() if value or key not in _ONLY_IF_ANY}
+    left_out = fields.pop("left_out", ())
     metrics = fields.pop("metrics", None)
     if candidates := fields.pop("candidates", None):
         fields["made of"] = [f"{c['name']} ({c['weight']:.2f})" for c in candidates if c["weight"]]
@@ -41,9 +48,12 @@ def print_summary(result: Summary, as_json: bool) -> None:
     ]
     if times:
         fields["time"] = ", ".join(times)
-    print_table([[key.replace("_", " "), value] for key, value in fields.items()])
+    print_table([[key.replace("_", " "), _shortened(value)] for key, value in fields.items()])
     for line in lines:
         click.echo(_text(line))
+    if left_out:
+        click.echo("\nLeft out:")
+        print_table([["", each["name"], respell(each["reason"], flag)] for each in left_out])
     if metrics:
         click.echo()
         _print_metrics(metrics)
@@ -69,11 +79,16 @@ def print_table(rows: Sequence[Sequence[Any]]) -> None:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+def _shortened(value: Any) -> Any:
+    """A list of numbers may have thousands. One of names is shown whole, as any may matter."""
+    if isinstance(value, list) and len(value) > _MAX_NUMBERS and all(map(_is_number, value)):
+        return f"{_text(value[:_MAX_NUMBERS])} and {len(value) - _MAX_NUMBERS:,} more"
+    return value
+
+
 def _text(value: Any) -> str:
     if isinstance(value, list | tuple):
-        more = f" and {len(value) - _MOST_ITEMS:,} more" if len(value) > _MOST_ITEMS else ""
-        joint = " " if all(map(_is_number, value)) else ", "
-        return joint.join(map(_text, value[:_MOST_ITEMS])) + more
+        return (" " if all(map(_is_number, value)) else ", ").join(map(_text, value))
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_text(key)}: {_text(item)}" for key, item in value.items()) + "}"
     if _is_number(value):

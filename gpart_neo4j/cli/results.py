@@ -17,7 +17,7 @@ from gpart_neo4j.cli.printing import print_json, print_table
 )
 @click.argument("name", required=False, metavar="")
 def results(action: str, name: str | None, as_json: bool, **options: Any) -> None:
-    """List the properties that gpart wrote, or remove one from its nodes."""
+    """List the properties that gpart wrote, or remove gpart's values of one."""
     if (action == "remove") != (name is not None):
         raise click.UsageError("use 'gpart results' or 'gpart results remove PROPERTY'.")
     with source.opened(options) as store:
@@ -39,7 +39,7 @@ def results(action: str, name: str | None, as_json: bool, **options: Any) -> Non
                 "nodeQuery": result.nodes.query,
                 "configuration": result.configuration,
             }
-            for result in store.results()
+            for result in store.results(check=True)
         ]
     if as_json:
         print_json(rows)

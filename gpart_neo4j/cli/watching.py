@@ -6,6 +6,7 @@ from collections.abc import Callable
 import click
 
 from gpart_neo4j.errors import SupersededError, UnreachableError
+from gpart_neo4j.operations.sync import PartlySyncedError
 
 
 def options() -> list[click.Parameter]:
@@ -22,10 +23,10 @@ def options() -> list[click.Parameter]:
 
 
 def repeat(action: Callable[[], None], seconds: float) -> None:
-    """A lost connection, or another run on the same result, only costs one round."""
+    """A lost connection, another run, or one result's fault only costs that round or result."""
     while True:
         try:
             action()
-        except (UnreachableError, SupersededError) as error:
+        except (UnreachableError, SupersededError, PartlySyncedError) as error:
             click.echo(f"Trying again: {error}", err=True)
         time.sleep(seconds)

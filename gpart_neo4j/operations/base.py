@@ -221,6 +221,7 @@ def execute(
         relationship_count=relationship_count,
         node_properties_written=written.properties,
         nodes_missed=written.missed_nodes,
+        nodes_edited=written.edited_nodes,
         left_out=[*_left_out_by(request, relationship_count), *outcome.left_out],
         pre_processing_millis=reading,
         compute_millis=computing,

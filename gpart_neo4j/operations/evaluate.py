@@ -5,14 +5,28 @@ from typing import Any
 from gpart_neo4j import columns
 from gpart_neo4j.graph import Graph
 from gpart_neo4j.operations import footprints
+from gpart_neo4j.operations.assignment import COLUMN
 from gpart_neo4j.operations.base import Context, Operation, Outcome, execute
 from gpart_neo4j.operations.estimates import Estimate
 from gpart_neo4j.operations.keys import Name
+from gpart_neo4j.operations.partition import PartitionConfig
 from gpart_neo4j.operations.weighting import CutKeys, CutResult, cut_figures
+
+_TYPE_KEYS = ("relationship_types", "exclude_relationship_types")
+_WEIGHT_KEYS = ("relationship_weight_property", "relationship_type_weights")
+# The keys that only make sense together, and the others that they cannot be used with.
+_GROUPS: dict[tuple[str, ...], tuple[str, ...]] = {
+    ("node_labels", "node_query"): (),
+    ("relationship_query",): (*_TYPE_KEYS, *_WEIGHT_KEYS),
+    _TYPE_KEYS: ("relationship_query",),
+    _WEIGHT_KEYS: ("relationship_query",),
+    ("balance", "node_weight_property"): (),
+    ("replicate_labels", "replicate_hubs"): (),
+}
 
 
 class EvaluateConfig(CutKeys):
-    """Score any existing assignment of nodes to parts: gpart's, a hash, or a clustering."""
+    """Score any assignment of nodes to parts. gpart's own is selected and weighed as it was cut."""
 
     partition_property: Name
     """The property that holds each node's part. Its values may have any type."""
@@ -26,6 +40,8 @@ class EvaluateResult(CutResult):
 
 
 def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
+    given, config = config.cut_request(), _as_recorded(context, config)
+
     def compute(graph: Graph) -> Outcome:
         name = config.partition_property
         values, part = columns.categories(graph.properties[name], name)
@@ -44,12 +60,33 @@ def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
         )
 
     request = config.cut_request(config.partition_property, with_types=context.reports)
-    request = context.limited(request, footprints.scoring)
+    request = context.limited(request.inheriting(given.names), footprints.scoring)
     return execute(context, config, EvaluateResult, compute, request)
 
 
+def _as_recorded(context: Context, config: EvaluateConfig) -> EvaluateConfig:
+    """Where gpart made the partition, fill in each group of keys that the caller left alone."""
+    given = {key for key in config.model_fields_set if getattr(config, key) is not None}
+    selection, name = config.request().nodes, config.partition_property
+    found = [r for r in context.store.results(name) if r.column == COLUMN and r.state == "finished"]
+    if len(found) > 1:
+        found = [record for record in found if record.nodes == selection]
+    if len(found) != 1:
+        return config
+    made_by = PartitionConfig.parse(found[0].configuration)
+    inherited = {
+        key: getattr(made_by, key)
+        for group, clashes in _GROUPS.items()
+        if given.isdisjoint([*group, *clashes])
+        for key in made_by.changed(*group)
+    }
+    if not inherited or any(r.state == "stale" for r in context.store.results(name, check=True)):
+        return config
+    return config.model_copy(update=inherited)
+
+
 def estimate_evaluate(context: Context, config: EvaluateConfig) -> Estimate:
-    return context.estimate(config.weighted_request(), footprints.scoring)
+    return context.estimate(_as_recorded(context, config).weighted_request(), footprints.scoring)
 
 
 EVALUATE = Operation("evaluate", EvaluateConfig, evaluate, estimate_evaluate, reports=True)

@@ -126,7 +126,7 @@ class AnswerKeys(Config):
     write_property: Name | None = None
     """The node property that receives the answer. Without it, the database is only read."""
     overwrite: bool = False
-    """Replace values that this operation did not write."""
+    """Also replace the values that this operation did not write, or that were edited since."""
 
     def destination(self, operation: str, **properties: str | None) -> Destination | None:
         """Where each column of the answer goes, if any is to be written."""

@@ -1,21 +1,21 @@
 """`partition`: k balanced parts with a small cut."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
-from gpart_neo4j import columns, devices, features
+from gpart_neo4j import devices, features
 from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Graph, Indices
+from gpart_neo4j.graph import Graph
 from gpart_neo4j.operations import footprints, models
+from gpart_neo4j.operations.assignment import Assignment
 from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
 from gpart_neo4j.operations.estimates import Estimate, Needs
 from gpart_neo4j.operations.gap_keys import GapKeys
 from gpart_neo4j.operations.keys import AnswerKeys, ModelName, Quality, RunKeys
 from gpart_neo4j.operations.weighting import CutKeys, CutResult, cut_figures
-from gpart_neo4j.partitioning.goal import Goal, require_enough_nodes
+from gpart_neo4j.partitioning.goal import require_enough_nodes
 from gpart_neo4j.stores.base import Size
 
 
@@ -45,10 +45,6 @@ class PartitionConfig(GapKeys, RunKeys, CutKeys, AnswerKeys):
         )
         return self
 
-    def goal(self, graph: Graph) -> Goal:
-        weight_key = "balance" if self.balance == "relationships" else "node_weight_property"
-        return Goal(self.parts, self.imbalance, self.node_weights(graph), weight_key)
-
     def needs(self, size: Size) -> Needs:
         require_enough_nodes(size.nodes, self.parts)
         if self.method == "gap" or self.model_name:
@@ -67,16 +63,17 @@ class PartitionResult(CutResult, NodeResult):
 
 def partition(context: Context, config: PartitionConfig) -> PartitionResult:
     from gpart_neo4j.partitioning import methods, metrics
-    from gpart_neo4j.partitioning.renumbering import renumber
 
     if config.device != "auto":
         devices.resolve(config.device)
     saved = models.load(context.store, config.model_name, "gap") if config.model_name else None
     inputs = _gap_inputs(config, saved)
 
-    def compute(graph: Graph) -> Outcome:
-        graph = config.weigh_relationships(graph)
-        matrix = features.numeric(graph, inputs) if inputs else None
+    def compute(selected: Graph) -> Outcome:
+        assignment = Assignment.of(config, selected)
+        graph, matrix = assignment.graph, None
+        if inputs:
+            matrix = features.numeric(graph, inputs)[~assignment.is_replica]
         plan = methods.Plan(
             method="gap" if saved else config.method,
             quality=config.quality,
@@ -84,38 +81,27 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
             seed=config.random_seed,
             threads=config.concurrency,
             gap=methods.GapOptions(config.gap_settings(), matrix, saved, config.refine),
+            old=assignment.old_cuttable,
         )
-        cut = methods.partition(config.as_travelled(graph), config.goal(graph), plan)
-        part = renumber(cut.part, config.parts, previous_parts(graph))
+        cut = methods.partition(assignment.cuttable, assignment.goal, plan)
+        part = assignment.with_replicas(cut.part)
         fields = config.scores(graph, part, config.parts)
         if cut.unrefined is not None:
-            fields["edge_cut_before_refinement"] = metrics.edge_cut(graph, cut.unrefined)
+            unrefined = assignment.with_replicas(cut.unrefined)
+            fields["edge_cut_before_refinement"] = metrics.edge_cut(graph, unrefined)
         return Outcome(
             fields | {"method": cut.solver},
-            {"partitionId": part.astype("int64")},
+            assignment.answer(part),
             cut.device,
             {"method": plan.method, "device": cut.device, "feature_properties": inputs or None},
-            facts(graph, fields),
+            assignment.facts(fields),
             figures=lambda rows: cut_figures(graph, part, range(config.parts)),
+            left_out=list(assignment.left_out()),
         )
 
     request = context.limited(config.cut_request(*inputs, with_types=context.reports), config.needs)
     destination = config.destination("partition", partitionId=config.write_property)
     return execute(context, config, PartitionResult, compute, request, destination)
-
-
-def previous_parts(graph: Graph) -> Indices:
-    """The part that each node has in the database, or -1."""
-    held = graph.previous.get("partitionId")
-    if held is None or not columns.present(held).any():
-        return np.full(graph.num_nodes, -1, np.int32)
-    if held.dtype != np.int64:
-        held = np.array([value if type(value) is int else -1 for value in held.tolist()])
-    return np.where((held >= 0) & (held < 2**31), held, -1).astype(np.int32)
-
-
-def facts(graph: Graph, scores: dict[str, Any]) -> dict[str, Any]:
-    return {"relationshipCount": graph.num_relationships, "edgeCut": scores["edge_cut"]}
 
 
 def _gap_inputs(config: PartitionConfig, saved: SavedModel | None) -> list[str]:

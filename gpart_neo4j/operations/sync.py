@@ -1,5 +1,6 @@
 """`sync`: bring written results up to date with the graph."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -7,15 +8,24 @@ from pydantic import Field
 
 from gpart_neo4j import columns, devices
 from gpart_neo4j.catalog import SavedModel
-from gpart_neo4j.errors import UsageError, unknown_name
-from gpart_neo4j.graph import Graph, Indices
-from gpart_neo4j.operations import footprints, partition, predict
-from gpart_neo4j.operations.base import Context, Operation, Outcome, Result, execute
+from gpart_neo4j.errors import GPartError, UnreachableError, UsageError, unknown_name
+from gpart_neo4j.graph import Column, Graph
+from gpart_neo4j.operations import footprints, predict
+from gpart_neo4j.operations.assignment import COLUMN, Assignment
+from gpart_neo4j.operations.base import Context, LeftOut, Operation, Outcome, Result, execute
+from gpart_neo4j.operations.estimates import Needs
 from gpart_neo4j.operations.keys import Name, RunKeys, ThreadKeys
 from gpart_neo4j.operations.partition import PartitionConfig
-from gpart_neo4j.stores.base import Destination, Request, StoredResult, result_model_name
+from gpart_neo4j.stores.base import (
+    Destination,
+    OutdatedResultError,
+    Request,
+    Size,
+    StoredResult,
+    result_model_name,
+)
 
-_MOST_MOVES = 0.02
+_MAX_MOVES = 0.02
 
 
 class SyncConfig(RunKeys, ThreadKeys):
@@ -29,6 +39,8 @@ class SyncConfig(RunKeys, ThreadKeys):
     """Grow or shrink a partition to this many parts."""
     dry_run: bool = False
     """Report what would change, and write nothing."""
+    overwrite: bool = False
+    """Also replace the values that someone has set or edited."""
 
 
 class SyncResult(Result):
@@ -37,27 +49,41 @@ class SyncResult(Result):
     nodes_moved: int
     """The nodes whose part or class changes."""
     results: list[dict[str, Any]]
-    """For each result: its property, those counts and, for a partition, its cut and moves."""
+    """For each result: its property, its counts and, for a partition, its cut and moves."""
+
+
+class PartlySyncedError(UsageError):
+    """Some results could not be brought up to date. The others were."""
 
 
 def sync(context: Context, config: SyncConfig) -> SyncResult:
     context = replace(context, identify=None)
-    done = [
-        (_partition if record.operation == "partition" else _prediction)(context, config, record)
-        for record in _chosen(context, config)
-    ]
+    done: list[SyncResult] = []
+    failed: list[tuple[str, GPartError]] = []
+    # Newest first: where results share a property, a newer one has first call on a node.
+    for origin in reversed(_chosen(context, config)):
+        # One that was synced a moment ago may have taken all of this one's nodes.
+        if records := _latest([r for r in context.store.results() if r.origin == origin]):
+            refresh = _partition if records[0].column == COLUMN else _prediction
+            try:
+                done.insert(0, _with_counts(refresh(context, config, records)))
+            except UnreachableError:
+                raise
+            except GPartError as error:
+                failed.insert(0, (records[0].property, error))
+    _require_success(failed, len(done))
     summed = {
         name: sum((getattr(result, name) for result in done), field.annotation())
         for name, field in SyncResult.model_fields.items()
         if field.annotation and name not in ("device", "configuration")
     }
-    return SyncResult(
-        **summed, device=done[-1].device, configuration=config.model_dump(mode="json")
-    )
+    summed["left_out"] += [LeftOut(name=name, reason=str(e).rstrip(".")) for name, e in failed]
+    device = done[-1].device if done else "cpu"
+    return SyncResult(**summed, device=device, configuration=config.model_dump(mode="json"))
 
 
-def _chosen(context: Context, config: SyncConfig) -> list[StoredResult]:
-    """One record for each run. A run that wrote a class and its probability has two."""
+def _chosen(context: Context, config: SyncConfig) -> list[str]:
+    """The origins of the results to update, oldest first."""
     stored = [record for record in context.store.results() if record.state != "superseded"]
     named = [record for record in stored if config.write_property in (None, record.property)]
     if not named and config.write_property:
@@ -65,113 +91,165 @@ def _chosen(context: Context, config: SyncConfig) -> list[StoredResult]:
         raise unknown_name("gpart has written no result named", config.write_property, known)
     if not named:
         raise UsageError("gpart has written nothing here yet, so there is nothing to sync.")
-    runs = list({record.token: record for record in reversed(named)}.values())[::-1]
-    if config.parts and [record.operation for record in runs].count("partition") != 1:
+    if config.parts and len({record.origin for record in named if record.column == COLUMN}) != 1:
         raise UsageError("`parts` needs one partition. Name its `write_property`.")
-    return runs
+    return list(dict.fromkeys(r.origin for r in sorted(named, key=lambda r: (r.created, r.origin))))
 
 
-def _partition(context: Context, config: SyncConfig, record: StoredResult) -> SyncResult:
+def _latest(records: Sequence[StoredResult]) -> list[StoredResult]:
+    """One result's newest record for each property, with a class before its probability."""
+    by_column = {record.column: record for record in records if record.state != "superseded"}
+    return [by_column[column] for column in sorted(by_column)]
+
+
+def _require_success(failed: Sequence[tuple[str, GPartError]], synced: int) -> None:
+    """A result with nothing left to keep current is no failure, unless nothing else was synced."""
+    faults = [(n, e) for n, e in failed if not (synced and isinstance(e, OutdatedResultError))]
+    if len(faults) == 1 and not synced:
+        raise faults[0][1]
+    if faults:
+        reasons = " ".join(f"{name!r} was not synced: {error}" for name, error in faults)
+        raise PartlySyncedError(reasons + (" The other results were." if synced else ""))
+
+
+def _with_counts(result: SyncResult) -> SyncResult:
+    counts = {
+        "nodesAdded": result.nodes_added,
+        "nodesMoved": result.nodes_moved,
+        "nodesEdited": result.nodes_edited,
+    }
+    (own,) = result.results
+    return result.model_copy(update={"results": [{"property": own["property"]} | counts | own]})
+
+
+def _partition(context: Context, config: SyncConfig, records: Sequence[StoredResult]) -> SyncResult:
     from gpart_neo4j.partitioning import incremental
     from gpart_neo4j.partitioning.problem import Problem
 
+    (record,) = records
     before = PartitionConfig.parse(record.configuration)
     if record.state == "unfinished" and not record.is_update:
         raise UsageError(f"{record.property!r} is only partly written. Run partition again.")
     keys = before.model_copy(update={"parts": config.parts or before.parts})
     device_name = devices.resolve("cpu" if config.device == "auto" else config.device)
 
-    def compute(graph: Graph) -> Outcome:
-        graph, goal = keys.weigh_relationships(graph), keys.goal(graph)
-        goal.require_feasible()
-        old = partition.previous_parts(graph)
-        travelled = keys.as_travelled(graph)
-        problem = Problem.from_graph(travelled, goal.num_parts, goal.imbalance, goal.node_weight)
-        old_parts = max(before.parts, int(old.max()) + 1)
-        share = _allowance(config, record, graph, old, old_parts, keys.parts)
-        budget = int(share * (old >= 0).sum())
-        with devices.using(device_name, config.concurrency, graph.num_nodes) as device:
-            part = incremental.update(
+    def compute(selected: Graph) -> Outcome:
+        assignment = Assignment.of(keys, selected)
+        goal, old = assignment.goal, assignment.old_cuttable
+        problem = Problem.from_graph(
+            assignment.cuttable, keys.parts, keys.imbalance, goal.node_weight
+        )
+        old_parts, old_nodes = max(before.parts, int(old.max()) + 1), int((old >= 0).sum())
+        budget = int(_allowance(config, record, assignment, old_parts) * old_nodes)
+        with devices.using(device_name, config.concurrency, selected.num_nodes) as device:
+            cut = incremental.update(
                 problem, goal, old, old_parts, budget, device, config.random_seed
             )
-        flows = incremental.flows(old, part)
-        moved = flows.total()
-        if config.max_moves is not None and moved > config.max_moves * (old >= 0).sum():
+        flows = incremental.flows(old, cut)
+        if config.max_moves is not None and flows.total() > config.max_moves * old_nodes:
             raise UsageError(
-                f"balancing {record.property!r} takes {moved:,} moves, "
-                f"{moved / (old >= 0).sum():.2%} of the old nodes. Raise `max_moves`."
+                f"balancing {record.property!r} takes {flows.total():,} moves, "
+                f"{flows.total() / old_nodes:.2%} of the old nodes. Raise `max_moves`."
             )
-        scores = keys.scores(graph, part, keys.parts)
-        details = {"edgeCut": scores["edge_cut"], "imbalance": scores["imbalance"]}
-        moves = [{"from": a, "to": b, "nodes": count} for (a, b), count in sorted(flows.items())]
-        fields = _fields(record, int((old < 0).sum()), moved, details | {"moves": moves})
-        facts = partition.facts(graph, scores)
-        return Outcome(fields, {"partitionId": part.astype("int64")}, device_name, facts=facts)
+        part = assignment.with_replicas(cut)
+        scores, answer = keys.scores(assignment.graph, part, keys.parts), assignment.answer(part)
+        details = {
+            "edgeCut": scores["edge_cut"],
+            "imbalance": scores["imbalance"],
+            "moves": [{"from": a, "to": b, "nodes": n} for (a, b), n in sorted(flows.items())],
+        }
+        return Outcome(
+            _fields(record, selected, answer, details),
+            answer,
+            device_name,
+            facts=assignment.facts(scores),
+            left_out=[*assignment.left_out(), *_skipped(record, selected)],
+        )
 
-    destination = _destination(config, record, partitionId=record.property)
-    request = context.limited(_with_threads(keys.cut_request(), config), footprints.multilevel)
-    return execute(context, keys, SyncResult, compute, request, destination)
+    def needs(size: Size) -> Needs:
+        return replace(footprints.multilevel(size), advice="Run partition again instead")
+
+    request = context.limited(_as_recorded(keys.cut_request(), config), needs)
+    return execute(context, keys, SyncResult, compute, request, _destination(config, records))
 
 
 def _allowance(
-    config: SyncConfig, record: StoredResult, graph: Graph, old: Indices, old_parts: int, parts: int
+    config: SyncConfig, record: StoredResult, assignment: Assignment, old_parts: int
 ) -> float:
     """The share of old nodes that may move to improve the cut."""
     from gpart_neo4j.partitioning import metrics
 
-    kept = int((old >= 0).sum())
-    cut = metrics.edge_cut(graph, old)
+    graph, facts, parts = assignment.graph, record.facts, assignment.goal.num_parts
+    kept, cut = int((assignment.old >= 0).sum()), metrics.edge_cut(graph, assignment.old)
+    gone = abs(facts.get("nodeCount", record.node_count) - kept)
     change = max(
-        (graph.num_nodes - kept + abs(record.node_count - kept)) / graph.num_nodes,
-        abs(graph.num_relationships - record.facts["relationshipCount"])
-        / max(1, graph.num_relationships),
-        round(abs(cut - record.facts["edgeCut"]) / (cut or 1), 9),
+        (graph.num_nodes - kept + gone) / graph.num_nodes,
+        abs(graph.num_relationships - facts["relationshipCount"]) / max(1, graph.num_relationships),
+        round(abs(cut - facts["edgeCut"]) / (cut or 1), 9),
     )
     resizing = 2 * abs(parts - old_parts) / max(parts, old_parts)
     if config.max_moves is not None and (change or resizing):
         return config.max_moves
-    return resizing or min(_MOST_MOVES, 2 * change)
+    return resizing or min(_MAX_MOVES, 2 * change)
 
 
-def _prediction(context: Context, config: SyncConfig, record: StoredResult) -> SyncResult:
-    content = context.store.models.load(result_model_name(record.token))
-    saved = SavedModel.from_bytes(content, f"the model of {record.property!r}")
-    written_by = record.configuration
+def _prediction(
+    context: Context, config: SyncConfig, records: Sequence[StoredResult]
+) -> SyncResult:
+    record = records[0]
+    if not context.store.models.is_taken(name := result_model_name(record.origin)):
+        raise UsageError(f"{record.property!r} has lost its model. Run {record.operation} again.")
+    saved = SavedModel.from_bytes(
+        context.store.models.load(name), f"the model of {record.property!r}"
+    )
     aliases = {field.alias for field in predict.SelectionKeys.model_fields.values()}
-    keys = predict.SelectionKeys.parse({k: v for k, v in written_by.items() if k in aliases})
+    keys = predict.SelectionKeys.parse(
+        {k: v for k, v in record.configuration.items() if k in aliases}
+    )
     classifier, request = predict.prepare(context, keys, saved)
     device_name = devices.resolve(config.device)
 
     def compute(graph: Graph) -> Outcome:
-        answer = classifier.answer(
-            predict.apply(classifier, graph, device_name, config.concurrency)
-        )
-        column = "predictedClass" if "predictedClass" in graph.previous else record.column
-        had = columns.present(graph.previous[column])
-        moved = int((had & columns.differ(graph.previous[column], answer[column])).sum())
-        return Outcome(
-            _fields(record, int((~had).sum()), moved, {}), answer, device_name, model=content
-        )
+        probability = predict.apply(classifier, graph, device_name, config.concurrency)
+        answer = classifier.answer(probability)
+        fields = _fields(record, graph, answer, {})
+        return Outcome(fields, answer, device_name, left_out=_skipped(record, graph))
 
-    stored = {r.column: r.property for r in context.store.results() if r.token == record.token}
-    destination = _destination(config, record, **stored)
-    return execute(context, keys, SyncResult, compute, _with_threads(request, config), destination)
+    request = _as_recorded(request, config)
+    return execute(context, keys, SyncResult, compute, request, _destination(config, records))
 
 
-def _with_threads(request: Request, config: SyncConfig) -> Request:
-    return replace(request, threads=config.concurrency)
+def _as_recorded(request: Request, config: SyncConfig) -> Request:
+    return replace(request, threads=config.concurrency).inheriting()
 
 
-def _destination(config: SyncConfig, record: StoredResult, **properties: str) -> Destination:
+def _destination(config: SyncConfig, records: Sequence[StoredResult]) -> Destination:
     mode: Literal["nothing", "changes"] = "nothing" if config.dry_run else "changes"
-    return Destination(record.operation, properties, writes=mode, updates=record.token)
+    properties = {record.column: record.property for record in records}
+    return Destination(records[0].operation, properties, config.overwrite, mode, records[0].origin)
 
 
 def _fields(
-    record: StoredResult, added: int, moved: int, details: dict[str, Any]
+    record: StoredResult, graph: Graph, answer: Mapping[str, Column], details: Mapping[str, Any]
 ) -> dict[str, Any]:
-    own = {"property": record.property, "nodesAdded": added, "nodesMoved": moved} | details
-    return {"nodes_added": added, "nodes_moved": moved, "results": [own]}
+    held = graph.previous[record.column]
+    is_free = ~(held.is_edited | held.is_skipped)
+    had_value = is_free & columns.present(held.values)
+    return {
+        "nodes_added": int((is_free & ~had_value).sum()),
+        "nodes_moved": int(
+            columns.differ(held.values[had_value], answer[record.column][had_value]).sum()
+        ),
+        "results": [{"property": record.property, **details}],
+    }
+
+
+def _skipped(record: StoredResult, graph: Graph) -> list[LeftOut]:
+    count = int(graph.previous[record.column].is_skipped.sum())
+    reason = (
+        f"their {record.property!r} belongs to a newer result, or has another use on their label"
+    )
+    return [LeftOut(name=f"{count:,} nodes", reason=reason)] if count else []
 
 
 SYNC = Operation("sync", SyncConfig, sync)

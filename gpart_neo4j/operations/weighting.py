@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from gpart_neo4j import columns
-from gpart_neo4j.errors import UsageError, unknown_name
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Floats, Graph, Indices, Mask
 from gpart_neo4j.operations.base import Result
 from gpart_neo4j.operations.keys import Config, Name, Names, SubgraphKeys
@@ -34,14 +34,12 @@ class WeightKeys(SubgraphKeys):
         return self
 
     def weighted_request(self, *properties: str | None) -> Request:
-        with_types = bool(self.relationship_type_weights)
-        return self.request(self.node_weight_property, *properties, with_types=with_types)
+        weighted = tuple(self.relationship_type_weights or ())
+        request = self.request(self.node_weight_property, *properties, with_types=bool(weighted))
+        return replace(request, weighted_types=weighted)
 
     def weigh_relationships(self, graph: Graph) -> Graph:
         factors = self.relationship_type_weights or {}
-        for name in factors:
-            if name not in graph.type_names:
-                raise unknown_name("no selected relationship has the type", name, graph.type_names)
         if not factors or graph.type_code is None:
             return graph
         # The last entry serves a type that was first used during the read.
@@ -95,6 +93,10 @@ class CutKeys(WeightKeys):
     def replicas(self, graph: Graph) -> Mask:
         return traffic.replicas(graph, self.replicate_labels or (), self.replicate_hubs)
 
+    def node_weights(self, graph: Graph) -> Floats:
+        """A replica is on every shard, so it weighs on none more than on another."""
+        return super().node_weights(graph) * ~self.replicas(graph)
+
     def as_travelled(self, graph: Graph) -> Graph:
         return traffic.as_travelled(graph, self.replicas(graph))
 
@@ -130,7 +132,7 @@ class CutResult(Result):
     part_sizes: list[int]
     """The nodes in each part."""
     part_weights: list[int | float]
-    """What each part weighs, by the measure that is balanced."""
+    """What each part weighs, by the measure that is balanced. A replica weighs nothing."""
     normalized_cut: float
     """The sum over the parts of the weight that leaves a part, divided by the part's volume."""
     balancedness: float

@@ -29,12 +29,21 @@ def update(
     `old` is -1 for a new node.
     """
     start = old
-    if problem.num_parts != old_parts:
+    is_mostly_new = 2 * np.count_nonzero(old >= 0) < len(old)
+    if problem.num_parts != old_parts or is_mostly_new:
         # Only a fresh cut knows where a new part belongs, or where a dissolved one should go.
-        fresh = renumber(portfolio.solve(problem, "fast", seed, 1)[0], problem.num_parts, old)
-        start = np.where((fresh >= old_parts) | (old >= problem.num_parts), fresh, old)
-    part = multilevel.adapt(problem, place(problem, start), old, budget, device, seed)
+        fresh = renumber(_fresh(problem, seed), problem.num_parts, old)
+        takes_fresh = (
+            (fresh >= old_parts) | (old >= problem.num_parts) | (is_mostly_new & (old < 0))
+        )
+        start = goal.with_pins(np.where(takes_fresh, fresh, old))
+    start = place(problem, start)
+    part = multilevel.adapt(problem, start, old, ~goal.is_free, budget, device, seed)
     return repair(problem, goal, part)
+
+
+def _fresh(problem: Problem, seed: int) -> Indices:
+    return problem.in_turn() if problem.is_trivial else portfolio.solve(problem, "fast", seed, 1)[0]
 
 
 def flows(old: Indices, part: Indices) -> Counter[tuple[int, int]]:

@@ -12,6 +12,7 @@ from gpart_neo4j.partitioning.limits import GPU_BYTES_PER_EDGE
 from gpart_neo4j.partitioning.native import portfolio
 from gpart_neo4j.partitioning.native.libraries import libraries
 from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.partitioning.renumbering import renumber
 from gpart_neo4j.partitioning.repair import repair
 
 # Below this, a CPU has finished before torch has loaded and reached the GPU.
@@ -34,6 +35,8 @@ class Plan:
     seed: int = 0
     threads: int = 1
     gap: GapOptions = field(default_factory=GapOptions)
+    old: Indices | None = None
+    """The part that each node had before, or -1. The new parts are numbered to match."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,13 @@ def solve(problem: Problem, goal: Goal, plan: Plan) -> Cut:
         cut = Cut(problem.in_turn(), "trivial")
     else:
         cut = METHODS[plan.method](problem, plan)
-    return replace(
-        cut,
-        part=repair(problem, goal, cut.part),
-        unrefined=None if cut.unrefined is None else repair(problem, goal, cut.unrefined),
-    )
+
+    def valid(part: Indices) -> Indices:
+        renumbered = part if plan.old is None else renumber(part, goal.num_parts, plan.old)
+        return repair(problem, goal, renumbered)
+
+    unrefined = None if cut.unrefined is None else valid(cut.unrefined)
+    return replace(cut, part=valid(cut.part), unrefined=unrefined)
 
 
 def _auto(problem: Problem, plan: Plan) -> Cut:

@@ -18,9 +18,10 @@ _UNPLACED = -1
 
 def repair(problem: Problem, goal: Goal, part: Indices) -> Indices:
     """A valid partition close to `part`, or a refusal if none is found."""
+    part = goal.with_pins(part)
     for capacity in dict.fromkeys([goal.tight_capacity, goal.capacity]):
         if (packed := _within(capacity, problem, goal, part)) is not None:
-            return _fill_empty_parts(problem, packed)
+            return _fill_empty_parts(problem, goal, packed)
     raise goal.refusal("no way was found to share out these node weights")
 
 
@@ -32,12 +33,12 @@ def _within(capacity: float, problem: Problem, goal: Goal, part: Indices) -> Ind
         return part
     if weight.max() > capacity:
         return None
-    everyone = np.arange(len(part))
+    free = np.flatnonzero(goal.is_free)
     attempts: tuple[Callable[[], Indices | None], ...] = (
-        lambda: _place(problem, weight, capacity, part, _evict(problem, weight, part, excess)),
-        lambda: _place(problem, weight, capacity, part, everyone),
-        lambda: _place(problem, weight, capacity, part, everyone, keep_close=False),
-        lambda: _pack_tightly(weight, capacity, goal.num_parts),
+        lambda: _place(problem, weight, capacity, part, _evict(problem, goal, part, excess)),
+        lambda: _place(problem, weight, capacity, part, free),
+        lambda: _place(problem, weight, capacity, part, free, keep_close=False),
+        lambda: _pack_tightly(goal, capacity),
     )
     return next((packed for attempt in attempts if (packed := attempt()) is not None), None)
 
@@ -49,9 +50,12 @@ def _attachment(problem: Problem, part: Indices) -> Floats:
     return np.bincount(source, sign * problem.edge_weight, problem.num_nodes).astype(float)
 
 
-def _evict(problem: Problem, weight: Floats, part: Indices, excess: Floats) -> Integers:
-    """The least attached nodes of each overloaded part, enough to cover its excess."""
-    nodes = np.flatnonzero((excess[part] > 0) & (weight > 0))
+def _evict(problem: Problem, goal: Goal, part: Indices, excess: Floats) -> Integers:
+    """The least attached free nodes of each overloaded part, enough to cover its excess."""
+    weight = goal.node_weight
+    nodes = np.flatnonzero((excess[part] > 0) & (weight > 0) & goal.is_free)
+    if not len(nodes):
+        return nodes
     with np.errstate(over="ignore"):
         cost = _attachment(problem, part)[nodes] / weight[nodes]
     nodes = nodes[np.lexsort((cost, part[nodes]))]
@@ -103,11 +107,17 @@ def _place(
     return part
 
 
-def _pack_tightly(weight: Floats, capacity: float, num_parts: int) -> Indices | None:
+def _pack_tightly(goal: Goal, capacity: float) -> Indices | None:
     """First-fit decreasing, which ignores the edges."""
-    part = np.empty(len(weight), np.int32)
-    load = np.zeros(num_parts)
-    for node in np.argsort(-weight, kind="stable"):
+    weight, is_free = goal.node_weight, goal.is_free
+    part, order = (
+        goal.with_pins(np.zeros(len(weight), np.int32)),
+        np.argsort(-weight, kind="stable"),
+    )
+    load = np.bincount(part, weight * ~is_free, goal.num_parts).astype(float)
+    if load.max() > capacity:
+        return None
+    for node in order[is_free[order]]:
         fits = load + weight[node] <= capacity
         if not fits.any():
             return None
@@ -116,12 +126,12 @@ def _pack_tightly(weight: Floats, capacity: float, num_parts: int) -> Indices | 
     return part
 
 
-def _fill_empty_parts(problem: Problem, part: Indices) -> Indices:
+def _fill_empty_parts(problem: Problem, goal: Goal, part: Indices) -> Indices:
     empty = np.flatnonzero(np.bincount(part, minlength=problem.num_parts) == 0)
     if not len(empty):
         return part
-    loosest_first = np.argsort(_attachment(problem, part), kind="stable")
-    # Each part keeps its most attached node.
+    loosest_first = np.lexsort((_attachment(problem, part), ~goal.is_free))
+    # Each part keeps a pinned node, or else its most attached one.
     _, kept = np.unique(part[loosest_first[::-1]], return_index=True)
     spare = np.delete(loosest_first, len(part) - 1 - kept)
     filled = part.copy()

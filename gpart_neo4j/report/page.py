@@ -1,5 +1,6 @@
 """From a result's fields and figures to HTML. Every value is escaped."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -39,9 +40,18 @@ def _render(name: str, title: str, fields: Mapping[str, Any], figures: Sequence[
             headlines=[*_headlines(fields)],
             figures=[*own, *figures],
             fields=plain,
+            left_out=_reasons(fields.get("left_out", ())),
             configuration=fields.get("configuration", {}),
         )
     )
+
+
+def _reasons(left_out: Sequence[Mapping[str, str]]) -> dict[str, list[str]]:
+    """By name, since one property may have a reason for each of several labels."""
+    reasons = defaultdict(list)
+    for each in left_out:
+        reasons[each["name"]].append(each["reason"])
+    return reasons
 
 
 def _headlines(fields: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

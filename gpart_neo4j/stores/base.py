@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol
 
 from gpart_neo4j import columns
@@ -54,6 +54,8 @@ class Request:
     nodes that get one, or else the last."""
     relationship_types: tuple[str, ...] = ()
     excluded_types: tuple[str, ...] = ()
+    weighted_types: tuple[str, ...] = ()
+    """Types that must be among the selected ones."""
     relationship_query: str | None = None
     weight_property: str | None = None
     with_types: bool = False
@@ -76,6 +78,27 @@ class Request:
     shared_by: str | None = None
     """With several ranks, the property whose parts they share out."""
     budget: Budget | None = None
+    inherited: frozenset[str] = frozenset()
+    """The labels and types that an earlier run named. If one has gone since, that is no typo."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Every label that it names."""
+        return (*self.nodes.labels, *(self.focus.labels if self.focus else ()), *self.with_labels)
+
+    @property
+    def names(self) -> frozenset[str]:
+        """Every label and type that it names."""
+        types = (*self.relationship_types, *self.excluded_types, *self.weighted_types)
+        return frozenset([*self.labels, *types])
+
+    def inheriting(self, given: Iterable[str] = ()) -> "Request":
+        """The same, where only the labels and types that the caller has `given` must exist."""
+        return replace(self, inherited=self.names.difference(given))
+
+    def typed_in(self, names: Iterable[str]) -> list[str]:
+        """Those of `names` that are not inherited."""
+        return [name for name in names if name not in self.inherited]
 
     def reads(self, name: str) -> bool:
         """Whether a node property of this name may be among those read."""
@@ -93,7 +116,7 @@ class Destination:
     overwrite: bool = False
     writes: Literal["all", "changes", "nothing"] = "all"
     updates: str | None = None
-    """The token of the run whose result this one brings up to date."""
+    """The origin of the result that this run brings up to date."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +133,8 @@ class Written:
     properties: int = 0
     missed_nodes: int = 0
     """Nodes that were gone by the time of the write."""
+    edited_nodes: int = 0
+    """Nodes that kept a value which someone else had set."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +144,7 @@ class StoredResult:
     property: str
     column: str
     operation: str
-    state: Literal["finished", "unfinished", "superseded"]
+    state: Literal["finished", "unfinished", "superseded", "stale"]
     nodes: NodeSelection
     node_count: int
     written_at: str
@@ -129,11 +154,19 @@ class StoredResult:
     """Whether `sync` wrote it, so that even an unfinished write has left a usable result."""
     token: str
     """Shared by the records of one run."""
+    origin: str
+    """The token of the run that made the result, which `sync` keeps."""
+    created: int
+    """When that run began, in milliseconds."""
 
 
-def result_model_name(token: str) -> str:
+class OutdatedResultError(UsageError):
+    """There is nothing left of a result to keep current: its nodes are gone, or its values."""
+
+
+def result_model_name(origin: str) -> str:
     """Where a prediction keeps its own copy of its model. No user's name has a colon."""
-    return f"result:{token}"
+    return f"result:{origin}"
 
 
 class Snapshot(Protocol):
@@ -157,6 +190,9 @@ class ModelShelf(Protocol):
     """Named blobs, each of which appears whole or not at all."""
 
     def names(self) -> list[str]: ...
+
+    def require_writable(self) -> None:
+        """Refuse now what `save` would refuse for want of permission."""
 
     def is_taken(self, name: str) -> bool:
         """Whether saving under `name` would replace a model that is not this run's own."""
@@ -185,7 +221,8 @@ class Store(Protocol):
     def measure(self, request: Request) -> Size:
         """Without reading the graph."""
 
-    def results(self) -> list[StoredResult]: ...
+    def results(self, name: str | None = None, check: bool = False) -> list[StoredResult]:
+        """Those in one property, or all, oldest first. Only with `check` can one be stale."""
 
     def remove_result(self, name: str) -> int:
         """Remove a written property and its record, and count the values removed."""
@@ -207,12 +244,12 @@ def relationship_weights(
 
 def selected_types(request: Request, known: Sequence[str]) -> tuple[str, ...]:
     """The relationship types to read, of the `known` ones. None at all stands for every type."""
-    for names in (request.relationship_types, request.excluded_types):
-        require_known(names, known, "no relationship has the type")
-    if not request.excluded_types:
-        return request.relationship_types
-    kept = [t for t in request.relationship_types or known if t not in request.excluded_types]
-    return tuple(kept) or (NO_TYPE,)
+    kept = tuple(t for t in request.relationship_types or known if t not in request.excluded_types)
+    named = request.typed_in([*request.relationship_types, *request.excluded_types])
+    require_known(named, known, "no relationship has the type")
+    weighted = request.typed_in(request.weighted_types)
+    require_known(weighted, kept, "no selected relationship has the type")
+    return (kept or (NO_TYPE,)) if request.excluded_types else request.relationship_types
 
 
 def with_values(

@@ -92,7 +92,7 @@ class FileStore:
     def measure(self, request: Request) -> base.Size:
         return _size(self._read(request), request)
 
-    def results(self) -> list[StoredResult]:
+    def results(self, name: str | None = None, check: bool = False) -> list[StoredResult]:
         return []
 
     def remove_result(self, name: str) -> int:

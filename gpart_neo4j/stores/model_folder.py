@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from gpart_neo4j.atomic import replacing
+from gpart_neo4j.atomic import replacing, require_writable
 from gpart_neo4j.stores.base import model_exists, no_such_model
 
 _SUFFIX = ".safetensors"
@@ -15,6 +15,10 @@ class ModelFolder:
 
     def names(self) -> list[str]:
         return sorted(unquote(path.stem) for path in self._folder.glob(f"*{_SUFFIX}"))
+
+    def require_writable(self) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        require_writable(self._path("model"), "model_name", [_SUFFIX])
 
     def is_taken(self, name: str) -> bool:
         return self._path(name).exists()

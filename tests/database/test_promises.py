@@ -5,7 +5,8 @@ import time
 import pytest
 
 from gpart_neo4j import DatabaseError, GPartError, SupersededError, UsageError
-from gpart_neo4j.stores.neo4j import records, snapshot
+from gpart_neo4j.stores.neo4j import writer
+from gpart_neo4j.stores.neo4j.results import records
 
 FOUR = {"parts": 4, "write_property": "part"}
 
@@ -89,16 +90,16 @@ def test_a_property_that_the_run_reads_is_never_written(gp, cliques, reading):
 
 
 def test_an_unfinished_write_is_seen_and_running_again_repairs_it(gp, cliques, monkeypatch):
-    original, batches = records.Ledger.require_claim, iter(range(99))
+    original, batches = records.require_writer, iter(range(99))
 
-    def interrupt_the_third_batch(ledger, tx):
+    def interrupt_the_third_batch(*arguments):
         if next(batches) >= 2:
             raise KeyboardInterrupt
-        original(ledger, tx)
+        original(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(snapshot, "NODES_PER_WRITE", 10)
-        patch.setattr(records.Ledger, "require_claim", interrupt_the_third_batch)
+        patch.setattr(writer, "ROWS_PER_BATCH", 10)
+        patch.setattr(records, "require_writer", interrupt_the_third_batch)
         with pytest.raises(KeyboardInterrupt):
             gp.partition(**FOUR, concurrency=1)
     assert cliques.value("MATCH (p) RETURN count(p.part)") == 20

@@ -84,7 +84,7 @@ def test_refinement_never_makes_a_valid_partition_worse(device, seed):
 @given(SEEDS, st.sampled_from([0, 1, 5, 20]))
 def test_adapting_a_valid_partition_keeps_to_the_budget_and_cuts_no_more(device, seed, budget):
     problem, old = random_problem(seed, nodes=200)
-    part = multilevel.adapt(problem, old, old, budget, device, seed)
+    part = multilevel.adapt(problem, old, old, old < 0, budget, device, seed)
     assert np.count_nonzero(part != old) <= budget
     assert problem.fitness(part) <= problem.fitness(old)
 

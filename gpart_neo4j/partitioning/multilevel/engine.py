@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Generator, Tensor
 
-from gpart_neo4j.graph import Indices
+from gpart_neo4j.graph import Indices, Mask
 from gpart_neo4j.partitioning.multilevel.assignment import Anchors, Assignment
 from gpart_neo4j.partitioning.multilevel.coarsening import Level, coarsen
 from gpart_neo4j.partitioning.multilevel.effort import EFFORTS, Effort
@@ -52,9 +52,18 @@ def refine(problem: Problem, start: Indices, device: torch.device, seed: int) ->
 
 @torch.inference_mode()
 def adapt(
-    problem: Problem, start: Indices, old: Indices, budget: int, device: torch.device, seed: int
+    problem: Problem,
+    start: Indices,
+    old: Indices,
+    is_pinned: Mask,
+    budget: int,
+    device: torch.device,
+    seed: int,
 ) -> Indices:
-    """Refine with a price on leaving the `old` part, raised until the moves fit the budget."""
+    """Refine with a price on leaving the `old` part, raised until the moves fit the budget.
+
+    A pinned node has the highest price from the start, so that it leaves only to restore balance.
+    """
     if not budget and not problem.fitness(start)[0]:
         return start
     graph = TensorGraph.from_problem(problem, device)
@@ -68,9 +77,9 @@ def adapt(
     rng, effort = Generator(device).manual_seed(seed), EFFORTS["balanced"]
     price = max(1, total * steps // problem.num_nodes // 64)
     ceiling = min(2**30, 2 * steps * int(problem.adjacency().sum(axis=1).max()))
-    moved = problem.num_nodes + 1
+    moved, pinned = problem.num_nodes + 1, torch.as_tensor(is_pinned, device=device)
     while True:
-        anchors = Anchors(home, is_anchored.int() * price)
+        anchors = Anchors(home, (is_anchored.int() * price).masked_fill_(pinned, ceiling))
         if budget > _BUDGET_FOR_CYCLES * problem.num_nodes or problem.num_edges < _CHEAP_CYCLES:
             part = _cycle(graph, part, problem, effort, rng, anchors)
         state = Assignment(graph, part, problem.num_parts, anchors)

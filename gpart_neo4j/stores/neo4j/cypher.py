@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 RESULT_LABEL = "GPartResult"
+RESULT_CHUNK_LABEL = "GPartResultChunk"
 IMPORT_LABEL = "GPartImport"
 MODEL_LABEL = "GPartModel"
 MODEL_CHUNK_LABEL = "GPartModelChunk"
@@ -13,6 +14,7 @@ ROWS_LABEL = "GPartRows"
 WORKER_LABEL = "GPartWorker"
 OWN_LABELS = (
     RESULT_LABEL,
+    RESULT_CHUNK_LABEL,
     IMPORT_LABEL,
     MODEL_LABEL,
     MODEL_CHUNK_LABEL,

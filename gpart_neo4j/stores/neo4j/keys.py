@@ -33,6 +33,10 @@ class Keys:
             )
         )
 
+    def __or__(self, others: "Keys") -> "Keys":
+        """These rules, and then the others."""
+        return Keys(tuple(dict.fromkeys([*self.rules, *others.rules])))
+
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys(name for _, name in self.rules))
@@ -83,6 +87,7 @@ class KeyedNodes:
     def all_have_keys(self) -> bool:
         return not self.is_keyless.any()
 
+    @cached_property
     def digests(self) -> Integers:
         """Each key as `columns.digests` gives it, or `NO_KEY`."""
         digests = np.full(len(self.ids), NO_KEY)

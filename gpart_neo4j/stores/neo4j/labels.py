@@ -49,7 +49,22 @@ class NodeLabels:
 
     def in_use(self) -> list[LabelSet]:
         """The combinations that at least one of the nodes has."""
-        return sorted(self.sets[code] for code in np.unique(self.code).tolist())
+        return sorted(self.sets[code] for code in np.flatnonzero(np.bincount(self.code)).tolist())
+
+    def compacted(self) -> "NodeLabels":
+        """The same labels in a form that does not depend on how they were read."""
+        number = {own: i for i, own in enumerate(self.in_use())}
+        codes = np.array([number.get(own, -1) for own in self.sets], np.int32)
+        return NodeLabels(list(number), codes[self.code])
+
+    def alike(self, others: Sequence[LabelSet]) -> Mask:
+        """The nodes that have a label in common with any of `others`."""
+        return self.where(lambda own: any(are_alike(own, other) for other in others))
+
+    def alike_by_row(self, others: "NodeLabels") -> Mask:
+        """The nodes that have a label in common with the one in the same row of `others`."""
+        table = [[are_alike(own, other) for other in others.sets] for own in self.sets]
+        return np.array(table, np.bool_)[self.code, others.code]
 
     def having(self, label: str) -> Mask:
         return self.where(lambda own: label in own)
@@ -57,6 +72,16 @@ class NodeLabels:
     def where(self, test: Callable[[LabelSet], bool]) -> Mask:
         """The nodes whose labels pass `test`."""
         return np.array([*map(test, self.sets)], np.bool_)[self.code]
+
+
+def are_alike(own: LabelSet, other: LabelSet) -> bool:
+    """Whether these could be one node's labels at two times. Some may mark a passing state."""
+    return own == other or not {*own}.isdisjoint(other)
+
+
+def singletons(labels: Sequence[str]) -> list[LabelSet]:
+    """The nodes with any of `labels`, or all for none, as sets of labels that a node has all of."""
+    return [(name,) for name in labels] or [()]
 
 
 def _labels_every_node(connection: Connection, schema: Schema) -> bool:

@@ -4,20 +4,18 @@ The bytes go first, into `GPartModelChunk` nodes. One last transaction then poin
 node at them, so a model appears, or is replaced, whole or not at all.
 """
 
-import hashlib
-import uuid
-
 from pydantic_core import to_json
 
 from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.stores.base import model_exists, no_such_model
-from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j import privileges
+from gpart_neo4j.stores.neo4j.blobs import Blob
+from gpart_neo4j.stores.neo4j.chunks import Transaction
 from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.cypher import MODEL_CHUNK_LABEL, MODEL_LABEL
 
 FORMAT_VERSION = 1
-_CHUNK_BYTES = 2**21
 _MODEL = f"(m:{MODEL_LABEL} {{name: $name}})"
 
 
@@ -29,6 +27,9 @@ class ModelNodes:
         query = f"MATCH (m:{MODEL_LABEL}) RETURN DISTINCT m.name AS name ORDER BY name"
         return [name for (name,) in self._connection.read(query) if ":" not in name]
 
+    def require_writable(self) -> None:
+        privileges.require_write(self._connection, MODEL_LABEL)
+
     def is_taken(self, name: str) -> bool:
         return self._connection.transact(lambda tx: self._is_taken(tx, name))
 
@@ -38,34 +39,21 @@ class ModelNodes:
         return bool(rows(tx, query, name=name, job=self._connection.job))
 
     def load(self, name: str) -> bytes:
-        found = self._connection.read(
-            f"MATCH {_MODEL} WITH m ORDER BY m.savedAt DESC LIMIT 1"
-            f" OPTIONAL MATCH (c:{MODEL_CHUNK_LABEL} {{token: m.token}})"
-            " WITH m, c ORDER BY c.offset RETURN m.sha256 AS sha256, c.bytes AS bytes",
-            name=name,
-        )
-        if not found:
-            raise no_such_model(name, self)
-        content = b"".join(chunk["bytes"] or b"" for chunk in found)
-        if hashlib.sha256(content).hexdigest() != found[0]["sha256"]:
-            raise GPartError(f"the model {name!r} is damaged. Train or import it again.")
-        return content
+        query = f"MATCH {_MODEL} RETURN m.token, m.sha256 ORDER BY m.savedAt DESC LIMIT 1"
+        tried = None
+        # A model that is replaced between the two reads is read again.
+        while (found := self._connection.read(query, name=name)) != tried:
+            if not found:
+                raise no_such_model(name, self)
+            if content := Blob(MODEL_CHUNK_LABEL, *found[0]).load(self._connection):
+                return content
+            tried = found
+        raise GPartError(f"the model {name!r} is damaged. Train or import it again.")
 
     def save(self, name: str, content: bytes, replace: bool) -> None:
         model = SavedModel.from_bytes(content, name)
-        token = uuid.uuid4().hex
-        chunks = Span.covering(0, len(content), _CHUNK_BYTES)
-
-        def put_chunk(tx: Transaction, chunk: Span) -> None:
-            rows(
-                tx,
-                f"MERGE (c:{MODEL_CHUNK_LABEL} {{token: $token, offset: $offset}})"
-                " SET c.name = $name, c.bytes = $content",
-                token=token,
-                offset=chunk.start,
-                name=name,
-                content=content[chunk.rows],
-            )
+        blob = Blob.save(self._connection, MODEL_CHUNK_LABEL, name, content)
+        token = blob.token
 
         def publish(tx: Transaction) -> None:
             holders = [held for (held,) in rows(tx, f"MATCH {_MODEL} RETURN m.token", name=name)]
@@ -74,18 +62,16 @@ class ModelNodes:
             if not replace and self._is_taken(tx, name):
                 raise model_exists(name)
             delete(tx, name, keep=token)
-            created = rows(
+            if blob.length(tx) != len(content):
+                raise GPartError(f"another run saved or dropped {name!r} meanwhile. Run again.")
+            rows(
                 tx,
-                f"MATCH (:{MODEL_CHUNK_LABEL} {{token: $token}})"
-                " WITH count(*) AS chunks WHERE chunks = $chunks"
-                f" CREATE {_MODEL} SET m += $fields, m.token = $token, m.savedAt = datetime()"
-                " RETURN 1",
+                f"CREATE {_MODEL} SET m += $fields, m.token = $token, m.savedAt = datetime()",
                 name=name,
                 token=token,
-                chunks=chunk_count,
                 fields={
                     "formatVersion": FORMAT_VERSION,
-                    "sha256": hashlib.sha256(content).hexdigest(),
+                    "sha256": blob.sha256,
                     "job": self._connection.job,
                     # For Cypher, which cannot read the bytes.
                     "kind": model.kind,
@@ -93,10 +79,7 @@ class ModelNodes:
                     "description": to_json(model.description).decode(),
                 },
             )
-            if not created:
-                raise GPartError(f"another run saved or dropped {name!r} meanwhile. Run again.")
 
-        chunk_count = len(self._connection.in_chunks("Saving", put_chunk, chunks, write=True))
         self._connection.transact(publish, write=True)
 
     def drop(self, name: str) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import repeat
+from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from neo4j.time import Date, DateTime, Duration, Time
 from neo4j.vector import Vector
 
 from gpart_neo4j import columns
-from gpart_neo4j.graph import Column, Integers
+from gpart_neo4j.graph import Column, Integers, Mask
 from gpart_neo4j.stores.base import NodeSelection
 from gpart_neo4j.stores.neo4j import cypher
 from gpart_neo4j.stores.neo4j.chunks import Span, Transaction, Turn
@@ -104,6 +106,16 @@ def evaluate(
     chunks = Span.covering(0, len(ids), max(1, size))
     pieces = connection.in_chunks(description, pull, chunks, threads)
     return [columns.concatenate([piece[i] for piece in pieces]) for i in range(len(expressions))]
+
+
+def values_of(
+    connection: Connection, ids: Integers, name: str, threads: int = 1
+) -> tuple[Column, Mask]:
+    """One property, and which nodes have it. Here NaN counts as a value."""
+    (values,) = evaluate(connection, ids, [f"n.{cypher.quote(name)}"], f"Reading {name}", threads)
+    if values.dtype != object:
+        return values, np.ones(len(ids), np.bool_)
+    return values, np.fromiter(map(is_not, values, repeat(None)), np.bool_, len(ids))
 
 
 def id_list(ids: Integers) -> tuple[str, dict[str, Any]]:

@@ -10,10 +10,13 @@ from gpart_neo4j.entities import GENERATED_KEY
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Bookkeeping, Column, Graph, Integers
 from gpart_neo4j.stores.base import IS_KEY, Request, with_values
-from gpart_neo4j.stores.neo4j import cypher, nodes, records
+from gpart_neo4j.stores.neo4j import cypher, nodes
 from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.stores.neo4j.keys import Keys
-from gpart_neo4j.stores.neo4j.labels import LabelSet, NodeLabels
+from gpart_neo4j.stores.neo4j.labels import NodeLabels, singletons
+from gpart_neo4j.stores.neo4j.results import records
+from gpart_neo4j.stores.neo4j.results.ownership import OwnershipReader
+from gpart_neo4j.stores.neo4j.results.records import Record
 from gpart_neo4j.stores.neo4j.schema import Schema
 
 _MOST_PROPERTIES = 2_000
@@ -27,7 +30,7 @@ class NodeReader:
     ) -> None:
         self._connection, self._schema, self._request, self._ids = connection, schema, request, ids
 
-    def read(self, ledger: records.Ledger, keys: Keys, labels: NodeLabels | None) -> Graph:
+    def read(self, keys: Keys, labels: NodeLabels | None) -> Graph:
         """The nodes as a graph with no relationships."""
         request, none = self._request, np.empty(0, np.int32)
         optional = [n for n in request.optional_properties if n in self._schema.property_keys]
@@ -42,15 +45,15 @@ class NodeReader:
             len(self._ids),
             none,
             none,
-            properties=self._properties(list(dict.fromkeys(names)), ledger),
+            properties=self._properties(list(dict.fromkeys(names))),
             labels=masks,
             bookkeeping=bookkeeping,
         )
 
-    def _properties(self, names: list[str], ledger: records.Ledger) -> dict[str, Column]:
+    def _properties(self, names: list[str]) -> dict[str, Column]:
         if not names:
             return {}
-        versions = ledger.finished_versions(names)
+        before = {record.token for record in self._finished_records(names)}
         pulled = nodes.evaluate(
             self._connection,
             self._ids,
@@ -58,10 +61,25 @@ class NodeReader:
             "Reading properties",
             self._request.threads,
         )
-        if ledger.finished_versions(names) != versions:
+        if any(self._is_here(r) for r in self._finished_records(names) if r.token not in before):
             raise GPartError("another run rewrote a property while this one read it. Run again.")
         found = dict(zip(names, map(nodes.as_plain, pulled), strict=True))
         return with_values(found, self._request, self._schema.property_keys)
+
+    def _finished_records(self, names: list[str]) -> list[Record]:
+        """Refuses a property that is half written."""
+        found = records.read(self._connection, names)
+        for record in found:
+            if record.state == "unfinished" and self._is_here(record):
+                raise GPartError(
+                    f"{record.property!r} is only partly written. Run {record.operation} again, "
+                    f"or remove it with: gpart results remove {record.property}"
+                )
+        return found
+
+    def _is_here(self, record: Record) -> bool:
+        is_same = record.nodes == self._request.nodes
+        return is_same or OwnershipReader.on(self._connection).lists_any(record, self._ids)
 
     def _discovered(self) -> list[str]:
         request = self._request
@@ -80,19 +98,13 @@ class NodeReader:
     def _bookkeeping(self, keys: Keys) -> dict[str, list[Bookkeeping]]:
         known = defaultdict(list, {GENERATED_KEY: [Bookkeeping((), IS_KEY)]})
         for labels, name in keys.rules:
-            known[name] += [Bookkeeping(own, IS_KEY) for own in _each(labels)]
+            known[name] += [Bookkeeping(own, IS_KEY) for own in singletons(labels)]
         for record in records.read(self._connection):
             reason = f"gpart's {record.operation} wrote it"
-            labels = record.nodes.also_labels or record.nodes.labels
-            known[record.property] += [Bookkeeping(own, reason) for own in _each(labels)]
+            known[record.property] += [Bookkeeping(own, reason) for own in record.label_sets]
         return dict(known)
 
     def _is_data(self, labels: NodeLabels, uses: Sequence[Bookkeeping]) -> bool:
         """Whether a property with these `uses` could be anything else on some node."""
         free = (not any({*use.labels} <= {*own} for use in uses) for own in labels.in_use())
         return not uses or self._request.team.any(any(free))
-
-
-def _each(labels: Sequence[str]) -> list[LabelSet]:
-    """The nodes with any of `labels`, or all for none, as sets of labels that a node has all of."""
-    return [(name,) for name in labels] or [()]

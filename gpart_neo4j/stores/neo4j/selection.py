@@ -8,7 +8,13 @@ import numpy as np
 from gpart_neo4j import columns
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Integers, Mask
-from gpart_neo4j.stores.base import Destination, NodeSelection, Request, selected_types
+from gpart_neo4j.stores.base import (
+    Destination,
+    NodeSelection,
+    OutdatedResultError,
+    Request,
+    selected_types,
+)
 from gpart_neo4j.stores.neo4j import cypher, nodes, sizing
 from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.stores.neo4j.keys import Keys
@@ -44,15 +50,12 @@ class Selection:
         if destination:
             _require_unread(request, keys, destination)
         named = team.first(lambda: nodes.select(connection, schema, request.nodes))
-        if not len(named):
-            raise UsageError(
-                "`node_query` selects no nodes."
-                if request.nodes.query
-                else f"the database {connection.database!r} has no nodes to select."
-            )
+        targets = team.first(lambda: _targets(connection, request, schema, named))
+        if not len(targets):
+            raise OutdatedResultError(_why_none(connection, request, len(named)))
         ids, is_context = named, np.zeros(len(named), np.bool_)
         if request.context:
-            ids = team.first(lambda: _with_context(connection, schema, request, named))
+            ids = team.first(lambda: _with_context(connection, schema, request, named, targets))
             is_context = ~np.isin(ids, named, assume_unique=True)
         sizing.require_budget(connection, schema, request, ids)
         if not (name := request.shared_by):
@@ -62,29 +65,38 @@ class Selection:
         return cls(schema, keys, ids, is_context, Share.deal(team, columns.as_parts(part, name)))
 
 
+def _targets(connection: Connection, request: Request, schema: Schema, named: Integers) -> Integers:
+    """Those of the `named` nodes that get an answer, as far as the request's labels tell."""
+    if not (request.focus and request.focus.labels):
+        return named
+    labelled = nodes.select(connection, schema, NodeSelection(request.focus.labels))
+    return np.intersect1d(named, labelled, assume_unique=True)
+
+
+def _why_none(connection: Connection, request: Request, selected: int) -> str:
+    if selected and request.focus:
+        return f"no selected node has the label {' or '.join(map(repr, request.focus.labels))}."
+    if request.nodes.query:
+        return "`node_query` selects no nodes."
+    if request.nodes.labels:
+        return f"no node has the label {' or '.join(map(repr, request.nodes.labels))}."
+    return f"the database {connection.database!r} has no nodes to select."
+
+
 def _with_context(
-    connection: Connection, schema: Schema, request: Request, named: Integers
+    connection: Connection, schema: Schema, request: Request, named: Integers, targets: Integers
 ) -> Integers:
-    answered = named
-    if request.focus and request.focus.labels:
-        labelled = nodes.select(connection, schema, NodeSelection(request.focus.labels))
-        answered = np.intersect1d(named, labelled, assume_unique=True)
-    if not len(answered):
-        raise UsageError("no selected node has any of the `target_node_labels`.")
     for selection in request.context:
-        around = (
-            named if selection == request.nodes else nodes.select(connection, schema, selection)
-        )
-        if np.isin(answered, around, assume_unique=True).all():
+        is_named = selection == request.nodes
+        around = named if is_named else nodes.select(connection, schema, selection)
+        if np.isin(targets, around, assume_unique=True).all():
             # Others that the caller names would be neighbours of a kind that the model never met.
             return around
     return np.union1d(around, named)
 
 
 def _require_names(schema: Schema, request: Request) -> None:
-    schema.require_labels(request.nodes.labels)
-    schema.require_labels(request.focus.labels if request.focus else ())
-    schema.require_labels(request.with_labels)
+    schema.require_labels(request.typed_in(request.labels))
     selected_types(request, schema.types)
     schema.require_properties([*request.properties, *request.excluded])
     schema.require_properties(filter(None, [request.key_property]))

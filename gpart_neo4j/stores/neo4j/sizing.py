@@ -17,7 +17,7 @@ _SOURCES, _TARGETS_EACH = 2_000, 50
 def measure(connection: Connection, request: Request) -> Size:
     """One label and one type at a time, which the count store answers without a scan."""
     schema = Schema.read(connection)
-    schema.require_labels(request.nodes.labels)
+    schema.require_labels(request.typed_in(request.nodes.labels))
     labels = [cypher.any_of([name]) for name in request.nodes.labels] or [""]
     types = [cypher.any_of([name]) for name in selected_types(request, schema.types)] or [""]
 

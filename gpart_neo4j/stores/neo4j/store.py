@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
-from gpart_neo4j.errors import DatabaseError, unknown_name
 from gpart_neo4j.stores.base import Destination, Request, Size, StoredResult
-from gpart_neo4j.stores.neo4j import cypher, nodes, records, sizing
+from gpart_neo4j.stores.neo4j import sizing
 from gpart_neo4j.stores.neo4j.address import Address
-from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
-from gpart_neo4j.stores.neo4j.connection import Connection, rows
+from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.stores.neo4j.guard import guarded
 from gpart_neo4j.stores.neo4j.models import ModelNodes
-from gpart_neo4j.stores.neo4j.schema import Schema
-from gpart_neo4j.stores.neo4j.snapshot import NODES_PER_WRITE, Neo4jSnapshot
+from gpart_neo4j.stores.neo4j.results import records, removal
+from gpart_neo4j.stores.neo4j.results.ownership import OwnershipReader
+from gpart_neo4j.stores.neo4j.snapshot import Neo4jSnapshot
 
 
 class Neo4jStore:
@@ -41,38 +42,18 @@ class Neo4jStore:
     def measure(self, request: Request) -> Size:
         return sizing.measure(self.connection, request)
 
-    def results(self) -> list[StoredResult]:
-        return list(records.read(self.connection))
+    def results(self, name: str | None = None, check: bool = False) -> list[StoredResult]:
+        found = records.read(self.connection, None if name is None else [name])
+        if not (check and found):
+            return list(found)
+        reader, stale = OwnershipReader.on(self.connection), []
+        for each in {record.property for record in found}:
+            values = reader.survey(each)
+            stale += [(r.token, each) for r in compress(values.records, values.is_stale)]
+        return [replace(r, state="stale") if (r.token, r.property) in stale else r for r in found]
 
     def remove_result(self, name: str) -> int:
-        stored = records.read(self.connection)
-        named = [record for record in stored if record.property == name]
-        if not named:
-            known = [record.property for record in stored]
-            raise unknown_name("gpart has written no result named", name, known)
-        # A probability means nothing without the class that it belongs to.
-        runs = {r.token for r in named if r.configuration.get("writeProperty") == name}
-        return sum(self._remove(r) for r in stored if r in named or r.token in runs)
+        return removal.remove(self.connection, name)
 
     def close(self) -> None:
         self.connection.close()
-
-    def _remove(self, record: records.Record) -> int:
-        value = f"n.{cypher.quote(record.property)}"
-        query = f"UNWIND $ids AS i MATCH (n) WHERE id(n) = i REMOVE {value} RETURN count(n)"
-        with guarded(self.connection) as guard:
-            ids = nodes.select(self.connection, Schema.read(self.connection), record.nodes)
-            (held,) = nodes.evaluate(self.connection, ids, [value], f"Reading {record.property}")
-            ids = ids[record.explains(held)]
-
-            def remove_batch(tx: Transaction, batch: Span) -> int:
-                ((count,),) = rows(tx, query, ids=ids[batch.rows].tolist())
-                if not guard.holds():
-                    raise DatabaseError("the server ended the run's transaction. Run again.")
-                return int(count)
-
-            records.abandon(self.connection, record)
-            batches = Span.covering(0, len(ids), NODES_PER_WRITE)
-            counts = self.connection.in_chunks("Removing", remove_batch, batches, write=True)
-        records.delete(self.connection, record)
-        return sum(counts)

@@ -62,7 +62,7 @@ class BatchWriter:
         *,
         returns: str = "count(*)",
         threads: int = 1,
-        batch_size: int = ROWS_PER_BATCH,
+        batch_size: int | None = None,
     ) -> list[Record]:
         """Run `clause` for each of `count` rows, and return each batch's aggregates.
 
@@ -89,7 +89,7 @@ class BatchWriter:
             self._require_claim(tx)
             return found
 
-        batches = Span.covering(0, count, batch_size)
+        batches = Span.covering(0, count, batch_size or ROWS_PER_BATCH)
         return self._connection.in_chunks(description, write_batch, batches, threads, write=True)
 
 
