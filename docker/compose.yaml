@@ -6,7 +6,7 @@ x-worker: &worker
   command: [worker]
   environment:
     NEO4J_URI: bolt://neo4j:7687
-    NEO4J_PASSWORD: ${NEO4J_PASSWORD:?choose a password of at least 8 characters}
+    NEO4J_PASSWORD: &password ${NEO4J_PASSWORD:?choose a password of at least 8 characters}
   volumes: [cache:/home/gpart/.cache]
   depends_on:
     neo4j: {condition: service_healthy}
@@ -24,13 +24,20 @@ services:
     command: [plugin, install, /plugins]
     volumes: [plugins:/plugins, cache:/home/gpart/.cache]
 
-  neo4j:
-    image: neo4j:5.26-community
+  # In place of NEO4J_AUTH, which refuses a password with a slash in it, and logs it.
+  password:
+    image: &image neo4j:5.26-community
     environment:
-      NEO4J_AUTH: neo4j/${NEO4J_PASSWORD:?choose a password of at least 8 characters}
+      PASSWORD: *password
+    command: [sh, -c, 'neo4j-admin dbms set-initial-password -- "$$PASSWORD"']
+    volumes: [data:/data]
+
+  neo4j:
+    image: *image
     ports: [127.0.0.1:7474:7474, 127.0.0.1:7687:7687]
     volumes: [data:/data, plugins:/plugins:ro]
     depends_on:
+      password: {condition: service_completed_successfully}
       plugin: {condition: service_completed_successfully}
     healthcheck:
       test: [CMD, wget, --quiet, --spider, http://localhost:7474]

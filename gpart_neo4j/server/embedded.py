@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import socket
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
@@ -22,6 +23,8 @@ from gpart_neo4j.server.companion import Companion
 from gpart_neo4j.server.processes import Process, detached
 
 _START_SECONDS = 180
+# Java reads an argument file as it would a command line: on Windows, in the ANSI code page.
+_ARGUMENT_ENCODING = "mbcs" if sys.platform == "win32" else sys.getfilesystemencoding()
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,7 @@ class EmbeddedServer:
                 raise GPartError(f"the server's password file {self.password_file} is missing.")
             return
         if not self.password_file.exists():
-            _write_private(self.password_file, secrets.token_hex(16))
+            _write_private(self.password_file, secrets.token_hex(16).encode())
         command = [settings.ADMIN_CLASS, "dbms", "set-initial-password", self.password()]
         if _java(home, classpath, command).wait() != 0:
             raise GPartError(f"Neo4j could not be set up. See {home / 'console.log'}")
@@ -146,9 +149,20 @@ def _java(home: Path, classpath: Sequence[Path], arguments: Sequence[str]) -> ps
     # In a file, the password is hidden from `ps` and the classpath fits Windows' limit.
     words = [*settings.JVM_OPTIONS, "-cp", os.pathsep.join(map(str, classpath)), *arguments]
     argument_file = home / "java.args"
-    _write_private(argument_file, "\n".join(json.dumps(word, ensure_ascii=False) for word in words))
+    _write_private(argument_file, _argument_file(words))
     variables = os.environ | {"NEO4J_HOME": str(home), "NEO4J_CONF": str(home / "conf")}
     return detached([str(JAVA), f"@{argument_file}"], variables, home / "console.log")
+
+
+def _argument_file(words: Sequence[str]) -> bytes:
+    text = "\n".join(json.dumps(word, ensure_ascii=False) for word in words)
+    try:
+        return text.encode(_ARGUMENT_ENCODING)
+    except UnicodeEncodeError as error:
+        raise UsageError(
+            f"Java cannot read a path with {text[error.start]!r} in it on this system. "
+            "Turn on UTF-8 in Windows' region settings, or set GPART_HOME to another folder."
+        ) from error
 
 
 def _await_start(process: psutil.Popen, log: Path) -> None:
@@ -169,7 +183,7 @@ def _free_port(wanted: int | None) -> int:
     raise UsageError(f"port {wanted} is in use. Choose another --port.")
 
 
-def _write_private(path: Path, text: str) -> None:
+def _write_private(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.touch(mode=0o600)
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(content)

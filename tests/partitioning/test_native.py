@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from benchmarks.common import load_graph, metis
-from gpart_neo4j.errors import GPartError
+from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.partitioning.native import libraries, portfolio, process
 from gpart_neo4j.partitioning.problem import Problem
 from tests.graphs import graph_of, grid, ring_of_cliques
@@ -62,11 +62,21 @@ def test_ctrl_c_ends_the_library(frozen_child):
 
 @pytest.mark.parametrize("quality", ["fast", "balanced", "best"])
 def test_mtkahypar_alone_is_enough_as_on_windows(monkeypatch, quality):
-    monkeypatch.setattr(portfolio, "is_installed", lambda name: name == "mtkahypar")
+    for module in (portfolio, libraries):
+        monkeypatch.setattr(module, "is_installed", lambda name: name == "mtkahypar")
     problem = Problem.from_graph(grid(40), 4)
     part, solver = portfolio.solve(problem, quality, 1, 1)
     assert solver != "kaminpar"
     assert problem.fitness(part) < (0, 110)
+
+
+def test_metis_where_it_is_missing_names_the_way_out(monkeypatch):
+    monkeypatch.setattr(libraries, "is_installed", lambda name: name != "pymetis")
+    with (
+        pytest.raises(UsageError, match="`method` to auto"),
+        libraries.libraries(PROBLEM, 1) as native,
+    ):
+        native.metis(1)
 
 
 def test_mtkahypars_file_never_ends_with_a_page(tmp_path):

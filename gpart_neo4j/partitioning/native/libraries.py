@@ -42,7 +42,10 @@ class Libraries:
 
     def metis(self, seed: int) -> Indices:
         if not is_installed("pymetis"):
-            raise UsageError("METIS is not available on this platform. Set `method` to auto.")
+            raise UsageError(
+                "METIS needs pymetis, which has no wheel for Windows or Linux on ARM. "
+                "Set `method` to auto, or build it with: pip install pymetis"
+            )
         return self._call("metis", _write_csr, seed=seed)
 
     def kaminpar(self, preset: str, seed: int) -> Indices:
