@@ -57,8 +57,8 @@ class Database:
         count = len(next(iter(properties.values()))) if properties else max(map(max, edges)) + 1
         nodes = [{"n": i, **{k: v[i] for k, v in properties.items()}} for i in range(count)]
         self.rows(
-            f"UNWIND $nodes AS row CREATE (p:{label}) SET p = row WITH collect(p) AS all"
-            f" UNWIND $edges AS e WITH all[e[0]] AS a, all[e[1]] AS b CREATE (a)-[:{type}]->(b)",
+            f"UNWIND $nodes AS row CREATE (p:{label}) SET p = row WITH collect(p) AS made"
+            f" UNWIND $edges AS e WITH made[e[0]] AS a, made[e[1]] AS b CREATE (a)-[:{type}]->(b)",
             nodes=nodes,
             edges=[[int(a), int(b)] for a, b in edges],
         )
