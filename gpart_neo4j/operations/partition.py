@@ -1,5 +1,6 @@
 """`partition`: k balanced parts with a small cut."""
 
+from functools import partial
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -45,10 +46,10 @@ class PartitionConfig(GapKeys, RunKeys, CutKeys, AnswerKeys):
         )
         return self
 
-    def needs(self, size: Size) -> Needs:
+    def needs(self, size: Size, saved: SavedModel | None = None) -> Needs:
         require_enough_nodes(size.nodes, self.parts)
         if self.method == "gap" or self.model_name:
-            return footprints.gap(size, self.parts)
+            return self.gap_needs(size, self.parts, saved)
         if self.method == "multilevel":
             return footprints.multilevel(size)
         return footprints.native(size, self.parts, self.method == "metis" or self.quality == "fast")
@@ -66,7 +67,7 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
 
     if config.device != "auto":
         devices.resolve(config.device)
-    saved = models.load(context.store, config.model_name, "gap") if config.model_name else None
+    saved = _saved_model(context, config)
     inputs = _gap_inputs(config, saved)
 
     def compute(selected: Graph) -> Outcome:
@@ -99,9 +100,14 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
             left_out=list(assignment.left_out()),
         )
 
-    request = context.limited(config.cut_request(*inputs, with_types=context.reports), config.needs)
+    request = config.cut_request(*inputs, with_types=context.reports)
+    request = context.limited(request, partial(config.needs, saved=saved))
     destination = config.destination("partition", partitionId=config.write_property)
     return execute(context, config, PartitionResult, compute, request, destination)
+
+
+def _saved_model(context: Context, config: PartitionConfig) -> SavedModel | None:
+    return models.load(context.store, config.model_name, "gap") if config.model_name else None
 
 
 def _gap_inputs(config: PartitionConfig, saved: SavedModel | None) -> list[str]:
@@ -113,7 +119,9 @@ def _gap_inputs(config: PartitionConfig, saved: SavedModel | None) -> list[str]:
 
 
 def estimate_partition(context: Context, config: PartitionConfig) -> Estimate:
-    return context.estimate(config.weighted_request(*config.feature_properties or ()), config.needs)
+    saved = _saved_model(context, config)
+    request = config.weighted_request(*_gap_inputs(config, saved))
+    return context.estimate(request, partial(config.needs, saved=saved))
 
 
 PARTITION = Operation("partition", PartitionConfig, partition, estimate_partition, reports=True)

@@ -89,3 +89,23 @@ def test_a_driver_that_was_lent_stays_open(cliques):
     with GPart(cliques.driver) as client:
         assert client.partition(parts=4).edge_cut == 4
     assert cliques.value("RETURN 1") == 1
+
+
+@pytest.mark.parametrize(
+    ("excluded", "left"), [(["PAYS"], "r:KNOWS"), (["PAYS", "KNOWS"], "false")]
+)
+def test_excluded_relationship_types_are_left_out_and_named(gp, tangle, excluded, left):
+    result = gp.partition(parts=2, exclude_relationship_types=excluded)
+    assert result.relationship_count == tangle.value(
+        f"MATCH ()-[r]->() WHERE {left} RETURN count(r)"
+    )
+    assert [each["name"] for each in result.left_out][: len(excluded)] == excluded
+    with pytest.raises(UsageError, match="Did you mean 'PAYS'"):
+        gp.partition(parts=2, exclude_relationship_types=["PAY"])
+
+
+def test_a_selection_with_no_relationships_says_why_its_cut_is_nothing(cli, db):
+    db.rows("UNWIND range(1, 6) AS i CREATE (:Person)-[:BOUGHT]->(:Product)")
+    printed = cli("partition", "--parts", 2, "--node-labels", "Person").stdout
+    assert "no selected relationship has both of its ends among the selected nodes" in printed
+    assert "Left out" not in cli("partition", "--parts", 2).stdout

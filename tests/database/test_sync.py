@@ -123,3 +123,35 @@ def test_a_replicas_relationships_are_never_cut(gp, cliques, keys):
     result = gp.partition(parts=4, **keys)
     assert (result.edge_cut, result.edge_cut_with_replicas, sum(result.part_sizes)) == (34, 4, 41)
     assert result.storage_overhead == pytest.approx(3 / (41 + 224))
+
+
+def test_replicas_weigh_nothing_so_the_other_nodes_are_shared_out(gp, cliques):
+    cliques.rows("UNWIND range(1, 200) AS i CREATE (:Tag)")
+    result = gp.partition(parts=2, replicate_labels=["Tag"], write_property="part")
+    people = "MATCH (p:Person) WITH p.part AS part, count(*) AS size RETURN collect(size)"
+    assert cliques.value(people) == result.part_weights == [20, 20]
+    cliques.rows("MATCH (p:Person {part: 0}) WITH p LIMIT 10 DETACH DELETE p")
+    cliques.rows("CREATE (:Tag)")
+    synced = gp.sync()
+    assert (cliques.value(people), synced.nodes_added, synced.nodes_moved) == ([15, 15], 1, 5)
+
+
+def test_evaluate_scores_a_recorded_partition_as_it_was_cut(gp, cliques):
+    cliques.rows("MATCH (p:Person) SET p.load = 1 + p.n % 3")
+    cliques.rows("MATCH (a)-[r]->() SET r.cost = a.n + 0.5")
+    cliques.rows("CREATE (c:Country) WITH c MATCH (p:Person) CREATE (p)-[:IN]->(c)")
+    keys = {"node_weight_property": "load", "relationship_weight_property": "cost"}
+    made = gp.partition(parts=3, replicate_labels=["Country"], write_property="part", **keys)
+    scored = gp.evaluate(partition_property="part")
+    for name in ("edge_cut", "edge_cut_with_replicas", "part_weights", "imbalance"):
+        assert getattr(scored, name) == getattr(made, name)
+    by_count = gp.evaluate(partition_property="part", balance="nodes", replicate_hubs=0)
+    assert (by_count.part_weights, by_count.edge_cut) == (made.part_sizes, made.edge_cut)
+
+
+def test_a_type_or_label_that_has_gone_since_is_no_spelling_mistake(gp, cliques):
+    cliques.rows("MATCH (p {n: 0}) CREATE (p)-[:OWNS]->(:Pet), (p)-[:HATES]->(p)")
+    keys = {"node_labels": ["Person", "Pet"], "exclude_relationship_types": ["HATES"]}
+    gp.partition(parts=4, write_property="part", relationship_type_weights={"OWNS": 2}, **keys)
+    cliques.rows("MATCH (p:Pet), ()-[r:HATES]->() DETACH DELETE p DELETE r")
+    assert gp.sync().results[0]["edgeCut"] == gp.evaluate(partition_property="part").edge_cut == 4

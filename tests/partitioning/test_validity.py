@@ -12,6 +12,8 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.partitioning import methods, metrics
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.goal import Goal
+from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.partitioning.repair import repair
 from tests.graphs import graph_of, ring_of_cliques, star
 
 QUICK_GAP = methods.GapOptions(GapSettings(epochs=3))
@@ -70,6 +72,30 @@ def test_any_graph_gives_a_valid_partition_or_a_refusal(plan, case):
     )
     assert set(goal.node_weight) != {1}
     return None
+
+
+@settings(max_examples=150)
+@given(case=cases(), data=st.data())
+def test_pinned_nodes_stay_in_a_valid_partition_or_it_is_refused(case, data):
+    graph, goal = case
+    parts = st.integers(0, goal.num_parts - 1)
+    pinned, size = np.full(graph.num_nodes, -1, np.int32), graph.num_nodes
+    for node, part in data.draw(
+        st.dictionaries(st.integers(0, size - 1), parts, min_size=1)
+    ).items():
+        pinned[node] = part
+    goal, is_pinned = replace(goal, pinned=pinned), pinned >= 0
+    start = np.array(data.draw(st.lists(parts, min_size=size, max_size=size)), np.int32)
+    try:
+        goal.require_feasible()
+        part = repair(Problem.from_graph(graph, goal.num_parts), goal, start)
+    except UsageError:
+        if set(goal.node_weight) == {1}:
+            sizes = np.bincount(pinned[is_pinned], minlength=goal.num_parts)
+            assert sizes.max() > goal.capacity or (sizes == 0).sum() > (~is_pinned).sum()
+        return
+    assert_valid(part, goal)
+    assert (part[is_pinned] == pinned[is_pinned]).all()
 
 
 SHAPES = {

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
@@ -11,13 +11,11 @@ from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Bookkeeping, Column, Graph, Integers
 from gpart_neo4j.stores.base import IS_KEY, Request, with_values
 from gpart_neo4j.stores.neo4j import cypher, nodes
-from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.stores.neo4j.keys import Keys
-from gpart_neo4j.stores.neo4j.labels import NodeLabels, singletons
+from gpart_neo4j.stores.neo4j.labels import LabelSet, NodeLabels, singletons
 from gpart_neo4j.stores.neo4j.results import records
 from gpart_neo4j.stores.neo4j.results.ownership import OwnershipReader
 from gpart_neo4j.stores.neo4j.results.records import Record
-from gpart_neo4j.stores.neo4j.schema import Schema
 
 _MOST_PROPERTIES = 2_000
 
@@ -25,10 +23,9 @@ _MOST_PROPERTIES = 2_000
 class NodeReader:
     """Reads the nodes `ids`, which on several ranks are this one's share."""
 
-    def __init__(
-        self, connection: Connection, schema: Schema, request: Request, ids: Integers
-    ) -> None:
-        self._connection, self._schema, self._request, self._ids = connection, schema, request, ids
+    def __init__(self, ownership: OwnershipReader, request: Request, ids: Integers) -> None:
+        self._connection, self._schema = ownership.connection, ownership.schema
+        self._ownership, self._request, self._ids = ownership, request, ids
 
     def read(self, keys: Keys, labels: NodeLabels | None) -> Graph:
         """The nodes as a graph with no relationships."""
@@ -38,9 +35,9 @@ class NodeReader:
         if labels:
             masks = {n: labels.having(n) for n in request.team.union(chain(*labels.in_use()))}
         if labels and request.focus:
-            found, known = self._discovered(), self._bookkeeping(keys)
-            bookkeeping = {name: known[name] for name in (*names, *found) if name in known}
-            names += [name for name in found if self._is_data(labels, known.get(name, ()))]
+            found = self._discovered()
+            bookkeeping = self._bookkeeping([*names, *found], keys, labels)
+            names += [name for name in found if self._is_data(labels, bookkeeping.get(name, ()))]
         return Graph(
             len(self._ids),
             none,
@@ -79,7 +76,7 @@ class NodeReader:
 
     def _is_here(self, record: Record) -> bool:
         is_same = record.nodes == self._request.nodes
-        return is_same or OwnershipReader.on(self._connection).lists_any(record, self._ids)
+        return is_same or self._ownership.lists_any(record, self._ids)
 
     def _discovered(self) -> list[str]:
         request = self._request
@@ -95,14 +92,32 @@ class NodeReader:
             )
         return [name for name in names if name not in request.all_but]
 
-    def _bookkeeping(self, keys: Keys) -> dict[str, list[Bookkeeping]]:
+    def _bookkeeping(
+        self, names: Sequence[str], keys: Keys, labels: NodeLabels
+    ) -> dict[str, list[Bookkeeping]]:
         known = defaultdict(list, {GENERATED_KEY: [Bookkeeping((), IS_KEY)]})
-        for labels, name in keys.rules:
-            known[name] += [Bookkeeping(own, IS_KEY) for own in singletons(labels)]
-        for record in records.read(self._connection):
-            reason = f"gpart's {record.operation} wrote it"
-            known[record.property] += [Bookkeeping(own, reason) for own in record.label_sets]
-        return dict(known)
+        for key_labels, name in keys.rules:
+            known[name] += [Bookkeeping(own, IS_KEY) for own in singletons(key_labels)]
+        found = records.read(self._connection, names)
+        written = [
+            (name, own)
+            for name in {record.property for record in found}
+            for own in self._written_to([r for r in found if r.property == name], labels)
+        ]
+        for name, own in sorted(
+            {(n, (*s,)) for n, s in chain(*self._request.team.gather(written))}
+        ):
+            known[name].append(Bookkeeping(own, "gpart wrote it"))
+        return {name: known[name] for name in names if name in known}
+
+    def _written_to(self, found: Sequence[Record], labels: NodeLabels) -> list[LabelSet]:
+        """The labels on which one property is a result: those recorded, and what they became."""
+        if any(record.is_version_1() for record in found):
+            return [own for record in found for own in record.label_sets]
+        values = self._ownership.read(found[0].property, self._ids).among(self._ids)
+        is_live = values.live(lambda record: True)
+        recorded = [own for r in compress(values.records, is_live) for own in r.label_sets]
+        return recorded + labels[is_live[values.lister]].in_use()
 
     def _is_data(self, labels: NodeLabels, uses: Sequence[Bookkeeping]) -> bool:
         """Whether a property with these `uses` could be anything else on some node."""

@@ -40,15 +40,16 @@ class Neo4jSnapshot:
         self._keyed = KeyedNodes.read(connection, ids, selection.keys, request.threads)
         if request.focus or request.with_labels or destination:
             labels = NodeLabels.read(connection, selection.schema, ids, request.threads)
-        found = self._read_nodes(selection, labels)
+        ownership = self._ownership(selection, labels)
+        found = self._read_nodes(selection, ownership, labels)
         self._answered = self._keyed if found.focus is None else self._keyed[found.focus]
         self.ids = self._answered.ids
         """The nodes that get an answer."""
         self._require_named_key()
         self._writer = None
-        if destination and labels:
-            reader, targets = self._ownership(selection, labels), self._targets(selection, found)
-            self._writer = ResultWriter(reader, guard, started, destination, targets)
+        if destination:
+            targets = self._targets(selection, found)
+            self._writer = ResultWriter(ownership, guard, started, destination, targets)
             found = replace(found, previous=self._writer.inspect())
         self.graph = replace(found, **self._read_structure(selection))
         self.require_stable_ids()
@@ -77,9 +78,11 @@ class Neo4jSnapshot:
     def write(self, answer: Mapping[str, Column], notes: Notes) -> Written:
         return self._writer.write(answer, notes) if self._writer else Written()
 
-    def _read_nodes(self, selection: Selection, labels: NodeLabels | None) -> Graph:
+    def _read_nodes(
+        self, selection: Selection, ownership: OwnershipReader, labels: NodeLabels | None
+    ) -> Graph:
         request, share, ids = self._request, selection.share, self._keyed.ids
-        reader = NodeReader(self._connection, selection.schema, request, ids)
+        reader = NodeReader(ownership, request, ids)
         found = reader.read(
             selection.keys, labels if request.focus or request.with_labels else None
         )
@@ -108,9 +111,9 @@ class Neo4jSnapshot:
             exists = columns.present(given) | self._answered.is_keyless
             require_key(np.concatenate(self._request.team.gather(given[exists])), name)
 
-    def _ownership(self, selection: Selection, labels: NodeLabels) -> OwnershipReader:
+    def _ownership(self, selection: Selection, labels: NodeLabels | None) -> OwnershipReader:
         keyed, threads = self._keyed, self._request.threads
-        known = Identities(keyed.ids, keyed.keys, keyed.digests, labels)
+        known = labels and Identities(keyed.ids, keyed.keys, keyed.digests, labels)
         identify = identifier(self._connection, selection.schema, threads, known)
         return OwnershipReader(self._connection, selection.schema, identify, threads)
 

@@ -71,6 +71,9 @@ class Record(StoredResult):
             values=values,
         )
 
+    def is_version_1(self) -> bool:
+        return not isinstance(self.values, Blob)
+
     def is_answer(self) -> bool:
         """Whether it holds the class or the part, without which a probability means nothing."""
         return bool(self.configuration.get("writeProperty") == self.property)

@@ -1,0 +1,33 @@
+"""What other editions of Neo4j need, as far as a Community server can show it."""
+
+import pytest
+
+from gpart_neo4j import DatabaseError, GPart
+from gpart_neo4j.partitioning import methods
+from gpart_neo4j.stores.neo4j.connection import Connection
+
+
+def test_a_database_keeps_the_name_that_the_user_gave(db):
+    """An alias answers with another name than its own, and so does a name in capitals."""
+    connection = Connection(db.driver, "NEO4J")
+    assert (connection.database, connection.stored_name) == ("NEO4J", "neo4j")
+    assert Connection(db.driver).database == "neo4j"
+
+
+def test_a_connection_is_renewed_before_aura_would_close_it(gp):
+    assert gp._store.connection._driver._pool.pool_config.max_connection_lifetime <= 50 * 60
+
+
+@pytest.mark.one_server
+def test_a_write_that_is_not_allowed_is_refused_before_computing(cliques, monkeypatch):
+    cliques.restart("server.databases.read_only=neo4j\n")
+    try:
+        gp = GPart(cliques.driver)
+        assert gp.partition(parts=4).edge_cut == 4
+        monkeypatch.delattr(methods, "partition")
+        with pytest.raises(DatabaseError, match="the run did not start"):
+            gp.partition(parts=4, write_property="part")
+        with pytest.raises(DatabaseError, match="the run did not start"):
+            gp.train_gap(parts=2, model_name="cuts")
+    finally:
+        cliques.restart()
