@@ -32,20 +32,11 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """The same for a folder."""
-    path = path.resolve()
-    with _draft(path, "part") as draft:
+def draft_folder(path: Path) -> Iterator[Path]:
+    """An empty folder beside `path`, which is cleared unless the block moves it elsewhere."""
+    with _draft(path.resolve(), "part") as draft:
         draft.mkdir(parents=True)
         yield draft
-        with _draft(path, "old") as former:
-            if path.exists():
-                path.rename(former)
-            try:
-                draft.rename(path)
-            finally:
-                if not path.exists() and former.exists():
-                    former.rename(path)
 
 
 @contextmanager
@@ -63,11 +54,8 @@ def _draft(path: Path, ending: str) -> Iterator[Path]:
 
     draft = path.with_name(f".{path.name}.{os.getpid()}.{ending}")
     for other in path.parent.glob(f".{glob.escape(path.name)}.*"):
-        match = re.fullmatch(r"(\d+)\.(part|old|[0-9a-f]{32})", other.name[len(path.name) + 2 :])
-        # A former folder is the only copy until a new one is complete.
-        if not match or (match[2] == "old" and ending != "old"):
-            continue
-        if other == draft or not psutil.pid_exists(int(match[1])):
+        match = re.fullmatch(r"(\d+)\.(part|[0-9a-f]{32})", other.name[len(path.name) + 2 :])
+        if match and (other == draft or not psutil.pid_exists(int(match[1]))):
             _remove(other)
     try:
         yield draft

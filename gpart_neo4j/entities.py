@@ -41,7 +41,11 @@ class Relationship(NamedTuple):
 class KeyRules:
     """A node goes by the first pair of label and property that it has. A blank label fits all."""
 
-    rules: Sequence[Sequence[str]]
+    rules: tuple[tuple[str, str], ...]
+
+    @classmethod
+    def of(cls, pairs: Iterable[Sequence[str]]) -> "KeyRules":
+        return cls(tuple((label, name) for label, name in pairs))
 
     def key(self, labels: Sequence[str], properties: Mapping[str, Any]) -> str:
         """Empty for a node that has none."""
@@ -49,6 +53,10 @@ class KeyRules:
             if name in properties and (not label or label in labels):
                 return dumps([label, name, properties[name]])
         return ""
+
+    def key_of(self, node: Node) -> str:
+        """The key of a node that was read under other rules."""
+        return self.key(json.loads(node.labels), json.loads(node.properties))
 
 
 def digests(keys: Iterable[str]) -> Integers:

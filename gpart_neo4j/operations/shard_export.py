@@ -2,7 +2,9 @@
 
 import uuid
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,21 +12,23 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from gpart_neo4j import columns
-from gpart_neo4j.atomic import replacing_folder
+from gpart_neo4j.atomic import draft_folder
 from gpart_neo4j.entities import Node
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Graph, Indices
 from gpart_neo4j.operations import footprints
-from gpart_neo4j.operations.base import Context, Operation, Stopwatch
+from gpart_neo4j.operations.base import Context, LeftOut, Operation, Stopwatch
 from gpart_neo4j.operations.keys import Config, Name, Names
 from gpart_neo4j.operations.partition import PartitionConfig
 from gpart_neo4j.operations.summary import Summary
+from gpart_neo4j.stores.base import StoredResult
 
 if TYPE_CHECKING:
     from gpart_neo4j.sharding.layout import Layout
+    from gpart_neo4j.stores.neo4j.definitions import Definition
     from gpart_neo4j.stores.neo4j.whole import EntityReader
 
-MOST_SHARDS = 400
+MAX_SHARDS = 400
 
 
 class ShardExportConfig(Config):
@@ -41,7 +45,7 @@ class ShardExportConfig(Config):
     format: Literal["parquet", "csv"] = "parquet"
     """parquet is for gpart shard load, and csv for neo4j-admin database import."""
     overwrite: bool = False
-    """Replace an earlier export in the same folder."""
+    """Replace an earlier export in the same folder. Other files in it stay."""
 
 
 class ShardExportResult(Summary):
@@ -55,109 +59,134 @@ class ShardExportResult(Summary):
     """The nodes that had no key, and now have a gpartKey in the database too."""
     shards: list[dict[str, int]]
     """For each shard, how many nodes, replicas, proxies and relationships it has."""
+    left_out: list[LeftOut]
+    """What the source has and the export does not, each with a name and a reason."""
     write_millis: int
     """The time taken."""
 
 
 def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResult:
-    from gpart_neo4j.sharding import admin_csv, archive
+    from gpart_neo4j.operations import shard_scope
+    from gpart_neo4j.sharding import admin_csv, archive, folder
     from gpart_neo4j.sharding.layout import Layout
-    from gpart_neo4j.stores.neo4j import shard, whole
+    from gpart_neo4j.stores.neo4j import definitions, temporal, whole
+    from gpart_neo4j.stores.neo4j.generated_keys import GeneratedKeys
+    from gpart_neo4j.stores.neo4j.guard import guarded
     from gpart_neo4j.stores.neo4j.schema import Schema
+    from gpart_neo4j.stores.neo4j.writer import BatchWriter
 
-    watch, folder, store = Stopwatch(), Path(config.folder), context.database("an export")
-    is_taken = folder.exists() and any(folder.iterdir())
-    if is_taken and not (config.overwrite and _is_only_an_export(folder)):
-        raise UsageError(f"{folder} is not empty. `overwrite` replaces it if it is an export.")
-    keys = _partition_keys(context, config)
+    watch, path, store = Stopwatch(), Path(config.folder), context.database("an export")
+    folder.require_room(path, config.overwrite)
+    connection, is_csv = store.connection, config.format == "csv"
+    schema, records = Schema.read(connection), _partition_records(context, config)
+    keys = _partition_keys(records, config, schema.labels)
     request = context.limited(keys.cut_request(config.partition_property), footprints.scoring)
-    with store.open(request) as snapshot:
+    with guarded(connection) as guard, store.open(request) as snapshot, draft_folder(path) as draft:
         graph = snapshot.graph
-        part, placed = _parts(graph, config.partition_property)
+        part, placed = _parts(graph, config.partition_property, records)
         layout = Layout(part, keys.replicas(graph), int(part.max()) + 1)
-        rules = whole.key_rules(
-            Schema.read(store.connection), config.key_property or keys.key_property
-        )
-        reader = whole.EntityReader(store.connection, snapshot.ids, rules)
-        keys_added = reader.give_keys()
-        with replacing_folder(folder) as draft:
-            with ExitStack() as files:
-                kind = admin_csv.CsvWriter if config.format == "csv" else archive.ArchiveWriter
-                counts, relationships, example = _copy(
-                    reader, graph, layout, kind(draft, layout.num_shards, files)
-                )
-            snapshot.require_stable_ids()
-            schema = whole.schema_statements(store.connection)
-            for number in range(layout.num_shards):
-                text = "".join(f"{statement};\n" for statement in schema)
-                (archive.shard_folder(draft, number) / "schema.cypher").write_text(text, "utf-8")
-            (draft / "composite.cypher").write_text(
-                shard.composite_statements(layout.num_shards, example), "utf-8"
-            )
-            manifest = {
-                "format": config.format,
-                "exportId": uuid.uuid4().hex,
-                "exportedAt": datetime.now(UTC).isoformat(),
-                "source": store.connection.value("CALL db.info() YIELD id RETURN id"),
-                "partitionProperty": config.partition_property,
-                "nodeLabels": keys.node_labels,
-                "nodeQuery": keys.node_query,
-                "keys": rules.rules,
-                "schema": schema,
-                "shards": counts,
-            }
-            archive.seal(draft, manifest)
+        rules = whole.key_rules(schema, config.key_property or keys.key_property)
+        writer = BatchWriter(connection, guard, schema.clustered, require_claim=lambda tx: None)
+        new_keys = GeneratedKeys(connection, writer)
+        spelling = temporal.AS_LOCAL_TIME if is_csv else temporal.AS_INSTANT
+        reader = whole.EntityReader(connection, snapshot.ids, rules, new_keys.make, spelling)
+        with ExitStack() as files:
+            kind = admin_csv.CsvWriter if is_csv else archive.ArchiveWriter
+            copied = _copy(reader, graph, layout, kind(draft, layout.num_shards, files))
+        snapshot.require_stable_ids()
+        source_schema, undeclared = definitions.read(connection)
+        weakened = _write_statements(draft, source_schema, copied)
+        left_out = shard_scope.not_exported(reader, schema) + shard_scope.listed(undeclared)
+        manifest = {
+            "format": config.format,
+            "exportId": uuid.uuid4().hex,
+            "exportedAt": datetime.now(UTC).isoformat(),
+            "source": connection.value("CALL db.info() YIELD id RETURN id"),
+            "partitionProperty": config.partition_property,
+            "nodeLabels": keys.node_labels,
+            "nodeQuery": keys.node_query,
+            "keys": rules.rules,
+            "schema": [definition.statement for definition in source_schema],
+            "shards": copied.counts,
+            "leftOut": left_out,
+        }
+        archive.seal(draft, manifest)
+        folder.prepare(draft, path, config.overwrite)
+        with new_keys.stored():
+            folder.commit(draft, path)
+        folder.settle(path)
     return ShardExportResult(
         node_count=graph.num_nodes,
-        relationship_count=relationships,
+        relationship_count=reader.type_counts.total(),
         nodes_placed=placed,
-        keys_added=keys_added,
-        shards=counts,
+        keys_added=len(new_keys),
+        shards=copied.counts,
+        left_out=left_out + shard_scope.listed(weakened),
         write_millis=watch.lap(),
     )
 
 
-def _is_only_an_export(folder: Path) -> bool:
-    others = {path.name for path in folder.iterdir() if not path.name.startswith("shard-")}
-    return others == {"manifest.json", "composite.cypher"}
+def _partition_records(context: Context, config: ShardExportConfig) -> list[StoredResult]:
+    """The partitions that wrote the property on the nodes to export, oldest first."""
+    name, labels = config.partition_property, set(config.node_labels or ())
+    found = [r for r in context.store.results() if (r.property, r.operation) == (name, "partition")]
+    if len(found) > 1 and not labels:
+        raise UsageError(f"several results share {name!r}. Name the `node_labels`.")
+    if not labels:
+        return found
+    # A result on just these labels has replaced what wider ones wrote there before it.
+    covering = [i for i, r in enumerate(found) if labels <= set(r.nodes.labels or labels)]
+    whole = max((i for i in covering if not found[i].nodes.query), default=0)
+    return [r for r in found[whole:] if labels & set(r.nodes.labels or labels)]
 
 
-def _partition_keys(context: Context, config: ShardExportConfig) -> PartitionConfig:
-    """The nodes and replicas of the run that wrote the property. Every relationship is exported."""
-    kept = ("nodeLabels", "nodeQuery", "keyProperty", "replicateLabels", "replicateHubs")
-    records = [r for r in context.store.results() if r.property == config.partition_property]
-    if len(records) > 1 and not config.node_labels:
-        raise UsageError(
-            f"several results share {config.partition_property!r}. Name the `node_labels`."
-        )
-    keys = {key: records[-1].configuration.get(key) for key in kept} if records else {}
+def _partition_keys(
+    records: Sequence[StoredResult], config: ShardExportConfig, labels: Sequence[str]
+) -> PartitionConfig:
+    """The nodes and replicas of the runs that wrote the property. All relationships are read."""
+    runs = [record.configuration for record in records]
+    keys = {key: runs[-1].get(key) for key in ("nodeLabels", "nodeQuery")} if runs else {}
     if config.node_labels:
-        keys |= {"nodeLabels": config.node_labels, "nodeQuery": None}
+        keys = {"nodeLabels": config.node_labels}
+    if len(key_properties := {run.get("keyProperty") for run in runs}) == 1:
+        keys["keyProperty"] = key_properties.pop()
+    replicated = {name for run in runs for name in run.get("replicateLabels") or ()}
+    keys["replicateLabels"] = [name for name in labels if name in replicated]
+    keys["replicateHubs"] = sum(run.get("replicateHubs") or 0 for run in runs)
     return PartitionConfig.parse({k: v for k, v in keys.items() if v} | {"parts": 1})
 
 
-def _parts(graph: Graph, name: str) -> tuple[Indices, int]:
+def _parts(graph: Graph, name: str, records: Sequence[StoredResult]) -> tuple[Indices, int]:
     """Each node's shard, and how many had none."""
     from gpart_neo4j.partitioning.placement import place
     from gpart_neo4j.partitioning.problem import Problem
 
+    limit = min(MAX_SHARDS, max((r.configuration["parts"] for r in records), default=MAX_SHARDS))
     values, code = columns.categories(graph.properties[name], name)
-    if not all(type(value) is int and 0 <= value < MOST_SHARDS for value in values):
-        raise UsageError(f"{name!r} must hold integers from 0 to {MOST_SHARDS - 1}.")
+    if strays := [v for v in values if not (type(v) is int and 0 <= v < limit)]:
+        raise UsageError(
+            f"{name!r} must hold integers from 0 to {limit - 1}, but holds "
+            f"{columns.describe(strays[0])}. Correct it, or name other `node_labels`."
+        )
     part = np.array([*values, -1], np.int32)[code]
     missing = int((part < 0).sum())
     return (place(Problem.from_graph(graph, max(values) + 1), part) if missing else part), missing
 
 
-def _copy(
-    reader: "EntityReader", graph: Graph, layout: "Layout", writer: Any
-) -> tuple[list[dict[str, int]], int, Node | None]:
-    from gpart_neo4j.sharding.layout import role
+@dataclass(frozen=True)
+class _Copied:
+    counts: list[dict[str, int]]
+    proxy_keys: list[set[tuple[str, str]]]
+    """For each shard, as `layout.proxy_keys` gives them."""
+    example: Node | None
 
-    counts = [
-        dict.fromkeys(("nodes", "replicas", "proxies", "relationships"), 0)
-        for _ in range(layout.num_shards)
-    ]
+
+def _copy(reader: "EntityReader", graph: Graph, layout: "Layout", writer: Any) -> _Copied:
+    from gpart_neo4j.sharding.layout import proxy_keys, role
+
+    shards = range(layout.num_shards)
+    counts = [dict.fromkeys(("nodes", "replicas", "proxies", "relationships"), 0) for _ in shards]
+    keys_of_proxies: list[set[tuple[str, str]]] = [set() for _ in shards]
     proxies, wanted_by = layout.proxies(graph.source, graph.target), defaultdict(list)
     for number, shard in proxies:
         wanted_by[number].append(shard)
@@ -165,21 +194,39 @@ def _copy(
     for number, node in enumerate(node for batch in reader.nodes() for node in batch):
         for shard, placed in layout.placements(number, node, wanted_by.get(number, ())):
             writer.add(shard, placed)
-            counts[shard][role(placed)] += 1
+            counts[shard][its_role := role(placed)] += 1
+            if its_role == "proxies":
+                keys_of_proxies[shard] |= proxy_keys([placed])
     if repeats := len(reader.keys) - len(np.unique(reader.keys)):
         raise UsageError(
             f"{repeats:,} nodes share their key with another. A copied node needs a new one."
         )
-    total = 0
     for batch, _, source, target in reader.relationships():
         if not layout.proxies(source, target) <= proxies:
             raise GPartError("relationships were created during the export. Run it again.")
-        total += len(batch)
         for shard, held in layout.relationship_shards(source, target):
             for row in np.flatnonzero(held).tolist():
                 writer.add(shard, batch[row])
             counts[shard]["relationships"] += int(held.sum())
-    return counts, total, node
+    return _Copied(counts, keys_of_proxies, node)
+
+
+def _write_statements(
+    draft: Path, schema: Sequence["Definition"], copied: _Copied
+) -> dict[str, str]:
+    """Write the Cypher files, and give the reason for each constraint that some shard lacks."""
+    from gpart_neo4j.sharding.folder import COMPOSITE, shard_folder
+    from gpart_neo4j.stores.neo4j import definitions, shard
+
+    weakened: dict[str, str] = {}
+    for number, proxy_keys in enumerate(copied.proxy_keys):
+        kept, reasons = definitions.beside_proxies(schema, proxy_keys)
+        weakened |= reasons
+        text = "".join(f"{definition.create};\n" for definition in kept)
+        (shard_folder(draft, number) / "schema.cypher").write_text(text, "utf-8")
+    composite = shard.composite_statements(len(copied.counts), copied.example)
+    (draft / COMPOSITE).write_text(composite, "utf-8")
+    return weakened
 
 
 SHARD_EXPORT = Operation("export", ShardExportConfig, shard_export)

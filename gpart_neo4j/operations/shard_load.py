@@ -7,16 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import Field
 
-from gpart_neo4j import columns, progress
-from gpart_neo4j.entities import KeyRules, Node, Relationship, digests
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.operations.base import Context, Operation, Stopwatch
+from gpart_neo4j.operations.base import Context, LeftOut, Operation, Stopwatch
 from gpart_neo4j.operations.keys import Config
 from gpart_neo4j.operations.summary import Summary
-from gpart_neo4j.sharding.comparison import hashes, picked
 
 
 class ShardLoadConfig(Config):
@@ -27,7 +23,9 @@ class ShardLoadConfig(Config):
     shard: int = Field(ge=0)
     """Which shard, from 0."""
     update: bool = False
-    """Bring a shard from an earlier export to this one. Changes made in the shard are undone."""
+    """Bring a shard from an earlier export to this one. Your own nodes in it stay."""
+    discard_changes: bool = False
+    """Undo what was changed in the shard: edits and deletions of loaded nodes and relationships."""
 
 
 class ShardLoadResult(Summary):
@@ -41,73 +39,41 @@ class ShardLoadResult(Summary):
     """The relationships that were added. An edited one is replaced."""
     relationships_deleted: int
     """Those that were removed."""
+    left_out: list[LeftOut]
+    """What the source has and this shard does not, each with a name and a reason."""
     write_millis: int
     """The time taken."""
 
 
 def shard_load(context: Context, config: ShardLoadConfig) -> ShardLoadResult:
-    import pandas as pd
-
+    from gpart_neo4j.operations.shard_update import ShardUpdate
     from gpart_neo4j.sharding.archive import Archive
     from gpart_neo4j.stores.neo4j import shard
     from gpart_neo4j.stores.neo4j.guard import guarded
-    from gpart_neo4j.stores.neo4j.whole import EntityReader
+    from gpart_neo4j.stores.neo4j.shard_record import ShardRecord
 
     watch, connection = Stopwatch(), context.database("a load").connection
     archive = Archive.open(Path(config.folder))
     archive.require_intact(config.shard)
-    manifest, rules = archive.manifest, KeyRules(archive.manifest["keys"])
-    identity = {
-        key: manifest[key] for key in ("source", "partitionProperty", "exportId", "exportedAt")
-    }
-    identity["shard"] = config.shard
-
+    named = ("source", "partitionProperty", "exportId", "exportedAt")
+    identity = {key: archive.manifest[key] for key in named} | {"shard": config.shard}
     with guarded(connection) as guard:
-        held = EntityReader(connection, shard.node_ids(connection), rules)
-        _require_same_shard(shard.record(connection), identity, len(held.ids), config.update)
-        held_nodes = hashes(held.nodes())
-        found = [(hashes([batch]), ids) for batch, ids, _, _ in held.relationships()]
-        held_links, link_ids = np.hstack([np.empty((2, 0), np.int64), *found])
-
-        listed = [
-            (digests(node.key for node in batch), hashes([batch]))
-            for batch in archive.batches(config.shard, Node)
-        ]
-        keys, wanted = np.hstack([np.empty((2, 0), np.int64), *listed])
-        changed = columns.surplus(wanted, held_nodes)
-        links = hashes(archive.batches(config.shard, Relationship))
-        gone = columns.surplus(held.keys, keys)
-        ids = np.append(held.ids[~gone], -1)[pd.Index(held.keys[~gone]).get_indexer(pd.Index(keys))]
-        old_links, new_links = (
-            columns.surplus(held_links, links),
-            columns.surplus(links, held_links),
-        )
-        counts = {
-            "nodes_created": int((ids < 0).sum()),
-            "nodes_updated": int((changed & (ids >= 0)).sum()),
-            "nodes_deleted": int(gone.sum()),
-            "relationships_created": int(new_links.sum()),
-            "relationships_deleted": int(old_links.sum()),
-        }
-        _require_consent(counts, config.update)
-
-        writer = shard.ShardWriter(connection, guard, identity)
-        writer.delete_relationships(link_ids[old_links])
-        writer.delete_nodes(held.ids[gone])
-        writer.strip_nodes(ids[changed & (ids >= 0)], [name for _, name in rules.rules])
-        position = pd.Index(keys).get_indexer
-        with progress.stage("Loading", int(changed.sum() + new_links.sum())) as advance:
-            for nodes in picked(archive.batches(config.shard, Node), changed):
-                rows = position(pd.Index(digests(node.key for node in nodes)))
-                ids[rows] = writer.put_nodes(nodes, ids[rows].tolist())
-                advance(len(nodes))
-            for batch in picked(archive.batches(config.shard, Relationship), new_links):
-                sources, _, targets, _ = zip(*batch, strict=True)
-                ends = (ids[position(pd.Index(end))].tolist() for end in (sources, targets))
-                writer.create_relationships(batch, *ends)
-                advance(len(batch))
-        writer.finish(manifest["schema"])
-    return ShardLoadResult(**counts, write_millis=watch.lap())
+        record = ShardRecord(connection)
+        _require_same_shard(record.fields, identity, len(shard.node_ids(connection)), config.update)
+        record.stop_earlier_load()
+        update = ShardUpdate(connection, guard, record, archive, config.shard)
+        update.require_harmless(config.discard_changes)
+        update.apply(identity)
+    changes = update.changes
+    return ShardLoadResult(
+        nodes_created=int(changes.new_nodes.sum()),
+        nodes_updated=int(changes.updated_nodes.sum()),
+        nodes_deleted=int(changes.deleted_nodes.sum()),
+        relationships_created=int(changes.new_relationships.sum()),
+        relationships_deleted=int(changes.deleted_relationships.sum()),
+        left_out=update.left_out,
+        write_millis=watch.lap(),
+    )
 
 
 def _require_same_shard(
@@ -124,16 +90,6 @@ def _require_same_shard(
         raise UsageError("the database holds this shard from another export. Pass `update`.")
     if loaded["exportedAt"] > identity["exportedAt"]:
         raise UsageError(f"the database holds a newer export, from {loaded['exportedAt']}.")
-
-
-def _require_consent(counts: Mapping[str, int], update: bool) -> None:
-    """Resuming only ever adds. Anything else would undo what someone did in the shard."""
-    lost = sum(count for name, count in counts.items() if not name.endswith("created"))
-    if lost and not update:
-        raise UsageError(
-            f"{lost:,} nodes or relationships in the database differ from the export. "
-            "Pass `update` to undo that."
-        )
 
 
 SHARD_LOAD = Operation("load", ShardLoadConfig, shard_load)

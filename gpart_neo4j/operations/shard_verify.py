@@ -1,24 +1,26 @@
 """`shard verify`: prove that an export equals its source, or a loaded shard its export."""
 
-import json
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, islice
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from gpart_neo4j import columns
-from gpart_neo4j.entities import KeyRules, Node, Relationship, digests
-from gpart_neo4j.operations.base import Context, Operation
+from gpart_neo4j.entities import Node, Relationship
+from gpart_neo4j.errors import UnreachableError
+from gpart_neo4j.operations.base import Context, LeftOut, Operation
 from gpart_neo4j.operations.keys import Config
 from gpart_neo4j.operations.summary import Summary
-from gpart_neo4j.sharding.comparison import hashes, picked
+from gpart_neo4j.sharding import examples
+from gpart_neo4j.sharding.comparison import joined, node_hashes, relationship_hashes
 from gpart_neo4j.stores.base import NodeSelection
 
-_SHOWN = 5
-
-Batches = Callable[[], Iterable[Sequence[Any]]]
+if TYPE_CHECKING:
+    from gpart_neo4j.stores.neo4j.definitions import Definition
 
 
 class ShardVerifyConfig(Config):
@@ -32,21 +34,53 @@ class ShardVerifyConfig(Config):
 
 class ShardVerifyResult(Summary):
     identical: bool
-    """Whether there is no difference."""
+    """Whether there is no difference, apart from what was left out."""
     node_count: int
-    """The nodes in the database."""
+    """The nodes that were compared in the database."""
     relationship_count: int
-    """The relationships in the database."""
+    """The relationships that were compared in the database."""
     difference_count: int
-    """The entities that only one side has. An edited one counts on both."""
+    """The entities, constraints and indexes that only one side has. An edited one counts twice."""
     differences: list[str]
     """The first few."""
+    left_out: list[LeftOut]
+    """What the source has and the export does not, each with a name and a reason."""
+
+
+@dataclass
+class _Side:
+    """One of the two graphs, which can be gone through more than once."""
+
+    name: str
+    nodes: Callable[[], Iterable[Sequence[Node]]]
+    relationships: Callable[[], Iterable[Sequence[Relationship]]]
+    schema: Sequence["Definition"]
+
+    def __post_init__(self) -> None:
+        self.node_hashes = joined(map(node_hashes, self.nodes()))
+        self.relationship_hashes = joined(map(relationship_hashes, self.relationships()))
+
+    def surplus(self, other: "_Side") -> tuple[int, list[str]]:
+        """How much only this side has, and the first few."""
+        nodes = columns.surplus(self.node_hashes, other.node_hashes)
+        links = columns.surplus(self.relationship_hashes, other.relationship_hashes)
+        schema = [each.statement for each in self.schema if not each.is_among(other.schema)]
+        shown = [
+            *examples.of_nodes(self.nodes(), nodes),
+            *examples.of_relationships(
+                self.relationships(), links, chain(self.nodes(), other.nodes())
+            ),
+            *schema[: examples.MAX_SHOWN],
+        ]
+        count = int(nodes.sum() + links.sum()) + len(schema)
+        return count, [f"only in the {self.name}: {text}" for text in shown]
 
 
 def shard_verify(context: Context, config: ShardVerifyConfig) -> ShardVerifyResult:
+    from gpart_neo4j.operations import shard_scope
     from gpart_neo4j.sharding.archive import Archive
     from gpart_neo4j.sharding.reassembly import Reassembly
-    from gpart_neo4j.stores.neo4j import nodes, shard
+    from gpart_neo4j.stores.neo4j import definitions, nodes, shard
     from gpart_neo4j.stores.neo4j.guard import guarded
     from gpart_neo4j.stores.neo4j.schema import Schema
     from gpart_neo4j.stores.neo4j.whole import EntityReader
@@ -55,63 +89,45 @@ def shard_verify(context: Context, config: ShardVerifyConfig) -> ShardVerifyResu
     manifest, number = archive.manifest, config.shard
     for each in range(archive.num_shards) if number is None else [number]:
         archive.require_intact(each)
-    with guarded(connection):
-        expected: list[Batches]
+    with guarded(connection) as guard:
+        schema = Schema.read(connection)
         if number is None:
             selection = NodeSelection(tuple(manifest["nodeLabels"] or ()), manifest["nodeQuery"])
-            ids = nodes.select(connection, Schema.read(connection), selection)
-            whole = Reassembly(archive)
-            expected, faults = [whole.nodes, whole.relationships], whole.faults()
+            ids = nodes.select(connection, schema, selection)
         else:
-            ids, faults = shard.node_ids(connection), []
-            expected = [
-                lambda: archive.batches(number, Node),
-                lambda: archive.batches(number, Relationship),
-            ]
-        reader = EntityReader(connection, ids, KeyRules(manifest["keys"]))
-        held: list[Batches] = [
-            reader.nodes,
-            lambda: (found[0] for found in reader.relationships()),
-        ]
+            ids = shard.node_ids(connection)
+        reader = EntityReader(connection, ids, archive.rules)
+        held_schema, undeclared = definitions.read(connection)
+        database = _Side("database", reader.nodes, reader.relationships_alone, held_schema)
 
-        count, sizes, shown = len(faults), [], list[tuple[str, Any]]()
-        for database, export in zip(held, expected, strict=True):
-            ours, theirs = hashes(database()), hashes(export())
-            sizes.append(len(ours))
-            for side, batches, extra in [
-                ("database", database, columns.surplus(ours, theirs)),
-                ("export", export, columns.surplus(theirs, ours)),
-            ]:
-                count += int(extra.sum())
-                shown += [
-                    (side, e) for e in islice(chain.from_iterable(picked(batches(), extra)), _SHOWN)
-                ]
-        names = _key_names([entity for _, entity in shown], chain(held[0](), expected[0]()))
+        if number is None:
+            whole, source_schema = Reassembly(archive), shard_scope.source_schema(archive)
+            export = _Side("export", whole.nodes, whole.relationships, source_schema)
+            faults = whole.faults()
+            left_out = shard_scope.merged(
+                shard_scope.not_exported(reader, schema),
+                shard_scope.listed(undeclared),
+                *(shard_scope.shard_schema(archive, n)[1] for n in range(archive.num_shards)),
+            )
+        else:
+            shard_schema, weakened = shard_scope.shard_schema(archive, number)
+            entities = partial(archive.nodes, number), partial(archive.relationships, number)
+            export, faults = _Side("export", *entities, shard_schema), []
+            left_out = [*shard_scope.as_recorded(archive), *weakened]
+
+        extra, extra_shown = database.surplus(export)
+        lacking, lacking_shown = export.surplus(database)
+        if not guard.holds():
+            raise UnreachableError("the server ended the check's transaction. Run it again.")
+    count = len(faults) + extra + lacking
     return ShardVerifyResult(
         identical=not count,
-        node_count=sizes[0],
-        relationship_count=sizes[1],
+        node_count=len(database.node_hashes),
+        relationship_count=len(database.relationship_hashes),
         difference_count=count,
-        differences=[*faults, *(f"only in the {side}: {_describe(e, names)}" for side, e in shown)],
+        differences=[*faults, *extra_shown, *lacking_shown],
+        left_out=left_out,
     )
-
-
-def _key_names(shown: list[Any], nodes: Iterable[Sequence[Node]]) -> dict[int, str]:
-    """The keys behind the digests that the shown relationships have as their ends."""
-    wanted = {end for e in shown if isinstance(e, Relationship) for end in (e.source, e.target)}
-    names = {}
-    for batch in nodes if wanted else ():
-        for digest, node in zip(digests(n.key for n in batch).tolist(), batch, strict=True):
-            if digest in wanted and node.key:
-                names[digest] = "{1}: {2!r}".format(*json.loads(node.key))
-    return names
-
-
-def _describe(entity: Node | Relationship, names: dict[int, str]) -> str:
-    if isinstance(entity, Node):
-        return f"({entity.labels} {entity.properties[:300]})"
-    source, target = (names.get(end, "no key") for end in (entity.source, entity.target))
-    return f"({source})-[{entity.type} {entity.properties[:300]}]->({target})"
 
 
 SHARD_VERIFY = Operation("verify", ShardVerifyConfig, shard_verify)

@@ -5,6 +5,7 @@ A column has one type, so entities go into one file for each combination of name
 
 import csv
 import json
+import re
 from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,11 +13,13 @@ from typing import Any
 
 from gpart_neo4j.entities import Node, Relationship, digests
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.sharding.archive import shard_folder
+from gpart_neo4j.sharding.folder import shard_folder
 
 _PLAIN = {bool: "boolean", int: "long", float: "double", str: "string"}
 _BUFFER_ROWS = 50_000
-_MOST_FILES = 1_000
+_MAX_FILES = 1_000
+_DEFAULT_READ_BUFFER = 4 * 2**20
+_OFFSET_WITH_SECONDS = re.compile(r"[+-]\d\d:\d\d:\d\d(\[|$)")
 
 
 class CsvWriter:
@@ -27,6 +30,7 @@ class CsvWriter:
         self._paths: list[dict[tuple[str, ...], Path]] = [{} for _ in self._folders]
         self._buffers: dict[Path, list[Any]] = defaultdict(list)
         self._buffered = 0
+        self._longest_row = [0] * num_shards
         files.callback(self._finish)
 
     def add(self, shard: int, entity: Node | Relationship) -> None:
@@ -48,11 +52,12 @@ class CsvWriter:
             cells[f"{name}:{type_name}"] = text
         paths, header = self._paths[shard], tuple(cells)
         if header not in paths:
-            if len(paths) == _MOST_FILES:
+            if len(paths) == _MAX_FILES:
                 raise _refusal("so many combinations of properties as in shard", shard)
             paths[header] = self._folders[shard] / f"{kind}-{len(paths)}.csv"
             self._buffers[paths[header]].append(header)
         self._buffers[paths[header]].append(tuple(cells.values()))
+        self._longest_row[shard] = max(self._longest_row[shard], len(entity.properties))
         self._buffered += 1 + len(entity.properties) // 500
         if self._buffered > _BUFFER_ROWS:
             self._flush()
@@ -66,8 +71,13 @@ class CsvWriter:
 
     def _finish(self) -> None:
         self._flush()
-        for folder, paths in zip(self._folders, self._paths, strict=True):
+        for folder, paths, longest in zip(
+            self._folders, self._paths, self._longest_row, strict=True
+        ):
             options = ["--strict=true", "--multiline-fields=true", "--input-encoding=UTF-8"]
+            # The buffer must hold a whole row. A row is hardly longer than its properties' JSON.
+            if 2 * longest > _DEFAULT_READ_BUFFER:
+                options.append(f"--read-buffer-size={2 * longest}")
             options += [f"--{path.name.partition('-')[0]}={path.name}" for path in paths.values()]
             (folder / "import.args").write_text("\n".join(options) + "\n", encoding="utf-8")
 
@@ -83,6 +93,8 @@ def _cell(value: Any, name: str) -> tuple[str, str]:
         ((kind, text),) = value.items()
         if kind in ("bytes", "vector"):
             raise _refusal(f"the {kind} in", name)
+        if _OFFSET_WITH_SECONDS.search(text):
+            raise _refusal(f"the seconds of the offset in {name!r}, which has", text)
         return kind, text
     if isinstance(value, str) and ("\0" in value or "\\" in value[-1:] or '\\"' in value):
         raise _refusal("a NUL, or a backslash before a quote or at the end, in", name)

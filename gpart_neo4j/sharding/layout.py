@@ -1,7 +1,7 @@
 """Which shard holds what."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,6 +52,16 @@ def role(node: Node) -> str:
     return (
         "proxies" if PROXY_LABEL in labels else "replicas" if REPLICA_LABEL in labels else "nodes"
     )
+
+
+def proxy_keys(nodes: Iterable[Node]) -> set[tuple[str, str]]:
+    """Each label that a proxy among the nodes has, paired with the property of its key."""
+    return {
+        (label, json.loads(node.key)[1])
+        for node in nodes
+        if role(node) == "proxies"
+        for label in json.loads(node.labels)
+    }
 
 
 def _stand_in(node: Node, label: str, properties: dict[str, object], home: int) -> Node:

@@ -2,60 +2,84 @@
 
 import json
 from collections.abc import Iterator
-from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from gpart_neo4j.entities import HOME_SHARD, Node, Relationship, digests
-from gpart_neo4j.graph import Integers
+from gpart_neo4j.graph import Integers, Mask
 from gpart_neo4j.sharding.archive import Archive
+from gpart_neo4j.sharding.comparison import joined
 from gpart_neo4j.sharding.layout import role
+
+_AT_HOME = -1
+
+
+class _ShardKeys(NamedTuple):
+    """All that is kept of a shard's nodes: the digests of their keys."""
+
+    owned: Integers
+    stand_ins: Integers
+    homes: Integers
+    """The shard that each proxy or replica names."""
+    is_replica: Mask
 
 
 class Reassembly:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        self._shards = range(archive.num_shards)
-        self._owned: list[Integers] = []
-        self._stand_ins: list[list[Node]] = []
-        for shard in self._shards:
-            self._stand_ins.append([])
-            self._owned.append(digests(self._own_keys(shard, self._stand_ins[-1])))
+        self._shards = [self._read_keys(shard) for shard in range(archive.num_shards)]
+        self._lacking_ends: set[int] = set()
 
     def nodes(self) -> Iterator[list[Node]]:
-        for shard in self._shards:
-            for batch in self._archive.batches(shard, Node):
+        for shard in range(len(self._shards)):
+            for batch in self._archive.nodes(shard):
                 yield [node for node in batch if role(node) == "nodes"]
 
     def relationships(self) -> Iterator[list[Relationship]]:
         """One between two replicas is on every shard, and counts where its source is at home."""
-        everywhere = set(self._replicated().tolist())
-        for shard, owned in zip(self._shards, self._owned, strict=True):
-            visitors = everywhere.difference(owned.tolist())
-            for batch in self._archive.batches(shard, Relationship):
+        import pandas as pd
+
+        # Of any two shards, at least one has a replica of each replicated node.
+        everywhere = set(joined(s.stand_ins[s.is_replica] for s in self._shards[:2]).tolist())
+        for shard, keys in enumerate(self._shards):
+            visitors = set(keys.stand_ins[keys.is_replica].tolist())
+            present = pd.Index(joined([keys.owned, keys.stand_ins])).unique()
+            for batch in self._archive.relationships(shard):
+                ends = pd.Index([r.source for r in batch] + [r.target for r in batch])
+                if (present.get_indexer(ends) < 0).any():
+                    self._lacking_ends.add(shard)
                 yield [r for r in batch if not (r.source in visitors and r.target in everywhere)]
 
     def faults(self) -> list[str]:
-        """What would keep a shard from standing alone, or a query from finding its way on."""
-        faults = []
-        for shard, stand_ins in enumerate(self._stand_ins):
-            named = digests(node.key for node in stand_ins)
-            ends, keys = self._archive.ends(shard), np.concatenate([self._owned[shard], named])
-            if not np.isin(ends, keys).all():
-                faults.append(f"shard {shard} has relationships whose ends it lacks")
-            home = np.array([json.loads(node.properties)[HOME_SHARD] for node in stand_ins])
-            if not all(np.isin(named[home == h], self._owned[h]).all() for h in np.unique(home)):
+        """What would keep a shard from standing alone, or a query from finding its way on.
+
+        Ask once `relationships` has been gone through.
+        """
+        faults = [
+            f"shard {shard} has relationships whose ends it lacks"
+            for shard in sorted(self._lacking_ends)
+        ]
+        owned = {shard: keys.owned for shard, keys in enumerate(self._shards)}
+        for shard, keys in enumerate(self._shards):
+            if not all(
+                np.isin(keys.stand_ins[keys.homes == home], owned.get(home, ())).all()
+                for home in np.unique(keys.homes).tolist()
+            ):
                 faults.append(f"shard {shard} has proxies that name the wrong home")
         return faults
 
-    def _replicated(self) -> Integers:
-        """Of any two shards, at least one has a replica of each replicated node."""
-        return digests(n.key for own in self._stand_ins[:2] for n in own if role(n) == "replicas")
+    def _read_keys(self, shard: int) -> _ShardKeys:
+        keys, homes, replicas = [], [], []
+        for batch in self._archive.nodes(shard):
+            roles = list(map(role, batch))
+            keys.append(digests(node.key for node in batch))
+            homes.append(np.fromiter(map(_home, batch, roles), np.int64))
+            replicas.append(np.array(roles) == "replicas")
+        key, home = joined(keys), joined(homes)
+        away = home != _AT_HOME
+        return _ShardKeys(key[~away], key[away], home[away], joined(replicas)[away] > 0)
 
-    def _own_keys(self, shard: int, stand_ins: list[Node]) -> Iterator[str]:
-        """The other nodes go to `stand_ins`."""
-        for node in chain.from_iterable(self._archive.batches(shard, Node)):
-            if role(node) == "nodes":
-                yield node.key
-            else:
-                stand_ins.append(node)
+
+def _home(node: Node, its_role: str) -> int:
+    return _AT_HOME if its_role == "nodes" else int(json.loads(node.properties)[HOME_SHARD])

@@ -1,27 +1,30 @@
 """A database that holds one shard, and the changes that bring it to an export's state."""
 
 import json
-import re
-import uuid
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpart_neo4j.entities import GENERATED_KEY, PROXY_LABEL, REPLICA_LABEL, Node, Relationship
-from gpart_neo4j.errors import GPartError, SupersededError, UnreachableError
+import numpy as np
+from neo4j.exceptions import ConstraintError
+
+from gpart_neo4j.entities import (
+    GENERATED_KEY,
+    PROXY_LABEL,
+    REPLICA_LABEL,
+    KeyRules,
+    Node,
+    Relationship,
+)
+from gpart_neo4j.errors import DatabaseError, GPartError
 from gpart_neo4j.graph import Integers
 from gpart_neo4j.stores.base import NodeSelection
-from gpart_neo4j.stores.neo4j import cypher, nodes, values
-from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
-from gpart_neo4j.stores.neo4j.connection import Connection, rows
-from gpart_neo4j.stores.neo4j.guard import Guard
+from gpart_neo4j.stores.neo4j import cypher, nodes, temporal, values
+from gpart_neo4j.stores.neo4j.connection import Connection
+from gpart_neo4j.stores.neo4j.keys import KeyedNodes, Keys
 from gpart_neo4j.stores.neo4j.schema import Schema
-
-FORMAT_VERSION = 1
-_RECORD = f"(s:{cypher.SHARD_LABEL})"
-_ROWS_PER_WRITE = 20_000
-_SCHEMA_STATEMENT = re.compile(r"CREATE (\w+ )*?(CONSTRAINT|INDEX) `")
+from gpart_neo4j.stores.neo4j.writer import BatchWriter
 
 
 def node_ids(connection: Connection) -> Integers:
@@ -31,90 +34,111 @@ def node_ids(connection: Connection) -> Integers:
     return nodes.select(connection, replace(schema, own_labels=own), NodeSelection())
 
 
-def record(connection: Connection) -> Mapping[str, Any]:
-    found = connection.read(f"MATCH {_RECORD} RETURN properties(s)")
-    if found and found[0][0]["formatVersion"] != FORMAT_VERSION:
-        raise GPartError("this shard was loaded by a newer gpart. Upgrade gpart.")
-    return found[0][0] if found else {}
+class ShardKeys(Keys):
+    """Keys for a write to check. A date or a time is text, which the driver cannot spoil."""
+
+    @classmethod
+    def of_exports(cls, rule_sets: Iterable[KeyRules]) -> "ShardKeys":
+        pairs = dict.fromkeys([*(p for own in rule_sets for p in own.rules), ("", GENERATED_KEY)])
+        return cls(tuple(((label,) if label else (), name) for label, name in pairs))
+
+    def expressions(self, node: str = "n") -> list[str]:
+        key, *rule = super().expressions(node)
+        as_text = f"CASE WHEN {temporal.is_temporal('k')} THEN toStringList([] + k) ELSE k END"
+        return [f"[k IN [{key}] | {as_text}][0]", *rule]
 
 
 class ShardWriter:
-    def __init__(self, connection: Connection, guard: Guard, identity: Mapping[str, Any]) -> None:
-        """Mark the shard as unfinished, and stop any earlier load."""
-        self._connection, self._guard, self._token = connection, guard, uuid.uuid4().hex
-        fields = {**identity, "formatVersion": FORMAT_VERSION, "token": self._token}
-        connection.write(f"MERGE {_RECORD} SET s += $fields, s.state = 'unfinished'", fields=fields)
+    """Changes a shard's nodes and relationships. Each changes whole, in one transaction.
 
-    def delete_relationships(self, ids: Integers) -> None:
-        self._each("MATCH ()-[r]->() WHERE id(r) = row DELETE r", ids.tolist())
+    A row is a position among the export's nodes. `position` gives the `held` node of each, or -1.
+    """
 
-    def delete_nodes(self, ids: Integers) -> None:
-        self._each("MATCH (n) WHERE id(n) = row DETACH DELETE n", ids.tolist())
+    def __init__(self, writer: BatchWriter, held: KeyedNodes, position: Integers) -> None:
+        self._writer, self._held = writer, held
+        self._nodes = KeyedNodes(
+            np.append(held.ids, -1)[position],
+            held.keys,
+            [np.append(column.astype(object), np.array(None))[position] for column in held.values],
+            np.zeros(len(position), np.bool_),
+        )
 
-    def strip_nodes(self, ids: Integers, keep: Sequence[str]) -> None:
-        """Leave only the keys, so that two nodes can swap the values of a unique property."""
-        kept = ", ".join(f".{cypher.quote(name)}" for name in dict.fromkeys([*keep, GENERATED_KEY]))
-        self._each(f"MATCH (n) WHERE id(n) = row SET n = n {{{kept}}}", ids.tolist())
+    def delete_relationships(self, ids: Integers, sources: Integers, targets: Integers) -> None:
+        """The ends are positions among the held nodes."""
+        self._write_all(
+            "MATCH ()-[r]->() WHERE id(r) = $ids[i] AND startNode(r) = a AND endNode(r) = b"
+            " DELETE r",
+            {"a": self._held[sources], "b": self._held[targets]},
+            lambda batch: {"ids": ids[batch].tolist()},
+        )
 
-    def put_nodes(self, batch: Sequence[Node], ids: Sequence[int]) -> list[int]:
-        """Replace the node of each id, or create one where that is -1. Return all their ids."""
-        groups: dict[tuple[str, bool], list[int]] = defaultdict(list)
-        for row, (node, known) in enumerate(zip(batch, ids, strict=True)):
-            groups[node.labels, known < 0].append(row)
-        result = list(ids)
-        for (listed, is_new), members in groups.items():
-            labels = "".join(f":{cypher.quote(name)}" for name in json.loads(listed))
-            find = (
-                "CREATE (n)" if is_new else "MATCH (n) WHERE id(n) = row[0] REMOVE n:$(labels(n))"
-            )
-            query = f"{find} SET n = row[1] {f'SET n{labels}' if labels else ''}"
-            data = [
-                [ids[row], values.decode_properties(batch[row].properties), row] for row in members
-            ]
-            for row, node_id in self._each(query, data, "[row[2], id(n)]"):
-                result[row] = node_id
-        return result
+    def delete_nodes(self, positions: Integers) -> None:
+        # Without DETACH, so that a relationship which someone has just added is not lost.
+        self._write_all("DELETE n", {"n": self._held[positions]})
+
+    def put_nodes(self, batch: Sequence[Node], rows: Integers, are_new: bool) -> None:
+        """Create the nodes, or replace the labels and properties of those that are there."""
+        for labels, members in _grouped(node.labels for node in batch).items():
+            texts = [batch[member].properties for member in members]
+            self._put_nodes(json.loads(labels), texts, rows[members], are_new)
+
+    def _put_nodes(
+        self, labels: Sequence[str], texts: Sequence[str], rows: Integers, are_new: bool
+    ) -> None:
+        # No constraint binds a node without labels, so a batch can swap unique values. The
+        # properties go too, since SET skips a value that it takes for equal, as -0.0 is to 0.0.
+        strip = (
+            "REMOVE n:$(labels(n)) SET n = {} WITH collect({i: i, n: n}) AS bare"
+            " UNWIND bare AS row WITH row.i AS i, row.n AS n"
+        )
+        properties = values.Assignment("n", texts)
+        relabel = "".join(f" SET n:{cypher.quote(name)}" for name in labels)
+        returned = ["$rows[i]", "id(n)", *self._nodes.keys.expressions()]
+        found = self._writer.write(
+            "Writing",
+            f"{'CREATE (n)' if are_new else strip} {properties.clause}{relabel}",
+            len(rows),
+            {} if are_new else {"n": self._nodes[rows]},
+            lambda batch: {"rows": rows[batch].tolist(), **properties.parameters(batch)},
+            returns=", ".join(f"collect({value}) AS c{i}" for i, value in enumerate(returned)),
+        )
+        _require_reached(sum(len(written[0]) for written in found), len(rows))
+        for written, ids, *keys in found:
+            self._nodes.ids[written] = ids
+            for column, held in zip(self._nodes.values, keys, strict=True):
+                column[written] = np.fromiter(held, object, len(held))
 
     def create_relationships(
-        self, batch: Sequence[Relationship], sources: Sequence[int], targets: Sequence[int]
+        self, batch: Sequence[Relationship], source_rows: Integers, target_rows: Integers
     ) -> None:
-        by_type = defaultdict(list)
-        for own, source, target in zip(batch, sources, targets, strict=True):
-            properties = {} if own.properties == "{}" else values.decode_properties(own.properties)
-            by_type[own.type].append([source, target, properties])
-        for name, data in by_type.items():
-            self._each(
-                "MATCH (a) WHERE id(a) = row[0] MATCH (b) WHERE id(b) = row[1]"
-                f" CREATE (a)-[r:{cypher.quote(name)}]->(b) SET r = row[2]",
-                data,
+        for name, members in _grouped(each.type for each in batch).items():
+            properties = values.Assignment("r", [batch[member].properties for member in members])
+            self._write_all(
+                f"CREATE (a)-[r:{cypher.quote(name)}]->(b) {properties.clause}",
+                {"a": self._nodes[source_rows[members]], "b": self._nodes[target_rows[members]]},
+                properties.parameters,
             )
 
-    def finish(self, schema: Sequence[str]) -> None:
-        for statement in schema:
-            # The manifest is only a file, and must not be a way to run any Cypher.
-            if not _SCHEMA_STATEMENT.match(statement):
-                raise GPartError(f"the manifest's schema holds something else: {statement[:60]!r}")
-            self._connection.write(statement)
-        self._each(f"MATCH {_RECORD} SET s.state = 'finished'", [0])
+    def _write_all(self, clause: str, matched: Mapping[str, KeyedNodes], *parameters: Any) -> None:
+        count = len(next(iter(matched.values())).ids)
+        found = self._writer.write("Writing", clause, count, matched, *parameters)
+        _require_reached(sum(reached for (reached,) in found), count)
 
-    def _each(self, query: str, data: Sequence[Any], returned: str = "null") -> list[Any]:
-        def write(tx: Transaction, span: Span) -> Any:
-            ((found,),) = rows(
-                tx, f"UNWIND $rows AS row {query} RETURN collect({returned})", rows=data[span.rows]
-            )
-            if not self._guard.holds():
-                raise UnreachableError("the server ended the load's transaction. Run it again.")
-            lock = f"MATCH {_RECORD} SET s.writtenAt = datetime() RETURN collect(s.token)"
-            if rows(tx, lock)[0][0] != [self._token]:
-                raise SupersededError("a newer load took over this shard, so this one stopped.")
-            return found
 
-        spans = Span.covering(0, len(data), _ROWS_PER_WRITE)
-        return [
-            row
-            for piece in self._connection.in_chunks("Writing", write, spans, write=True)
-            for row in piece
-        ]
+def breaks_a_constraint(error: DatabaseError) -> bool:
+    return isinstance(error.__cause__, ConstraintError)
+
+
+def _grouped(names: Iterable[str]) -> dict[str, list[int]]:
+    groups = defaultdict(list)
+    for position, name in enumerate(names):
+        groups[name].append(position)
+    return groups
+
+
+def _require_reached(reached: int, count: int) -> None:
+    if reached < count:
+        raise GPartError("nodes or relationships were deleted during the load. Run it again.")
 
 
 def composite_statements(num_shards: int, example: Node | None) -> str:

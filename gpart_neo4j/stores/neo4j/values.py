@@ -2,17 +2,22 @@
 
 import base64
 import json
-from collections.abc import Callable, Mapping
-from datetime import UTC
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import pytz
 from neo4j.spatial import CartesianPoint, Point, WGS84Point
-from neo4j.time import Date, DateTime, Duration, Time
+from neo4j.time import Duration
 from neo4j.vector import Vector
+
+from gpart_neo4j import columns
+from gpart_neo4j.stores.neo4j import temporal
 
 _PLAIN = (str, int, float, bool)
 _WGS84 = (4326, 4979)
+
+
+class UnspeltError(Exception):
+    """A date or a time came as the driver's own type. Ask again, through `temporal.spelt`."""
 
 
 def encode(value: Any) -> Any:
@@ -22,14 +27,8 @@ def encode(value: Any) -> Any:
     match value:
         case list():
             return value if not value or type(value[0]) in _PLAIN else list(map(encode, value))
-        case DateTime():
-            zone = getattr(value.tzinfo, "zone", None)
-            text = value.iso_format() + (f"[{zone}]" if zone else "")
-            return {"datetime" if value.tzinfo else "localdatetime": text}
-        case Date():
-            return {"date": value.iso_format()}
-        case Time():
-            return {"time" if value.tzinfo else "localtime": value.iso_format()}
+        case dict():
+            return value
         case Duration():
             total = value.seconds * 10**9 + value.nanoseconds
             seconds = f"{'-' * (total < 0)}{abs(total) // 10**9}.{abs(total) % 10**9:09}"
@@ -39,40 +38,51 @@ def encode(value: Any) -> Any:
             return {"point": f"{{srid: {value.srid}{axes}}}"}
         case Vector():
             return {"vector": f"{value.dtype.value} {_base64(value.raw())}"}
-    return {"bytes": _base64(value)}
+        case bytes() | bytearray():
+            return {"bytes": _base64(value)}
+    raise UnspeltError
 
 
-def may_be_utc(encoded: list[Any]) -> bool:
-    if not (encoded and isinstance(encoded[0], dict)):
-        return False
-    return any(item.get("datetime", "").endswith("[UTC]") for item in encoded)
+class Assignment:
+    """Cypher and parameters that give the entity of each row `i` exactly the properties in JSON."""
+
+    def __init__(self, variable: str, texts: Sequence[str]) -> None:
+        self._plain: list[dict[str, Any]] = []
+        self._temporal: list[list[Any]] = []
+        for text in texts:
+            self._add({} if text == "{}" else json.loads(text))
+        self.clause = f"SET {variable} = $plain[i]"
+        if any(self._temporal):
+            parsed = f"[t IN p[2] | {temporal.PARSED}]"
+            self.clause += (
+                f" FOREACH (p IN $temporal[i] | SET {variable}[p[0]] ="
+                f" CASE WHEN p[1] THEN {parsed} ELSE {parsed}[0] END)"
+            )
+        else:
+            self._temporal = []
+
+    def parameters(self, batch: slice) -> dict[str, Any]:
+        return {"plain": self._plain[batch], "temporal": self._temporal[batch]}
+
+    def _add(self, properties: dict[str, Any]) -> None:
+        spelt = []
+        for name, value in list(properties.items()):
+            is_list = type(value) is list
+            if type(value[0] if is_list and value else value) is not dict:
+                continue
+            items = [pair for item in columns.items(value) for pair in item.items()]
+            if items[0][0] in temporal.KINDS:
+                spelt.append([name, is_list, [list(temporal.Fields.of(*item)) for item in items]])
+                del properties[name]
+            else:
+                decoded = [_READERS[kind](text) for kind, text in items]
+                properties[name] = decoded if is_list else decoded[0]
+        self._plain.append(properties)
+        self._temporal.append(spelt)
 
 
-def decode_properties(text: str) -> dict[str, Any]:
-    return {name: _decode(value) for name, value in json.loads(text).items()}
-
-
-def _decode(value: Any) -> Any:
-    if isinstance(value, dict):
-        ((kind, text),) = value.items()
-        return _READERS[kind](text)
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        return list(map(_decode, value))
-    return value
-
-
-def _base64(content: bytes) -> str:
+def _base64(content: bytes | bytearray) -> str:
     return base64.b64encode(content).decode()
-
-
-def _datetime(text: str) -> DateTime:
-    """The offset decides the moment, so an hour that a zone has twice is not confused."""
-    moment, _, zone = text.rstrip("]").partition("[")
-    parsed = DateTime.from_iso_format(moment)
-    if zone:
-        return parsed.as_timezone(pytz.timezone(zone))
-    # pytz would turn an offset of zero into the zone UTC, which Cypher does not take as equal.
-    return parsed.replace(tzinfo=UTC) if parsed.tzinfo is pytz.UTC else parsed
 
 
 def _duration(text: str) -> Duration:
@@ -91,11 +101,6 @@ def _vector(text: str) -> Vector:
 
 
 _READERS: Mapping[str, Callable[[str], Any]] = {
-    "date": Date.from_iso_format,
-    "time": Time.from_iso_format,
-    "localtime": Time.from_iso_format,
-    "datetime": _datetime,
-    "localdatetime": _datetime,
     "duration": _duration,
     "point": _point,
     "vector": _vector,

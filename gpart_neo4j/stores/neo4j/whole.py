@@ -1,34 +1,58 @@
 """Reading whole nodes and relationships, one batch at a time."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from neo4j.exceptions import BrokenRecordError
 
-from gpart_neo4j import columns, progress
+from gpart_neo4j import progress
 from gpart_neo4j.entities import GENERATED_KEY, KeyRules, Node, Relationship, digests, dumps
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Indices, Integers
-from gpart_neo4j.stores.neo4j import nodes, relationships, values
+from gpart_neo4j.stores.base import NodeSelection
+from gpart_neo4j.stores.neo4j import cypher, nodes, relationships, temporal, values
 from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
 from gpart_neo4j.stores.neo4j.connection import Connection, rows
-from gpart_neo4j.stores.neo4j.keys import Keys
+from gpart_neo4j.stores.neo4j.generated_keys import remove_generated_keys as remove_generated_keys
+from gpart_neo4j.stores.neo4j.labels import NodeLabels
 from gpart_neo4j.stores.neo4j.schema import Schema
-
-RelationshipBatch = tuple[list[Relationship], Integers, Indices, Indices]
 
 _FIRST_BATCH, _LARGEST_BATCH, _BATCH_BYTES = 500, 40_000, 8_000_000
 
 
-class EntityReader:
-    """The nodes `ids`, and the relationships among them. A guard must keep the ids stable."""
+class RelationshipBatch(NamedTuple):
+    relationships: list[Relationship]
+    ids: Integers
+    source: Indices
+    """The positions of the sources among the reader's nodes."""
+    target: Indices
 
-    def __init__(self, connection: Connection, ids: Integers, rules: KeyRules) -> None:
+
+class EntityReader:
+    """The nodes `ids`, and the relationships among them. A guard must keep the ids stable.
+
+    With `make_key`, a node that has no key is read as if it had the one made from its id.
+    `datetime` is one of the spellings in `temporal`.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        ids: Integers,
+        rules: KeyRules,
+        make_key: Callable[[int], str] | None = None,
+        datetime: str = temporal.AS_INSTANT,
+    ) -> None:
         self._connection, self.ids, self._rules = connection, ids, rules
+        self._make_key = make_key
+        self._of_nodes, self._of_relationships = _Properties(datetime), _Properties(datetime)
         self.keys = np.zeros(len(ids), np.int64)
         """The digest of each node's key, once `nodes` has been gone through."""
+        self.type_counts = Counter[str]()
+        """The relationships of each type, once `relationships` has been gone through."""
 
     def nodes(self) -> Iterator[list[Node]]:
         """In the order of `ids`."""
@@ -37,7 +61,7 @@ class EntityReader:
             while start < len(self.ids):
                 span = Span(start, min(start + size, len(self.ids)))
                 pieces = self._connection.in_chunks("Reading nodes", self._read_nodes, [span])
-                batch = [node for piece in pieces for node in piece]
+                batch = [self._node(*found) for piece in pieces for found in piece]
                 self.keys[span.rows] = digests(node.key for node in batch)
                 yield batch
                 advance(len(batch))
@@ -45,102 +69,97 @@ class EntityReader:
                 start, size = span.stop, min(_LARGEST_BATCH, _BATCH_BYTES * len(batch) // held + 1)
 
     def relationships(self) -> Iterator[RelationshipBatch]:
-        """Batches, each with its relationships' ids and the numbers of their ends."""
+        self.type_counts.clear()
         if not len(self.ids):
             return
         number = relationships.Numbering(self.ids).number
         query = (
             "UNWIND $ids AS i MATCH (a)-[n]->(b)"
             " WHERE id(a) = i AND id(b) % $passes = $turn"
-            " RETURN collect(id(n)), collect(id(a)), collect(id(b)), collect(type(n)),"
-            " collect(properties(n))"
+            " RETURN collect(id(n)), collect(id(a)), collect(id(b)), collect(type(n))"
         )
 
         def read(tx: Transaction, chunk: relationships.Sources) -> RelationshipBatch:
             share = {"ids": chunk.ids.tolist(), "passes": chunk.passes, "turn": chunk.turn}
-            ((own, source_id, target_id, names, stored),) = rows(tx, query, **share)
+            own, source_id, target_id, names, stored = self._of_relationships.read(tx, query, share)
             source, target = number(np.array(source_id, int)), number(np.array(target_id, int))
             inside = np.flatnonzero(target >= 0)
-            properties = _encoded(tx, "()-[n]->()", own, stored)
             ends = (self.keys[end[inside]].tolist() for end in (source, target))
             batch = [
-                Relationship(a, names[i], b, dumps(properties[i]) if properties[i] else "{}")
+                Relationship(a, names[i], b, dumps(stored[i]) if stored[i] else "{}")
                 for i, a, b in zip(inside.tolist(), *ends, strict=True)
             ]
-            return batch, np.array(own, int)[inside], source[inside], target[inside]
+            ids = np.array(own, int)[inside]
+            return RelationshipBatch(batch, ids, source[inside], target[inside])
 
         chunks = relationships.by_source(self._connection, "", self.ids, _LARGEST_BATCH, 1)
         # A few at a time, so that the server works on one while this process unpacks another.
         for span in progress.track(Span.covering(0, len(chunks), 4), "Reading relationships"):
-            yield from self._connection.in_chunks("Reading", read, chunks[span.rows], threads=2)
+            for found in self._connection.in_chunks("Reading", read, chunks[span.rows], threads=2):
+                self.type_counts.update(each.type for each in found.relationships)
+                yield found
 
-    def give_keys(self) -> int:
-        """Store a random key on each node that has none, and count them."""
-        rules = (*self._rules.rules, ("", GENERATED_KEY))
-        keys = Keys(tuple(((label,) if label else (), name) for label, name in rules))
-        keyless = f"CASE WHEN {keys.expressions()[0]} IS NULL THEN true END"
-        (found,) = nodes.evaluate(self._connection, self.ids, [keyless], "Looking for keys")
-        lacking = self.ids[columns.present(found)]
-        key = f"n.{GENERATED_KEY}"
-        query = f"MATCH (n) WHERE id(n) IN $ids SET {key} = coalesce({key}, randomUUID())"
-        self._connection.in_chunks(
-            "Adding keys",
-            lambda tx, span: rows(tx, query, ids=lacking[span.rows].tolist()),
-            Span.covering(0, len(lacking), _LARGEST_BATCH // 2),
-            write=True,
-        )
-        return len(lacking)
+    def relationships_alone(self) -> Iterator[list[Relationship]]:
+        return (found.relationships for found in self.relationships())
 
-    def _read_nodes(self, tx: Transaction, span: Span) -> list[Node]:
+    def count_others(self, schema: Schema) -> tuple[Counter[str], Counter[str]]:
+        """The user's nodes by label, and the relationships by type, that were not read.
+
+        Nodes that have no label count under a blank one.
+        """
+        everyone = nodes.select(self._connection, schema, NodeSelection())
+        others = np.setdiff1d(everyone, self.ids, assume_unique=True)
+        found = NodeLabels.read(self._connection, schema, others, threads=1)
+        labels = Counter[str]()
+        for names, count in zip(found.sets, np.bincount(found.code).tolist(), strict=False):
+            labels.update(dict.fromkeys(names or [""], count))
+        types = Counter[str]()
+        if self.type_counts.total() < schema.relationship_count:
+            for name in schema.types:
+                query = f"MATCH ()-[r:{cypher.quote(name)}]->() RETURN count(r)"
+                types[name] = self._connection.value(query)
+        return +labels, types - self.type_counts
+
+    def _read_nodes(self, tx: Transaction, span: Span) -> list[tuple[int, list[str], Any]]:
         listed, parameters = nodes.id_list(self.ids[span.rows])
-        returned = "collect(id(n)), collect(labels(n)), collect(properties(n))"
-        query = f"MATCH (n) WHERE id(n) IN {listed} RETURN {returned}"
-        ((found, labels, stored),) = rows(tx, query, **parameters)
+        query = f"MATCH (n) WHERE id(n) IN {listed} RETURN collect(id(n)), collect(labels(n))"
+        found, labels, stored = self._of_nodes.read(tx, query, parameters)
         if len(found) < span.stop - span.start:
             raise GPartError("nodes were deleted while they were being read. Run again.")
-        own = _encoded(tx, "(n)", found, stored)
-        return [
-            Node(self._rules.key(labels[i], own[i]), _labels(*labels[i]), dumps(own[i]))
-            for i in np.argsort(found).tolist()
-        ]
+        return [(found[i], labels[i], stored[i]) for i in np.argsort(found).tolist()]
+
+    def _node(self, node_id: int, labels: Sequence[str], properties: dict[str, Any]) -> Node:
+        key = self._rules.key(labels, properties)
+        if not key and self._make_key:
+            properties[GENERATED_KEY] = self._make_key(node_id)
+            key = self._rules.key(labels, properties)
+        return Node(key, _labels(*labels), dumps(properties))
+
+
+class _Properties:
+    """Adds the properties of `n` to a query's answer, encoded.
+
+    Having the server spell dates and times costs a test of every value, so it begins only once
+    such a value has been met.
+    """
+
+    def __init__(self, datetime: str) -> None:
+        self._pairs = f"[k IN keys(n) | [k, {temporal.spelt('n[k]', datetime)}]]"
+        self._needs_spelling = False
+
+    def read(self, tx: Transaction, query: str, parameters: dict[str, Any]) -> list[Any]:
+        if not self._needs_spelling:
+            try:
+                ((*others, maps),) = rows(tx, f"{query}, collect(properties(n))", **parameters)
+                return [*others, [{k: values.encode(v) for k, v in own.items()} for own in maps]]
+            except (values.UnspeltError, BrokenRecordError):
+                self._needs_spelling = True
+        ((*others, pairs),) = rows(tx, f"{query}, collect({self._pairs})", **parameters)
+        return [*others, [{k: values.encode(v) for k, v in own} for own in pairs]]
 
 
 def key_rules(schema: Schema, key_property: str | None) -> KeyRules:
-    return KeyRules([("", key_property)] if key_property else schema.unique_keys)
-
-
-def schema_statements(connection: Connection) -> list[str]:
-    """What creates the database's constraints, and its other indexes."""
-    constraints = connection.read("SHOW CONSTRAINTS YIELD createStatement")
-    indexes = connection.read(
-        "SHOW INDEXES YIELD type, owningConstraint, createStatement"
-        " WHERE type <> 'LOOKUP' AND owningConstraint IS NULL RETURN createStatement"
-    )
-    named = r"^(CREATE (?:\w+ )*?(?:CONSTRAINT|INDEX) `(?:[^`]|``)*`)"
-    return [re.sub(named, r"\1 IF NOT EXISTS", text) for (text,) in [*constraints, *indexes]]
-
-
-def _encoded(
-    tx: Transaction, pattern: str, ids: Sequence[int], stored: Sequence[Mapping[str, Any]]
-) -> list[dict[str, Any]]:
-    """The driver gives `Z` and `Z[UTC]` alike, though they differ, so ask about those."""
-    encoded = [{name: values.encode(value) for name, value in own.items()} for own in stored]
-    doubtful = [
-        (node, name, items)
-        for node, own in zip(ids, encoded, strict=True)
-        for name, value in own.items()
-        if type(value) in (dict, list) and values.may_be_utc(items := columns.items(value))
-    ]
-    if doubtful:
-        query = (
-            f"UNWIND range(0, size($cells) - 1) AS i MATCH {pattern} WHERE id(n) = $cells[i][0]"
-            " RETURN collect([i, toStringList([] + n[$cells[i][1]])])"
-        )
-        for i, spelt in rows(tx, query, cells=[cell[:2] for cell in doubtful])[0][0]:
-            for item, text in zip(doubtful[i][2], spelt or (), strict=False):
-                if text.endswith("Z"):
-                    item["datetime"] = item["datetime"].removesuffix("[UTC]")
-    return encoded
+    return KeyRules.of([("", key_property)] if key_property else schema.unique_keys)
 
 
 @cache

@@ -1,0 +1,125 @@
+"""The `GPartShard` node: which shard a database holds, and what its loads wrote."""
+
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from gpart_neo4j.errors import GPartError, SupersededError
+from gpart_neo4j.stores.neo4j import cypher
+from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j.connection import Connection, rows
+from gpart_neo4j.stores.neo4j.definitions import Definition
+
+FORMAT_VERSION = 2
+_RECORD = f"(s:{cypher.SHARD_LABEL})"
+_CHUNK_LABEL = "GPartShardChunk"
+_CHUNK_BYTES = 2**21
+
+
+class ShardRecord:
+    """The record as one load sees it. Of two loads, the one whose token it holds may write."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._token = connection, uuid.uuid4().hex
+        self._saved: list[str] = []
+        self.fields: Mapping[str, Any] = self._first(
+            connection.read(f"MATCH {_RECORD} RETURN properties(s)")
+        )
+        """Empty if no load has begun."""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.fields.get("state") == "finished"
+
+    @property
+    def definitions(self) -> list[Definition] | None:
+        """The constraints and indexes that loads created. Version 1 does not say."""
+        statements = self.fields.get("schema")
+        return None if statements is None else list(map(Definition.parse, statements))
+
+    def contents(self) -> list[bytes]:
+        """What loads wrote, oldest first. Version 1 does not say, nor one that has lost a chunk."""
+        found = [self._load(token) for token in self.fields.get("contents", ())]
+        return found if list(map(len, found)) == self.fields.get("contentSizes") else []
+
+    def stop_earlier_load(self) -> None:
+        """Call it before reading the shard, so that what is read stays true."""
+        if self.fields and not self.is_finished:
+            query = f"MATCH {_RECORD} SET s.token = $token RETURN properties(s)"
+            self.fields = self._first(self._connection.write(query, token=self._token))
+
+    def claim(
+        self,
+        identity: Mapping[str, Any],
+        contents: Sequence[bytes],
+        definitions: Iterable[Definition],
+    ) -> None:
+        """Mark the shard as unfinished, with all that is written or about to be."""
+        self._saved = [self._save(content, number) for number, content in enumerate(contents)]
+        fields = {
+            **identity,
+            "formatVersion": FORMAT_VERSION,
+            "state": "unfinished",
+            "contents": self._saved,
+            "contentSizes": list(map(len, contents)),
+            "schema": [definition.statement for definition in definitions],
+        }
+        if not self._connection.write(
+            f"MERGE {_RECORD} SET s.writtenAt = datetime()"
+            " WITH s WHERE s.token IS NULL OR s.token IN [$seen, $token]"
+            " SET s += $fields, s.token = $token RETURN 1",
+            fields=fields,
+            seen=self.fields.get("token"),
+            token=self._token,
+        ):
+            raise _superseded()
+
+    def require_claim(self, tx: Transaction) -> None:
+        """The lock lasts until the commit, so no write of this load can land after a takeover."""
+        lock = f"MATCH {_RECORD} SET s.writtenAt = datetime() RETURN collect(DISTINCT s.token)"
+        if rows(tx, lock)[0][0] != [self._token]:
+            raise _superseded()
+
+    def change_schema(self, statements: Iterable[str]) -> None:
+        for statement in statements:
+            # One transaction cannot both write the record and change the schema.
+            self._connection.transact(self.require_claim, write=True)
+            self._connection.write(statement)
+
+    def finish(self, definitions: Iterable[Definition]) -> None:
+        """Only the last of the claimed contents is in the database now."""
+
+        def mark(tx: Transaction) -> None:
+            self.require_claim(tx)
+            rows(
+                tx,
+                f"MATCH {_RECORD} SET s.state = 'finished', s.schema = $schema,"
+                " s.contents = s.contents[-1..], s.contentSizes = s.contentSizes[-1..]",
+                schema=[definition.statement for definition in definitions],
+            )
+            query = f"MATCH (c:{_CHUNK_LABEL}) WHERE c.token <> $kept DELETE c"
+            rows(tx, query, kept=self._saved[-1])
+
+        self._connection.transact(mark, write=True)
+
+    def _save(self, content: bytes, number: int) -> str:
+        token = f"{self._token}-{number}"
+        query = f"MERGE (c:{_CHUNK_LABEL} {{token: $token, offset: $offset}}) SET c.bytes = $bytes"
+        for span in Span.covering(0, len(content), _CHUNK_BYTES):
+            self._connection.write(query, token=token, offset=span.start, bytes=content[span.rows])
+        return token
+
+    def _load(self, token: str) -> bytes:
+        query = f"MATCH (c:{_CHUNK_LABEL} {{token: $token}}) RETURN c.bytes ORDER BY c.offset"
+        return b"".join(chunk for (chunk,) in self._connection.read(query, token=token))
+
+    @staticmethod
+    def _first(found: Sequence[Sequence[Any]]) -> Mapping[str, Any]:
+        fields: Mapping[str, Any] = found[0][0] if found else {}
+        if fields and fields["formatVersion"] not in (1, FORMAT_VERSION):
+            raise GPartError("this shard was loaded by a newer gpart. Upgrade gpart.")
+        return fields
+
+
+def _superseded() -> SupersededError:
+    return SupersededError("another load took over this shard, so this one stopped.")
