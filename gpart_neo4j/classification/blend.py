@@ -23,6 +23,11 @@ class Blend:
     bias: Sequence[float]
 
     @classmethod
+    def plain(cls, count: int, num_classes: int) -> "Blend":
+        """The mean of `count` opinions, with nothing fitted."""
+        return cls([1 / count] * count, [0.0] * num_classes)
+
+    @classmethod
     def fit(cls, opinions: Sequence[Matrix], validation: Validation) -> "Blend":
         """Maximise the validation nodes' likelihood. An opinion that adds nothing gets weight 0."""
         stacked = np.stack(opinions).astype(float)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gpart_neo4j.graph import Graph, Integers
+from gpart_neo4j.graph import Column, Graph, Integers
 
 _SAMPLE_VALUES = 1_000_000
 _SAMPLE_NODES = (1_000, 20_000)
@@ -29,13 +29,24 @@ def sample(graph: Graph) -> tuple[Graph, int]:
     return _pooled(graph, np.arange(0, total, stride), graph.properties), stride
 
 
+def with_halo(graph: Graph, values: Column) -> Column:
+    """From a value for each of this rank's nodes, one for each node of `graph.with_halo()`."""
+    if graph.halo is None:
+        return values
+    theirs = graph.share.team.exchange([values[nodes] for nodes in graph.halo.sent])
+    return np.concatenate([values, *theirs])
+
+
 def _pooled(graph: Graph, nodes: Integers, names: Iterable[str]) -> Graph:
     share, rows, none = graph.share, graph.share.local(nodes), np.empty(0, np.int32)
+    keys = graph.key_digest
     return Graph(
         len(nodes),
         none,
         none,
         properties={name: share.pooled(graph.properties[name][rows], nodes) for name in names},
         labels={name: share.pooled(has[rows], nodes) for name, has in graph.labels.items()},
+        key_digest=None if keys is None else share.pooled(keys[rows], nodes),
+        focus_labels=graph.focus_labels,
         focus=share.pooled(graph.answered()[rows], nodes),
     )

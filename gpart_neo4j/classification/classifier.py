@@ -1,6 +1,6 @@
 """From a partly labelled graph to a classifier, and from a classifier to answers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -9,11 +9,14 @@ import numpy as np
 import torch
 
 from gpart_neo4j import devices, progress
-from gpart_neo4j.classification import metrics, portfolio
+from gpart_neo4j.classification import metrics, portfolio, requirements, screening
 from gpart_neo4j.classification.encoding.blocks import Features
 from gpart_neo4j.classification.encoding.features import FeatureEncoding
 from gpart_neo4j.classification.ensemble import Candidate, Ensemble
+from gpart_neo4j.classification.hashing import node_hashes
+from gpart_neo4j.classification.masking import Masking
 from gpart_neo4j.classification.relations import Detail, Relations
+from gpart_neo4j.classification.requirements import ALL_RELATIONSHIPS, Input, Requirement, Trial
 from gpart_neo4j.classification.scene import Scene
 from gpart_neo4j.classification.targets import Classes, Labels
 from gpart_neo4j.classification.task import Task
@@ -25,6 +28,8 @@ from gpart_neo4j.partitioning.goal import Goal
 _MOST_VALUES = 250_000_000
 # A value in a batch has its gradient, and the copies that normalisation and dropout keep.
 _BYTES_PER_VALUE = 32
+_MIN_KNOWN_TO_JUDGE = 20
+_MAX_ACCURACY_DROP = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,11 @@ class Plan:
     overrides: Mapping[str, Any] = field(default_factory=dict)
     """Fields of `Recipe` that the user set."""
     part: Indices | None = None
+    """The batches to train on, if the user gave them."""
+    num_parts: int | None = None
+    """Or how many to cut."""
+    is_kept: bool = True
+    """Whether the classifier will serve other graphs, and so must learn which inputs it needs."""
 
 
 @dataclass(frozen=True)
@@ -50,16 +60,66 @@ class Classifier:
     encoding: FeatureEncoding
     detail: Detail
     ensemble: Ensemble
+    masking: Masking
+    requirements: Sequence[Requirement] | None = None
+    """`None` where they were not measured, as in format 1."""
+    validation_accuracy: float | None = None
 
     def probabilities(self, graph: Graph, device: torch.device) -> Matrix:
-        """For any graph. If it has labels, those that training would have used are inputs."""
-        roll = self.task.roll(graph)
-        known = self.task.split(roll).train
-        y = self.classes.encode(self.task.target(roll)[known])
-        usable = slice(None) if self.classes.multi_label else y >= 0
+        """For any graph that has the inputs that matter. Its known classes are inputs too."""
+        gone = self.missing_inputs(graph)
+        graph = self.masking(graph)
+        self._require_inputs(graph, gone)
+        known, y = self.known(graph)
         x = self.encoding(graph, str(device))
-        scene = _scene(graph, x, self.detail, self.classes, known[usable], y[usable], device)
-        return self.ensemble.probabilities(scene)
+        scene = _scene(graph, x, self.detail, self.classes, known, y, self.task.seed, device)
+        probability = self.ensemble.probabilities(self.ensemble.opinions(scene))
+        if gone and self.requirements is None:
+            self._require_accuracy(scene, probability, gone)
+        return probability
+
+    def known(self, graph: Graph) -> tuple[Integers, Labels]:
+        """The nodes of all ranks whose classes are inputs to the answers, and those classes."""
+        roll = self.task.roll(graph)
+        nodes = self.task.known(roll)
+        y = self.classes.encode(self.task.target(roll)[nodes])
+        usable = slice(None) if self.classes.multi_label else y >= 0
+        return nodes[usable], y[usable]
+
+    def missing_inputs(self, graph: Graph) -> list[Input]:
+        """What training had, and no node of this graph has."""
+        inputs = requirements.inputs_of(self.encoding, self.detail.types)
+        if graph.labels.keys().isdisjoint(self.task.target_node_labels):
+            # In a graph that names its labels otherwise, there is no telling which are gone.
+            inputs = [one for one in inputs if one.kind != requirements.LABEL]
+        if self.ensemble.members[0].inputs.profile_mean[0] > 0:
+            inputs.append(ALL_RELATIONSHIPS)
+        return requirements.gone_from(self.masking(graph), inputs)
+
+    def _require_inputs(self, graph: Graph, gone: Sequence[Input]) -> None:
+        needed, nodes = self.requirements, graph.share.team.sum(graph.num_nodes)
+        if needed is None:
+            # Nothing says what matters, but all the properties or all the relationships must.
+            properties = [Input(requirements.PROPERTY, name) for name in self.encoding.properties]
+            needed = [Requirement(group, 1) for group in (properties, [ALL_RELATIONSHIPS]) if group]
+        if broken := [one for own in needed if own.is_broken(gone, nodes) for one in own.inputs]:
+            raise requirements.refusal(broken)
+
+    def _require_accuracy(self, scene: Scene, probability: Matrix, gone: Sequence[Input]) -> None:
+        """Without `requirements`, judge by the share of lost columns and by the known nodes."""
+        spans, _ = self.encoding.layout()
+        lost = sum(len(spans[one.name]) for one in gone if one.kind == requirements.PROPERTY)
+        is_harmed = 2 * lost > scene.x.shape[1]
+        if self.validation_accuracy is not None and scene.total_known >= _MIN_KNOWN_TO_JUDGE:
+            right = self.ensemble.decision(probability[scene.known]) == scene.y
+            hits = scene.team.sum(int((right if right.ndim == 1 else right.all(axis=1)).sum()))
+            usual, count = self.validation_accuracy, scene.total_known
+            slack = (
+                0 if is_harmed else _MAX_ACCURACY_DROP + 2 * (usual * (1 - usual) / count) ** 0.5
+            )
+            is_harmed = hits / count < usual - slack
+        if is_harmed:
+            raise requirements.refusal(gone)
 
     def answer(self, probability: Matrix) -> dict[str, Column]:
         decided = self.ensemble.decision(probability)
@@ -85,16 +145,19 @@ class Classifier:
 class Fitted:
     classifier: Classifier
     probability: Matrix
+    """What `Classifier.probabilities` gives for the training graph."""
     metric: str
     scores: dict[str, dict[str, Any]]
     """For each of train, validation and test that has nodes."""
     candidates: list[Candidate]
     judged: metrics.Judged
     """The test nodes or, where there are none, the last set that has some."""
+    relationship_types: list[str]
+    left_out: screening.Reasons
 
 
 def fit(graph: Graph, task: Task, plan: Plan, device: torch.device) -> Fitted:
-    """Only the last step, the report, looks at the test nodes' labels."""
+    """The test nodes' labels have no part in training, in any choice, or in a score's inputs."""
     share, roll = graph.share, task.roll(graph)
     sets, target = task.checked_split(roll), task.target(roll)
     classes = task.classes(roll, sets)
@@ -107,21 +170,22 @@ def fit(graph: Graph, task: Task, plan: Plan, device: torch.device) -> Fitted:
     validation = Validation(judges, classes.encode(target[judges]), metric, positive, share)
 
     with progress.stage("Encoding features"):
-        encoding = task.encoding(graph, sets)
+        screened = screening.screen(graph, task, sets)
+        graph = screened.masking(graph)
+        encoding, left_out = screening.fit_encoding(graph, screened, sets, task.text_model)
         x = encoding(graph, str(device))
     detail = Detail.of(graph)
-    scene = replace(_scene(graph, x, detail, classes, sets.train, y, device), part=plan.part)
+    scene = _scene(graph, x, detail, classes, sets.train, y, task.seed, device)
+    scene = replace(scene, part=scene.partitioner(plan.num_parts) if plan.num_parts else plan.part)
     held_out = share.local(sets.validation)
     propagates = plan.method == "auto" and portfolio.labels_are_near(scene, held_out)
     if plan.method == "auto":
         recipes = portfolio.automatic(plan.quality, scene, propagates, plan.overrides)
     else:
         recipes = [portfolio.single(plan.method, plan.paper, scene, plan.overrides)]
-    ensemble, probability, candidates = Ensemble.fit(
-        scene, recipes, propagates, validation, task.seed
-    )
+    ensemble, opinions, candidates = Ensemble.fit(scene, recipes, propagates, validation, task.seed)
 
-    scores = {}
+    scores, probability = {}, ensemble.probabilities(opinions)
     for name, nodes in sets._asdict().items():
         if len(nodes):
             given = share.pooled(probability[share.local(nodes)], nodes)
@@ -129,8 +193,48 @@ def fit(graph: Graph, task: Task, plan: Plan, device: torch.device) -> Fitted:
                 name, classes.encode(target[nodes]), ensemble.decision(given), given
             )
             scores[name] = metrics.report(classes, *judged[1:], positive, y)
-    classifier = Classifier(task, classes, named, encoding, detail, ensemble)
-    return Fitted(classifier, probability, metric, scores, candidates, judged)
+    task = replace(task, target_node_labels=graph.focus_labels)
+    classifier = Classifier(task, classes, named, encoding, detail, ensemble, screened.masking)
+    if plan.is_kept:
+        classifier = replace(
+            classifier,
+            requirements=_requirements(classifier, graph, scene, validation, opinions),
+            validation_accuracy=scores.get("validation", {}).get("accuracy"),
+        )
+    scene = replace(scene, **_own_labels(graph, *classifier.known(graph), task.seed))
+    probability = ensemble.probabilities(ensemble.opinions(scene, earlier=opinions))
+    types = screening.used_types(graph)
+    return Fitted(classifier, probability, metric, scores, candidates, judged, types, left_out)
+
+
+@progress.stage("Finding the inputs that matter")
+def _requirements(
+    classifier: Classifier,
+    graph: Graph,
+    scene: Scene,
+    validation: Validation,
+    opinions: Sequence[Matrix],
+) -> list[Requirement]:
+    """`opinions` are those on `scene`, the training nodes'."""
+    encoding, ensemble = classifier.encoding, classifier.ensemble
+
+    def without(inputs: Sequence[Input]) -> Trial:
+        found = opinions
+        if inputs:
+            properties, labels = (
+                [one.name for one in inputs if one.kind == kind]
+                for kind in (requirements.PROPERTY, requirements.LABEL)
+            )
+            reduced = replace(scene, x=encoding.without(scene.x, properties, labels))
+            if not properties:
+                structure = requirements.without_relationships(graph, inputs)
+                reduced = replace(reduced, relations=Relations(structure, classifier.detail))
+            found = ensemble.opinions(reduced, held_out_only=True)
+        logits = ensemble.logits([validation.pooled(opinion[validation.own]) for opinion in found])
+        return Trial(validation.losses(logits), validation.judge(logits)[1])
+
+    inputs = requirements.inputs_of(encoding, classifier.detail.types)
+    return requirements.find(graph, inputs, without)
 
 
 def _scene(
@@ -140,14 +244,28 @@ def _scene(
     classes: Classes,
     known: Integers,
     y: Labels,
+    seed: int,
     device: torch.device,
 ) -> Scene:
     """`known` and `y` are the whole graph's."""
     room = _MOST_VALUES
     if device.type == "cuda":
         room = min(room, devices.free_bytes(str(device)) // _BYTES_PER_VALUE)
-    own = (graph.share.local(known), graph.share.own(y, known))
-    return Scene(x, Relations(graph, detail), classes, *own, device, batcher(graph), room)
+    return Scene(
+        x,
+        Relations(graph, detail),
+        classes,
+        **_own_labels(graph, known, y, seed),
+        device=device,
+        partitioner=batcher(graph),
+        room=room,
+    )
+
+
+def _own_labels(graph: Graph, known: Integers, y: Labels, seed: int) -> dict[str, Any]:
+    """This rank's share of the known nodes, as fields of a `Scene`."""
+    own = graph.share.local(known)
+    return {"known": own, "y": graph.share.own(y, known), "hashes": node_hashes(graph, seed)[own]}
 
 
 def batcher(graph: Graph) -> Callable[[int], Indices]:

@@ -1,8 +1,7 @@
 """Several networks, and the label propagation on top of them, as one classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -40,6 +39,8 @@ class Ensemble:
     blend: Blend
     label_sets: LabelSets | None
     decision: Decision
+    prior: Sequence[float] | None
+    """Each class's share in training. Format 1 did not store it."""
 
     @classmethod
     def fit(
@@ -49,60 +50,123 @@ class Ensemble:
         propagates: bool,
         validation: Validation,
         seed: int,
-    ) -> tuple["Ensemble", Matrix, list[Candidate]]:
-        """The ensemble, its probabilities for every node, and what each opinion contributed."""
+    ) -> tuple["Ensemble", list[Matrix], list[Candidate]]:
+        """The ensemble, each opinion's logits for every node, and what each contributed."""
         fitted = [Member.fit(scene, r, validation, seed + i) for i, r in enumerate(recipes)]
         members, opinions, histories = map(list, zip(*fitted, strict=True))
-        names = [recipe.name for recipe in recipes]
+        names, prior = [recipe.name for recipe in recipes], scene.prior.tolist()
         if propagates:
-            opinions += scene.within_memory(partial(_propagated, opinions))
+            opinions += _propagated(scene, opinions, prior)
             names += _PROPAGATED
             histories += [[]] * len(_PROPAGATED)
         held_out = [validation.pooled(opinion[validation.own]) for opinion in opinions]
-        blend = Blend.fit(held_out, validation)
-        blended, label_sets = blend(held_out), None
-        if validation.multi_label:
-            label_sets = LabelSets.fit(
-                np.concatenate(scene.team.gather(scene.y)), blended, validation
-            )
-        decision = Decision.fit(
-            probabilities(label_sets(blended) if label_sets else blended, validation.multi_label),
-            validation.y,
-            scene.prior,
-            validation.metric,
-            validation.positive,
-        )
+        if all(recipe.paper for recipe in recipes):
+            blend, label_sets = Blend.plain(len(opinions), len(prior)), None
+            decision = Decision.plain(len(prior), validation.multi_label)
+        else:
+            blend, label_sets, decision = _calibration(scene, held_out, validation)
         scores = [validation.judge(opinion)[1] for opinion in held_out]
         candidates = list(map(Candidate, names, scores, blend.weights, histories))
-        ensemble = cls(members, propagates, blend, label_sets, decision)
-        return ensemble, ensemble._joined(opinions), candidates
+        return cls(members, propagates, blend, label_sets, decision, prior), opinions, candidates
 
-    def probabilities(self, scene: Scene) -> Matrix:
-        opinions = [member.logits(scene) for member in self.members]
-        if self.propagates:
-            opinions += scene.within_memory(partial(_propagated, opinions))
-        return self._joined(opinions)
+    def opinions(
+        self, scene: Scene, earlier: Sequence[Matrix] = (), held_out_only: bool = False
+    ) -> list[Matrix]:
+        """Each opinion's logits for every node. None has seen the node's own label.
 
-    def _joined(self, opinions: Sequence[Matrix]) -> Matrix:
+        `earlier` are the opinions on the same graph with other known labels, to save work.
+        `held_out_only` saves more, and spoils the rows of the known nodes.
+        """
+        count, weights = len(self.members), self.blend.weights
+        nothing = np.zeros((scene.num_nodes, len(scene.classes)), np.float32)
+        is_smoothed = self.propagates and weights[-1] > 0
+        opinions = []
+        for number, member in enumerate(self.members):
+            if not (weights[number] or is_smoothed):
+                opinions.append(nothing)
+            elif earlier and not member.recipe.sees_labels:
+                opinions.append(earlier[number])
+            else:
+                opinions.append(member.logits(scene))
+        if not self.propagates:
+            return opinions
+        # A neighbour's guess would hand a node's label back to it, if the network had seen that.
+        blind = [o for o, m in zip(opinions, self.members, strict=True) if not m.recipe.sees_labels]
+        return opinions + _propagated(
+            scene,
+            opinions,
+            self.prior or scene.prior.tolist(),
+            None if held_out_only else blind or [nothing],
+            weights[count:],
+        )
+
+    def logits(self, opinions: Sequence[Matrix]) -> Matrix:
         logits = self.blend(opinions)
-        logits = self.label_sets(logits) if self.label_sets else logits
-        return probabilities(logits, self.decision.multi_label)
+        return self.label_sets(logits) if self.label_sets else logits
+
+    def probabilities(self, opinions: Sequence[Matrix]) -> Matrix:
+        return probabilities(self.logits(opinions), self.decision.multi_label)
+
+
+def _calibration(
+    scene: Scene, held_out: Sequence[Matrix], validation: Validation
+) -> tuple[Blend, LabelSets | None, Decision]:
+    """All that is fitted to the opinions on the validation nodes."""
+    blend, label_sets = Blend.fit(held_out, validation), None
+    blended = blend(held_out)
+    if validation.multi_label:
+        label_sets = LabelSets.fit(np.concatenate(scene.team.gather(scene.y)), blended, validation)
+    decision = Decision.fit(
+        probabilities(label_sets(blended) if label_sets else blended, validation.multi_label),
+        validation.y,
+        scene.prior,
+        validation.metric,
+        validation.positive,
+    )
+    return blend, label_sets, decision
 
 
 @progress.stage("Propagating labels")
-def _propagated(opinions: Sequence[Matrix], scene: Scene) -> list[Matrix]:
-    scene = scene.for_whole_graph(8 * len(scene.classes))
-    multi_label, hood = scene.classes.multi_label, scene.neighborhood()
-    guess = probabilities(np.mean(opinions, axis=0), multi_label)
+def _propagated(
+    scene: Scene,
+    opinions: Sequence[Matrix],
+    prior: Sequence[float],
+    blind: Sequence[Matrix] | None = None,
+    weights: Sequence[float] = (1, 1),
+) -> list[Matrix]:
+    """The logits of `_PROPAGATED`, or zeros for one whose weight is 0.
 
-    def logits(probability: Tensor) -> Matrix:
-        softened = 0.99 * probability + 0.01 / (2 if multi_label else len(scene.classes))
-        result: Matrix = (softened.logit() if multi_label else softened.log()).cpu().numpy()
-        return result
+    Given the `blind` opinions, which saw no labels, the known nodes are answered a fold at a time.
+    Without them a known node is handed its own label.
+    """
+    multi_label, num_classes = scene.classes.multi_label, len(scene.classes)
 
-    known, y = scene.known_labels
-    smooth = propagation.correct_and_smooth(hood, known, y, torch.tensor(guess, device=y.device))
-    if not scene.total_known:
-        return [np.zeros_like(guess), logits(smooth)]
-    spread = propagation.label_propagation(hood, known, y, y.new_tensor(scene.prior))
-    return [logits(spread), logits(smooth)]
+    def attempt(scene: Scene) -> list[Matrix]:
+        scene = scene.for_whole_graph(8 * num_classes)
+        hood, (known, y) = scene.neighborhood(), scene.known_labels
+        hashes = torch.tensor(scene.hashes, device=y.device)
+
+        def spread(hidden: Tensor, _: Sequence[Matrix]) -> Tensor:
+            return propagation.label_propagation(hood, known, y, hidden, y.new_tensor(prior))
+
+        def smooth(hidden: Tensor, networks: Sequence[Matrix]) -> Tensor:
+            guess = y.new_tensor(probabilities(np.mean(networks, axis=0), multi_label))
+            return propagation.correct_and_smooth(hood, known, y, hidden, guess)
+
+        def logits(method: Callable[[Tensor, Sequence[Matrix]], Tensor]) -> Matrix:
+            probability = method(torch.zeros_like(hood.degree, dtype=torch.bool), opinions)
+            if blind is not None and scene.total_known:
+                for fold in propagation.folds(
+                    hood, known, hashes, hood.propagation.diffusion_folds
+                ):
+                    probability = method(fold, blind).where(fold, probability)
+            softened = 0.99 * probability + 0.01 / (2 if multi_label else num_classes)
+            result: Matrix = (softened.logit() if multi_label else softened.log()).cpu().numpy()
+            return result
+
+        return [
+            logits(spread) if weights[0] and scene.total_known else np.zeros_like(opinions[0]),
+            logits(smooth) if weights[1] else np.zeros_like(opinions[0]),
+        ]
+
+    return scene.within_memory(attempt)

@@ -16,10 +16,12 @@ from gpart_neo4j.classification.encoding.words import Sentences, Tags, Text
 from gpart_neo4j.classification.ensemble import Ensemble
 from gpart_neo4j.classification.inputs import Inputs
 from gpart_neo4j.classification.label_sets import LabelSets
+from gpart_neo4j.classification.masking import Masking, RelationshipPattern
 from gpart_neo4j.classification.member import Member
 from gpart_neo4j.classification.propagation_settings import Diffusion, PropagationSettings
 from gpart_neo4j.classification.recipe import Recipe
 from gpart_neo4j.classification.relations import Detail
+from gpart_neo4j.classification.requirements import Input, Requirement
 from gpart_neo4j.classification.targets import Classes
 from gpart_neo4j.classification.task import Task
 
@@ -33,6 +35,9 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
             "features": "encoding",
             "edgeSchema": "detail",
             "ensemble": "ensemble",
+            "masking": "masking",
+            "requirements": "requirements",
+            "validationAccuracy": "validation_accuracy",
         },
     ),
     "task": (
@@ -44,8 +49,17 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
             "reservedProperties": "reserved",
             "textModel": "text_model",
             "randomSeed": "seed",
+            "targetNodeLabels": "target_node_labels",
+            "relationshipTypes": "relationship_types",
         },
     ),
+    "masking": (Masking, {"properties": "properties", "relationships": "relationships"}),
+    "relationshipPattern": (
+        RelationshipPattern,
+        {"relationshipType": "type", "label": "label", "otherLabel": "other_label"},
+    ),
+    "requirement": (Requirement, {"anyOf": "inputs", "share": "share"}),
+    "input": (Input, {"kind": "kind", "name": "name"}),
     "classes": (Classes, {"values": "values", "multiLabel": "multi_label"}),
     "features": (FeatureEncoding, {"properties": "properties", "nodeLabels": "node_labels"}),
     "scaling": (
@@ -87,6 +101,7 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
             "correct": "correct",
             "smooth": "smooth",
             "folds": "folds",
+            "diffusionFolds": "diffusion_folds",
             "hops": "hops",
         },
     ),
@@ -99,6 +114,7 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
             "blend": "blend",
             "labelSets": "label_sets",
             "decision": "decision",
+            "classPrior": "prior",
         },
     ),
     "network": (Member, {"hyperparameters": "recipe", "inputs": "inputs", "weights": "weights"}),

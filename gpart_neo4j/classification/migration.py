@@ -61,6 +61,13 @@ _RENAMED: dict[str, tuple[str, dict[str, str]]] = {
 
 # For each type of format 2, what format 1 did not store, with the value that 0.1 worked by.
 _ADDED: dict[str, dict[str, Any]] = {
+    "classifier": {
+        "masking": {"type": "masking", "properties": {"entries": []}, "relationships": []},
+        "requirements": None,
+        "validationAccuracy": None,
+    },
+    "task": {"targetNodeLabels": [], "relationshipTypes": []},
+    "ensemble": {"classPrior": None},
     "scaling": {"clipLimit": 8},
     "times": {"cycleSeconds": [86_400, 604_800, 31_556_952]},
     "text": {"norm": 3, "maxCharacters": 20_000},
@@ -74,6 +81,7 @@ _ADDED: dict[str, dict[str, Any]] = {
             "correct": {"type": "diffusion", "alpha": 0.8, "steps": 10},
             "smooth": {"type": "diffusion", "alpha": 0.7, "steps": 10},
             "folds": 8,
+            "diffusionFolds": 4,
             "hops": [2, 3, 6],
         },
     },

@@ -21,6 +21,8 @@ class PropagationSettings:
     smooth: Diffusion = Diffusion(0.7, 10)
     """For its second half."""
     folds: int = 8
-    """Beyond its neighbours, a node sees only the labels outside its own fold."""
+    """Beyond its neighbours, a labelled node sees only the labels outside its own fold."""
+    diffusion_folds: int = 4
+    """The same for label propagation and Correct and Smooth, where a fold costs more."""
     hops: Sequence[int] = (2, 3, 6)
     """The distances, ascending, at which the mix of labels is an input."""

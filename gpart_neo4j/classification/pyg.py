@@ -1,6 +1,7 @@
 """A graph as PyTorch Geometric's `Data` or `HeteroData`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,15 @@ from torch_geometric.transforms import ToUndirected
 
 from gpart_neo4j import features
 from gpart_neo4j.classification.encoding.features import FeatureEncoding
+from gpart_neo4j.classification.masking import Masking
+from gpart_neo4j.classification.screening import screen
 from gpart_neo4j.classification.targets import Classes, labelled
 from gpart_neo4j.classification.task import Task
 from gpart_neo4j.graph import Column, Graph, Mask
 
 
 def to_data(graph: Graph, task: Task, identifiers: Mapping[str, Column], undirected: bool) -> Data:
+    graph, task = _screened(graph, task)
     everyone = np.ones(graph.num_nodes, np.bool_)
     data = Data(**_nodes(graph, task, identifiers, everyone), **_edges(graph))
     if undirected:
@@ -31,6 +35,7 @@ def to_hetero_data(
     graph: Graph, task: Task, identifiers: Mapping[str, Column], undirected: bool
 ) -> HeteroData:
     """A node's type is its labels joined by underscores. Each type has its own feature columns."""
+    graph, task = _screened(graph, task)
     has = np.array([*graph.labels.values()], np.bool_).reshape(-1, graph.num_nodes).T
     kinds, kind = np.unique(has, axis=0, return_inverse=True)
     names = ["_".join(np.array([*graph.labels], str)[row]) or "Node" for row in kinds]
@@ -48,6 +53,15 @@ def to_hetero_data(
         edges["edge_index"] = torch.from_numpy(position[edges["edge_index"].numpy()])
         data[names[source], (*graph.type_names, "to")[code], names[target]].update(edges)
     return ToUndirected(reduce="max")(data) if undirected else data
+
+
+def _screened(graph: Graph, task: Task) -> tuple[Graph, Task]:
+    """The properties that classify would learn from. Every selected relationship stays."""
+    sets = task.split(graph)
+    task.require_one_target(graph, sets)
+    screened = screen(graph, task, sets)
+    masking = Masking(screened.masking.properties)
+    return masking(graph), replace(task, feature_properties=screened.properties)
 
 
 def _edges(graph: Graph) -> dict[str, torch.Tensor]:
@@ -68,7 +82,7 @@ def _nodes(graph: Graph, task: Task, keys: Mapping[str, Column], members: Mask) 
         arrays["y"] = classes.encode(np.where(known, target, np.array(None)))[members]
         for name, nodes in zip(("train", "val", "test"), task.split(graph), strict=True):
             arrays[f"{name}_mask"] = np.isin(np.flatnonzero(members), nodes)
-    names = task.feature_names(graph, task.split(graph))
+    names = list(task.feature_properties or ())
     if (x := _features(graph.subgraph(members), names, task.text_model)).shape[1]:
         arrays["x"] = x
     for name, column in keys.items():

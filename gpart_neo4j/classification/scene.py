@@ -27,13 +27,15 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Scene:
-    """It holds the training nodes' labels and no others, so no other label can be an input."""
+    """It holds the `known` nodes' labels and no others, so no other label can be an input."""
 
     x: Features
     relations: Relations
     classes: Classes
     known: Integers
     y: Labels
+    hashes: Integers
+    """For each known node, the random number that puts it in a fold."""
     device: torch.device
     partitioner: Callable[[int], Indices]
     """Cuts the graph into so many parts, for a network that needs batches and was given none."""
@@ -87,7 +89,8 @@ class Scene:
 
     @cached_property
     def labels_further(self) -> Tensor:
-        return propagation.labels_further(self.neighborhood(), *self.known_labels)
+        hashes = torch.tensor(self.hashes, device=self.device)
+        return propagation.labels_further(self.neighborhood(), *self.known_labels, hashes)
 
     def neighborhood(self, detailed: bool = False, weighted: bool = False) -> Neighborhood:
         relations = self.relations

@@ -35,17 +35,22 @@ class Split(NamedTuple):
         return Split(*(nodes[nodes % stride == 0] // stride for nodes in self))
 
 
-def split(target: Column, eligible: Mask, given: Column | None, seed: int) -> Split:
-    """Follow the `given` split, or else draw a stratified one."""
+def split(target: Column, eligible: Mask, given: Column | None, hashes: Integers) -> Split:
+    """Follow the `given` split, or else draw a stratified one by the nodes' random `hashes`."""
     nodes = np.flatnonzero(eligible & labelled(target))
-    rng = np.random.default_rng(seed)
+    nodes = nodes[np.argsort(hashes[nodes], kind="stable")]
     if given is None:
-        role = _stratified(target[nodes], [_VALIDATION, _TEST], rng)
+        role = _stratified(target[nodes], [_TEST, _VALIDATION])
     else:
         role = _roles(given[nodes])
         if not (role == _VALIDATION).any():
-            role[role == _TRAIN] = _stratified(target[nodes[role == _TRAIN]], [_VALIDATION], rng)
-    return Split(*(nodes[role == wanted] for wanted in (_TRAIN, _VALIDATION, _TEST)))
+            role[role == _TRAIN] = _stratified(target[nodes[role == _TRAIN]], [_VALIDATION])
+    return Split(*(np.sort(nodes[role == wanted]) for wanted in (_TRAIN, _VALIDATION, _TEST)))
+
+
+def marked_test(given: Column) -> Mask:
+    """Which nodes the user's split holds out."""
+    return np.asarray(_roles(given) == _TEST)
 
 
 def _roles(given: Column) -> Integers:
@@ -60,15 +65,24 @@ def _roles(given: Column) -> Integers:
     return role
 
 
-def _stratified(target: Column, held_out: list[int], rng: np.random.Generator) -> Integers:
-    """Deal out each class evenly. Its first node always trains, so no class is lost."""
-    first_labels = [repr(columns.items(value)[:1]) for value in target]
-    stratum = np.unique(first_labels, return_inverse=True)[1]
-    order = np.lexsort((rng.random(len(target)), stratum))
-    dealt = np.diff(stratum[order], prepend=-1) == 0
-    role = np.full(len(target), _TRAIN)
-    for kind in held_out:
-        pool = order[dealt & (role[order] == _TRAIN)]
-        count = min(len(pool), max(1, round(_HELD_OUT_SHARE * len(target))))
-        role[pool[((np.arange(count) + 0.5) * len(pool) / max(1, count)).astype(int)]] = kind
+def _stratified(target: Column, held_out: list[int]) -> Integers:
+    """Hold out the first nodes of each class. Its last one always trains, so no class is lost.
+
+    The nodes come in random order. One more or less moves only those at the edge of a set.
+    """
+    classes = [[*map(repr, columns.items(value))] for value in target]
+    _, stratum, size = np.unique(
+        [repr(items[:1]) for items in classes], return_inverse=True, return_counts=True
+    )
+    rank = np.empty(len(target))
+    rank[np.argsort(stratum, kind="stable")] = np.arange(len(target))
+    quantile = (rank - (np.cumsum(size) - size)[stratum] + 0.5) / size[stratum]
+    last = {item: node for node, items in enumerate(classes) for item in items}
+    pool = np.argsort(quantile, kind="stable")
+    pool = pool[~np.isin(pool, list(last.values()))]
+    role, count = np.full(len(target), _TRAIN), max(1, round(_HELD_OUT_SHARE * len(target)))
+    # Where the pool runs short, validation is served first.
+    pool = pool[: count * len(held_out)][::-1]
+    for number, kind in enumerate(reversed(held_out)):
+        role[pool[number * count : (number + 1) * count]] = kind
     return role

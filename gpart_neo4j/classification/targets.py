@@ -40,6 +40,12 @@ class Classes:
                     f"{name!r} holds {columns.describe(value)}, but a class must be a string, an "
                     "integer, a boolean or a list of those."
                 )
+            if isinstance(value, float) and not value.is_integer():
+                raise UsageError(
+                    f"{name!r} holds {columns.describe(value)}, which is a measurement and not a "
+                    "class. Group its values into whole numbers or names, or choose another "
+                    "`target_property`."
+                )
         if len(values) < 2:
             only = f"only the class {columns.describe(values[0])}" if values else "no class"
             raise UsageError(

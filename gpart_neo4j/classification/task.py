@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
+from gpart_neo4j import columns
 from gpart_neo4j.classification import census
-from gpart_neo4j.classification.encoding import choice
-from gpart_neo4j.classification.encoding.features import FeatureEncoding
-from gpart_neo4j.classification.splits import Split, split
-from gpart_neo4j.classification.targets import Classes
+from gpart_neo4j.classification.hashing import node_hashes
+from gpart_neo4j.classification.masking import having
+from gpart_neo4j.classification.screening import screen
+from gpart_neo4j.classification.splits import Split, marked_test, split
+from gpart_neo4j.classification.targets import Classes, labelled
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Column, Graph
+from gpart_neo4j.graph import Column, Graph, Integers, Mask
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,10 @@ class Task:
     reserved: Sequence[str] = ()
     text_model: str | None = None
     seed: int = 0
+    target_node_labels: Sequence[str] = ()
+    """Those that the user named or, in a trained classifier, those that it learnt on."""
+    relationship_types: Sequence[str] = ()
+    """Those that the user named, which are used even if they leak."""
 
     def roll(self, graph: Graph) -> Graph:
         """All ranks' nodes, with what `target` and `split` need."""
@@ -33,7 +40,7 @@ class Task:
 
     def split(self, graph: Graph) -> Split:
         given = graph.properties.get(self.split_property or "")
-        return split(self.target(graph), graph.answered(), given, self.seed)
+        return split(self.target(graph), graph.answered(), given, node_hashes(graph, self.seed))
 
     def checked_split(self, graph: Graph) -> Split:
         sets = self.split(graph)
@@ -42,24 +49,46 @@ class Task:
             raise UsageError(
                 f"no target node has a {self.target_property!r}{marked} to learn from."
             )
+        self.require_one_target(graph, sets)
         return sets
 
     def classes(self, graph: Graph, sets: Split) -> Classes:
         """From the training nodes alone, so that no test label can shape the network."""
         return Classes.of(self.target(graph)[sets.train], self.target_property)
 
-    def feature_names(self, graph: Graph, sets: Split, stride: int = 1) -> list[str]:
-        if self.feature_properties is not None:
-            return list(self.feature_properties)
-        taken = {self.target_property, self.split_property, *self.reserved}
-        others = {name: column for name, column in graph.properties.items() if name not in taken}
-        return choice.usable(others, self.target(graph), sets.seen, stride)
+    def feature_names(self, graph: Graph, sets: Split) -> list[str]:
+        return screen(graph, self, sets).properties
 
-    def encoding(self, graph: Graph, sets: Split) -> FeatureEncoding:
-        graph, stride = census.sample(graph)
-        sets = sets.sampled(stride)
-        names = self.feature_names(graph, sets, stride)
-        not_held_out = np.ones(graph.num_nodes, np.bool_)
-        not_held_out[sets.test] = False
-        labels = choice.usable_labels(graph, self.target(graph), sets.seen)
-        return FeatureEncoding.fit(graph, names, labels, not_held_out, self.text_model)
+    def require_one_target(self, graph: Graph, sets: Split) -> None:
+        """Refuse labels that have a property's name in common, and neither a node nor a class."""
+        labels, target = graph.focus_labels, self.target(graph)
+        if self.target_node_labels or len(labels) < 2:
+            return
+        classes = {
+            name: {
+                columns.identity(item) for value in target[seen] for item in columns.items(value)
+            }
+            for name in labels
+            if len(seen := sets.seen[graph.labels[name][sets.seen]])
+        }
+        related = [
+            [bool(classes[a] & classes[b]) or having(graph, [a, b]).any() for a in classes]
+            for b in classes
+        ]
+        if len(classes) > 1 and connected_components(np.array(related))[0] > 1:
+            raise UsageError(
+                f"{self.target_property!r} has different classes on the labels "
+                f"{', '.join(map(repr, classes))}, so it may mean different things. Choose with "
+                "`target_node_labels`, or name them all there to learn one set of classes."
+            )
+
+    def target_nodes(self, graph: Graph) -> Mask:
+        """The nodes that get an answer, and the others of their kind, which nobody asked for."""
+        kinds = [having(graph, [name]) for name in self.target_node_labels] or [having(graph, [])]
+        return np.asarray(np.logical_or.reduce([graph.answered(), *kinds]))
+
+    def known(self, graph: Graph) -> Integers:
+        """The nodes whose classes are inputs to the answers: all but those marked as test."""
+        nodes = np.flatnonzero(self.target_nodes(graph) & labelled(self.target(graph)))
+        given = graph.properties.get(self.split_property or "")
+        return nodes if given is None else nodes[~marked_test(given[nodes])]

@@ -9,7 +9,7 @@ from scipy import special
 from gpart_neo4j.classification import metrics
 from gpart_neo4j.classification.decision import Decision
 from gpart_neo4j.classification.targets import Labels, indicators
-from gpart_neo4j.graph import Integers, Matrix
+from gpart_neo4j.graph import Floats, Integers, Matrix
 from gpart_neo4j.team import Share
 
 _FEWEST_POSITIVES = 50
@@ -53,10 +53,16 @@ class Validation:
 
     def loss(self, logits: Matrix) -> float:
         """The total negative log-likelihood."""
+        return float(self.losses(logits).sum())
+
+    def losses(self, logits: Matrix) -> Floats:
+        """Each node's negative log-likelihood."""
         y = indicators(self.y, logits.shape[1])
         if self.multi_label:
-            return -float(special.log_expit(np.where(y, logits, -logits)).sum(dtype=float))
-        return -float(special.log_softmax(logits, axis=1)[y].sum(dtype=float))
+            terms = special.log_expit(np.where(y, logits, -logits))
+        else:
+            terms = np.where(y, special.log_softmax(logits, axis=1), 0)
+        return np.asarray(-terms.sum(axis=1, dtype=float))
 
 
 def merit(loss: float, score: float) -> float:

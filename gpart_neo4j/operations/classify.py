@@ -12,12 +12,20 @@ from gpart_neo4j import columns, devices
 from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.graph import Column, Graph, Indices
 from gpart_neo4j.operations import footprints, models
-from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
-from gpart_neo4j.operations.estimates import Estimate
+from gpart_neo4j.operations.base import (
+    Context,
+    LeftOut,
+    NodeResult,
+    Operation,
+    Outcome,
+    SavedAs,
+    execute,
+)
+from gpart_neo4j.operations.estimates import Estimate, Needs
 from gpart_neo4j.operations.feature_keys import FeatureKeys, PredictionKeys
 from gpart_neo4j.operations.keys import ModelName, Name, Quality, RunKeys, TrainingKeys
 from gpart_neo4j.operations.predict import answer_figures
-from gpart_neo4j.stores.base import Request
+from gpart_neo4j.stores.base import Request, Size
 
 if TYPE_CHECKING:
     from gpart_neo4j.classification.classifier import Fitted
@@ -63,9 +71,21 @@ class ClassifyConfig(TrainingKeys, RunKeys, FeatureKeys, PredictionKeys):
         self.forbid_together("parts", "partition_property")
         return self
 
+    @property
+    def resolved_method(self) -> str:
+        return "graph-inception" if self.preset and self.method == "auto" else self.method
+
+    @property
+    def written(self) -> tuple[str, ...]:
+        return tuple(filter(None, [self.write_property, self.predicted_probability_property]))
+
     def training_request(self) -> Request:
-        written = (self.write_property, self.predicted_probability_property)
-        return self.feature_request(self.partition_property, unread=written)
+        return self.feature_request(self.partition_property, unread=self.written)
+
+    def footprint(self, size: Size) -> Needs:
+        return footprints.training(
+            size, self.resolved_method, self.quality, bool(self.preset), self.overrides("scales")
+        )
 
 
 @_spelt_twice
@@ -112,6 +132,8 @@ class ClassifyResult(NodeResult):
     """The classes that the training nodes have."""
     feature_properties: list[str]
     """The properties that were learnt from."""
+    relationship_types: list[str]
+    """The relationship types that were learnt from."""
     metric: str
     """What the choices were made by."""
     metrics: dict[str, Scores]
@@ -129,7 +151,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
     device_name = devices.resolve(config.device)
     if config.model_name:
         models.require_free(context.store, config.model_name, config.replace_model)
-    method = "graph-inception" if config.preset and config.method == "auto" else config.method
+    method = config.resolved_method
 
     def compute(graph: Graph) -> Outcome:
         from gpart_neo4j.classification.classifier import Plan, fit
@@ -141,28 +163,26 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
             metric=config.metric,
             positive_class=config.positive_class,
             overrides=config.overrides("scales", "dropout"),
-            part=_batches(graph, config),
+            part=_given_batches(graph, config),
+            num_parts=config.parts,
+            is_kept=is_kept,
         )
         with devices.using(device_name, config.concurrency, graph.num_nodes) as device:
             fitted = fit(
                 graph, config.task(config.random_seed, config.partition_property), plan, device
             )
         fields = _fields(fitted) | {"model_name": config.model_name}
+        classifier, probability = fitted.classifier, fitted.probability[graph.answered()]
+        # Naming a property would bring it back on the labels where it was hidden.
+        features = None if classifier.masking.properties else fields["feature_properties"]
         resolved = {
             "method": method,
             "device": device_name,
             "metric": fitted.metric,
-            "feature_properties": fields["feature_properties"] or config.feature_properties,
+            "feature_properties": features or config.feature_properties,
             "target_node_labels": graph.focus_labels or None,
         }
-        content = None
-        if config.model_name or destination:
-            content = _saved(fitted, config.model_copy(update=resolved)).to_bytes()
-        if (name := config.model_name) and content:
-            context.team.first(
-                lambda: context.store.models.save(name, content, config.replace_model)
-            )
-        classifier, probability = fitted.classifier, fitted.probability[graph.answered()]
+        content = _saved(fitted, config.model_copy(update=resolved)).to_bytes() if is_kept else None
 
         def figures(rows: Mapping[str, Column]) -> "Iterator[Figure]":
             from gpart_neo4j.report import classifiers
@@ -170,27 +190,43 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
             yield from classifiers.from_truth(classifier.classes.values, fitted.judged)
             yield from answer_figures(classifier, graph, probability, rows)
 
-        answer = classifier.answer(probability)
-        return Outcome(fields, answer, device_name, resolved, model=content, figures=figures)
+        return Outcome(
+            fields,
+            classifier.answer(probability),
+            device_name,
+            resolved,
+            model=content,
+            figures=figures,
+            saves=SavedAs(config.model_name, config.replace_model) if config.model_name else None,
+            left_out=_left_out(fitted, config),
+        )
 
     request = context.shared_out(config.training_request(), config.partition_property)
-    request = context.limited(request, footprints.training)
+    request = context.limited(request, config.footprint)
     destination = config.prediction_destination("classify")
+    is_kept = bool(config.model_name or destination)
     return execute(context, config, ClassifyResult, compute, request, destination)
 
 
-def _batches(graph: Graph, config: ClassifyConfig) -> Indices | None:
-    from gpart_neo4j.classification.classifier import batcher
+def _given_batches(graph: Graph, config: ClassifyConfig) -> Indices | None:
+    name = config.partition_property
+    return columns.as_parts(graph.properties[name], name) if name else None
 
-    if name := config.partition_property:
-        return columns.as_parts(graph.properties[name], name)
-    return batcher(graph)(config.parts) if config.parts else None
+
+def _left_out(fitted: "Fitted", config: ClassifyConfig) -> list[LeftOut]:
+    reasons = [(name, "this property was excluded") for name in config.exclude_properties or ()]
+    if config.feature_properties is None:
+        reasons += [(name, "this run writes it, so it was not read") for name in config.written]
+    if (name := config.partition_property) and name not in (config.feature_properties or ()):
+        reasons.append((name, "it holds the parts to train on"))
+    return [LeftOut(name=name, reason=reason) for name, reason in [*reasons, *fitted.left_out]]
 
 
 def _fields(fitted: "Fitted") -> dict[str, Any]:
     return {
         "classes": list(fitted.classifier.classes.values),
         "feature_properties": list(fitted.classifier.encoding.properties),
+        "relationship_types": fitted.relationship_types,
         "metric": fitted.metric,
         "metrics": fitted.scores,
         "candidates": [vars(candidate) for candidate in fitted.candidates],
@@ -219,7 +255,7 @@ def _saved(fitted: "Fitted", config: ClassifyConfig) -> SavedModel:
 
 
 def estimate_classify(context: Context, config: ClassifyConfig) -> Estimate:
-    return context.estimate(config.training_request(), footprints.training)
+    return context.estimate(config.training_request(), config.footprint)
 
 
 CLASSIFY = Operation("classify", ClassifyConfig, classify, estimate_classify, reports=True)

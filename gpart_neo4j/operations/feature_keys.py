@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import model_validator
 
+from gpart_neo4j.classification import LABEL_COLUMN
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.operations.keys import AnswerKeys, Name, Names, SubgraphKeys
 from gpart_neo4j.stores.base import Destination, Focus, Request
@@ -48,6 +49,7 @@ class FeatureKeys(SubgraphKeys):
         skipped = (*filter(None, unread), *(self.exclude_properties or ()))
         return replace(
             request,
+            optional_properties=(LABEL_COLUMN,) if target else (),
             all_but=skipped if named is None else None,
             excluded=tuple(self.exclude_properties or ()),
             focus=Focus(labels, target or ""),
@@ -60,9 +62,11 @@ class FeatureKeys(SubgraphKeys):
             target_property=self.target_property or "",
             split_property=self.split_property,
             feature_properties=self.named_features,
-            reserved=list(filter(None, reserved)),
+            reserved=[*filter(None, reserved), *(self.exclude_properties or ())],
             text_model=self.text_model,
             seed=seed,
+            target_node_labels=list(self.target_node_labels or ()),
+            relationship_types=list(self.relationship_types or ()),
         )
 
 

@@ -2,27 +2,27 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic.alias_generators import to_camel
 
 from gpart_neo4j import devices
 from gpart_neo4j.catalog import SavedModel
-from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Graph, Matrix
 from gpart_neo4j.operations import footprints, models
-from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
+from gpart_neo4j.operations.base import Context, LeftOut, NodeResult, Operation, Outcome, execute
 from gpart_neo4j.operations.estimates import Estimate
 from gpart_neo4j.operations.feature_keys import PredictionKeys
 from gpart_neo4j.operations.keys import ModelName, Name, Names, RunKeys, SubgraphKeys
-from gpart_neo4j.stores.base import Focus, Request
+from gpart_neo4j.stores.base import Focus, NodeSelection, Request
 
 if TYPE_CHECKING:
     from gpart_neo4j.classification.classifier import Classifier
     from gpart_neo4j.report.figures import Figure
 
 _NODE_KEYS = ("node_labels", "node_query", "target_node_labels")
-_RELATIONSHIP_KEYS = ("relationship_types", "relationship_query", "relationship_weight_property")
+_RELATIONSHIP_KEYS = ("relationship_types", "relationship_query")
 
 
 class SelectionKeys(SubgraphKeys):
@@ -47,8 +47,7 @@ class PredictResult(NodeResult):
 def predict(context: Context, config: PredictConfig) -> PredictResult:
     device_name = devices.resolve(config.device)
     saved = models.load(context.store, config.model_name, "classifier")
-    config = _selecting_as_trained(config, saved, context.store.has_labels)
-    classifier, request = prepare(context, config, saved)
+    config, classifier, request = _prepare_as_trained(context, config, saved)
 
     def compute(graph: Graph) -> Outcome:
         probability = apply(classifier, graph, device_name, config.concurrency)
@@ -58,10 +57,11 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
             device_name,
             {"device": device_name},
             model=saved.to_bytes(),
+            left_out=_left_out(classifier, graph),
             figures=lambda rows: answer_figures(classifier, graph, probability, rows),
         )
 
-    trained_on = saved.description.get("configuration", {}).get("partitionProperty")
+    trained_on = _trained(saved, "partition_property")
     request = context.shared_out(request, config.partition_property or trained_on)
     destination = config.prediction_destination("predict")
     return execute(context, config, PredictResult, compute, request, destination)
@@ -69,17 +69,25 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
 
 def estimate_predict(context: Context, config: PredictConfig) -> Estimate:
     saved = models.load(context.store, config.model_name, "classifier")
+    _, classifier, request = _prepare_as_trained(context, config, saved)
+    return context.estimate(request, partial(footprints.predicting, classifier=classifier))
+
+
+def _prepare_as_trained(
+    context: Context, config: PredictConfig, saved: SavedModel
+) -> tuple[PredictConfig, "Classifier", Request]:
+    """A label or type that only training named may be gone. The classifier says if that matters."""
+    given = config.request().names | {*(config.target_node_labels or ())}
     config = _selecting_as_trained(config, saved, context.store.has_labels)
-    return context.estimate(prepare(context, config, saved)[1], footprints.predicting)
+    classifier, request = prepare(context, config, saved)
+    return config, classifier, request.inheriting(given)
 
 
 def prepare(
     context: Context, keys: SelectionKeys, saved: SavedModel
 ) -> tuple["Classifier", Request]:
     """The classifier, and what it needs to read."""
-    from gpart_neo4j.classification import saving
-
-    classifier = saving.from_arrays(saved.arrays, saved.architecture)
+    classifier = _classifier(saved)
     for name in classifier.encoding.text_models:
         context.permissions.require_text_model(name)
     task = classifier.task
@@ -87,17 +95,15 @@ def prepare(
     request = replace(
         keys.request(with_types=True),
         optional_properties=tuple(filter(None, names)),
+        context=_context(keys, saved, classifier) if context.store.has_labels else (),
         focus=Focus(tuple(keys.target_node_labels or ()), ""),
     )
-    return classifier, context.limited(request, footprints.predicting)
+    footprint = partial(footprints.predicting, classifier=classifier)
+    return classifier, context.limited(request, footprint)
 
 
 def apply(classifier: "Classifier", graph: Graph, device_name: str, threads: int) -> Matrix:
-    """The probabilities of the nodes that get an answer."""
-    features = classifier.encoding.properties
-    if features and graph.properties.keys().isdisjoint(features):
-        names = ", ".join(map(repr, features))
-        raise UsageError(f"no selected node has any of the model's features: {names}.")
+    """The probabilities of the nodes that get an answer. Refuses if a needed input is gone."""
     with devices.using(device_name, threads, graph.num_nodes) as device:
         return classifier.probabilities(graph, device)[graph.answered()]
 
@@ -110,22 +116,69 @@ def answer_figures(
     return classifiers.from_answers(rows, graph.pooled_answers(classifier.certainty(probability)))
 
 
+def _classifier(saved: SavedModel) -> "Classifier":
+    from gpart_neo4j.classification import saving
+
+    classifier = saving.from_arrays(saved.arrays, saved.architecture)
+    if classifier.requirements is not None:
+        return classifier
+    # Format 1 has these in its description only.
+    return replace(
+        classifier,
+        task=replace(
+            classifier.task, target_node_labels=_trained(saved, "target_node_labels") or ()
+        ),
+        validation_accuracy=saved.description.get("accuracy", {}).get("validation"),
+    )
+
+
+def _trained(saved: SavedModel, key: str) -> Any:
+    """The value that a key had in training."""
+    return saved.description.get("configuration", {}).get(to_camel(key))
+
+
+def _context(
+    keys: SelectionKeys, saved: SavedModel, classifier: "Classifier"
+) -> tuple[NodeSelection, ...]:
+    """The nodes to read around those that get an answer, so that asking for fewer changes none."""
+    trained, named = {*(_trained(saved, "node_labels") or ())}, {*(keys.node_labels or ())}
+    met = {*classifier.task.target_node_labels, *classifier.encoding.node_labels}
+    # A model of a whole graph gets the whole graph, unless this one has labels of its own.
+    kinds = (trained or met) | named if trained or named - met else set()
+    around = NodeSelection(tuple(sorted(kinds)))
+    query = _trained(saved, "node_query")
+    return (NodeSelection(tuple(sorted(trained)), query), around) if query else (around,)
+
+
+def _left_out(classifier: "Classifier", graph: Graph) -> list[LeftOut]:
+    from gpart_neo4j.classification.requirements import ALL_RELATIONSHIPS
+
+    masking = classifier.masking
+    masked = [*masking.properties, *(str(pattern.type) for pattern in masking.relationships)]
+    reasons = dict.fromkeys(masked, "it is left out wherever training left it out")
+    for gone in classifier.missing_inputs(graph):
+        if gone != ALL_RELATIONSHIPS:  # Every result says when there are none.
+            reasons[gone.name] = f"training had this {gone.kind}, but the selection does not"
+    return [LeftOut(name=name, reason=reason) for name, reason in reasons.items()]
+
+
 def _selecting_as_trained(
     config: PredictConfig, saved: SavedModel, has_labels: bool
 ) -> PredictConfig:
     """Select the nodes as training did, unless told otherwise, and likewise the relationships."""
-    trained = saved.description.get("configuration", {})
     inherited: list[str] = []
     if has_labels:
         inherited += [] if config.changed("node_labels", "node_query") else _NODE_KEYS
-        inherited += [] if config.changed(*_RELATIONSHIP_KEYS[:2]) else _RELATIONSHIP_KEYS[:2]
-        targets = set(trained.get("targetNodeLabels", ()))
+        if not config.changed(*_RELATIONSHIP_KEYS):
+            inherited += ["relationship_types", "exclude_relationship_types"]
+            inherited += [] if config.exclude_relationship_types else ["relationship_query"]
+        targets = set(_trained(saved, "target_node_labels") or ())
         if not config.node_labels or targets & set(config.node_labels):
             inherited.append("target_node_labels")
     if not config.relationship_query:
         inherited.append("relationship_weight_property")
     given = config.model_dump(exclude_none=True)
-    return PredictConfig.parse({key: trained.get(to_camel(key)) for key in inherited} | given)
+    return PredictConfig.parse({key: _trained(saved, key) for key in inherited} | given)
 
 
 PREDICT = Operation("predict", PredictConfig, predict, estimate_predict, reports=True)

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from gpart_neo4j.classification.encoding.features import FeatureEncoding
+from gpart_neo4j.classification.screening import screen
 from gpart_neo4j.classification.task import Task
 from gpart_neo4j.errors import UsageError
 from tests.graphs import graph_of
@@ -108,8 +109,9 @@ def test_the_default_features_leave_out_what_gives_the_answer_away():
     )
     labels = {"Fraud": np.array(Y) == 1, "Shop": np.arange(300) % 2 == 0, "All": np.ones(300, bool)}
     task, graph = Task("y", "split"), replace(graph, labels=labels)
-    encoding = task.encoding(graph, task.split(graph))
-    assert [*encoding.properties, *encoding.node_labels] == ["price", "city", "Shop"]
+    screened = screen(graph, task, task.split(graph))
+    assert [*screened.properties, *screened.node_labels] == ["price", "city", "Shop"]
+    assert [name for name, _ in screened.left_out] == ["twin", "mark", "row", "uuid", "Fraud"]
 
 
 def test_a_text_model_knows_words_that_training_never_met():

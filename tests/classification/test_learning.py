@@ -106,7 +106,7 @@ def test_one_percent_of_fraud_is_not_answered_with_nobody(device):
 def test_probabilities_are_calibrated(device):
     graph = social(nodes=4500, affinity=0.3)
     fitted = fit(graph, TASK, FAST, device)
-    confidence = fitted.probability[TASK.split(graph).test].max(axis=1).mean()
+    confidence = fitted.judged.probability.max(axis=1).mean()
     assert confidence == pytest.approx(fitted.scores["test"]["accuracy"], abs=0.05)
 
 
@@ -120,7 +120,9 @@ def test_lists_are_predicted_as_lists(device):
     assert [*map(len, answer["predictedProbability"])] == [*map(len, answer["predictedClass"])]
 
 
-@pytest.mark.parametrize("values", [["b", "a"], [7, -1], [True, False], [1, "1"], [1, True]])
+@pytest.mark.parametrize(
+    "values", [["b", "a"], [7, -1], [True, False], [1, "1"], [1, True], [0.0, 1.0]]
+)
 def test_a_predicted_class_has_the_targets_type(device, values):
     y = np.arange(60) % 2
     graph = graph_of(60, [], y=[values[i] for i in y], x=noisy_features(y, 12, width=2))
@@ -137,7 +139,11 @@ def test_two_labelled_nodes_are_enough(device):
 
 @pytest.mark.parametrize(
     ("values", "message"),
-    [([True] * 80, "only the class True.*false"), (np.arange(80) / 7, "too many to be classes")],
+    [
+        ([True] * 80, "only the class True.*false"),
+        (np.arange(80.0), "too many to be classes"),
+        ([0.5, 1.0] * 40, "0.5, which is a measurement"),
+    ],
 )
 def test_a_target_that_cannot_be_learnt_is_refused(device, values, message):
     with pytest.raises(UsageError, match=message):

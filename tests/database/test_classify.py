@@ -102,3 +102,86 @@ def test_to_pyg_can_keep_labels_and_types_apart(gp, shop):
     assert customers.x[source].item() == 40
     assert products.nodeId[target] == shop.value("MATCH (p:Product {n: 7}) RETURN elementId(p)")
     assert data.validate()
+
+
+@pytest.fixture
+def market(db):
+    """Products that say little themselves, and buyers whose taste tells their kind."""
+    y, edges = communities(300, affinity=0.5, degree=2)
+    kinds = [None if i % 9 < 3 else "abc"[c] for i, c in enumerate(y)]
+    db.create(edges, "Product", kind=kinds, x=noisy_features(y, 0.5).tolist())
+    db.rows(
+        "MATCH (p:Product) CREATE (:Buyer {taste: toString(p.n % 3), code: p.n % 4})-[:BOUGHT]->(p)"
+        " SET p.code = 7919 * p.n"
+    )
+    db.rows("MATCH (p:Product) WHERE p.n < 40 SET p:Featured")
+    return db
+
+
+def answers(result):
+    return result.nodes.set_index(result.nodes.columns[0]).sort_index()
+
+
+@pytest.mark.one_server
+def test_leaks_stay_out_of_every_later_run_and_the_result_names_them(gp, market):
+    market.rows("CREATE CONSTRAINT FOR (p:Product) REQUIRE p.code IS UNIQUE")
+    market.rows(
+        "MATCH (p:Product) SET p.fee = CASE WHEN p.kind IS NULL THEN 0.0 ELSE 1 + p.n % 3 + p.x[7] / 9 END"
+        " WITH p WHERE p.kind IS NOT NULL MERGE (c:Category {name: p.kind}) CREATE (p)-[:IN]->(c)"
+    )
+    keys = {"exclude_properties": ["x"], "concurrency": 1, "device": "cpu"}
+    first = gp.classify(**QUICK, **keys, model_name="m", replace_model=True, write_property="guess")
+    reasons = {entry["name"]: entry["reason"] for entry in first.left_out}
+    assert reasons.keys() == {"x", "n", "code", "fee", "IN", "name", "guess"}
+    assert reasons["code"] == "on :Product nodes, it is the nodes' key"
+    assert "code" in first.feature_properties
+    assert "BOUGHT" in first.relationship_types
+    assert "IN" not in first.relationship_types
+    assert gp.classify(**first.configuration).nodes.equals(first.nodes)
+    market.rows("MATCH (p:Product), (c:Category {name: 'a'}) CREATE (p)-[:IN]->(c)")
+    assert gp.predict(model_name="m", concurrency=1, device="cpu").nodes.equals(first.nodes)
+    assert gp.sync().node_properties_written == 0
+
+
+@pytest.mark.one_server
+@pytest.mark.parametrize("selection", [{}, {"node_labels": ["Product", "Buyer"]}])
+def test_asking_for_fewer_nodes_changes_none_of_their_answers(gp, market, selection):
+    everyone = answers(gp.classify(**QUICK, **selection, model_name="m", device="cpu"))
+    market.rows("MATCH (p:Product) WHERE p.n >= 290 SET p:Late")
+    for keys, count in [
+        ({"target_node_labels": ["Featured"]}, 40),
+        ({"node_labels": ["Product"]}, 300),
+        ({"node_labels": ["Late"]}, 10),
+        ({"node_query": "MATCH (n:Product) WHERE n.n < 5 RETURN n"}, 5),
+    ]:
+        some = answers(gp.predict(model_name="m", device="cpu", **keys))
+        assert len(some) == count
+        assert some.equals(everyone.loc[some.index])
+    gp.predict(model_name="m", target_node_labels=["Featured"], write_property="guess")
+    assert gp.sync().node_properties_written == 0
+    assert market.value("MATCH (n) RETURN count(n.guess)") == 40
+
+
+@pytest.mark.one_server
+def test_predict_and_sync_refuse_once_the_context_that_matters_is_gone(gp, market):
+    gp.classify(**QUICK, node_labels=["Product", "Buyer"], model_name="m", write_property="guess")
+    market.rows("CREATE (:Product {new: true}) WITH 1 AS _ MATCH (p:Product) REMOVE p.x")
+    lone = gp.predict(model_name="m", node_query="MATCH (n {new: true}) RETURN n")
+    assert (len(lone.nodes), "x" in [entry["name"] for entry in lone.left_out]) == (1, True)
+    market.rows("MATCH (b:Buyer) DETACH DELETE b")
+    for run in (gp.sync, lambda: gp.predict(model_name="m")):
+        with pytest.raises(UsageError, match=r"'Buyer'.*'BOUGHT'.*'taste'"):
+            run()
+
+
+@pytest.mark.one_server
+def test_a_model_serves_a_graph_whose_labels_have_other_names(gp, market):
+    gp.classify(**QUICK, model_name="m")
+    market.rows("MATCH (p:Product) REMOVE p:Product SET p:Item")
+    market.rows("MATCH (b:Buyer) REMOVE b:Buyer SET b:Client CREATE (:Log)-[:OF]->(b)")
+    keys = {"node_labels": ["Item", "Client"], "target_node_labels": ["Item"]}
+    assert gp.predict(model_name="m", **keys, write_property="guess").node_count == 600
+    assert (
+        market.value("MATCH (p:Item) WHERE p.guess = ['a', 'b', 'c'][p.n % 3] RETURN count(p)")
+        > 240
+    )

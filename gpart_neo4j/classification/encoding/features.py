@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from gpart_neo4j import columns
 from gpart_neo4j.classification.encoding.blocks import Features, side_by_side
@@ -49,6 +50,26 @@ class FeatureEncoding:
                 for encoder in encoders
             ]
         return side_by_side(blocks)
+
+    def layout(self) -> tuple[dict[str, range], Features]:
+        """Each property's columns, which follow the labels', and the row of a node with nothing."""
+        none = np.empty(0, np.int32)
+        bare, spans, start = Graph(1, none, none), {}, len(self.node_labels)
+        for name, encoders in self.properties.items():
+            width = FeatureEncoding({name: encoders}, [])(bare).shape[1]
+            spans[name], start = range(start, start + width), start + width
+        return spans, self(bare)
+
+    def without(self, x: Features, properties: Sequence[str], labels: Sequence[str]) -> Features:
+        """`x` as if no node had these, at less cost than encoding it again."""
+        spans, bare = self.layout()
+        is_gone = np.zeros(x.shape[1], np.bool_)
+        is_gone[[self.node_labels.index(name) for name in labels]] = True
+        is_gone[[column for name in properties for column in spans[name]]] = True
+        if isinstance(x, np.ndarray):
+            return np.where(is_gone, sparse.csr_array(bare).toarray(), x)
+        filling = sparse.csr_array(bare * is_gone)[np.zeros(x.shape[0], np.int32)]
+        return sparse.csr_array(x * ~is_gone + filling)
 
 
 def _require_known_length(name: str, column: Column, encoders: Sequence[Encoder]) -> None:

@@ -1,0 +1,221 @@
+"""Inputs that were filled in along with the class, and so would raise the score and no answer.
+
+Such an input is blank, that is absent or constant, on nearly all the unlabelled target nodes. One
+that is merely distributed differently there, or that is sparse everywhere, is no leak.
+"""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.stats import hypergeom
+from sklearn.model_selection import cross_val_predict
+from sklearn.tree import DecisionTreeRegressor
+
+from gpart_neo4j import columns
+from gpart_neo4j.classification import LABEL_COLUMN, census
+from gpart_neo4j.classification.encoding import choice
+from gpart_neo4j.classification.encoding.features import FeatureEncoding
+from gpart_neo4j.classification.hashing import node_hashes
+from gpart_neo4j.classification.masking import RelationshipPattern, having
+from gpart_neo4j.classification.targets import labelled
+from gpart_neo4j.graph import Column, Graph, Integers, Mask
+
+_MAX_NODES = 20_000
+_MAX_TREE_NODES = 5_000
+_MAX_CLASSES = 50
+_MIN_UNLABELLED = 3
+_ENOUGH_UNLABELLED = 20
+_MAX_FILLED = 0.1
+_SIGNIFICANCE = 0.01
+_DECISIVE = 0.9
+
+
+@dataclass(frozen=True)
+class LeakTest:
+    """Compares the labelled with the unlabelled target nodes of one label. All ranks agree."""
+
+    graph: Graph
+    label: str | None
+    nodes: Integers
+    """A sample of both sorts, ascending, numbered in the whole graph."""
+    is_labelled: Mask
+    target: Column
+    """The classes of the labelled ones, which are training and validation nodes only."""
+
+    @classmethod
+    def per_label(
+        cls, graph: Graph, roll: Graph, target: Column, seen: Integers
+    ) -> "list[LeakTest]":
+        """`roll`, `target` and `seen` cover all ranks."""
+        is_seen = np.isin(np.arange(roll.num_nodes), seen)
+        alike = graph.share.pooled(_same_kind(graph, graph.share.own(is_seen)))
+        unlabelled = roll.answered() & ~labelled(target) & alike
+        order, tests = np.argsort(node_hashes(roll), kind="stable"), []
+        for label in graph.focus_labels or [None]:
+            members = having(roll, [label] if label else [])
+            sorts = [order[(sort & members)[order]][:_MAX_NODES] for sort in (is_seen, unlabelled)]
+            if len(sorts[0]):
+                nodes = np.sort(np.concatenate(sorts))
+                tests.append(
+                    cls(graph, label, nodes, is_seen[nodes], target[nodes[is_seen[nodes]]])
+                )
+        return tests
+
+    @property
+    def can_compare(self) -> bool:
+        """Whether there are unlabelled nodes enough to say anything."""
+        return bool(np.count_nonzero(~self.is_labelled) >= _MIN_UNLABELLED)
+
+    def is_leak(self, column: Column) -> bool:
+        """For a property or a label, with a value for each of this rank's nodes."""
+        return self._is_leak(column[self._rows], harmless_if_constant=True)
+
+    def leaking_relationships(self) -> Iterator[RelationshipPattern]:
+        """Each type as a whole, or else towards one label, as it may be honest towards others."""
+        graph, around = self.graph, self.graph.with_halo()
+        if around.type_code is None:
+            return
+        row = np.full(around.num_nodes, -1)
+        row[self._rows] = np.arange(len(self._rows))
+        near, far = row[np.r_[around.source, around.target]], np.r_[around.target, around.source]
+        near, far, code = near[near >= 0], far[near >= 0], np.tile(around.type_code, 2)[near >= 0]
+        # Sums of these are exact, so that equal sets of neighbours have equal sums.
+        identity = census.with_halo(graph, node_hashes(graph) >> 31)
+        far_labels = {name: census.with_halo(graph, graph.labels[name]) for name in self._kinds}
+
+        def leaks(ends: Integers) -> bool:
+            total = np.bincount(near[ends], identity[far[ends]], len(self._rows))
+            neighbours = np.where(total > 0, total, np.nan)
+            if self.can_compare:
+                return self._is_leak(neighbours, harmless_if_constant=False)
+            return choice.restates(self._pooled(neighbours)[self.is_labelled], self.target)
+
+        team, order = graph.share.team, np.argsort(code, kind="stable")
+        bounds = np.searchsorted(code[order], np.arange(len(graph.type_names) + 1))
+        for name, start, stop in zip(graph.type_names, bounds, bounds[1:], strict=False):
+            ends = order[start:stop]
+            if leaks(ends):
+                yield RelationshipPattern(name, self.label)
+                continue
+            for other, has in far_labels.items():
+                towards = has[far[ends]]
+                if team.any(towards.any()) and team.any(not towards.all()) and leaks(ends[towards]):
+                    yield RelationshipPattern(name, self.label, other)
+
+    def _is_leak(self, values: Column, harmless_if_constant: bool) -> bool:
+        if not self.can_compare:
+            return False
+        present, digest = self._pooled(columns.present(values)), self._pooled(_digests(values))
+        chances = [self._chance(filled) for filled in self._ways_to_be_filled(present, digest)]
+        chance = min((chance for chance in chances if chance is not None), default=None)
+        if chance is None:
+            return False
+        if harmless_if_constant and len(np.unique(digest[self.is_labelled])) == 1:
+            return False
+        unlabelled = int(np.count_nonzero(~self.is_labelled))
+        if unlabelled >= _ENOUGH_UNLABELLED:
+            # However little it tells, it cannot help these nodes, and its blanks would mislead.
+            # The mark of a rare class can be missing by chance, so it must be decisive.
+            return chance < _SIGNIFICANCE or self._explained(values) >= _DECISIVE
+        # A few new nodes that are still bare must not cost the model an honest input.
+        needed = _DECISIVE * (1 - unlabelled / _ENOUGH_UNLABELLED)
+        return chance < _SIGNIFICANCE and self._explained(values) >= needed
+
+    def _ways_to_be_filled(self, present: Mask, digest: Integers) -> Iterator[Mask]:
+        """A blank is no value, or the unlabelled nodes' commonest value, or either."""
+        yield present
+        distinct, counts = np.unique(digest[present & ~self.is_labelled], return_counts=True)
+        if counts.max(initial=0) > 1:
+            differs = digest != distinct[counts.argmax()]
+            yield from (differs, differs & present)
+
+    def _chance(self, filled: Mask) -> float | None:
+        """Fisher's p-value for so few filled unlabelled nodes. `None` if they are not few."""
+        known, unknown = filled[self.is_labelled], filled[~self.is_labelled]
+        if not known.any():
+            return None
+        # Where some class is mostly blank, the unlabelled nodes may just be mostly of that class.
+        blankest = (known @ self._y / self._y.sum(axis=0)).min(initial=1)
+        if unknown.mean() > min(_MAX_FILLED, max(blankest / 5, known.mean() / 20)):
+            return None
+        return float(hypergeom.cdf(unknown.sum(), len(filled), filled.sum(), len(unknown)))
+
+    def _explained(self, values: Column) -> float:
+        """The share of the classes' variance that a cross-validated tree explains."""
+        step = len(self.target) // _MAX_TREE_NODES + 1
+        column, y = self._pooled(values)[self.is_labelled][::step], self._y[::step]
+        none = np.empty(0, np.int32)
+        nodes = Graph(len(column), none, none, properties={"": column})
+        x = FeatureEncoding.fit(nodes, [""], [], nodes.answered(), None)(nodes)
+        if len(y) < 3 or not x.shape[1] or not y.var(axis=0).any():
+            return 0
+        tree = DecisionTreeRegressor(min_samples_leaf=2, random_state=0)
+        # Dealt in the order of their classes, so that each fold has some of a rare one.
+        fold = np.argsort(np.lexsort(y.T)) % 3
+        folds = [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(3)]
+        guess = cross_val_predict(tree, x, y, cv=folds).reshape(y.shape)
+        return float(1 - np.square(guess - y).mean() / y.var(axis=0).mean())
+
+    def _pooled(self, values: Column) -> Column:
+        return self.graph.share.pooled(values, self.nodes)
+
+    @cached_property
+    def _rows(self) -> Integers:
+        return self.graph.share.local(self.nodes)
+
+    @cached_property
+    def _y(self) -> Column:
+        """(labelled nodes, commonest classes) of zeros and ones."""
+        held = [[*map(columns.identity, columns.items(value))] for value in self.target]
+        common = Counter(item for items in held for item in items).most_common(_MAX_CLASSES)
+        return np.array([[item in items for item, _ in common] for items in held], np.float32)
+
+    @cached_property
+    def _kinds(self) -> list[str]:
+        """The labels that say what a neighbour is. Others on target nodes may follow the class."""
+        graph = self.graph
+        return [
+            name
+            for name, has in graph.labels.items()
+            if name in graph.focus_labels or not graph.share.team.any(has[graph.answered()].any())
+        ]
+
+
+def _same_kind(graph: Graph, is_seen: Mask) -> Mask:
+    """Where no label tells, which nodes are of the labelled ones' kind: papers, and not authors.
+
+    A node of another kind lacks their properties and relationships for an honest reason.
+    """
+    team, around = graph.share.team, graph.with_halo()
+    if team.any(any(not has.all() for has in graph.labels.values())):
+        return np.ones(graph.num_nodes, np.bool_)
+    if LABEL_COLUMN in graph.properties:
+        kind = _digests(graph.properties[LABEL_COLUMN])
+        return np.isin(kind, np.concatenate(team.gather(np.unique(kind[is_seen]))))
+    code = np.zeros_like(around.source) if around.type_code is None else around.type_code
+    # A role is one end of one type.
+    node, role = np.r_[around.source, around.target], np.r_[2 * code, 2 * code + 1]
+    node, role = node[node < graph.num_nodes], role[node < graph.num_nodes]
+    usual = np.concatenate(team.gather(np.unique(role[is_seen[node]])))
+    alike = np.ones(graph.num_nodes, np.bool_)
+    alike[node] = False
+    is_usual = np.isin(role, usual)
+    alike[node[is_usual]] = True
+    # No labelled node is at this end of a type that they have.
+    alike[node[~is_usual & np.isin(role ^ 1, usual)]] = False
+    return alike
+
+
+def _digests(column: Column) -> Integers:
+    """Equal for equal values, and for all missing ones."""
+    if column.dtype == object:
+        # `columns.digests` would spell out each number of an embedding.
+        short = (zlib.crc32(v.tobytes()) if isinstance(v, np.ndarray) else v for v in column)
+        column = np.fromiter(short, object, len(column))
+    digests, given = np.full(len(column), np.iinfo(np.int64).min), columns.present(column)
+    digests[given] = columns.digests(column[given])
+    return digests

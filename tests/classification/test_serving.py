@@ -1,0 +1,157 @@
+"""What a trained classifier's answers depend on, and when it refuses to give any."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy import special
+
+from gpart_neo4j.classification import saving
+from gpart_neo4j.classification.classifier import Plan, fit
+from gpart_neo4j.classification.task import Task
+from gpart_neo4j.errors import UsageError
+from tests.graphs import column, communities, graph_of, noisy_features
+
+CPU = torch.device("cpu")
+NODES = 900
+Y, EDGES = communities(NODES, affinity=0.7)
+ROLE = np.array(["train", "train", "train", "val", "val", "test", "", "none"])[np.arange(NODES) % 8]
+LONE = [0, 7]
+
+
+def having(graph, **properties):
+    """The graph with other properties. `None` removes one."""
+    changed = {**graph.properties, **properties}
+    return replace(graph, properties={k: v for k, v in changed.items() if v is not None})
+
+
+def with_edges(graph, keep):
+    return replace(graph, **graph.relationships(keep))
+
+
+@pytest.fixture(scope="module")
+def graph():
+    """SIMILAR and `x` tell the class. The few SEEN, and `noise`, do not."""
+    rng = np.random.default_rng(0)
+    edges = np.vstack([EDGES, rng.integers(NODES, size=(30, 2))])
+    kept = ~np.isin(edges, LONE).any(axis=1)
+    graph = graph_of(
+        NODES,
+        edges[kept],
+        y=np.where(ROLE == "none", None, Y),
+        split=np.where(ROLE == "none", None, ROLE),
+        x=noisy_features(Y, 1.5),
+        noise=rng.random(NODES),
+        sparse=np.where(rng.random(NODES) < 0.05, Y + rng.random(NODES), np.nan),
+    )
+    code = (np.arange(len(edges)) >= len(EDGES)).astype(np.int32)[kept]
+    return replace(
+        graph, type_names=("SIMILAR", "SEEN"), type_code=code, key_digest=np.arange(NODES)
+    )
+
+
+@pytest.fixture(scope="module")
+def fitted(graph):
+    return fit(graph, Task("y", "split"), Plan(quality="fast"), CPU)
+
+
+@pytest.fixture(scope="module")
+def model(fitted):
+    return saving.from_arrays(*saving.to_arrays(fitted.classifier))
+
+
+@pytest.fixture(scope="module")
+def everyone(model):
+    """The classifier with a say for every candidate."""
+    blend = replace(model.ensemble.blend, weights=[0.25] * 4)
+    return replace(model, ensemble=replace(model.ensemble, blend=blend))
+
+
+def relabelled(graph, nodes):
+    y = graph.properties["y"].copy()
+    y[nodes] = (Y[nodes] + 1) % 3
+    return having(graph, y=column(y.tolist()))
+
+
+def test_predict_repeats_the_answers_of_training(graph, fitted, model):
+    assert np.array_equal(model.probabilities(graph, CPU), fitted.probability)
+
+
+@pytest.mark.parametrize("role", ["train", "val", ""])
+def test_a_known_class_reaches_every_neighbour_and_never_its_own_node(graph, everyone, role):
+    before = everyone.probabilities(graph, CPU)
+    for node in np.flatnonzero(role == ROLE)[1:4]:
+        change = np.abs(everyone.probabilities(relabelled(graph, node), CPU) - before).max(axis=1)
+        around = {*graph.target[graph.source == node], *graph.source[graph.target == node]}
+        assert change[node] < 1e-6 < change[[*around - {node}]].min()
+
+
+def test_a_class_that_is_marked_as_test_reaches_no_answer(graph, everyone):
+    changed = relabelled(graph, ROLE == "test")
+    assert np.array_equal(everyone.probabilities(changed, CPU), everyone.probabilities(graph, CPU))
+
+
+def test_the_scores_hide_the_held_out_classes_that_the_answers_use():
+    """Nodes come in pairs of one class, so a node is right only if its partner's class is seen."""
+    y = np.repeat(np.random.default_rng(0).integers(4, size=600), 2)
+    graph = graph_of(1200, np.arange(1200), y=y)
+    fitted = fit(graph, Task("y"), Plan(quality="fast"), CPU)
+    assert fitted.scores["test"]["accuracy"] < 0.88
+    assert (fitted.probability.argmax(axis=1) == y).mean() > 0.99
+
+
+def test_deleting_lone_nodes_and_reordering_the_rest_changes_no_answer(graph, everyone):
+    order = np.random.default_rng(0).permutation(np.delete(np.arange(NODES), LONE))
+    position = np.zeros(NODES, np.int32)
+    position[order] = np.arange(len(order))
+    changed = replace(
+        graph,
+        num_nodes=len(order),
+        source=position[graph.source],
+        target=position[graph.target],
+        properties={name: values[order] for name, values in graph.properties.items()},
+        key_digest=graph.key_digest[order],
+    )
+    before = everyone.probabilities(graph, CPU)[order]
+    np.testing.assert_allclose(everyone.probabilities(changed, CPU), before, atol=1e-5)
+
+
+@pytest.mark.parametrize("is_measured", [True, False], ids=["format 2", "format 1"])
+def test_only_the_loss_of_an_input_that_matters_is_refused(graph, model, is_measured):
+    model = model if is_measured else replace(model, requirements=None)
+    with pytest.raises(UsageError, match="the property 'x'"):
+        model.probabilities(having(graph, x=None), CPU)
+    with pytest.raises(UsageError, match="any relationships"):
+        model.probabilities(with_edges(graph, graph.type_code < 0), CPU)
+    poorer = with_edges(having(graph, noise=None, sparse=None), graph.type_code == 0)
+    assert (model.probabilities(poorer, CPU).argmax(axis=1) == Y).mean() > 0.8
+    assert model.probabilities(graph.subgraph(np.arange(NODES) == 7), CPU).shape == (1, 3)
+
+
+def test_the_loss_of_one_type_that_matters_is_refused(graph, model):
+    with pytest.raises(UsageError, match="the relationship type 'SIMILAR'"):
+        model.probabilities(with_edges(graph, graph.type_code == 1), CPU)
+
+
+def test_the_loss_of_two_properties_that_stand_in_for_each_other_is_refused():
+    x = 5.0 * Y + np.random.default_rng(0).random(NODES)
+    graph = graph_of(NODES, [], y=Y, a=x, b=x + 1)
+    model = fit(graph, Task("y"), Plan(quality="fast"), CPU).classifier
+    with pytest.raises(UsageError, match="'a', the property 'b'"):
+        model.probabilities(having(graph, a=None, b=None), CPU)
+
+
+@pytest.mark.parametrize("is_list", [False, True], ids=["a rare class", "lists"])
+def test_the_paper_preset_fits_nothing_to_its_network(is_list):
+    y = [[c, 3] if c else [c] for c in Y.tolist()] if is_list else np.arange(NODES) % 15 == 0
+    graph = graph_of(NODES, EDGES, y=y, x=noisy_features(Y, 1))
+    fitted = fit(graph, Task("y"), Plan("gcn", paper=True, overrides={"epochs": 5}), CPU)
+    ensemble, logits = fitted.classifier.ensemble, np.random.default_rng(0).normal(size=(99, 4))
+    logits = logits[:, : len(fitted.classifier.classes)].astype(np.float32)
+    probability = ensemble.probabilities([logits])
+    plain = special.expit(logits) if is_list else special.softmax(logits, axis=1)
+    np.testing.assert_allclose(probability, plain, atol=1e-6)
+    assert np.array_equal(
+        ensemble.decision(probability), logits > 0 if is_list else logits.argmax(1)
+    )
