@@ -1,16 +1,17 @@
 """A team on `torch.distributed`, whose ranks torchrun has started."""
 
+import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from gpart_neo4j import wire
+from gpart_neo4j import devices, wire
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Halo
 from gpart_neo4j.team import Team
@@ -19,6 +20,11 @@ T = TypeVar("T")
 
 # A rank waits for the slowest one's read or write. One that has died is noticed at once.
 _PATIENCE = timedelta(hours=6)
+
+# The work goes through a group of our own, whose threads are joined when we drop it. The default
+# group's are not, since modules that torch imports late keep it as a default argument, and a thread
+# that is still releasing its last tensors when the interpreter exits aborts the process.
+_group: "dist.ProcessGroup | None" = None
 
 
 class _Ranks(Team):
@@ -37,17 +43,27 @@ class _Ranks(Team):
 
 @contextmanager
 def joined() -> Iterator[Team]:
-    has_gpu = torch.cuda.is_available() and dist.is_nccl_available()
-    dist.init_process_group("cpu:gloo,cuda:nccl" if has_gpu else "gloo", timeout=_PATIENCE)
+    """This process's team. Under `device: auto`, either all its ranks use a GPU or none does."""
+    global _group
+    dist.init_process_group("gloo", timeout=_PATIENCE)
     try:
-        yield _Ranks()
+        team = _Ranks()
+        on_cpu = team.any(devices.resolve("auto") == "cpu" or not dist.is_nccl_available())
+        backend = "gloo" if on_cpu else "cpu:gloo,cuda:nccl"
+        _group = cast("dist.ProcessGroup", dist.new_group(backend=backend, timeout=_PATIENCE))
+        with devices.auto_meaning_cpu() if on_cpu else nullcontext():
+            yield team
     finally:
+        gc.collect()  # DistributedDataParallel holds the group, from within a reference cycle.
         dist.destroy_process_group()
+        _group = None
 
 
 def synchronized(network: nn.Module, team: Team) -> nn.Module:
     """The network, with the first rank's weights and with gradients averaged over all ranks."""
-    return nn.parallel.DistributedDataParallel(network) if team.size > 1 else network
+    if team.size == 1:
+        return network
+    return nn.parallel.DistributedDataParallel(network, process_group=_group)
 
 
 def with_halo(x: Tensor, halo: Halo) -> Tensor:
@@ -59,7 +75,7 @@ def with_halo(x: Tensor, halo: Halo) -> Tensor:
 def _swap(rows: Tensor, sent: list[int], received: list[int]) -> Tensor:
     arrived = rows.new_empty(sum(received), *rows.shape[1:])
     try:
-        dist.all_to_all_single(arrived, rows.contiguous(), received, sent)
+        dist.all_to_all_single(arrived, rows.contiguous(), received, sent, _group)
     except RuntimeError as error:
         raise GPartError("another rank has stopped, so this one does too.") from error
     return arrived

@@ -1,11 +1,13 @@
 """Several gloo ranks on graphs in files, and the pieces that they are built on."""
 
 import json
+import sys
 from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -29,6 +31,41 @@ def stop(graph, x, *rest):
 classifier._scene = stop
 main()
 """
+
+# From the last exchanges on, gloo's threads run only when nothing else wants their core.
+STARVED_THREADS = """
+import os
+from pathlib import Path
+from gpart_neo4j.cli import main
+from gpart_neo4j.graph import Graph
+
+def starving(graph, totals=Graph.totals):
+    cores = sorted(os.sched_getaffinity(0))
+    for thread in Path("/proc/self/task").iterdir():
+        os.sched_setaffinity(int(thread.name), {cores[int(os.environ["RANK"]) % len(cores)]})
+        if "runloop" in (thread / "comm").read_text():
+            os.sched_setscheduler(int(thread.name), os.SCHED_IDLE, os.sched_param(0))
+    return totals(graph)
+
+Graph.totals = starving
+main()
+"""
+
+# As if the ranks were on two machines, of which only the first has a GPU.
+ONE_RANK_HAS_A_GPU = """
+import os
+from gpart_neo4j import devices
+from gpart_neo4j.cli import main
+
+if os.environ["RANK"] == "0":
+    devices._has_cuda_driver = lambda: True
+    devices.choose = lambda *_: "cuda:0"
+else:
+    devices._has_cuda_driver = lambda: False
+main()
+"""
+SHORT_RUN = ["--target-property", "y", "--partition-property", "part", "--method", "sage"]
+SHORT_RUN += ["--epochs", 2]
 
 
 def team_of(size):
@@ -112,6 +149,22 @@ def test_each_of_two_ranks_holds_half_of_the_features(tmp_path):
     words = ["classify", "--graph", graph, "--target-property", "y", "--partition-property", "part"]
     held = [json.loads(line) for line in torchrun(*words, program=[script]).stdout.split()]
     assert held == [pytest.approx(600 * 64 * 4 * 2 / 2, rel=0.05)] * 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's scheduler")
+def test_ranks_exit_cleanly_when_gloos_threads_lag_behind(folder, tmp_path):
+    (script := tmp_path / "starved.py").write_text(STARVED_THREADS)
+    assert result_of("classify", "--graph", folder, *SHORT_RUN, program=[script])["nodeCount"]
+
+
+def test_under_auto_all_ranks_use_the_cpu_if_one_has_no_gpu(folder, tmp_path):
+    (script := tmp_path / "mixed.py").write_text(ONE_RANK_HAS_A_GPU)
+    assert result_of("classify", "--graph", folder, *SHORT_RUN, program=[script])["device"] == "cpu"
+
+
+@pytest.mark.skipif(torch.cuda.device_count() != 1, reason="it needs exactly one GPU")
+def test_two_ranks_run_on_a_machine_with_one_gpu(folder):
+    assert result_of("classify", "--graph", folder, *SHORT_RUN)["device"] == "cpu"
 
 
 def test_other_operations_refuse_to_run_once_for_each_rank(cli, folder, monkeypatch):
