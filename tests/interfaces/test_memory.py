@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from gpart_neo4j import GPart, GPartError, UsageError
+from gpart_neo4j.classification import saving
 from gpart_neo4j.classification.member import Member
-from gpart_neo4j.operations import footprints
+from gpart_neo4j.operations import footprints, models
 from gpart_neo4j.operations.gap_keys import GapKeys
 from gpart_neo4j.partitioning import limits
 from gpart_neo4j.stores.base import Size
@@ -55,6 +56,17 @@ def test_too_many_classes_for_the_memory_are_refused_before_training(tmp_path, m
     y, edges = communities(30_000, classes=2000, degree=2)
     with pytest.raises(GPartError, match=r"2,000 classes .* GiB"):
         GPart.from_files(write_folder(tmp_path, edges, y=y)).classify(target_property="y")
+
+
+def test_a_wider_saved_classifier_needs_more_to_predict(gp):
+    needs = []
+    for size in (16, 512):
+        name = f"sage-{size}"
+        gp.classify(target_property="y", method="sage", hidden_size=size, epochs=1, model_name=name)
+        saved = models.load(gp._store, name, "classifier")
+        classifier = saving.from_arrays(saved.arrays, saved.architecture)
+        needs.append(footprints.predicting(SIZE, classifier).host)
+    assert needs[1] - needs[0] > SIZE.nodes * 512 * 4
 
 
 def test_gap_needs_more_for_a_wider_network():
