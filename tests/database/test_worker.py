@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from gpart_neo4j.errors import UnreachableError
 from gpart_neo4j.stores.neo4j import queue
 
 FOUR = {"operation": "partition", "parts": 4, "writeProperty": "part"}
@@ -98,6 +99,34 @@ def test_a_worker_that_is_stopped_hands_its_job_back(cliques, start_worker, stal
     cliques.until("MATCH (j:GPartJob {progress: 'Stalling'}) RETURN true")
     worker.stop()
     assert reaches(cliques, job, "queued")["attempts"] == 0
+
+
+@pytest.mark.one_server
+@pytest.mark.parametrize(
+    "training",
+    [
+        {"operation": "classify", "targetProperty": "team", "quality": "fast"},
+        {"operation": "trainGap", "parts": 2, "epochs": 1},
+    ],
+    ids=["classify", "train-gap"],
+)
+def test_a_retried_job_replaces_its_own_model_and_no_other_job_does(
+    cliques, start_worker, monkeypatch, training
+):
+    # As if the connection failed after the model was saved, and before the job was marked as done.
+    def lost_once(claim, **outcome):
+        monkeypatch.setattr(queue.Claim, "finish", finish)
+        raise UnreachableError("the connection failed.")
+
+    finish = queue.Claim.finish
+    monkeypatch.setattr(queue.Claim, "finish", lost_once)
+    cliques.rows("MATCH (p:Person) SET p.team = p.n / 10")
+    start_worker()
+    job = training | {"modelName": "m", "jobId": "nightly"}
+    retried = reaches(cliques, submit(cliques, **job))
+    assert (retried["status"], retried["attempts"]) == ("succeeded", 2), retried.get("error")
+    cliques.rows("MATCH (j:GPartJob) DELETE j")
+    assert "replaceModel" in reaches(cliques, submit(cliques, **job))["error"]
 
 
 def test_a_jobs_outcome_is_committed_before_its_status(cliques, start_worker, monkeypatch):
