@@ -47,7 +47,8 @@ json_fuzzing = settings(fuzzing, max_examples=100)
 
 def create(db, job):
     values = ", ".join(f"{quote(key)}: {value}" for key, value in job.items())
-    return db.value(f"CREATE (j:GPartJob) SET j = {{{values}}} RETURN elementId(j)", **PARAMETERS)
+    used = {name: value for name, value in PARAMETERS.items() if f"${name}" in job.values()}
+    return db.value(f"CREATE (j:GPartJob) SET j = {{{values}}} RETURN elementId(j)", **used)
 
 
 def ending(db, node):
@@ -75,6 +76,7 @@ def assert_all_end(db, cli, jobs):
     assert_listed(db, cli, len(jobs) + 1)
 
 
+@pytest.mark.one_server
 @fuzzing
 @given(jobs=st.lists(odd_jobs, min_size=8, max_size=8))
 @example(

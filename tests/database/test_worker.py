@@ -11,6 +11,7 @@ import yaml
 
 from gpart_neo4j.errors import UnreachableError
 from gpart_neo4j.stores.neo4j import queue
+from gpart_neo4j.stores.neo4j.connection import Connection
 
 FOUR = {"operation": "partition", "parts": 4, "writeProperty": "part"}
 COMPOSE = yaml.safe_load((Path(__file__).parents[2] / "docker" / "compose.yaml").read_text())
@@ -56,10 +57,10 @@ def test_a_worker_that_allows_cypher_runs_it_read_only(cliques, start_worker):
     assert "must only read" in reaches(cliques, writing)["error"]
 
 
-def test_a_records_query_is_not_run_for_a_job_either(gp, cliques, start_worker):
+def test_a_job_syncs_a_result_with_a_query_only_if_cypher_is_allowed(gp, cliques, start_worker):
     gp.partition(parts=2, write_property="part", node_query="MATCH (n) WHERE n.n < 20 RETURN n")
     start_worker()
-    assert "--allow-cypher" in reaches(cliques, submit(cliques, **FOUR))["error"]
+    assert "--allow-cypher" in reaches(cliques, submit(cliques, operation="sync"))["error"]
 
 
 def test_jobs_on_one_property_take_turns_in_order(cliques, start_worker, stall):
@@ -127,6 +128,17 @@ def test_a_retried_job_replaces_its_own_model_and_no_other_job_does(
     assert (retried["status"], retried["attempts"]) == ("succeeded", 2), retried.get("error")
     cliques.rows("MATCH (j:GPartJob) DELETE j")
     assert "replaceModel" in reaches(cliques, submit(cliques, **job))["error"]
+
+
+def test_only_the_rows_of_jobs_that_are_gone_are_cleared(db):
+    job = submit(db, status="succeeded", claim="last")
+    db.rows(
+        "UNWIND [[$job, 'last'], [$job, 'earlier'], [null, 'gone']] AS row"
+        " CREATE (:GPartRows {job: row[0], claim: row[1]})",
+        job=job,
+    )
+    queue.Queue(Connection(db.driver)).recover()
+    assert db.rows("MATCH (c:GPartRows) RETURN c.claim") == [["last"]]
 
 
 def test_a_jobs_outcome_is_committed_before_its_status(cliques, start_worker, monkeypatch):

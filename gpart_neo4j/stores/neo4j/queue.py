@@ -29,7 +29,6 @@ BOOKKEEPING = frozenset(
 )
 """A job's other properties are its configuration."""
 
-_STATUSES = "queued, running, succeeded, failed or cancelled"
 _MAX_ERROR_LENGTH = 2000
 
 _LOCKED = "SET j.changedAt = datetime() WITH j"
@@ -41,13 +40,13 @@ _ADMITTED = (
     " AND coalesce(j.status IN ['queued', 'running'], false))"
 )
 _ATTEMPTS = "CASE WHEN j.attempts IN range(0, 1000) THEN toInteger(j.attempts) ELSE 0 END"
+_IS_JSON = "all(item IN [] + job[key] WHERE item IS :: STRING | INTEGER | FLOAT | BOOLEAN)"
+_AS_TEXT = "{text: coalesce(toStringOrNull(job[key]), valueType(job[key]))}"
 # The status is read first, since `Claim.finish` writes it last.
 _READ = (
-    "WITH j, j.status AS status WITH j, status, properties(j) AS stored"
-    f" RETURN elementId(j), {_ADMITTED}, [key IN keys(stored) + 'status' |"
-    " [value IN [CASE key WHEN 'status' THEN coalesce(status, 'queued') ELSE stored[key] END] |"
-    " [key, CASE WHEN all(item IN [] + value WHERE item IS :: STRING | INTEGER | FLOAT | BOOLEAN)"
-    " THEN value ELSE {text: coalesce(toStringOrNull(value), valueType(value))} END]][0]]"
+    "WITH j, coalesce(j.status, 'queued') AS status WITH j, j {.*, status} AS job"
+    f" RETURN elementId(j), {_ADMITTED},"
+    f" [key IN keys(job) | [key, CASE WHEN {_IS_JSON} THEN job[key] ELSE {_AS_TEXT} END]]"
 )
 
 
@@ -172,7 +171,8 @@ class Queue:
             " j.createdAt = datetime(), j.status = coalesce(j.status, 'queued')"
             " WITH j WHERE NOT j.status IN ['queued', 'running']"
             " SET j.status = 'failed', j.error = $error",
-            error=f"a job's status must be {_STATUSES}. Leave it out of a new job.",
+            error="a job's status must be queued, running, succeeded, failed or cancelled. "
+            "Leave it out of a new job.",
         )
 
     def claim(self, job: Job, worker: str, writes: Sequence[str]) -> Claim | None:
