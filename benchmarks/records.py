@@ -1,0 +1,101 @@
+"""What it costs to record which node got which value, beside the write itself.
+
+python -m benchmarks.records DATA
+"""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import wraps
+from unittest.mock import patch
+
+from benchmarks import common, database
+from benchmarks.end_to_end import medians
+from gpart_neo4j import GPart
+from gpart_neo4j.stores.neo4j.keys import KeyedNodes
+from gpart_neo4j.stores.neo4j.labels import NodeLabels
+from gpart_neo4j.stores.neo4j.results.claim import Claim
+from gpart_neo4j.stores.neo4j.results.write import ResultWriter
+
+STEPS = {
+    "write": [(ResultWriter, "_send")],
+    "record": [
+        (NodeLabels, "read"),
+        (KeyedNodes.digests, "func"),
+        (ResultWriter, "_prepare"),
+        (Claim, "finish"),
+    ],
+}
+FORMS = {
+    "one label, integer keys": None,
+    "two labels, text keys": "SET n.id = randomUUID() FOREACH (_ IN range(1, id(n) % 2) | SET n:Odd)",
+}
+
+
+def with_gpart(gp, driver):
+    spent = Counter()
+
+    def counted(step, function):
+        @wraps(function)
+        def timed(*arguments):
+            result, seconds = common.timed(lambda: function(*arguments))
+            spent[step] += seconds
+            return result
+
+        return timed
+
+    with ExitStack() as patches:
+        for step, places in STEPS.items():
+            for owner, name in places:
+                patches.enter_context(
+                    patch.object(owner, name, counted(step, getattr(owner, name)))
+                )
+        count = gp.partition(parts=16, quality="fast", write_property="part").node_count
+    stored = driver.execute_query("MATCH (c:GPartResultChunk) RETURN sum(c.length)").records[0][0]
+    gp.remove_result("part")
+    return {**spent, "bytes per node": stored / count}
+
+
+def bare_write(driver):
+    """The same batches on two threads, with no check of any kind."""
+    ids = driver.execute_query("MATCH (n:Node) RETURN collect(id(n))").records[0][0]
+    query = (
+        "UNWIND range(0, size($ids) - 1) AS i MATCH (n) WHERE id(n) = $ids[i] SET n.part = $v[i]"
+    )
+
+    def send(start):
+        own = ids[start : start + 20_000]
+        driver.execute_query(query, ids=own, v=[1] * len(own))
+
+    with ThreadPoolExecutor(2) as pool:
+        _, seconds = common.timed(lambda: list(pool.map(send, range(0, len(ids), 20_000))))
+    for_each_node(driver, "REMOVE n.part")
+    return {"bare write": seconds}
+
+
+def for_each_node(driver, change):
+    with driver.session() as session:
+        session.run(f"MATCH (n:Node) CALL (n) {{ {change} }} IN TRANSACTIONS").consume()
+
+
+def main():
+    options = common.arguments(__doc__, ["ego-twitter", "road-fla"]).parse_args()
+    rows = []
+    for name in options.graphs:
+        with database.holding(options.data / name, bulk=True) as driver:
+            driver.execute_query("CREATE CONSTRAINT FOR (n:Node) REQUIRE n.id IS UNIQUE")
+            gp = GPart(driver)
+            for form, change in FORMS.items():
+                if change:
+                    for_each_node(driver, change)
+                runs = [
+                    with_gpart(gp, driver) | bare_write(driver) for _ in range(options.seeds + 1)
+                ]
+                row = medians(runs[1:])  # The first warms the server.
+                share = {"record / write": row["record"] / row["write"]}
+                rows.append({"graph": name, "nodes": form} | row | share)
+    common.print_table(rows)
+
+
+if __name__ == "__main__":
+    main()
