@@ -28,7 +28,7 @@ STEPS = {
 }
 FORMS = {
     "one label, integer keys": None,
-    "two labels, text keys": "SET n.id = randomUUID() FOREACH (_ IN range(1, id(n) % 2) | SET n:Odd)",
+    "two labels, text keys": "SET n.id = randomUUID() WITH n WHERE id(n) % 2 = 1 SET n:Odd",
 }
 
 

@@ -381,3 +381,13 @@ def test_a_classify_whose_write_failed_can_be_repeated_as_it_is(gp, town, monkey
     assert gp.classify(**GUESS, model_name="teams").nodes_edited == 0
     assert [model.name for model in gp.models.list()] == ["teams"]
     assert [result.state for result in gp.results()] == ["finished", "finished"]
+
+
+@one_server
+def test_a_result_is_no_feature_even_on_nodes_whose_labels_have_changed(gp, town):
+    town.rows("MATCH (p:Person) SET p:Guest")
+    gp.partition(**FOUR)
+    town.rows("MATCH (p:Person) WHERE p.n > 9 SET p:Member REMOVE p:Guest")
+    result = gp.classify(**TEAM)
+    assert "part" not in result.feature_properties
+    assert "part" in [each["name"] for each in result.left_out]

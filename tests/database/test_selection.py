@@ -109,3 +109,16 @@ def test_a_selection_with_no_relationships_says_why_its_cut_is_nothing(cli, db):
     printed = cli("partition", "--parts", 2, "--node-labels", "Person").stdout
     assert "no selected relationship has both of its ends among the selected nodes" in printed
     assert "Left out" not in cli("partition", "--parts", 2).stdout
+
+
+@pytest.mark.one_server
+def test_times_at_the_ends_of_their_range_are_features_like_any_other(gp, db):
+    db.rows(
+        "UNWIND range(0, 59) AS i WITH i, i % 2 = 0 AS open CREATE (:Contract {open: open, n: i,"
+        " until: CASE WHEN open THEN datetime('9999-12-31T23:59:59-05:00') ELSE datetime() + duration({days: i}) END,"
+        " since: [date('-999999999-01-01'), date('+999999999-12-31'), date()][i % 3],"
+        " days: [date('+12345-01-01')], term: duration({days: 10000000000 * i})})"
+    )
+    keys = {"target_property": "open", "feature_properties": ["until", "since", "days", "term"]}
+    assert gp.classify.estimate(**keys).node_count == 60
+    assert gp.classify(**keys, quality="fast").metrics["test"]["accuracy"] == 1

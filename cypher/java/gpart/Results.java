@@ -73,6 +73,7 @@ public final class Results {
 
     public static class Classify extends Predict {
         public List<String> featureProperties;
+        public List<String> relationshipTypes;
         public String metric;
         public Map<String, Object> metrics;
         public List<Map<String, Object>> candidates;

@@ -1,13 +1,13 @@
 """Finding the selected nodes, and pulling their properties as packed lists."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import date, datetime, time, timedelta
 from itertools import repeat
 from operator import is_not
 from typing import Any
 
 import numpy as np
-from neo4j import Record
+from neo4j.exceptions import BrokenRecordError
 from neo4j.spatial import CartesianPoint, Point, WGS84Point
 from neo4j.time import Date, DateTime, Duration, Time
 from neo4j.vector import Vector
@@ -15,7 +15,7 @@ from neo4j.vector import Vector
 from gpart_neo4j import columns
 from gpart_neo4j.graph import Column, Integers, Mask
 from gpart_neo4j.stores.base import NodeSelection
-from gpart_neo4j.stores.neo4j import cypher
+from gpart_neo4j.stores.neo4j import cypher, temporal
 from gpart_neo4j.stores.neo4j.chunks import Span, Transaction, Turn
 from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.schema import Schema
@@ -72,21 +72,23 @@ def evaluate(
         return [np.empty(0, object) for _ in expressions]
     # collect() drops nulls, which would shift later values onto the wrong nodes. No property can
     # hold a map, so an empty one stands in.
-    lists = ", ".join(
-        f"collect(coalesce({expression}, {{}})) AS column{i}"
-        for i, expression in enumerate(expressions)
+    lists, spelt_lists = (
+        ", ".join(f"collect(coalesce({each}, {{}})) AS column{i}" for i, each in enumerate(own))
+        for own in (expressions, map(temporal.spelt, expressions))
     )
     # A lone property is often absent, and then it is quicker to send only the nodes that have it.
     having = f"AND {expressions[0]} IS NOT NULL" if len(expressions) == 1 else ""
     names = ", ".join(f"column{i}" for i in range(len(expressions)))
 
-    def ask(tx: Transaction, wanted: Integers) -> Record:
+    def ask(tx: Transaction, wanted: Integers) -> list[Any]:
         listed, parameters = id_list(wanted)
-        query = (
-            f"MATCH (n) WHERE id(n) IN {listed} {having} WITH collect(id(n)) AS found, {lists}"
-            f" RETURN CASE WHEN found <> {listed} THEN found END, {names}"
-        )
-        return rows(tx, query, **parameters)[0]
+        start = f"MATCH (n) WHERE id(n) IN {listed} {having} WITH collect(id(n)) AS found,"
+        end = f"RETURN CASE WHEN found <> {listed} THEN found END, {names}"
+        try:
+            return [*rows(tx, f"{start} {lists} {end}", **parameters)[0]]
+        except BrokenRecordError:  # Such as the last second of 9999, west of Greenwich.
+            found, *values = rows(tx, f"{start} {spelt_lists} {end}", **parameters)[0]
+            return [found, *([*map(_unspelt, column)] for column in values)]
 
     def pull(tx: Transaction, chunk: Span) -> list[Column]:
         wanted = ids[chunk.rows]
@@ -149,8 +151,25 @@ def _plain(value: Any) -> Any:
         return np.array(value, float)
     if isinstance(value, Duration):
         days = 30.436875 * value.months + value.days
-        return timedelta(days, value.seconds, value.nanoseconds // 1000)
+        try:
+            return timedelta(days, value.seconds, value.nanoseconds // 1000)
+        except OverflowError:
+            return timedelta.max if days + value.seconds / 86_400 > 0 else timedelta.min
     return value.to_native() if isinstance(value, Date | DateTime | Time) else value
+
+
+def _unspelt(value: Any) -> Any:
+    """What `temporal.spelt` gave, in the standard library's types. They end at years 1 and 9999."""
+    if isinstance(value, list):
+        return [*map(_unspelt, value)]
+    if not (isinstance(value, dict) and value):
+        return value
+    fields = temporal.Fields.of(*next(iter(value.items())))
+    kind: Any = {"date": date, "time": time, "localtime": time}.get(fields.kind, datetime)
+    try:
+        return kind.fromisoformat(fields.local + (fields.offset or ""))
+    except ValueError:
+        return kind.max if fields.local.startswith("+") else kind.min
 
 
 def bulk(value: Any) -> float:

@@ -9,6 +9,7 @@ from gpart_neo4j.stores.base import Request, Size, selected_types, width_of
 from gpart_neo4j.stores.neo4j import cypher
 from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.stores.neo4j.schema import Schema
+from gpart_neo4j.stores.neo4j.temporal import is_temporal
 
 _SAMPLE = 50
 _SOURCES, _TARGETS_EACH = 2_000, 50
@@ -55,13 +56,14 @@ def _width(connection: Connection, request: Request, ids: list[int]) -> float:
     named = [*request.properties, *request.optional_properties]
     if not named and request.all_but is None:
         return 0
-    picked = ", ".join(f".{cypher.quote(name)}" for name in named)
     sample = connection.value(
-        f"MATCH (n) WHERE id(n) IN $ids"
-        f" RETURN collect(n {{{picked if request.all_but is None else '.*'}}})",
+        "MATCH (n) WHERE id(n) IN $ids RETURN collect("
+        "[k IN coalesce($names, keys(n)) |"
+        f" [k, CASE WHEN NOT ({is_temporal('n[k]')}) THEN n[k] END]])",
         ids=ids,
+        names=named if request.all_but is None else None,
     )
-    return width_of(sample, request)
+    return width_of([*map(dict, sample)], request)
 
 
 def _relationships_among(connection: Connection, types: str, ids: Integers) -> int:

@@ -6,10 +6,12 @@ from dataclasses import replace
 from itertools import compress
 from typing import Any
 
+from gpart_neo4j.entities import GENERATED_KEY
 from gpart_neo4j.stores.base import Destination, Request, Size, StoredResult
 from gpart_neo4j.stores.neo4j import sizing
 from gpart_neo4j.stores.neo4j.address import Address
 from gpart_neo4j.stores.neo4j.connection import Connection
+from gpart_neo4j.stores.neo4j.generated_keys import remove_generated_keys
 from gpart_neo4j.stores.neo4j.guard import guarded
 from gpart_neo4j.stores.neo4j.models import ModelNodes
 from gpart_neo4j.stores.neo4j.results import records, removal
@@ -53,6 +55,8 @@ class Neo4jStore:
         return [replace(r, state="stale") if (r.token, r.property) in stale else r for r in found]
 
     def remove_result(self, name: str) -> int:
+        if name == GENERATED_KEY:
+            return remove_generated_keys(self.connection)
         return removal.remove(self.connection, name)
 
     def close(self) -> None:

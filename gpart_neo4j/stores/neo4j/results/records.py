@@ -6,6 +6,7 @@ through every `sync`.
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -23,6 +24,7 @@ FORMAT_VERSION = 2
 MATCH = f"MATCH (r:{RESULT_LABEL})"
 # In one order, so that two runs cannot each hold a lock that the other waits for.
 _EACH = f"{MATCH} WHERE [r.token, r.property] IN $records WITH r ORDER BY r.token, r.property"
+_MAX_READS = 5
 _ORPHAN_MILLIS = 10 * 60_000
 
 
@@ -37,10 +39,10 @@ class Record(StoredResult):
 
     @classmethod
     def parse(cls, stored: Mapping[str, Any]) -> "Record":
-        if stored.get("formatVersion") not in (1, FORMAT_VERSION):
+        if stored["formatVersion"] not in (1, FORMAT_VERSION):
             raise GPartError(
                 f"the record of {stored.get('property')!r} has format "
-                f"{stored.get('formatVersion')}, which this gpart cannot read. Upgrade gpart."
+                f"{stored['formatVersion']}, which this gpart cannot read. Upgrade gpart."
             )
         nodes = NodeSelection(
             tuple(stored["nodeLabels"]), stored.get("nodeQuery"), tuple(stored["targetNodeLabels"])
@@ -81,12 +83,17 @@ class Record(StoredResult):
 
 def read(connection: Connection, names: Iterable[str] | None = None) -> list[Record]:
     """The records of the named properties, or all, oldest first."""
-    found = connection.read(
-        f"{MATCH} WHERE $names IS NULL OR r.property IN $names"
-        " RETURN properties(r) ORDER BY r.startedAt, r.token, r.property",
-        names=None if names is None else list(names),
-    )
-    return [Record.parse(stored) for (stored,) in found if stored]  # An empty one has just gone.
+    wanted = None if names is None else list(names)
+    for _ in range(_MAX_READS):
+        found = connection.read(
+            f"{MATCH} WHERE $names IS NULL OR r.property IN $names"
+            " RETURN properties(r) ORDER BY r.startedAt, r.token, r.property",
+            names=wanted,
+        )
+        # A read takes no lock, so it can see half of the commit that creates or deletes a record.
+        with suppress(KeyError):
+            return [Record.parse(stored) for (stored,) in found]
+    raise GPartError(f"a {RESULT_LABEL} node is damaged. Delete the one that lacks properties.")
 
 
 def update(tx: Transaction, records: Iterable[Record], **fields: Any) -> None:
