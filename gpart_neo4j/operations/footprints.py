@@ -69,23 +69,15 @@ def training(
     quality: str = "balanced",
     paper: bool = False,
     overrides: Mapping[str, Any] | None = None,
-    classes: int = 2,
 ) -> Needs:
-    """For `classify`. Bind all but `size` as its `Plan` has them, for the limit and the estimate::
-
-        partial(footprints.training, method=method, quality=config.quality,
-                paper=bool(config.preset), overrides=config.overrides("scales"))
-
-    Pass `classes` if their count is known before the pull. Either way, `portfolio` checks again
-    with the real count before any training.
-    """
+    """For `classify`. `portfolio` checks again before training, once it knows the classes."""
     recipes = presets.typical(method, quality, paper, overrides or {})
-    dims = Dimensions(size.nodes, round(size.values_per_node), classes)
+    dims = Dimensions(size.nodes, round(size.values_per_node), max(2, size.classes))
     return _with_networks(_TRAINING, size, recipes, dims, is_training=True)
 
 
 def predicting(size: Size, classifier: "Classifier | None" = None) -> Needs:
-    """For `predict` and `sync`: `partial(footprints.predicting, classifier=classifier)`."""
+    """For `predict` and `sync`."""
     recipes, dims = _USUAL_NETWORKS, Dimensions(size.nodes, round(size.values_per_node))
     if classifier is not None:
         members, detail = classifier.ensemble.members, classifier.detail

@@ -85,7 +85,8 @@ def load(store: Store, name: str, kind: str) -> SavedModel:
 
 
 def require_free(store: Store, name: str, replace: bool) -> None:
-    """Refuse a name that is taken before training, and not after."""
+    """Refuse a name that is taken, or a store that takes none, before training and not after."""
+    store.models.require_writable()
     if not replace and store.models.is_taken(name):
         raise model_exists(name)
 

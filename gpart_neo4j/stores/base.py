@@ -12,6 +12,8 @@ from gpart_neo4j.team import ALONE, Team
 
 NO_TYPE = "GPartNone"
 """A relationship type that nothing has, to select where all the others are excluded."""
+CLASS_SAMPLE = 20_000
+"""How many labelled nodes `Store.measure` counts the classes of."""
 IS_KEY = "it is the nodes' key"
 
 
@@ -38,6 +40,8 @@ class Size:
     nodes: int
     relationships: int
     values_per_node: float = 0
+    classes: int = 0
+    """The distinct values of the target in a sample, where they were counted."""
 
 
 Budget = Callable[[Size], GPartError | None]

@@ -90,7 +90,13 @@ class FileStore:
         return nullcontext(FileSnapshot(graph, {key_name: share.own(key)}))
 
     def measure(self, request: Request) -> base.Size:
-        return _size(self._read(request), request)
+        tables, classes = self._read(request), set[object]()
+        if request.focus and request.focus.target in tables.nodes.column_names:
+            for value in to_column(
+                tables.nodes[request.focus.target].drop_null()[: base.CLASS_SAMPLE]
+            ):
+                classes.update(map(columns.identity, columns.items(value)))
+        return replace(_size(tables, request), classes=len(classes))
 
     def results(self, name: str | None = None, check: bool = False) -> list[StoredResult]:
         return []

@@ -2,11 +2,12 @@
 
 import pytest
 
-from gpart_neo4j import GPartError, UsageError
+from gpart_neo4j import GPart, GPartError, UsageError
 from gpart_neo4j.operations import estimates, footprints
 from gpart_neo4j.operations.estimates import Footprint
 from gpart_neo4j.partitioning import limits
 from gpart_neo4j.stores.neo4j import relationships
+from tests.graphs import write_folder
 
 
 @pytest.fixture
@@ -53,3 +54,12 @@ def test_an_estimate_counts_the_selection_and_the_width_of_its_features(gp, cliq
     )
     assert (wide.node_count, wide.relationship_count) == (40, 184)
     assert wide.bytes_expected - narrow.bytes_expected >= 40 * 999 * 4
+
+
+def test_an_estimate_counts_the_classes(gp, db, tmp_path):
+    targets = {"few": [i % 2 for i in range(3000)], "many": [i % 1500 for i in range(3000)]}
+    db.create([(0, 1)], x=[0.5] * 3000, **targets)
+    files = GPart.from_files(write_folder(tmp_path, [(0, 1)], x=[0.5] * 3000, **targets))
+    for source in (gp, files):
+        few, many = (source.classify.estimate(target_property=name) for name in targets)
+        assert many.bytes_expected > few.bytes_expected + 3000 * 1500 * 4

@@ -1,5 +1,7 @@
 """Estimates and refusals follow the size of the network, on graphs in files."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -36,7 +38,7 @@ def test_a_larger_network_needs_more_to_train(method, key, value):
 
 
 def test_many_classes_need_at_least_a_table_of_probabilities_more():
-    more = footprints.training(SIZE, classes=2000).host - footprints.training(SIZE).host
+    more = footprints.training(replace(SIZE, classes=2000)).host - footprints.training(SIZE).host
     assert more > SIZE.nodes * 2000 * 4
 
 

@@ -15,7 +15,6 @@ from gpart_neo4j.stores.neo4j.chunks import Transaction
 from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.cypher import MODEL_CHUNK_LABEL, MODEL_LABEL
 
-FORMAT_VERSION = 1
 _MODEL = f"(m:{MODEL_LABEL} {{name: $name}})"
 
 
@@ -70,7 +69,7 @@ class ModelNodes:
                 name=name,
                 token=token,
                 fields={
-                    "formatVersion": FORMAT_VERSION,
+                    "formatVersion": model.format_version,
                     "sha256": blob.sha256,
                     "job": self._connection.job,
                     # For Cypher, which cannot read the bytes.

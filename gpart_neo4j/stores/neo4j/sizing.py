@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpart_neo4j.graph import Integers
-from gpart_neo4j.stores.base import Request, Size, selected_types, width_of
+from gpart_neo4j.stores.base import CLASS_SAMPLE, Request, Size, selected_types, width_of
 from gpart_neo4j.stores.neo4j import cypher
 from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.stores.neo4j.schema import Schema
@@ -35,7 +35,23 @@ def measure(connection: Connection, request: Request) -> Size:
         f" WITH n LIMIT {_SAMPLE} RETURN collect(id(n))"
     )
     relationships = min(leaving, arriving, schema.relationship_count)
-    return Size(nodes, relationships, _width(connection, request, sample))
+    return Size(
+        nodes, relationships, _width(connection, request, sample), _classes(connection, request)
+    )
+
+
+def _classes(connection: Connection, request: Request) -> int:
+    if not (request.focus and request.focus.target):
+        return 0
+    labels, target = (
+        request.focus.labels or request.nodes.labels,
+        cypher.quote(request.focus.target),
+    )
+    query = (
+        f"MATCH (n{cypher.any_of(labels)}) WHERE n.{target} IS NOT NULL WITH n LIMIT {CLASS_SAMPLE}"
+        f" UNWIND n.{target} AS class RETURN count(DISTINCT class)"
+    )
+    return int(connection.value(query))
 
 
 def require_budget(connection: Connection, schema: Schema, request: Request, ids: Integers) -> None:
