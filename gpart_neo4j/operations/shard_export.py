@@ -79,11 +79,12 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     folder.require_room(path, config.overwrite)
     connection, is_csv = store.connection, config.format == "csv"
     schema, records = Schema.read(connection), _partition_records(context, config)
-    keys = _partition_keys(records, config, schema.labels)
-    request = context.limited(keys.cut_request(config.partition_property), footprints.scoring)
+    keys = _partition_keys(records, config)
+    request = keys.cut_request(config.partition_property).inheriting(config.node_labels or ())
+    request = context.limited(request, footprints.scoring)
     with guarded(connection) as guard, store.open(request) as snapshot, draft_folder(path) as draft:
         graph = snapshot.graph
-        part, placed = _parts(graph, config.partition_property, records)
+        part, placed, no_parts = _parts(graph, config.partition_property, records)
         layout = Layout(part, keys.replicas(graph), int(part.max()) + 1)
         rules = whole.key_rules(schema, config.key_property or keys.key_property)
         writer = BatchWriter(connection, guard, schema.clustered, require_claim=lambda tx: None)
@@ -121,7 +122,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
         nodes_placed=placed,
         keys_added=len(new_keys),
         shards=copied.counts,
-        left_out=left_out + shard_scope.listed(weakened),
+        left_out=[*left_out, *shard_scope.listed(weakened), *no_parts],
         write_millis=watch.lap(),
     )
 
@@ -129,7 +130,8 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
 def _partition_records(context: Context, config: ShardExportConfig) -> list[StoredResult]:
     """The partitions that wrote the property on the nodes to export, oldest first."""
     name, labels = config.partition_property, set(config.node_labels or ())
-    found = [r for r in context.store.results() if (r.property, r.operation) == (name, "partition")]
+    stored = context.store.results(name, check=True)
+    found = [r for r in stored if r.operation == "partition" and r.state != "stale"]
     if len(found) > 1 and not labels:
         raise UsageError(f"several results share {name!r}. Name the `node_labels`.")
     if not labels:
@@ -140,9 +142,7 @@ def _partition_records(context: Context, config: ShardExportConfig) -> list[Stor
     return [r for r in found[whole:] if labels & set(r.nodes.labels or labels)]
 
 
-def _partition_keys(
-    records: Sequence[StoredResult], config: ShardExportConfig, labels: Sequence[str]
-) -> PartitionConfig:
+def _partition_keys(records: Sequence[StoredResult], config: ShardExportConfig) -> PartitionConfig:
     """The nodes and replicas of the runs that wrote the property. All relationships are read."""
     runs = [record.configuration for record in records]
     keys = {key: runs[-1].get(key) for key in ("nodeLabels", "nodeQuery")} if runs else {}
@@ -150,27 +150,36 @@ def _partition_keys(
         keys = {"nodeLabels": config.node_labels}
     if len(key_properties := {run.get("keyProperty") for run in runs}) == 1:
         keys["keyProperty"] = key_properties.pop()
-    replicated = {name for run in runs for name in run.get("replicateLabels") or ()}
-    keys["replicateLabels"] = [name for name in labels if name in replicated]
+    keys["replicateLabels"] = sorted({n for run in runs for n in run.get("replicateLabels") or ()})
     keys["replicateHubs"] = sum(run.get("replicateHubs") or 0 for run in runs)
     return PartitionConfig.parse({k: v for k, v in keys.items() if v} | {"parts": 1})
 
 
-def _parts(graph: Graph, name: str, records: Sequence[StoredResult]) -> tuple[Indices, int]:
-    """Each node's shard, and how many had none."""
+def _parts(
+    graph: Graph, name: str, records: Sequence[StoredResult]
+) -> tuple[Indices, int, list[LeftOut]]:
+    """Each node's shard, how many had none, and the values that are no part of the partition."""
     from gpart_neo4j.partitioning.placement import place
     from gpart_neo4j.partitioning.problem import Problem
 
-    limit = min(MAX_SHARDS, max((r.configuration["parts"] for r in records), default=MAX_SHARDS))
+    num_parts = max((record.configuration["parts"] for record in records), default=MAX_SHARDS)
+    if num_parts > MAX_SHARDS:
+        raise UsageError(f"{name!r} has {num_parts:,} parts, and an export up to {MAX_SHARDS}.")
     values, code = columns.categories(graph.properties[name], name)
-    if strays := [v for v in values if not (type(v) is int and 0 <= v < limit)]:
-        raise UsageError(
-            f"{name!r} must hold integers from 0 to {limit - 1}, but holds "
-            f"{columns.describe(strays[0])}. Correct it, or name other `node_labels`."
-        )
-    part = np.array([*values, -1], np.int32)[code]
-    missing = int((part < 0).sum())
-    return (place(Problem.from_graph(graph, max(values) + 1), part) if missing else part), missing
+    numbers = [int(v) if type(v) in (int, float) and v in range(num_parts) else -1 for v in values]
+    part, left_out = np.array([*numbers, -1], np.int32)[code], []
+    if -1 in numbers:
+        example = columns.describe(values[numbers.index(-1)])
+        if not records or max(numbers) < 0:
+            raise UsageError(
+                f"{name!r} must hold integers from 0 to {num_parts - 1}, but holds {example}."
+            )
+        count = int(((part < 0) & (code >= 0)).sum())
+        reason = f"{count:,} values such as {example} are no part, so the export placed their nodes"
+        left_out.append(LeftOut(name=name, reason=reason))
+    if missing := int((part < 0).sum()):
+        part = place(Problem.from_graph(graph, max(numbers) + 1), part)
+    return part, missing, left_out
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,8 @@ class ShardLoadResult(Summary):
     """Those whose labels or properties changed, or that moved in or out and left a proxy."""
     nodes_deleted: int
     """Those that were removed."""
+    nodes_kept: int
+    """Your own nodes, which no load wrote and which stay as they are."""
     relationships_created: int
     """The relationships that were added. An edited one is replaced."""
     relationships_deleted: int
@@ -69,6 +71,7 @@ def shard_load(context: Context, config: ShardLoadConfig) -> ShardLoadResult:
         nodes_created=int(changes.new_nodes.sum()),
         nodes_updated=int(changes.updated_nodes.sum()),
         nodes_deleted=int(changes.deleted_nodes.sum()),
+        nodes_kept=int(changes.own_nodes.sum()),
         relationships_created=int(changes.new_relationships.sum()),
         relationships_deleted=int(changes.deleted_relationships.sum()),
         left_out=update.left_out,

@@ -79,6 +79,12 @@ class ShardUpdate:
                 f"the export has another constraint or index named {self._schema.clashing[0]!r} "
                 "than the one that you created in the shard. Drop yours."
             )
+        for definition in self._schema.extra:
+            if (rule := definition.uniqueness) and self._repeats_values(rule):
+                raise UsageError(
+                    f"the export's nodes break the shard's constraint {definition.name!r}, which "
+                    "no load is known to have created. Drop it."
+                )
         clashing = changes.clashing_nodes | self._sharing_unique_values()
         if clashing.any():
             raise UsageError(
@@ -207,10 +213,15 @@ class ShardUpdate:
             f"{shown}. Pass `discard_changes` to undo that."
         )
 
+    def _repeats_values(self, rule: NodeConstraint) -> bool:
+        nodes = chain.from_iterable(self._nodes())
+        values = digests(value for node in nodes for value in _unique_values(node, [rule]))
+        return len(np.unique(values)) < len(values)
+
     def _sharing_unique_values(self) -> Mask:
-        """The user's nodes with which one of the export's uniqueness constraints would not hold."""
+        """The user's nodes that have a value of an exported node's, where it must be unique."""
         own = self.changes.own_nodes
-        rules = [r for each in self._schema.wanted if (r := each.on_nodes) and r.is_unique]
+        rules = [r for d in (*self._schema.wanted, *self._schema.extra) if (r := d.uniqueness)]
         found = np.zeros(len(own), np.bool_)
         if rules and own.any():
             holders: dict[str, list[int]] = {}

@@ -75,7 +75,8 @@ def test_the_users_own_nodes_relationships_and_indexes_survive(db, shard_before,
         "MATCH (a)-[r]-(b) WHERE a.own > 0 RETURN id(r) AS r, properties(a), b.n ORDER BY r, a.own"
     )
     own = db.rows(query)
-    assert update(discard_changes=discard_changes).nodes_deleted == 2
+    result = update(discard_changes=discard_changes)
+    assert (result.nodes_deleted, result.nodes_kept) == (2, 2)
     assert (db.rows(query), len(own)) == (own, 4)
     assert "mine" in schema_names(db)
 
@@ -171,6 +172,13 @@ def test_values_can_swap_under_a_constraint_that_the_user_created(db, shard_befo
     db.rows("CREATE CONSTRAINT mine FOR (p:Person) REQUIRE p.name IS UNIQUE")
     update()
     assert (differences(), schema_names(db)) == ([], ["by_n", "mine"])
+
+
+def test_a_users_constraint_that_the_export_breaks_is_named(db, shard_before):
+    update = shard_before(*SCHEMA_CHANGES["dropped"])
+    db.rows("DROP CONSTRAINT by_name")
+    db.rows("CREATE CONSTRAINT mine FOR (p:Person) REQUIRE p.name IS UNIQUE")
+    assert_refused(db, update, "constraint 'mine'")
 
 
 def test_a_constraint_that_proxies_break_is_weakened_and_named(gp, db, shard_before, tmp_path):

@@ -153,11 +153,21 @@ def test_an_export_takes_the_replicas_of_the_partition_on_its_own_labels(gp, key
         assert sum(shard["replicas"] for shard in result.shards) == replicas
 
 
-@pytest.mark.parametrize("value", [2, -1, 1.0, True, "0"])
-def test_a_value_that_is_no_part_is_refused(gp, keyed, tmp_path, value):
-    keyed.rows("CREATE (:Person {n: 99, part: $value})", value=value)
-    with pytest.raises(UsageError, match=f"from 0 to 1, but holds {value!r}"):
-        gp.shard_export(folder=tmp_path, partition_property="part")
+@pytest.mark.parametrize("value", [7, -1, 0.5, True, "0"])
+def test_a_value_that_is_no_part_is_not_taken_for_one(gp, keyed, tmp_path, value):
+    keyed.rows("MATCH (p {n: 5}) SET p.part = $value", value=value)
+    result = gp.shard_export(folder=tmp_path, partition_property="part")
+    assert [shard["nodes"] for shard in result.shards] == [20, 20]
+    assert f"1 values such as {value!r}" in result.left_out[0]["reason"]
+    assert result.nodes_placed == 1
+
+
+def test_parts_that_gpart_did_not_write_must_all_be_usable(gp, keyed, tmp_path):
+    keyed.rows("MATCH (p:Person) SET p.part = 2 + p.n % 2")
+    assert len(gp.shard_export(folder=tmp_path / "a", partition_property="part").shards) == 4
+    keyed.rows("MATCH (p {n: 5}) SET p.part = 'none'")
+    with pytest.raises(UsageError, match="but holds 'none'"):
+        gp.shard_export(folder=tmp_path / "b", partition_property="part")
 
 
 @pytest.fixture

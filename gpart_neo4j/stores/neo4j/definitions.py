@@ -79,6 +79,10 @@ class Definition:
             is_required=found["rule"] in ("NOT NULL", "KEY"),
         )
 
+    @property
+    def uniqueness(self) -> NodeConstraint | None:
+        return rule if (rule := self.on_nodes) and rule.is_unique else None
+
     def is_among(self, others: Iterable["Definition"]) -> bool:
         """Whether one of them has the same effect, under any name."""
         return any(map(self._has_the_effect_of, others))
@@ -104,6 +108,8 @@ class SchemaChanges:
 
         users = [d for d in held if not is_in(d, created)]
         self.wanted = wanted
+        self.extra = [d for d in users if not d.is_among(wanted)]
+        """Those that stay although the export lacks them."""
         self.dropped = [d for d in held if is_in(d, created) and not is_in(d, wanted)]
         self.owned = [d for d in wanted if not d.is_among(users)]
         """Those that a load is to create, unless it has already."""

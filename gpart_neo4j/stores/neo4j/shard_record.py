@@ -6,14 +6,14 @@ from typing import Any
 
 from gpart_neo4j.errors import GPartError, SupersededError
 from gpart_neo4j.stores.neo4j import cypher
-from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j.blobs import Blob
+from gpart_neo4j.stores.neo4j.chunks import Transaction
 from gpart_neo4j.stores.neo4j.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.definitions import Definition
 
 FORMAT_VERSION = 2
 _RECORD = f"(s:{cypher.SHARD_LABEL})"
 _CHUNK_LABEL = "GPartShardChunk"
-_CHUNK_BYTES = 2**21
 
 
 class ShardRecord:
@@ -21,7 +21,6 @@ class ShardRecord:
 
     def __init__(self, connection: Connection) -> None:
         self._connection, self._token = connection, uuid.uuid4().hex
-        self._saved: list[str] = []
         self.fields: Mapping[str, Any] = self._first(
             connection.read(f"MATCH {_RECORD} RETURN properties(s)")
         )
@@ -39,8 +38,12 @@ class ShardRecord:
 
     def contents(self) -> list[bytes]:
         """What loads wrote, oldest first. Version 1 does not say, nor one that has lost a chunk."""
-        found = [self._load(token) for token in self.fields.get("contents", ())]
-        return found if list(map(len, found)) == self.fields.get("contentSizes") else []
+        tokens, sums = (self.fields.get(key, ()) for key in ("contents", "contentsSha256"))
+        found = [
+            Blob(_CHUNK_LABEL, *own).load(self._connection)
+            for own in zip(tokens, sums, strict=True)
+        ]
+        return [] if None in found else list(filter(None, found))
 
     def stop_earlier_load(self) -> None:
         """Call it before reading the shard, so that what is read stays true."""
@@ -55,13 +58,13 @@ class ShardRecord:
         definitions: Iterable[Definition],
     ) -> None:
         """Mark the shard as unfinished, with all that is written or about to be."""
-        self._saved = [self._save(content, number) for number, content in enumerate(contents)]
+        blobs = [Blob.save(self._connection, _CHUNK_LABEL, "shard", each) for each in contents]
         fields = {
             **identity,
             "formatVersion": FORMAT_VERSION,
             "state": "unfinished",
-            "contents": self._saved,
-            "contentSizes": list(map(len, contents)),
+            "contents": [blob.token for blob in blobs],
+            "contentsSha256": [blob.sha256 for blob in blobs],
             "schema": [definition.statement for definition in definitions],
         }
         if not self._connection.write(
@@ -94,24 +97,14 @@ class ShardRecord:
             rows(
                 tx,
                 f"MATCH {_RECORD} SET s.state = 'finished', s.schema = $schema,"
-                " s.contents = s.contents[-1..], s.contentSizes = s.contentSizes[-1..]",
+                " s.contents = s.contents[-1..], s.contentsSha256 = s.contentsSha256[-1..]",
                 schema=[definition.statement for definition in definitions],
             )
-            query = f"MATCH (c:{_CHUNK_LABEL}) WHERE c.token <> $kept DELETE c"
-            rows(tx, query, kept=self._saved[-1])
+            rows(
+                tx, f"MATCH {_RECORD}, (c:{_CHUNK_LABEL}) WHERE NOT c.token IN s.contents DELETE c"
+            )
 
         self._connection.transact(mark, write=True)
-
-    def _save(self, content: bytes, number: int) -> str:
-        token = f"{self._token}-{number}"
-        query = f"MERGE (c:{_CHUNK_LABEL} {{token: $token, offset: $offset}}) SET c.bytes = $bytes"
-        for span in Span.covering(0, len(content), _CHUNK_BYTES):
-            self._connection.write(query, token=token, offset=span.start, bytes=content[span.rows])
-        return token
-
-    def _load(self, token: str) -> bytes:
-        query = f"MATCH (c:{_CHUNK_LABEL} {{token: $token}}) RETURN c.bytes ORDER BY c.offset"
-        return b"".join(chunk for (chunk,) in self._connection.read(query, token=token))
 
     @staticmethod
     def _first(found: Sequence[Sequence[Any]]) -> Mapping[str, Any]:
