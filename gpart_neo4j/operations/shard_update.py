@@ -155,7 +155,9 @@ class ShardUpdate:
                 pieces.append(digests(map(rules.key_of, batch)))
         keys = {rules: joined(pieces) for rules, pieces in former.items()}
         keys[self._wanted.rules] = self._reader.keys
-        found = [(content_hashes(batch), *rest) for batch, *rest in self._reader.relationships()]
+        found: list[tuple[Any, ...]] = [
+            (content_hashes(batch), *rest) for batch, *rest in self._reader.relationships()
+        ]
         content, ids, source, target = (joined(piece[i] for piece in found) for i in range(4))
         return Held(joined(hashes), keys, content, source, target), ids
 

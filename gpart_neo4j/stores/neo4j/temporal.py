@@ -30,10 +30,11 @@ AS_INSTANT = (
 """Spells a datetime `t` in a named zone by its time in UTC, as RFC 9557 allows. Servers then agree
 on the text even if their zone rules differ. In the outermost years UTC may be out of range."""
 
+_WITHOUT_OFFSET = "toString(localdatetime(t)) + '[' + t.timezone + ']'"
 AS_LOCAL_TIME = (
-    "CASE WHEN t.offsetSeconds % 60 <> 0 AND toString(t) ENDS WITH ']'"
-    " AND t.offset = datetime({datetime: localdatetime(t), timezone: t.timezone}).offset"
-    " THEN toString(localdatetime(t)) + '[' + t.timezone + ']' ELSE toString(t) END"
+    "CASE WHEN t.offsetSeconds % 60 = 0 OR NOT toString(t) ENDS WITH ']' THEN toString(t)"
+    f" WHEN datetime({_WITHOUT_OFFSET}).offset = t.offset THEN {_WITHOUT_OFFSET}"
+    " ELSE toString(t) END"
 )
 """Spells it for neo4j-admin. Neo4j 5 reads no offset that has seconds, so such a one is left out
 where the zone implies it."""
