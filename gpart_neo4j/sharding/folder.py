@@ -77,7 +77,7 @@ def settle(folder: Path) -> None:
                     (folder / name).parent.rmdir()
         for name in sorted(file_names(incoming), key=lambda name: name == MANIFEST):
             (folder / name).parent.mkdir(exist_ok=True)
-            (incoming / name).rename(folder / name)
+            shutil.move(incoming / name, folder / name)
     if incoming.exists():
         shutil.rmtree(incoming)
 

@@ -218,7 +218,9 @@ def test_on_a_cluster_a_key_can_be_any_datetime(gp, db, tmp_path, monkeypatch):
     db.rows(
         "CREATE ({part: 0, at: datetime('1880-01-01T12:00[America/St_Johns]')})-[:R]->({part: 0, at: datetime('+10000-01-01')})"
     )
-    gp.shard_export(folder=tmp_path, partition_property="part", key_property="at")
+    db.rows("MATCH (n) SET n:Event")
+    db.rows("CREATE CONSTRAINT FOR (e:Event) REQUIRE e.at IS UNIQUE")
+    assert gp.shard_export(folder=tmp_path, partition_property="part").keys_added == 0
     source = spelt_contents(db)
     db.clear()
     as_cluster(monkeypatch)
