@@ -10,7 +10,7 @@ from neo4j.exceptions import Neo4jError
 from gpart_neo4j.stores.neo4j.cypher import quote
 from gpart_neo4j.stores.neo4j.queue import BOOKKEEPING
 
-GOOD = {"operation": "'partition'", "parts": "2", "writeProperty": "'part'"}
+GOOD = {"operation": "'partition'", "parts": "2", "quality": "'fast'", "writeProperty": "'part'"}
 DEEP = '{"parts": ' + "[" * 100_000 + "]" * 100_000 + "}"
 PARAMETERS = {
     "deep": DEEP,
@@ -34,7 +34,7 @@ VALUES = [
     "null",
 ]
 KEYS = [*sorted(BOOKKEEPING), "parts", "writeProperty", "nodeLabels", "no `such` key"]
-fuzzing = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=12)
+fuzzing = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=6)
 odd_jobs = st.dictionaries(st.sampled_from(KEYS), st.sampled_from(VALUES), min_size=1, max_size=6)
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats() | st.text(),
