@@ -113,7 +113,7 @@ class Neo4jSnapshot:
 
     def _ownership(self, selection: Selection, labels: NodeLabels | None) -> OwnershipReader:
         keyed, threads = self._keyed, self._request.threads
-        known = labels and Identities(keyed.ids, keyed.keys, keyed.digests, labels)
+        known = Identities(keyed.ids, keyed.keys, keyed.digests, labels) if labels else None
         identify = identifier(self._connection, selection.schema, threads, known)
         return OwnershipReader(self._connection, selection.schema, identify, threads)
 
