@@ -168,7 +168,7 @@ def differ(old: Column, new: Column) -> Mask:
     if new.dtype.kind == old.dtype.kind == "i":
         return np.not_equal(old, new)
     if new.dtype == old.dtype == np.float64:
-        return np.logical_not(np.isclose(old, new, rtol=0, atol=_ROUNDING))
+        return np.asarray(~np.isclose(old, new, rtol=0, atol=_ROUNDING))
 
     def same(a: Any, b: Any) -> bool:
         floats = isinstance(a, float) and isinstance(b, float)

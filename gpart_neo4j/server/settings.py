@@ -51,10 +51,6 @@ VERSIONS = {
     "5.26": Version("org.neo4j.server.CommunityEntryPoint"),
     "2026.08": Version(
         "org.neo4j.server.Neo4jCommunity",
-        {
-            "db.query.default_language": "CYPHER_25",  # As in the neo4j.conf that Neo4j ships.
-            "dbms.fleet_manager.enabled": "false",
-            "server.fleet_discovery.enabled": "false",
-        },
+        {"dbms.fleet_manager.enabled": "false", "server.fleet_discovery.enabled": "false"},
     ),
 }

@@ -13,6 +13,13 @@ from gpart_neo4j.stores.neo4j.connection import Connection
 from gpart_neo4j.worker.loop import Worker
 
 
+def configure(server, version, settings=""):
+    """A 2026 server speaks Cypher 25, as it does with the neo4j.conf that Neo4j ships."""
+    language = "" if version == "5.26" else "db.query.default_language=CYPHER_25\n"
+    (server.folder / version / "conf").mkdir(parents=True, exist_ok=True)
+    (server.folder / version / "conf" / "local.conf").write_text(language + settings)
+
+
 class Database:
     """The tests' own way to the server, independent of the connector."""
 
@@ -43,7 +50,7 @@ class Database:
         before = self.started
         self.driver.close()
         self.server.stop()
-        (self.server.folder / before.version / "conf" / "local.conf").write_text(settings)
+        configure(self.server, before.version, settings)
         self.server.start(before.version, before.port, heap="512m")
         self.__init__(self.server)
 
@@ -77,6 +84,7 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="session")
 def running(request, tmp_path_factory):
     server = EmbeddedServer(tmp_path_factory.mktemp("server"))
+    configure(server, request.param)
     server.start(request.param, heap="512m")
     database = Database(server)
     yield database

@@ -30,8 +30,8 @@ one_server = pytest.mark.one_server
 def made(running):
     running.clear()
     running.rows(
-        "UNWIND range(0, $count - 1) AS i CREATE (p:Person {n: i}) WITH collect(p) AS all"
-        " UNWIND range(0, $count - 1) AS i WITH all[i] AS a, all[(i + 1) % $count] AS b"
+        "UNWIND range(0, $count - 1) AS i CREATE (p:Person {n: i}) WITH collect(p) AS made"
+        " UNWIND range(0, $count - 1) AS i WITH made[i] AS a, made[(i + 1) % $count] AS b"
         " CREATE (a)-[:KNOWS]->(b)",
         count=NODES,
     )

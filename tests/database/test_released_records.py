@@ -26,8 +26,8 @@ def old(db):
     frozen = json.loads(gzip.decompress(FROZEN.read_bytes()), object_hook=typed)
     db.rows("CREATE CONSTRAINT FOR (p:Product) REQUIRE p.sku IS UNIQUE")
     db.rows(
-        "UNWIND $nodes AS row CREATE (n:$(row[1])) SET n = row[2] WITH collect(n) AS all"
-        " UNWIND $relationships AS r WITH all[r[0]] AS a, all[r[2]] AS b, r[1] AS type"
+        "UNWIND $nodes AS row CREATE (n:$(row[1])) SET n = row[2] WITH collect(n) AS made"
+        " UNWIND $relationships AS r WITH made[r[0]] AS a, made[r[2]] AS b, r[1] AS type"
         " CREATE (a)-[:$(type)]->(b)",
         **frozen,
     )
