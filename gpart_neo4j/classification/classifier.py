@@ -28,6 +28,7 @@ from gpart_neo4j.partitioning.goal import Goal
 _MOST_VALUES = 250_000_000
 # A value in a batch has its gradient, and the copies that normalisation and dropout keep.
 _BYTES_PER_VALUE = 32
+_NETWORKS_ON_TRIAL = 2
 _MIN_KNOWN_TO_JUDGE = 20
 _MAX_ACCURACY_DROP = 0.05
 
@@ -68,13 +69,15 @@ class Classifier:
     def probabilities(self, graph: Graph, device: torch.device) -> Matrix:
         """For any graph that has the inputs that matter. Its known classes are inputs too."""
         gone = self.missing_inputs(graph)
-        graph = self.masking(graph)
+        graph = self.masking(self.task.keyed(graph))
         self._require_inputs(graph, gone)
         known, y = self.known(graph)
         x = self.encoding(graph, str(device))
         scene = _scene(graph, x, self.detail, self.classes, known, y, self.task.seed, device)
         probability = self.ensemble.probabilities(self.ensemble.opinions(scene))
-        if gone and self.requirements is None:
+        if self.requirements is not None:
+            gone = [one for one in gone if any(one in own.inputs for own in self.requirements)]
+        if gone and scene.total_nodes >= requirements.MIN_NODES:
             self._require_accuracy(scene, probability, gone)
         return probability
 
@@ -106,7 +109,7 @@ class Classifier:
             raise requirements.refusal(broken)
 
     def _require_accuracy(self, scene: Scene, probability: Matrix, gone: Sequence[Input]) -> None:
-        """Without `requirements`, judge by the share of lost columns and by the known nodes."""
+        """Where no requirement decides, judge by the lost columns and by the known nodes."""
         spans, _ = self.encoding.layout()
         lost = sum(len(spans[one.name]) for one in gone if one.kind == requirements.PROPERTY)
         is_harmed = 2 * lost > scene.x.shape[1]
@@ -198,7 +201,7 @@ def fit(graph: Graph, task: Task, plan: Plan, device: torch.device) -> Fitted:
     if plan.is_kept:
         classifier = replace(
             classifier,
-            requirements=_requirements(classifier, graph, scene, validation, opinions),
+            requirements=_requirements(classifier, graph, scene, validation),
             validation_accuracy=scores.get("validation", {}).get("accuracy"),
         )
     scene = replace(scene, **_own_labels(graph, *classifier.known(graph), task.seed))
@@ -209,29 +212,24 @@ def fit(graph: Graph, task: Task, plan: Plan, device: torch.device) -> Fitted:
 
 @progress.stage("Finding the inputs that matter")
 def _requirements(
-    classifier: Classifier,
-    graph: Graph,
-    scene: Scene,
-    validation: Validation,
-    opinions: Sequence[Matrix],
+    classifier: Classifier, graph: Graph, scene: Scene, validation: Validation
 ) -> list[Requirement]:
-    """`opinions` are those on `scene`, the training nodes'."""
-    encoding, ensemble = classifier.encoding, classifier.ensemble
+    """`scene` has the training nodes' labels only."""
+    encoding, ensemble = classifier.encoding, classifier.ensemble.strongest(_NETWORKS_ON_TRIAL)
 
     def without(inputs: Sequence[Input]) -> Trial:
-        found = opinions
-        if inputs:
-            properties, labels = (
-                [one.name for one in inputs if one.kind == kind]
-                for kind in (requirements.PROPERTY, requirements.LABEL)
-            )
-            reduced = replace(scene, x=encoding.without(scene.x, properties, labels))
-            if not properties:
-                structure = requirements.without_relationships(graph, inputs)
-                reduced = replace(reduced, relations=Relations(structure, classifier.detail))
-            found = ensemble.opinions(reduced, held_out_only=True)
+        properties, labels = (
+            [one.name for one in inputs if one.kind == kind]
+            for kind in (requirements.PROPERTY, requirements.LABEL)
+        )
+        reduced = replace(scene, x=encoding.without(scene.x, properties, labels))
+        if len(inputs) > len(properties):
+            structure = requirements.without_relationships(graph, inputs)
+            reduced = replace(reduced, relations=Relations(structure, classifier.detail))
+        found = ensemble.opinions(reduced, held_out_only=True)
         logits = ensemble.logits([validation.pooled(opinion[validation.own]) for opinion in found])
-        return Trial(validation.losses(logits), validation.judge(logits)[1])
+        labels_per_node = logits.shape[1] if validation.multi_label else 1
+        return Trial(validation.losses(logits) / labels_per_node, validation.judge(logits)[1])
 
     inputs = requirements.inputs_of(encoding, classifier.detail.types)
     return requirements.find(graph, inputs, without)

@@ -1,7 +1,7 @@
 """Several networks, and the label propagation on top of them, as one classifier."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -99,6 +99,14 @@ class Ensemble:
             None if held_out_only else blind or [nothing],
             weights[count:],
         )
+
+    def strongest(self, count: int) -> "Ensemble":
+        """A cheaper likeness, in which the `count` weightiest networks stand in for all."""
+        own, rest = np.split(np.array(self.blend.weights), [len(self.members)])
+        kept = np.argsort(-own, kind="stable")[:count]
+        weights = own[kept] * own.sum() / (own[kept].sum() or 1)
+        blend = replace(self.blend, weights=[*weights.tolist(), *rest.tolist()])
+        return replace(self, members=[self.members[i] for i in kept], blend=blend)
 
     def logits(self, opinions: Sequence[Matrix]) -> Matrix:
         logits = self.blend(opinions)

@@ -51,6 +51,7 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
             "randomSeed": "seed",
             "targetNodeLabels": "target_node_labels",
             "relationshipTypes": "relationship_types",
+            "keyProperty": "key_property",
         },
     ),
     "masking": (Masking, {"properties": "properties", "relationships": "relationships"}),

@@ -1,7 +1,8 @@
 """Inputs that were filled in along with the class, and so would raise the score and no answer.
 
-Such an input is blank, that is absent or constant, on nearly all the unlabelled target nodes. One
-that is merely distributed differently there, or that is sparse everywhere, is no leak.
+Such an input is blank, that is absent or constant, on nearly all the unlabelled target nodes, and
+tells the class among the labelled ones. One that is merely distributed differently, or that is
+sparse everywhere, is no leak.
 """
 
 import zlib
@@ -11,13 +12,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import hypergeom
+from scipy.stats import hypergeom, norm
 from sklearn.model_selection import cross_val_predict
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from gpart_neo4j import columns
 from gpart_neo4j.classification import LABEL_COLUMN, census
 from gpart_neo4j.classification.encoding import choice
+from gpart_neo4j.classification.encoding.blocks import Features
 from gpart_neo4j.classification.encoding.features import FeatureEncoding
 from gpart_neo4j.classification.hashing import node_hashes
 from gpart_neo4j.classification.masking import RelationshipPattern, having
@@ -25,13 +28,13 @@ from gpart_neo4j.classification.targets import labelled
 from gpart_neo4j.graph import Column, Graph, Integers, Mask
 
 _MAX_NODES = 20_000
-_MAX_TREE_NODES = 5_000
+_MAX_EXAMPLES = 5_000
 _MAX_CLASSES = 50
 _MIN_UNLABELLED = 3
 _ENOUGH_UNLABELLED = 20
 _MAX_FILLED = 0.1
 _SIGNIFICANCE = 0.01
-_DECISIVE = 0.9
+_NOTICEABLE, _DECISIVE = 0.02, 0.9
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,8 @@ class LeakTest:
 
     def is_leak(self, column: Column) -> bool:
         """For a property or a label, with a value for each of this rank's nodes."""
-        return self._is_leak(column[self._rows], harmless_if_constant=True)
+        values = column[self._rows]
+        return self._is_filled_in_later(values) and self._tells_the_class(values)
 
     def leaking_relationships(self) -> Iterator[RelationshipPattern]:
         """Each type as a whole, or else towards one label, as it may be honest towards others."""
@@ -91,7 +95,8 @@ class LeakTest:
             total = np.bincount(near[ends], identity[far[ends]], len(self._rows))
             neighbours = np.where(total > 0, total, np.nan)
             if self.can_compare:
-                return self._is_leak(neighbours, harmless_if_constant=False)
+                # It may tell the class through anything beyond it, so that is taken for granted.
+                return self._is_filled_in_later(neighbours)
             return choice.restates(self._pooled(neighbours)[self.is_labelled], self.target)
 
         team, order = graph.share.team, np.argsort(code, kind="stable")
@@ -106,7 +111,7 @@ class LeakTest:
                 if team.any(towards.any()) and team.any(not towards.all()) and leaks(ends[towards]):
                     yield RelationshipPattern(name, self.label, other)
 
-    def _is_leak(self, values: Column, harmless_if_constant: bool) -> bool:
+    def _is_filled_in_later(self, values: Column) -> bool:
         if not self.can_compare:
             return False
         present, digest = self._pooled(columns.present(values)), self._pooled(_digests(values))
@@ -114,16 +119,13 @@ class LeakTest:
         chance = min((chance for chance in chances if chance is not None), default=None)
         if chance is None:
             return False
-        if harmless_if_constant and len(np.unique(digest[self.is_labelled])) == 1:
-            return False
         unlabelled = int(np.count_nonzero(~self.is_labelled))
         if unlabelled >= _ENOUGH_UNLABELLED:
-            # However little it tells, it cannot help these nodes, and its blanks would mislead.
             # The mark of a rare class can be missing by chance, so it must be decisive.
-            return chance < _SIGNIFICANCE or self._explained(values) >= _DECISIVE
+            return chance < _SIGNIFICANCE or _explained(*self._examples(values)) >= _DECISIVE
         # A few new nodes that are still bare must not cost the model an honest input.
         needed = _DECISIVE * (1 - unlabelled / _ENOUGH_UNLABELLED)
-        return chance < _SIGNIFICANCE and self._explained(values) >= needed
+        return chance < _SIGNIFICANCE and _explained(*self._examples(values)) >= needed
 
     def _ways_to_be_filled(self, present: Mask, digest: Integers) -> Iterator[Mask]:
         """A blank is no value, or the unlabelled nodes' commonest value, or either."""
@@ -144,21 +146,28 @@ class LeakTest:
             return None
         return float(hypergeom.cdf(unknown.sum(), len(filled), filled.sum(), len(unknown)))
 
-    def _explained(self, values: Column) -> float:
-        """The share of the classes' variance that a cross-validated tree explains."""
-        step = len(self.target) // _MAX_TREE_NODES + 1
-        column, y = self._pooled(values)[self.is_labelled][::step], self._y[::step]
-        none = np.empty(0, np.int32)
+    def _tells_the_class(self, values: Column) -> bool:
+        """By one column's correlation, by many weak ones together, or by a tree."""
+        x, classes = self._examples(values)
+        y = classes - classes.mean(axis=0, dtype=float)
+        spread = StandardScaler(with_mean=False).fit(x).var_ if x.shape[1] else []
+        variance = np.outer(spread, y.var(axis=0))
+        varies = variance > 1e-9
+        if not varies.any():
+            return False
+        z = (x.T @ y)[varies] / np.sqrt(len(y) * variance[varies])
+        return bool(
+            np.abs(z).max() > norm.isf(_SIGNIFICANCE / 2 / z.size)
+            or np.square(z).mean() > 1 + 4 * (2 / z.size) ** 0.5
+            or _explained(x, classes) > _NOTICEABLE
+        )
+
+    def _examples(self, values: Column) -> tuple[Features, Column]:
+        """Labelled nodes' `values` as a network would get them, and their classes."""
+        step = len(self.target) // _MAX_EXAMPLES + 1
+        column, none = self._pooled(values)[self.is_labelled][::step], np.empty(0, np.int32)
         nodes = Graph(len(column), none, none, properties={"": column})
-        x = FeatureEncoding.fit(nodes, [""], [], nodes.answered(), None)(nodes)
-        if len(y) < 3 or not x.shape[1] or not y.var(axis=0).any():
-            return 0
-        tree = DecisionTreeRegressor(min_samples_leaf=2, random_state=0)
-        # Dealt in the order of their classes, so that each fold has some of a rare one.
-        fold = np.argsort(np.lexsort(y.T)) % 3
-        folds = [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(3)]
-        guess = cross_val_predict(tree, x, y, cv=folds).reshape(y.shape)
-        return float(1 - np.square(guess - y).mean() / y.var(axis=0).mean())
+        return FeatureEncoding.fit(nodes, [""], [], nodes.answered(), None)(nodes), self._y[::step]
 
     def _pooled(self, values: Column) -> Column:
         return self.graph.share.pooled(values, self.nodes)
@@ -185,6 +194,18 @@ class LeakTest:
         ]
 
 
+def _explained(x: Features, y: Column) -> float:
+    """The share of the classes' variance that a cross-validated tree explains."""
+    if len(y) < 3 or not x.shape[1] or not y.var(axis=0).any():
+        return 0
+    tree = DecisionTreeRegressor(min_samples_leaf=2, random_state=0)
+    # Dealt in the order of their classes, so that each fold has some of a rare one.
+    fold = np.argsort(np.lexsort(y.T)) % 3
+    folds = [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(3)]
+    guess = cross_val_predict(tree, x, y, cv=folds).reshape(y.shape)
+    return float(1 - np.square(guess - y).mean() / y.var(axis=0).mean())
+
+
 def _same_kind(graph: Graph, is_seen: Mask) -> Mask:
     """Where no label tells, which nodes are of the labelled ones' kind: papers, and not authors.
 
@@ -193,9 +214,6 @@ def _same_kind(graph: Graph, is_seen: Mask) -> Mask:
     team, around = graph.share.team, graph.with_halo()
     if team.any(any(not has.all() for has in graph.labels.values())):
         return np.ones(graph.num_nodes, np.bool_)
-    if LABEL_COLUMN in graph.properties:
-        kind = _digests(graph.properties[LABEL_COLUMN])
-        return np.isin(kind, np.concatenate(team.gather(np.unique(kind[is_seen]))))
     code = np.zeros_like(around.source) if around.type_code is None else around.type_code
     # A role is one end of one type.
     node, role = np.r_[around.source, around.target], np.r_[2 * code, 2 * code + 1]
@@ -207,6 +225,9 @@ def _same_kind(graph: Graph, is_seen: Mask) -> Mask:
     alike[node[is_usual]] = True
     # No labelled node is at this end of a type that they have.
     alike[node[~is_usual & np.isin(role ^ 1, usual)]] = False
+    if LABEL_COLUMN in graph.properties:
+        kind = _digests(graph.properties[LABEL_COLUMN])
+        alike &= np.isin(kind, np.concatenate(team.gather(np.unique(kind[is_seen]))))
     return alike
 
 

@@ -66,7 +66,7 @@ _ADDED: dict[str, dict[str, Any]] = {
         "requirements": None,
         "validationAccuracy": None,
     },
-    "task": {"targetNodeLabels": [], "relationshipTypes": []},
+    "task": {"targetNodeLabels": [], "relationshipTypes": [], "keyProperty": None},
     "ensemble": {"classPrior": None},
     "scaling": {"clipLimit": 8},
     "times": {"cycleSeconds": [86_400, 604_800, 31_556_952]},

@@ -1,7 +1,6 @@
 """The inputs that a classifier cannot do without, and whether a graph still has them."""
 
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -21,10 +20,12 @@ PROPERTY, LABEL, TYPE, RELATIONSHIPS = (
     "relationships",
 )
 
-# Each trial is one more pass of the networks over the graph.
-_MAX_TRIALS = 16
+# Each costs two passes over the graph.
+_MAX_HALVINGS = 7
+_MIN_DROP, _LARGE_DROP = 0.02, 0.1
+_MIN_RISE = 0.03
 _MIN_COVERAGE = 0.2
-_MIN_NODES = 5
+MIN_NODES = 5
 _MAX_CHANCE = 0.01
 
 
@@ -60,7 +61,7 @@ ALL_RELATIONSHIPS = Input(RELATIONSHIPS, RELATIONSHIPS)
 
 @dataclass(frozen=True)
 class Requirement:
-    """Inputs of which a graph must have at least one."""
+    """Inputs of which a graph must have at least one. Some of several may matter alone."""
 
     inputs: Sequence[Input]
     share: float
@@ -68,7 +69,7 @@ class Requirement:
 
     def is_broken(self, gone: Sequence[Input], num_nodes: int) -> bool:
         """In a handful of nodes an input may be missing by chance, and relationships often are."""
-        if num_nodes < _MIN_NODES and self.inputs[0].kind != PROPERTY:
+        if num_nodes < MIN_NODES and self.inputs[0].kind != PROPERTY:
             return False
         return {*self.inputs} <= {*gone} and (1 - self.share) ** num_nodes < _MAX_CHANCE
 
@@ -79,11 +80,12 @@ class Trial(NamedTuple):
     losses: Floats
     score: float
 
-    def is_worse_than(self, full: "Trial") -> bool:
-        """By a lot, or by enough to notice and more than two standard errors of the loss."""
+    def harm(self, full: "Trial") -> float:
+        """The rise in loss plus the drop in score. 0 if that is slight, or may well be chance."""
         rise, drop = self.losses - full.losses, full.score - self.score
         is_sure = rise.mean() > 2 * rise.std() / len(rise) ** 0.5
-        return bool(drop > 0.1 or (is_sure and (drop > 0.02 or rise.mean() > 0.03)))
+        matters = drop > _LARGE_DROP or (is_sure and (drop > _MIN_DROP or rise.mean() > _MIN_RISE))
+        return float(max(rise.mean(), 0) + max(drop, 0)) if matters else 0
 
 
 def inputs_of(encoding: FeatureEncoding, types: Sequence[str]) -> list[Input]:
@@ -95,34 +97,32 @@ def inputs_of(encoding: FeatureEncoding, types: Sequence[str]) -> list[Input]:
 def find(
     graph: Graph, inputs: Sequence[Input], without: Callable[[Sequence[Input]], Trial]
 ) -> list[Requirement]:
-    """Take away whole groups of inputs, and halve those that are missed.
+    """Take away each kind of input whole, and keep halving the group that is missed most.
 
-    Where the trials run out, each input of a group that is missed counts as required.
+    A group stays whole if each half can stand in for the other, or when the trials run out.
     """
     team, full = graph.share.team, without([])
     nodes = team.sum(graph.num_nodes)
     share = {i: team.sum(int(i.holders(graph).sum())) / nodes for i in [*inputs, ALL_RELATIONSHIPS]}
 
-    def is_missed(group: Sequence[Input]) -> bool:
-        trial = without(group)
-        return bool(team.first(lambda: trial.is_worse_than(full)))
+    def missed(groups: Iterable[list[Input]]) -> list[tuple[float, list[Input]]]:
+        trials = [(without(group), group) for group in groups if group]
+        harms = team.first(lambda: [trial.harm(full) for trial, _ in trials])
+        return [(harm, group) for harm, (_, group) in zip(harms, trials, strict=True) if harm]
 
     dense = sorted((i for i in inputs if not _is_sparse(i, graph)), key=lambda i: -share[i])
     groups = [[i for i in dense if i.kind == kind] for kind in (PROPERTY, LABEL, TYPE)]
     groups += [[ALL_RELATIONSHIPS]] if share[ALL_RELATIONSHIPS] else []
-    missed = deque(group for group in groups if group and is_missed(group))
-    found: list[Sequence[Input]] = []
-    trials = 0
-    while missed:
-        group = missed.popleft()
-        if len(group) == 1 or trials >= _MAX_TRIALS:
-            found += [[one] for one in group]
-            continue
-        halves = [*filter(is_missed, (group[: len(group) // 2], group[len(group) // 2 :]))]
-        trials += 2
-        missed += halves
-        # Each half can stand in for the other.
+    pending, found = missed(groups), []
+    for _ in range(_MAX_HALVINGS):
+        if not (divisible := [entry for entry in pending if len(entry[1]) > 1]):
+            break
+        pending.remove(worst := max(divisible, key=lambda entry: entry[0]))
+        group, middle = worst[1], len(worst[1]) // 2
+        halves = missed([group[:middle], group[middle:]])
+        pending += halves
         found += [] if halves else [group]
+    found += [group for _, group in pending]
     return [Requirement(group, max(share[i] for i in group)) for group in found]
 
 
@@ -147,8 +147,8 @@ def gone_from(graph: Graph, inputs: Sequence[Input]) -> list[Input]:
 
 def refusal(gone: Sequence[Input]) -> UsageError:
     return UsageError(
-        f"the model relies on what no selected node has any more: it cannot find "
-        f"{', '.join(map(str, gone))}. Restore or select what is missing, or run classify again."
+        f"the model relies on inputs that are gone: no selected node has "
+        f"{' or '.join(map(str, gone))}. Restore or select what is missing, or run classify again."
     )
 
 
@@ -159,4 +159,4 @@ def _is_sparse(one: Input, graph: Graph) -> bool:
     holders, kinds = one.holders(graph), [having(graph, []), *graph.labels.values()]
     counts = np.array([[np.count_nonzero(holders & has), np.count_nonzero(has)] for has in kinds])
     held, size = graph.share.team.sum(counts).T
-    return not (held >= _MIN_COVERAGE * size.clip(min=_MIN_NODES)).any()
+    return not (held >= _MIN_COVERAGE * size.clip(min=MIN_NODES)).any()

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from gpart_neo4j.classification.task import Task
 
 _LEAK = (
-    "it is absent or constant on nearly all unlabelled target nodes but not on the labelled ones, "
-    "so it is a leak, which can raise the score and cannot help the answers"
+    "it is a leak: labelled target nodes have it, and it is absent or constant on nearly all the "
+    "unlabelled ones, so it can raise the score but not help the answers"
 )
 _RESTATES = "it restates the target"
 
@@ -127,7 +127,7 @@ class _Screener:
             if name in giveaways:
                 self.left_out.append((name, "this label gives away the class, or having one"))
             elif any(test.is_leak(np.where(has, 1.0, np.nan)) for test in self._tests):
-                self.left_out.append((name, f"this label was left out because {_LEAK}"))
+                self.left_out.append((name, _LEAK))
             else:
                 kept.append(name)
         return kept

@@ -1,7 +1,7 @@
 """What is to be predicted, and from what."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -30,10 +30,19 @@ class Task:
     """Those that the user named or, in a trained classifier, those that it learnt on."""
     relationship_types: Sequence[str] = ()
     """Those that the user named, which are used even if they leak."""
+    key_property: str | None = None
 
     def roll(self, graph: Graph) -> Graph:
         """All ranks' nodes, with what `target` and `split` need."""
         return census.of(graph, [self.target_property, self.split_property])
+
+    def keyed(self, graph: Graph) -> Graph:
+        """The graph with training's keys, so that its nodes fall into the same folds."""
+        column = graph.properties.get(self.key_property or "")
+        if column is None or graph.key_digest is None:
+            return graph
+        digests = np.where(columns.present(column), columns.digests(column), graph.key_digest)
+        return replace(graph, key_digest=digests)
 
     def target(self, graph: Graph) -> Column:
         return graph.properties.get(self.target_property, np.full(graph.num_nodes, None))

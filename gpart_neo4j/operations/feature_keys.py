@@ -65,6 +65,7 @@ class FeatureKeys(SubgraphKeys):
             reserved=[*filter(None, reserved), *(self.exclude_properties or ())],
             text_model=self.text_model,
             seed=seed,
+            key_property=self.key_property,
             target_node_labels=list(self.target_node_labels or ()),
             relationship_types=list(self.relationship_types or ()),
         )

@@ -91,7 +91,12 @@ def prepare(
     for name in classifier.encoding.text_models:
         context.permissions.require_text_model(name)
     task = classifier.task
-    names = [*classifier.encoding.properties, task.target_property, task.split_property]
+    names = [
+        *classifier.encoding.properties,
+        task.target_property,
+        task.split_property,
+        task.key_property,
+    ]
     request = replace(
         keys.request(with_types=True),
         optional_properties=tuple(filter(None, names)),
@@ -178,6 +183,9 @@ def _selecting_as_trained(
     if not config.relationship_query:
         inherited.append("relationship_weight_property")
     given = config.model_dump(exclude_none=True)
+    if "exclude_relationship_types" in inherited and config.exclude_relationship_types:
+        earlier = _trained(saved, "exclude_relationship_types") or ()
+        given["exclude_relationship_types"] = sorted({*earlier, *config.exclude_relationship_types})
     return PredictConfig.parse({key: _trained(saved, key) for key in inherited} | given)
 
 

@@ -84,6 +84,10 @@ def test_a_leak_is_found_although_a_few_unlabelled_nodes_have_it_and_blanks_diff
     assert left_out(shop(fee=fee)) == ["fee"]
 
 
+def test_a_leak_that_tells_the_class_only_in_part_is_left_out():
+    assert left_out(shop(fee=np.where(UNLABELLED, 0, 5 + NOISE + Y / 8))) == ["fee"]
+
+
 def test_a_leak_of_a_rare_class_or_of_a_list_is_left_out():
     fraud = np.arange(NODES) % 100 == 0
     refund = np.where(fraud & ~UNLABELLED, 50 + NOISE, 0.0)
@@ -104,6 +108,7 @@ def test_honest_inputs_stay():
         sparse=[y + noise if noise < 0.04 else None for y, noise in zip(Y, NOISE, strict=True)],
         rare=[i / 2 if i in (0, 1, 2) else None for i in range(NODES)],
         patchy=np.where(np.where(UNLABELLED, 0.3, 0.9) > NOISE, Y + NOISE, np.nan),
+        reviewed_at=np.where(UNLABELLED, np.nan, NOISE),
         relationships=[filed(slice(None))],
     )
     assert not left_out(graph)

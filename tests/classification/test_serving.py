@@ -138,7 +138,7 @@ def test_the_loss_of_two_properties_that_stand_in_for_each_other_is_refused():
     x = 5.0 * Y + np.random.default_rng(0).random(NODES)
     graph = graph_of(NODES, [], y=Y, a=x, b=x + 1)
     model = fit(graph, Task("y"), Plan(quality="fast"), CPU).classifier
-    with pytest.raises(UsageError, match="'a', the property 'b'"):
+    with pytest.raises(UsageError, match="'a' or the property 'b'"):
         model.probabilities(having(graph, a=None, b=None), CPU)
 
 
@@ -155,3 +155,13 @@ def test_the_paper_preset_fits_nothing_to_its_network(is_list):
     assert np.array_equal(
         ensemble.decision(probability), logits > 0 if is_list else logits.argmax(1)
     )
+
+
+def test_the_one_property_that_matters_is_told_from_many_that_do_not():
+    rng = np.random.default_rng(0)
+    noise = {f"noise{i}": rng.random(NODES) for i in range(20)}
+    graph = graph_of(NODES, [], y=Y, **noise, signal=Y + rng.random(NODES))
+    model = fit(graph, Task("y"), Plan(quality="fast"), CPU).classifier
+    with pytest.raises(UsageError, match=r"has the property 'signal'\."):
+        model.probabilities(having(graph, signal=None, noise3=None), CPU)
+    assert (model.probabilities(having(graph, noise3=None), CPU).argmax(axis=1) == Y).mean() > 0.8

@@ -170,8 +170,9 @@ def test_predict_and_sync_refuse_once_the_context_that_matters_is_gone(gp, marke
     assert (len(lone.nodes), "x" in [entry["name"] for entry in lone.left_out]) == (1, True)
     market.rows("MATCH (b:Buyer) DETACH DELETE b")
     for run in (gp.sync, lambda: gp.predict(model_name="m")):
-        with pytest.raises(UsageError, match=r"'Buyer'.*'BOUGHT'.*'taste'"):
+        with pytest.raises(UsageError, match="the node label 'Buyer'") as refusal:
             run()
+        assert "the property 'taste'" in str(refusal.value)
 
 
 @pytest.mark.one_server
@@ -185,3 +186,14 @@ def test_a_model_serves_a_graph_whose_labels_have_other_names(gp, market):
         market.value("MATCH (p:Item) WHERE p.guess = ['a', 'b', 'c'][p.n % 3] RETURN count(p)")
         > 240
     )
+
+
+@pytest.mark.one_server
+def test_predict_keeps_to_the_key_and_the_excluded_types_of_training(gp, market):
+    market.rows("MATCH (p:Product {n: 0}), (q:Product {n: 1}) CREATE (p)-[:SEEN]->(q)")
+    market.rows("MATCH (p:Product) SET p.sku = 'p' + p.n")
+    keys = {"key_property": "sku", "exclude_relationship_types": ["SEEN"], "device": "cpu"}
+    trained = gp.classify(**QUICK, **keys, node_labels=["Product"], model_name="m")
+    again = gp.predict(model_name="m", exclude_relationship_types=["BOUGHT"], device="cpu")
+    assert again.relationship_count == trained.relationship_count
+    assert again.nodes.predictedProbability.equals(trained.nodes.predictedProbability)
