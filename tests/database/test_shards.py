@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from gpart_neo4j import GPartError, UsageError
 from gpart_neo4j.sharding import folder as export_folder
-from gpart_neo4j.stores.neo4j import cypher, whole
-from gpart_neo4j.stores.neo4j.connection import Connection
+from gpart_neo4j.stores.neo4j import cypher
 from tests.database.shards import as_cluster, empty
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=5)
@@ -195,11 +194,11 @@ def test_generated_keys_last_until_they_are_removed_and_a_users_own_stay(gp, key
     before = keyless.everything()
     keys = {"folder": tmp_path, "partition_property": "part", "overwrite": True}
     assert [gp.shard_export(**keys).keys_added for _ in range(2)] == [2, 0]
-    assert whole.remove_generated_keys(Connection(keyless.driver)) == 2
+    assert gp.remove_result("gpartKey") == 2
     assert keyless.everything() == before
     next(loaded_in_turn(gp, keyless, tmp_path, 1))
     with pytest.raises(UsageError, match="is a shard"):
-        whole.remove_generated_keys(Connection(keyless.driver))
+        gp.remove_result("gpartKey")
 
 
 def test_on_a_cluster_no_key_is_written_by_id(gp, keyless, tmp_path, monkeypatch):

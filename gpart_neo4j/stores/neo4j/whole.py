@@ -16,7 +16,6 @@ from gpart_neo4j.stores.base import NodeSelection
 from gpart_neo4j.stores.neo4j import cypher, nodes, relationships, temporal, values
 from gpart_neo4j.stores.neo4j.chunks import Span, Transaction
 from gpart_neo4j.stores.neo4j.connection import Connection, rows
-from gpart_neo4j.stores.neo4j.generated_keys import remove_generated_keys as remove_generated_keys
 from gpart_neo4j.stores.neo4j.labels import NodeLabels
 from gpart_neo4j.stores.neo4j.schema import Schema
 
