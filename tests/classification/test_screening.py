@@ -148,6 +148,11 @@ def test_a_leaking_type_stays_wherever_it_is_honest(direction):
     assert dict(found.left_out)["IN"].startswith("between :Product and :Category nodes")
 
 
+def test_a_relationship_to_the_class_is_found_by_a_few_unlabelled_nodes():
+    unlabelled = np.arange(NODES) >= NODES - 4
+    assert left_out(shop(unlabelled, relationships=[filed(~unlabelled)])) == ["IN"]
+
+
 def test_a_relationship_to_a_placeholder_is_as_good_as_none():
     placeholder = np.c_[np.flatnonzero(UNLABELLED), np.full(300, WAREHOUSE[0])]
     assert set(left_out(shop(relationships=[filed(), placeholder]))) == {"IN"}
