@@ -9,6 +9,7 @@ IMPORT_LABEL = "GPartImport"
 MODEL_LABEL = "GPartModel"
 MODEL_CHUNK_LABEL = "GPartModelChunk"
 SHARD_LABEL = "GPartShard"
+SHARD_CHUNK_LABEL = "GPartShardChunk"
 JOB_LABEL = "GPartJob"
 ROWS_LABEL = "GPartRows"
 WORKER_LABEL = "GPartWorker"
@@ -19,6 +20,7 @@ OWN_LABELS = (
     MODEL_LABEL,
     MODEL_CHUNK_LABEL,
     SHARD_LABEL,
+    SHARD_CHUNK_LABEL,
     JOB_LABEL,
     ROWS_LABEL,
     WORKER_LABEL,

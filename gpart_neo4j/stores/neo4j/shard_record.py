@@ -13,7 +13,6 @@ from gpart_neo4j.stores.neo4j.definitions import Definition
 
 FORMAT_VERSION = 2
 _RECORD = f"(s:{cypher.SHARD_LABEL})"
-_CHUNK_LABEL = "GPartShardChunk"
 
 
 class ShardRecord:
@@ -40,7 +39,7 @@ class ShardRecord:
         """What loads wrote, oldest first. Version 1 does not say, nor one that has lost a chunk."""
         tokens, sums = (self.fields.get(key, ()) for key in ("contents", "contentsSha256"))
         found = [
-            Blob(_CHUNK_LABEL, *own).load(self._connection)
+            Blob(cypher.SHARD_CHUNK_LABEL, *own).load(self._connection)
             for own in zip(tokens, sums, strict=True)
         ]
         return [] if None in found else list(filter(None, found))
@@ -58,7 +57,10 @@ class ShardRecord:
         definitions: Iterable[Definition],
     ) -> None:
         """Mark the shard as unfinished, with all that is written or about to be."""
-        blobs = [Blob.save(self._connection, _CHUNK_LABEL, "shard", each) for each in contents]
+        blobs = [
+            Blob.save(self._connection, cypher.SHARD_CHUNK_LABEL, "shard", each)
+            for each in contents
+        ]
         fields = {
             **identity,
             "formatVersion": FORMAT_VERSION,
@@ -101,7 +103,8 @@ class ShardRecord:
                 schema=[definition.statement for definition in definitions],
             )
             rows(
-                tx, f"MATCH {_RECORD}, (c:{_CHUNK_LABEL}) WHERE NOT c.token IN s.contents DELETE c"
+                tx,
+                f"MATCH {_RECORD}, (c:{cypher.SHARD_CHUNK_LABEL}) WHERE NOT c.token IN s.contents DELETE c",
             )
 
         self._connection.transact(mark, write=True)
