@@ -168,7 +168,8 @@ def _propagated(
                     hood, known, hashes, hood.propagation.diffusion_folds
                 ):
                     probability = method(fold, blind).where(fold, probability)
-            softened = 0.99 * probability + 0.01 / (2 if multi_label else num_classes)
+            doubt = hood.propagation.smoothing
+            softened = (1 - doubt) * probability + doubt / (2 if multi_label else num_classes)
             result: Matrix = (softened.logit() if multi_label else softened.log()).cpu().numpy()
             return result
 

@@ -101,6 +101,7 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
             "spread": "spread",
             "correct": "correct",
             "smooth": "smooth",
+            "smoothing": "smoothing",
             "folds": "folds",
             "diffusionFolds": "diffusion_folds",
             "hops": "hops",

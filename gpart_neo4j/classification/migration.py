@@ -80,6 +80,7 @@ _ADDED: dict[str, dict[str, Any]] = {
             "spread": {"type": "diffusion", "alpha": 0.8, "steps": 20},
             "correct": {"type": "diffusion", "alpha": 0.8, "steps": 10},
             "smooth": {"type": "diffusion", "alpha": 0.7, "steps": 10},
+            "smoothing": 0.01,
             "folds": 8,
             "diffusionFolds": 4,
             "hops": [2, 3, 6],

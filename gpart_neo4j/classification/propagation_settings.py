@@ -20,6 +20,8 @@ class PropagationSettings:
     """For the first half of Correct and Smooth."""
     smooth: Diffusion = Diffusion(0.7, 10)
     """For its second half."""
+    smoothing: float = 0.01
+    """The share of both methods' probabilities that is spread evenly over the classes."""
     folds: int = 8
     """Beyond its neighbours, a labelled node sees only the labels outside its own fold."""
     diffusion_folds: int = 4

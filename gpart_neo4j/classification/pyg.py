@@ -10,8 +10,9 @@ from scipy import sparse
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.transforms import ToUndirected
 
-from gpart_neo4j import features
+from gpart_neo4j import columns, features
 from gpart_neo4j.classification.encoding.features import FeatureEncoding
+from gpart_neo4j.classification.encoding.inference import encoders_for
 from gpart_neo4j.classification.masking import Masking
 from gpart_neo4j.classification.screening import screen
 from gpart_neo4j.classification.targets import Classes, labelled
@@ -20,7 +21,7 @@ from gpart_neo4j.graph import Column, Graph, Mask
 
 
 def to_data(graph: Graph, task: Task, identifiers: Mapping[str, Column], undirected: bool) -> Data:
-    graph, task = _screened(graph, task)
+    """`graph` and `task` are as `screened` gives them."""
     everyone = np.ones(graph.num_nodes, np.bool_)
     data = Data(**_nodes(graph, task, identifiers, everyone), **_edges(graph))
     if undirected:
@@ -35,7 +36,6 @@ def to_hetero_data(
     graph: Graph, task: Task, identifiers: Mapping[str, Column], undirected: bool
 ) -> HeteroData:
     """A node's type is its labels joined by underscores. Each type has its own feature columns."""
-    graph, task = _screened(graph, task)
     has = np.array([*graph.labels.values()], np.bool_).reshape(-1, graph.num_nodes).T
     kinds, kind = np.unique(has, axis=0, return_inverse=True)
     names = ["_".join(np.array([*graph.labels], str)[row]) or "Node" for row in kinds]
@@ -55,13 +55,26 @@ def to_hetero_data(
     return ToUndirected(reduce="max")(data) if undirected else data
 
 
-def _screened(graph: Graph, task: Task) -> tuple[Graph, Task]:
+def screened(graph: Graph, task: Task) -> tuple[Graph, Task]:
     """The properties that classify would learn from. Every selected relationship stays."""
     sets = task.split(graph)
     task.require_one_target(graph, sets)
-    screened = screen(graph, task, sets)
-    masking = Masking(screened.masking.properties)
-    return masking(graph), replace(task, feature_properties=screened.properties)
+    passed = screen(graph, task, sets)
+    masking = Masking(passed.masking.properties)
+    return masking(graph), replace(task, feature_properties=passed.properties)
+
+
+def dense_values(graph: Graph, task: Task, by_type: bool) -> int:
+    """The values in `x` for words and categories, each of which becomes a dense column."""
+    total = 0
+    for name in task.feature_properties or ():
+        column = graph.properties[name]
+        if not features.is_matrix(column):
+            # A node type has no columns for a property that it lacks.
+            rows = int(columns.present(column).sum()) if by_type else graph.num_nodes
+            encoders = encoders_for(column, task.text_model)
+            total += rows * sum(len(getattr(encoder, "vocabulary", ())) for encoder in encoders)
+    return total
 
 
 def _edges(graph: Graph) -> dict[str, torch.Tensor]:

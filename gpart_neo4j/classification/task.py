@@ -10,7 +10,6 @@ from gpart_neo4j import columns
 from gpart_neo4j.classification import census
 from gpart_neo4j.classification.hashing import node_hashes
 from gpart_neo4j.classification.masking import having
-from gpart_neo4j.classification.screening import screen
 from gpart_neo4j.classification.splits import Split, marked_test, split
 from gpart_neo4j.classification.targets import Classes, labelled
 from gpart_neo4j.errors import UsageError
@@ -64,9 +63,6 @@ class Task:
     def classes(self, graph: Graph, sets: Split) -> Classes:
         """From the training nodes alone, so that no test label can shape the network."""
         return Classes.of(self.target(graph)[sets.train], self.target_property)
-
-    def feature_names(self, graph: Graph, sets: Split) -> list[str]:
-        return screen(graph, self, sets).properties
 
     def require_one_target(self, graph: Graph, sets: Split) -> None:
         """Refuse labels that have a property's name in common, and neither a node nor a class."""

@@ -57,7 +57,7 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
             device_name,
             {"device": device_name},
             model=saved.to_bytes(),
-            left_out=_left_out(classifier, graph),
+            left_out=left_out(classifier, graph),
             figures=lambda rows: answer_figures(classifier, graph, probability, rows),
         )
 
@@ -155,7 +155,8 @@ def _context(
     return (NodeSelection(tuple(sorted(trained)), query), around) if query else (around,)
 
 
-def _left_out(classifier: "Classifier", graph: Graph) -> list[LeftOut]:
+def left_out(classifier: "Classifier", graph: Graph) -> list[LeftOut]:
+    """The inputs that the answers on `graph` do without."""
     from gpart_neo4j.classification.requirements import ALL_RELATIONSHIPS
 
     masking = classifier.masking

@@ -213,7 +213,8 @@ def _prediction(
         probability = predict.apply(classifier, graph, device_name, config.concurrency)
         answer = classifier.answer(probability)
         fields = _fields(record, graph, answer, {})
-        return Outcome(fields, answer, device_name, left_out=_skipped(record, graph))
+        left_out = predict.left_out(classifier, graph) + _skipped(record, graph)
+        return Outcome(fields, answer, device_name, left_out=left_out)
 
     request = _as_recorded(request, config)
     return execute(context, keys, SyncResult, compute, request, _destination(config, records))

@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from gpart_neo4j import columns, features
-from gpart_neo4j.graph import Graph
 from gpart_neo4j.operations import footprints
 from gpart_neo4j.operations.base import Context, Operation
 from gpart_neo4j.operations.estimates import require_room
@@ -15,8 +13,6 @@ from gpart_neo4j.stores.base import Size
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
-
-    from gpart_neo4j.classification.task import Task
 
 
 class ToPygConfig(FeatureKeys):
@@ -31,33 +27,18 @@ class ToPygConfig(FeatureKeys):
 
 
 def to_pyg(context: Context, config: ToPygConfig) -> "Data | HeteroData":
-    with context.store.open(
-        context.limited(config.feature_request(), footprints.exporting)
-    ) as snapshot:
+    request = context.limited(config.feature_request(), footprints.exporting)
+    with context.store.open(request) as snapshot:
         graph, identifiers = snapshot.graph, snapshot.identifiers(context_too=True)
 
     from gpart_neo4j.classification import pyg
 
-    task, size = config.task(config.random_seed), Size(graph.num_nodes, graph.num_relationships)
-    dense_values = _dense_values(graph, task, config.heterogeneous)
+    graph, task = pyg.screened(graph, config.task(config.random_seed))
+    dense_values = pyg.dense_values(graph, task, config.heterogeneous)
+    size = Size(graph.num_nodes, graph.num_relationships)
     require_room(size, partial(footprints.exporting, dense_values=dense_values))
     convert = pyg.to_hetero_data if config.heterogeneous else pyg.to_data
     return convert(graph, task, identifiers, config.undirected)
-
-
-def _dense_values(graph: Graph, task: "Task", by_type: bool) -> int:
-    """The values in `x` for words and categories, each of which becomes a dense column."""
-    from gpart_neo4j.classification.encoding.inference import encoders_for
-
-    total = 0
-    for name in task.feature_names(graph, task.split(graph)):
-        column = graph.properties[name]
-        if not features.is_matrix(column):
-            # A node type has no columns for a property that it lacks.
-            rows = int(columns.present(column).sum()) if by_type else graph.num_nodes
-            encoders = encoders_for(column, task.text_model)
-            total += rows * sum(len(getattr(encoder, "vocabulary", ())) for encoder in encoders)
-    return total
 
 
 TO_PYG = Operation("to-pyg", ToPygConfig, to_pyg)

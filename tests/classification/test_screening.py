@@ -178,7 +178,7 @@ def test_with_leaks_the_answers_and_the_scores_are_those_without_them():
 
 
 def test_to_pyg_leaves_out_a_leaking_property():
-    assert pyg.to_data(shop(fee=leak("a vector")), TASK, {}, False).x.shape[1] == 8
+    assert pyg.to_data(*pyg.screened(shop(fee=leak("a vector")), TASK), {}, False).x.shape[1] == 8
 
 
 def two_kinds(**properties):

@@ -128,8 +128,7 @@ def test_a_model_from_three_ranks_gives_their_answers_in_one_process(folder, tmp
     shared = pd.read_csv(tmp_path / "ranks.csv")
     alone = GPart.from_files(folder).predict(model_name="three").nodes
     assert shared.id.tolist() == alone.id.tolist()
-    # Folds of known labels are dealt by each rank, which is all that differs.
-    assert (shared.predictedClass == alone.predictedClass).mean() > 0.97
+    np.testing.assert_allclose(shared.predictedProbability, alone.predictedProbability, atol=1e-3)
     assert (shared.predictedClass == np.array([*"abc"])[shared.id % 3])[600:].mean() > 0.8
     assert "Least certain nodes" in (tmp_path / "ranks.html").read_text("utf-8")
 

@@ -102,10 +102,8 @@ class ShardRecord:
                 " s.contents = s.contents[-1..], s.contentsSha256 = s.contentsSha256[-1..]",
                 schema=[definition.statement for definition in definitions],
             )
-            rows(
-                tx,
-                f"MATCH {_RECORD}, (c:{cypher.SHARD_CHUNK_LABEL}) WHERE NOT c.token IN s.contents DELETE c",
-            )
+            chunks = f"MATCH {_RECORD}, (c:{cypher.SHARD_CHUNK_LABEL})"
+            rows(tx, f"{chunks} WHERE NOT c.token IN s.contents DELETE c")
 
         self._connection.transact(mark, write=True)
 
