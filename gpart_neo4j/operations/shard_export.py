@@ -1,11 +1,13 @@
 """`shard export`: a partition as one database's worth of files per part."""
 
+import json
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,7 +15,7 @@ import numpy as np
 
 from gpart_neo4j import columns
 from gpart_neo4j.atomic import draft_folder
-from gpart_neo4j.entities import Node
+from gpart_neo4j.entities import GENERATED_KEY, Node
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Graph, Indices
 from gpart_neo4j.operations import footprints
@@ -206,10 +208,7 @@ def _copy(reader: "EntityReader", graph: Graph, layout: "Layout", writer: Any) -
             counts[shard][its_role := role(placed)] += 1
             if its_role == "proxies":
                 keys_of_proxies[shard] |= proxy_keys([placed])
-    if repeats := len(reader.keys) - len(np.unique(reader.keys)):
-        raise UsageError(
-            f"{repeats:,} nodes share their key with another. A copied node needs a new one."
-        )
+    _require_distinct_keys(reader)
     for batch, _, source, target in reader.relationships():
         if not layout.proxies(source, target) <= proxies:
             raise GPartError("relationships were created during the export. Run it again.")
@@ -236,6 +235,18 @@ def _write_statements(
     composite = shard.composite_statements(len(copied.counts), copied.example)
     (draft / COMPOSITE).write_text(composite, "utf-8")
     return weakened
+
+
+def _require_distinct_keys(reader: "EntityReader") -> None:
+    _, first = np.unique(reader.keys, return_index=True)
+    if len(repeats := np.delete(np.arange(len(reader.keys)), first)):
+        copy = next(islice(chain.from_iterable(reader.nodes()), int(repeats[0]), None))
+        _, name, value = json.loads(copy.key)
+        raise UsageError(
+            f"{len(repeats):,} nodes share their key with another, such as {name!r} = "
+            f"{columns.describe(value)}. Give a copied node a key of its own, or remove its "
+            f"{GENERATED_KEY!r}."
+        )
 
 
 SHARD_EXPORT = Operation("export", ShardExportConfig, shard_export)

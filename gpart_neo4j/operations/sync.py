@@ -105,7 +105,7 @@ def _latest(records: Sequence[StoredResult]) -> list[StoredResult]:
 def _require_success(failed: Sequence[tuple[str, GPartError]], synced: int) -> None:
     """A result with nothing left to keep current is no failure, unless nothing else was synced."""
     faults = [(n, e) for n, e in failed if not (synced and isinstance(e, OutdatedResultError))]
-    if len(faults) == 1 and not synced:
+    if len(faults) == 1 and not synced and not isinstance(faults[0][1], UsageError):
         raise faults[0][1]
     if faults:
         reasons = " ".join(f"{name!r} was not synced: {error}" for name, error in faults)
@@ -248,7 +248,8 @@ def _fields(
 def _skipped(record: StoredResult, graph: Graph) -> list[LeftOut]:
     count = int(graph.previous[record.column].is_skipped.sum())
     reason = (
-        f"their {record.property!r} belongs to a newer result, or has another use on their label"
+        f"their {record.property!r} belongs to a newer result, or gpart never wrote to their label "
+        "and takes the values there for yours. Remove those to have the label synced"
     )
     return [LeftOut(name=f"{count:,} nodes", reason=reason)] if count else []
 

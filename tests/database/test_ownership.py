@@ -329,6 +329,22 @@ def test_corrected_classes_stay_and_a_probability_never_locks_sync_out(gp, town)
 
 
 @one_server
+def test_a_corrected_class_never_gets_the_probability_of_another(gp, town):
+    gp.classify(**GUESS)
+    town.rows("MATCH (p:Person {n: 0}) SET p.guess = (p.guess + 1) % 3, p.x = [v IN p.x | -v]")
+    before = values(town, "p")[0]
+    for run in (gp.sync, lambda: gp.classify(**GUESS, random_seed=1)):
+        assert (run().nodes_edited, values(town, "p")[0]) == (1, before)
+
+
+@one_server
+def test_predictions_are_no_features_after_their_label_is_renamed(gp, town):
+    gp.classify(**GUESS)
+    town.rows("MATCH (p:Person) REMOVE p:Person SET p:Resident")
+    assert gp.classify(**TEAM).feature_properties == ["club", "x"]
+
+
+@one_server
 def test_a_prediction_for_a_few_nodes_leaves_the_larger_result_alive(gp, town):
     gp.classify(**GUESS)
     gp.classify(**TEAM | {"target_property": "club"}, model_name="clubs", exclude_properties="team")

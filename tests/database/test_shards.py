@@ -238,3 +238,10 @@ def test_more_shards_than_files_can_be_open(gp, db, tmp_path):
         assert gp.shard_verify(folder=tmp_path / "out").identical
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+@pytest.mark.one_server
+def test_a_copied_key_is_named(gp, keyless, tmp_path):
+    keyless.rows("CREATE ({part: 0, gpartKey: 'twin'}), ({part: 1, gpartKey: 'twin'})")
+    with pytest.raises(UsageError, match="such as 'gpartKey' = 'twin'"):
+        gp.shard_export(folder=tmp_path / "shards", partition_property="part")

@@ -18,6 +18,7 @@ from gpart_neo4j.stores.neo4j.results.ownership import OwnershipReader
 from gpart_neo4j.stores.neo4j.results.records import Record
 
 _MOST_PROPERTIES = 2_000
+_MOSTLY = 0.8
 
 
 class NodeReader:
@@ -117,7 +118,13 @@ class NodeReader:
         values = self._ownership.read(found[0].property, self._ids).among(self._ids)
         is_live = values.live(lambda record: True)
         recorded = [own for r in compress(values.records, is_live) for own in r.label_sets]
-        return recorded + labels[is_live[values.lister]].in_use()
+        alike, held = (
+            np.bincount(labels.code[rows], minlength=len(labels.sets))
+            for rows in (values.is_lookalike, values.has_value)
+        )
+        # gpart no longer changes the values of a renamed label, but must not learn from them.
+        renamed = [*compress(labels.sets, alike > _MOSTLY * held)]
+        return recorded + renamed + labels[is_live[values.lister]].in_use()
 
     def _is_data(self, labels: NodeLabels, uses: Sequence[Bookkeeping]) -> bool:
         """Whether a property with these `uses` could be anything else on some node."""

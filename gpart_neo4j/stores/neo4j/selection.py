@@ -110,5 +110,6 @@ def _require_unread(request: Request, keys: Keys, destination: Destination) -> N
     for name in destination.properties.values():
         if name in read or any(cypher.mentions_property(query, name) for query in queries):
             raise UsageError(
-                f"this run reads {name!r}, so it cannot also write it. Write to another property."
+                f"this run reads {name!r}, so it cannot also write it. Write to another "
+                "property, or leave it out of the query and let `sync` answer the new nodes."
             )

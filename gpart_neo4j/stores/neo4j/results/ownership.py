@@ -41,6 +41,8 @@ class Ownership:
     """The newest record that lists the node, whoever's value it has now."""
     is_selected: Mask
     """Whether that record's run selected the node."""
+    is_lookalike: Mask
+    """No record lists the node, but one has its id and its value, as after a change of label."""
 
     def among(self, ids: Integers) -> "Ownership":
         """Only the rows of `ids`, which ascend."""
@@ -134,8 +136,10 @@ class OwnershipReader:
             is_explained[rows] |= digest[rows] == expected
             claims[number] = rows, expected, vanished
 
-        is_stale = []
+        is_stale, is_lookalike = [], np.zeros(len(ids), np.bool_)
+        unlisted = holders[lister[holders] < 0]
         for number, own in enumerate(written):
+            is_lookalike[unlisted] |= own.has(ids[unlisted], digest[unlisted])
             rows, expected, vanished = claims[number]
             # Nodes that were deleted and loaded again hold values in the place of the record's.
             alike = identities[own.nodes.keys].labels.alike(own.nodes.labels.in_use())
@@ -145,7 +149,16 @@ class OwnershipReader:
             if not is_stale[-1]:
                 owner[rows[digest[rows] == expected]] = number
         return Ownership(
-            found, is_stale, ids, values, has_value, digest, owner, lister, is_selected
+            found,
+            is_stale,
+            ids,
+            values,
+            has_value,
+            digest,
+            owner,
+            lister,
+            is_selected,
+            is_lookalike,
         )
 
 

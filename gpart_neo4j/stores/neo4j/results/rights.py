@@ -14,11 +14,12 @@ from gpart_neo4j.stores.neo4j.results.records import Record
 
 def for_new_result(destination: Destination, found: Mapping[str, Ownership]) -> dict[str, Held]:
     """A run replaces what the same kind of operation wrote, and keeps the rest."""
-    held = {}
+    held: dict[str, Held] = {}
     for column, own in found.items():
         is_own = _is_same_kind(own, column)
         is_edited = own.has_value & ~is_own & (not destination.overwrite)
-        held[column] = Held(own.values, is_own, is_edited, np.zeros_like(is_own))
+        is_skipped = _without_answer(held, own)
+        held[column] = Held(own.values, is_own, is_edited & ~is_skipped, is_skipped)
     return held
 
 
@@ -56,14 +57,13 @@ def for_update(
 ) -> dict[str, Held]:
     """`sync` leaves alone the nodes of newer results, and labels that use the name otherwise."""
     held: dict[str, Held] = {}
-    lacks_answer = np.zeros(len(labels.code), np.bool_)
     for column, own in found.items():
         is_mine = own.live(lambda record: record.origin == updated.origin)
         label_sets = [
             each for r in own.records if r.origin == updated.origin for each in r.label_sets
         ]
         is_gparts = own.owner >= 0
-        is_skipped = lacks_answer | (is_gparts & ~_is_same_kind(own, column))
+        is_skipped = _without_answer(held, own) | (is_gparts & ~_is_same_kind(own, column))
         is_skipped |= own.is_selected & own.live(lambda r: _outranks(r, updated))[own.lister]
         has_other_use = own.has_value & ~is_gparts & ~labels.alike(label_sets) & ~is_skipped
         is_skipped |= np.isin(labels.code, labels.code[has_other_use])
@@ -74,12 +74,15 @@ def for_update(
                     "gpart wrote. Pass `overwrite` to replace them."
                 )
             is_skipped[:] = True
-        if not held:
-            # Without its class, a node's probability would be that of another model's answer.
-            lacks_answer = is_skipped
         is_edited = own.has_value & ~is_gparts & ~is_skipped & (not destination.overwrite)
         held[column] = Held(own.values, is_mine[own.owner], is_edited, is_skipped)
     return held
+
+
+def _without_answer(held: Mapping[str, Held], own: Ownership) -> Mask:
+    """The nodes whose class is not this run's. Its probability would be that of another class."""
+    classes = next(iter(held.values()), None)
+    return classes.is_edited | classes.is_skipped if classes else np.zeros_like(own.has_value)
 
 
 def _is_same_kind(own: Ownership, column: str) -> Mask:

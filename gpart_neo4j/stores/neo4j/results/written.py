@@ -112,6 +112,12 @@ class WrittenValues:
         nodes = Identities(column["idStep"].cumsum(), keys, column["keyStep"].cumsum(), labels)
         return cls(nodes, column["value"], column["isOwn"], column["isSelected"])
 
+    def has(self, ids: Integers, digest: Integers) -> Mask:
+        """Which of these values gpart wrote under these ids, whichever nodes have the ids now."""
+        found = np.isin(ids, self.nodes.ids[self.is_own])
+        found[found] = self.digest[np.searchsorted(self.nodes.ids, ids[found])] == digest[found]
+        return found
+
     def save(self, connection: Connection, name: str) -> dict[str, Any]:
         """Store the chunks, and return the fields by which a record refers to them."""
         blob = Blob.save(connection, RESULT_CHUNK_LABEL, name, self.content)
