@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from gpart_neo4j import devices, progress
+from gpart_neo4j import columns, devices, progress
 from gpart_neo4j.classification import metrics, portfolio, requirements, screening
 from gpart_neo4j.classification.encoding.blocks import Features
 from gpart_neo4j.classification.encoding.features import FeatureEncoding
@@ -16,7 +16,14 @@ from gpart_neo4j.classification.ensemble import Candidate, Ensemble
 from gpart_neo4j.classification.hashing import node_hashes
 from gpart_neo4j.classification.masking import Masking
 from gpart_neo4j.classification.relations import Detail, Relations
-from gpart_neo4j.classification.requirements import ALL_RELATIONSHIPS, Input, Requirement, Trial
+from gpart_neo4j.classification.requirements import (
+    ALL_RELATIONSHIPS,
+    PROPERTY,
+    Input,
+    Requirement,
+    Supply,
+    Trial,
+)
 from gpart_neo4j.classification.scene import Scene
 from gpart_neo4j.classification.targets import Classes, Labels
 from gpart_neo4j.classification.task import Task
@@ -70,13 +77,16 @@ class Classifier:
         """For any graph that has the inputs that matter. Its known classes are inputs too."""
         gone = self.missing_inputs(graph)
         graph = self.masking(self.task.keyed(graph))
-        self._require_inputs(graph, gone)
-        known, y = self.known(graph)
         x = self.encoding(graph, str(device))
+        supply = Supply(graph, self.encoding, x, self.task.target_node_labels)
+        if broken := [own for own in self._needed(gone) if supply.breaks(own, gone)]:
+            raise requirements.refusal([one for own in broken for one in own.inputs])
+        known, y = self.known(graph)
         scene = _scene(graph, x, self.detail, self.classes, known, y, self.task.seed, device)
         probability = self.ensemble.probabilities(self.ensemble.opinions(scene))
         if self.requirements is not None:
-            gone = [one for one in gone if any(one in own.inputs for own in self.requirements)]
+            needed = [one for own in self.requirements for one in own.inputs]
+            gone = [i for i in needed if replace(i, label=None) in gone or supply.is_constant(i)]
         if gone and scene.total_nodes >= requirements.MIN_NODES:
             self._require_accuracy(scene, probability, gone)
         return probability
@@ -89,6 +99,14 @@ class Classifier:
         usable = slice(None) if self.classes.multi_label else y >= 0
         return nodes[usable], y[usable]
 
+    def unknown_classes(self, graph: Graph) -> list[Any]:
+        """The classes that target nodes have now, and that training did not meet."""
+        roll = self.task.roll(graph)
+        held = self.task.target(roll)[self.task.known(roll)].tolist()
+        found = {columns.identity(item): item for value in held for item in columns.items(value)}
+        known = {*map(columns.identity, self.classes.values)}
+        return [item for identity, item in found.items() if identity not in known]
+
     def missing_inputs(self, graph: Graph) -> list[Input]:
         """What training had, and no node of this graph has."""
         inputs = requirements.inputs_of(self.encoding, self.detail.types)
@@ -99,19 +117,18 @@ class Classifier:
             inputs.append(ALL_RELATIONSHIPS)
         return requirements.gone_from(self.masking(graph), inputs)
 
-    def _require_inputs(self, graph: Graph, gone: Sequence[Input]) -> None:
-        needed, nodes = self.requirements, graph.share.team.sum(graph.num_nodes)
-        if needed is None:
-            # Nothing says what matters, but all the properties or all the relationships must.
-            properties = [Input(requirements.PROPERTY, name) for name in self.encoding.properties]
-            needed = [Requirement(group, 1) for group in (properties, [ALL_RELATIONSHIPS]) if group]
-        if broken := [one for own in needed if own.is_broken(gone, nodes) for one in own.inputs]:
-            raise requirements.refusal(broken)
+    def _needed(self, gone: Sequence[Input]) -> Sequence[Requirement]:
+        """Where nothing says what matters, all the properties or all the relationships must."""
+        if self.requirements is not None:
+            return self.requirements
+        properties = [Input(PROPERTY, name) for name in self.encoding.properties]
+        groups = (properties, [ALL_RELATIONSHIPS])
+        return [Requirement(group, 1) for group in groups if group and {*group} <= {*gone}]
 
     def _require_accuracy(self, scene: Scene, probability: Matrix, gone: Sequence[Input]) -> None:
         """Where no requirement decides, judge by the lost columns and by the known nodes."""
-        spans, _ = self.encoding.layout()
-        lost = sum(len(spans[one.name]) for one in gone if one.kind == requirements.PROPERTY)
+        spans, bare = self.encoding.layout
+        lost = sum(len(bare[spans[name]]) for name in {i.name for i in gone if i.kind == PROPERTY})
         is_harmed = 2 * lost > scene.x.shape[1]
         if self.validation_accuracy is not None and scene.total_known >= _MIN_KNOWN_TO_JUDGE:
             right = self.ensemble.decision(probability[scene.known]) == scene.y
@@ -218,10 +235,8 @@ def _requirements(
     encoding, ensemble = classifier.encoding, classifier.ensemble.strongest(_NETWORKS_ON_TRIAL)
 
     def without(inputs: Sequence[Input]) -> Trial:
-        properties, labels = (
-            [one.name for one in inputs if one.kind == kind]
-            for kind in (requirements.PROPERTY, requirements.LABEL)
-        )
+        properties = [(one.name, one.place(graph)) for one in inputs if one.kind == PROPERTY]
+        labels = [one.name for one in inputs if one.kind == requirements.LABEL]
         reduced = replace(scene, x=encoding.without(scene.x, properties, labels))
         if len(inputs) > len(properties):
             structure = requirements.without_relationships(graph, inputs)
@@ -232,7 +247,8 @@ def _requirements(
         return Trial(validation.losses(logits) / labels_per_node, validation.judge(logits)[1])
 
     inputs = requirements.inputs_of(encoding, classifier.detail.types)
-    return requirements.find(graph, inputs, without)
+    supply = Supply(graph, encoding, scene.x, classifier.task.target_node_labels)
+    return requirements.find(supply, inputs, without)
 
 
 def _scene(

@@ -60,7 +60,7 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
         {"relationshipType": "type", "label": "label", "otherLabel": "other_label"},
     ),
     "requirement": (Requirement, {"anyOf": "inputs", "share": "share"}),
-    "input": (Input, {"kind": "kind", "name": "name"}),
+    "input": (Input, {"kind": "kind", "name": "name", "label": "label"}),
     "classes": (Classes, {"values": "values", "multiLabel": "multi_label"}),
     "features": (FeatureEncoding, {"properties": "properties", "nodeLabels": "node_labels"}),
     "scaling": (

@@ -1,12 +1,14 @@
 """The inputs that a classifier cannot do without, and whether a graph still has them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import binom
 
 from gpart_neo4j import columns
+from gpart_neo4j.classification.encoding.blocks import Features
 from gpart_neo4j.classification.encoding.features import FeatureEncoding
 from gpart_neo4j.classification.masking import Masking, RelationshipPattern, having
 from gpart_neo4j.classification.screening import used_types
@@ -26,7 +28,9 @@ _MIN_DROP, _LARGE_DROP = 0.02, 0.1
 _MIN_RISE = 0.03
 _MIN_COVERAGE = 0.2
 MIN_NODES = 5
+_MIN_TO_BE_CONSTANT = 20
 _MAX_CHANCE = 0.01
+_NEARLY_NONE, _MAX_VARIED = 0.05, 0.01
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,13 @@ class Input:
 
     kind: str
     name: str
+    label: str | None = None
+    """For a property, the label whose nodes are meant. Others may use its name otherwise."""
+
+    def place(self, graph: Graph) -> Mask:
+        """This rank's nodes with the label, or all if the graph has no such nodes."""
+        nodes = having(graph, [self.label] if self.label else [])
+        return nodes if graph.share.team.any(nodes.any()) else having(graph, [])
 
     def holders(self, graph: Graph) -> Mask:
         """Which of this rank's nodes have it."""
@@ -43,7 +54,7 @@ class Input:
         has = np.zeros(graph.num_nodes, np.bool_)
         if self.kind == PROPERTY:
             column = graph.properties.get(self.name)
-            return has if column is None else columns.present(column)
+            return has if column is None else columns.present(column) & self.place(graph)
         around = graph.with_halo()
         own = RelationshipPattern(self.name if self.kind == TYPE else None).matches(graph)
         ends = np.r_[around.source[own], around.target[own]]
@@ -51,9 +62,9 @@ class Input:
         return has
 
     def __str__(self) -> str:
-        return (
-            "any relationships" if self.kind == RELATIONSHIPS else f"the {self.kind} {self.name!r}"
-        )
+        if self.kind == RELATIONSHIPS:
+            return "any relationships"
+        return f"the {self.kind} {self.name!r}" + (f" of :{self.label}" if self.label else "")
 
 
 ALL_RELATIONSHIPS = Input(RELATIONSHIPS, RELATIONSHIPS)
@@ -65,13 +76,65 @@ class Requirement:
 
     inputs: Sequence[Input]
     share: float
-    """The share of the training graph's nodes that had the commonest of them."""
+    """How many nodes had the commonest of them in training, as a share of its `place`."""
 
-    def is_broken(self, gone: Sequence[Input], num_nodes: int) -> bool:
-        """In a handful of nodes an input may be missing by chance, and relationships often are."""
-        if num_nodes < MIN_NODES and self.inputs[0].kind != PROPERTY:
+    def is_unusual(self, holders: int, nodes: int) -> bool:
+        """Whether so few holders are no chance."""
+        return bool(binom.cdf(holders, nodes, self.share) < _MAX_CHANCE)
+
+
+@dataclass(frozen=True)
+class Supply:
+    """What a graph offers a classifier, once it is masked and encoded."""
+
+    graph: Graph
+    encoding: FeatureEncoding
+    x: Features
+    target_labels: Sequence[str]
+    """Those of training."""
+
+    def breaks(self, requirement: Requirement, absent: Sequence[Input]) -> bool:
+        """`absent` are the inputs that no node has at all."""
+        return all(
+            (one.kind == PROPERTY or one in absent) and self._is_gone(one, requirement)
+            for one in requirement.inputs
+        )
+
+    def is_constant(self, one: Input) -> bool:
+        """Whether the model sees the same in a property on nearly all that should have it."""
+        if one.kind != PROPERTY:
             return False
-        return {*self.inputs} <= {*gone} and (1 - self.share) ** num_nodes < _MAX_CHANCE
+        seen = self.encoding.fingerprints(self.x, one.name)[self._place(one)]
+        team = self.graph.share.team
+        # A value that nearly all nodes have is their median.
+        usual = np.median(np.concatenate(team.gather(np.sort(seen)[len(seen) // 2 :][:1])))
+        varied, nodes = team.sum(np.array([(seen != usual).sum(), len(seen)]))
+        return bool(nodes >= _MIN_TO_BE_CONSTANT and varied <= _MAX_VARIED * nodes)
+
+    def _is_gone(self, one: Input, requirement: Requirement) -> bool:
+        """In a handful of nodes an input may be missing by chance, and relationships often are."""
+        graph, team, place = self.graph, self.graph.share.team, self._place(one)
+        nodes = team.sum(int(place.sum()))
+        is_whole = one.kind == PROPERTY and nodes == team.sum(graph.num_nodes)
+        if nodes < MIN_NODES and not is_whole:
+            return False
+        if one.kind != PROPERTY:
+            return requirement.is_unusual(0, nodes)
+        # A value that the model cannot read, such as text for a number, is as good as none.
+        holders = team.sum(int((self.encoding.fingerprints(self.x, one.name)[place] != 0).sum()))
+        # Under another name, the nodes that should have it may be a small share of the graph.
+        is_renamed = one.label is not None and one.label not in graph.labels
+        is_few = holders <= (0 if is_renamed else _NEARLY_NONE * requirement.share * nodes)
+        return bool(is_few) and requirement.is_unusual(holders, nodes)
+
+    def _place(self, one: Input) -> Mask:
+        """Nodes of another kind that get an answer need what the target nodes had."""
+        graph, answered = self.graph, self.graph.answered()
+        if one.label in self.target_labels:
+            usual = np.logical_or.reduce([having(graph, [name]) for name in self.target_labels])
+            if not graph.share.team.any((usual & answered).any()):
+                return answered
+        return one.place(graph)
 
 
 class Trial(NamedTuple):
@@ -95,22 +158,26 @@ def inputs_of(encoding: FeatureEncoding, types: Sequence[str]) -> list[Input]:
 
 
 def find(
-    graph: Graph, inputs: Sequence[Input], without: Callable[[Sequence[Input]], Trial]
+    supply: Supply, inputs: Sequence[Input], without: Callable[[Sequence[Input]], Trial]
 ) -> list[Requirement]:
     """Take away each kind of input whole, and keep halving the group that is missed most.
 
     A group stays whole if each half can stand in for the other, or when the trials run out.
     """
-    team, full = graph.share.team, without([])
-    nodes = team.sum(graph.num_nodes)
-    share = {i: team.sum(int(i.holders(graph).sum())) / nodes for i in [*inputs, ALL_RELATIONSHIPS]}
+    graph, team, full = supply.graph, supply.graph.share.team, without([])
+    dense = [own for one in inputs for own in _where_common(one, graph)]
+    dense = [one for one in dense if not supply.is_constant(one)]
+    share = {
+        one: team.sum(int(one.holders(graph).sum())) / team.sum(int(one.place(graph).sum()))
+        for one in [*dense, ALL_RELATIONSHIPS]
+    }
 
     def missed(groups: Iterable[list[Input]]) -> list[tuple[float, list[Input]]]:
         trials = [(without(group), group) for group in groups if group]
         harms = team.first(lambda: [trial.harm(full) for trial, _ in trials])
         return [(harm, group) for harm, (_, group) in zip(harms, trials, strict=True) if harm]
 
-    dense = sorted((i for i in inputs if not _is_sparse(i, graph)), key=lambda i: -share[i])
+    dense.sort(key=lambda one: -share[one])
     groups = [[i for i in dense if i.kind == kind] for kind in (PROPERTY, LABEL, TYPE)]
     groups += [[ALL_RELATIONSHIPS]] if share[ALL_RELATIONSHIPS] else []
     pending, found = missed(groups), []
@@ -145,18 +212,35 @@ def gone_from(graph: Graph, inputs: Sequence[Input]) -> list[Input]:
     ]
 
 
+def thinned(graph: Graph, needed: Sequence[Requirement]) -> Iterator[tuple[str, int]]:
+    """Each needed property that unusually many of the answered nodes lack, and how many do."""
+    for requirement in needed:
+        one, *others = requirement.inputs
+        if one.kind == PROPERTY and not others:
+            answered = graph.answered() & having(graph, [one.label] if one.label else [])
+            counts = np.array([(one.holders(graph) & answered).sum(), answered.sum()])
+            holders, nodes = graph.share.team.sum(counts).tolist()
+            if requirement.is_unusual(holders, nodes):
+                yield one.name, nodes - holders
+
+
 def refusal(gone: Sequence[Input]) -> UsageError:
     return UsageError(
-        f"the model relies on inputs that are gone: no selected node has "
+        f"the model relies on inputs that are gone, constant or unreadable: "
         f"{' or '.join(map(str, gone))}. Restore or select what is missing, or run classify again."
     )
 
 
-def _is_sparse(one: Input, graph: Graph) -> bool:
-    """Whether it is a property that is rare among the nodes of every label."""
+def _where_common(one: Input, graph: Graph) -> Iterator[Input]:
+    """A property once for each kind of node that often has it. Any other input as it is."""
     if one.kind != PROPERTY:
-        return False
-    holders, kinds = one.holders(graph), [having(graph, []), *graph.labels.values()]
-    counts = np.array([[np.count_nonzero(holders & has), np.count_nonzero(has)] for has in kinds])
-    held, size = graph.share.team.sum(counts).T
-    return not (held >= _MIN_COVERAGE * size.clip(min=MIN_NODES)).any()
+        yield one
+        return
+    team, rest = graph.share.team, one.holders(graph)
+    size = {name: team.sum(int(has.sum())) for name, has in graph.labels.items()}
+    for label in [*sorted(size, key=lambda n: (n not in graph.focus_labels, -size[n], n)), None]:
+        has = having(graph, [label] if label else [])
+        held, nodes = team.sum(np.array([np.count_nonzero(rest & has), np.count_nonzero(has)]))
+        if held >= _MIN_COVERAGE * max(nodes, MIN_NODES):
+            rest = rest & ~has
+            yield replace(one, label=label)

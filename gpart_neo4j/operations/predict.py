@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic.alias_generators import to_camel
 
-from gpart_neo4j import devices
+from gpart_neo4j import columns, devices
 from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.graph import Column, Graph, Matrix
 from gpart_neo4j.operations import footprints, models
@@ -157,11 +157,17 @@ def _context(
 
 def left_out(classifier: "Classifier", graph: Graph) -> list[LeftOut]:
     """The inputs that the answers on `graph` do without."""
-    from gpart_neo4j.classification.requirements import ALL_RELATIONSHIPS
+    from gpart_neo4j.classification.requirements import ALL_RELATIONSHIPS, thinned
 
     masking = classifier.masking
     masked = [*masking.properties, *(str(pattern.type) for pattern in masking.relationships)]
     reasons = dict.fromkeys(masked, "it is left out wherever training left it out")
+    for name, count in thinned(masking(graph), classifier.requirements or ()):
+        reasons[name] = f"the model relies on it, but {count:,} nodes were answered without it"
+    for value in classifier.unknown_classes(graph):
+        reasons[f"the class {columns.describe(value)}"] = (
+            "training did not meet it, so it is never predicted. Run classify again"
+        )
     for gone in classifier.missing_inputs(graph):
         if gone != ALL_RELATIONSHIPS:  # Every result says when there are none.
             reasons[gone.name] = f"training had this {gone.kind}, but the selection does not"

@@ -11,6 +11,7 @@ from gpart_neo4j.classification import saving
 from gpart_neo4j.classification.classifier import Plan, fit
 from gpart_neo4j.classification.task import Task
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.operations import predict
 from tests.graphs import column, communities, graph_of, noisy_features
 
 CPU = torch.device("cpu")
@@ -162,6 +163,66 @@ def test_the_one_property_that_matters_is_told_from_many_that_do_not():
     noise = {f"noise{i}": rng.random(NODES) for i in range(20)}
     graph = graph_of(NODES, [], y=Y, **noise, signal=Y + rng.random(NODES))
     model = fit(graph, Task("y"), Plan(quality="fast"), CPU).classifier
-    with pytest.raises(UsageError, match=r"has the property 'signal'\."):
+    with pytest.raises(UsageError, match=r": the property 'signal'\."):
         model.probabilities(having(graph, signal=None, noise3=None), CPU)
     assert (model.probabilities(having(graph, noise3=None), CPU).argmax(axis=1) == Y).mean() > 0.8
+
+
+@pytest.fixture(scope="module")
+def trade():
+    """A customer's `score` tells its class. A product has a `score` too, which tells nothing."""
+    rng, is_customer = np.random.default_rng(0), np.arange(NODES) < 600
+    graph = graph_of(
+        NODES,
+        [],
+        y=np.where(np.arange(NODES) < 400, Y, None),
+        score=np.where(is_customer, Y + rng.random(NODES), rng.random(NODES)),
+        age=np.where(is_customer, rng.random(NODES), None),
+    )
+    labels = {"Customer": is_customer, "Product": ~is_customer}
+    graph = replace(graph, labels=labels, focus=is_customer, focus_labels=("Customer",))
+    classifier = fit(graph, Task("y"), Plan(quality="fast"), CPU).classifier
+    return graph, saving.from_arrays(*saving.to_arrays(classifier))
+
+
+def scored(graph, nodes, value):
+    score = graph.properties["score"].tolist()
+    return having(graph, score=column([value if i in nodes else v for i, v in enumerate(score)]))
+
+
+@pytest.mark.parametrize("value", [None, float("nan"), "1.3 points", [1.0], 0.0])
+@pytest.mark.parametrize("spared", [0, 1])
+def test_a_property_is_gone_though_other_labels_or_useless_values_remain(trade, value, spared):
+    graph, model = trade
+    with pytest.raises(UsageError, match="the property 'score' of :Customer"):
+        model.probabilities(scored(graph, range(spared, 600), value), CPU)
+
+
+def test_a_property_may_go_from_a_label_on_which_it_does_not_matter(trade):
+    graph, model = trade
+    answers = model.probabilities(scored(graph, range(600, NODES), None), CPU).argmax(axis=1)
+    assert (answers == Y)[:600].mean() > 0.9
+
+
+def test_nodes_of_another_kind_get_answers_only_if_they_have_what_matters(trade):
+    graph, model = trade
+    graph = replace(graph, focus=graph.labels["Product"], focus_labels=("Product",))
+    assert len(model.probabilities(graph, CPU)) == NODES
+    with pytest.raises(UsageError, match="the property 'score'"):
+        model.probabilities(scored(graph, range(600, NODES), None), CPU)
+
+
+def test_a_partial_loss_and_a_new_class_are_reported(trade):
+    graph, model = trade
+    assert predict.left_out(model, graph) == []
+    renamed = column([7 if value == 2 else value for value in graph.properties["y"]])
+    notes = predict.left_out(model, having(scored(graph, range(400, 600), None), y=renamed))
+    assert [note["name"] for note in notes] == ["score", "the class 7"]
+    assert "200 nodes" in notes[0]["reason"]
+
+
+def test_a_lone_target_node_among_context_gets_an_answer(trade):
+    graph, model = trade
+    few = graph.subgraph(np.arange(NODES) >= 599)
+    assert model.probabilities(few, CPU)[0].argmax() == Y[599]
+    assert len(model.probabilities(scored(few, [0], None), CPU)) == 301

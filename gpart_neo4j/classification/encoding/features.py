@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +13,7 @@ from gpart_neo4j.classification.encoding.inference import Encoder, encoders_for
 from gpart_neo4j.classification.encoding.numbers import Vectors, is_vector
 from gpart_neo4j.classification.encoding.words import Sentences
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Column, Graph, Mask
+from gpart_neo4j.graph import Column, Floats, Graph, Mask, Matrix
 
 
 @dataclass(frozen=True)
@@ -51,25 +52,38 @@ class FeatureEncoding:
             ]
         return side_by_side(blocks)
 
-    def layout(self) -> tuple[dict[str, range], Features]:
+    @cached_property
+    def layout(self) -> tuple[dict[str, slice], Matrix]:
         """Each property's columns, which follow the labels', and the row of a node with nothing."""
         none = np.empty(0, np.int32)
         bare, spans, start = Graph(1, none, none), {}, len(self.node_labels)
         for name, encoders in self.properties.items():
             width = FeatureEncoding({name: encoders}, [])(bare).shape[1]
-            spans[name], start = range(start, start + width), start + width
-        return spans, self(bare)
+            spans[name], start = slice(start, start + width), start + width
+        return spans, sparse.csr_array(self(bare)).toarray()[0]
 
-    def without(self, x: Features, properties: Sequence[str], labels: Sequence[str]) -> Features:
-        """`x` as if no node had these, at less cost than encoding it again."""
-        spans, bare = self.layout()
-        is_gone = np.zeros(x.shape[1], np.bool_)
-        is_gone[[self.node_labels.index(name) for name in labels]] = True
-        is_gone[[column for name in properties for column in spans[name]]] = True
-        if isinstance(x, np.ndarray):
-            return np.where(is_gone, sparse.csr_array(bare).toarray(), x)
-        filling = sparse.csr_array(bare * is_gone)[np.zeros(x.shape[0], np.int32)]
-        return sparse.csr_array(x * ~is_gone + filling)
+    def fingerprints(self, x: Features, name: str) -> Floats:
+        """A number per node, equal where a property is encoded alike, and 0 where it is as none."""
+        spans, bare = self.layout
+        weights = np.random.default_rng(0).uniform(1, 2, len(bare[spans[name]])).astype(np.float32)
+        return np.round(x[:, spans[name]] @ weights - bare[spans[name]] @ weights, 4).astype(float)
+
+    def without(
+        self, x: Features, properties: Sequence[tuple[str, Mask]], labels: Sequence[str]
+    ) -> Features:
+        """`x` without these labels, and each property on its nodes. Cheaper than encoding."""
+        spans, bare = self.layout
+        gone: list[tuple[slice | int, Mask]] = [(spans[name], rows) for name, rows in properties]
+        gone += [(self.node_labels.index(name), np.ones(x.shape[0], np.bool_)) for name in labels]
+        for rows in {rows.tobytes(): rows for _, rows in gone}.values():
+            is_gone = np.zeros(x.shape[1], np.bool_)
+            is_gone[np.r_[*(span for span, own in gone if np.array_equal(own, rows))]] = True
+            if isinstance(x, np.ndarray):
+                x = np.where(rows[:, None] & is_gone, bare, x)
+            else:
+                filling = sparse.csr_array(rows[:, None]) @ sparse.csr_array([bare * is_gone])
+                x = sparse.csr_array(x - x * is_gone * rows[:, None] + filling)
+        return x
 
 
 def _require_known_length(name: str, column: Column, encoders: Sequence[Encoder]) -> None:
