@@ -8,7 +8,7 @@ sparse everywhere, is no leak.
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,12 +18,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from gpart_neo4j import columns
-from gpart_neo4j.classification import LABEL_COLUMN, census
-from gpart_neo4j.classification.encoding import choice
+from gpart_neo4j.classification import LABEL_COLUMN
 from gpart_neo4j.classification.encoding.blocks import Features
 from gpart_neo4j.classification.encoding.features import FeatureEncoding
 from gpart_neo4j.classification.hashing import node_hashes
-from gpart_neo4j.classification.masking import RelationshipPattern, having
+from gpart_neo4j.classification.masking import having
 from gpart_neo4j.classification.targets import labelled
 from gpart_neo4j.graph import Column, Graph, Integers, Mask
 
@@ -31,9 +30,11 @@ _MAX_NODES = 20_000
 _MAX_EXAMPLES = 5_000
 _MAX_CLASSES = 50
 _MIN_UNLABELLED = 3
-_ENOUGH_UNLABELLED = 20
+ENOUGH_UNLABELLED = 20
 _MAX_FILLED = 0.1
-_SIGNIFICANCE = 0.01
+NEARLY_NONE = 0.05
+"""One sort of node nearly lacks what it has at most this often, relative to the other sort."""
+SIGNIFICANCE = 0.01
 _NOTICEABLE, _DECISIVE = 0.02, 0.9
 
 
@@ -73,59 +74,35 @@ class LeakTest:
         """Whether there are unlabelled nodes enough to say anything."""
         return bool(np.count_nonzero(~self.is_labelled) >= _MIN_UNLABELLED)
 
+    def among(self, keep: Mask) -> "LeakTest":
+        """The same test on fewer nodes. `keep` has a value for each of `nodes`."""
+        nodes, is_labelled = self.nodes[keep], self.is_labelled[keep]
+        target = self.target[keep[self.is_labelled]]
+        return replace(self, nodes=nodes, is_labelled=is_labelled, target=target)
+
     def is_leak(self, column: Column) -> bool:
         """For a property or a label, with a value for each of this rank's nodes."""
-        values = column[self._rows]
-        return self._is_filled_in_later(values) and self._tells_the_class(values)
+        return self.are_leaking(column[self.rows])
 
-    def leaking_relationships(self) -> Iterator[RelationshipPattern]:
-        """Each type as a whole, or else towards one label, as it may be honest towards others."""
-        graph, around = self.graph, self.graph.with_halo()
-        if around.type_code is None:
-            return
-        row = np.full(around.num_nodes, -1)
-        row[self._rows] = np.arange(len(self._rows))
-        near, far = row[np.r_[around.source, around.target]], np.r_[around.target, around.source]
-        near, far, code = near[near >= 0], far[near >= 0], np.tile(around.type_code, 2)[near >= 0]
-        # Sums of these are exact, so that equal sets of neighbours have equal sums.
-        identity = census.with_halo(graph, node_hashes(graph) >> 31)
-        far_labels = {name: census.with_halo(graph, graph.labels[name]) for name in self._kinds}
+    def are_leaking(self, values: Column) -> bool:
+        """Here and below, `values` has one for each of `rows`."""
+        return self.is_filled_in_later(values) and tells_the_class(*self._examples(values))
 
-        def leaks(ends: Integers) -> bool:
-            total = np.bincount(near[ends], identity[far[ends]], len(self._rows))
-            neighbours = np.where(total > 0, total, np.nan)
-            if self.can_compare:
-                # It may tell the class through anything beyond it, so that is taken for granted.
-                return self._is_filled_in_later(neighbours)
-            return choice.restates(self._pooled(neighbours)[self.is_labelled], self.target)
-
-        team, order = graph.share.team, np.argsort(code, kind="stable")
-        bounds = np.searchsorted(code[order], np.arange(len(graph.type_names) + 1))
-        for name, start, stop in zip(graph.type_names, bounds, bounds[1:], strict=False):
-            ends = order[start:stop]
-            if leaks(ends):
-                yield RelationshipPattern(name, self.label)
-                continue
-            for other, has in far_labels.items():
-                towards = has[far[ends]]
-                if team.any(towards.any()) and team.any(not towards.all()) and leaks(ends[towards]):
-                    yield RelationshipPattern(name, self.label, other)
-
-    def _is_filled_in_later(self, values: Column) -> bool:
+    def is_filled_in_later(self, values: Column) -> bool:
         if not self.can_compare:
             return False
-        present, digest = self._pooled(columns.present(values)), self._pooled(_digests(values))
+        present, digest = self.pooled(columns.present(values)), self.pooled(digests(values))
         chances = [self._chance(filled) for filled in self._ways_to_be_filled(present, digest)]
         chance = min((chance for chance in chances if chance is not None), default=None)
         if chance is None:
             return False
         unlabelled = int(np.count_nonzero(~self.is_labelled))
-        if unlabelled >= _ENOUGH_UNLABELLED:
+        if unlabelled >= ENOUGH_UNLABELLED:
             # The mark of a rare class can be missing by chance, so it must be decisive.
-            return chance < _SIGNIFICANCE or _explained(*self._examples(values)) >= _DECISIVE
+            return chance < SIGNIFICANCE or _explained(*self._examples(values)) >= _DECISIVE
         # A few new nodes that are still bare must not cost the model an honest input.
-        needed = _DECISIVE * (1 - unlabelled / _ENOUGH_UNLABELLED)
-        return chance < _SIGNIFICANCE and _explained(*self._examples(values)) >= needed
+        needed = _DECISIVE * (1 - unlabelled / ENOUGH_UNLABELLED)
+        return chance < SIGNIFICANCE and _explained(*self._examples(values)) >= needed
 
     def _ways_to_be_filled(self, present: Mask, digest: Integers) -> Iterator[Mask]:
         """A blank is no value, or the unlabelled nodes' commonest value, or either."""
@@ -140,58 +117,57 @@ class LeakTest:
         known, unknown = filled[self.is_labelled], filled[~self.is_labelled]
         if not known.any():
             return None
-        # Where some class is mostly blank, the unlabelled nodes may just be mostly of that class.
-        blankest = (known @ self._y / self._y.sum(axis=0)).min(initial=1)
-        if unknown.mean() > min(_MAX_FILLED, max(blankest / 5, known.mean() / 20)):
+        if unknown.mean() > max(self.stray_share(known), NEARLY_NONE * known.mean()):
             return None
         return float(hypergeom.cdf(unknown.sum(), len(filled), filled.sum(), len(unknown)))
 
-    def _tells_the_class(self, values: Column) -> bool:
-        """By one column's correlation, by many weak ones together, or by a tree."""
-        x, classes = self._examples(values)
-        y = classes - classes.mean(axis=0, dtype=float)
-        spread = StandardScaler(with_mean=False).fit(x).var_ if x.shape[1] else []
-        variance = np.outer(spread, y.var(axis=0))
-        varies = variance > 1e-9
-        if not varies.any():
-            return False
-        z = (x.T @ y)[varies] / np.sqrt(len(y) * variance[varies])
-        return bool(
-            np.abs(z).max() > norm.isf(_SIGNIFICANCE / 2 / z.size)
-            or np.square(z).mean() > 1 + 4 * (2 / z.size) ** 0.5
-            or _explained(x, classes) > _NOTICEABLE
-        )
+    def stray_share(self, known: Mask) -> float:
+        """The share of filled unlabelled nodes that is too low for any mix of the classes.
+
+        `known` says which labelled nodes are filled. Where some class is mostly blank, the
+        unlabelled nodes may just be mostly of that class.
+        """
+        blankest = (known @ self.y / self.y.sum(axis=0)).min(initial=1)
+        return float(min(_MAX_FILLED, blankest / 5))
 
     def _examples(self, values: Column) -> tuple[Features, Column]:
         """Labelled nodes' `values` as a network would get them, and their classes."""
         step = len(self.target) // _MAX_EXAMPLES + 1
-        column, none = self._pooled(values)[self.is_labelled][::step], np.empty(0, np.int32)
+        column, none = self.pooled(values)[self.is_labelled][::step], np.empty(0, np.int32)
         nodes = Graph(len(column), none, none, properties={"": column})
-        return FeatureEncoding.fit(nodes, [""], [], nodes.answered(), None)(nodes), self._y[::step]
+        return FeatureEncoding.fit(nodes, [""], [], nodes.answered(), None)(nodes), self.y[::step]
 
-    def _pooled(self, values: Column) -> Column:
+    def pooled(self, values: Column) -> Column:
+        """From a value for each of `rows`, one for each of `nodes`."""
         return self.graph.share.pooled(values, self.nodes)
 
     @cached_property
-    def _rows(self) -> Integers:
+    def rows(self) -> Integers:
+        """Those of `nodes` that this rank holds, by its numbers."""
         return self.graph.share.local(self.nodes)
 
     @cached_property
-    def _y(self) -> Column:
+    def y(self) -> Column:
         """(labelled nodes, commonest classes) of zeros and ones."""
         held = [[*map(columns.identity, columns.items(value))] for value in self.target]
         common = Counter(item for items in held for item in items).most_common(_MAX_CLASSES)
         return np.array([[item in items for item, _ in common] for items in held], np.float32)
 
-    @cached_property
-    def _kinds(self) -> list[str]:
-        """The labels that say what a neighbour is. Others on target nodes may follow the class."""
-        graph = self.graph
-        return [
-            name
-            for name, has in graph.labels.items()
-            if name in graph.focus_labels or not graph.share.team.any(has[graph.answered()].any())
-        ]
+
+def tells_the_class(x: Features, classes: Column) -> bool:
+    """By one column's correlation, by many weak ones together, or by a tree."""
+    y = classes - classes.mean(axis=0, dtype=float)
+    spread = StandardScaler(with_mean=False).fit(x).var_ if x.shape[1] else []
+    variance = np.outer(spread, y.var(axis=0))
+    varies = variance > 1e-9
+    if not varies.any():
+        return False
+    z = (x.T @ y)[varies] / np.sqrt(len(y) * variance[varies])
+    return bool(
+        np.abs(z).max() > norm.isf(SIGNIFICANCE / 2 / z.size)
+        or np.square(z).mean() > 1 + 4 * (2 / z.size) ** 0.5
+        or _explained(x, classes) > _NOTICEABLE
+    )
 
 
 def _explained(x: Features, y: Column) -> float:
@@ -226,12 +202,12 @@ def _same_kind(graph: Graph, is_seen: Mask) -> Mask:
     # No labelled node is at this end of a type that they have.
     alike[node[~is_usual & np.isin(role ^ 1, usual)]] = False
     if LABEL_COLUMN in graph.properties:
-        kind = _digests(graph.properties[LABEL_COLUMN])
+        kind = digests(graph.properties[LABEL_COLUMN])
         alike &= np.isin(kind, np.concatenate(team.gather(np.unique(kind[is_seen]))))
     return alike
 
 
-def _digests(column: Column) -> Integers:
+def digests(column: Column) -> Integers:
     """Equal for equal values, and for all missing ones."""
     if column.dtype == object:
         # `columns.digests` would spell out each number of an embedding.

@@ -8,10 +8,12 @@ import numpy as np
 
 from gpart_neo4j import columns
 from gpart_neo4j.classification import census
+from gpart_neo4j.classification.context_leaks import Neighbours
 from gpart_neo4j.classification.encoding import choice
 from gpart_neo4j.classification.encoding.features import FeatureEncoding
 from gpart_neo4j.classification.leaks import LeakTest
 from gpart_neo4j.classification.masking import Masking, RelationshipPattern, blanked, having
+from gpart_neo4j.classification.relationship_leaks import leaking_relationships
 from gpart_neo4j.classification.splits import Split
 from gpart_neo4j.classification.targets import labelled
 from gpart_neo4j.graph import Column, Graph
@@ -22,6 +24,10 @@ if TYPE_CHECKING:
 _LEAK = (
     "it is a leak: labelled target nodes have it, and it is absent or constant on nearly all the "
     "unlabelled ones, so it can raise the score but not help the answers"
+)
+_CONTEXT_LEAK = (
+    "it is a leak: the neighbours of labelled target nodes have it, and it is absent or constant "
+    "around nearly all the unlabelled ones, so it can raise the score but not help the answers"
 )
 _RESTATES = "it restates the target"
 
@@ -71,6 +77,12 @@ class _Screener:
         self._sample, self._stride = census.sample(graph)
         self._seen = sets.sampled(self._stride).seen
         self._target = task.target(self._sample)[self._seen]
+        self._leaking = [(p, test) for test in self._tests for p in leaking_relationships(test)]
+        # What lies beyond a leaking relationship is not to blame for it.
+        self._honest = Masking(relationships=[p for p, _ in self._leaking])(graph)
+        self._context = [
+            kind for test in self._tests for kind in Neighbours.per_label(test, self._honest)
+        ]
 
     def properties(self) -> dict[str, list[list[str]]]:
         """The properties to use, each with the sets of labels on which it is hidden."""
@@ -109,6 +121,9 @@ class _Screener:
             for test in self._tests:
                 if test.is_leak(column):
                     hide([test.label] if test.label else [], _LEAK)
+            for neighbours in self._context:
+                if neighbours.is_leak(column):
+                    hide([neighbours.label], _CONTEXT_LEAK)
         if self._has_values(column):
             self.left_out += [(name, f"on :{':'.join(on)} nodes, {why}") for on, why in hidden]
             return [labels for labels, _ in hidden]
@@ -124,10 +139,13 @@ class _Screener:
         for name, has in graph.labels.items():
             if not self._team.any(not has.all()):
                 continue
+            column = np.where(has, 1.0, np.nan)
             if name in giveaways:
                 self.left_out.append((name, "this label gives away the class, or having one"))
-            elif any(test.is_leak(np.where(has, 1.0, np.nan)) for test in self._tests):
+            elif any(test.is_leak(column) for test in self._tests):
                 self.left_out.append((name, _LEAK))
+            elif any(neighbours.is_leak(column) for neighbours in self._context):
+                self.left_out.append((name, _CONTEXT_LEAK))
             else:
                 kept.append(name)
         return kept
@@ -135,10 +153,9 @@ class _Screener:
     def relationships(self) -> list[RelationshipPattern]:
         if self._task.relationship_types:
             return []
-        found = [(p, test) for test in self._tests for p in test.leaking_relationships()]
-        remaining = used_types(Masking(relationships=[p for p, _ in found])(self._graph))
+        remaining = used_types(self._honest)
         patterns: dict[RelationshipPattern, str] = {}
-        for pattern, test in found:
+        for pattern, test in self._leaking:
             reason = _LEAK if test.can_compare else _RESTATES
             if pattern.type in remaining:
                 far = f":{pattern.other_label}" if pattern.other_label else "any other"
