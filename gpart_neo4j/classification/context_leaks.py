@@ -1,6 +1,6 @@
 """Properties and labels that were filled in on a target node's neighbours along with its class."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,8 @@ from gpart_neo4j.graph import Column, Graph, Integers, Mask
 class Neighbours:
     """The context nodes of one label, as the target nodes see them. All ranks agree."""
 
-    label: str
+    label: str | None
+    """`None` in a graph where no label tells the context nodes from the target nodes."""
     test: LeakTest
     """On the target nodes that have such a neighbour."""
     nodes: Integers
@@ -30,8 +31,7 @@ class Neighbours:
     @classmethod
     def per_label(cls, test: LeakTest, graph: Graph) -> "Iterator[Neighbours]":
         """`graph` has the test's nodes, and the relationships to follow."""
-        labels = context_labels(graph)
-        if not labels or not test.can_compare:
+        if not test.can_compare or not graph.share.team.any(test.is_context.any()):
             return
         near, far, _ = relationship_ends(graph, test.rows)
         # Each target node has an order of its own, or one hub would speak for them all.
@@ -39,8 +39,10 @@ class Neighbours:
         shuffled *= census.with_halo(graph, node_hashes(graph))[far] | 1
         order = np.lexsort((shuffled, near))
         near, far = near[order], far[order]
-        for label in labels:
-            ends = census.with_halo(graph, graph.labels[label])[far]
+        labels: Sequence[str | None] = context_labels(graph)
+        for label in labels or [None]:
+            has = graph.labels[label] if label else test.is_context
+            ends = census.with_halo(graph, has)[far]
             has_one = np.bincount(near[ends], minlength=len(test.rows)) > 0
             own = test.among(test.pooled(has_one))
             if own.can_compare and own.is_labelled.any():

@@ -32,6 +32,7 @@ _MAX_CLASSES = 50
 _MIN_UNLABELLED = 3
 ENOUGH_UNLABELLED = 20
 _MAX_FILLED = 0.1
+_MAX_PLACEHOLDERS = 5
 NEARLY_NONE = 0.05
 """One sort of node nearly lacks what it has at most this often, relative to the other sort."""
 SIGNIFICANCE = 0.01
@@ -49,6 +50,8 @@ class LeakTest:
     is_labelled: Mask
     target: Column
     """The classes of the labelled ones, which are training and validation nodes only."""
+    is_context: Mask
+    """Which of this rank's nodes are no target nodes, or are of another kind than the labelled."""
 
     @classmethod
     def per_label(
@@ -58,15 +61,15 @@ class LeakTest:
         is_seen = np.isin(np.arange(roll.num_nodes), seen)
         alike = graph.share.pooled(_same_kind(graph, graph.share.own(is_seen)))
         unlabelled = roll.answered() & ~labelled(target) & alike
+        is_context = graph.share.own(~(roll.answered() & alike))
         order, tests = np.argsort(node_hashes(roll), kind="stable"), []
         for label in graph.focus_labels or [None]:
             members = having(roll, [label] if label else [])
             sorts = [order[(sort & members)[order]][:_MAX_NODES] for sort in (is_seen, unlabelled)]
             if len(sorts[0]):
                 nodes = np.sort(np.concatenate(sorts))
-                tests.append(
-                    cls(graph, label, nodes, is_seen[nodes], target[nodes[is_seen[nodes]]])
-                )
+                classes = target[nodes[is_seen[nodes]]]
+                tests.append(cls(graph, label, nodes, is_seen[nodes], classes, is_context))
         return tests
 
     @property
@@ -92,7 +95,9 @@ class LeakTest:
         if not self.can_compare:
             return False
         present, digest = self.pooled(columns.present(values)), self.pooled(digests(values))
-        chances = [self._chance(filled) for filled in self._ways_to_be_filled(present, digest)]
+        is_text = self.pooled(np.array([isinstance(value, str) for value in values], np.bool_))
+        ways = self._ways_to_be_filled(present, digest, is_text)
+        chances = [self._chance(filled) for filled in ways]
         chance = min((chance for chance in chances if chance is not None), default=None)
         if chance is None:
             return False
@@ -104,13 +109,27 @@ class LeakTest:
         needed = _DECISIVE * (1 - unlabelled / ENOUGH_UNLABELLED)
         return chance < SIGNIFICANCE and _explained(*self._examples(values)) >= needed
 
-    def _ways_to_be_filled(self, present: Mask, digest: Integers) -> Iterator[Mask]:
-        """A blank is no value, or the unlabelled nodes' commonest value, or either."""
+    def _ways_to_be_filled(self, present: Mask, digest: Integers, is_text: Mask) -> Iterator[Mask]:
+        """A blank is no value, or the unlabelled nodes' commonest value, or either.
+
+        It may also be any of a few texts that the labelled nodes nearly lack, such as 'pending' and
+        'new'. A few such numbers would be a shift.
+        """
         yield present
         distinct, counts = np.unique(digest[present & ~self.is_labelled], return_counts=True)
         if counts.max(initial=0) > 1:
             differs = digest != distinct[counts.argmax()]
             yield from (differs, differs & present)
+        commonest = np.argsort(-counts, kind="stable")[:_MAX_PLACEHOLDERS]
+        placeholders = [
+            has
+            for has in (
+                is_text & (digest == one) for one in distinct[commonest[counts[commonest] > 1]]
+            )
+            if has[self.is_labelled].mean() <= NEARLY_NONE * has[~self.is_labelled].mean()
+        ]
+        if len(placeholders) > 1:
+            yield present & ~np.logical_or.reduce(placeholders)
 
     def _chance(self, filled: Mask) -> float | None:
         """Fisher's p-value for so few filled unlabelled nodes. `None` if they are not few."""

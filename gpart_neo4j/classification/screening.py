@@ -1,6 +1,6 @@
 """Which properties, labels and relationships to learn from, and why not from the others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from gpart_neo4j.classification.masking import Masking, RelationshipPattern, bla
 from gpart_neo4j.classification.relationship_leaks import leaking_relationships
 from gpart_neo4j.classification.splits import Split
 from gpart_neo4j.classification.targets import labelled
+from gpart_neo4j.classification.token_leaks import without_leaking_tokens
 from gpart_neo4j.graph import Column, Graph
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ _CONTEXT_LEAK = (
     "around nearly all the unlabelled ones, so it can raise the score but not help the answers"
 )
 _RESTATES = "it restates the target"
+_MAX_TOKENS_NAMED = 3
 
 Reasons = list[tuple[str, str]]
 """Names, each with the reason that it was left out."""
@@ -43,6 +45,8 @@ class Screened:
     node_labels: list[str]
     masking: Masking
     left_out: Reasons
+    token_tests: list[LeakTest]
+    """For the tags and words, which are known only once the encoders are fitted."""
 
 
 def screen(graph: Graph, task: "Task", sets: Split) -> Screened:
@@ -52,7 +56,8 @@ def screen(graph: Graph, task: "Task", sets: Split) -> Screened:
     labels, patterns = screener.node_labels(), screener.relationships()
     screener.unused_classes()
     masking = Masking({name: found for name, found in masks.items() if found}, patterns)
-    return Screened(list(masks), labels, masking, screener.left_out)
+    token_tests = screener.tests if task.feature_properties is None else []
+    return Screened(list(masks), labels, masking, screener.left_out, token_tests)
 
 
 def fit_encoding(
@@ -64,8 +69,27 @@ def fit_encoding(
     names = screened.properties
     encoding = FeatureEncoding.fit(sample, names, screened.node_labels, rows, text_model)
     reason = "it has nothing to learn from: its values are bytes, empty, or all unlike each other"
-    unusable = [(name, reason) for name in names if name not in encoding.properties]
-    return encoding, screened.left_out + unusable
+    left_out = [(name, reason) for name in names if name not in encoding.properties]
+    kept = {}
+    for name, fitted in encoding.properties.items():
+        column = graph.properties[name]
+        encoders, tokens = without_leaking_tokens(fitted, column, screened.token_tests)
+        if encoders:
+            kept[name] = encoders
+        if tokens:
+            left_out.append((name, _token_reason(tokens, is_rest_used=bool(encoders))))
+    return replace(encoding, properties=kept), screened.left_out + left_out
+
+
+def _token_reason(tokens: list[str], is_rest_used: bool) -> str:
+    examples = ", ".join(map(columns.describe, tokens[:_MAX_TOKENS_NAMED]))
+    if len(tokens) > _MAX_TOKENS_NAMED:
+        examples += f" and {len(tokens) - _MAX_TOKENS_NAMED:,} more"
+    return (
+        f"{'part of it is a leak, and the rest is used' if is_rest_used else 'it is a leak'}: "
+        f"labelled target nodes have {examples} in it, and the unlabelled ones hardly do, so that "
+        "can raise the score but not help the answers"
+    )
 
 
 class _Screener:
@@ -73,15 +97,15 @@ class _Screener:
         self.left_out: Reasons = []
         self._graph, self._task, self._sets = graph, task, sets
         self._team, self._roll = graph.share.team, task.roll(graph)
-        self._tests = LeakTest.per_label(graph, self._roll, task.target(self._roll), sets.seen)
+        self.tests = LeakTest.per_label(graph, self._roll, task.target(self._roll), sets.seen)
         self._sample, self._stride = census.sample(graph)
         self._seen = sets.sampled(self._stride).seen
         self._target = task.target(self._sample)[self._seen]
-        self._leaking = [(p, test) for test in self._tests for p in leaking_relationships(test)]
+        self._leaking = [(p, test) for test in self.tests for p in leaking_relationships(test)]
         # What lies beyond a leaking relationship is not to blame for it.
         self._honest = Masking(relationships=[p for p, _ in self._leaking])(graph)
         self._context = [
-            kind for test in self._tests for kind in Neighbours.per_label(test, self._honest)
+            kind for test in self.tests for kind in Neighbours.per_label(test, self._honest)
         ]
 
     def properties(self) -> dict[str, list[list[str]]]:
@@ -118,12 +142,12 @@ class _Screener:
             if choice.restates(sampled[self._seen], self._target):
                 for labels in [[label] for label in graph.focus_labels] or [[]]:
                     hide(labels, _RESTATES)
-            for test in self._tests:
+            for test in self.tests:
                 if test.is_leak(column):
                     hide([test.label] if test.label else [], _LEAK)
             for neighbours in self._context:
                 if neighbours.is_leak(column):
-                    hide([neighbours.label], _CONTEXT_LEAK)
+                    hide([neighbours.label] if neighbours.label else [], _CONTEXT_LEAK)
         if self._has_values(column):
             self.left_out += [(name, f"on :{':'.join(on)} nodes, {why}") for on, why in hidden]
             return [labels for labels, _ in hidden]
@@ -142,7 +166,7 @@ class _Screener:
             column = np.where(has, 1.0, np.nan)
             if name in giveaways:
                 self.left_out.append((name, "this label gives away the class, or having one"))
-            elif any(test.is_leak(column) for test in self._tests):
+            elif any(test.is_leak(column) for test in self.tests):
                 self.left_out.append((name, _LEAK))
             elif any(neighbours.is_leak(column) for neighbours in self._context):
                 self.left_out.append((name, _CONTEXT_LEAK))

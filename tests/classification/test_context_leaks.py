@@ -87,6 +87,11 @@ def test_a_leak_on_neighbours_hides_nothing_on_other_labels():
     assert screened(graph).masking(graph).properties["code"].tolist() == honest.tolist()
 
 
+def test_a_leak_on_neighbours_is_found_in_a_graph_without_labels():
+    flat = replace(orders(code=price_list()), labels={}, focus=None, focus_labels=())
+    assert left_out(flat) == ["code"]
+
+
 def test_honest_inputs_of_neighbours_stay():
     graph = orders(
         {"Export": (Y[BUYER] == 2) & (TOTAL < 0.5)},

@@ -1,8 +1,9 @@
 """Categories, tags and free text. A value that training never met counts as missing."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.preprocessing import normalize
 
 from gpart_neo4j import columns, progress
 from gpart_neo4j.errors import GPartError, UsageError
-from gpart_neo4j.graph import Column, Floats, Matrix
+from gpart_neo4j.graph import Column, Floats, Mask, Matrix
 
 _MOST_TOKENS = 20_000
 _MOST_CHARACTERS = 20_000
@@ -30,6 +31,10 @@ class Tags:
     @classmethod
     def fit(cls, column: Column) -> "Tags":
         return cls(_frequent(column, analyzer=_tags))
+
+    def among(self, keep: Mask) -> "Tags":
+        """The encoder that knows only some of the vocabulary."""
+        return Tags([*compress(self.vocabulary, keep)])
 
     def __call__(self, column: Column) -> sparse.csr_array:
         return _counts(column, self.vocabulary, analyzer=_tags, binary=True)
@@ -59,9 +64,17 @@ class Text:
         counts = _counts(texts, vocabulary, **tokenizer)
         return cls(by_letters, vocabulary, TfidfTransformer().fit(counts).idf_, ngram_range)
 
-    def __call__(self, column: Column) -> sparse.csr_array:
+    def among(self, keep: Mask) -> "Text":
+        """The encoder that knows only some of the vocabulary. The rest adds nothing to the norm."""
+        return replace(self, vocabulary=[*compress(self.vocabulary, keep)], idf=self.idf[keep])
+
+    def counts(self, column: Column) -> sparse.csr_array:
+        """(nodes, vocabulary): how often each text has each token."""
         texts = _texts(column, self.max_characters)
-        counts = _counts(texts, self.vocabulary, **_tokenizer(self.by_letters, self.ngram_range))
+        return _counts(texts, self.vocabulary, **_tokenizer(self.by_letters, self.ngram_range))
+
+    def __call__(self, column: Column) -> sparse.csr_array:
+        counts = self.counts(column)
         counts.data = ((1 + np.log(counts.data)) * self.idf[counts.indices]).astype(np.float32)
         return self.norm * normalize(counts) if self.vocabulary else counts
 

@@ -1,0 +1,56 @@
+"""Ranks, played by threads since only a database gives them node labels, agree on the leaks."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from queue import Queue
+
+import numpy as np
+import pytest
+
+from gpart_neo4j.classification.screening import fit_encoding, screen
+from gpart_neo4j.stores.halo import settle
+from gpart_neo4j.team import Share, Team
+from tests.classification.test_context_leaks import CUSTOMERS, KIND, TAX_FREE, Y, orders, price_list
+from tests.classification.test_screening import TASK
+from tests.graphs import column
+
+
+class Thread(Team):
+    size = 2
+
+    def __init__(self, rank, queues):
+        self.rank, self._queues = rank, queues
+
+    def exchange(self, outgoing):
+        for queue, value in zip(self._queues[self.rank], outgoing, strict=True):
+            queue.put(value)
+        return [queues[self.rank].get(timeout=60) for queues in self._queues]
+
+
+def decisions(graph):
+    sets = TASK.split(TASK.roll(graph))
+    found = screen(graph, TASK, sets)
+    encoding, left_out = fit_encoding(found.masking(graph), found, sets, None)
+    return found.masking, found.node_labels, encoding.properties["tags"], left_out
+
+
+@pytest.mark.parametrize(
+    "owner", [np.arange(len(KIND)) % 2, KIND == "Customer"], ids=["mixed", "by label"]
+)
+def test_ranks_find_the_leaks_on_neighbours_and_in_tags_that_one_process_does(owner):
+    whole = orders({"TaxFree": TAX_FREE}, price_list=price_list(blank="standard"))
+    tags = [[f"web{i % 3}", *[f"seg:{y}"] * (i < 300)] for i, y in enumerate(Y)]
+    tags = column([*tags, *[None] * (len(KIND) - CUSTOMERS)])
+    whole = replace(whole, properties={**whole.properties, "tags": tags})
+    queues = [[Queue(), Queue()], [Queue(), Queue()]]
+
+    def on_rank(rank):
+        share = Share(Thread(rank, queues), owner.astype(np.int32))
+        own = whole.subgraph(owner == rank)
+        values = {"properties": own.properties, "labels": own.labels, "focus": own.focus}
+        return decisions(replace(settle(whole, share), **values))
+
+    alone = decisions(whole)
+    assert [name for name, _ in alone[-1]] == ["price_list", "TaxFree", "tags"]
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(on_rank, range(2))) == [alone, alone]
