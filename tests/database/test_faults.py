@@ -331,7 +331,7 @@ def test_a_graph_that_changes_throughout(ring):
             result = gp.partition(parts=4, write_property="part", **keys)
             assert result.node_properties_written + result.nodes_missed == result.node_count
             assert result.node_count > NODES or not keys
-            gp.sync()
+            assert gp.sync().nodes_edited == 0
     finally:
         ended.set()
         writer.join()

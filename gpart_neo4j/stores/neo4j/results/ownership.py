@@ -1,6 +1,6 @@
 """Whose each value of a property is: that of one of gpart's results, or someone else's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -13,9 +13,10 @@ from gpart_neo4j.stores.base import NodeSelection
 from gpart_neo4j.stores.neo4j import nodes
 from gpart_neo4j.stores.neo4j.blobs import Blob
 from gpart_neo4j.stores.neo4j.connection import Connection
+from gpart_neo4j.stores.neo4j.keys import Keys
 from gpart_neo4j.stores.neo4j.results import records, version1
 from gpart_neo4j.stores.neo4j.results.records import Record
-from gpart_neo4j.stores.neo4j.results.written import Identify, WrittenValues, identifier
+from gpart_neo4j.stores.neo4j.results.written import Identify, Identities, WrittenValues, identifier
 from gpart_neo4j.stores.neo4j.schema import Schema
 
 _MAX_READS = 5
@@ -88,11 +89,13 @@ class OwnershipReader:
             everyone = reduce(np.union1d, others, ids)
             if not found and name not in self.schema.property_keys:
                 nothing = np.full(len(ids), None), np.zeros(len(ids), np.bool_)
-                return self._judge(found, written, ids, *nothing)
+                return _judge(found, written, ids, {}, *nothing)
+            # Before the values, or a node that is deleted in between would count as edited.
+            known = {k: self.identify(everyone, k) for k in {w.nodes.keys for w in written}}
             values, has_value = nodes.values_of(self.connection, everyone, name, self.threads)
             before, found = found, current()
             if versions(before) == versions(found):
-                return self._judge(found, written, everyone, values, has_value)
+                return _judge(found, written, everyone, known, values, has_value)
         raise GPartError(f"other runs keep rewriting {name!r} while this one reads it. Run again.")
 
     def lists_any(self, record: Record, ids: Integers) -> bool:
@@ -107,59 +110,60 @@ class OwnershipReader:
             self._loaded[record.values] = WrittenValues.load(self.connection, record.values)
         return self._loaded[record.values]
 
-    def _judge(
-        self,
-        found: Sequence[Record],
-        written: Sequence[WrittenValues],
-        ids: Integers,
-        values: Column,
-        has_value: Mask,
-    ) -> Ownership:
-        """A node's newest finished record decides. A newer, unfinished one may have reached it."""
-        holders = np.flatnonzero(has_value)
-        digest, is_selected = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.bool_)
-        digest[holders] = columns.digests(values[holders])
-        owner, lister = np.full(len(ids), -1), np.full(len(ids), -1)
-        identities = {k: self.identify(ids[holders], k) for k in {w.nodes.keys for w in written}}
-        is_decided, is_explained = np.zeros((2, len(ids)), np.bool_)
-        claims = {}
-        for number in reversed(range(len(found))):
-            own = written[number]
-            entry = own.nodes.find(identities[own.nodes.keys])
-            rows, entry = holders[entry >= 0], entry[entry >= 0]
-            vanished = int(own.is_own.sum() - own.is_own[entry].sum())
-            first = lister[rows] < 0
-            lister[rows[first]], is_selected[rows[first]] = number, own.is_selected[entry[first]]
-            counts = own.is_own[entry] & ~is_decided[rows]
-            is_decided[rows] |= found[number].state != "unfinished"
-            rows, expected = rows[counts], own.digest[entry[counts]]
-            is_explained[rows] |= digest[rows] == expected
-            claims[number] = rows, expected, vanished
 
-        is_stale, is_lookalike = [], np.zeros(len(ids), np.bool_)
-        unlisted = holders[lister[holders] < 0]
-        for number, own in enumerate(written):
-            is_lookalike[unlisted] |= own.has(ids[unlisted], digest[unlisted])
-            rows, expected, vanished = claims[number]
-            # Nodes that were deleted and loaded again hold values in the place of the record's.
-            alike = identities[own.nodes.keys].labels.alike(own.nodes.labels.in_use())
-            replaced = min(vanished, int((alike & (lister[holders] < 0)).sum()))
-            matches = int(is_explained[rows].sum())
-            is_stale.append(_is_stale(matches, len(rows) + replaced, digest[rows], expected))
-            if not is_stale[-1]:
-                owner[rows[digest[rows] == expected]] = number
-        return Ownership(
-            found,
-            is_stale,
-            ids,
-            values,
-            has_value,
-            digest,
-            owner,
-            lister,
-            is_selected,
-            is_lookalike,
-        )
+def _judge(
+    found: Sequence[Record],
+    written: Sequence[WrittenValues],
+    ids: Integers,
+    known: Mapping[Keys, Identities],
+    values: Column,
+    has_value: Mask,
+) -> Ownership:
+    """A node's newest finished record decides. A newer, unfinished one may have reached it."""
+    holders = np.flatnonzero(has_value)
+    digest, is_selected = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.bool_)
+    digest[holders] = columns.digests(values[holders])
+    owner, lister = np.full(len(ids), -1), np.full(len(ids), -1)
+    identities = {keys: own[holders] for keys, own in known.items()}
+    is_decided, is_explained = np.zeros((2, len(ids)), np.bool_)
+    claims = {}
+    for number in reversed(range(len(found))):
+        own = written[number]
+        entry = own.nodes.find(identities[own.nodes.keys])
+        rows, entry = holders[entry >= 0], entry[entry >= 0]
+        vanished = int(own.is_own.sum() - own.is_own[entry].sum())
+        first = lister[rows] < 0
+        lister[rows[first]], is_selected[rows[first]] = number, own.is_selected[entry[first]]
+        counts = own.is_own[entry] & ~is_decided[rows]
+        is_decided[rows] |= found[number].state != "unfinished"
+        rows, expected = rows[counts], own.digest[entry[counts]]
+        is_explained[rows] |= digest[rows] == expected
+        claims[number] = rows, expected, vanished
+
+    is_stale, is_lookalike = [], np.zeros(len(ids), np.bool_)
+    unlisted = holders[lister[holders] < 0]
+    for number, own in enumerate(written):
+        is_lookalike[unlisted] |= own.has(ids[unlisted], digest[unlisted])
+        rows, expected, vanished = claims[number]
+        # Nodes that were deleted and loaded again hold values in the place of the record's.
+        alike = identities[own.nodes.keys].labels.alike(own.nodes.labels.in_use())
+        replaced = min(vanished, int((alike & (lister[holders] < 0)).sum()))
+        matches = int(is_explained[rows].sum())
+        is_stale.append(_is_stale(matches, len(rows) + replaced, digest[rows], expected))
+        if not is_stale[-1]:
+            owner[rows[digest[rows] == expected]] = number
+    return Ownership(
+        found,
+        is_stale,
+        ids,
+        values,
+        has_value,
+        digest,
+        owner,
+        lister,
+        is_selected,
+        is_lookalike,
+    )
 
 
 def versions(found: Sequence[Record]) -> set[tuple[str, str, str]]:
