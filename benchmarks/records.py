@@ -16,15 +16,17 @@ from gpart_neo4j.stores.neo4j.keys import KeyedNodes
 from gpart_neo4j.stores.neo4j.labels import NodeLabels
 from gpart_neo4j.stores.neo4j.results.claim import Claim
 from gpart_neo4j.stores.neo4j.results.write import ResultWriter
+from gpart_neo4j.stores.neo4j.results.written import WrittenValues
 
 STEPS = {
     "write": [(ResultWriter, "_send")],
     "record": [
         (NodeLabels, "read"),
         (KeyedNodes.digests, "func"),
-        (ResultWriter, "_prepare"),
-        (Claim, "finish"),
+        (ResultWriter, "_plans"),
+        (WrittenValues, "save"),
     ],
+    "claim": [(Claim, "stake"), (Claim, "replace"), (Claim, "finish")],
 }
 FORMS = {
     "one label, integer keys": None,
@@ -38,8 +40,10 @@ def with_gpart(gp, driver):
     def counted(step, function):
         @wraps(function)
         def timed(*arguments):
+            before = spent.total()
             result, seconds = common.timed(lambda: function(*arguments))
-            spent[step] += seconds
+            # A step within this one has counted itself.
+            spent[step] += seconds - (spent.total() - before)
             return result
 
         return timed

@@ -14,7 +14,7 @@ from gpart_neo4j import columns, features
 from gpart_neo4j.classification.encoding.features import FeatureEncoding
 from gpart_neo4j.classification.encoding.inference import encoders_for
 from gpart_neo4j.classification.masking import Masking
-from gpart_neo4j.classification.screening import screen
+from gpart_neo4j.classification.screening import fit_encoding, screen
 from gpart_neo4j.classification.targets import Classes, labelled
 from gpart_neo4j.classification.task import Task
 from gpart_neo4j.graph import Column, Graph, Mask
@@ -56,12 +56,18 @@ def to_hetero_data(
 
 
 def screened(graph: Graph, task: Task) -> tuple[Graph, Task]:
-    """The properties that classify would learn from. Every selected relationship stays."""
+    """The properties that classify would learn from whole. Every selected relationship stays."""
     sets = task.split(graph)
     task.require_one_target(graph, sets)
     passed = screen(graph, task, sets)
-    masking = Masking(passed.masking.properties)
-    return masking(graph), replace(task, feature_properties=passed.properties)
+    graph, names = Masking(passed.masking.properties)(graph), passed.properties
+    if passed.token_tests:
+        words = [name for name in names if not features.is_matrix(graph.properties[name])]
+        _, left_out = fit_encoding(
+            graph, replace(passed, properties=words, left_out=[]), sets, None
+        )
+        names = [name for name in names if name not in dict(left_out)]
+    return graph, replace(task, feature_properties=names)
 
 
 def dense_values(graph: Graph, task: Task, by_type: bool) -> int:

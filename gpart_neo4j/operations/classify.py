@@ -173,8 +173,9 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
             )
         fields = _fields(fitted) | {"model_name": config.model_name}
         classifier, probability = fitted.classifier, fitted.probability[graph.answered()]
-        # Naming a property would bring it back on the labels where it was hidden.
-        features = None if classifier.masking.properties else fields["feature_properties"]
+        # Naming a property would bring back what was left out of it.
+        is_partial = classifier.encoding.properties.keys() & dict(fitted.left_out)
+        features = None if is_partial else fields["feature_properties"]
         resolved = {
             "method": method,
             "device": device_name,

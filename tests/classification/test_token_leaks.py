@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from gpart_neo4j import GPart
 from gpart_neo4j.classification.screening import fit_encoding
 from gpart_neo4j.classification.task import Task
 from tests.classification.test_screening import NODES, NOISE, TASK, UNLABELLED, Y, screened, shop
+from tests.graphs import write_folder
 
 RNG = np.random.default_rng(0)
 TEAM = np.array(["retail", "pro", "gov"])[Y]
@@ -106,3 +108,13 @@ def test_a_named_property_keeps_all_its_tags():
     graph = shop(tags=appended(CHANNEL, lambda team: [team]))
     _, encoders, reasons = encoded(graph, Task("y", feature_properties=["tags"]))
     assert (len(encoders["tags"][0].vocabulary), reasons) == (6, {})
+
+
+def test_neither_to_pyg_nor_the_returned_configuration_brings_a_tag_back(tmp_path):
+    tags = appended(CHANNEL, lambda team: [f"seg:{team}"])
+    y = np.where(UNLABELLED, None, TEAM)
+    gp = GPart.from_files(write_folder(tmp_path, [(0, 1)], y=y, x=Y + NOISE, tags=tags))
+    assert gp.to_pyg(target_property="y").x.shape == (NODES, 1)
+    first = gp.classify(target_property="y", method="gcn", epochs=1)
+    assert "tags" in first.feature_properties
+    assert gp.classify(**first.configuration).left_out == first.left_out
