@@ -15,6 +15,7 @@ from gpart_neo4j.classification.encoding.features import FeatureEncoding
 from gpart_neo4j.classification.ensemble import Candidate, Ensemble
 from gpart_neo4j.classification.hashing import node_hashes
 from gpart_neo4j.classification.masking import Masking
+from gpart_neo4j.classification.network_size import MAX_BATCH_VALUES
 from gpart_neo4j.classification.relations import Detail, Relations
 from gpart_neo4j.classification.requirements import (
     ALL_RELATIONSHIPS,
@@ -32,7 +33,6 @@ from gpart_neo4j.graph import Column, Floats, Graph, Indices, Integers, Matrix
 from gpart_neo4j.partitioning import methods
 from gpart_neo4j.partitioning.goal import Goal
 
-_MOST_VALUES = 250_000_000
 # A value in a batch has its gradient, and the copies that normalisation and dropout keep.
 _BYTES_PER_VALUE = 32
 _NETWORKS_ON_TRIAL = 2
@@ -75,8 +75,8 @@ class Classifier:
 
     def probabilities(self, graph: Graph, device: torch.device) -> Matrix:
         """For any graph that has the inputs that matter. Its known classes are inputs too."""
-        gone = self.missing_inputs(graph)
         graph = self.masking(self.task.keyed(graph))
+        gone = self.missing_inputs(graph)
         x = self.encoding(graph, str(device))
         supply = Supply(graph, self.encoding, x, self.task.target_node_labels)
         if broken := [own for own in self._needed(gone) if supply.breaks(own, gone)]:
@@ -108,14 +108,14 @@ class Classifier:
         return [item for identity, item in found.items() if identity not in known]
 
     def missing_inputs(self, graph: Graph) -> list[Input]:
-        """What training had, and no node of this graph has."""
+        """What training had, and no node of this masked graph has."""
         inputs = requirements.inputs_of(self.encoding, self.detail.types)
         if graph.labels.keys().isdisjoint(self.task.target_node_labels):
             # In a graph that names its labels otherwise, there is no telling which are gone.
             inputs = [one for one in inputs if one.kind != requirements.LABEL]
         if self.ensemble.members[0].inputs.profile_mean[0] > 0:
             inputs.append(ALL_RELATIONSHIPS)
-        return requirements.gone_from(self.masking(graph), inputs)
+        return requirements.gone_from(graph, inputs)
 
     def _needed(self, gone: Sequence[Input]) -> Sequence[Requirement]:
         """Where nothing says what matters, all the properties or all the relationships must."""
@@ -262,7 +262,7 @@ def _scene(
     device: torch.device,
 ) -> Scene:
     """`known` and `y` are the whole graph's."""
-    room = _MOST_VALUES
+    room = MAX_BATCH_VALUES
     if device.type == "cuda":
         room = min(room, devices.free_bytes(str(device)) // _BYTES_PER_VALUE)
     return Scene(

@@ -11,7 +11,7 @@ _BYTES_PER_WEIGHT_IN_USE = {True: 24, False: 8}
 # A model's file is built, and read, through several copies.
 _BYTES_PER_WEIGHT_KEPT = 12
 _BYTES_PER_BATCH_VALUE = 24
-_MAX_BATCH_VALUES = 250_000_000
+MAX_BATCH_VALUES = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -78,4 +78,4 @@ def host_bytes(recipes: Sequence[Recipe], dims: Dimensions, training: bool) -> i
 
 def _batch_values(recipe: Recipe, size: NetworkSize, nodes: int) -> int:
     usual = max(ROWS_PER_STEP, nodes // 100) if recipe.row_wise else nodes
-    return min(_MAX_BATCH_VALUES, min(nodes, recipe.batch_size or usual) * size.batch_width)
+    return min(MAX_BATCH_VALUES, min(nodes, recipe.batch_size or usual) * size.batch_width)

@@ -162,13 +162,14 @@ def left_out(classifier: "Classifier", graph: Graph) -> list[LeftOut]:
     masking = classifier.masking
     masked = [*masking.properties, *(str(pattern.type) for pattern in masking.relationships)]
     reasons = dict.fromkeys(masked, "it is left out wherever training left it out")
-    for name, count in thinned(masking(graph), classifier.requirements or ()):
+    visible = masking(graph)
+    for name, count in thinned(visible, classifier.requirements or ()):
         reasons[name] = f"the model relies on it, but {count:,} nodes were answered without it"
     for value in classifier.unknown_classes(graph):
         reasons[f"the class {columns.describe(value)}"] = (
             "training did not meet it, so it is never predicted. Run classify again"
         )
-    for gone in classifier.missing_inputs(graph):
+    for gone in classifier.missing_inputs(visible):
         if gone != ALL_RELATIONSHIPS:  # Every result says when there are none.
             reasons[gone.name] = f"training had this {gone.kind}, but the selection does not"
     return [LeftOut(name=name, reason=reason) for name, reason in reasons.items()]

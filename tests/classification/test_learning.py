@@ -37,7 +37,7 @@ def test_every_method_learns_from_neighbours(device, method, paper):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_learns_on_batches_of_parts(device, method, monkeypatch):
-    monkeypatch.setattr(classifier, "_MOST_VALUES", 60_000)
+    monkeypatch.setattr(classifier, "MAX_BATCH_VALUES", 60_000)
     overrides = {"epochs": 15, "batch_size": 200, "layers": 2}
     plan = Plan(
         method,

@@ -74,7 +74,7 @@ def test_answers_do_not_depend_on_the_memory_budget(device, typed, plan, monkeyp
     plan = replace(plan, overrides={**plan.overrides, "epochs": 3})
     model = fit(typed, TASK, plan, device).classifier
     roomy = model.probabilities(typed, device)
-    monkeypatch.setattr(classifier, "_MOST_VALUES", 5_000)
+    monkeypatch.setattr(classifier, "MAX_BATCH_VALUES", 5_000)
     np.testing.assert_allclose(model.probabilities(typed, device), roomy, atol=1e-4)
 
 
