@@ -15,7 +15,7 @@ from torch.nn import functional
 from torch_geometric.nn import GATConv, GCNConv, LabelPropagation, SAGEConv
 from torch_geometric.utils import remove_self_loops, to_torch_csr_tensor, to_undirected
 
-from gpart_neo4j.classification import metrics
+from gpart_neo4j.learning.tasks.classification import metrics
 
 warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
 

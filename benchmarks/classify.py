@@ -15,7 +15,7 @@ import torch
 
 from benchmarks import baselines, common
 from gpart_neo4j import GPart
-from gpart_neo4j.devices import resolve
+from gpart_neo4j.runtime.devices import resolve
 
 AMAZON = ["amazon-photo", "amazon-computers"]
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"

@@ -11,13 +11,13 @@ import pandas as pd
 import torch
 
 from benchmarks import common
-from gpart_neo4j.devices import resolve
 from gpart_neo4j.partitioning import multilevel
 from gpart_neo4j.partitioning.gap.api import cut_by_training, train
 from gpart_neo4j.partitioning.gap.settings import PAPER, STRUCTURE, GapSettings
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.partitioning.repair import repair
+from gpart_neo4j.runtime.devices import resolve
 
 UNTRAINED = replace(GapSettings(), epochs=0)
 TRAINING_GRAPHS = ["amazon-photo", "facebook-pages", "wn18rr"]

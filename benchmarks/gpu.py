@@ -11,11 +11,11 @@ from multiprocessing import get_context
 import torch
 
 from benchmarks import common, generated, peers
-from gpart_neo4j.devices import resolve, usable_cores
 from gpart_neo4j.graph import Graph
 from gpart_neo4j.partitioning import methods
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.runtime.devices import resolve, usable_cores
 
 
 def generate(kind, edges, device):

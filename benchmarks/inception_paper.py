@@ -19,8 +19,8 @@ import torch
 
 from benchmarks import common
 from gpart_neo4j import GPart, datasets
-from gpart_neo4j.classification.member import Member
-from gpart_neo4j.devices import resolve
+from gpart_neo4j.learning.trained_network import Member
+from gpart_neo4j.runtime.devices import resolve
 
 PAPER_PARTS = {"ppi": 50, "reddit": 1500, "amazon": 200}
 DEPTHS = (2, 6, 12)

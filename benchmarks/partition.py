@@ -14,11 +14,11 @@ import numpy as np
 import psutil
 
 from benchmarks import common, peers
-from gpart_neo4j.devices import usable_cores
 from gpart_neo4j.partitioning import methods
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.native.process import close_idle
 from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.runtime.devices import usable_cores
 
 THREADS = usable_cores()
 TIMED_FROM = 100_000

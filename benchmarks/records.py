@@ -12,11 +12,11 @@ from unittest.mock import patch
 from benchmarks import common, database
 from benchmarks.end_to_end import medians
 from gpart_neo4j import GPart
-from gpart_neo4j.stores.neo4j.keys import KeyedNodes
-from gpart_neo4j.stores.neo4j.labels import NodeLabels
-from gpart_neo4j.stores.neo4j.results.claim import Claim
-from gpart_neo4j.stores.neo4j.results.write import ResultWriter
-from gpart_neo4j.stores.neo4j.results.written import WrittenValues
+from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues
+from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
+from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
+from gpart_neo4j.stores.neo4j.write.claim import Claim
+from gpart_neo4j.stores.neo4j.write.result_writer import ResultWriter
 
 STEPS = {
     "write": [(ResultWriter, "_send")],

@@ -1,6 +1,6 @@
 """Balanced partitioning and GNN node classification for Neo4j."""
 
-from gpart_neo4j.api import GPart
+from gpart_neo4j.client import GPart
 from gpart_neo4j.errors import (
     DatabaseError,
     GPartError,
@@ -9,14 +9,14 @@ from gpart_neo4j.errors import (
     UsageError,
 )
 from gpart_neo4j.operations.classify import ClassifyResult
-from gpart_neo4j.operations.estimates import Estimate
+from gpart_neo4j.operations.core.estimates import Estimate
 from gpart_neo4j.operations.evaluate import EvaluateResult
 from gpart_neo4j.operations.import_graph import ImportResult
 from gpart_neo4j.operations.partition import PartitionResult
 from gpart_neo4j.operations.predict import PredictResult
-from gpart_neo4j.operations.shard_export import ShardExportResult
-from gpart_neo4j.operations.shard_load import ShardLoadResult
-from gpart_neo4j.operations.shard_verify import ShardVerifyResult
+from gpart_neo4j.operations.shard.export import ShardExportResult
+from gpart_neo4j.operations.shard.load import ShardLoadResult
+from gpart_neo4j.operations.shard.verify import ShardVerifyResult
 from gpart_neo4j.operations.sync import SyncResult
 from gpart_neo4j.operations.train_gap import TrainGapResult
 

@@ -5,8 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpart_neo4j import columns
-from gpart_neo4j.graph import Graph
+from gpart_neo4j.graph import Graph, columns
 
 
 def graph_of(num_nodes, edges, weight=None, **properties):

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpart_neo4j import columns
+from gpart_neo4j.graph import columns
 
 SCALARS = [st.booleans(), st.integers(-(2**62), 2**62), st.floats(1e-3, 1e6, width=64), st.text()]
 ITEMS = [st.booleans(), st.integers(0, 9), st.floats(0, 1, width=32), st.text(max_size=2)]

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from gpart_neo4j import display, progress
 from gpart_neo4j.cli.demo import demo
 from gpart_neo4j.cli.derive import command_for, command_with_argument
 from gpart_neo4j.cli.jobs import jobs
@@ -17,9 +16,10 @@ from gpart_neo4j.cli.worker import plugin, worker
 from gpart_neo4j.errors import GPartError, UsageError, respell
 from gpart_neo4j.operations import OPERATIONS
 from gpart_neo4j.operations.import_graph import IMPORT
-from gpart_neo4j.operations.shard_export import SHARD_EXPORT
-from gpart_neo4j.operations.shard_load import SHARD_LOAD
-from gpart_neo4j.operations.shard_verify import SHARD_VERIFY
+from gpart_neo4j.operations.shard.export import SHARD_EXPORT
+from gpart_neo4j.operations.shard.load import SHARD_LOAD
+from gpart_neo4j.operations.shard.verify import SHARD_VERIFY
+from gpart_neo4j.runtime import display, progress
 
 
 class _Main(click.Group):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from gpart_neo4j.cli.printing import print_table
-from gpart_neo4j.operations.base import Context
 from gpart_neo4j.operations.classify import CLASSIFY
+from gpart_neo4j.operations.core.operation import Context
 from gpart_neo4j.operations.partition import PARTITION
 from gpart_neo4j.server import EmbeddedServer
 
@@ -29,8 +29,8 @@ For your own database, set NEO4J_URI, NEO4J_USERNAME and NEO4J_PASSWORD."""
 @click.command()
 def demo() -> None:
     """Partition and classify a small real graph, in a Neo4j that gpart runs itself."""
-    from gpart_neo4j.stores.neo4j.address import Address
-    from gpart_neo4j.stores.neo4j.connection import Connection
+    from gpart_neo4j.stores.neo4j.driver.address import Address
+    from gpart_neo4j.stores.neo4j.driver.connection import Connection
     from gpart_neo4j.stores.neo4j.store import Neo4jStore
 
     server = EmbeddedServer()
@@ -53,7 +53,7 @@ def demo() -> None:
 def _show(store: "Neo4jStore") -> None:
     from gpart_neo4j.datasets.digits import digits
     from gpart_neo4j.stores.neo4j import demo as queries
-    from gpart_neo4j.stores.neo4j.load import load
+    from gpart_neo4j.stores.neo4j.write.importer import load
 
     tables, context = digits(), Context(store, identify=None)
     load(store.connection, tables, "Digit", "LOOKS_LIKE", overwrite=False)

@@ -12,9 +12,9 @@ from pydantic.fields import FieldInfo
 
 from gpart_neo4j.cli import output, printing, ranks, source, watching, workload
 from gpart_neo4j.cli.printing import print_summary
-from gpart_neo4j.operations import reporting
-from gpart_neo4j.operations.base import Context, NodeResult, Operation
-from gpart_neo4j.operations.keys import Config
+from gpart_neo4j.operations.config.common import Config
+from gpart_neo4j.operations.core import reporting
+from gpart_neo4j.operations.core.operation import Context, NodeResult, Operation
 
 
 def command_for(operation: Operation[..., Any]) -> click.Command:

@@ -12,7 +12,7 @@ from gpart_neo4j.cli.printing import print_json, print_table
 from gpart_neo4j.errors import UsageError
 
 if TYPE_CHECKING:
-    from gpart_neo4j.stores.neo4j.queue import Job
+    from gpart_neo4j.stores.neo4j.metadata.queue import Job
 
 _COLUMNS = ("jobId", "operation", "status", "createdAt", "progress", "error")
 
@@ -34,7 +34,7 @@ _COLUMNS = ("jobId", "operation", "status", "createdAt", "progress", "error")
 )
 def jobs(action: str, job_id: str | None, older_than: float, as_json: bool, **options: Any) -> None:
     """List, show or cancel jobs, or prune those that have ended."""
-    from gpart_neo4j.stores.neo4j.queue import Queue
+    from gpart_neo4j.stores.neo4j.metadata.queue import Queue
 
     if (action in ("show", "cancel")) != (job_id is not None):
         raise click.UsageError("show and cancel take a job's id, and list and prune take none.")

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gpart_neo4j import atomic
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.runtime import atomic
 
 if TYPE_CHECKING:
     import pandas as pd

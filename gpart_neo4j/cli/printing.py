@@ -7,7 +7,7 @@ import click
 from pydantic_core import to_json
 
 from gpart_neo4j.errors import respell
-from gpart_neo4j.operations.summary import Summary
+from gpart_neo4j.operations.core.summary import Summary
 
 _ONLY_IN_JSON = {"configuration", "history"}
 _ONE_PER_LINE = ("results", "shards", "differences")

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from gpart_neo4j import progress
+from gpart_neo4j.distributed.communicator import ALONE, Team
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.team import ALONE, Team
+from gpart_neo4j.runtime import progress
 
 _SHARED_OUT = ("classify", "predict")
 
@@ -19,10 +19,10 @@ def team_for(operation: str) -> Iterator[Team]:
         return
     if operation not in _SHARED_OUT:
         raise UsageError(f"only {' and '.join(_SHARED_OUT)} can run as several ranks.")
-    from gpart_neo4j import distributed
+    from gpart_neo4j.distributed import process_group
 
     with (
-        distributed.joined() as team,
+        process_group.joined() as team,
         progress.reporting_to(progress.silent) if team.rank else nullcontext(),
     ):
         yield team

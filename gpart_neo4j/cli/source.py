@@ -52,7 +52,7 @@ def opened(options: dict[str, Any]) -> AbstractContextManager[Store]:
     """Open the store that `options` name."""
     if not (folders := options.get("graph")):
         return database(options)
-    from gpart_neo4j.stores.files import FileStore
+    from gpart_neo4j.stores.files.store import FileStore
 
     if clashes := [name for name in _CONNECTION if options[name]]:
         raise UsageError(f"`graph` and `{clashes[0]}` cannot be used together.")

@@ -9,7 +9,7 @@ import click
 
 from gpart_neo4j.cli import source
 from gpart_neo4j.errors import GPartError
-from gpart_neo4j.operations.base import Permissions
+from gpart_neo4j.operations.core.operation import Permissions
 
 
 def permission_options() -> list[click.Parameter]:
@@ -36,7 +36,7 @@ def worker(
     check: bool, allow_cypher: bool, allow_text_model: tuple[str], drain: bool, **options: Any
 ) -> None:
     """Run the jobs that Cypher queues: CALL gpart.*, or CREATE (:GPartJob {...})."""
-    from gpart_neo4j.stores.neo4j.queue import Queue
+    from gpart_neo4j.stores.neo4j.metadata.queue import Queue
     from gpart_neo4j.worker.loop import Worker, log
 
     handler = logging.StreamHandler()

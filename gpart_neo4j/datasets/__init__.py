@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpart_neo4j.datasets import public
 from gpart_neo4j.errors import UsageError, unknown_name
-from gpart_neo4j.stores.tables import Tables
+from gpart_neo4j.stores.files.tables import Tables
 
 DATASETS: dict[str, Callable[[Path | None], Tables]] = {
     "amazon-photo": partial(public.amazon, "photo"),

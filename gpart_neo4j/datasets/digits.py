@@ -6,7 +6,7 @@ from sklearn.datasets import load_digits
 from sklearn.neighbors import kneighbors_graph
 
 from gpart_neo4j.datasets.public import graph_tables
-from gpart_neo4j.stores.tables import Tables
+from gpart_neo4j.stores.files.tables import Tables
 
 _NEIGHBORS = 8
 _ONE_IN = 5

@@ -17,11 +17,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from gpart_neo4j import progress
-from gpart_neo4j.atomic import replacing
 from gpart_neo4j.errors import GPartError, UsageError
-from gpart_neo4j.home import cache_folder
-from gpart_neo4j.stores.tables import Tables
+from gpart_neo4j.runtime import progress
+from gpart_neo4j.runtime.atomic import replacing
+from gpart_neo4j.runtime.folders import cache_folder
+from gpart_neo4j.stores.files.tables import Tables
 
 
 def amazon(name: str, root: Path | None) -> Tables:

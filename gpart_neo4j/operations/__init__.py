@@ -6,8 +6,8 @@ functions that use them.
 
 from typing import Any
 
-from gpart_neo4j.operations.base import Operation
 from gpart_neo4j.operations.classify import CLASSIFY
+from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.evaluate import EVALUATE
 from gpart_neo4j.operations.partition import PARTITION
 from gpart_neo4j.operations.predict import PREDICT

@@ -8,11 +8,14 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator, with_c
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
-from gpart_neo4j import columns, devices
-from gpart_neo4j.catalog import SavedModel
-from gpart_neo4j.graph import Column, Graph, Indices
-from gpart_neo4j.operations import footprints, models
-from gpart_neo4j.operations.base import (
+from gpart_neo4j.graph import Column, Graph, Indices, columns
+from gpart_neo4j.model_file import SavedModel
+from gpart_neo4j.operations import models
+from gpart_neo4j.operations.config.common import ModelName, Name, Quality, RunKeys, TrainingKeys
+from gpart_neo4j.operations.config.features import FeatureKeys, PredictionKeys
+from gpart_neo4j.operations.core import footprints
+from gpart_neo4j.operations.core.estimates import Estimate, Needs
+from gpart_neo4j.operations.core.operation import (
     Context,
     LeftOut,
     NodeResult,
@@ -21,14 +24,12 @@ from gpart_neo4j.operations.base import (
     SavedAs,
     execute,
 )
-from gpart_neo4j.operations.estimates import Estimate, Needs
-from gpart_neo4j.operations.feature_keys import FeatureKeys, PredictionKeys
-from gpart_neo4j.operations.keys import ModelName, Name, Quality, RunKeys, TrainingKeys
 from gpart_neo4j.operations.predict import answer_figures
+from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.base import Request, Size
 
 if TYPE_CHECKING:
-    from gpart_neo4j.classification.classifier import Fitted
+    from gpart_neo4j.learning.tasks.classification.classifier import Fitted
     from gpart_neo4j.report.figures import Figure
 
 Metric = Annotated[
@@ -154,7 +155,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
     method = config.resolved_method
 
     def compute(graph: Graph) -> Outcome:
-        from gpart_neo4j.classification.classifier import Plan, fit
+        from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 
         plan = Plan(
             method=method,
@@ -240,7 +241,7 @@ def _fields(fitted: "Fitted") -> dict[str, Any]:
 
 
 def _saved(fitted: "Fitted", config: ClassifyConfig) -> SavedModel:
-    from gpart_neo4j.classification import saving
+    from gpart_neo4j.learning.serialization import records
 
     classifier = fitted.classifier
     description = {
@@ -251,7 +252,7 @@ def _saved(fitted: "Fitted", config: ClassifyConfig) -> SavedModel:
         "trainedAt": datetime.now(UTC).isoformat(timespec="seconds"),
         "configuration": config.model_dump(mode="json", by_alias=True, exclude_defaults=True),
     }
-    arrays, architecture = saving.to_arrays(classifier)
+    arrays, architecture = records.to_arrays(classifier)
     return SavedModel("classifier", description, architecture, arrays)
 
 

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from gpart_neo4j import columns
-from gpart_neo4j.graph import Graph
-from gpart_neo4j.operations import footprints
-from gpart_neo4j.operations.assignment import COLUMN
-from gpart_neo4j.operations.base import Context, Operation, Outcome, execute
-from gpart_neo4j.operations.estimates import Estimate
-from gpart_neo4j.operations.keys import Name
+from gpart_neo4j.graph import Graph, columns
+from gpart_neo4j.operations.config.common import Name
+from gpart_neo4j.operations.config.weighting import CutKeys, CutResult, cut_figures
+from gpart_neo4j.operations.core import footprints
+from gpart_neo4j.operations.core.assignment import COLUMN
+from gpart_neo4j.operations.core.estimates import Estimate
+from gpart_neo4j.operations.core.operation import Context, Operation, Outcome, execute
 from gpart_neo4j.operations.partition import PartitionConfig
-from gpart_neo4j.operations.weighting import CutKeys, CutResult, cut_figures
 
 _TYPE_KEYS = ("relationship_types", "exclude_relationship_types")
 _WEIGHT_KEYS = ("relationship_weight_property", "relationship_type_weights")

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from gpart_neo4j.operations.base import Context, Operation, Stopwatch
-from gpart_neo4j.operations.keys import Config, Name
-from gpart_neo4j.operations.summary import Summary
+from gpart_neo4j.operations.config.common import Config, Name
+from gpart_neo4j.operations.core.operation import Context, Operation, Stopwatch
+from gpart_neo4j.operations.core.summary import Summary
 
 
 class ImportConfig(Config):
@@ -42,7 +42,7 @@ class ImportResult(Summary):
 
 def import_graph(context: Context, config: ImportConfig) -> ImportResult:
     from gpart_neo4j import datasets
-    from gpart_neo4j.stores.neo4j.load import load
+    from gpart_neo4j.stores.neo4j.write.importer import load
 
     connection = context.database("an import").connection
     watch = Stopwatch()

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from gpart_neo4j.atomic import replacing
-from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import GPartError, UsageError
-from gpart_neo4j.operations.base import Context, Operation
-from gpart_neo4j.operations.keys import Config, ModelName
-from gpart_neo4j.operations.summary import Summary
+from gpart_neo4j.model_file import SavedModel
+from gpart_neo4j.operations.config.common import Config, ModelName
+from gpart_neo4j.operations.core.operation import Context, Operation
+from gpart_neo4j.operations.core.summary import Summary
+from gpart_neo4j.runtime.atomic import replacing
 from gpart_neo4j.stores.base import Store, model_exists
 
 _LARGEST_FILE = 2**31

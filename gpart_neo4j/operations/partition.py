@@ -5,18 +5,20 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from gpart_neo4j import devices, features
-from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.features import numeric
 from gpart_neo4j.graph import Graph
-from gpart_neo4j.operations import footprints, models
-from gpart_neo4j.operations.assignment import Assignment
-from gpart_neo4j.operations.base import Context, NodeResult, Operation, Outcome, execute
-from gpart_neo4j.operations.estimates import Estimate, Needs
-from gpart_neo4j.operations.gap_keys import GapKeys
-from gpart_neo4j.operations.keys import AnswerKeys, ModelName, Quality, RunKeys
-from gpart_neo4j.operations.weighting import CutKeys, CutResult, cut_figures
+from gpart_neo4j.model_file import SavedModel
+from gpart_neo4j.operations import models
+from gpart_neo4j.operations.config.common import AnswerKeys, ModelName, Quality, RunKeys
+from gpart_neo4j.operations.config.gap import GapKeys
+from gpart_neo4j.operations.config.weighting import CutKeys, CutResult, cut_figures
+from gpart_neo4j.operations.core import footprints
+from gpart_neo4j.operations.core.assignment import Assignment
+from gpart_neo4j.operations.core.estimates import Estimate, Needs
+from gpart_neo4j.operations.core.operation import Context, NodeResult, Operation, Outcome, execute
 from gpart_neo4j.partitioning.goal import require_enough_nodes
+from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.base import Size
 
 
@@ -74,7 +76,7 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
         assignment = Assignment.of(config, selected)
         graph, matrix = assignment.graph, None
         if inputs:
-            matrix = features.numeric(graph, inputs)[~assignment.is_replica]
+            matrix = numeric.numeric(graph, inputs)[~assignment.is_replica]
         plan = methods.Plan(
             method="gap" if saved else config.method,
             quality=config.quality,

@@ -7,18 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic.alias_generators import to_camel
 
-from gpart_neo4j import columns, devices
-from gpart_neo4j.catalog import SavedModel
-from gpart_neo4j.graph import Column, Graph, Matrix
-from gpart_neo4j.operations import footprints, models
-from gpart_neo4j.operations.base import Context, LeftOut, NodeResult, Operation, Outcome, execute
-from gpart_neo4j.operations.estimates import Estimate
-from gpart_neo4j.operations.feature_keys import PredictionKeys
-from gpart_neo4j.operations.keys import ModelName, Name, Names, RunKeys, SubgraphKeys
+from gpart_neo4j.graph import Column, Graph, Matrix, columns
+from gpart_neo4j.model_file import SavedModel
+from gpart_neo4j.operations import models
+from gpart_neo4j.operations.config.common import ModelName, Name, Names, RunKeys, SubgraphKeys
+from gpart_neo4j.operations.config.features import PredictionKeys
+from gpart_neo4j.operations.core import footprints
+from gpart_neo4j.operations.core.estimates import Estimate
+from gpart_neo4j.operations.core.operation import (
+    Context,
+    LeftOut,
+    NodeResult,
+    Operation,
+    Outcome,
+    execute,
+)
+from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.base import Focus, NodeSelection, Request
 
 if TYPE_CHECKING:
-    from gpart_neo4j.classification.classifier import Classifier
+    from gpart_neo4j.learning.tasks.classification.classifier import Classifier
     from gpart_neo4j.report.figures import Figure
 
 _NODE_KEYS = ("node_labels", "node_query", "target_node_labels")
@@ -122,9 +130,9 @@ def answer_figures(
 
 
 def _classifier(saved: SavedModel) -> "Classifier":
-    from gpart_neo4j.classification import saving
+    from gpart_neo4j.learning.serialization import records
 
-    classifier = saving.from_arrays(saved.arrays, saved.architecture)
+    classifier = records.from_arrays(saved.arrays, saved.architecture)
     if classifier.requirements is not None:
         return classifier
     # Format 1 has these in its description only.
@@ -157,7 +165,7 @@ def _context(
 
 def left_out(classifier: "Classifier", graph: Graph) -> list[LeftOut]:
     """The inputs that the answers on `graph` do without."""
-    from gpart_neo4j.classification.requirements import ALL_RELATIONSHIPS, thinned
+    from gpart_neo4j.learning.requirements import ALL_RELATIONSHIPS, thinned
 
     masking = classifier.masking
     masked = [*masking.properties, *(str(pattern.type) for pattern in masking.relationships)]

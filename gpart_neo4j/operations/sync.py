@@ -6,16 +6,24 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from gpart_neo4j import columns, devices
-from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import GPartError, UnreachableError, UsageError, unknown_name
-from gpart_neo4j.graph import Column, Graph
-from gpart_neo4j.operations import footprints, predict
-from gpart_neo4j.operations.assignment import COLUMN, Assignment
-from gpart_neo4j.operations.base import Context, LeftOut, Operation, Outcome, Result, execute
-from gpart_neo4j.operations.estimates import Needs
-from gpart_neo4j.operations.keys import Name, RunKeys, ThreadKeys
+from gpart_neo4j.graph import Column, Graph, columns
+from gpart_neo4j.model_file import SavedModel
+from gpart_neo4j.operations import predict
+from gpart_neo4j.operations.config.common import Name, RunKeys, ThreadKeys
+from gpart_neo4j.operations.core import footprints
+from gpart_neo4j.operations.core.assignment import COLUMN, Assignment
+from gpart_neo4j.operations.core.estimates import Needs
+from gpart_neo4j.operations.core.operation import (
+    Context,
+    LeftOut,
+    Operation,
+    Outcome,
+    Result,
+    execute,
+)
 from gpart_neo4j.operations.partition import PartitionConfig
+from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.base import (
     Destination,
     OutdatedResultError,

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from gpart_neo4j.operations import footprints
-from gpart_neo4j.operations.base import Context, Operation
-from gpart_neo4j.operations.estimates import require_room
-from gpart_neo4j.operations.feature_keys import FeatureKeys
+from gpart_neo4j.operations.config.features import FeatureKeys
+from gpart_neo4j.operations.core import footprints
+from gpart_neo4j.operations.core.estimates import require_room
+from gpart_neo4j.operations.core.operation import Context, Operation
 from gpart_neo4j.stores.base import Size
 
 if TYPE_CHECKING:
@@ -31,13 +31,13 @@ def to_pyg(context: Context, config: ToPygConfig) -> "Data | HeteroData":
     with context.store.open(request) as snapshot:
         graph, identifiers = snapshot.graph, snapshot.identifiers(context_too=True)
 
-    from gpart_neo4j.classification import pyg
+    from gpart_neo4j.learning import pyg_export
 
-    graph, task = pyg.screened(graph, config.task(config.random_seed))
-    dense_values = pyg.dense_values(graph, task, config.heterogeneous)
+    graph, task = pyg_export.screened(graph, config.task(config.random_seed))
+    dense_values = pyg_export.dense_values(graph, task, config.heterogeneous)
     size = Size(graph.num_nodes, graph.num_relationships)
     require_room(size, partial(footprints.exporting, dense_values=dense_values))
-    convert = pyg.to_hetero_data if config.heterogeneous else pyg.to_data
+    convert = pyg_export.to_hetero_data if config.heterogeneous else pyg_export.to_data
     return convert(graph, task, identifiers, config.undirected)
 
 

@@ -5,18 +5,20 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
-from gpart_neo4j import columns, devices, features
-from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Graph
-from gpart_neo4j.operations import footprints, models
-from gpart_neo4j.operations.base import Context, Operation, Result, Stopwatch
-from gpart_neo4j.operations.estimates import Estimate, Needs, estimate, require_room
-from gpart_neo4j.operations.gap_keys import GapKeys
-from gpart_neo4j.operations.keys import ModelName, Name, RunKeys
-from gpart_neo4j.operations.weighting import WeightKeys
+from gpart_neo4j.features import numeric
+from gpart_neo4j.graph import Graph, columns
+from gpart_neo4j.model_file import SavedModel
+from gpart_neo4j.operations import models
+from gpart_neo4j.operations.config.common import ModelName, Name, RunKeys
+from gpart_neo4j.operations.config.gap import GapKeys
+from gpart_neo4j.operations.config.weighting import WeightKeys
+from gpart_neo4j.operations.core import footprints
+from gpart_neo4j.operations.core.estimates import Estimate, Needs, estimate, require_room
+from gpart_neo4j.operations.core.operation import Context, Operation, Result, Stopwatch
 from gpart_neo4j.partitioning import limits
 from gpart_neo4j.partitioning.gap.settings import STRUCTURE
+from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.base import Request, Size
 
 _MOST_GRAPHS = 10_000
@@ -76,7 +78,7 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
     examples = [
         (
             Problem.from_graph(graph, config.parts, config.imbalance, config.node_weights(graph)),
-            features.numeric(graph, inputs) if inputs else None,
+            numeric.numeric(graph, inputs) if inputs else None,
         )
         for graph in graphs
     ]

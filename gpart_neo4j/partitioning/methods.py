@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from gpart_neo4j import devices, progress
-from gpart_neo4j.catalog import SavedModel
 from gpart_neo4j.graph import Graph, Indices, Matrix
+from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.limits import GPU_BYTES_PER_EDGE
@@ -14,6 +13,7 @@ from gpart_neo4j.partitioning.native.libraries import libraries
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.partitioning.renumbering import renumber
 from gpart_neo4j.partitioning.repair import repair
+from gpart_neo4j.runtime import devices, progress
 
 # Below this, a CPU has finished before torch has loaded and reached the GPU.
 _GPU_EDGES = 10_000_000

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpart_neo4j import columns
-from gpart_neo4j.graph import Column, Floats
+from gpart_neo4j.graph import Column, Floats, columns
 from gpart_neo4j.report.figures import Axis, Bar, Bars, Figure, Heatmap, Line, Lines, Table
 
 if TYPE_CHECKING:
-    from gpart_neo4j.classification.metrics import Judged
+    from gpart_neo4j.learning.tasks.classification.metrics import Judged
 
 _MOST_CLASSES = 20
 _MOST_CURVES = 6

@@ -14,12 +14,12 @@ from pathlib import Path
 
 import psutil
 
-from gpart_neo4j import progress
-from gpart_neo4j.atomic import replacing
 from gpart_neo4j.errors import GPartError, UsageError
-from gpart_neo4j.home import home_folder
+from gpart_neo4j.runtime import progress
+from gpart_neo4j.runtime.atomic import replacing
+from gpart_neo4j.runtime.folders import home_folder
 from gpart_neo4j.server import settings
-from gpart_neo4j.server.companion import Companion
+from gpart_neo4j.server.background_worker import Companion
 from gpart_neo4j.server.processes import Process, detached
 
 _START_SECONDS = 180

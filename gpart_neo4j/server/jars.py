@@ -9,9 +9,9 @@ from typing import NamedTuple
 from filelock import FileLock
 from jgo.maven import Artifact, MavenContext
 
-from gpart_neo4j import progress
 from gpart_neo4j.errors import GPartError
-from gpart_neo4j.home import cache_folder
+from gpart_neo4j.runtime import progress
+from gpart_neo4j.runtime.folders import cache_folder
 
 _DOWNLOAD_THREADS = 6
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
-from gpart_neo4j import progress
-from gpart_neo4j.atomic import replacing
 from gpart_neo4j.errors import GPartError, UsageError
-from gpart_neo4j.home import cache_folder
+from gpart_neo4j.runtime import progress
+from gpart_neo4j.runtime.atomic import replacing
+from gpart_neo4j.runtime.folders import cache_folder
 from gpart_neo4j.server import jars
 
 _HERE = Path(__file__).parent

@@ -11,8 +11,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from gpart_neo4j.entities import Node, Relationship, digests
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph.entities import Node, Relationship, digests
 from gpart_neo4j.sharding.folder import shard_folder
 
 _PLAIN = {bool: "boolean", int: "long", float: "double", str: "string"}

@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpart_neo4j.entities import KeyRules, Node, Relationship, digests
 from gpart_neo4j.errors import GPartError, UsageError
+from gpart_neo4j.graph.entities import KeyRules, Node, Relationship, digests
 from gpart_neo4j.sharding import version1
 from gpart_neo4j.sharding.folder import MANIFEST, file_names, locate, shard_folder
 

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gpart_neo4j import columns
-from gpart_neo4j.entities import KeyRules, Node, Relationship, digests
-from gpart_neo4j.graph import Integers, Mask
+from gpart_neo4j.graph import Integers, Mask, columns
+from gpart_neo4j.graph.entities import KeyRules, Node, Relationship, digests
 from gpart_neo4j.sharding.comparison import joined, node_hashes, relationship_hashes, with_ends
 
 

@@ -10,9 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gpart_neo4j import columns
-from gpart_neo4j.entities import Node, Relationship
-from gpart_neo4j.graph import Integers, Mask
+from gpart_neo4j.graph import Integers, Mask, columns
+from gpart_neo4j.graph.entities import Node, Relationship
 
 E = TypeVar("E", Node, Relationship)
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 
-from gpart_neo4j.entities import Node, Relationship, digests
 from gpart_neo4j.graph import Mask
+from gpart_neo4j.graph.entities import Node, Relationship, digests
 from gpart_neo4j.sharding.comparison import picked
 
 MAX_SHOWN = 5

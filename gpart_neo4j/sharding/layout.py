@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpart_neo4j.entities import HOME_SHARD, PROXY_LABEL, REPLICA_LABEL, Node, dumps
 from gpart_neo4j.graph import Indices, Mask
+from gpart_neo4j.graph.entities import HOME_SHARD, PROXY_LABEL, REPLICA_LABEL, Node, dumps
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpart_neo4j.entities import HOME_SHARD, Node, Relationship, digests
 from gpart_neo4j.graph import Integers, Mask
+from gpart_neo4j.graph.entities import HOME_SHARD, Node, Relationship, digests
 from gpart_neo4j.sharding.archive import Archive
 from gpart_neo4j.sharding.comparison import joined
 from gpart_neo4j.sharding.layout import role

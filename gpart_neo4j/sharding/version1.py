@@ -9,7 +9,7 @@ import re
 from datetime import datetime, timedelta
 from typing import Any
 
-from gpart_neo4j.entities import dumps
+from gpart_neo4j.graph.entities import dumps
 
 _TIME = re.compile(r"(.*\d\d:\d\d:\d\d)(\.\d+)?(?:([+-]\d\d):(\d\d))?(\[.+])?")
 _KINDS = {"time", "localtime", "datetime", "localdatetime"}

@@ -5,10 +5,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol
 
-from gpart_neo4j import columns
+from gpart_neo4j.distributed.communicator import ALONE, Team
 from gpart_neo4j.errors import GPartError, UsageError, unknown_name
-from gpart_neo4j.graph import Column, Floats, Graph, Integers
-from gpart_neo4j.team import ALONE, Team
+from gpart_neo4j.graph import Column, Floats, Graph, Integers, columns
 
 NO_TYPE = "GPartNone"
 """A relationship type that nothing has, to select where all the others are excluded."""

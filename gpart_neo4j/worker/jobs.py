@@ -8,11 +8,11 @@ from pydantic_core import from_json, to_json
 
 from gpart_neo4j.errors import GPartError, UsageError, unknown_name
 from gpart_neo4j.operations import OPERATIONS
-from gpart_neo4j.operations.base import Context, NodeResult, Operation
-from gpart_neo4j.operations.keys import Config
+from gpart_neo4j.operations.config.common import Config
+from gpart_neo4j.operations.core.operation import Context, NodeResult, Operation
 from gpart_neo4j.operations.models import DROP_MODEL
-from gpart_neo4j.stores.neo4j import queue
-from gpart_neo4j.stores.neo4j.queue import Claim, Job
+from gpart_neo4j.stores.neo4j.metadata import queue
+from gpart_neo4j.stores.neo4j.metadata.queue import Claim, Job
 
 _OPERATIONS = {operation.name: operation for operation in (*OPERATIONS, DROP_MODEL)}
 _MODES = ("write", "stats", "stream", "estimate", "run")

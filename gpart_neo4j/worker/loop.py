@@ -10,11 +10,11 @@ from importlib import import_module, metadata
 
 from pydantic.alias_generators import to_camel
 
-from gpart_neo4j import progress
 from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, respell
-from gpart_neo4j.operations.base import Context, Permissions
-from gpart_neo4j.stores.neo4j.connection import Connection
-from gpart_neo4j.stores.neo4j.queue import LEASE_SECONDS, Claim, Queue
+from gpart_neo4j.operations.core.operation import Context, Permissions
+from gpart_neo4j.runtime import progress
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.metadata.queue import LEASE_SECONDS, Claim, Queue
 from gpart_neo4j.stores.neo4j.store import Neo4jStore
 from gpart_neo4j.worker.jobs import Order, startable
 
@@ -67,7 +67,7 @@ class Worker:
                 else:
                     if not drain:
                         # Loads torch now, and not during the first job that needs it.
-                        import_module("gpart_neo4j.classification.saving")
+                        import_module("gpart_neo4j.learning.serialization.records")
                     time.sleep(_BUSY_POLL if time.monotonic() - last_job < 60 else _IDLE_POLL)
         finally:
             ended.set()

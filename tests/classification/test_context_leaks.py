@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from gpart_neo4j.classification.classifier import Plan, fit
-from gpart_neo4j.classification.task import Task
+from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 from tests.classification.test_screening import TASK, left_out, screened
 from tests.graphs import graph_of
 

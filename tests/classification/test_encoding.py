@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from gpart_neo4j.classification.encoding.features import FeatureEncoding
-from gpart_neo4j.classification.screening import screen
-from gpart_neo4j.classification.task import Task
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.features.encoding import FeatureEncoding
+from gpart_neo4j.learning.screening.screen import screen
+from gpart_neo4j.learning.spec import Task
 from tests.graphs import graph_of
 
 Y = np.random.default_rng(0).integers(2, size=300).tolist()

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from gpart_neo4j import GPart, GPartError
-from gpart_neo4j.catalog import SavedModel
-from gpart_neo4j.classification import migration
-from gpart_neo4j.classification.file_format import RECORDS
+from gpart_neo4j.learning.serialization import migration
+from gpart_neo4j.learning.serialization.file_format import RECORDS
+from gpart_neo4j.model_file import SavedModel
 
 RELEASED = Path(__file__).parents[1] / "released" / "models"
 

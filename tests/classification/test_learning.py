@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from gpart_neo4j.classification import classifier, saving, training
-from gpart_neo4j.classification.classifier import Plan, fit
-from gpart_neo4j.classification.label_sets import LabelSets
-from gpart_neo4j.classification.task import Task
-from gpart_neo4j.classification.validation import Validation
+from gpart_neo4j.distributed.communicator import WHOLE
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.team import WHOLE
+from gpart_neo4j.learning import trainer
+from gpart_neo4j.learning.serialization import records
+from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.tasks.classification import classifier
+from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
+from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
+from gpart_neo4j.learning.validation import Validation
 from tests.graphs import column, communities, graph_of, noisy_features
 
 METHODS = ["graph-inception", "cluster-gcn", "n-gcn", "sage", "gcn"]
@@ -153,7 +155,7 @@ def test_a_target_that_cannot_be_learnt_is_refused(device, values, message):
 def test_a_saved_classifier_repeats_its_answers_and_serves_a_graph_with_no_labels(device):
     graph = social(signal=1.5)
     fitted = fit(graph, TASK, Plan(), device)
-    restored = saving.from_arrays(*saving.to_arrays(fitted.classifier))
+    restored = records.from_arrays(*records.to_arrays(fitted.classifier))
     np.testing.assert_allclose(restored.probabilities(graph, device), fitted.probability, atol=0.02)
     other = social(signal=1.5, seed=5, nodes=300)
     unlabelled = replace(other, properties={"x": other.properties["x"]})
@@ -164,7 +166,7 @@ def test_a_saved_classifier_repeats_its_answers_and_serves_a_graph_with_no_label
 
 @pytest.mark.parametrize("method", ["graph-inception", "sage"])
 def test_a_device_that_runs_out_of_memory_gets_smaller_batches(device, method, monkeypatch):
-    original, refused = training._logits, []
+    original, refused = trainer._logits, []
 
     def on_a_small_device(network, batch):
         if len(batch.x) > 500:
@@ -172,7 +174,7 @@ def test_a_device_that_runs_out_of_memory_gets_smaller_batches(device, method, m
             raise torch.OutOfMemoryError
         return original(network, batch)
 
-    monkeypatch.setattr(training, "_logits", on_a_small_device)
+    monkeypatch.setattr(trainer, "_logits", on_a_small_device)
     assert accuracy(social(), device, Plan(method, overrides={"epochs": 25})) > 0.8
     assert refused
 

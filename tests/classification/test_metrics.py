@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from gpart_neo4j.classification import metrics
-from gpart_neo4j.classification.hashing import node_hashes
-from gpart_neo4j.classification.splits import split
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.features.hashing import node_hashes
+from gpart_neo4j.learning.splits import split
+from gpart_neo4j.learning.tasks.classification import metrics
 from tests.graphs import column, graph_of
 
 

@@ -6,17 +6,17 @@ import torch
 from scipy import sparse
 from torch_geometric import nn as pyg
 
-from gpart_neo4j.classification.batches import to_device
-from gpart_neo4j.classification.models.cluster_gcn import ClusterLayer
-from gpart_neo4j.classification.models.gcn import GcnLayer
-from gpart_neo4j.classification.models.graph_inception import PaperBlock
-from gpart_neo4j.classification.models.layers import InputLayer
-from gpart_neo4j.classification.models.sage import SageLayer
-from gpart_neo4j.classification.neighborhood import Neighborhood
-from gpart_neo4j.classification.propagation import labels_further
-from gpart_neo4j.classification.recipe import Recipe
-from gpart_neo4j.classification.relations import Detail, Relations
-from gpart_neo4j.tensors import Adam
+from gpart_neo4j.learning.label_propagation import labels_further
+from gpart_neo4j.nn.adjacency import Neighborhood
+from gpart_neo4j.nn.hyperparameters import Recipe
+from gpart_neo4j.nn.loaders.loaders import to_device
+from gpart_neo4j.nn.models.cluster_gcn import ClusterLayer
+from gpart_neo4j.nn.models.gcn import GcnLayer
+from gpart_neo4j.nn.models.graph_inception import PaperBlock
+from gpart_neo4j.nn.models.layers import InputLayer
+from gpart_neo4j.nn.models.sage import SageLayer
+from gpart_neo4j.nn.relations import Detail, Relations
+from gpart_neo4j.nn.tensors import Adam
 from tests.graphs import communities, graph_of
 
 

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 import torch
 
-from gpart_neo4j.classification import classifier, presets
-from gpart_neo4j.classification.classifier import Plan, fit
-from gpart_neo4j.classification.models import MODELS
-from gpart_neo4j.classification.models.layers import Lstm, Shape
-from gpart_neo4j.classification.network_size import Dimensions, network_size
-from gpart_neo4j.classification.task import Task
-from gpart_neo4j.tensors import full_precision
+from gpart_neo4j.learning import presets
+from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.tasks.classification import classifier
+from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
+from gpart_neo4j.nn.models import MODELS
+from gpart_neo4j.nn.models.layers import Lstm, Shape
+from gpart_neo4j.nn.network_size import Dimensions, network_size
+from gpart_neo4j.nn.tensors import full_precision
 from tests.graphs import communities, graph_of, noisy_features
 
 TASK = Task("y")

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from gpart_neo4j.classification import pyg
-from gpart_neo4j.classification.classifier import Plan, fit
-from gpart_neo4j.classification.screening import screen
-from gpart_neo4j.classification.task import Task
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Bookkeeping
+from gpart_neo4j.learning import pyg_export
+from gpart_neo4j.learning.screening.screen import screen
+from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 from tests.graphs import column, communities, graph_of, noisy_features
 
 NODES, OTHERS = 900, 12
@@ -178,7 +178,12 @@ def test_with_leaks_the_answers_and_the_scores_are_those_without_them():
 
 
 def test_to_pyg_leaves_out_a_leaking_property():
-    assert pyg.to_data(*pyg.screened(shop(fee=leak("a vector")), TASK), {}, False).x.shape[1] == 8
+    assert (
+        pyg_export.to_data(
+            *pyg_export.screened(shop(fee=leak("a vector")), TASK), {}, False
+        ).x.shape[1]
+        == 8
+    )
 
 
 def two_kinds(**properties):

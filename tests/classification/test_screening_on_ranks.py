@@ -7,9 +7,9 @@ from queue import Queue
 import numpy as np
 import pytest
 
-from gpart_neo4j.classification.screening import fit_encoding, screen
-from gpart_neo4j.stores.halo import settle
-from gpart_neo4j.team import Share, Team
+from gpart_neo4j.distributed.communicator import Share, Team
+from gpart_neo4j.distributed.halo import settle
+from gpart_neo4j.learning.screening.screen import fit_encoding, screen
 from tests.classification.test_context_leaks import CUSTOMERS, KIND, TAX_FREE, Y, orders, price_list
 from tests.classification.test_screening import TASK
 from tests.graphs import column

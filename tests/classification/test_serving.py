@@ -7,10 +7,10 @@ import pytest
 import torch
 from scipy import special
 
-from gpart_neo4j.classification import saving
-from gpart_neo4j.classification.classifier import Plan, fit
-from gpart_neo4j.classification.task import Task
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.learning.serialization import records
+from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 from gpart_neo4j.operations import predict
 from tests.graphs import column, communities, graph_of, noisy_features
 
@@ -59,7 +59,7 @@ def fitted(graph):
 
 @pytest.fixture(scope="module")
 def model(fitted):
-    return saving.from_arrays(*saving.to_arrays(fitted.classifier))
+    return records.from_arrays(*records.to_arrays(fitted.classifier))
 
 
 @pytest.fixture(scope="module")
@@ -182,7 +182,7 @@ def trade():
     labels = {"Customer": is_customer, "Product": ~is_customer}
     graph = replace(graph, labels=labels, focus=is_customer, focus_labels=("Customer",))
     classifier = fit(graph, Task("y"), Plan(quality="fast"), CPU).classifier
-    return graph, saving.from_arrays(*saving.to_arrays(classifier))
+    return graph, records.from_arrays(*records.to_arrays(classifier))
 
 
 def scored(graph, nodes, value):

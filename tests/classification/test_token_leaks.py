@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 
 from gpart_neo4j import GPart
-from gpart_neo4j.classification.screening import fit_encoding
-from gpart_neo4j.classification.task import Task
+from gpart_neo4j.learning.screening.screen import fit_encoding
+from gpart_neo4j.learning.spec import Task
 from tests.classification.test_screening import NODES, NOISE, TASK, UNLABELLED, Y, screened, shop
 from tests.graphs import write_folder
 

@@ -6,10 +6,11 @@ import time
 import neo4j
 import pytest
 
-from gpart_neo4j import GPart, progress
-from gpart_neo4j.operations.base import Permissions
+from gpart_neo4j import GPart
+from gpart_neo4j.operations.core.operation import Permissions
+from gpart_neo4j.runtime import progress
 from gpart_neo4j.server import VERSIONS, EmbeddedServer
-from gpart_neo4j.stores.neo4j.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.worker.loop import Worker
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from gpart_neo4j.stores.neo4j.schema import Schema
+from gpart_neo4j.stores.neo4j.driver.schema import Schema
 
 _IS_DATA = (
     "none(l IN labels(e) WHERE l STARTS WITH 'GPart' AND NOT l IN ['GPartProxy', 'GPartReplica'])"

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from gpart_neo4j import GPart, GPartError
-from gpart_neo4j.catalog import SavedModel
+from gpart_neo4j.model_file import SavedModel
 from tests.database.relay import Relay
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs signals and prlimit")

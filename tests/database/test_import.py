@@ -7,11 +7,11 @@ import pyarrow as pa
 import pytest
 
 from gpart_neo4j.errors import DatabaseError, UsageError
-from gpart_neo4j.stores.neo4j.connection import Connection
-from gpart_neo4j.stores.neo4j.imported import Imported
-from gpart_neo4j.stores.neo4j.load import Loaded, load
-from gpart_neo4j.stores.neo4j.schema import Schema
-from gpart_neo4j.stores.tables import Tables
+from gpart_neo4j.stores.files.tables import Tables
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.schema import Schema
+from gpart_neo4j.stores.neo4j.write.imported import Imported
+from gpart_neo4j.stores.neo4j.write.importer import Loaded, load
 
 COUNT = 40
 RING = pa.table({"source": range(COUNT), "target": [*range(1, COUNT), 0]})

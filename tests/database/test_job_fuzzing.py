@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from neo4j.exceptions import Neo4jError
 
-from gpart_neo4j.stores.neo4j.cypher import quote
-from gpart_neo4j.stores.neo4j.queue import BOOKKEEPING
+from gpart_neo4j.stores.neo4j.driver.cypher import quote
+from gpart_neo4j.stores.neo4j.metadata.queue import BOOKKEEPING
 
 GOOD = {"operation": "'partition'", "parts": "2", "quality": "'fast'", "writeProperty": "'part'"}
 DEEP = '{"parts": ' + "[" * 100_000 + "]" * 100_000 + "}"

@@ -3,10 +3,10 @@
 import pytest
 
 from gpart_neo4j import GPart, GPartError, UsageError
-from gpart_neo4j.operations import estimates, footprints
-from gpart_neo4j.operations.estimates import Footprint
+from gpart_neo4j.operations.core import estimates, footprints
+from gpart_neo4j.operations.core.estimates import Footprint
 from gpart_neo4j.partitioning import limits
-from gpart_neo4j.stores.neo4j import relationships
+from gpart_neo4j.stores.neo4j.read import relationships
 from tests.graphs import write_folder
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpart_neo4j import DatabaseError, GPartError, UsageError
-from gpart_neo4j.stores.neo4j.schema import Schema
+from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from tests.database.test_promises import end_guard
 from tests.graphs import communities, noisy_features
 
@@ -295,9 +295,9 @@ def test_on_a_cluster_a_removal_needs_keys(gp, cliques, request):
 
 
 def test_a_batch_whose_guard_is_lost_is_repeated_with_keys(gp, cliques, monkeypatch):
-    from gpart_neo4j.stores.neo4j import writer
+    from gpart_neo4j.stores.neo4j.write import batch_writer
 
-    original, batches = writer.rows, iter(range(99))
+    original, batches = batch_writer.rows, iter(range(99))
 
     def swap_identities_before_the_second(*arguments, **parameters):
         if next(batches) == 1:
@@ -305,8 +305,8 @@ def test_a_batch_whose_guard_is_lost_is_repeated_with_keys(gp, cliques, monkeypa
             cliques.rows("MATCH (p:Person) WHERE p.part IS NULL AND p.n % 2 = 0 SET p.n = -1 - p.n")
         return original(*arguments, **parameters)
 
-    monkeypatch.setattr(writer, "ROWS_PER_BATCH", 20)
-    monkeypatch.setattr(writer, "rows", swap_identities_before_the_second)
+    monkeypatch.setattr(batch_writer, "ROWS_PER_BATCH", 20)
+    monkeypatch.setattr(batch_writer, "rows", swap_identities_before_the_second)
     result = gp.partition(**FOUR, key_property="n", concurrency=1)
     assert result.nodes_missed == cliques.value("MATCH (p) WHERE p.n < 0 RETURN count(p)") > 0
     assert cliques.value("MATCH (p) WHERE p.n < 0 RETURN count(p.part)") == 0
@@ -385,7 +385,7 @@ def test_a_probability_whose_class_was_replaced_is_no_longer_kept_current(gp, to
 
 @one_server
 def test_a_classify_whose_write_failed_can_be_repeated_as_it_is(gp, town, monkeypatch):
-    from gpart_neo4j.stores.neo4j.results.claim import Claim
+    from gpart_neo4j.stores.neo4j.write.claim import Claim
 
     def fail(claim):
         raise GPartError("interrupted")

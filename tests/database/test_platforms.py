@@ -4,7 +4,7 @@ import pytest
 
 from gpart_neo4j import DatabaseError, GPart
 from gpart_neo4j.partitioning import methods
-from gpart_neo4j.stores.neo4j.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
 
 
 def test_a_database_keeps_the_name_that_the_user_gave(db):

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from gpart_neo4j import DatabaseError, GPartError, SupersededError, UsageError
-from gpart_neo4j.stores.neo4j import writer
-from gpart_neo4j.stores.neo4j.results import records
+from gpart_neo4j.stores.neo4j.metadata.results import records
+from gpart_neo4j.stores.neo4j.write import batch_writer
 
 FOUR = {"parts": 4, "write_property": "part"}
 
@@ -98,7 +98,7 @@ def test_an_unfinished_write_is_seen_and_running_again_repairs_it(gp, cliques, m
         original(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(writer, "ROWS_PER_BATCH", 10)
+        patch.setattr(batch_writer, "ROWS_PER_BATCH", 10)
         patch.setattr(records, "require_writer", interrupt_the_third_batch)
         with pytest.raises(KeyboardInterrupt):
             gp.partition(**FOUR, concurrency=1)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from gpart_neo4j import GPart, UsageError
-from gpart_neo4j.stores.neo4j import nodes, user_query
+from gpart_neo4j.stores.neo4j.driver import user_query
+from gpart_neo4j.stores.neo4j.read import nodes
 
 CUT = "MATCH (a)-[r]->(b) WHERE a.part <> b.part RETURN "
 

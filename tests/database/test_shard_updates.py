@@ -7,9 +7,9 @@ import pytest
 
 from gpart_neo4j import GPartError, UsageError
 from gpart_neo4j.errors import SupersededError
-from gpart_neo4j.stores.neo4j import shard, writer
-from gpart_neo4j.stores.neo4j.connection import Connection
-from gpart_neo4j.stores.neo4j.shard_record import ShardRecord
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
+from gpart_neo4j.stores.neo4j.write import batch_writer, shard
 from tests.database.shards import as_cluster, empty, schema_names, spelt_contents
 
 EDIT = [
@@ -144,7 +144,7 @@ def test_a_changed_schema_is_followed_however_often_the_update_is_stopped(
     gp, db, shard_before, differences, tmp_path, monkeypatch, change
 ):
     update = shard_before(*EDIT, *SCHEMA_CHANGES[change])
-    write, whole_nodes = writer.BatchWriter.write, []
+    write, whole_nodes = batch_writer.BatchWriter.write, []
 
     def write_and_stop(self, description, clause, count, *arguments, **keys):
         found = write(self, description, clause, count, *arguments, **keys, batch_size=1)
@@ -153,7 +153,7 @@ def test_a_changed_schema_is_followed_however_often_the_update_is_stopped(
         return found
 
     with monkeypatch.context() as patch:
-        patch.setattr(writer.BatchWriter, "write", write_and_stop)
+        patch.setattr(batch_writer.BatchWriter, "write", write_and_stop)
         while len(whole_nodes) < 20:
             try:
                 update()

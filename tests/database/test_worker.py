@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from gpart_neo4j.errors import UnreachableError
-from gpart_neo4j.stores.neo4j import queue
-from gpart_neo4j.stores.neo4j.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.metadata import queue
 
 FOUR = {"operation": "partition", "parts": 4, "writeProperty": "part"}
 COMPOSE = yaml.safe_load((Path(__file__).parents[2] / "docker" / "compose.yaml").read_text())

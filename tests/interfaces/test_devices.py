@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from gpart_neo4j import UsageError, devices
+from gpart_neo4j import UsageError
+from gpart_neo4j.runtime import devices
 
 BUILT_FOR = ["sm_75", "sm_86", "sm_90a", "sm_100"]
 

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from gpart_neo4j import GPart, GPartError, UsageError
-from gpart_neo4j.classification import saving
-from gpart_neo4j.classification.member import Member
-from gpart_neo4j.operations import footprints, models
-from gpart_neo4j.operations.gap_keys import GapKeys
+from gpart_neo4j.learning.serialization import records
+from gpart_neo4j.learning.trained_network import Member
+from gpart_neo4j.operations import models
+from gpart_neo4j.operations.config.gap import GapKeys
+from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.partitioning import limits
 from gpart_neo4j.stores.base import Size
 from tests.graphs import communities, noisy_features, write_folder
@@ -66,7 +67,7 @@ def test_a_wider_saved_classifier_needs_more_to_predict(gp):
         name = f"sage-{size}"
         gp.classify(target_property="y", method="sage", hidden_size=size, epochs=1, model_name=name)
         saved = models.load(gp._store, name, "classifier")
-        classifier = saving.from_arrays(saved.arrays, saved.architecture)
+        classifier = records.from_arrays(saved.arrays, saved.architecture)
         needs.append(footprints.predicting(SIZE, classifier).host)
     assert needs[1] - needs[0] > SIZE.nodes * 512 * 4
 

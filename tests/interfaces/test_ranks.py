@@ -11,8 +11,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpart_neo4j import GPart, UsageError, wire
-from gpart_neo4j.team import Share, Team
+from gpart_neo4j import GPart, UsageError
+from gpart_neo4j.distributed import codec
+from gpart_neo4j.distributed.communicator import Share, Team
 from tests.graphs import communities, noisy_features, write_folder
 from tests.ranks import result_of, torchrun
 
@@ -92,8 +93,8 @@ def test_values_cross_the_wire_unchanged():
     values = [1, True, 2**63 - 1, float("inf"), "\0é\n", None, ["a"], b"\xff", timedelta(-1, 2, 3)]
     values += [date(2024, 2, 29), time(1, 2), datetime(2024, 1, 1, tzinfo=UTC)]
     matrix = np.arange(6, dtype=np.float32).reshape(2, 3).T
-    column, (back, empty) = wire.decode(
-        wire.encode([np.fromiter(values, object), (matrix, np.empty((0, 4), np.bool_))])
+    column, (back, empty) = codec.decode(
+        codec.encode([np.fromiter(values, object), (matrix, np.empty((0, 4), np.bool_))])
     )
     assert [(type(v), v) for v in column] == [(type(v), v) for v in values]
     np.testing.assert_array_equal(back, matrix, strict=True)

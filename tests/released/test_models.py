@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from gpart_neo4j import GPart
-from gpart_neo4j.catalog import SavedModel
-from gpart_neo4j.classification import saving
+from gpart_neo4j.learning.serialization import records
+from gpart_neo4j.model_file import SavedModel
 
 FOLDER = Path(__file__).parent / "models"
 DESCRIPTIONS = json.loads((FOLDER / "descriptions.json").read_text())
@@ -82,8 +82,8 @@ def test_without_labels_a_released_classifier_repeats_its_probabilities(without_
 def test_a_released_classifier_that_is_saved_again_stays_valid(without_labels, tmp_path, version):
     saved = SavedModel.from_bytes((FOLDER / "default.safetensors").read_bytes(), "default")
     if version == 2:
-        arrays, architecture = saving.to_arrays(
-            saving.from_arrays(saved.arrays, saved.architecture)
+        arrays, architecture = records.to_arrays(
+            records.from_arrays(saved.arrays, saved.architecture)
         )
         saved = SavedModel(saved.kind, saved.description, architecture, arrays)
     path = tmp_path / f"again-{version}.safetensors"

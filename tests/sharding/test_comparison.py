@@ -1,4 +1,4 @@
-from gpart_neo4j.entities import Node, Relationship
+from gpart_neo4j.graph.entities import Node, Relationship
 from gpart_neo4j.sharding.comparison import node_hashes, relationship_hashes
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from gpart_neo4j import GPartError
-from gpart_neo4j.stores.neo4j import definitions
-from gpart_neo4j.stores.neo4j.definitions import Definition
+from gpart_neo4j.stores.neo4j.write import definitions
+from gpart_neo4j.stores.neo4j.write.definitions import Definition
 
 
 def owned_by_a_graph_type(name, kind, properties, entity="NODE"):

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from gpart_neo4j.partitioning.gap.levels import Level
 from gpart_neo4j.partitioning.gap.soft_graph import TINY, SoftGraph
-from gpart_neo4j.progress import track
+from gpart_neo4j.runtime.progress import track
 
 WEIGHTS_SHAPE = (2, 4, 4)
 """For the coarsest level and for the others, four controls from four traits."""

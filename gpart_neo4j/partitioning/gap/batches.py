@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from gpart_neo4j.nn.tensors import SparseOperator
 from gpart_neo4j.partitioning.gap.soft_graph import TINY, SoftGraph
-from gpart_neo4j.tensors import SparseOperator
 
 
 @dataclass(frozen=True)

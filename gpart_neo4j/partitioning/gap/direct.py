@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 
 from gpart_neo4j.graph import Indices, Matrix
+from gpart_neo4j.nn.tensors import seeded
 from gpart_neo4j.partitioning.gap.decoding import best_cut
 from gpart_neo4j.partitioning.gap.inputs import FeatureScaling, coordinates
 from gpart_neo4j.partitioning.gap.levels import Level, hierarchy, pool, single_level
@@ -15,7 +16,6 @@ from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import affordable_heads
 from gpart_neo4j.partitioning.gap.training import Course, Example, fit
 from gpart_neo4j.partitioning.problem import Problem
-from gpart_neo4j.tensors import seeded
 
 _MELT, _REHEAT, _WARM = 0.95, 0.8, 0.65
 _FEWEST_NODES = 1000

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from gpart_neo4j.nn.tensors import Adam
 from gpart_neo4j.partitioning.gap.annealer import WEIGHTS_SHAPE, anneal
 from gpart_neo4j.partitioning.gap.decoding import decode
 from gpart_neo4j.partitioning.gap.levels import Level
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import TINY, affordable_heads
-from gpart_neo4j.progress import reporting_to, silent, track
-from gpart_neo4j.tensors import Adam
+from gpart_neo4j.runtime.progress import reporting_to, silent, track
 
 _PAIRS = 6
 _SPREAD = 0.2

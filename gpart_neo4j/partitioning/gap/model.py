@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Indices, Matrix
+from gpart_neo4j.nn.tensors import seeded
 from gpart_neo4j.partitioning.gap.annealer import FEWEST_NODES, WEIGHTS_SHAPE, anneal
 from gpart_neo4j.partitioning.gap.decoding import best_cut
 from gpart_neo4j.partitioning.gap.inputs import FeatureScaling
@@ -19,7 +20,6 @@ from gpart_neo4j.partitioning.gap.network import GapNetwork
 from gpart_neo4j.partitioning.gap.settings import DAMAGED, GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph, affordable_heads
 from gpart_neo4j.partitioning.problem import Problem
-from gpart_neo4j.tensors import seeded
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -7,6 +7,7 @@ import torch
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Matrix
+from gpart_neo4j.nn.tensors import seeded
 from gpart_neo4j.partitioning.gap.annealer import FEWEST_NODES
 from gpart_neo4j.partitioning.gap.evolution import evolve
 from gpart_neo4j.partitioning.gap.inputs import FeatureScaling
@@ -18,7 +19,6 @@ from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph, affordable_heads
 from gpart_neo4j.partitioning.gap.training import Course, Example, fit
 from gpart_neo4j.partitioning.problem import Problem
-from gpart_neo4j.tensors import seeded
 
 _IMITATION = 0.03
 

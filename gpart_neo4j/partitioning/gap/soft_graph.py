@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gpart_neo4j.nn.tensors import SparseOperator
 from gpart_neo4j.partitioning.problem import Problem
-from gpart_neo4j.tensors import SparseOperator
 
 TINY = 1e-12
 """A floor for divisors that are zero where there are no edges."""

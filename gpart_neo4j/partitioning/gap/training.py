@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding
 
+from gpart_neo4j.nn.tensors import Adam, dropout
 from gpart_neo4j.partitioning.gap.batches import Batch, NeighborSampler
 from gpart_neo4j.partitioning.gap.losses import Ledger, Loss
 from gpart_neo4j.partitioning.gap.network import GapNetwork
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import TINY, SoftGraph
-from gpart_neo4j.progress import track
-from gpart_neo4j.tensors import Adam, dropout
+from gpart_neo4j.runtime.progress import track
 
 # Gradients shrink by orders of magnitude as probabilities harden, so Adam must forget quickly.
 _BETAS = (0.9, 0.9)

@@ -3,11 +3,11 @@
 import torch
 from torch import Generator, Tensor
 
-from gpart_neo4j import progress
 from gpart_neo4j.partitioning.multilevel.assignment import Assignment
 from gpart_neo4j.partitioning.multilevel.effort import Effort
 from gpart_neo4j.partitioning.multilevel.rebalancing import rebalance
 from gpart_neo4j.partitioning.multilevel.segments import positions, take
+from gpart_neo4j.runtime import progress
 
 _MOST_ATTEMPTS = 6
 _LAST_IN_LINE = -(2**62)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from gpart_neo4j.atomic import scratch_folder
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Indices
 from gpart_neo4j.partitioning.native.presets import PRESETS
 from gpart_neo4j.partitioning.native.process import Child, close_idle
 from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.runtime.atomic import scratch_folder
 
 # A child that has held more edges than this is ended, which gives its memory back.
 _MOST_EDGES_KEPT = 5_000_000

@@ -12,8 +12,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from gpart_neo4j import progress
 from gpart_neo4j.errors import GPartError
+from gpart_neo4j.runtime import progress
 
 _SCRIPT = Path(__file__).with_name("child.py")
 

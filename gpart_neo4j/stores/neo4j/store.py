@@ -6,17 +6,18 @@ from dataclasses import replace
 from itertools import compress
 from typing import Any
 
-from gpart_neo4j.entities import GENERATED_KEY
+from gpart_neo4j.graph.entities import GENERATED_KEY
 from gpart_neo4j.stores.base import Destination, Request, Size, StoredResult
-from gpart_neo4j.stores.neo4j import sizing
-from gpart_neo4j.stores.neo4j.address import Address
-from gpart_neo4j.stores.neo4j.connection import Connection
-from gpart_neo4j.stores.neo4j.generated_keys import remove_generated_keys
-from gpart_neo4j.stores.neo4j.guard import guarded
-from gpart_neo4j.stores.neo4j.models import ModelNodes
-from gpart_neo4j.stores.neo4j.results import records, removal
-from gpart_neo4j.stores.neo4j.results.ownership import OwnershipReader
-from gpart_neo4j.stores.neo4j.snapshot import Neo4jSnapshot
+from gpart_neo4j.stores.neo4j.driver.address import Address
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.guard import guarded
+from gpart_neo4j.stores.neo4j.metadata.models import ModelNodes
+from gpart_neo4j.stores.neo4j.metadata.results import records
+from gpart_neo4j.stores.neo4j.metadata.results.provenance import OwnershipReader
+from gpart_neo4j.stores.neo4j.read import sizing
+from gpart_neo4j.stores.neo4j.read.snapshot import Neo4jSnapshot
+from gpart_neo4j.stores.neo4j.write import removal
+from gpart_neo4j.stores.neo4j.write.generated_keys import remove_generated_keys
 
 
 class Neo4jStore:

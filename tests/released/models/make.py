@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpart_neo4j import GPart
-from gpart_neo4j.catalog import FORMAT_VERSION
+from gpart_neo4j.model_file import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 NODES, LABELLED, PARTS = 480, 300, 3

@@ -8,8 +8,8 @@ loaded.cypher       shard 0 as 0.1 loaded it, with its `GPartShard` record
 from pathlib import Path
 
 from gpart_neo4j import GPart
-from gpart_neo4j.stores.neo4j.address import Address
-from gpart_neo4j.stores.neo4j.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.address import Address
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
 
 HERE = Path(__file__).parent
 SCHEMA = [

@@ -1,1 +1,0 @@
-"""Ordinary properties as a feature matrix."""

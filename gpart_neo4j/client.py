@@ -1,0 +1,185 @@
+"""The Python interface."""
+
+import inspect
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, Self, TypeVar, cast, overload
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.operations.classify import CLASSIFY
+from gpart_neo4j.operations.core import reporting
+from gpart_neo4j.operations.core.estimates import Estimate
+from gpart_neo4j.operations.core.operation import Context, Operation
+from gpart_neo4j.operations.core.summary import Summary
+from gpart_neo4j.operations.evaluate import EVALUATE
+from gpart_neo4j.operations.import_graph import IMPORT
+from gpart_neo4j.operations.models import Models
+from gpart_neo4j.operations.partition import PARTITION
+from gpart_neo4j.operations.predict import PREDICT
+from gpart_neo4j.operations.shard.export import SHARD_EXPORT
+from gpart_neo4j.operations.shard.load import SHARD_LOAD
+from gpart_neo4j.operations.shard.verify import SHARD_VERIFY
+from gpart_neo4j.operations.sync import SYNC
+from gpart_neo4j.operations.to_pyg import TO_PYG
+from gpart_neo4j.operations.train_gap import TRAIN_GAP
+from gpart_neo4j.runtime import display, progress
+from gpart_neo4j.stores.base import Store, StoredResult
+
+if TYPE_CHECKING:
+    import neo4j
+
+P = ParamSpec("P")
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+
+
+class _Bound(Protocol[P, R_co]):
+    def __call__(self, *args: P.args, **keys: P.kwargs) -> R_co: ...
+
+    def estimate(self, *args: P.args, **keys: P.kwargs) -> Estimate:
+        """Predict the memory that the call would need, without reading the graph."""
+
+    def report(self, file: str | Path, /, *args: P.args, **keys: P.kwargs) -> R_co:
+        """Make the call, and write a page of figures about its result."""
+
+
+class _Method(Generic[P, R]):
+    """An operation as a method whose keyword arguments are its configuration's keys."""
+
+    def __init__(self, operation: Operation[P, R]) -> None:
+        self._operation = operation
+        self.__doc__ = operation.config.__doc__
+
+    @overload
+    def __get__(self, client: None, owner: type) -> Self: ...
+
+    @overload
+    def __get__(self, client: "GPart", owner: type) -> _Bound[P, R]: ...
+
+    def __get__(self, client: "GPart | None", owner: type) -> Self | _Bound[P, R]:
+        if client is None:
+            return self
+        operation = self._operation
+
+        def method(**keys: Any) -> R:
+            with client._showing_progress():
+                return operation(Context(client._store), keys)
+
+        def estimate(**keys: Any) -> Estimate:
+            return operation.estimate(Context(client._store), operation.config.parse(keys))
+
+        def report(file: str | Path, /, **keys: Any) -> R:
+            if not operation.reports:
+                raise UsageError(f"{operation.name} has no report.")
+            reporting.require_writable(Path(file))
+            with client._showing_progress():
+                result = operation(Context(client._store, reports=True), keys)
+            reporting.write(cast("Summary", result), Path(file))
+            return result
+
+        method.__dict__.update(estimate=estimate, report=report)
+        fields = operation.config.model_fields
+        method.__name__ = method.__qualname__ = operation.name.replace("-", "_")
+        method.__doc__ = f"{self.__doc__}\n\n" + "\n".join(
+            f"{key}: {field.description}" for key, field in fields.items()
+        )
+        method.__dict__["__signature__"] = inspect.Signature(
+            [
+                inspect.Parameter(
+                    key,
+                    inspect.Parameter.KEYWORD_ONLY,
+                    default=inspect.Parameter.empty if field.is_required() else field.default,
+                )
+                for key, field in fields.items()
+            ]
+        )
+        return method  # type: ignore[return-value]  # P has only keywords, which mypy cannot know.
+
+
+class GPart:
+    """gpart's operations on one database, or on a graph in files.
+
+    ::
+
+        with GPart.connect() as gp:
+            result = gp.partition(parts=8, write_property="partitionId")
+    """
+
+    partition = _Method(PARTITION)
+    evaluate = _Method(EVALUATE)
+    train_gap = _Method(TRAIN_GAP)
+    classify = _Method(CLASSIFY)
+    predict = _Method(PREDICT)
+    sync = _Method(SYNC)
+    shard_export = _Method(SHARD_EXPORT)
+    shard_load = _Method(SHARD_LOAD)
+    shard_verify = _Method(SHARD_VERIFY)
+    to_pyg = _Method(TO_PYG)
+    import_graph = _Method(IMPORT)
+
+    show_progress: bool | None = None
+    """Whether to show progress on standard error. By default, only if a person sees it."""
+
+    def __init__(self, driver: "neo4j.Driver", database: str | None = None) -> None:
+        """Use a driver that stays yours to close."""
+        from gpart_neo4j.stores.neo4j.driver.connection import Connection
+        from gpart_neo4j.stores.neo4j.store import Neo4jStore
+
+        self._store: Store = Neo4jStore(Connection(driver, database))
+
+    @classmethod
+    def connect(
+        cls,
+        uri: str | None = None,
+        *,
+        auth: Any = None,
+        database: str | None = None,
+        env_file: str | Path | None = None,
+    ) -> Self:
+        """Connect as the arguments say, or else `env_file` or the `NEO4J_*` variables.
+
+        With none of them, use the embedded server if it runs, and otherwise localhost.
+        """
+        from gpart_neo4j.stores.neo4j.store import Neo4jStore
+
+        return cls._on(Neo4jStore.connect(uri, auth=auth, database=database, env_file=env_file))
+
+    @classmethod
+    def from_files(cls, folder: str | Path, *more: str | Path) -> Self:
+        """Work on a folder with `nodes` and `edges` tables. Only `train_gap` takes several."""
+        from gpart_neo4j.stores.files.store import FileStore
+
+        return cls._on(FileStore(*map(Path, (folder, *more))))
+
+    @property
+    def models(self) -> Models:
+        """The saved models."""
+        return Models(self._store)
+
+    def results(self) -> list[StoredResult]:
+        """The properties that gpart has written."""
+        return self._store.results(check=True)
+
+    def remove_result(self, name: str) -> int:
+        """Remove the values of a property that gpart wrote and nobody changed, and count them."""
+        with self._showing_progress():
+            return self._store.remove_result(name)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @classmethod
+    def _on(cls, store: Store) -> Self:
+        client = cls.__new__(cls)
+        client._store = store
+        return client
+
+    def _showing_progress(self) -> AbstractContextManager[None]:
+        shown = display.is_watched() if self.show_progress is None else self.show_progress
+        return progress.reporting_to(display.show if shown else progress.silent)

@@ -1,0 +1,1 @@
+"""From node properties to a feature matrix: type detection, selection and encoders."""

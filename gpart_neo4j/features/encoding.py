@@ -1,0 +1,97 @@
+"""The encoders of one model, and the matrix that they make of a graph."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.features.blocks import Features, side_by_side
+from gpart_neo4j.features.encoders.numbers import Vectors, is_vector
+from gpart_neo4j.features.encoders.words import Sentences
+from gpart_neo4j.features.type_detection import Encoder, encoders_for
+from gpart_neo4j.graph import Column, Floats, Graph, Mask, Matrix, columns
+
+
+@dataclass(frozen=True)
+class FeatureEncoding:
+    properties: Mapping[str, Sequence[Encoder]]
+    node_labels: Sequence[str]
+
+    @classmethod
+    def fit(
+        cls,
+        graph: Graph,
+        names: Sequence[str],
+        node_labels: Sequence[str],
+        rows: Mask,
+        text_model: str | None,
+    ) -> "FeatureEncoding":
+        """Fit on `rows`. A property that has nothing to learn from is left out."""
+        fitted = {name: encoders_for(graph.properties[name][rows], text_model) for name in names}
+        return cls({name: found for name, found in fitted.items() if found}, node_labels)
+
+    @property
+    def text_models(self) -> set[str]:
+        encoders = (encoder for found in self.properties.values() for encoder in found)
+        return {encoder.model for encoder in encoders if isinstance(encoder, Sentences)}
+
+    def __call__(self, graph: Graph, device: str = "cpu") -> Features:
+        nobody = np.zeros(graph.num_nodes, np.bool_)
+        labels = np.array([graph.labels.get(name, nobody) for name in self.node_labels], np.float32)
+        blocks: list[Features] = [labels.reshape(-1, graph.num_nodes).T]
+        for name, encoders in self.properties.items():
+            column = graph.properties.get(name, np.full(graph.num_nodes, None))
+            _require_known_length(name, column, encoders)
+            blocks += [
+                encoder.embed(column, device) if isinstance(encoder, Sentences) else encoder(column)
+                for encoder in encoders
+            ]
+        return side_by_side(blocks)
+
+    @cached_property
+    def layout(self) -> tuple[dict[str, slice], Matrix]:
+        """Each property's columns, which follow the labels', and the row of a node with nothing."""
+        none = np.empty(0, np.int32)
+        bare, spans, start = Graph(1, none, none), {}, len(self.node_labels)
+        for name, encoders in self.properties.items():
+            width = FeatureEncoding({name: encoders}, [])(bare).shape[1]
+            spans[name], start = slice(start, start + width), start + width
+        return spans, sparse.csr_array(self(bare)).toarray()[0]
+
+    def fingerprints(self, x: Features, name: str) -> Floats:
+        """A number per node, equal where a property is encoded alike, and 0 where it is as none."""
+        spans, bare = self.layout
+        weights = np.random.default_rng(0).uniform(1, 2, len(bare[spans[name]])).astype(np.float32)
+        return np.round(x[:, spans[name]] @ weights - bare[spans[name]] @ weights, 4).astype(float)
+
+    def without(
+        self, x: Features, properties: Sequence[tuple[str, Mask]], labels: Sequence[str]
+    ) -> Features:
+        """`x` without these labels, and each property on its nodes. Cheaper than encoding."""
+        spans, bare = self.layout
+        gone: list[tuple[slice | int, Mask]] = [(spans[name], rows) for name, rows in properties]
+        gone += [(self.node_labels.index(name), np.ones(x.shape[0], np.bool_)) for name in labels]
+        for rows in {rows.tobytes(): rows for _, rows in gone}.values():
+            is_gone = np.zeros(x.shape[1], np.bool_)
+            is_gone[np.r_[*(span for span, own in gone if np.array_equal(own, rows))]] = True
+            if isinstance(x, np.ndarray):
+                x = np.where(rows[:, None] & is_gone, bare, x)
+            else:
+                filling = sparse.csr_array(rows[:, None]) @ sparse.csr_array([bare * is_gone])
+                x = sparse.csr_array(x - x * is_gone * rows[:, None] + filling)
+        return x
+
+
+def _require_known_length(name: str, column: Column, encoders: Sequence[Encoder]) -> None:
+    """Embeddings of another model would all count as missing, and the answers would be noise."""
+    expected = {len(encoder.scaling.center) for encoder in encoders if isinstance(encoder, Vectors)}
+    if expected and columns.present(column).any():
+        found = {len(value) for value in column if is_vector(value)}
+        if not found & expected:
+            raise UsageError(
+                f"the model needs lists of {min(expected)} numbers in {name!r}, but finds "
+                + (f"lists of {min(found)}." if found else "none.")
+            )

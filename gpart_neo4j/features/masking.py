@@ -1,0 +1,73 @@
+"""The property values and relationships that a classifier must not see, in any graph."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from gpart_neo4j.distributed import gather
+from gpart_neo4j.graph import Column, Graph, Mask
+
+
+@dataclass(frozen=True)
+class RelationshipPattern:
+    """`(:label)-[:type]-(:other_label)`, in either direction. `None` matches anything."""
+
+    type: str | None = None
+    label: str | None = None
+    other_label: str | None = None
+
+    def matches(self, graph: Graph) -> Mask:
+        """A value for each relationship of `graph.with_halo()`."""
+        around = graph.with_halo()
+        near, far = (
+            gather.with_halo(graph, having(graph, [name] if name else []))
+            for name in (self.label, self.other_label)
+        )
+        joins: Mask = near[around.source] & far[around.target]
+        joins |= far[around.source] & near[around.target]
+        if self.type is None:
+            return joins
+        if around.type_code is None or self.type not in graph.type_names:
+            return np.zeros_like(joins)
+        joins &= around.type_code == graph.type_names.index(self.type)
+        return joins
+
+
+@dataclass(frozen=True)
+class Masking:
+    """It is chosen in training and saved, so that every prediction has the same inputs."""
+
+    properties: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
+    """A property is hidden on the nodes that have all the labels of one of its lists."""
+    relationships: Sequence[RelationshipPattern] = ()
+
+    def __call__(self, graph: Graph) -> Graph:
+        properties = dict(graph.properties)
+        for name in properties.keys() & self.properties:
+            for labels in self.properties[name]:
+                properties[name] = blanked(properties[name], having(graph, labels))
+        for pattern in self.relationships:
+            graph = _with_relationships(graph, ~pattern.matches(graph))
+        return replace(graph, properties=properties)
+
+
+def having(graph: Graph, labels: Sequence[str]) -> Mask:
+    """The nodes that have all of `labels`."""
+    nodes = np.ones(graph.num_nodes, np.bool_)
+    for name in labels:
+        nodes &= graph.labels.get(name, False)
+    return nodes
+
+
+def blanked(column: Column, rows: Mask) -> Column:
+    """The column with no value in `rows`."""
+    return np.where(rows, np.array(None), column) if rows.any() else column
+
+
+def _with_relationships(graph: Graph, keep: Mask) -> Graph:
+    inside, border = np.split(keep, [graph.num_relationships])
+    halo = graph.halo and replace(
+        graph.halo, relationships={k: v[border] for k, v in graph.halo.relationships.items()}
+    )
+    return replace(graph, **graph.relationships(inside), halo=halo)

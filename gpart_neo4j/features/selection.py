@@ -1,0 +1,69 @@
+"""Signs that a property or a label is not for learning from."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from gpart_neo4j.graph import Column, Graph, Integers, Mask, columns
+
+_FEWEST_TO_TELL = 20
+_MIN_REPEATS = 3
+
+
+def restates(column: Column, target: Column) -> bool:
+    """Whether the values match the classes one to one, on the nodes that have a value."""
+    given = columns.present(column)
+    pairs = set()
+    forward: dict[object, object] = {}
+    for value, label in zip(column[given], target[given], strict=True):
+        pair = (columns.identity(value), columns.identity(label))
+        if forward.setdefault(*pair) != pair[1]:
+            return False
+        pairs.add(pair)
+    classes = {columns.identity(label) for label in target}
+    # A mark that only one of two classes has gives both away.
+    if len(pairs) == 1 and len(classes) == 2:
+        return len({*map(columns.identity, target[~given])}) == 1
+    # The few values of a sparse property can fall on different classes by chance.
+    is_no_chance = given.all() or given.sum() >= _MIN_REPEATS * len(pairs)
+    return bool(is_no_chance) and 1 < len(pairs) == len({label for _, label in pairs})
+
+
+def identified(column: Column, labels: Mapping[str, Mask], stride: int) -> Iterator[list[str]]:
+    """Each label, as a list, whose nodes the values identify. An empty list stands for all nodes.
+
+    The rows may be a sample, of every `stride`-th node.
+    """
+    if column.dtype.kind in "fb":
+        return
+    rows = np.flatnonzero(columns.present(column))
+    if _is_identifier(column[rows], stride):
+        yield []
+        return
+    for name, has in labels.items():
+        if not has[rows].all() and _is_identifier(column[rows[has[rows]]], stride):
+            yield [name]
+
+
+def _is_identifier(column: Column, stride: int) -> bool:
+    """Unique, and either a running number or a single word. A key needs no constraint to be one."""
+    values = column.tolist()
+    kinds = set(map(type, values))
+    if len(values) < _FEWEST_TO_TELL or kinds not in ({int}, {str}) or len({*values}) < len(values):
+        return False
+    if kinds == {int}:
+        return bool(max(values) - min(values) < 2 * stride * len(values))
+    return len({*map(len, values)}) <= 4 and not np.any([" " in v or "-" in v[4:5] for v in values])
+
+
+def giveaway_labels(graph: Graph, target: Column, seen: Integers) -> list[str]:
+    """The labels that stand for a class, or for having one. `target` is the `seen` nodes'."""
+    _, classes = np.unique([repr(columns.items(value)) for value in target], return_inverse=True)
+    answered = graph.answered()
+
+    def gives_away(has: Mask) -> bool:
+        inside, outside = set(classes[has[seen]]), set(classes[~has[seen]])
+        marks_labelled = not outside and not has[answered].all()
+        return marks_labelled or (len(inside) == 1 and not inside & outside)
+
+    return [name for name, has in graph.labels.items() if gives_away(has)]

@@ -1,0 +1,95 @@
+"""Telling from a property's values how to encode it."""
+
+from collections import Counter
+from datetime import date, time, timedelta
+from typing import Any
+
+import numpy as np
+
+from gpart_neo4j.features.encoders.numbers import (
+    Numbers,
+    Scaling,
+    Series,
+    Times,
+    Vectors,
+    is_vector,
+)
+from gpart_neo4j.features.encoders.words import Sentences, Tags, Text
+from gpart_neo4j.graph import Column, columns
+
+Encoder = Numbers | Vectors | Series | Times | Tags | Text | Sentences
+"""Each is a dataclass of plain values and arrays, so that it is saved without pickle."""
+
+_STRAY_SHARE = 0.05
+_MOST_LENGTHS = 3
+_MOST_CODES = 64
+
+
+def encoders_for(column: Column, text_model: str | None) -> list[Encoder]:
+    """An encoder for each kind of value that is more than a stray. None for bytes."""
+    values = column[columns.present(column)]
+    kinds = np.array([_kind(value) for value in values.tolist()])
+    encoders: list[Encoder] = []
+    for kind, count in Counter(kinds.tolist()).items():
+        own = values[kinds == kind]
+        if count <= _STRAY_SHARE * len(values):
+            continue
+        match kind:
+            case "number":
+                encoders += _for_numbers(own)
+            case "vector":
+                encoders += _for_vectors(own)
+            case "string":
+                encoders += _for_strings(own, text_model)
+            case "time":
+                encoders.append(Times(Scaling.fit(Times.values(own))))
+            case "tags":
+                encoders.append(Tags.fit(own))
+    return [encoder for encoder in encoders if getattr(encoder, "vocabulary", True)]
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, bool):
+        return "tags"
+    if isinstance(value, int | float):
+        return "number"
+    if isinstance(value, str):
+        return "string"
+    if isinstance(value, date | time | timedelta):
+        return "time"
+    if is_vector(value):
+        return "vector"
+    return "tags" if isinstance(value, list) and value else "other"
+
+
+def _for_numbers(values: Column) -> list[Encoder]:
+    numbers = Numbers.values(values)
+    distinct = np.unique(numbers[np.isfinite(numbers)])
+    # A few whole numbers may be codes, whose order means nothing.
+    are_codes = 2 < len(distinct) <= _MOST_CODES and (distinct == np.rint(distinct)).all()
+    return [Numbers(Scaling.fit(numbers)), *([Tags.fit(values)] if are_codes else [])]
+
+
+def _for_vectors(values: Column) -> list[Encoder]:
+    lengths = Counter(map(len, values))
+    common = [length for length, count in lengths.items() if count > _STRAY_SHARE * len(values)]
+    covered = sum(lengths[length] for length in common) >= (1 - _STRAY_SHARE) * len(values)
+    are_whole = all(getattr(value, "dtype", None) == np.int64 for value in values)
+    if are_whole and len(common) != 1:
+        return [Tags.fit(values), Series(Scaling.fit(Series.values(values)))]
+    if covered and len(common) <= _MOST_LENGTHS:
+        by_length = [values[[len(value) == length for value in values]] for length in common]
+        return [Vectors(Scaling.fit(Vectors.values(own, len(own[0])))) for own in by_length]
+    return [Series(Scaling.fit(Series.values(values)))]
+
+
+def _for_strings(values: Column, text_model: str | None) -> list[Encoder]:
+    if len(set(values)) <= min(_MOST_CODES, len(values) // 2):
+        return [Tags.fit(values)]
+    sample = values[:: len(values) // 1000 + 1]
+    if np.isfinite(Numbers.values(sample)).mean() > 0.8:
+        return [Numbers(Scaling.fit(Numbers.values(values))), Tags.fit(values)]
+    if np.isfinite(Times.values(sample)).mean() > 0.8:
+        return [Times(Scaling.fit(Times.values(values)))]
+    repeats: list[Encoder] = [Tags.fit(values)] if len(set(values)) < 0.8 * len(values) else []
+    return [*repeats, Sentences(text_model) if text_model else Text.fit(values)]

@@ -1,0 +1,1 @@
+"""Supervised learning on a graph: data, splits, the trainer, the ensemble and the tasks."""

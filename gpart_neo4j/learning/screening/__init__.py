@@ -1,0 +1,1 @@
+"""Finding the inputs that must not be learnt from: identifiers and target leaks."""

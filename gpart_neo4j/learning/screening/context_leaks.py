@@ -1,0 +1,78 @@
+"""Properties and labels that were filled in on a target node's neighbours along with its class."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpart_neo4j.distributed import gather
+from gpart_neo4j.features.hashing import node_hashes
+from gpart_neo4j.graph import Column, Graph, Integers, Mask, columns
+from gpart_neo4j.learning.screening.leak_test import LeakTest, digests
+from gpart_neo4j.learning.screening.relationship_leaks import context_labels, relationship_ends
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The context nodes of one label, as the target nodes see them. All ranks agree."""
+
+    label: str | None
+    """`None` in a graph where no label tells the context nodes from the target nodes."""
+    test: LeakTest
+    """On the target nodes that have such a neighbour."""
+    nodes: Integers
+    """The neighbours, as `Graph.with_halo` numbers them."""
+    near: Integers
+    """For each relationship, its position in `test.rows`. Ascending, and shuffled within a row."""
+    far: Integers
+    """For each relationship, its position in `nodes`."""
+
+    @classmethod
+    def per_label(cls, test: LeakTest, graph: Graph) -> "Iterator[Neighbours]":
+        """`graph` has the test's nodes, and the relationships to follow."""
+        if not test.can_compare or not graph.share.team.any(test.is_context.any()):
+            return
+        near, far, _ = relationship_ends(graph, test.rows)
+        # Each target node has an order of its own, or one hub would speak for them all.
+        shuffled = node_hashes(graph, 1)[test.rows[near]]
+        shuffled *= gather.with_halo(graph, node_hashes(graph))[far] | 1
+        order = np.lexsort((shuffled, near))
+        near, far = near[order], far[order]
+        labels: Sequence[str | None] = context_labels(graph)
+        for label in labels or [None]:
+            has = graph.labels[label] if label else test.is_context
+            ends = gather.with_halo(graph, has)[far]
+            has_one = np.bincount(near[ends], minlength=len(test.rows)) > 0
+            own = test.among(test.pooled(has_one))
+            if own.can_compare and own.is_labelled.any():
+                nodes, position = np.unique(far[ends], return_inverse=True)
+                yield cls(label, own, nodes, (np.cumsum(has_one) - 1)[near[ends]], position)
+
+    def is_leak(self, column: Column) -> bool:
+        """For a property or a label, with a value for each of this rank's nodes.
+
+        A target node is tested with one neighbour's value, which is blank only if all of them are.
+        """
+        test = self.test
+        values = gather.with_halo(test.graph, column)[self.nodes]
+        present = columns.present(values)
+        if not test.graph.share.team.any(present.any()):
+            return False
+        chosen = self._one_each(present)
+        usual = test.pooled(digests(values[chosen]))[
+            test.pooled(present[chosen]) & ~test.is_labelled
+        ]
+        distinct, counts = np.unique(usual, return_counts=True)
+        if 2 * counts.max(initial=0) > len(usual):
+            is_filled = present & (digests(values) != distinct[counts.argmax()])
+            other = self._one_each(is_filled)
+            chosen = np.where(is_filled[other], other, chosen)
+        return test.are_leaking(values[chosen])
+
+    def _one_each(self, preferred: Mask) -> Integers:
+        """A position in `nodes` for each of `test.rows`: a `preferred` one, if it has any."""
+        first = np.searchsorted(self.near, np.arange(len(self.test.rows)))
+        ends = np.flatnonzero(preferred[self.far])
+        ends = ends[np.diff(self.near[ends], prepend=-1) > 0]
+        first[self.near[ends]] = ends
+        return self.far[first]

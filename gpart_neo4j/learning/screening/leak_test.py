@@ -1,0 +1,235 @@
+"""Inputs that were filled in along with the class, and so would raise the score and no answer.
+
+Such an input is blank, that is absent or constant, on nearly all the unlabelled target nodes, and
+tells the class among the labelled ones. One that is merely distributed differently, or that is
+sparse everywhere, is no leak.
+"""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.stats import hypergeom, norm
+from sklearn.model_selection import cross_val_predict
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+from gpart_neo4j.features.blocks import Features
+from gpart_neo4j.features.encoding import FeatureEncoding
+from gpart_neo4j.features.hashing import node_hashes
+from gpart_neo4j.features.masking import having
+from gpart_neo4j.graph import LABEL_COLUMN, Column, Graph, Integers, Mask, columns
+from gpart_neo4j.learning.tasks.classification.classes import labelled
+
+_MAX_NODES = 20_000
+_MAX_EXAMPLES = 5_000
+_MAX_CLASSES = 50
+_MIN_UNLABELLED = 3
+ENOUGH_UNLABELLED = 20
+_MAX_FILLED = 0.1
+_MAX_PLACEHOLDERS = 5
+NEARLY_NONE = 0.05
+"""One sort of node nearly lacks what it has at most this often, relative to the other sort."""
+SIGNIFICANCE = 0.01
+_NOTICEABLE, _DECISIVE = 0.02, 0.9
+
+
+@dataclass(frozen=True)
+class LeakTest:
+    """Compares the labelled with the unlabelled target nodes of one label. All ranks agree."""
+
+    graph: Graph
+    label: str | None
+    nodes: Integers
+    """A sample of both sorts, ascending, numbered in the whole graph."""
+    is_labelled: Mask
+    target: Column
+    """The classes of the labelled ones, which are training and validation nodes only."""
+    is_context: Mask
+    """Which of this rank's nodes are no target nodes, or are of another kind than the labelled."""
+
+    @classmethod
+    def per_label(
+        cls, graph: Graph, roll: Graph, target: Column, seen: Integers
+    ) -> "list[LeakTest]":
+        """`roll`, `target` and `seen` cover all ranks."""
+        is_seen = np.isin(np.arange(roll.num_nodes), seen)
+        alike = graph.share.pooled(_same_kind(graph, graph.share.own(is_seen)))
+        unlabelled = roll.answered() & ~labelled(target) & alike
+        is_context = graph.share.own(~(roll.answered() & alike))
+        order, tests = np.argsort(node_hashes(roll), kind="stable"), []
+        for label in graph.focus_labels or [None]:
+            members = having(roll, [label] if label else [])
+            sorts = [order[(sort & members)[order]][:_MAX_NODES] for sort in (is_seen, unlabelled)]
+            if len(sorts[0]):
+                nodes = np.sort(np.concatenate(sorts))
+                classes = target[nodes[is_seen[nodes]]]
+                tests.append(cls(graph, label, nodes, is_seen[nodes], classes, is_context))
+        return tests
+
+    @property
+    def can_compare(self) -> bool:
+        """Whether there are unlabelled nodes enough to say anything."""
+        return bool(np.count_nonzero(~self.is_labelled) >= _MIN_UNLABELLED)
+
+    def among(self, keep: Mask) -> "LeakTest":
+        """The same test on fewer nodes. `keep` has a value for each of `nodes`."""
+        nodes, is_labelled = self.nodes[keep], self.is_labelled[keep]
+        target = self.target[keep[self.is_labelled]]
+        return replace(self, nodes=nodes, is_labelled=is_labelled, target=target)
+
+    def is_leak(self, column: Column) -> bool:
+        """For a property or a label, with a value for each of this rank's nodes."""
+        return self.are_leaking(column[self.rows])
+
+    def are_leaking(self, values: Column) -> bool:
+        """Here and below, `values` has one for each of `rows`."""
+        return self.is_filled_in_later(values) and tells_the_class(*self._examples(values))
+
+    def is_filled_in_later(self, values: Column) -> bool:
+        if not self.can_compare:
+            return False
+        present, digest = self.pooled(columns.present(values)), self.pooled(digests(values))
+        is_text = self.pooled(np.array([isinstance(value, str) for value in values], np.bool_))
+        ways = self._ways_to_be_filled(present, digest, is_text)
+        chances = [self._chance(filled) for filled in ways]
+        chance = min((chance for chance in chances if chance is not None), default=None)
+        if chance is None:
+            return False
+        unlabelled = int(np.count_nonzero(~self.is_labelled))
+        if unlabelled >= ENOUGH_UNLABELLED:
+            # The mark of a rare class can be missing by chance, so it must be decisive.
+            return chance < SIGNIFICANCE or _explained(*self._examples(values)) >= _DECISIVE
+        # A few new nodes that are still bare must not cost the model an honest input.
+        needed = _DECISIVE * (1 - unlabelled / ENOUGH_UNLABELLED)
+        return chance < SIGNIFICANCE and _explained(*self._examples(values)) >= needed
+
+    def _ways_to_be_filled(self, present: Mask, digest: Integers, is_text: Mask) -> Iterator[Mask]:
+        """A blank is no value, or the unlabelled nodes' commonest value, or either.
+
+        It may also be any of a few texts that the labelled nodes nearly lack, such as 'pending' and
+        'new'. A few such numbers would be a shift.
+        """
+        yield present
+        distinct, counts = np.unique(digest[present & ~self.is_labelled], return_counts=True)
+        if counts.max(initial=0) > 1:
+            differs = digest != distinct[counts.argmax()]
+            yield from (differs, differs & present)
+        commonest = np.argsort(-counts, kind="stable")[:_MAX_PLACEHOLDERS]
+        placeholders = [
+            has
+            for has in (
+                is_text & (digest == one) for one in distinct[commonest[counts[commonest] > 1]]
+            )
+            if has[self.is_labelled].mean() <= NEARLY_NONE * has[~self.is_labelled].mean()
+        ]
+        if len(placeholders) > 1:
+            yield present & ~np.logical_or.reduce(placeholders)
+
+    def _chance(self, filled: Mask) -> float | None:
+        """Fisher's p-value for so few filled unlabelled nodes. `None` if they are not few."""
+        known, unknown = filled[self.is_labelled], filled[~self.is_labelled]
+        if not known.any():
+            return None
+        if unknown.mean() > max(self.stray_share(known), NEARLY_NONE * known.mean()):
+            return None
+        return float(hypergeom.cdf(unknown.sum(), len(filled), filled.sum(), len(unknown)))
+
+    def stray_share(self, known: Mask) -> float:
+        """The share of filled unlabelled nodes that is too low for any mix of the classes.
+
+        `known` says which labelled nodes are filled. Where some class is mostly blank, the
+        unlabelled nodes may just be mostly of that class.
+        """
+        blankest = (known @ self.y / self.y.sum(axis=0)).min(initial=1)
+        return float(min(_MAX_FILLED, blankest / 5))
+
+    def _examples(self, values: Column) -> tuple[Features, Column]:
+        """Labelled nodes' `values` as a network would get them, and their classes."""
+        step = len(self.target) // _MAX_EXAMPLES + 1
+        column, none = self.pooled(values)[self.is_labelled][::step], np.empty(0, np.int32)
+        nodes = Graph(len(column), none, none, properties={"": column})
+        return FeatureEncoding.fit(nodes, [""], [], nodes.answered(), None)(nodes), self.y[::step]
+
+    def pooled(self, values: Column) -> Column:
+        """From a value for each of `rows`, one for each of `nodes`."""
+        return self.graph.share.pooled(values, self.nodes)
+
+    @cached_property
+    def rows(self) -> Integers:
+        """Those of `nodes` that this rank holds, by its numbers."""
+        return self.graph.share.local(self.nodes)
+
+    @cached_property
+    def y(self) -> Column:
+        """(labelled nodes, commonest classes) of zeros and ones."""
+        held = [[*map(columns.identity, columns.items(value))] for value in self.target]
+        common = Counter(item for items in held for item in items).most_common(_MAX_CLASSES)
+        return np.array([[item in items for item, _ in common] for items in held], np.float32)
+
+
+def tells_the_class(x: Features, classes: Column) -> bool:
+    """By one column's correlation, by many weak ones together, or by a tree."""
+    y = classes - classes.mean(axis=0, dtype=float)
+    spread = StandardScaler(with_mean=False).fit(x).var_ if x.shape[1] else []
+    variance = np.outer(spread, y.var(axis=0))
+    varies = variance > 1e-9
+    if not varies.any():
+        return False
+    z = (x.T @ y)[varies] / np.sqrt(len(y) * variance[varies])
+    return bool(
+        np.abs(z).max() > norm.isf(SIGNIFICANCE / 2 / z.size)
+        or np.square(z).mean() > 1 + 4 * (2 / z.size) ** 0.5
+        or _explained(x, classes) > _NOTICEABLE
+    )
+
+
+def _explained(x: Features, y: Column) -> float:
+    """The share of the classes' variance that a cross-validated tree explains."""
+    if len(y) < 3 or not x.shape[1] or not y.var(axis=0).any():
+        return 0
+    tree = DecisionTreeRegressor(min_samples_leaf=2, random_state=0)
+    # Dealt in the order of their classes, so that each fold has some of a rare one.
+    fold = np.argsort(np.lexsort(y.T)) % 3
+    folds = [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(3)]
+    guess = cross_val_predict(tree, x, y, cv=folds).reshape(y.shape)
+    return float(1 - np.square(guess - y).mean() / y.var(axis=0).mean())
+
+
+def _same_kind(graph: Graph, is_seen: Mask) -> Mask:
+    """Where no label tells, which nodes are of the labelled ones' kind: papers, and not authors.
+
+    A node of another kind lacks their properties and relationships for an honest reason.
+    """
+    team, around = graph.share.team, graph.with_halo()
+    if team.any(any(not has.all() for has in graph.labels.values())):
+        return np.ones(graph.num_nodes, np.bool_)
+    code = np.zeros_like(around.source) if around.type_code is None else around.type_code
+    # A role is one end of one type.
+    node, role = np.r_[around.source, around.target], np.r_[2 * code, 2 * code + 1]
+    node, role = node[node < graph.num_nodes], role[node < graph.num_nodes]
+    usual = np.concatenate(team.gather(np.unique(role[is_seen[node]])))
+    alike = np.ones(graph.num_nodes, np.bool_)
+    alike[node] = False
+    is_usual = np.isin(role, usual)
+    alike[node[is_usual]] = True
+    # No labelled node is at this end of a type that they have.
+    alike[node[~is_usual & np.isin(role ^ 1, usual)]] = False
+    if LABEL_COLUMN in graph.properties:
+        kind = digests(graph.properties[LABEL_COLUMN])
+        alike &= np.isin(kind, np.concatenate(team.gather(np.unique(kind[is_seen]))))
+    return alike
+
+
+def digests(column: Column) -> Integers:
+    """Equal for equal values, and for all missing ones."""
+    if column.dtype == object:
+        # `columns.digests` would spell out each number of an embedding.
+        short = (zlib.crc32(v.tobytes()) if isinstance(v, np.ndarray) else v for v in column)
+        column = np.fromiter(short, object, len(column))
+    digests, given = np.full(len(column), np.iinfo(np.int64).min), columns.present(column)
+    digests[given] = columns.digests(column[given])
+    return digests

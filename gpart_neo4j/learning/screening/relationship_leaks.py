@@ -1,0 +1,98 @@
+"""Relationships that were added along with the class."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.stats import wasserstein_distance
+
+from gpart_neo4j.distributed import gather
+from gpart_neo4j.features import selection
+from gpart_neo4j.features.hashing import node_hashes
+from gpart_neo4j.features.masking import RelationshipPattern
+from gpart_neo4j.graph import Graph, Integers, Mask
+from gpart_neo4j.learning.screening.leak_test import LeakTest
+
+# A neighbour of more target nodes than this can tell the class by which of them it joins.
+_MAX_TARGETS_PER_MARKED_NODE = 2
+
+
+def leaking_relationships(test: LeakTest) -> Iterator[RelationshipPattern]:
+    """Each type as a whole, or else towards one label, as it may be honest towards others."""
+    graph, team = test.graph, test.graph.share.team
+    type_code = graph.with_halo().type_code
+    if type_code is None:
+        return
+    near, far, relationship = relationship_ends(graph, test.rows)
+    code = type_code[relationship]
+    # Sums of these are exact, so that equal sets of neighbours have equal sums.
+    identity = gather.with_halo(graph, node_hashes(graph) >> 31)
+    kinds = [*graph.focus_labels, *context_labels(graph)]
+    far_labels = {k: gather.with_halo(graph, has) for k, has in graph.labels.items() if k in kinds}
+
+    def leaks(ends: Integers) -> bool:
+        total = np.bincount(near[ends], identity[far[ends]], len(test.rows))
+        neighbours = np.where(total > 0, total, np.nan)
+        if test.can_compare:
+            # It may tell the class through anything beyond it, so that is taken for granted.
+            return test.is_filled_in_later(neighbours)
+        return selection.restates(test.pooled(neighbours)[test.is_labelled], test.target)
+
+    def degree(ends: Integers) -> Integers:
+        return test.pooled(np.bincount(near[ends], minlength=len(test.rows)))
+
+    def is_mark(ends: Integers, towards: Mask) -> bool:
+        """Whether the label was put on neighbours of a wider kind, which were there before.
+
+        Without them the labelled nodes would stand out, so it is the label that has to go.
+        """
+        marked = np.concatenate(team.gather(identity[far[ends[towards]]]))
+        is_shared = len(marked) > _MAX_TARGETS_PER_MARKED_NODE * len(np.unique(marked))
+        if is_shared or not test.can_compare:
+            return False
+        return any(
+            not _are_extra(degree(ends[towards]), degree(ends[wider]), test.is_labelled)
+            for wider in (has[far[ends]] for has in far_labels.values())
+            if not team.any((towards & ~wider).any()) and not leaks(ends[wider])
+        )
+
+    order = np.argsort(code, kind="stable")
+    bounds = np.searchsorted(code[order], np.arange(len(graph.type_names) + 1))
+    for name, start, stop in zip(graph.type_names, bounds, bounds[1:], strict=False):
+        ends = order[start:stop]
+        if leaks(ends):
+            yield RelationshipPattern(name, test.label)
+            continue
+        for other, has in far_labels.items():
+            towards = has[far[ends]]
+            is_part = team.any(towards.any()) and team.any(not towards.all())
+            if is_part and leaks(ends[towards]) and not is_mark(ends, towards):
+                yield RelationshipPattern(name, test.label, other)
+
+
+def relationship_ends(graph: Graph, rows: Integers) -> tuple[Integers, Integers, Integers]:
+    """For each relationship end at one of `rows`: its position there, and the far node and the
+    relationship as `graph.with_halo()` numbers them.
+    """
+    around = graph.with_halo()
+    position = np.full(around.num_nodes, -1)
+    position[rows] = np.arange(len(rows))
+    near, far = position[np.r_[around.source, around.target]], np.r_[around.target, around.source]
+    ends = np.flatnonzero(near >= 0)
+    return near[ends], far[ends], ends % max(1, around.num_relationships)
+
+
+def context_labels(graph: Graph) -> list[str]:
+    """The labels that no target node has. One that some have may follow the class."""
+    team, answered = graph.share.team, graph.answered()
+    return [name for name, has in graph.labels.items() if not team.any(has[answered].any())]
+
+
+def _are_extra(some: Integers, degree: Integers, is_labelled: Mask) -> bool:
+    """Whether the labelled nodes' degrees are more like the others' without `some` neighbours.
+
+    The distance falls by the mean of `some` if all of them are extra, and rises by it if none is.
+    """
+    before, after = (
+        wasserstein_distance(own[is_labelled], own[~is_labelled]) for own in (degree, degree - some)
+    )
+    return bool(before - after > some[is_labelled].mean() / 2)

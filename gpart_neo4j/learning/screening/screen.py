@@ -1,0 +1,214 @@
+"""Which properties, labels and relationships to learn from, and why not from the others."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpart_neo4j.distributed import gather
+from gpart_neo4j.features import selection
+from gpart_neo4j.features.encoding import FeatureEncoding
+from gpart_neo4j.features.masking import Masking, RelationshipPattern, blanked, having
+from gpart_neo4j.graph import Column, Graph, columns
+from gpart_neo4j.learning.screening.context_leaks import Neighbours
+from gpart_neo4j.learning.screening.leak_test import LeakTest
+from gpart_neo4j.learning.screening.relationship_leaks import leaking_relationships
+from gpart_neo4j.learning.screening.token_leaks import without_leaking_tokens
+from gpart_neo4j.learning.splits import Split
+from gpart_neo4j.learning.tasks.classification.classes import labelled
+
+if TYPE_CHECKING:
+    from gpart_neo4j.learning.spec import Task
+
+_LEAK = (
+    "it is a leak: labelled target nodes have it, and it is absent or constant on nearly all the "
+    "unlabelled ones, so it can raise the score but not help the answers"
+)
+_CONTEXT_LEAK = (
+    "it is a leak: the neighbours of labelled target nodes have it, and it is absent or constant "
+    "around nearly all the unlabelled ones, so it can raise the score but not help the answers"
+)
+_RESTATES = "it restates the target"
+_MAX_TOKENS_NAMED = 3
+
+Reasons = list[tuple[str, str]]
+"""Names, each with the reason that it was left out."""
+
+
+@dataclass(frozen=True)
+class Screened:
+    """The inputs that passed."""
+
+    properties: list[str]
+    node_labels: list[str]
+    masking: Masking
+    left_out: Reasons
+    token_tests: list[LeakTest]
+    """For the tags and words, which are known only once the encoders are fitted."""
+
+
+def screen(graph: Graph, task: "Task", sets: Split) -> Screened:
+    """Judge every input that the user did not name. No test node's class is looked at."""
+    screener = _Screener(graph, task, sets)
+    masks = screener.properties()
+    labels, patterns = screener.node_labels(), screener.relationships()
+    screener.unused_classes()
+    masking = Masking({name: found for name, found in masks.items() if found}, patterns)
+    token_tests = screener.tests if task.feature_properties is None else []
+    return Screened(list(masks), labels, masking, screener.left_out, token_tests)
+
+
+def fit_encoding(
+    graph: Graph, screened: Screened, sets: Split, text_model: str | None
+) -> tuple[FeatureEncoding, Reasons]:
+    """The encoders for a masked graph, and all that is left out, with what they cannot use."""
+    sample, stride = gather.sample(graph)
+    rows = ~np.isin(np.arange(sample.num_nodes), sets.sampled(stride).test)
+    names = screened.properties
+    encoding = FeatureEncoding.fit(sample, names, screened.node_labels, rows, text_model)
+    reason = "it has nothing to learn from: its values are bytes, empty, or all unlike each other"
+    left_out = [(name, reason) for name in names if name not in encoding.properties]
+    kept = {}
+    for name, fitted in encoding.properties.items():
+        column = graph.properties[name]
+        encoders, tokens = without_leaking_tokens(fitted, column, screened.token_tests)
+        if encoders:
+            kept[name] = encoders
+        if tokens:
+            left_out.append((name, _token_reason(tokens, is_rest_used=bool(encoders))))
+    return replace(encoding, properties=kept), screened.left_out + left_out
+
+
+def _token_reason(tokens: list[str], is_rest_used: bool) -> str:
+    examples = ", ".join(map(columns.describe, tokens[:_MAX_TOKENS_NAMED]))
+    if len(tokens) > _MAX_TOKENS_NAMED:
+        examples += f" and {len(tokens) - _MAX_TOKENS_NAMED:,} more"
+    return (
+        f"{'part of it is a leak, and the rest is used' if is_rest_used else 'it is a leak'}: "
+        f"labelled target nodes have {examples} in it, and the unlabelled ones hardly do, so that "
+        "can raise the score but not help the answers"
+    )
+
+
+class _Screener:
+    def __init__(self, graph: Graph, task: "Task", sets: Split) -> None:
+        self.left_out: Reasons = []
+        self._graph, self._task, self._sets = graph, task, sets
+        self._team, self._roll = graph.share.team, task.roll(graph)
+        self.tests = LeakTest.per_label(graph, self._roll, task.target(self._roll), sets.seen)
+        self._sample, self._stride = gather.sample(graph)
+        self._seen = sets.sampled(self._stride).seen
+        self._target = task.target(self._sample)[self._seen]
+        self._leaking = [(p, test) for test in self.tests for p in leaking_relationships(test)]
+        # What lies beyond a leaking relationship is not to blame for it.
+        self._honest = Masking(relationships=[p for p, _ in self._leaking])(graph)
+        self._context = [
+            kind for test in self.tests for kind in Neighbours.per_label(test, self._honest)
+        ]
+
+    def properties(self) -> dict[str, list[list[str]]]:
+        """The properties to use, each with the sets of labels on which it is hidden."""
+        graph, task, names = self._graph, self._task, self._task.feature_properties
+        if names is None:
+            taken = {task.target_property, task.split_property, *task.reserved}
+            names = [name for name in graph.properties if name not in taken]
+            for name, uses in graph.bookkeeping.items():
+                if name not in graph.properties and name not in taken:
+                    self.left_out.append((name, "; ".join({use.reason: 0 for use in uses})))
+        masks = {name: self._masks(name) for name in names}
+        return {name: found for name, found in masks.items() if found is not None}
+
+    def _masks(self, name: str) -> list[list[str]] | None:
+        """`None` if no value is left."""
+        graph, sample = self._graph, self._sample
+        column, sampled = graph.properties[name], sample.properties[name]
+        is_named = self._task.feature_properties is not None
+        hidden: list[tuple[list[str], str]] = []
+
+        def hide(labels: list[str], reason: str) -> None:
+            nonlocal column, sampled
+            if self._has_values(column[having(graph, labels)]):
+                column = blanked(column, having(graph, labels))
+                sampled = blanked(sampled, having(sample, labels))
+                hidden.append((labels, reason))
+
+        for use in graph.bookkeeping.get(name, ()):
+            hide(list(use.labels), use.reason)
+        if not is_named:
+            for labels in selection.identified(sampled, sample.labels, self._stride):
+                hide(labels, "it is an identifier, with a value of its own for each node")
+            if selection.restates(sampled[self._seen], self._target):
+                for labels in [[label] for label in graph.focus_labels] or [[]]:
+                    hide(labels, _RESTATES)
+            for test in self.tests:
+                if test.is_leak(column):
+                    hide([test.label] if test.label else [], _LEAK)
+            for neighbours in self._context:
+                if neighbours.is_leak(column):
+                    hide([neighbours.label] if neighbours.label else [], _CONTEXT_LEAK)
+        if self._has_values(column):
+            self.left_out += [(name, f"on :{':'.join(on)} nodes, {why}") for on, why in hidden]
+            return [labels for labels, _ in hidden]
+        if is_named:
+            return []
+        self.left_out.append((name, "; ".join({reason: 0 for _, reason in hidden})))
+        return None
+
+    def node_labels(self) -> list[str]:
+        """A label that every node has is no input, and not worth a mention."""
+        graph, sample, kept = self._graph, self._sample, []
+        giveaways = selection.giveaway_labels(sample, self._target, self._seen)
+        for name, has in graph.labels.items():
+            if not self._team.any(not has.all()):
+                continue
+            column = np.where(has, 1.0, np.nan)
+            if name in giveaways:
+                self.left_out.append((name, "this label gives away the class, or having one"))
+            elif any(test.is_leak(column) for test in self.tests):
+                self.left_out.append((name, _LEAK))
+            elif any(neighbours.is_leak(column) for neighbours in self._context):
+                self.left_out.append((name, _CONTEXT_LEAK))
+            else:
+                kept.append(name)
+        return kept
+
+    def relationships(self) -> list[RelationshipPattern]:
+        if self._task.relationship_types:
+            return []
+        remaining = used_types(self._honest)
+        patterns: dict[RelationshipPattern, str] = {}
+        for pattern, test in self._leaking:
+            reason = _LEAK if test.can_compare else _RESTATES
+            if pattern.type in remaining:
+                far = f":{pattern.other_label}" if pattern.other_label else "any other"
+                near = f":{pattern.label}" if pattern.label else "target"
+                patterns[pattern] = f"between {near} and {far} nodes, {reason}"
+            else:
+                # With no labels in it, the pattern also holds in a graph that names them otherwise.
+                patterns[RelationshipPattern(pattern.type)] = reason
+        self.left_out += [(str(pattern.type), reason) for pattern, reason in patterns.items()]
+        return list(patterns)
+
+    def unused_classes(self) -> None:
+        """Report the nodes that have a class, and neither train nor are scored."""
+        task, answered = self._task, self._roll.answered()
+        has_class = labelled(task.target(self._roll))
+        if count := np.count_nonzero(has_class & answered) - sum(map(len, self._sets)):
+            reason = f"{count:,} labelled nodes have none, so they neither train nor are scored"
+            self.left_out.append((f"nodes without {task.split_property!r}", reason))
+        if count := np.count_nonzero(has_class & ~answered):
+            reason = f"{count:,} nodes have one, but none of the target node labels"
+            self.left_out.append((f"other nodes' {task.target_property!r}", reason))
+
+    def _has_values(self, column: Column) -> bool:
+        return self._team.any(columns.present(column).any())
+
+
+def used_types(graph: Graph) -> list[str]:
+    """The types that some relationship has, on any rank."""
+    code = graph.with_halo().type_code
+    if code is None:
+        return []
+    counts = np.bincount(code + 1, minlength=len(graph.type_names) + 1)[1:]
+    return graph.share.team.union(compress(graph.type_names, counts))

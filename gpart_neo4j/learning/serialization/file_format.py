@@ -1,0 +1,162 @@
+"""The names in a classifier's file, format 2. `docs/formats.md` says what they mean.
+
+Each entry is `"type in the file": (class, {"name in the file": "attribute"})`. The names in the
+file are released and never change. After a rename in Python, change only the right-hand side.
+
+To store a new attribute, add it to its class's entry. Then say in `migration._ADDED` what it was
+in gpart 0.1: a file never takes a value from a default in Python, since defaults change.
+"""
+
+from gpart_neo4j.features.encoders.numbers import Numbers, Scaling, Series, Times, Vectors
+from gpart_neo4j.features.encoders.words import Sentences, Tags, Text
+from gpart_neo4j.features.encoding import FeatureEncoding
+from gpart_neo4j.features.masking import Masking, RelationshipPattern
+from gpart_neo4j.learning.blend import Blend
+from gpart_neo4j.learning.ensemble import Ensemble
+from gpart_neo4j.learning.input_transform import Inputs
+from gpart_neo4j.learning.requirements import Input, Requirement
+from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.tasks.classification.classes import Classes
+from gpart_neo4j.learning.tasks.classification.classifier import Classifier
+from gpart_neo4j.learning.tasks.classification.decision import Decision
+from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
+from gpart_neo4j.learning.trained_network import Member
+from gpart_neo4j.nn.hyperparameters import Recipe
+from gpart_neo4j.nn.propagation_settings import Diffusion, PropagationSettings
+from gpart_neo4j.nn.relations import Detail
+
+RECORDS: dict[str, tuple[type, dict[str, str]]] = {
+    "classifier": (
+        Classifier,
+        {
+            "task": "task",
+            "classes": "classes",
+            "positiveClassIndex": "positive",
+            "features": "encoding",
+            "edgeSchema": "detail",
+            "ensemble": "ensemble",
+            "masking": "masking",
+            "requirements": "requirements",
+            "validationAccuracy": "validation_accuracy",
+        },
+    ),
+    "task": (
+        Task,
+        {
+            "targetProperty": "target_property",
+            "splitProperty": "split_property",
+            "featureProperties": "feature_properties",
+            "reservedProperties": "reserved",
+            "textModel": "text_model",
+            "randomSeed": "seed",
+            "targetNodeLabels": "target_node_labels",
+            "relationshipTypes": "relationship_types",
+            "keyProperty": "key_property",
+        },
+    ),
+    "masking": (Masking, {"properties": "properties", "relationships": "relationships"}),
+    "relationshipPattern": (
+        RelationshipPattern,
+        {"relationshipType": "type", "label": "label", "otherLabel": "other_label"},
+    ),
+    "requirement": (Requirement, {"anyOf": "inputs", "share": "share"}),
+    "input": (Input, {"kind": "kind", "name": "name", "label": "label"}),
+    "classes": (Classes, {"values": "values", "multiLabel": "multi_label"}),
+    "features": (FeatureEncoding, {"properties": "properties", "nodeLabels": "node_labels"}),
+    "scaling": (
+        Scaling,
+        {"center": "center", "scale": "scale", "binEdges": "edges", "clipLimit": "clip_limit"},
+    ),
+    "numbers": (Numbers, {"scaling": "scaling"}),
+    "vectors": (Vectors, {"scaling": "scaling"}),
+    "series": (Series, {"scaling": "scaling"}),
+    "times": (Times, {"scaling": "scaling", "cycleSeconds": "cycles"}),
+    "tags": (Tags, {"vocabulary": "vocabulary"}),
+    "text": (
+        Text,
+        {
+            "byLetters": "by_letters",
+            "vocabulary": "vocabulary",
+            "idf": "idf",
+            "ngramRange": "ngram_range",
+            "norm": "norm",
+            "maxCharacters": "max_characters",
+        },
+    ),
+    "sentences": (Sentences, {"model": "model", "norm": "norm", "maxCharacters": "max_characters"}),
+    "edgeSchema": (
+        Detail,
+        {
+            "relationshipTypes": "types",
+            "directed": "directed",
+            "meanWeight": "weight_unit",
+            "typesApart": "types_apart",
+            "weightGain": "weight_gain",
+            "propagation": "propagation",
+        },
+    ),
+    "propagation": (
+        PropagationSettings,
+        {
+            "spread": "spread",
+            "correct": "correct",
+            "smooth": "smooth",
+            "smoothing": "smoothing",
+            "folds": "folds",
+            "diffusionFolds": "diffusion_folds",
+            "hops": "hops",
+        },
+    ),
+    "diffusion": (Diffusion, {"alpha": "alpha", "steps": "steps"}),
+    "ensemble": (
+        Ensemble,
+        {
+            "networks": "members",
+            "propagatesLabels": "propagates",
+            "blend": "blend",
+            "labelSets": "label_sets",
+            "decision": "decision",
+            "classPrior": "prior",
+        },
+    ),
+    "network": (Member, {"hyperparameters": "recipe", "inputs": "inputs", "weights": "weights"}),
+    "hyperparameters": (
+        Recipe,
+        {
+            "method": "method",
+            "hiddenSize": "hidden_size",
+            "layers": "layers",
+            "scales": "scales",
+            "dropout": "dropout",
+            "inputDropout": "input_dropout",
+            "epochs": "epochs",
+            "learningRate": "learning_rate",
+            "weightDecay": "weight_decay",
+            "muon": "muon",
+            "batchSize": "batch_size",
+            "components": "components",
+            "sine": "periodic",
+            "sineFrequency": "frequency",
+            "symmetric": "symmetric",
+            "labelInputs": "sees_labels",
+            "byRelation": "detailed",
+            "relationTerms": "relation_terms",
+            "weighted": "weighted",
+            "paper": "paper",
+        },
+    ),
+    "inputs": (
+        Inputs,
+        {
+            "basis": "basis",
+            "center": "center",
+            "degreeMean": "profile_mean",
+            "degreeScale": "profile_scale",
+            "columnsApart": "columns_apart",
+            "labelGain": "label_gain",
+        },
+    ),
+    "blend": (Blend, {"weights": "weights", "bias": "bias"}),
+    "labelSets": (LabelSets, {"sets": "sets", "logCount": "log_count", "share": "share"}),
+    "decision": (Decision, {"thresholds": "thresholds", "multiLabel": "multi_label"}),
+}

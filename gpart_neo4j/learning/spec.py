@@ -1,0 +1,98 @@
+"""What is to be predicted, and from what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from gpart_neo4j.distributed import gather
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.features.hashing import node_hashes
+from gpart_neo4j.features.masking import having
+from gpart_neo4j.graph import Column, Graph, Integers, Mask, columns
+from gpart_neo4j.learning.splits import Split, marked_test, split
+from gpart_neo4j.learning.tasks.classification.classes import Classes, labelled
+
+
+@dataclass(frozen=True)
+class Task:
+    target_property: str
+    split_property: str | None = None
+    feature_properties: Sequence[str] | None = None
+    """`None` chooses among the graph's properties, apart from `reserved` and the two above."""
+    reserved: Sequence[str] = ()
+    text_model: str | None = None
+    seed: int = 0
+    target_node_labels: Sequence[str] = ()
+    """Those that the user named or, in a trained classifier, those that it learnt on."""
+    relationship_types: Sequence[str] = ()
+    """Those that the user named, which are used even if they leak."""
+    key_property: str | None = None
+
+    def roll(self, graph: Graph) -> Graph:
+        """All ranks' nodes, with what `target` and `split` need."""
+        return gather.of(graph, [self.target_property, self.split_property])
+
+    def keyed(self, graph: Graph) -> Graph:
+        """The graph with training's keys, so that its nodes fall into the same folds."""
+        column = graph.properties.get(self.key_property or "")
+        if column is None or graph.key_digest is None:
+            return graph
+        digests = np.where(columns.present(column), columns.digests(column), graph.key_digest)
+        return replace(graph, key_digest=digests)
+
+    def target(self, graph: Graph) -> Column:
+        return graph.properties.get(self.target_property, np.full(graph.num_nodes, None))
+
+    def split(self, graph: Graph) -> Split:
+        given = graph.properties.get(self.split_property or "")
+        return split(self.target(graph), graph.answered(), given, node_hashes(graph, self.seed))
+
+    def checked_split(self, graph: Graph) -> Split:
+        sets = self.split(graph)
+        if not len(sets.train):
+            marked = f" and a {self.split_property!r} of 'train'" if self.split_property else ""
+            raise UsageError(
+                f"no target node has a {self.target_property!r}{marked} to learn from."
+            )
+        self.require_one_target(graph, sets)
+        return sets
+
+    def classes(self, graph: Graph, sets: Split) -> Classes:
+        """From the training nodes alone, so that no test label can shape the network."""
+        return Classes.of(self.target(graph)[sets.train], self.target_property)
+
+    def require_one_target(self, graph: Graph, sets: Split) -> None:
+        """Refuse labels that have a property's name in common, and neither a node nor a class."""
+        labels, target = graph.focus_labels, self.target(graph)
+        if self.target_node_labels or len(labels) < 2:
+            return
+        classes = {
+            name: {
+                columns.identity(item) for value in target[seen] for item in columns.items(value)
+            }
+            for name in labels
+            if len(seen := sets.seen[graph.labels[name][sets.seen]])
+        }
+        related = [
+            [bool(classes[a] & classes[b]) or having(graph, [a, b]).any() for a in classes]
+            for b in classes
+        ]
+        if len(classes) > 1 and connected_components(np.array(related))[0] > 1:
+            raise UsageError(
+                f"{self.target_property!r} has different classes on the labels "
+                f"{', '.join(map(repr, classes))}, so it may mean different things. Choose with "
+                "`target_node_labels`, or name them all there to learn one set of classes."
+            )
+
+    def target_nodes(self, graph: Graph) -> Mask:
+        """The nodes that get an answer, and the others of their kind, which nobody asked for."""
+        kinds = [having(graph, [name]) for name in self.target_node_labels] or [having(graph, [])]
+        return np.asarray(np.logical_or.reduce([graph.answered(), *kinds]))
+
+    def known(self, graph: Graph) -> Integers:
+        """The nodes whose classes are inputs to the answers: all but those marked as test."""
+        nodes = np.flatnonzero(self.target_nodes(graph) & labelled(self.target(graph)))
+        given = graph.properties.get(self.split_property or "")
+        return nodes if given is None else nodes[~marked_test(given[nodes])]

@@ -1,0 +1,87 @@
+"""Which labelled nodes train, which validate, and which are held out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Column, Integers, Mask, columns
+from gpart_neo4j.learning.tasks.classification.classes import labelled
+
+_HELD_OUT_SHARE = 0.15
+_TRAIN, _VALIDATION, _TEST = range(3)
+_SPELLINGS = {
+    **dict.fromkeys(["train", "training"], _TRAIN),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], _VALIDATION),
+    **dict.fromkeys(["test", "testing"], _TEST),
+}
+
+
+class Split(NamedTuple):
+    """Node numbers, ascending."""
+
+    train: Integers
+    validation: Integers
+    test: Integers
+
+    @property
+    def seen(self) -> Integers:
+        """The nodes whose labels may be looked at."""
+        return np.concatenate([self.train, self.validation])
+
+    def sampled(self, stride: int) -> "Split":
+        """The same sets, in the graph of every `stride`-th node."""
+        return Split(*(nodes[nodes % stride == 0] // stride for nodes in self))
+
+
+def split(target: Column, eligible: Mask, given: Column | None, hashes: Integers) -> Split:
+    """Follow the `given` split, or else draw a stratified one by the nodes' random `hashes`."""
+    nodes = np.flatnonzero(eligible & labelled(target))
+    nodes = nodes[np.argsort(hashes[nodes], kind="stable")]
+    if given is None:
+        role = _stratified(target[nodes], [_TEST, _VALIDATION])
+    else:
+        role = _roles(given[nodes])
+        if not (role == _VALIDATION).any():
+            role[role == _TRAIN] = _stratified(target[nodes[role == _TRAIN]], [_VALIDATION])
+    return Split(*(np.sort(nodes[role == wanted]) for wanted in (_TRAIN, _VALIDATION, _TEST)))
+
+
+def marked_test(given: Column) -> Mask:
+    """Which nodes the user's split holds out."""
+    return np.asarray(_roles(given) == _TEST)
+
+
+def _roles(given: Column) -> Integers:
+    role = np.full(len(given), -1)
+    for row in np.flatnonzero(labelled(given)):
+        if (spelling := str(given[row]).strip().casefold()) not in _SPELLINGS:
+            raise UsageError(
+                f"`split_property` holds {columns.describe(given[row])}, but its values must be "
+                "train, val or test."
+            )
+        role[row] = _SPELLINGS[spelling]
+    return role
+
+
+def _stratified(target: Column, held_out: list[int]) -> Integers:
+    """Hold out the first nodes of each class. Its last one always trains, so no class is lost.
+
+    The nodes come in random order. One more or less moves only those at the edge of a set.
+    """
+    classes = [[*map(repr, columns.items(value))] for value in target]
+    _, stratum, size = np.unique(
+        [repr(items[:1]) for items in classes], return_inverse=True, return_counts=True
+    )
+    rank = np.empty(len(target))
+    rank[np.argsort(stratum, kind="stable")] = np.arange(len(target))
+    quantile = (rank - (np.cumsum(size) - size)[stratum] + 0.5) / size[stratum]
+    last = {item: node for node, items in enumerate(classes) for item in items}
+    pool = np.argsort(quantile, kind="stable")
+    pool = pool[~np.isin(pool, list(last.values()))]
+    role, count = np.full(len(target), _TRAIN), max(1, round(_HELD_OUT_SHARE * len(target)))
+    # Where the pool runs short, validation is served first.
+    pool = pool[: count * len(held_out)][::-1]
+    for number, kind in enumerate(reversed(held_out)):
+        role[pool[number * count : (number + 1) * count]] = kind
+    return role

@@ -1,0 +1,1 @@
+"""One folder per kind of target, with its head, loss, metrics and decision."""

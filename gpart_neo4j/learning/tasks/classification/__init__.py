@@ -1,0 +1,1 @@
+"""Node classification, with one class or a list of classes per node."""

@@ -1,0 +1,120 @@
+"""How good predictions are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Floats, Integers, Matrix
+from gpart_neo4j.learning.tasks.classification.classes import Classes, Labels, indicators
+
+_RARE = 0.1
+_RANKING: dict[str, Callable[..., float]] = {
+    "ROC_AUC": roc_auc_score,
+    "AVERAGE_PRECISION": average_precision_score,
+}
+
+
+class Judged(NamedTuple):
+    """One set of nodes, with their true classes and what the classifier made of them."""
+
+    name: str
+    y: Labels
+    decided: Labels
+    probability: Matrix
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts for each class."""
+
+    hits: Integers
+    predicted: Integers
+    actual: Integers
+
+    @classmethod
+    def of(cls, y: Labels, decided: Labels, num_classes: int) -> "Tally":
+        # One more class stands for all those that training never met.
+        width = num_classes + (y.ndim == 1)
+        truth = indicators(y if y.ndim == 2 else y % width, width)
+        guess = indicators(decided, width)
+        return cls((truth & guess).sum(0), guess.sum(0), truth.sum(0))
+
+    @property
+    def f1(self) -> Floats:
+        return np.asarray(2 * self.hits / (self.predicted + self.actual).clip(min=1))
+
+
+_COUNTING: dict[str, Callable[[Tally], Any]] = {
+    "F1_MICRO": lambda t: 2 * t.hits.sum() / max(1, t.predicted.sum() + t.actual.sum()),
+    "F1_MACRO": lambda t: t.f1.sum() / max(1, np.count_nonzero(t.predicted + t.actual)),
+    "F1_WEIGHTED": lambda t: t.f1 @ t.actual / max(1, t.actual.sum()),
+}
+
+
+def choose(asked: str | None, y: Labels, classes: Classes) -> str:
+    """The metric to choose by. Where one class dwarfs the rest, accuracy would reward no effort."""
+    is_binary = len(classes) == 2 and not classes.multi_label
+    if asked in _RANKING and not is_binary:
+        raise UsageError(f"`metric` {asked} needs a target with exactly two classes.")
+    if asked or classes.multi_label:
+        return asked or "F1_MICRO"
+    if np.bincount(y).max() / len(y) <= 1 - _RARE:
+        return "ACCURACY"
+    return "AVERAGE_PRECISION" if is_binary else "F1_MACRO"
+
+
+def is_ranking(metric: str) -> bool:
+    return metric in _RANKING
+
+
+def score(
+    metric: str, y: Labels, decided: Labels, probability: Matrix, positive: int | None
+) -> float:
+    if metric == "ACCURACY":
+        return float((y == decided).reshape(len(y), -1).all(axis=1).mean())
+    if metric in _COUNTING:
+        return float(_COUNTING[metric](Tally.of(y, decided, probability.shape[1])))
+    if not _has_both(y, positive):
+        return 0.0
+    return float(_RANKING[metric](y == positive, probability[:, positive]))
+
+
+def report(
+    classes: Classes,
+    y: Labels,
+    decided: Labels,
+    probability: Matrix,
+    positive: int | None,
+    train_y: Labels,
+) -> dict[str, Any]:
+    """All the scores of one set of nodes, beside those of always giving the commonest answer."""
+    share = indicators(train_y, len(classes)).mean(axis=0)
+    commonest = np.broadcast_to(share > 0.5 if classes.multi_label else share.argmax(), y.shape)
+    names = ["ACCURACY", "F1_MACRO", "F1_WEIGHTED", *["F1_MICRO"] * classes.multi_label]
+    scores = {name.lower(): score(name, y, decided, probability, None) for name in names}
+    if len(classes) == 2 and not classes.multi_label and _has_both(y, positive):
+        scores |= {
+            name.lower(): score(name, y, decided, probability, positive) for name in _RANKING
+        }
+    for name in ["ACCURACY", *["F1_MICRO"] * classes.multi_label]:
+        scores[f"baseline_{name.lower()}"] = score(name, y, commonest, probability, None)
+    tally = Tally.of(y, decided, len(classes))
+    per_class = [
+        {
+            "value": value,
+            "precision": float(tally.hits[i] / max(1, tally.predicted[i])),
+            "recall": float(tally.hits[i] / max(1, tally.actual[i])),
+            "f1": float(f1),
+            "support": int(tally.actual[i]),
+        }
+        for i, (value, f1) in enumerate(zip(classes.values, tally.f1, strict=False))
+    ]
+    return {"node_count": len(y), **scores, "per_class": per_class}
+
+
+def _has_both(y: Labels, positive: int | None) -> bool:
+    return 0 < int(np.count_nonzero(y == positive)) < len(y)

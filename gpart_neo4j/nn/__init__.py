@@ -1,0 +1,1 @@
+"""What learning and GAP share: adjacency operators, layers, models, loaders and optimisers."""

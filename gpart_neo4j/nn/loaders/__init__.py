@@ -1,0 +1,1 @@
+"""Loaders, which cut a graph into the batches that a network takes."""

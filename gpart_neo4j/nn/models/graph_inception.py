@@ -1,0 +1,147 @@
+"""Graph-Inception (Li and Zhang): convolutions of several sizes, weighed by an LSTM's gates.
+
+Branch K is a Chebyshev convolution of size K, `sum_{j<K} T_j(L) x W_j`, so it sees K - 1 hops.
+The LSTM reads the branches from the smallest to the largest.
+"""
+
+from collections.abc import Callable
+from itertools import accumulate
+
+import torch
+from torch import Tensor, nn
+
+from gpart_neo4j.nn.adjacency import Neighborhood
+from gpart_neo4j.nn.hyperparameters import Recipe
+from gpart_neo4j.nn.models.layers import (
+    ROWS_PER_PASS,
+    BlockLinear,
+    Input,
+    Lstm,
+    ResidualNetwork,
+    Shape,
+)
+from gpart_neo4j.nn.tensors import Dropout, dropout
+
+# Training hides all nearby labels from this share of the nodes, as a new graph would.
+_WITHOUT_LABELS = 0.2
+# And their own inputs from this share, or it would memorise those and ignore the neighbours.
+_WITHOUT_SELF = 0.5
+
+
+def graph_inception(shape: Shape, recipe: Recipe) -> nn.Module:
+    if recipe.paper:
+        return PaperInception(shape, recipe)
+    if recipe.row_wise:
+        return FastInception(shape, recipe)
+    size, relations = recipe.hidden_size, shape.relations if recipe.relation_terms else 0
+    return ResidualNetwork(shape, recipe, lambda: InceptionBlock(size, recipe.scales, relations))
+
+
+def chebyshev_terms(x: Tensor, hood: Neighborhood, count: int) -> list[Tensor]:
+    """`T_j(L) x`, where `L = -D^-1/2 A D^-1/2` is the Laplacian scaled to lie within [-1, 1]."""
+    terms = [x]
+    while len(terms) < count:
+        step = -hood.symmetric(terms[-1], loops=False)
+        terms.append(step if len(terms) == 1 else 2 * step - terms[-2])
+    return terms
+
+
+def power_terms(x: Tensor, step: Callable[[Tensor], Tensor], count: int) -> list[Tensor]:
+    """Polynomials of the same degrees in the basis of powers, which trains faster."""
+    return list(accumulate(range(count - 1), lambda term, _: step(term), initial=x))
+
+
+class PaperInception(nn.Module):
+    """As published: each branch has its own weights, and the LSTM's last state goes to an MLP."""
+
+    def __init__(self, shape: Shape, recipe: Recipe) -> None:
+        super().__init__()
+        size = recipe.hidden_size
+        self.blocks = nn.ModuleList(
+            PaperBlock(size if depth else shape.inputs, size, recipe)
+            for depth in range(recipe.layers)
+        )
+        self.head = _mlp(size, shape.classes, recipe.dropout)
+
+    def forward(self, x: Input, hood: Neighborhood) -> Tensor:
+        h = x if isinstance(x, Tensor) else x.matrix.to_dense()
+        for block in self.blocks:
+            h = block(h, hood)
+        logits: Tensor = self.head(h)
+        return logits
+
+
+class PaperBlock(nn.Module):
+    def __init__(self, in_size: int, size: int, recipe: Recipe) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList(
+            nn.Linear(k * in_size, size) for k in range(1, recipe.scales + 1)
+        )
+        self.dropout = Dropout(recipe.dropout)
+        self.lstm = Lstm(size, size)
+
+    def terms(self, x: Tensor, hood: Neighborhood) -> Tensor:
+        return torch.cat(chebyshev_terms(x, hood, len(self.branches)), dim=1)
+
+    def scales(self, terms: Tensor) -> Tensor:
+        """(scales, nodes, size)"""
+        return torch.stack([branch(terms[:, : branch.in_features]) for branch in self.branches])
+
+    def forward(self, x: Tensor, hood: Neighborhood) -> Tensor:
+        chunks = map(self.scales, self.terms(x, hood).split(ROWS_PER_PASS))
+        return torch.cat([self.lstm.last_state(self.dropout(scales.relu())) for scales in chunks])
+
+
+class InceptionBlock(nn.Module):
+    """Our form, for stacking. The branches share their weights, so each adds one term."""
+
+    def __init__(self, size: int, scales: int, relations: int) -> None:
+        super().__init__()
+        self.terms = nn.ModuleList(nn.Linear(size, size) for _ in range(scales))
+        self.gates = nn.Linear(size, scales)
+        self.relations = BlockLinear(relations, size) if relations else None
+
+    def forward(self, h: Tensor, hood: Neighborhood) -> Tensor:
+        # An LSTM would cost eight times the convolutions, so here one layer sets the gates.
+        gates = 2 * self.gates(h).sigmoid()
+        terms = zip(self.terms, power_terms(h, hood.mean, len(self.terms)), gates.T, strict=True)
+        out = torch.stack([gate[:, None] * linear(term) for linear, term, gate in terms]).sum(0)
+        return out if self.relations is None else out + self.relations(hood.means_apart(h))
+
+
+class FastInception(nn.Module):
+    """One block on terms that were computed beforehand, on the uncut graph.
+
+    A row holds the terms side by side, and then the `shape.context` columns.
+    """
+
+    def __init__(self, shape: Shape, recipe: Recipe) -> None:
+        super().__init__()
+        size, self.shape, self.input_dropout = recipe.hidden_size, shape, recipe.input_dropout
+        self.terms = nn.ModuleList(nn.Linear(shape.inputs, size) for _ in range(recipe.scales))
+        self.context = nn.Linear(shape.context, size)
+        self.activate = nn.Sequential(nn.LayerNorm(size), nn.ReLU(), Dropout(recipe.dropout))
+        self.lstm = Lstm(size, size)
+        self.head = _mlp(size, shape.classes, recipe.dropout)
+
+    def forward(self, rows: Tensor, hood: Neighborhood | None) -> Tensor:
+        shape = self.shape
+        *terms, context = rows.split([shape.inputs] * len(self.terms) + [shape.context], dim=1)
+        if self.training and shape.labels:
+            context = context.clone()
+            context[:, -shape.labels :] *= torch.rand_like(context[:, :1]) > _WITHOUT_LABELS
+        parts = [
+            linear(dropout(term, self.input_dropout, self.training))
+            for linear, term in zip(self.terms, terms, strict=True)
+        ]
+        if self.training and len(parts) > 1:
+            parts[0] = parts[0] * (torch.rand_like(context[:, :1]) > _WITHOUT_SELF)
+        # The smallest branch stays a node's own inputs, which is all that some graphs need.
+        parts[len(parts) > 1] = parts[len(parts) > 1] + self.context(context)
+        scales = self.activate(torch.stack(list(accumulate(parts))))
+        logits: Tensor = self.head(self.lstm.last_state(scales) + scales.mean(dim=0))
+        return logits
+
+
+def _mlp(size: int, classes: int, rate: float) -> nn.Module:
+    return nn.Sequential(nn.Linear(size, size), nn.ReLU(), Dropout(rate), nn.Linear(size, classes))

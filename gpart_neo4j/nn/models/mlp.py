@@ -1,0 +1,22 @@
+"""A network that ignores the graph, for graphs whose neighbours tell nothing."""
+
+from torch import Tensor, nn
+
+from gpart_neo4j.nn.adjacency import Neighborhood
+from gpart_neo4j.nn.hyperparameters import Recipe
+from gpart_neo4j.nn.models.layers import ResidualNetwork, Shape
+
+
+class DenseLayer(nn.Module):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(size, size)
+
+    def forward(self, h: Tensor, hood: Neighborhood | None) -> Tensor:
+        out: Tensor = self.linear(h)
+        return out
+
+
+class Mlp(ResidualNetwork):
+    def __init__(self, shape: Shape, recipe: Recipe) -> None:
+        super().__init__(shape, recipe, lambda: DenseLayer(recipe.hidden_size))

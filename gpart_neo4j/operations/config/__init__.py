@@ -1,0 +1,1 @@
+"""The configuration keys that several operations share."""

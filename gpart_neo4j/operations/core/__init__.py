@@ -1,0 +1,1 @@
+"""What all operations share: their declaration, execution, results and memory estimates."""

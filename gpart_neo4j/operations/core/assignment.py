@@ -1,0 +1,118 @@
+"""Which nodes a partitioner may place: not replicas, and not those whose part was set by hand."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Column, Graph, Held, Indices, Integers, Mask, columns
+from gpart_neo4j.operations.core.operation import LeftOut
+from gpart_neo4j.partitioning.goal import Goal
+
+if TYPE_CHECKING:
+    from gpart_neo4j.operations.partition import PartitionConfig
+
+COLUMN = "partitionId"
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The way from a selected graph to what a partitioner cuts, and back."""
+
+    takes_part: Mask
+    """For each selected node, whether it is in `graph`."""
+    graph: Graph
+    """The nodes that are in the partition, with weighted relationships."""
+    old: Indices
+    """The part that each of those has in the database, or -1."""
+    is_replica: Mask
+    cuttable: Graph
+    """The others, with the relationships and the workload's steps among them."""
+    goal: Goal
+    """For `cuttable`."""
+    unusable: Column
+    """The values that someone has set and that name no part."""
+
+    @classmethod
+    def of(cls, keys: "PartitionConfig", selected: Graph) -> "Assignment":
+        nothing = np.zeros(selected.num_nodes, np.bool_)
+        held = selected.previous.get(COLUMN) or Held(nothing, nothing, nothing, nothing)
+        old = _as_parts(held.values, held.is_own | held.is_edited)
+        _require_pinned_parts(old, held, keys.parts)
+        is_unusable = held.is_edited & ((old < 0) | (old >= keys.parts))
+        takes_part = ~(is_unusable | held.is_skipped)
+        graph = _among(keys.weigh_relationships(selected), takes_part)
+        old, is_replica = old[takes_part], keys.replicas(graph)
+        pinned = np.where(held.is_edited[takes_part], old, -1)[~is_replica]
+        goal = Goal(
+            keys.parts,
+            keys.imbalance,
+            keys.node_weights(graph)[~is_replica],
+            "balance" if keys.balance == "relationships" else "node_weight_property",
+            pinned if (pinned >= 0).any() else None,
+        )
+        goal.require_feasible()
+        cuttable = _among(keys.as_travelled(graph), ~is_replica)
+        return cls(takes_part, graph, old, is_replica, cuttable, goal, held.values[is_unusable])
+
+    @property
+    def old_cuttable(self) -> Indices:
+        return self.old[~self.is_replica]
+
+    def with_replicas(self, cut: Indices) -> Indices:
+        """The parts of `graph`. A replica keeps its owner, or else the parts take turns."""
+        if not self.is_replica.any():
+            return cut
+        turn = np.cumsum(self.is_replica, dtype=np.int32) % np.int32(self.goal.num_parts)
+        part = np.where((self.old >= 0) & (self.old < self.goal.num_parts), self.old, turn)
+        part[~self.is_replica] = cut
+        return part
+
+    def answer(self, part: Indices) -> dict[str, Integers]:
+        """For all the selected nodes. One that is not in the partition has -1."""
+        column = np.full(len(self.takes_part), -1)
+        column[self.takes_part] = part
+        return {COLUMN: column}
+
+    def facts(self, scores: dict[str, Any]) -> dict[str, Any]:
+        """What `sync` will need to tell how much has changed."""
+        return {
+            "nodeCount": self.graph.num_nodes,
+            "relationshipCount": self.graph.num_relationships,
+            "edgeCut": scores["edge_cut"],
+        }
+
+    def left_out(self) -> Iterator[LeftOut]:
+        if len(self.unusable):
+            yield LeftOut(
+                name=f"{len(self.unusable):,} nodes",
+                reason=f"someone has given them a value such as "
+                f"{columns.describe(self.unusable[0])}, which is no part",
+            )
+
+
+def _among(graph: Graph, keep: Mask) -> Graph:
+    return graph if keep.all() else graph.subgraph(keep)
+
+
+def _as_parts(values: Column, wanted: Mask) -> Indices:
+    """The `wanted` values that are whole numbers from 0, and -1 for the others."""
+    numbers = np.full(len(values), -1.0)
+    given = values[wanted]
+    if given.dtype.kind not in "if":
+        given = np.array([v if type(v) in (int, float) else -1 for v in given.tolist()], float)
+    numbers[wanted] = given
+    is_part = (numbers >= 0) & (numbers < 2**31) & (numbers == np.rint(numbers))
+    return np.where(is_part, numbers, -1).astype(np.int32)
+
+
+def _require_pinned_parts(old: Indices, held: Held, num_parts: int) -> None:
+    """Refuse to dissolve a part that someone has put a node in."""
+    dissolved = held.is_edited & (old >= num_parts) & (old <= old[held.is_own].max(initial=-1))
+    if count := int(dissolved.sum()):
+        raise UsageError(
+            f"{count:,} nodes were put by hand into parts such as {old[dissolved][0]}, which "
+            f"{num_parts:,} `parts` would not have. Move them, or pass `overwrite`."
+        )

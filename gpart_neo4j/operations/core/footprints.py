@@ -1,0 +1,118 @@
+"""What each kind of work needs. `benchmarks/memory.py` holds the host's figures to real peaks."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from gpart_neo4j.learning import presets
+from gpart_neo4j.nn.hyperparameters import Recipe
+from gpart_neo4j.nn.network_size import Dimensions, host_bytes
+from gpart_neo4j.operations.core.estimates import Footprint, Needs
+from gpart_neo4j.partitioning import limits
+from gpart_neo4j.partitioning.gap.settings import GapSettings
+from gpart_neo4j.stores.base import Size
+
+if TYPE_CHECKING:
+    from gpart_neo4j.learning.tasks.classification.classifier import Classifier
+
+_SCORING = Footprint(220e6, 150, 50)
+_LEAN = Footprint(255e6, 330, 58)
+_THOROUGH = Footprint(280e6, 200, 210)
+_TENSORS = Footprint(150e6, limits.GPU_BYTES_PER_EDGE, limits.GPU_BYTES_PER_EDGE)
+_TORCH = 650_000_000
+_TRAINING = Footprint(900e6, 13_000, 65, 20)
+_APPLYING = Footprint(830e6, 12_000, 65, 20)
+_EXPORTING = Footprint(700e6, 500, 100, 16)
+_BATCHES = Footprint(500e6, 12_000, 25, 4)
+_MOST_FOR_BATCHES = 8_000_000_000
+
+_USUAL_NETWORKS = presets.typical("auto", "balanced", paper=False, overrides={})
+_USUAL_GAP = GapSettings()
+
+_SMALLER = "Lower `hidden_size` or `layers`"
+_RANKS = (
+    "Name fewer `feature_properties`, select less with `node_labels`, or share the graph out "
+    "over machines with torchrun"
+)
+
+
+def scoring(size: Size) -> Needs:
+    return Needs(_SCORING.of(size))
+
+
+def native(size: Size, parts: int, is_lean: bool) -> Needs:
+    on_device = _TENSORS.of(size)
+    if is_lean or limits.is_large(size.nodes, size.relationships, parts):
+        return Needs(_LEAN.of(size), on_device)
+    gains = 4 * parts * size.nodes
+    return Needs(_THOROUGH.of(size) + gains, on_device, "Set `quality` to fast")
+
+
+def multilevel(size: Size) -> Needs:
+    return Needs(_TORCH + _TENSORS.of(size), _TENSORS.of(size), "Set `method` to auto")
+
+
+def gap(
+    size: Size, parts: int, settings: GapSettings = _USUAL_GAP, is_one_graph: bool = True
+) -> Needs:
+    """If `size` adds several graphs up, the caller must hold each one to GAP's limit."""
+    if is_one_graph:
+        limits.require_room_for_gap(size.nodes, parts)
+    soft = Footprint(200e6, 3000 + 60 * parts, 300, 24).of(size)
+    extra = max(0, _gap_network(size, parts, settings) - _gap_network(size, parts, _USUAL_GAP))
+    advice = _SMALLER if extra > soft else "Lower `parts`, or partition with `method` auto"
+    return Needs(_TORCH + soft + extra, soft + extra, advice)
+
+
+def training(
+    size: Size,
+    method: str = "auto",
+    quality: str = "balanced",
+    paper: bool = False,
+    overrides: Mapping[str, Any] | None = None,
+) -> Needs:
+    """For `classify`. `portfolio` checks again before training, once it knows the classes."""
+    recipes = presets.typical(method, quality, paper, overrides or {})
+    dims = Dimensions(size.nodes, round(size.values_per_node), max(2, size.classes))
+    return _with_networks(_TRAINING, size, recipes, dims, is_training=True)
+
+
+def predicting(size: Size, classifier: "Classifier | None" = None) -> Needs:
+    """For `predict` and `sync`."""
+    recipes, dims = _USUAL_NETWORKS, Dimensions(size.nodes, round(size.values_per_node))
+    if classifier is not None:
+        members, detail = classifier.ensemble.members, classifier.detail
+        types = min(len(detail.types), detail.types_apart + 1) or 1
+        inputs, relations = len(members[0].inputs.basis), types * (1 + detail.directed)
+        recipes = [member.recipe for member in members]
+        dims = Dimensions(size.nodes, inputs, len(classifier.classes), relations)
+    return _with_networks(_APPLYING, size, recipes, dims, is_training=False)
+
+
+def exporting(size: Size, dense_values: int = 0) -> Needs:
+    """For `to_pyg`, with the values that text and categories become, once those are known."""
+    advice = "Name fewer `feature_properties`, embed text with a `text_model`, or select less"
+    # Each is held in its block, and again when the blocks are put side by side.
+    return Needs(_EXPORTING.of(size) + 8 * dense_values, advice=advice)
+
+
+def _with_networks(
+    usual: Footprint, size: Size, recipes: Sequence[Recipe], dims: Dimensions, is_training: bool
+) -> Needs:
+    """The measured footprint of the default networks, and what these need beyond them."""
+    covered = host_bytes(_USUAL_NETWORKS, Dimensions(dims.nodes, dims.inputs), is_training)
+    extra = max(0, host_bytes(recipes, dims, is_training) - covered)
+    advice = _SMALLER if is_training and extra > usual.of(size) else _RANKS
+    return Needs(usual.of(size) + extra, _for_batches(size) + extra, advice)
+
+
+def _gap_network(size: Size, parts: int, settings: GapSettings) -> int:
+    """The bytes of the weights, of one step's hidden values, and of one layer on all nodes."""
+    width, layers = settings.hidden_size, settings.layers
+    weights = width * ((2 * layers - 1) * width + settings.heads * parts)
+    sampled = min(size.nodes, settings.nodes_per_step(size.nodes, parts) * settings.reach)
+    return 24 * weights + 20 * width * max(sampled * (layers + 1), size.nodes)
+
+
+def _for_batches(size: Size) -> int:
+    """A GPU that has less takes smaller ones."""
+    return min(_MOST_FOR_BATCHES, _BATCHES.of(size))

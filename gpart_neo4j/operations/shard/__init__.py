@@ -1,0 +1,1 @@
+"""The `shard` operations: export, load and verify."""

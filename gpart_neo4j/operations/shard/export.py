@@ -1,0 +1,253 @@
+"""`shard export`: a partition as one database's worth of files per part."""
+
+import json
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from gpart_neo4j.errors import GPartError, UsageError
+from gpart_neo4j.graph import Graph, Indices, columns
+from gpart_neo4j.graph.entities import GENERATED_KEY, Node
+from gpart_neo4j.operations.config.common import Config, Name, Names
+from gpart_neo4j.operations.core import footprints
+from gpart_neo4j.operations.core.operation import Context, LeftOut, Operation, Stopwatch
+from gpart_neo4j.operations.core.summary import Summary
+from gpart_neo4j.operations.partition import PartitionConfig
+from gpart_neo4j.runtime.atomic import draft_folder
+from gpart_neo4j.stores.base import StoredResult
+
+if TYPE_CHECKING:
+    from gpart_neo4j.sharding.layout import Layout
+    from gpart_neo4j.stores.neo4j.read.entities import EntityReader
+    from gpart_neo4j.stores.neo4j.write.definitions import Definition
+
+MAX_SHARDS = 400
+
+
+class ShardExportConfig(Config):
+    """Write each part as a shard: its nodes, their relationships, and proxies for the far ends."""
+
+    folder: str | Path
+    """Where to write. It appears whole or not at all."""
+    partition_property: Name
+    """The property that holds each node's part, as integers from 0."""
+    node_labels: Names = None
+    """The nodes to export. Default: those that gpart partitioned, or else all."""
+    key_property: Name | None = None
+    """A node's key. Default: its label's uniqueness constraint's, or else a new gpartKey."""
+    format: Literal["parquet", "csv"] = "parquet"
+    """parquet is for gpart shard load, and csv for neo4j-admin database import."""
+    overwrite: bool = False
+    """Replace an earlier export in the same folder. Other files in it stay."""
+
+
+class ShardExportResult(Summary):
+    node_count: int
+    """The exported nodes."""
+    relationship_count: int
+    """The exported relationships."""
+    nodes_placed: int
+    """The nodes that had no part yet. They got one in the export, but not in the database."""
+    keys_added: int
+    """The nodes that had no key, and now have a gpartKey in the database too."""
+    shards: list[dict[str, int]]
+    """For each shard, how many nodes, replicas, proxies and relationships it has."""
+    left_out: list[LeftOut]
+    """What the source has and the export does not, each with a name and a reason."""
+    write_millis: int
+    """The time taken."""
+
+
+def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResult:
+    from gpart_neo4j.operations.shard import scope
+    from gpart_neo4j.sharding import admin_csv, archive, folder
+    from gpart_neo4j.sharding.layout import Layout
+    from gpart_neo4j.stores.neo4j.driver import temporal
+    from gpart_neo4j.stores.neo4j.driver.guard import guarded
+    from gpart_neo4j.stores.neo4j.driver.schema import Schema
+    from gpart_neo4j.stores.neo4j.read import entities
+    from gpart_neo4j.stores.neo4j.write import definitions
+    from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
+    from gpart_neo4j.stores.neo4j.write.generated_keys import GeneratedKeys
+
+    watch, path, store = Stopwatch(), Path(config.folder), context.database("an export")
+    folder.require_room(path, config.overwrite)
+    connection, is_csv = store.connection, config.format == "csv"
+    schema, records = Schema.read(connection), _partition_records(context, config)
+    keys = _partition_keys(records, config)
+    request = keys.cut_request(config.partition_property).inheriting(config.node_labels or ())
+    request = context.limited(request, footprints.scoring)
+    with guarded(connection) as guard, store.open(request) as snapshot, draft_folder(path) as draft:
+        graph = snapshot.graph
+        part, placed, no_parts = _parts(graph, config.partition_property, records)
+        layout = Layout(part, keys.replicas(graph), int(part.max()) + 1)
+        rules = entities.key_rules(schema, config.key_property or keys.key_property)
+        writer = BatchWriter(connection, guard, schema.clustered, require_claim=lambda tx: None)
+        new_keys = GeneratedKeys(connection, writer)
+        spelling = temporal.AS_LOCAL_TIME if is_csv else temporal.AS_INSTANT
+        reader = entities.EntityReader(connection, snapshot.ids, rules, new_keys.make, spelling)
+        with ExitStack() as files:
+            kind = admin_csv.CsvWriter if is_csv else archive.ArchiveWriter
+            copied = _copy(reader, graph, layout, kind(draft, layout.num_shards, files))
+        snapshot.require_stable_ids()
+        source_schema, undeclared = definitions.read(connection)
+        weakened = _write_statements(draft, source_schema, copied)
+        left_out = scope.not_exported(reader, schema) + scope.listed(undeclared)
+        manifest = {
+            "format": config.format,
+            "exportId": uuid.uuid4().hex,
+            "exportedAt": datetime.now(UTC).isoformat(),
+            "source": connection.value("CALL db.info() YIELD id RETURN id"),
+            "partitionProperty": config.partition_property,
+            "nodeLabels": keys.node_labels,
+            "nodeQuery": keys.node_query,
+            "keys": rules.rules,
+            "schema": [definition.statement for definition in source_schema],
+            "shards": copied.counts,
+            "leftOut": left_out,
+        }
+        archive.seal(draft, manifest)
+        folder.prepare(draft, path, config.overwrite)
+        with new_keys.stored():
+            folder.commit(draft, path)
+        folder.settle(path)
+    return ShardExportResult(
+        node_count=graph.num_nodes,
+        relationship_count=reader.type_counts.total(),
+        nodes_placed=placed,
+        keys_added=len(new_keys),
+        shards=copied.counts,
+        left_out=[*left_out, *scope.listed(weakened), *no_parts],
+        write_millis=watch.lap(),
+    )
+
+
+def _partition_records(context: Context, config: ShardExportConfig) -> list[StoredResult]:
+    """The partitions that wrote the property on the nodes to export, oldest first."""
+    name, labels = config.partition_property, set(config.node_labels or ())
+    stored = context.store.results(name, check=True)
+    found = [r for r in stored if r.operation == "partition" and r.state != "stale"]
+    if len(found) > 1 and not labels:
+        raise UsageError(f"several results share {name!r}. Name the `node_labels`.")
+    if not labels:
+        return found
+    # A result on just these labels has replaced what wider ones wrote there before it.
+    covering = [i for i, r in enumerate(found) if labels <= set(r.nodes.labels or labels)]
+    whole = max((i for i in covering if not found[i].nodes.query), default=0)
+    return [r for r in found[whole:] if labels & set(r.nodes.labels or labels)]
+
+
+def _partition_keys(records: Sequence[StoredResult], config: ShardExportConfig) -> PartitionConfig:
+    """The nodes and replicas of the runs that wrote the property. All relationships are read."""
+    runs = [record.configuration for record in records]
+    keys = {key: runs[-1].get(key) for key in ("nodeLabels", "nodeQuery")} if runs else {}
+    if config.node_labels:
+        keys = {"nodeLabels": config.node_labels}
+    if len(key_properties := {run.get("keyProperty") for run in runs}) == 1:
+        keys["keyProperty"] = key_properties.pop()
+    keys["replicateLabels"] = sorted({n for run in runs for n in run.get("replicateLabels") or ()})
+    keys["replicateHubs"] = sum(run.get("replicateHubs") or 0 for run in runs)
+    return PartitionConfig.parse({k: v for k, v in keys.items() if v} | {"parts": 1})
+
+
+def _parts(
+    graph: Graph, name: str, records: Sequence[StoredResult]
+) -> tuple[Indices, int, list[LeftOut]]:
+    """Each node's shard, how many had none, and the values that are no part of the partition."""
+    from gpart_neo4j.partitioning.placement import place
+    from gpart_neo4j.partitioning.problem import Problem
+
+    num_parts = max((record.configuration["parts"] for record in records), default=MAX_SHARDS)
+    if num_parts > MAX_SHARDS:
+        raise UsageError(f"{name!r} has {num_parts:,} parts, and an export up to {MAX_SHARDS}.")
+    values, code = columns.categories(graph.properties[name], name)
+    numbers = [int(v) if type(v) in (int, float) and v in range(num_parts) else -1 for v in values]
+    part, left_out = np.array([*numbers, -1], np.int32)[code], []
+    if -1 in numbers:
+        example = columns.describe(values[numbers.index(-1)])
+        if not records or max(numbers) < 0:
+            raise UsageError(
+                f"{name!r} must hold integers from 0 to {num_parts - 1}, but holds {example}."
+            )
+        count = int(((part < 0) & (code >= 0)).sum())
+        reason = f"{count:,} values such as {example} are no part, so the export placed their nodes"
+        left_out.append(LeftOut(name=name, reason=reason))
+    if missing := int((part < 0).sum()):
+        part = place(Problem.from_graph(graph, max(numbers) + 1), part)
+    return part, missing, left_out
+
+
+@dataclass(frozen=True)
+class _Copied:
+    counts: list[dict[str, int]]
+    proxy_keys: list[set[tuple[str, str]]]
+    """For each shard, as `layout.proxy_keys` gives them."""
+    example: Node | None
+
+
+def _copy(reader: "EntityReader", graph: Graph, layout: "Layout", writer: Any) -> _Copied:
+    from gpart_neo4j.sharding.layout import proxy_keys, role
+
+    shards = range(layout.num_shards)
+    counts = [dict.fromkeys(("nodes", "replicas", "proxies", "relationships"), 0) for _ in shards]
+    keys_of_proxies: list[set[tuple[str, str]]] = [set() for _ in shards]
+    proxies, wanted_by = layout.proxies(graph.source, graph.target), defaultdict(list)
+    for number, shard in proxies:
+        wanted_by[number].append(shard)
+    node = None
+    for number, node in enumerate(node for batch in reader.nodes() for node in batch):
+        for shard, placed in layout.placements(number, node, wanted_by.get(number, ())):
+            writer.add(shard, placed)
+            counts[shard][its_role := role(placed)] += 1
+            if its_role == "proxies":
+                keys_of_proxies[shard] |= proxy_keys([placed])
+    _require_distinct_keys(reader)
+    for batch, _, source, target in reader.relationships():
+        if not layout.proxies(source, target) <= proxies:
+            raise GPartError("relationships were created during the export. Run it again.")
+        for shard, held in layout.relationship_shards(source, target):
+            for row in np.flatnonzero(held).tolist():
+                writer.add(shard, batch[row])
+            counts[shard]["relationships"] += int(held.sum())
+    return _Copied(counts, keys_of_proxies, node)
+
+
+def _write_statements(
+    draft: Path, schema: Sequence["Definition"], copied: _Copied
+) -> dict[str, str]:
+    """Write the Cypher files, and give the reason for each constraint that some shard lacks."""
+    from gpart_neo4j.sharding.folder import COMPOSITE, shard_folder
+    from gpart_neo4j.stores.neo4j.write import definitions, shard
+
+    weakened: dict[str, str] = {}
+    for number, proxy_keys in enumerate(copied.proxy_keys):
+        kept, reasons = definitions.beside_proxies(schema, proxy_keys)
+        weakened |= reasons
+        text = "".join(f"{definition.create};\n" for definition in kept)
+        (shard_folder(draft, number) / "schema.cypher").write_text(text, "utf-8")
+    composite = shard.composite_statements(len(copied.counts), copied.example)
+    (draft / COMPOSITE).write_text(composite, "utf-8")
+    return weakened
+
+
+def _require_distinct_keys(reader: "EntityReader") -> None:
+    _, first = np.unique(reader.keys, return_index=True)
+    if len(repeats := np.delete(np.arange(len(reader.keys)), first)):
+        copy = next(islice(chain.from_iterable(reader.nodes()), int(repeats[0]), None))
+        _, name, value = json.loads(copy.key)
+        raise UsageError(
+            f"{len(repeats):,} nodes share their key with another, such as {name!r} = "
+            f"{columns.describe(value)}. Give a copied node a key of its own, or remove its "
+            f"{GENERATED_KEY!r}."
+        )
+
+
+SHARD_EXPORT = Operation("export", ShardExportConfig, shard_export)

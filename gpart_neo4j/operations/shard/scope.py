@@ -1,0 +1,61 @@
+"""What export, load and verify agree on: a shard's schema, and what an export leaves out."""
+
+from collections.abc import Mapping
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from gpart_neo4j.operations.core.operation import LeftOut
+from gpart_neo4j.stores.neo4j.write import definitions
+from gpart_neo4j.stores.neo4j.write.definitions import Definition
+
+if TYPE_CHECKING:
+    from gpart_neo4j.sharding.archive import Archive
+    from gpart_neo4j.stores.neo4j.driver.schema import Schema
+    from gpart_neo4j.stores.neo4j.read.entities import EntityReader
+
+
+def source_schema(archive: "Archive") -> list[Definition]:
+    return list(map(Definition.parse, archive.manifest["schema"]))
+
+
+def shard_schema(archive: "Archive", shard: int) -> tuple[list[Definition], list[LeftOut]]:
+    """The source's constraints and indexes that can hold on the shard, and those that cannot."""
+    from gpart_neo4j.sharding.layout import proxy_keys
+
+    source = source_schema(archive)
+    is_demanding = any(d.on_nodes and d.on_nodes.is_required for d in source)
+    nodes = chain.from_iterable(archive.nodes(shard)) if is_demanding else ()
+    kept, reasons = definitions.beside_proxies(source, proxy_keys(nodes))
+    return kept, listed(reasons)
+
+
+def not_exported(reader: "EntityReader", schema: "Schema") -> list[LeftOut]:
+    """The source's nodes and relationships that the reader has passed over."""
+    labels, types = reader.count_others(schema)
+    unselected = "{:,} nodes with this label are outside the export's selection"
+    if unlabelled := labels.pop("", 0):
+        labels["(no label)"] = unlabelled
+    cut_off = "{:,} relationships of this type have an end outside the export's selection"
+    return [
+        LeftOut(name=name, reason=reason.format(count))
+        for counts, reason in [(labels, unselected), (types, cut_off)]
+        for name, count in sorted(counts.items())
+    ]
+
+
+def as_recorded(archive: "Archive") -> list[LeftOut]:
+    """What the export said that it left out of every shard. Version 1 has only its selection."""
+    manifest = archive.manifest
+    if "leftOut" in manifest:
+        return list(manifest["leftOut"])
+    selection = " and ".join(repr(manifest[k]) for k in ("nodeLabels", "nodeQuery") if manifest[k])
+    return listed({"other nodes": f"the export selected only {selection}"} if selection else {})
+
+
+def listed(reasons: Mapping[str, str]) -> list[LeftOut]:
+    return [LeftOut(name=name, reason=reason) for name, reason in reasons.items()]
+
+
+def merged(*lists: list[LeftOut]) -> list[LeftOut]:
+    """Each entry once."""
+    return list({(e["name"], e["reason"]): e for e in chain(*lists)}.values())

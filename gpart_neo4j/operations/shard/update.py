@@ -1,0 +1,244 @@
+"""The work of `shard load`: comparing a database with a shard, refusing to do harm, and writing."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpart_neo4j.errors import DatabaseError, UsageError
+from gpart_neo4j.graph import Integers, Mask
+from gpart_neo4j.graph.entities import KeyRules, Node, digests, dumps
+from gpart_neo4j.operations.shard import scope
+from gpart_neo4j.runtime import progress
+from gpart_neo4j.sharding import examples
+from gpart_neo4j.sharding.archive import Archive
+from gpart_neo4j.sharding.changes import Changes, Contents, Held
+from gpart_neo4j.sharding.comparison import content_hashes, joined, node_hashes, picked
+from gpart_neo4j.sharding.layout import role
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.guard import Guard
+from gpart_neo4j.stores.neo4j.driver.schema import Schema
+from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
+from gpart_neo4j.stores.neo4j.read.entities import EntityReader
+from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
+from gpart_neo4j.stores.neo4j.write import definitions, shard
+from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
+from gpart_neo4j.stores.neo4j.write.definitions import NodeConstraint, SchemaChanges
+
+
+class ShardUpdate:
+    """From what the database holds to shard `number` of the export. Only `apply` writes."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        guard: Guard,
+        record: ShardRecord,
+        archive: Archive,
+        number: int,
+    ) -> None:
+        self._record, self._archive, self._number = record, archive, number
+        self._nodes = partial(archive.nodes, number)
+        self._relationships = partial(archive.relationships, number)
+        self._wanted = Contents.of(archive.rules, self._nodes(), self._relationships())
+        schema, ids = Schema.read(connection), shard.node_ids(connection)
+        self._writer = BatchWriter(connection, guard, schema.clustered, record.require_claim)
+        self._reader = EntityReader(connection, ids, archive.rules)
+
+        self._written = list(map(Contents.from_bytes, record.contents())) if len(ids) else []
+        created, self._is_guessed = record.definitions, False
+        if len(ids) and not self._written:
+            if earlier := archive.misread_export(record.fields["exportId"], number):
+                entities = earlier.nodes(number), earlier.relationships(number)
+                self._written = [Contents.of(earlier.rules, *entities)]
+                created = scope.source_schema(earlier) if created is None else created
+            else:
+                self._written, self._is_guessed = [self._guess_written(schema)], True
+
+        rule_sets = list(dict.fromkeys(c.rules for c in (*self._written, self._wanted)))
+        # The keys come first: if an id then changes hands, a write misses instead of hitting wrong.
+        self._keyed = KeyedNodes.read(connection, ids, shard.ShardKeys.of_exports(rule_sets))
+        self._held, self._relationship_ids = self._read_held(rule_sets)
+        self.changes = Changes(self._written, self._held, self._wanted, record.is_finished)
+
+        wanted, weakened = scope.shard_schema(archive, number)
+        if created is None:  # 0.1 created all of its export's, and a first load has created none.
+            created = wanted if record.fields else []
+        self._schema = SchemaChanges(created, definitions.read(connection)[0], wanted)
+        self.left_out = scope.as_recorded(archive) + weakened
+
+    def require_harmless(self, discard_changes: bool) -> None:
+        """Refuse to touch the user's own, or to undo their edits without consent."""
+        changes, held = self.changes, self._reader.nodes
+        if self._schema.clashing:
+            raise UsageError(
+                f"the export has another constraint or index named {self._schema.clashing[0]!r} "
+                "than the one that you created in the shard. Drop yours."
+            )
+        for definition in self._schema.extra:
+            if (rule := definition.uniqueness) and self._repeats_values(rule):
+                raise UsageError(
+                    f"the export's nodes break the shard's constraint {definition.name!r}, which "
+                    "no load is known to have created. Drop it."
+                )
+        clashing = changes.clashing_nodes | self._sharing_unique_values()
+        if clashing.any():
+            raise UsageError(
+                f"{clashing.sum():,} nodes that no load wrote have a key or a unique value that "
+                f"the export needs: {'; '.join(examples.of_nodes(held(), clashing))}. "
+                "Change or delete them."
+            )
+        if (stranded := changes.stranded_relationships).any():
+            shown = examples.of_relationships(self._reader.relationships_alone(), stranded, held())
+            raise UsageError(
+                f"{stranded.sum():,} relationships join your own nodes to loaded ones that this "
+                f"export removes or gives another key: {'; '.join(shown)}. Delete them first."
+            )
+        if not discard_changes:
+            self._require_unedited()
+
+    def apply(self, identity: Mapping[str, Any]) -> None:
+        """Wherever this stops, each entity is as some recorded export has it."""
+        changes, record, schema = self.changes, self._record, self._schema
+        contents = dict.fromkeys(each.to_bytes() for each in self._written)
+        wanted = self._wanted.to_bytes()
+        record.claim(identity, [*(c for c in contents if c != wanted), wanted], schema.claimed)
+        record.change_schema(definition.drop for definition in schema.dropped)
+
+        writer = shard.ShardWriter(self._writer, self._keyed, changes.position)
+        gone = changes.deleted_relationships
+        ends = self._held.source[gone], self._held.target[gone]
+        writer.delete_relationships(self._relationship_ids[gone], *ends)
+        writer.delete_nodes(np.flatnonzero(changes.deleted_nodes))
+        rows_of = pd.Index(self._wanted.keys).get_indexer
+        masks = changes.updated_nodes, changes.new_nodes, changes.new_relationships
+        with progress.stage("Loading", sum(int(mask.sum()) for mask in masks)) as advance:
+            for mask, are_new in [(changes.updated_nodes, False), (changes.new_nodes, True)]:
+                for nodes in picked(self._nodes(), mask):
+                    rows = rows_of(pd.Index(digests(node.key for node in nodes)))
+                    self._put_nodes(writer, nodes, rows, are_new)
+                    advance(len(nodes))
+            for batch in picked(self._relationships(), changes.new_relationships):
+                sources, _, targets, _ = zip(*batch, strict=True)
+                writer.create_relationships(
+                    batch, rows_of(pd.Index(sources)), rows_of(pd.Index(targets))
+                )
+                advance(len(batch))
+        record.change_schema(definition.create for definition in schema.owned)
+        record.finish(schema.owned)
+
+    def _put_nodes(
+        self, writer: shard.ShardWriter, nodes: Sequence[Node], rows: Integers, are_new: bool
+    ) -> None:
+        try:
+            writer.put_nodes(nodes, rows, are_new)
+        except DatabaseError as error:
+            if are_new or not shard.breaks_a_constraint(error):
+                raise
+            # A node needs a unique value that one in a later batch still has.
+            self._record.change_schema(d.drop for d in self._schema.owned if d.is_constraint)
+            writer.put_nodes(nodes, rows, are_new)
+
+    def _read_held(self, rule_sets: Sequence[KeyRules]) -> tuple[Held, Integers]:
+        """What the database holds, and its relationships' ids."""
+        hashes = []
+        former: dict[KeyRules, list[Integers]] = {
+            rules: [] for rules in rule_sets if rules != self._wanted.rules
+        }
+        for batch in self._reader.nodes():
+            hashes.append(node_hashes(batch))
+            for rules, pieces in former.items():
+                pieces.append(digests(map(rules.key_of, batch)))
+        keys = {rules: joined(pieces) for rules, pieces in former.items()}
+        keys[self._wanted.rules] = self._reader.keys
+        found: list[tuple[Any, ...]] = [
+            (content_hashes(batch), *rest) for batch, *rest in self._reader.relationships()
+        ]
+        content, ids, source, target = (joined(piece[i] for piece in found) for i in range(4))
+        return Held(joined(hashes), keys, content, source, target), ids
+
+    def _guess_written(self, schema: Schema) -> Contents:
+        """With no record, the keys of the nodes that look loaded. Any of them may be edited."""
+        rules = KeyRules.of([*self._wanted.rules.rules, *schema.unique_keys])
+        listed = {node.labels for batch in self._nodes() for node in batch}
+        exported = {label for labels in listed for label in json.loads(labels) or [""]}
+        name = self._archive.manifest["partitionProperty"]
+
+        def looks_loaded(node: Node) -> bool:
+            return role(node) != "nodes" or (
+                json.loads(node.properties).get(name) == self._number
+                and not exported.isdisjoint(json.loads(node.labels) or [""])
+            )
+
+        held = chain.from_iterable(self._reader.nodes())
+        likely = digests(filter(None, map(rules.key_of, filter(looks_loaded, held))))
+        placed = self._wanted.keys[np.isin(self._wanted.keys, self._reader.keys)]
+        return Contents(rules, joined([likely, placed]), joined([]), joined([]))
+
+    def _require_unedited(self) -> None:
+        changes, held = self.changes, self._reader.nodes
+        count = sum(
+            int(mask.sum())
+            for mask in (
+                changes.edited_nodes,
+                changes.edited_relationships,
+                changes.removed_nodes,
+                changes.removed_relationships,
+            )
+        )
+        if not count:
+            return
+        held_links = self._reader.relationships_alone()
+        edited = [
+            *examples.of_nodes(held(), changes.edited_nodes),
+            *examples.of_relationships(held_links, changes.edited_relationships, held()),
+        ]
+        if self._is_guessed:
+            raise UsageError(
+                f"{count:,} nodes or relationships differ from the export, and the shard has no "
+                f"record of whether a load wrote them: {'; '.join(edited)}. Load its present "
+                "export once more, which makes that record, or pass `discard_changes`."
+            )
+        removed = [
+            *examples.of_nodes(self._nodes(), changes.removed_nodes),
+            *examples.of_relationships(
+                self._relationships(), changes.removed_relationships, self._nodes()
+            ),
+        ]
+        shown = "; ".join([*edited, *(f"deleted {text}" for text in removed)])
+        raise UsageError(
+            f"{count:,} loaded nodes or relationships between them were changed in the shard: "
+            f"{shown}. Pass `discard_changes` to undo that."
+        )
+
+    def _repeats_values(self, rule: NodeConstraint) -> bool:
+        nodes = chain.from_iterable(self._nodes())
+        values = digests(value for node in nodes for value in _unique_values(node, [rule]))
+        return len(np.unique(values)) < len(values)
+
+    def _sharing_unique_values(self) -> Mask:
+        """The user's nodes that have a value of an exported node's, where it must be unique."""
+        own = self.changes.own_nodes
+        rules = [r for d in (*self._schema.wanted, *self._schema.extra) if (r := d.uniqueness)]
+        found = np.zeros(len(own), np.bool_)
+        if rules and own.any():
+            holders: dict[str, list[int]] = {}
+            nodes = chain.from_iterable(picked(self._reader.nodes(), own))
+            for position, node in zip(np.flatnonzero(own).tolist(), nodes, strict=True):
+                for value in _unique_values(node, rules):
+                    holders.setdefault(value, []).append(position)
+            for node in chain.from_iterable(self._nodes()) if holders else ():
+                for value in _unique_values(node, rules):
+                    found[holders.get(value, [])] = True
+        return found
+
+
+def _unique_values(node: Node, rules: Iterable[NodeConstraint]) -> Iterator[str]:
+    labels, properties = json.loads(node.labels), json.loads(node.properties)
+    for rule in rules:
+        if rule.label in labels and all(name in properties for name in rule.properties):
+            yield dumps([rule.label, {name: properties[name] for name in rule.properties}])

@@ -1,0 +1,134 @@
+"""`shard verify`: prove that an export equals its source, or a loaded shard its export."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from gpart_neo4j.errors import UnreachableError
+from gpart_neo4j.graph import columns
+from gpart_neo4j.graph.entities import Node, Relationship
+from gpart_neo4j.operations.config.common import Config
+from gpart_neo4j.operations.core.operation import Context, LeftOut, Operation
+from gpart_neo4j.operations.core.summary import Summary
+from gpart_neo4j.sharding import examples
+from gpart_neo4j.sharding.comparison import joined, node_hashes, relationship_hashes
+from gpart_neo4j.stores.base import NodeSelection
+
+if TYPE_CHECKING:
+    from gpart_neo4j.stores.neo4j.write.definitions import Definition
+
+
+class ShardVerifyConfig(Config):
+    """Check that the shards reassemble to the database: every entity, label, property and type."""
+
+    folder: str | Path
+    """An export."""
+    shard: int | None = Field(default=None, ge=0)
+    """Check that the database holds this shard, and not the whole source."""
+
+
+class ShardVerifyResult(Summary):
+    identical: bool
+    """Whether there is no difference, apart from what was left out."""
+    node_count: int
+    """The nodes that were compared in the database."""
+    relationship_count: int
+    """The relationships that were compared in the database."""
+    difference_count: int
+    """The entities, constraints and indexes that only one side has. An edited one counts twice."""
+    differences: list[str]
+    """The first few."""
+    left_out: list[LeftOut]
+    """What the source has and the export does not, each with a name and a reason."""
+
+
+@dataclass
+class _Side:
+    """One of the two graphs, which can be gone through more than once."""
+
+    name: str
+    nodes: Callable[[], Iterable[Sequence[Node]]]
+    relationships: Callable[[], Iterable[Sequence[Relationship]]]
+    schema: Sequence["Definition"]
+
+    def __post_init__(self) -> None:
+        self.node_hashes = joined(map(node_hashes, self.nodes()))
+        self.relationship_hashes = joined(map(relationship_hashes, self.relationships()))
+
+    def surplus(self, other: "_Side") -> tuple[int, list[str]]:
+        """How much only this side has, and the first few."""
+        nodes = columns.surplus(self.node_hashes, other.node_hashes)
+        links = columns.surplus(self.relationship_hashes, other.relationship_hashes)
+        schema = [each.statement for each in self.schema if not each.is_among(other.schema)]
+        shown = [
+            *examples.of_nodes(self.nodes(), nodes),
+            *examples.of_relationships(
+                self.relationships(), links, chain(self.nodes(), other.nodes())
+            ),
+            *schema[: examples.MAX_SHOWN],
+        ]
+        count = int(nodes.sum() + links.sum()) + len(schema)
+        return count, [f"only in the {self.name}: {text}" for text in shown]
+
+
+def shard_verify(context: Context, config: ShardVerifyConfig) -> ShardVerifyResult:
+    from gpart_neo4j.operations.shard import scope
+    from gpart_neo4j.sharding.archive import Archive
+    from gpart_neo4j.sharding.reassembly import Reassembly
+    from gpart_neo4j.stores.neo4j.driver.guard import guarded
+    from gpart_neo4j.stores.neo4j.driver.schema import Schema
+    from gpart_neo4j.stores.neo4j.read import nodes
+    from gpart_neo4j.stores.neo4j.read.entities import EntityReader
+    from gpart_neo4j.stores.neo4j.write import definitions, shard
+
+    connection, archive = context.database("a check").connection, Archive.open(Path(config.folder))
+    manifest, number = archive.manifest, config.shard
+    for each in range(archive.num_shards) if number is None else [number]:
+        archive.require_intact(each)
+    with guarded(connection) as guard:
+        schema = Schema.read(connection)
+        if number is None:
+            selection = NodeSelection(tuple(manifest["nodeLabels"] or ()), manifest["nodeQuery"])
+            ids = nodes.select(connection, schema, selection)
+        else:
+            ids = shard.node_ids(connection)
+        reader = EntityReader(connection, ids, archive.rules)
+        held_schema, undeclared = definitions.read(connection)
+        database = _Side("database", reader.nodes, reader.relationships_alone, held_schema)
+
+        if number is None:
+            whole, source_schema = Reassembly(archive), scope.source_schema(archive)
+            export = _Side("export", whole.nodes, whole.relationships, source_schema)
+            faults = whole.faults()
+            left_out = scope.merged(
+                scope.not_exported(reader, schema),
+                scope.listed(undeclared),
+                *(scope.shard_schema(archive, n)[1] for n in range(archive.num_shards)),
+            )
+        else:
+            shard_schema, weakened = scope.shard_schema(archive, number)
+            entities = partial(archive.nodes, number), partial(archive.relationships, number)
+            export, faults = _Side("export", *entities, shard_schema), []
+            left_out = [*scope.as_recorded(archive), *weakened]
+
+        extra, extra_shown = database.surplus(export)
+        lacking, lacking_shown = export.surplus(database)
+        if not guard.holds():
+            raise UnreachableError("the server ended the check's transaction. Run it again.")
+    count = len(faults) + extra + lacking
+    return ShardVerifyResult(
+        identical=not count,
+        node_count=len(database.node_hashes),
+        relationship_count=len(database.relationship_hashes),
+        difference_count=count,
+        differences=[*faults, *extra_shown, *lacking_shown],
+        left_out=left_out,
+    )
+
+
+SHARD_VERIFY = Operation("verify", ShardVerifyConfig, shard_verify)

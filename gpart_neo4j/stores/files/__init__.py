@@ -1,0 +1,1 @@
+"""A graph in files, as a store."""

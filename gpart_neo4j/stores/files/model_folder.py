@@ -1,0 +1,45 @@
+"""Models as files, for graphs that live in files."""
+
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from gpart_neo4j.runtime.atomic import replacing, require_writable
+from gpart_neo4j.stores.base import model_exists, no_such_model
+
+_SUFFIX = ".safetensors"
+
+
+class ModelFolder:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def names(self) -> list[str]:
+        return sorted(unquote(path.stem) for path in self._folder.glob(f"*{_SUFFIX}"))
+
+    def require_writable(self) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        require_writable(self._path("model"), "model_name", [_SUFFIX])
+
+    def is_taken(self, name: str) -> bool:
+        return self._path(name).exists()
+
+    def load(self, name: str) -> bytes:
+        return self._existing(name).read_bytes()
+
+    def save(self, name: str, content: bytes, replace: bool) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with replacing(self._path(name)) as draft:
+            draft.write_bytes(content)
+            if self.is_taken(name) and not replace:
+                raise model_exists(name)
+
+    def drop(self, name: str) -> None:
+        self._existing(name).unlink()
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"{quote(name, safe='')}{_SUFFIX}"
+
+    def _existing(self, name: str) -> Path:
+        if name not in self.names():
+            raise no_such_model(name, self)
+        return self._path(name)

@@ -1,0 +1,1 @@
+"""Talking to the server: connections, transactions, Cypher text and value types."""

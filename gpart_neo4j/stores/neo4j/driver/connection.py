@@ -1,0 +1,176 @@
+"""The one place that talks to the driver: sessions, retries, chunks and errors."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from copy import copy
+from typing import Any
+
+import neo4j
+from neo4j import exceptions
+
+from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, UsageError
+from gpart_neo4j.runtime import progress
+from gpart_neo4j.stores.neo4j.driver.address import Address
+from gpart_neo4j.stores.neo4j.driver.chunks import C, Halving, T, Transaction
+
+_CONNECT_SECONDS = 5
+# Aura closes a connection that has been idle for an hour.
+_CONNECTION_SECONDS = 50 * 60
+_MOST_THREADS = 8
+
+
+def rows(tx: Transaction, query: str, **parameters: Any) -> list[neo4j.Record]:
+    return list(tx.run(query, parameters))
+
+
+class Connection:
+    """One database behind a driver. It closes the driver only if it opened it."""
+
+    def __init__(self, driver: neo4j.Driver, database: str | None = None) -> None:
+        self._driver = driver
+        self._owns_driver = False
+        self._fence: Callable[[Transaction], None] = lambda tx: None
+        self.allows_queries = True
+        """Whether Cypher that a user wrote may run."""
+        self.job: str | None = None
+        """What all attempts at the job that this connection serves have in common."""
+        self.database = database
+        # Outside a transaction function, so that a wrong address is not retried for 30 seconds.
+        with self.session() as session:
+            found = session.run("CALL db.info() YIELD name")
+            self.stored_name: str = found.single(strict=True)["name"]
+            """The database's name on its own server, which an alias hides."""
+            # Behind a remote alias, that name may belong to another database on this server.
+            self.database = database or found.consume().database
+
+    @classmethod
+    def open(cls, address: Address) -> "Connection":
+        try:
+            driver = neo4j.GraphDatabase.driver(
+                address.uri,
+                auth=address.auth,
+                connection_timeout=_CONNECT_SECONDS,
+                max_connection_lifetime=_CONNECTION_SECONDS,
+                telemetry_disabled=True,
+            )
+        except (exceptions.ConfigurationError, ValueError) as error:
+            raise UsageError(
+                f"{address.uri!r} is not a Neo4j URI. One looks like neo4j://host:7687."
+            ) from error
+        try:
+            connection = cls(driver, address.database)
+        except GPartError as error:
+            driver.close()
+            if isinstance(error.__cause__, exceptions.DriverError):
+                raise UnreachableError(
+                    f"no Neo4j answers at {address.uri}. Check the address, "
+                    "or run one here with: gpart server start"
+                ) from error.__cause__
+            raise
+        connection._owns_driver = True
+        return connection
+
+    def limited(
+        self, fence: Callable[[Transaction], None], allows_queries: bool, job: str | None = None
+    ) -> "Connection":
+        """The same database, for a job: every write must pass `fence` before it commits."""
+        limited = copy(self)
+        limited._fence, limited.allows_queries, limited._owns_driver = fence, allows_queries, False
+        limited.job = job
+        return limited
+
+    def close(self) -> None:
+        if self._owns_driver:
+            self._driver.close()
+
+    @contextmanager
+    def session(self, write: bool = False) -> Iterator[neo4j.Session]:
+        """A session that sees this connection's earlier writes, and raises gpart's errors."""
+        try:
+            with self._driver.session(
+                database=self.database,
+                default_access_mode=neo4j.WRITE_ACCESS if write else neo4j.READ_ACCESS,
+                bookmark_manager=self._driver.execute_query_bookmark_manager,
+                notifications_min_severity="OFF",
+                fetch_size=20_000,
+            ) as session:
+                yield session
+        except (exceptions.Neo4jError, exceptions.DriverError) as error:
+            raise self._explain(error) from error
+
+    def transact(self, work: Callable[[Transaction], T], write: bool = False, tag: str = "") -> T:
+        """Run `work` in a transaction. The driver may call it again, so it must be repeatable."""
+
+        @neo4j.unit_of_work(metadata={"app": "gpart", "tag": tag})
+        def fenced(tx: neo4j.ManagedTransaction) -> T:
+            result = work(tx)
+            self._fence(tx)
+            return result
+
+        with self.session(write) as session:
+            return session.execute_write(fenced) if write else session.execute_read(work)
+
+    def read(self, query: str, **parameters: Any) -> list[neo4j.Record]:
+        return self.transact(lambda tx: rows(tx, query, **parameters))
+
+    def write(self, query: str, **parameters: Any) -> list[neo4j.Record]:
+        return self.transact(lambda tx: rows(tx, query, **parameters), write=True)
+
+    def value(self, query: str, **parameters: Any) -> Any:
+        """Read a query that returns one value."""
+        return self.read(query, **parameters)[0][0]
+
+    def in_chunks(
+        self,
+        description: str,
+        work: Callable[[Transaction, C], T],
+        chunks: Sequence[C],
+        threads: int = 1,
+        write: bool = False,
+    ) -> list[T]:
+        """Run `work` on each chunk, in order, halving those that are too much for the server."""
+        tag = uuid.uuid4().hex
+        halving = Halving(work, lambda own: self.transact(own, write, tag))
+        results: list[T] = []
+        with (
+            progress.stage(description, len(chunks)) as advance,
+            ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool,
+        ):
+            try:
+                for done in pool.map(halving.run, chunks):
+                    results += done
+                    advance(1)
+            except KeyboardInterrupt:
+                halving.is_cancelled = True
+                if write:
+                    self._terminate(tag)
+                raise
+        return results
+
+    def _terminate(self, tag: str) -> None:
+        """A write that waits for another's lock would otherwise never let the process end."""
+        with suppress(GPartError), self.session(write=True) as session:
+            session.run(
+                "SHOW TRANSACTIONS YIELD transactionId AS own, metaData WHERE metaData.tag = $tag"
+                " TERMINATE TRANSACTIONS own YIELD message RETURN count(message)",
+                tag=tag,
+            ).consume()
+
+    def _explain(self, error: exceptions.Neo4jError | exceptions.DriverError) -> GPartError:
+        if isinstance(error, exceptions.DriverError | exceptions.DatabaseUnavailable):
+            return UnreachableError("the connection to Neo4j failed. Check that the server is up.")
+        match error.code:
+            case "Neo.ClientError.Security.Unauthorized":
+                return DatabaseError(
+                    "Neo4j refused the username or password. Check NEO4J_USERNAME and "
+                    "NEO4J_PASSWORD."
+                )
+            case "Neo.ClientError.Database.DatabaseNotFound":
+                return UsageError(f"the server has no database named {self.database!r}.")
+        return DatabaseError(f"Neo4j answered: {first_line(error)}")
+
+
+def first_line(error: exceptions.Neo4jError) -> str:
+    return (error.message or str(error.code)).strip().splitlines()[0]

@@ -1,0 +1,47 @@
+"""What keeps a node's id from going to another node during a run.
+
+Neo4j hands a deleted node's id to a new node within a second, but not while a transaction that
+began before the delete is still open. So a run holds an idle one from before its first read until
+after its last write.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import neo4j
+from neo4j.exceptions import DriverError, Neo4jError
+
+from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
+
+
+class Guard:
+    def __init__(self, tx: neo4j.Transaction) -> None:
+        self._tx = tx
+        self._lock = threading.Lock()
+        self.is_lost = False
+        """Whether `holds` has ever said no."""
+        self.started: int = rows(tx, "RETURN timestamp()")[0][0]
+        """When the run began, in milliseconds by the server's clock."""
+
+    def holds(self) -> bool:
+        """Whether ids have kept their meaning so far. A transaction can die silently, so ask it."""
+        with self._lock:
+            if not self.is_lost:
+                try:
+                    rows(self._tx, "RETURN 1")
+                except (Neo4jError, DriverError):
+                    self.is_lost = True
+            return not self.is_lost
+
+
+@contextmanager
+def guarded(connection: Connection) -> Iterator[Guard]:
+    with connection.session() as session:
+        # A timeout of 0 overrides the server's own.
+        tx = session.begin_transaction(metadata={"app": "gpart", "role": "guard"}, timeout=0)
+        try:
+            yield Guard(tx)
+        finally:
+            with suppress(Neo4jError, DriverError):
+                tx.close()

@@ -1,0 +1,40 @@
+"""Finding out before the work whether its result can be written."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from gpart_neo4j.errors import DatabaseError, UnreachableError
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
+from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
+
+
+class _RehearsedError(Exception):
+    """Rolls the rehearsal back."""
+
+
+def require_write(
+    connection: Connection, label: str, node_id: int = -1, names: Sequence[str] = ()
+) -> None:
+    """Rehearse creating a node of gpart's own with `label`, and setting `names` on one node.
+
+    Only trying tells, since roles, denials and read-only databases all have a say.
+    """
+    settings = "".join(f" SET m.{n} = coalesce(m.{n}, 0)" for n in map(cypher.quote, names))
+
+    def rehearse(tx: Transaction) -> None:
+        rows(tx, f"CREATE (:{label} {{formatVersion: 0}})")
+        if names:
+            rows(tx, f"MATCH (m) WHERE id(m) = $id{settings}", id=node_id)
+        raise _RehearsedError
+
+    try:
+        with suppress(_RehearsedError):
+            connection.transact(rehearse, write=True)
+    except UnreachableError:
+        raise
+    except DatabaseError as error:
+        raise DatabaseError(
+            f"the result could not be written, so the run did not start. {error} Writing takes "
+            "a writable database, and a role that may create names, such as publisher."
+        ) from error

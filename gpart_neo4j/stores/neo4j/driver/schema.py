@@ -1,0 +1,68 @@
+"""What a database says about itself before any data is read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from neo4j.exceptions import Forbidden
+
+from gpart_neo4j.errors import DatabaseError
+from gpart_neo4j.stores.base import require_known
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+
+
+@dataclass(frozen=True)
+class Schema:
+    labels: tuple[str, ...]
+    own_labels: tuple[str, ...]
+    types: tuple[str, ...]
+    property_keys: tuple[str, ...]
+    """Every name that a property has ever had, on a node or a relationship."""
+    unique_keys: tuple[tuple[str, str], ...]
+    """The label and property of each uniqueness constraint on one node property."""
+    relationship_count: int
+    clustered: bool
+
+    @classmethod
+    def read(cls, connection: Connection) -> "Schema":
+        ((labels, types, property_keys, relationship_count),) = connection.read(
+            "RETURN COLLECT { CALL db.labels() YIELD label RETURN label },"
+            " COLLECT { CALL db.relationshipTypes() YIELD relationshipType AS t RETURN t },"
+            " COLLECT { CALL db.propertyKeys() YIELD propertyKey RETURN propertyKey },"
+            " COUNT { ()-[]->() }"
+        )
+        hosts = connection.value(
+            "SHOW DATABASES YIELD name WHERE name = $name RETURN count(*)",
+            name=connection.stored_name,
+        )
+        own = {*cypher.OWN_LABELS, *filter(cypher.is_own_label, labels)}
+        return cls(
+            labels=tuple(sorted(set(labels) - own)),
+            own_labels=tuple(sorted(own)),
+            types=tuple(sorted(types)),
+            property_keys=tuple(property_keys),
+            unique_keys=tuple(key for key in _unique_keys(connection) if key[0] not in own),
+            relationship_count=relationship_count,
+            clustered=hosts > 1,
+        )
+
+    def require_labels(self, names: Iterable[str]) -> None:
+        require_known(names, self.labels, "no node has the label")
+
+    def require_properties(self, names: Iterable[str], holder: str = "node") -> None:
+        require_known(names, self.property_keys, f"no {holder} has the property")
+
+
+def _unique_keys(connection: Connection) -> list[tuple[str, str]]:
+    try:
+        found = connection.read(
+            "SHOW CONSTRAINTS YIELD type, entityType, labelsOrTypes, properties"
+            " WHERE entityType = 'NODE' AND size(properties) = 1"
+            " AND (type CONTAINS 'UNIQUENESS' OR type CONTAINS 'KEY')"
+            " RETURN labelsOrTypes[0], properties[0]"
+        )
+    except DatabaseError as error:
+        if not isinstance(error.__cause__, Forbidden):
+            raise
+        return []  # An account may be allowed to read data but not the schema.
+    return sorted((label, name) for label, name in found)

@@ -1,0 +1,102 @@
+"""Running Cypher that the user wrote: read-only, and without filling the server's heap."""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+from neo4j.exceptions import ClientError
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Column, columns
+from gpart_neo4j.runtime import progress
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
+from gpart_neo4j.stores.neo4j.driver.connection import Connection, first_line, rows
+
+T = TypeVar("T")
+
+_MOST_COLLECTED = 1_000_000
+_STREAM_BATCH = 100_000
+
+
+class UserQuery:
+    """The query that the configuration's `key` holds, which must return nodes as `returns`."""
+
+    def __init__(self, connection: Connection, key: str, text: str, returns: Sequence[str]) -> None:
+        self._connection = connection
+        self._key = key
+        self._text = text
+        self._returns = returns
+
+    def pull(self, optional: str | None = None) -> list[Column]:
+        """A column of ids per returned node, then the `optional` column if the query has it."""
+        return self._run(lambda tx, returned: self._pull(tx, returned, optional))
+
+    def paths(self) -> list[list[int]]:
+        """The node ids along each path that the query returns in its one column."""
+
+        def pull(tx: Transaction, returned: Sequence[str]) -> list[list[int]]:
+            if len(returned) != 1:
+                raise UsageError(f"each query of `{self._key}` must return one column, a path.")
+            path = cypher.quote(returned[0])
+            body = f"{cypher.subquery(self._text)} WITH {path} WHERE {path} IS NOT NULL"
+            query = f"{body} RETURN [n IN nodes({path}) | id(n)] LIMIT {_MOST_COLLECTED + 1}"
+            found = [ids for (ids,) in tx.run(query)]
+            if len(found) > _MOST_COLLECTED:
+                raise UsageError(
+                    f"a query of `{self._key}` returns over {_MOST_COLLECTED:,} paths. Sample them."
+                )
+            return found
+
+        return self._run(pull)
+
+    def _run(self, work: Callable[[Transaction, Sequence[str]], T]) -> T:
+        """Hand `work` the query's columns, once the server has said that it only reads."""
+        if not self._connection.allows_queries:
+            raise UsageError(
+                f"this run needs a `{self._key}`, its own or that of an earlier result. A worker "
+                "runs one only if it was started with --allow-cypher."
+            )
+
+        def vetted(tx: Transaction) -> T:
+            try:
+                plan = tx.run(f"EXPLAIN {self._text}")
+                returned = plan.keys()
+                if plan.consume().query_type != "r":
+                    raise UsageError(f"`{self._key}` must only read.")
+                return work(tx, returned)
+            except ClientError as error:
+                if ".Statement." not in str(error.code):
+                    raise
+                raise UsageError(f"`{self._key}` failed: {first_line(error)}") from error
+
+        with progress.stage("Running the query"):
+            return self._connection.transact(vetted)
+
+    def _pull(self, tx: Transaction, returned: Sequence[str], optional: str | None) -> list[Column]:
+        if not set(self._returns) <= set(returned):
+            raise UsageError(
+                f"`{self._key}` must return nodes named {' and '.join(self._returns)}, "
+                f"but returns {', '.join(returned)}."
+            )
+        expressions = [f"id({name})" for name in self._returns]
+        if optional in returned:
+            expressions.append(f"coalesce({optional}, 1)")
+        names = [f"column{i}" for i in range(len(expressions))]
+        body = (
+            f"{cypher.subquery(self._text)} WITH * WHERE "
+            + " AND ".join(f"{name} IS NOT NULL" for name in self._returns)
+            # labels() fails on a relationship, whose id would be taken for a node's.
+            + "".join(f" AND size(labels({name})) >= 0" for name in self._returns)
+            + f" WITH {', '.join(map('{} AS {}'.format, expressions, names))}"
+        )
+        lists = ", ".join(f"collect({name})" for name in names)
+        (collected,) = rows(tx, f"{body} LIMIT {_MOST_COLLECTED} RETURN {lists}")
+        if len(collected[0]) < _MOST_COLLECTED:
+            return [columns.from_values(values) for values in collected]
+        # A query cannot be cut into chunks without running it once for each, so stream it.
+        stream = iter(tx.run(f"{body} RETURN {', '.join(names)}"))
+        pieces: list[list[Any]] = []
+        while batch := list(islice(stream, _STREAM_BATCH)):
+            pieces.append([columns.from_values(values) for values in zip(*batch, strict=True)])
+        return [columns.concatenate(column) for column in zip(*pieces, strict=True)]

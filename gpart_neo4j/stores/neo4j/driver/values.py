@@ -1,0 +1,108 @@
+"""Every Neo4j property value as JSON, and back. A type that JSON lacks is `{type: text}`."""
+
+import base64
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from neo4j.spatial import CartesianPoint, Point, WGS84Point
+from neo4j.time import Duration
+from neo4j.vector import Vector
+
+from gpart_neo4j.graph import columns
+from gpart_neo4j.stores.neo4j.driver import temporal
+
+_PLAIN = (str, int, float, bool)
+_WGS84 = (4326, 4979)
+
+
+class UnspeltError(Exception):
+    """A date or a time came as the driver's own type. Ask again, through `temporal.spelt`."""
+
+
+def encode(value: Any) -> Any:
+    """The text is Neo4j's own spelling, which its functions and its importer also read."""
+    if type(value) in _PLAIN:
+        return value
+    match value:
+        case list():
+            return value if not value or type(value[0]) in _PLAIN else list(map(encode, value))
+        case dict():
+            return value
+        case Duration():
+            total = value.seconds * 10**9 + value.nanoseconds
+            seconds = f"{'-' * (total < 0)}{abs(total) // 10**9}.{abs(total) % 10**9:09}"
+            return {"duration": f"P{value.months}M{value.days}DT{seconds}S"}
+        case Point():
+            axes = "".join(f", {axis}: {float(v)!r}" for axis, v in zip("xyz", value, strict=False))
+            return {"point": f"{{srid: {value.srid}{axes}}}"}
+        case Vector():
+            return {"vector": f"{value.dtype.value} {_base64(value.raw())}"}
+        case bytes() | bytearray():
+            return {"bytes": _base64(value)}
+    raise UnspeltError
+
+
+class Assignment:
+    """Cypher and parameters that give the entity of each row `i` exactly the properties in JSON."""
+
+    def __init__(self, variable: str, texts: Sequence[str]) -> None:
+        self._plain: list[dict[str, Any]] = []
+        self._temporal: list[list[Any]] = []
+        for text in texts:
+            self._add({} if text == "{}" else json.loads(text))
+        self.clause = f"SET {variable} = $plain[i]"
+        if any(self._temporal):
+            parsed = f"[t IN p[2] | {temporal.PARSED}]"
+            self.clause += (
+                f" FOREACH (p IN $temporal[i] | SET {variable}[p[0]] ="
+                f" CASE WHEN p[1] THEN {parsed} ELSE {parsed}[0] END)"
+            )
+        else:
+            self._temporal = []
+
+    def parameters(self, batch: slice) -> dict[str, Any]:
+        return {"plain": self._plain[batch], "temporal": self._temporal[batch]}
+
+    def _add(self, properties: dict[str, Any]) -> None:
+        spelt = []
+        for name, value in list(properties.items()):
+            is_list = type(value) is list
+            if type(value[0] if is_list and value else value) is not dict:
+                continue
+            items = [pair for item in columns.items(value) for pair in item.items()]
+            if items[0][0] in temporal.KINDS:
+                spelt.append([name, is_list, [list(temporal.Fields.of(*item)) for item in items]])
+                del properties[name]
+            else:
+                decoded = [_READERS[kind](text) for kind, text in items]
+                properties[name] = decoded if is_list else decoded[0]
+        self._plain.append(properties)
+        self._temporal.append(spelt)
+
+
+def _base64(content: bytes | bytearray) -> str:
+    return base64.b64encode(content).decode()
+
+
+def _duration(text: str) -> Duration:
+    months, days, seconds = text[1:-1].replace("DT", "M").split("M")
+    return Duration(months=int(months), days=int(days), nanoseconds=int(seconds.replace(".", "")))
+
+
+def _point(text: str) -> Point:
+    srid, *axes = (float(pair.partition(":")[2]) for pair in text[1:-1].split(","))
+    return WGS84Point(axes) if srid in _WGS84 else CartesianPoint(axes)
+
+
+def _vector(text: str) -> Vector:
+    dtype, content = text.split(" ")
+    return Vector.from_bytes(base64.b64decode(content), dtype)  # type: ignore[arg-type]  # Checked there.
+
+
+_READERS: Mapping[str, Callable[[str], Any]] = {
+    "duration": _duration,
+    "point": _point,
+    "vector": _vector,
+    "bytes": base64.b64decode,
+}

@@ -1,0 +1,62 @@
+"""Bytes of any length in the database, as nodes that each hold a chunk.
+
+The chunks go first. The node that refers to them then checks, in its own transaction, that all are
+there, so that it appears whole or not at all.
+"""
+
+import hashlib
+import uuid
+from dataclasses import dataclass
+
+from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
+
+_CHUNK_BYTES = 2**21
+
+
+@dataclass(frozen=True)
+class Blob:
+    """The chunks with one label and one token."""
+
+    label: str
+    token: str
+    sha256: str
+
+    @classmethod
+    def save(cls, connection: Connection, label: str, name: str, content: bytes) -> "Blob":
+        """`name` says what the chunks are for, so that those of a killed run can be cleared."""
+        blob = cls(label, uuid.uuid4().hex, hashlib.sha256(content).hexdigest())
+
+        def put_chunk(tx: Transaction, chunk: Span) -> None:
+            rows(
+                tx,
+                f"MERGE (c:{label} {{token: $token, offset: $offset}})"
+                " SET c.name = $name, c.bytes = $content, c.length = $length,"
+                " c.savedAt = timestamp()",
+                token=blob.token,
+                offset=chunk.start,
+                name=name,
+                content=content[chunk.rows],
+                length=chunk.stop - chunk.start,
+            )
+
+        chunks = Span.covering(0, len(content), _CHUNK_BYTES)
+        connection.in_chunks("Saving", put_chunk, chunks, write=True)
+        return blob
+
+    def length(self, tx: Transaction) -> int:
+        """How many of its bytes are in the database."""
+        query = f"MATCH (c:{self.label} {{token: $token}}) RETURN sum(c.length)"
+        return int(rows(tx, query, token=self.token)[0][0])
+
+    def load(self, connection: Connection) -> bytes | None:
+        """`None` if chunks are missing or damaged."""
+        found = connection.read(
+            f"MATCH (c:{self.label} {{token: $token}}) WITH c ORDER BY c.offset RETURN c.bytes",
+            token=self.token,
+        )
+        content = b"".join(chunk or b"" for (chunk,) in found)
+        return content if hashlib.sha256(content).hexdigest() == self.sha256 else None
+
+    def delete(self, tx: Transaction) -> None:
+        rows(tx, f"MATCH (c:{self.label} {{token: $token}}) DETACH DELETE c", token=self.token)

@@ -1,0 +1,1 @@
+"""The records of written results: which nodes got which values, from which run."""

@@ -1,0 +1,184 @@
+"""Whose each value of a property is: that of one of gpart's results, or someone else's."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+
+import numpy as np
+
+from gpart_neo4j.errors import GPartError
+from gpart_neo4j.graph import Column, Integers, Mask, columns
+from gpart_neo4j.stores.base import NodeSelection
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.schema import Schema
+from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
+from gpart_neo4j.stores.neo4j.metadata.results import records, version1
+from gpart_neo4j.stores.neo4j.metadata.results.records import Record
+from gpart_neo4j.stores.neo4j.metadata.results.written import (
+    Identify,
+    Identities,
+    WrittenValues,
+    identifier,
+)
+from gpart_neo4j.stores.neo4j.read import nodes
+from gpart_neo4j.stores.neo4j.read.keys import Keys
+
+_MAX_READS = 5
+# With two or three distinct values, someone else's data matches about half of the time by chance.
+_ABOVE_CHANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Ownership:
+    """One property on some nodes, a row for each. Records go by position, and none is -1."""
+
+    records: Sequence[Record]
+    """Oldest first."""
+    is_stale: Sequence[bool]
+    """For each record: whether most values no longer match it, so that it owns nothing."""
+    ids: Integers
+    values: Column
+    has_value: Mask
+    digest: Integers
+    owner: Integers
+    """The record that wrote the value."""
+    lister: Integers
+    """The newest record that lists the node, whoever's value it has now."""
+    is_selected: Mask
+    """Whether that record's run selected the node."""
+    is_lookalike: Mask
+    """No record lists the node, but one has its id and its value, as after a change of label."""
+
+    def among(self, ids: Integers) -> "Ownership":
+        """Only the rows of `ids`, which ascend."""
+        rows = slice(None) if len(ids) == len(self.ids) else np.searchsorted(self.ids, ids)
+        per_node = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return Ownership(self.records, self.is_stale, **per_node)
+
+    def live(self, test: Callable[[Record], bool]) -> Mask:
+        """Which records are not stale and pass `test`. Index it by `owner` or by `lister`."""
+        pairs = zip(self.records, self.is_stale, strict=True)
+        return np.array([*(not stale and test(record) for record, stale in pairs), False])
+
+
+@dataclass(frozen=True)
+class OwnershipReader:
+    connection: Connection
+    schema: Schema
+    identify: Identify
+    threads: int = 1
+    _loaded: dict[Blob, WrittenValues] = field(default_factory=dict)
+
+    @classmethod
+    def on(cls, connection: Connection) -> "OwnershipReader":
+        schema = Schema.read(connection)
+        return cls(connection, schema, identifier(connection, schema, 1))
+
+    def survey(self, name: str) -> Ownership:
+        """For all the nodes with labels that the property's records wrote to."""
+        sets = [own for r in records.read(self.connection, [name]) for own in r.label_sets]
+        labels = tuple(sorted(set().union(*sets))) if all(sets) else ()
+        return self.read(name, nodes.select(self.connection, self.schema, NodeSelection(labels)))
+
+    def read(self, name: str, ids: Integers, ignored: str = "") -> Ownership:
+        """For `ids` and all nodes that a record lists, leaving out the run `ignored`."""
+
+        def current() -> list[Record]:
+            return [r for r in records.read(self.connection, [name]) if r.token != ignored]
+
+        found = current()
+        for _ in range(_MAX_READS):
+            written = [self._written(record) for record in found]
+            others = (w.nodes.ids for w in written if not np.array_equal(w.nodes.ids, ids))
+            everyone = reduce(np.union1d, others, ids)
+            if not found and name not in self.schema.property_keys:
+                nothing = np.full(len(ids), None), np.zeros(len(ids), np.bool_)
+                return _judge(found, written, ids, {}, *nothing)
+            # Before the values, or a node that is deleted in between would count as edited.
+            known = {k: self.identify(everyone, k) for k in {w.nodes.keys for w in written}}
+            values, has_value = nodes.values_of(self.connection, everyone, name, self.threads)
+            before, found = found, current()
+            if versions(before) == versions(found):
+                return _judge(found, written, everyone, known, values, has_value)
+        raise GPartError(f"other runs keep rewriting {name!r} while this one reads it. Run again.")
+
+    def lists_any(self, record: Record, ids: Integers) -> bool:
+        """Whether the record's run selected any of `ids`."""
+        written = self._written(record)
+        return bool(np.isin(written.nodes.ids[written.is_selected], ids, assume_unique=True).any())
+
+    def _written(self, record: Record) -> WrittenValues:
+        if not isinstance(record.values, Blob):
+            return version1.adopted(self.connection, self.schema, record, record.values)
+        if record.values not in self._loaded:
+            self._loaded[record.values] = WrittenValues.load(self.connection, record.values)
+        return self._loaded[record.values]
+
+
+def _judge(
+    found: Sequence[Record],
+    written: Sequence[WrittenValues],
+    ids: Integers,
+    known: Mapping[Keys, Identities],
+    values: Column,
+    has_value: Mask,
+) -> Ownership:
+    """A node's newest finished record decides. A newer, unfinished one may have reached it."""
+    holders = np.flatnonzero(has_value)
+    digest, is_selected = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.bool_)
+    digest[holders] = columns.digests(values[holders])
+    owner, lister = np.full(len(ids), -1), np.full(len(ids), -1)
+    identities = {keys: own[holders] for keys, own in known.items()}
+    is_decided, is_explained = np.zeros((2, len(ids)), np.bool_)
+    claims = {}
+    for number in reversed(range(len(found))):
+        own = written[number]
+        entry = own.nodes.find(identities[own.nodes.keys])
+        rows, entry = holders[entry >= 0], entry[entry >= 0]
+        vanished = int(own.is_own.sum() - own.is_own[entry].sum())
+        first = lister[rows] < 0
+        lister[rows[first]], is_selected[rows[first]] = number, own.is_selected[entry[first]]
+        counts = own.is_own[entry] & ~is_decided[rows]
+        is_decided[rows] |= found[number].state != "unfinished"
+        rows, expected = rows[counts], own.digest[entry[counts]]
+        is_explained[rows] |= digest[rows] == expected
+        claims[number] = rows, expected, vanished
+
+    is_stale, is_lookalike = [], np.zeros(len(ids), np.bool_)
+    unlisted = holders[lister[holders] < 0]
+    for number, own in enumerate(written):
+        is_lookalike[unlisted] |= own.has(ids[unlisted], digest[unlisted])
+        rows, expected, vanished = claims[number]
+        # Nodes that were deleted and loaded again hold values in the place of the record's.
+        alike = identities[own.nodes.keys].labels.alike(own.nodes.labels.in_use())
+        replaced = min(vanished, int((alike & (lister[holders] < 0)).sum()))
+        matches = int(is_explained[rows].sum())
+        is_stale.append(_is_stale(matches, len(rows) + replaced, digest[rows], expected))
+        if not is_stale[-1]:
+            owner[rows[digest[rows] == expected]] = number
+    return Ownership(
+        found,
+        is_stale,
+        ids,
+        values,
+        has_value,
+        digest,
+        owner,
+        lister,
+        is_selected,
+        is_lookalike,
+    )
+
+
+def versions(found: Sequence[Record]) -> set[tuple[str, str, str]]:
+    """What differs between two readings of records if, and only if, a run began or ended."""
+    return {(record.token, record.property, record.state) for record in found}
+
+
+def _is_stale(matches: int, total: int, held: Integers, expected: Integers) -> bool:
+    share = matches / total if total else 1
+    if not 0.5 <= share < 0.5 + _ABOVE_CHANCE:
+        return share < 0.5
+    distinct, code = np.unique(np.concatenate([held, expected]), return_inverse=True)
+    counts = [np.bincount(half, minlength=len(distinct)) for half in np.split(code, 2)]
+    return bool(share < counts[0] @ counts[1] / len(held) ** 2 + _ABOVE_CHANCE)

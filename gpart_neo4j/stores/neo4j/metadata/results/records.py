@@ -1,0 +1,147 @@
+"""The `GPartResult` nodes: one for each property that a run wrote, saying how and whether it ended.
+
+A run has a `token`. A result has an `origin`, the token of the run that made it, which it keeps
+through every `sync`.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from gpart_neo4j.errors import GPartError, SupersededError
+from gpart_neo4j.stores.base import NodeSelection, StoredResult, result_model_name
+from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
+from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
+from gpart_neo4j.stores.neo4j.driver.cypher import RESULT_CHUNK_LABEL, RESULT_LABEL
+from gpart_neo4j.stores.neo4j.metadata import models
+from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
+from gpart_neo4j.stores.neo4j.read.labels import LabelSet, singletons
+
+FORMAT_VERSION = 2
+MATCH = f"MATCH (r:{RESULT_LABEL})"
+# In one order, so that two runs cannot each hold a lock that the other waits for.
+_EACH = f"{MATCH} WHERE [r.token, r.property] IN $records WITH r ORDER BY r.token, r.property"
+_MAX_READS = 5
+_ORPHAN_MILLIS = 10 * 60_000
+
+
+@dataclass(frozen=True)
+class Record(StoredResult):
+    started: int
+    """When its run began, in milliseconds by the server's clock."""
+    label_sets: Sequence[LabelSet]
+    """The combinations of labels that its nodes had."""
+    values: Blob | Mapping[str, Any]
+    """Which nodes got which values. A record of version 1 has only their range."""
+
+    @classmethod
+    def parse(cls, stored: Mapping[str, Any]) -> "Record":
+        if stored["formatVersion"] not in (1, FORMAT_VERSION):
+            raise GPartError(
+                f"the record of {stored.get('property')!r} has format "
+                f"{stored['formatVersion']}, which this gpart cannot read. Upgrade gpart."
+            )
+        nodes = NodeSelection(
+            tuple(stored["nodeLabels"]), stored.get("nodeQuery"), tuple(stored["targetNodeLabels"])
+        )
+        if stored["formatVersion"] == 1:
+            label_sets = singletons(nodes.also_labels or nodes.labels)
+            values = json.loads(stored["domain"])
+        else:
+            label_sets = [*map(tuple, json.loads(stored["labelSets"]))]
+            values = Blob(RESULT_CHUNK_LABEL, stored["valuesToken"], stored["valuesSha256"])
+        outdated = stored["superseded"] and stored["state"] == "finished"
+        return cls(
+            property=stored["property"],
+            column=stored["column"],
+            operation=stored["operation"],
+            state="superseded" if outdated else stored["state"],
+            nodes=nodes,
+            node_count=stored["nodeCount"],
+            written_at=datetime.fromtimestamp(stored["writtenAt"] // 1000, UTC).isoformat(),
+            configuration=json.loads(stored["configuration"]),
+            facts=json.loads(stored["facts"]),
+            is_update=stored["isUpdate"],
+            token=stored["token"],
+            origin=stored.get("origin", stored["token"]),
+            created=stored.get("createdAt", stored["startedAt"]),
+            started=stored["startedAt"],
+            label_sets=label_sets,
+            values=values,
+        )
+
+    def is_version_1(self) -> bool:
+        return not isinstance(self.values, Blob)
+
+    def is_answer(self) -> bool:
+        """Whether it holds the class or the part, without which a probability means nothing."""
+        return bool(self.configuration.get("writeProperty") == self.property)
+
+
+def read(connection: Connection, names: Iterable[str] | None = None) -> list[Record]:
+    """The records of the named properties, or all, oldest first."""
+    wanted = None if names is None else list(names)
+    for _ in range(_MAX_READS):
+        found = connection.read(
+            f"{MATCH} WHERE $names IS NULL OR r.property IN $names"
+            " RETURN properties(r) ORDER BY r.startedAt, r.token, r.property",
+            names=wanted,
+        )
+        # A read takes no lock, so it can see half of the commit that creates or deletes a record.
+        with suppress(KeyError):
+            return [Record.parse(stored) for (stored,) in found]
+    raise GPartError(f"a {RESULT_LABEL} node is damaged. Delete the one that lacks properties.")
+
+
+def update(tx: Transaction, records: Iterable[Record], **fields: Any) -> None:
+    rows(tx, f"{_EACH} SET r += $fields", records=_keys(records), fields=fields)
+
+
+def require_writer(tx: Transaction, token: str, count: int) -> None:
+    """Fail the transaction unless `count` records still name `token` as the one that may write.
+
+    The lock lasts until the commit, so no write of a run can land after it was stopped.
+    """
+    ((held,),) = rows(
+        tx,
+        f"{MATCH} WHERE r.writer = $token WITH r ORDER BY r.token, r.property"
+        " SET r.writtenAt = timestamp() WITH r WHERE r.writer = $token RETURN count(r)",
+        token=token,
+    )
+    if held != count:
+        raise superseded()
+
+
+def delete(tx: Transaction, records: Sequence[Record]) -> None:
+    """A result's last record takes the result's model with it."""
+    for (token,) in rows(
+        tx,
+        f"{_EACH} WITH r, r.valuesToken AS token DETACH DELETE r RETURN token",
+        records=_keys(records),
+    ):
+        Blob(RESULT_CHUNK_LABEL, token, "").delete(tx)
+    for origin in {record.origin for record in records}:
+        if not rows(tx, f"{MATCH} WHERE coalesce(r.origin, r.token) = $own RETURN 1", own=origin):
+            models.delete(tx, result_model_name(origin))
+
+
+def clear_orphans(tx: Transaction) -> None:
+    """Delete the chunks of runs that were killed before they had a record."""
+    rows(
+        tx,
+        f"MATCH (c:{RESULT_CHUNK_LABEL}) WHERE c.savedAt < timestamp() - $age"
+        f" AND NOT c.token IN COLLECT {{ {MATCH} RETURN coalesce(r.valuesToken, '') }}"
+        " DETACH DELETE c",
+        age=_ORPHAN_MILLIS,
+    )
+
+
+def superseded() -> SupersededError:
+    return SupersededError("a newer run took over this result, so this one stopped.")
+
+
+def _keys(records: Iterable[Record]) -> list[list[str]]:
+    return [[record.token, record.property] for record in records]

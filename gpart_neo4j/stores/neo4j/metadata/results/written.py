@@ -1,0 +1,150 @@
+"""Which nodes got which values from one run, and how to find those nodes again."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpart_neo4j.graph import Integers, Mask, columns
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.cypher import RESULT_CHUNK_LABEL
+from gpart_neo4j.stores.neo4j.driver.schema import Schema
+from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
+from gpart_neo4j.stores.neo4j.metadata.results.records import FORMAT_VERSION
+from gpart_neo4j.stores.neo4j.read.keys import NO_KEY, KeyedNodes, Keys
+from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
+
+
+@dataclass(frozen=True)
+class Identities:
+    """What tells nodes apart from one run to the next. An id alone may go to a new node."""
+
+    ids: Integers
+    """Ascending."""
+    keys: Keys
+    key_digest: Integers
+    labels: NodeLabels
+
+    def __getitem__(self, rows: Mask | Integers) -> "Identities":
+        return Identities(self.ids[rows], self.keys, self.key_digest[rows], self.labels[rows])
+
+    def find(self, others: "Identities") -> Integers:
+        """For each of `others`, the row here of the same node, or -1.
+
+        That is the one with its id, its key and one of its labels. But if most nodes have other
+        ids now, as after a copy of the database, it is the one with its key and its labels.
+        """
+        if not len(self.ids):
+            return np.full(len(others.ids), -1)
+        row = np.searchsorted(self.ids, others.ids).clip(max=len(self.ids) - 1)
+        same = (self.ids[row] == others.ids) & (self.key_digest[row] == others.key_digest)
+        same &= self.labels[row].alike_by_row(others.labels)
+        if 2 * same.sum() < len(self.ids):
+            order = np.argsort(self._labelled_key)
+            by_key = np.searchsorted(self._labelled_key[order], others._labelled_key)
+            by_key = order[by_key.clip(max=len(order) - 1)]
+            has_key = self._labelled_key[by_key] == others._labelled_key
+            has_key &= others.key_digest != NO_KEY
+            if has_key.sum() > 2 * same.sum():
+                row, same = by_key, has_key
+        return np.where(same, row, -1)
+
+    @cached_property
+    def _labelled_key(self) -> Integers:
+        """Two labels may use the same keys."""
+        sets = columns.digests(columns.from_values([[*own] for own in self.labels.sets]))
+        return np.bitwise_xor(self.key_digest, sets[self.labels.code])
+
+
+Identify = Callable[[Integers, Keys], Identities]
+
+
+def identifier(
+    connection: Connection, schema: Schema, threads: int, known: Identities | None = None
+) -> Identify:
+    """Reads identities from the database, unless all are among the `known`."""
+
+    def identify(ids: Integers, keys: Keys) -> Identities:
+        if known is not None and known.keys == keys:
+            if np.array_equal(ids, known.ids):
+                return known
+            if np.isin(ids, known.ids, assume_unique=True).all():
+                return known[np.searchsorted(known.ids, ids)]
+        digests = KeyedNodes.read(connection, ids, keys, threads).digests
+        return Identities(ids, keys, digests, NodeLabels.read(connection, schema, ids, threads))
+
+    return identify
+
+
+@dataclass(frozen=True)
+class WrittenValues:
+    """A row for each node that a result has to do with."""
+
+    nodes: Identities
+    digest: Integers
+    """Of the value that gpart left on the node."""
+    is_own: Mask
+    """False where the node had someone else's value, which stayed."""
+    is_selected: Mask
+    """False where an earlier run wrote to the node, and the last one no longer selected it."""
+
+    @classmethod
+    def none(cls) -> "WrittenValues":
+        ids, flags = np.empty(0, np.int64), np.empty(0, np.bool_)
+        labels = NodeLabels([], np.empty(0, np.int32))
+        return cls(Identities(ids, Keys(()), ids, labels), ids, flags, flags)
+
+    @classmethod
+    def load(cls, connection: Connection, blob: Blob) -> "WrittenValues":
+        """If someone has deleted the chunks, nothing is known to be gpart's any more."""
+        if (content := blob.load(connection)) is None:
+            return cls.none()
+        table = pa.ipc.open_stream(content).read_all()
+        about = json.loads(table.schema.metadata[b"gpart"])
+        column = {name: table[name].to_numpy() for name in table.column_names}
+        keys = Keys(tuple((tuple(labels), name) for labels, name in about["keys"]))
+        labels = NodeLabels([*map(tuple, about["labelSets"])], column["labelSet"])
+        nodes = Identities(column["idStep"].cumsum(), keys, column["keyStep"].cumsum(), labels)
+        return cls(nodes, column["value"], column["isOwn"], column["isSelected"])
+
+    def has(self, ids: Integers, digest: Integers) -> Mask:
+        """Which of these values gpart wrote under these ids, whichever nodes have the ids now."""
+        found = np.isin(ids, self.nodes.ids[self.is_own])
+        found[found] = self.digest[np.searchsorted(self.nodes.ids, ids[found])] == digest[found]
+        return found
+
+    def save(self, connection: Connection, name: str) -> dict[str, Any]:
+        """Store the chunks, and return the fields by which a record refers to them."""
+        blob = Blob.save(connection, RESULT_CHUNK_LABEL, name, self.content)
+        return {
+            "formatVersion": FORMAT_VERSION,
+            "labelSets": json.dumps(self.nodes.labels.in_use()),
+            "valuesToken": blob.token,
+            "valuesSha256": blob.sha256,
+        }
+
+    @cached_property
+    def content(self) -> bytes:
+        """An Arrow stream. Ids and keys mostly rise by one, so their steps compress to nothing."""
+        labels = self.nodes.labels.compacted()
+        table = pa.table(
+            {
+                "idStep": np.diff(self.nodes.ids, prepend=0),
+                "keyStep": np.diff(self.nodes.key_digest, prepend=0),
+                "labelSet": labels.code,
+                "value": self.digest,
+                "isOwn": self.is_own,
+                "isSelected": self.is_selected,
+            },
+            metadata={
+                "gpart": json.dumps({"keys": self.nodes.keys.rules, "labelSets": labels.sets})
+            },
+        )
+        sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="zstd")
+        with pa.ipc.new_stream(sink, table.schema, options=options) as stream:
+            stream.write_table(table)
+        return bytes(sink.getvalue())

@@ -1,0 +1,119 @@
+"""The `GPartShard` node: which shard a database holds, and what its loads wrote."""
+
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from gpart_neo4j.errors import GPartError, SupersededError
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
+from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
+from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
+from gpart_neo4j.stores.neo4j.write.definitions import Definition
+
+FORMAT_VERSION = 2
+_RECORD = f"(s:{cypher.SHARD_LABEL})"
+
+
+class ShardRecord:
+    """The record as one load sees it. Of two loads, the one whose token it holds may write."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._token = connection, uuid.uuid4().hex
+        self.fields: Mapping[str, Any] = self._first(
+            connection.read(f"MATCH {_RECORD} RETURN properties(s)")
+        )
+        """Empty if no load has begun."""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.fields.get("state") == "finished"
+
+    @property
+    def definitions(self) -> list[Definition] | None:
+        """The constraints and indexes that loads created. Version 1 does not say."""
+        statements = self.fields.get("schema")
+        return None if statements is None else list(map(Definition.parse, statements))
+
+    def contents(self) -> list[bytes]:
+        """What loads wrote, oldest first. Version 1 does not say, nor one that has lost a chunk."""
+        tokens, sums = (self.fields.get(key, ()) for key in ("contents", "contentsSha256"))
+        found = [
+            Blob(cypher.SHARD_CHUNK_LABEL, *own).load(self._connection)
+            for own in zip(tokens, sums, strict=True)
+        ]
+        return [] if None in found else list(filter(None, found))
+
+    def stop_earlier_load(self) -> None:
+        """Call it before reading the shard, so that what is read stays true."""
+        if self.fields and not self.is_finished:
+            query = f"MATCH {_RECORD} SET s.token = $token RETURN properties(s)"
+            self.fields = self._first(self._connection.write(query, token=self._token))
+
+    def claim(
+        self,
+        identity: Mapping[str, Any],
+        contents: Sequence[bytes],
+        definitions: Iterable[Definition],
+    ) -> None:
+        """Mark the shard as unfinished, with all that is written or about to be."""
+        blobs = [
+            Blob.save(self._connection, cypher.SHARD_CHUNK_LABEL, "shard", each)
+            for each in contents
+        ]
+        fields = {
+            **identity,
+            "formatVersion": FORMAT_VERSION,
+            "state": "unfinished",
+            "contents": [blob.token for blob in blobs],
+            "contentsSha256": [blob.sha256 for blob in blobs],
+            "schema": [definition.statement for definition in definitions],
+        }
+        if not self._connection.write(
+            f"MERGE {_RECORD} SET s.writtenAt = datetime()"
+            " WITH s WHERE s.token IS NULL OR s.token IN [$seen, $token]"
+            " SET s += $fields, s.token = $token RETURN 1",
+            fields=fields,
+            seen=self.fields.get("token"),
+            token=self._token,
+        ):
+            raise _superseded()
+
+    def require_claim(self, tx: Transaction) -> None:
+        """The lock lasts until the commit, so no write of this load can land after a takeover."""
+        lock = f"MATCH {_RECORD} SET s.writtenAt = datetime() RETURN collect(DISTINCT s.token)"
+        if rows(tx, lock)[0][0] != [self._token]:
+            raise _superseded()
+
+    def change_schema(self, statements: Iterable[str]) -> None:
+        for statement in statements:
+            # One transaction cannot both write the record and change the schema.
+            self._connection.transact(self.require_claim, write=True)
+            self._connection.write(statement)
+
+    def finish(self, definitions: Iterable[Definition]) -> None:
+        """Only the last of the claimed contents is in the database now."""
+
+        def mark(tx: Transaction) -> None:
+            self.require_claim(tx)
+            rows(
+                tx,
+                f"MATCH {_RECORD} SET s.state = 'finished', s.schema = $schema,"
+                " s.contents = s.contents[-1..], s.contentsSha256 = s.contentsSha256[-1..]",
+                schema=[definition.statement for definition in definitions],
+            )
+            chunks = f"MATCH {_RECORD}, (c:{cypher.SHARD_CHUNK_LABEL})"
+            rows(tx, f"{chunks} WHERE NOT c.token IN s.contents DELETE c")
+
+        self._connection.transact(mark, write=True)
+
+    @staticmethod
+    def _first(found: Sequence[Sequence[Any]]) -> Mapping[str, Any]:
+        fields: Mapping[str, Any] = found[0][0] if found else {}
+        if fields and fields["formatVersion"] not in (1, FORMAT_VERSION):
+            raise GPartError("this shard was loaded by a newer gpart. Upgrade gpart.")
+        return fields
+
+
+def _superseded() -> SupersededError:
+    return SupersededError("another load took over this shard, so this one stopped.")

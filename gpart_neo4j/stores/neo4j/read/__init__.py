@@ -1,0 +1,1 @@
+"""Pulling nodes, relationships and properties as packed lists."""

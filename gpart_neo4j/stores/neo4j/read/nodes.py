@@ -1,0 +1,186 @@
+"""Finding the selected nodes, and pulling their properties as packed lists."""
+
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+from itertools import repeat
+from operator import is_not
+from typing import Any
+
+import numpy as np
+from neo4j.exceptions import BrokenRecordError
+from neo4j.spatial import CartesianPoint, Point, WGS84Point
+from neo4j.time import Date, DateTime, Duration, Time
+from neo4j.vector import Vector
+
+from gpart_neo4j.graph import Column, Integers, Mask, columns
+from gpart_neo4j.stores.base import NodeSelection
+from gpart_neo4j.stores.neo4j.driver import cypher, temporal
+from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction, Turn
+from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
+from gpart_neo4j.stores.neo4j.driver.schema import Schema
+from gpart_neo4j.stores.neo4j.driver.user_query import UserQuery
+
+VALUES_PER_CHUNK = 250_000
+_IDS_PER_SCAN = 1_500_000
+_SAMPLE_SIZE = 64
+_OWN_TYPES = {CartesianPoint, WGS84Point, Date, DateTime, Duration, Time}
+
+
+def select(connection: Connection, schema: Schema, selection: NodeSelection) -> Integers:
+    """The ids of the selected nodes, ascending."""
+    pattern = f"(n{cypher.any_of(selection.labels)})"
+    if selection.query is None:
+        ids = _scan(connection, pattern)
+    else:
+        (returned,) = UserQuery(connection, "node_query", selection.query, ["n"]).pull()
+        ids = np.unique(returned.astype(np.int64))
+        if selection.labels:
+            ids = ids[np.isin(ids, _scan(connection, pattern), assume_unique=True)]
+    if selection.also_labels:
+        also = _scan(connection, f"(n{cypher.any_of(selection.also_labels)})")
+        ids = ids[np.isin(ids, also, assume_unique=True)]
+    # Read second, so that it includes any record that the scan has met.
+    own = _scan(connection, f"(n{cypher.any_of(schema.own_labels)})")
+    return ids[~np.isin(ids, own, assume_unique=True)]
+
+
+def _scan(connection: Connection, pattern: str) -> Integers:
+    """The ids that match, in as many passes as keep the list within the server's heap."""
+
+    def pull(tx: Transaction, chunk: Turn) -> Integers:
+        share = "WHERE id(n) % $passes = $turn" if chunk.passes > 1 else ""
+        query = f"MATCH {pattern} {share} RETURN collect(id(n))"
+        return np.array(rows(tx, query, **vars(chunk))[0][0], np.int64)
+
+    passes = connection.value(f"MATCH {pattern} RETURN count(n)") // _IDS_PER_SCAN + 1
+    found = connection.in_chunks("Finding nodes", pull, [Turn(passes, i) for i in range(passes)])
+    ids = np.sort(np.concatenate(found))
+    # A scan can meet a node twice if it changes meanwhile.
+    return ids[np.diff(ids, prepend=-1) > 0]
+
+
+def evaluate(
+    connection: Connection,
+    ids: Integers,
+    expressions: Sequence[str],
+    description: str,
+    threads: int = 1,
+) -> list[Column]:
+    """A column per expression over `n`, a row per ascending id. A deleted node has no values."""
+    if not (expressions and len(ids)):
+        return [np.empty(0, object) for _ in expressions]
+    # collect() drops nulls, which would shift later values onto the wrong nodes. No property can
+    # hold a map, so an empty one stands in.
+    lists, spelt_lists = (
+        ", ".join(f"collect(coalesce({each}, {{}})) AS column{i}" for i, each in enumerate(own))
+        for own in (expressions, map(temporal.spelt, expressions))
+    )
+    # A lone property is often absent, and then it is quicker to send only the nodes that have it.
+    having = f"AND {expressions[0]} IS NOT NULL" if len(expressions) == 1 else ""
+    names = ", ".join(f"column{i}" for i in range(len(expressions)))
+
+    def ask(tx: Transaction, wanted: Integers) -> list[Any]:
+        listed, parameters = id_list(wanted)
+        start = f"MATCH (n) WHERE id(n) IN {listed} {having} WITH collect(id(n)) AS found,"
+        end = f"RETURN CASE WHEN found <> {listed} THEN found END, {names}"
+        try:
+            return [*rows(tx, f"{start} {lists} {end}", **parameters)[0]]
+        except BrokenRecordError:  # Such as the last second of 9999, west of Greenwich.
+            found, *values = rows(tx, f"{start} {spelt_lists} {end}", **parameters)[0]
+            return [found, *([*map(_unspelt, column)] for column in values)]
+
+    def pull(tx: Transaction, chunk: Span) -> list[Column]:
+        wanted = ids[chunk.rows]
+        found, *values = ask(tx, wanted)
+        pulled = list(map(_column, values))
+        if found is None:
+            return pulled
+        aligned = np.full((len(pulled), len(wanted)), None, object)
+        for row, column in zip(aligned, pulled, strict=True):
+            row[np.searchsorted(wanted, found)] = column
+        return list(aligned)
+
+    size = len(ids)
+    if size > _SAMPLE_SIZE:
+        _, *sample = connection.transact(lambda tx: ask(tx, ids[:: len(ids) // _SAMPLE_SIZE]))
+        size = int(VALUES_PER_CHUNK / (1 + sum(np.mean([*map(bulk, row)] or 1) for row in sample)))
+    chunks = Span.covering(0, len(ids), max(1, size))
+    pieces = connection.in_chunks(description, pull, chunks, threads)
+    return [columns.concatenate([piece[i] for piece in pieces]) for i in range(len(expressions))]
+
+
+def values_of(
+    connection: Connection, ids: Integers, name: str, threads: int = 1
+) -> tuple[Column, Mask]:
+    """One property, and which nodes have it. Here NaN counts as a value."""
+    (values,) = evaluate(connection, ids, [f"n.{cypher.quote(name)}"], f"Reading {name}", threads)
+    if values.dtype != object:
+        return values, np.ones(len(ids), np.bool_)
+    return values, np.fromiter(map(is_not, values, repeat(None)), np.bool_, len(ids))
+
+
+def id_list(ids: Integers) -> tuple[str, dict[str, Any]]:
+    """Cypher for ascending ids, and its parameters. A run with no gaps need not be sent."""
+    if ids[-1] - ids[0] + 1 == len(ids):
+        return "range($lowest, $highest)", {"lowest": int(ids[0]), "highest": int(ids[-1])}
+    return "$ids", {"ids": ids.tolist()}
+
+
+def property_names(connection: Connection, ids: Integers, threads: int) -> list[str]:
+    """The properties that any of the nodes has."""
+
+    def pull(tx: Transaction, chunk: Span) -> list[str]:
+        listed, parameters = id_list(ids[chunk.rows])
+        query = f"MATCH (n) WHERE id(n) IN {listed} UNWIND keys(n) AS k RETURN DISTINCT k"
+        return [name for (name,) in rows(tx, query, **parameters)]
+
+    chunks = Span.covering(0, len(ids), VALUES_PER_CHUNK)
+    return sorted(set().union(*connection.in_chunks("Listing properties", pull, chunks, threads)))
+
+
+def as_plain(column: Column) -> Column:
+    """Neo4j's own types as the standard library's, and a point as its coordinates."""
+    if column.dtype != object or _OWN_TYPES.isdisjoint(map(type, column)):
+        return column
+    return np.fromiter(map(_plain, column), object, len(column))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Point):
+        return np.array(value, float)
+    if isinstance(value, Duration):
+        days = 30.436875 * value.months + value.days
+        try:
+            return timedelta(days, value.seconds, value.nanoseconds // 1000)
+        except OverflowError:
+            return timedelta.max if days + value.seconds / 86_400 > 0 else timedelta.min
+    return value.to_native() if isinstance(value, Date | DateTime | Time) else value
+
+
+def _unspelt(value: Any) -> Any:
+    """What `temporal.spelt` gave, in the standard library's types. They end at years 1 and 9999."""
+    if isinstance(value, list):
+        return [*map(_unspelt, value)]
+    if not (isinstance(value, dict) and value):
+        return value
+    fields = temporal.Fields.of(*next(iter(value.items())))
+    kind: Any = {"date": date, "time": time, "localtime": time}.get(fields.kind, datetime)
+    try:
+        return kind.fromisoformat(fields.local + (fields.offset or ""))
+    except ValueError:
+        return kind.max if fields.local.startswith("+") else kind.min
+
+
+def bulk(value: Any) -> float:
+    """A value's size on the server's heap, where a boxed number is 1."""
+    if isinstance(value, list | Vector):
+        return 1 + len(value) / 4
+    return 1 + len(value) / 32 if isinstance(value, str | bytes | bytearray) else 1
+
+
+def _column(values: list[Any]) -> Column:
+    if not {dict, Vector}.isdisjoint(map(type, values)):
+        values = [
+            None if type(v) is dict else v.to_native() if type(v) is Vector else v for v in values
+        ]
+    return columns.from_values(values)

@@ -1,0 +1,133 @@
+"""Pulling the properties and labels that a request asks for."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, compress
+
+import numpy as np
+
+from gpart_neo4j.errors import GPartError, UsageError
+from gpart_neo4j.graph import Bookkeeping, Column, Graph, Integers
+from gpart_neo4j.graph.entities import GENERATED_KEY
+from gpart_neo4j.stores.base import IS_KEY, Request, with_values
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.metadata.results import records
+from gpart_neo4j.stores.neo4j.metadata.results.provenance import OwnershipReader
+from gpart_neo4j.stores.neo4j.metadata.results.records import Record
+from gpart_neo4j.stores.neo4j.read import nodes
+from gpart_neo4j.stores.neo4j.read.keys import Keys
+from gpart_neo4j.stores.neo4j.read.labels import LabelSet, NodeLabels, singletons
+
+_MOST_PROPERTIES = 2_000
+_MOSTLY = 0.8
+
+
+class NodeReader:
+    """Reads the nodes `ids`, which on several ranks are this one's share."""
+
+    def __init__(self, ownership: OwnershipReader, request: Request, ids: Integers) -> None:
+        self._connection, self._schema = ownership.connection, ownership.schema
+        self._ownership, self._request, self._ids = ownership, request, ids
+
+    def read(self, keys: Keys, labels: NodeLabels | None) -> Graph:
+        """The nodes as a graph with no relationships."""
+        request, none = self._request, np.empty(0, np.int32)
+        optional = [n for n in request.optional_properties if n in self._schema.property_keys]
+        names, bookkeeping, masks = [*request.properties, *optional], {}, {}
+        if labels:
+            masks = {n: labels.having(n) for n in request.team.union(chain(*labels.in_use()))}
+        if labels and request.focus:
+            found = self._discovered()
+            bookkeeping = self._bookkeeping([*names, *found], keys, labels)
+            names += [name for name in found if self._is_data(labels, bookkeeping.get(name, ()))]
+        return Graph(
+            len(self._ids),
+            none,
+            none,
+            properties=self._properties(list(dict.fromkeys(names))),
+            labels=masks,
+            bookkeeping=bookkeeping,
+        )
+
+    def _properties(self, names: list[str]) -> dict[str, Column]:
+        if not names:
+            return {}
+        before = {record.token for record in self._finished_records(names)}
+        pulled = nodes.evaluate(
+            self._connection,
+            self._ids,
+            [f"n.{cypher.quote(name)}" for name in names],
+            "Reading properties",
+            self._request.threads,
+        )
+        if any(self._is_here(r) for r in self._finished_records(names) if r.token not in before):
+            raise GPartError("another run rewrote a property while this one read it. Run again.")
+        found = dict(zip(names, map(nodes.as_plain, pulled), strict=True))
+        return with_values(found, self._request, self._schema.property_keys)
+
+    def _finished_records(self, names: list[str]) -> list[Record]:
+        """Refuses a property that is half written."""
+        found = records.read(self._connection, names)
+        for record in found:
+            if record.state == "unfinished" and self._is_here(record):
+                raise GPartError(
+                    f"{record.property!r} is only partly written. Run {record.operation} again, "
+                    f"or remove it with: gpart results remove {record.property}"
+                )
+        return found
+
+    def _is_here(self, record: Record) -> bool:
+        is_same = record.nodes == self._request.nodes
+        return is_same or self._ownership.lists_any(record, self._ids)
+
+    def _discovered(self) -> list[str]:
+        request = self._request
+        if request.all_but is None:
+            return []
+        names = request.team.union(
+            nodes.property_names(self._connection, self._ids, request.threads)
+        )
+        if len(names) > _MOST_PROPERTIES:
+            raise UsageError(
+                f"the nodes have {len(names):,} different properties, over {_MOST_PROPERTIES:,}. "
+                "Name the `feature_properties`."
+            )
+        return [name for name in names if name not in request.all_but]
+
+    def _bookkeeping(
+        self, names: Sequence[str], keys: Keys, labels: NodeLabels
+    ) -> dict[str, list[Bookkeeping]]:
+        known = defaultdict(list, {GENERATED_KEY: [Bookkeeping((), IS_KEY)]})
+        for key_labels, name in keys.rules:
+            known[name] += [Bookkeeping(own, IS_KEY) for own in singletons(key_labels)]
+        found = records.read(self._connection, names)
+        written = [
+            (name, own)
+            for name in {record.property for record in found}
+            for own in self._written_to([r for r in found if r.property == name], labels)
+        ]
+        for name, own in sorted(
+            {(n, (*s,)) for n, s in chain(*self._request.team.gather(written))}
+        ):
+            known[name].append(Bookkeeping(own, "gpart wrote it"))
+        return {name: known[name] for name in names if name in known}
+
+    def _written_to(self, found: Sequence[Record], labels: NodeLabels) -> list[LabelSet]:
+        """The labels on which one property is a result: those recorded, and what they became."""
+        if any(record.is_version_1() for record in found):
+            return [own for record in found for own in record.label_sets]
+        values = self._ownership.read(found[0].property, self._ids).among(self._ids)
+        is_live = values.live(lambda record: True)
+        recorded = [own for r in compress(values.records, is_live) for own in r.label_sets]
+        alike, held = (
+            np.bincount(labels.code[rows], minlength=len(labels.sets))
+            for rows in (values.is_lookalike, values.has_value)
+        )
+        # gpart no longer changes the values of a renamed label, but must not learn from them.
+        renamed = [*compress(labels.sets, alike > _MOSTLY * held)]
+        return recorded + renamed + labels[is_live[values.lister]].in_use()
+
+    def _is_data(self, labels: NodeLabels, uses: Sequence[Bookkeeping]) -> bool:
+        """Whether a property with these `uses` could be anything else on some node."""
+        free = (not any({*use.labels} <= {*own} for use in uses) for own in labels.in_use())
+        return not uses or self._request.team.any(any(free))

@@ -1,0 +1,198 @@
+"""Pulling the relationships among a set of nodes as packed lists."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Column, Graph, Indices, Integers, columns
+from gpart_neo4j.stores.base import (
+    NO_TYPE,
+    NodeSelection,
+    Request,
+    relationship_weights,
+    selected_types,
+)
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction, Turn
+from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
+from gpart_neo4j.stores.neo4j.driver.schema import Schema
+from gpart_neo4j.stores.neo4j.driver.user_query import UserQuery
+from gpart_neo4j.stores.neo4j.read import nodes
+
+# Two offsets below this, packed into one integer, fit in 63 bits.
+_WIDEST_ID_RANGE = 3_000_000_000
+# Going through every relationship id is the quicker route once this share of them is wanted.
+_RANGE_SHARE = 0.3
+
+
+def pull(
+    connection: Connection, schema: Schema, request: Request, ids: Integers, sources: Integers
+) -> Graph:
+    """The relationships from `sources` to `ids`, whose positions become the node numbers."""
+    numbering = Numbering(ids)
+    if request.relationship_query is not None:
+        query = UserQuery(
+            connection, "relationship_query", request.relationship_query, ["source", "target"]
+        )
+        source, target, *optional = query.pull(optional="weight")
+        found = numbering.keep_inside(source.astype(np.int64), target.astype(np.int64), optional)
+        weight = None
+        if optional:
+            weight = columns.as_weights(found.extras[0], "weight", "relationship_query")
+        return Graph(len(ids), found.source, found.target, weight)
+
+    request = replace(request, relationship_types=selected_types(request, schema.types))
+    named = tuple(name for name in request.relationship_types or schema.types if name != NO_TYPE)
+    type_names = named if request.with_types else ()
+    extras = {}
+    if type_names:
+        extras["type"] = "coalesce($codes[type(r)], -1)"
+    if request.weight_property:
+        extras["weight"] = f"coalesce(r.{cypher.quote(request.weight_property)}, $missing)"
+    constants = {"codes": {name: i for i, name in enumerate(type_names)}, "missing": np.nan}
+    chunks = _chunks(connection, schema, request, ids, sources, len(extras))
+    found = _pull_stored(connection, request, numbering, chunks, [*extras.values()], constants)
+    extra = dict(zip(extras, found.extras, strict=True))
+    return Graph(
+        len(ids),
+        found.source,
+        found.target,
+        weight=relationship_weights(extra.get("weight"), request, schema.property_keys),
+        type_names=type_names,
+        type_code=extra["type"].astype(np.int32) if type_names else None,
+    )
+
+
+class _Found(NamedTuple):
+    source: Indices
+    target: Indices
+    extras: list[Column]
+
+
+class Numbering:
+    """From the server's ids to node numbers."""
+
+    def __init__(self, ids: Integers) -> None:
+        self.ids = ids
+        self.first = int(ids[0])
+        self.width = int(ids[-1]) - self.first + 1
+        if self.width > _WIDEST_ID_RANGE:
+            raise UsageError(f"the selected nodes' ids spread over more than {_WIDEST_ID_RANGE:,}.")
+        self._table = None
+        if self.width < 16 * len(ids):
+            self._table = np.full(self.width + 2, -1, np.int32)
+            self._table[ids - self.first + 1] = np.arange(len(ids))
+
+    def number(self, ids: Integers) -> Indices:
+        if self._table is not None:
+            return self._table.take(ids - (self.first - 1), mode="clip")
+        place = np.searchsorted(self.ids, ids)
+        return np.where(self.ids.take(place, mode="clip") == ids, place, -1).astype(np.int32)
+
+    def keep_inside(self, source_id: Integers, target_id: Integers, extras: list[Column]) -> _Found:
+        source, target = self.number(source_id), self.number(target_id)
+        inside = (source >= 0) & (target >= 0)
+        return _Found(source[inside], target[inside], [extra[inside] for extra in extras])
+
+
+@dataclass(frozen=True)
+class Sources(Turn):
+    """The relationships from `ids` to the nodes whose turn it is."""
+
+    ids: Integers
+
+
+def _pull_stored(
+    connection: Connection,
+    request: Request,
+    numbering: Numbering,
+    chunks: list[Any],
+    extras: list[str],
+    constants: dict[str, Any],
+) -> _Found:
+    types = cypher.any_of(request.relationship_types)
+    first, width = numbering.first, numbering.width
+    # Checking labels on the server takes twice as long as dropping strangers here.
+    packed = "(id(a) - $first) * $width + id(b) - $first"
+    within = "AND 0 <= id(a) - $first < $width AND 0 <= id(b) - $first < $width"
+    if request.nodes == NodeSelection() and numbering.ids[-1] < _WIDEST_ID_RANGE // 4:
+        # There are no strangers but new nodes, whose ids fit too. This saves a third of the time.
+        first, width, packed, within = 0, _WIDEST_ID_RANGE, "id(a) * $width + id(b)", ""
+    rest = f"{within} RETURN " + ", ".join(f"collect({value})" for value in [packed, *extras])
+    constants |= {"first": first, "width": width}
+
+    def read(tx: Transaction, chunk: Span | Sources) -> _Found:
+        if isinstance(chunk, Span):
+            # `IN range(...)` is planned as a seek. `>=` and `<=` would scan everything each time.
+            query = f"MATCH (a)-[r{types}]->(b) WHERE id(r) IN range($low, $high) {rest}"
+            found = rows(tx, query, low=chunk.start, high=chunk.stop - 1, **constants)
+        else:
+            query = (
+                f"UNWIND $ids AS i MATCH (a)-[r{types}]->(b)"
+                f" WHERE id(a) = i AND id(b) % $passes = $turn {rest}"
+            )
+            share = {"ids": chunk.ids.tolist(), "passes": chunk.passes, "turn": chunk.turn}
+            found = rows(tx, query, **share, **constants)
+        pairs, *others = found[0]
+        source, target = np.divmod(np.fromiter(pairs, np.int64, len(pairs)), width)
+        return numbering.keep_inside(
+            source + first,
+            target + first,
+            [columns.from_values(values) for values in others],
+        )
+
+    pieces = connection.in_chunks("Reading relationships", read, chunks, request.threads)
+    return _Found(
+        np.concatenate([piece.source for piece in pieces]),
+        np.concatenate([piece.target for piece in pieces]),
+        [columns.concatenate([piece.extras[i] for piece in pieces]) for i in range(len(extras))],
+    )
+
+
+def _chunks(
+    connection: Connection,
+    schema: Schema,
+    request: Request,
+    ids: Integers,
+    sources: Integers,
+    extras: int,
+) -> list[Span] | list[Sources]:
+    types, size = cypher.any_of(request.relationship_types), nodes.VALUES_PER_CHUNK // (1 + extras)
+    ranges = _id_ranges(connection, schema, types, ids, size) if len(sources) == len(ids) else []
+    return ranges or by_source(connection, types, sources, size, request.threads)
+
+
+def _id_ranges(
+    connection: Connection, schema: Schema, types: str, ids: Integers, size: int
+) -> list[Span]:
+    """Chunks of relationship ids, or none where too few of those ids would be of use."""
+    sample = ids[:: len(ids) // 1000 + 1]
+    degrees = connection.value(
+        f"UNWIND $ids AS i MATCH (n) WHERE id(n) = i RETURN sum(COUNT {{ (n)-[{types}]->() }})",
+        ids=sample.tolist(),
+    )
+    wanted = degrees * len(ids) / len(sample)
+    if wanted <= _RANGE_SHARE * schema.relationship_count:
+        return []
+    ((low, high),) = connection.read(f"MATCH ()-[r{types}]->() RETURN min(id(r)), max(id(r))")
+    # Ids have gaps, and in some store formats vast ones.
+    if low is None or wanted <= _RANGE_SHARE * (high - low):
+        return []
+    return Span.covering(low, high + 1, size)
+
+
+def by_source(
+    connection: Connection, types: str, ids: Integers, size: int, threads: int
+) -> list[Sources]:
+    """Chunks of source nodes with about `size` relationships each. A hub takes several passes."""
+    counting = [f"COUNT {{ (n)-[{types}]->() }}"]
+    (degree,) = nodes.evaluate(connection, ids, counting, "Counting relationships", threads)
+    cost = np.where(columns.present(degree), degree, 0).astype(np.int64) + 1
+    cuts = np.flatnonzero(np.diff(np.cumsum(cost) // size)) + 1
+    chunks = []
+    for group, costs in zip(np.split(ids, cuts), np.split(cost, cuts), strict=True):
+        passes = max(1, int(costs.sum()) // size)
+        chunks += [Sources(passes, turn, group) for turn in range(passes)]
+    return chunks

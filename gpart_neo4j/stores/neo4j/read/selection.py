@@ -1,0 +1,115 @@
+"""Which nodes a run is about: its names are checked, its nodes found and shared out."""
+
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from gpart_neo4j.distributed.communicator import WHOLE, Share
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Integers, Mask, columns
+from gpart_neo4j.stores.base import (
+    Destination,
+    NodeSelection,
+    OutdatedResultError,
+    Request,
+    selected_types,
+)
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.schema import Schema
+from gpart_neo4j.stores.neo4j.read import nodes, sizing
+from gpart_neo4j.stores.neo4j.read.keys import Keys
+
+
+@dataclass(frozen=True)
+class Selection:
+    schema: Schema
+    keys: Keys
+    ids: Integers
+    """The nodes of all ranks."""
+    is_context: Mask
+    """Which of them only `Request.context` selects."""
+    share: Share
+
+    @classmethod
+    def of(
+        cls, connection: Connection, request: Request, destination: Destination | None
+    ) -> "Selection":
+        """What ranks must agree on, only the first one reads."""
+        team, schema = request.team, Schema.read(connection)
+        schema = replace(
+            schema,
+            types=tuple(team.union(schema.types)),
+            property_keys=tuple(team.union(schema.property_keys)),
+        )
+        # A node must go by one key, whichever of the nodes around it get an answer.
+        labels = [selection.labels for selection in (request.nodes, *request.context)]
+        keys = Keys.of(schema, tuple(sorted({*chain(*labels)})) * all(labels), request.key_property)
+        _require_names(schema, request)
+        if destination:
+            _require_unread(request, keys, destination)
+        named = team.first(lambda: nodes.select(connection, schema, request.nodes))
+        targets = team.first(lambda: _targets(connection, request, schema, named))
+        if not len(targets):
+            raise OutdatedResultError(_why_none(connection, request, len(named)))
+        ids, is_context = named, np.zeros(len(named), np.bool_)
+        if request.context:
+            ids = team.first(lambda: _with_context(connection, schema, request, named, targets))
+            is_context = ~np.isin(ids, named, assume_unique=True)
+        sizing.require_budget(connection, schema, request, ids)
+        if not (name := request.shared_by):
+            return cls(schema, keys, ids, is_context, WHOLE)
+        value = [f"n.{cypher.quote(name)}"]
+        (part,) = team.first(lambda: nodes.evaluate(connection, ids, value, "Reading parts"))
+        return cls(schema, keys, ids, is_context, Share.deal(team, columns.as_parts(part, name)))
+
+
+def _targets(connection: Connection, request: Request, schema: Schema, named: Integers) -> Integers:
+    """Those of the `named` nodes that get an answer, as far as the request's labels tell."""
+    if not (request.focus and request.focus.labels):
+        return named
+    labelled = nodes.select(connection, schema, NodeSelection(request.focus.labels))
+    return np.intersect1d(named, labelled, assume_unique=True)
+
+
+def _why_none(connection: Connection, request: Request, selected: int) -> str:
+    if selected and request.focus:
+        return f"no selected node has the label {' or '.join(map(repr, request.focus.labels))}."
+    if request.nodes.query:
+        return "`node_query` selects no nodes."
+    if request.nodes.labels:
+        return f"no node has the label {' or '.join(map(repr, request.nodes.labels))}."
+    return f"the database {connection.database!r} has no nodes to select."
+
+
+def _with_context(
+    connection: Connection, schema: Schema, request: Request, named: Integers, targets: Integers
+) -> Integers:
+    for selection in request.context:
+        is_named = selection == request.nodes
+        around = named if is_named else nodes.select(connection, schema, selection)
+        if np.isin(targets, around, assume_unique=True).all():
+            # Others that the caller names would be neighbours of a kind that the model never met.
+            return around
+    return np.union1d(around, named)
+
+
+def _require_names(schema: Schema, request: Request) -> None:
+    schema.require_labels(request.typed_in(request.labels))
+    selected_types(request, schema.types)
+    schema.require_properties([*request.properties, *request.excluded])
+    schema.require_properties(filter(None, [request.key_property]))
+    schema.require_properties(filter(None, [request.weight_property]), holder="relationship")
+
+
+def _require_unread(request: Request, keys: Keys, destination: Destination) -> None:
+    queries = [*filter(None, [request.nodes.query, request.relationship_query])]
+    queries += [text for text, _ in request.workload]
+    read = {*request.properties, *request.optional_properties, *keys.names}
+    for name in destination.properties.values():
+        if name in read or any(cypher.mentions_property(query, name) for query in queries):
+            raise UsageError(
+                f"this run reads {name!r}, so it cannot also write it. Write to another "
+                "property, or leave it out of the query and let `sync` answer the new nodes."
+            )

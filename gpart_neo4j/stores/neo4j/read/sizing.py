@@ -1,0 +1,97 @@
+"""How large a selection is, from the server's counts and a sample of nodes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpart_neo4j.graph import Integers
+from gpart_neo4j.stores.base import CLASS_SAMPLE, Request, Size, selected_types, width_of
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.schema import Schema
+from gpart_neo4j.stores.neo4j.driver.temporal import is_temporal
+
+_SAMPLE = 50
+_SOURCES, _TARGETS_EACH = 2_000, 50
+
+
+def measure(connection: Connection, request: Request) -> Size:
+    """One label and one type at a time, which the count store answers without a scan."""
+    schema = Schema.read(connection)
+    schema.require_labels(request.typed_in(request.nodes.labels))
+    labels = [cypher.any_of([name]) for name in request.nodes.labels] or [""]
+    types = [cypher.any_of([name]) for name in selected_types(request, schema.types)] or [""]
+
+    def count(pattern: str) -> int:
+        return int(connection.value(f"MATCH {pattern} RETURN count(*)"))
+
+    own = sum(count(f"({cypher.any_of([name])})") for name in schema.own_labels)
+    nodes = min(sum(count(f"({label})") for label in labels), count("()") - own)
+    leaving = sum(count(f"({label})-[{kind}]->()") for label in labels for kind in types)
+    arriving = sum(count(f"()-[{kind}]->({label})") for label in labels for kind in types)
+    sample = connection.value(
+        f"MATCH (n{cypher.any_of(request.nodes.labels)})"
+        f" WHERE NOT n{cypher.any_of(schema.own_labels)}"
+        f" WITH n LIMIT {_SAMPLE} RETURN collect(id(n))"
+    )
+    relationships = min(leaving, arriving, schema.relationship_count)
+    return Size(
+        nodes, relationships, _width(connection, request, sample), _classes(connection, request)
+    )
+
+
+def _classes(connection: Connection, request: Request) -> int:
+    if not (request.focus and request.focus.target):
+        return 0
+    labels, target = (
+        request.focus.labels or request.nodes.labels,
+        cypher.quote(request.focus.target),
+    )
+    query = (
+        f"MATCH (n{cypher.any_of(labels)}) WHERE n.{target} IS NOT NULL WITH n LIMIT {CLASS_SAMPLE}"
+        f" UNWIND n.{target} AS class RETURN count(DISTINCT class)"
+    )
+    return int(connection.value(query))
+
+
+def require_budget(connection: Connection, schema: Schema, request: Request, ids: Integers) -> None:
+    """Refuse the selected nodes `ids` if they are too much, before anything else is read."""
+    if request.budget is None:
+        return
+    width = _width(connection, request, ids[:: len(ids) // _SAMPLE + 1].tolist())
+    # Nothing is known of a query's relationships until it has run.
+    size = Size(len(ids), 0 if request.relationship_query else schema.relationship_count, width)
+    if request.budget(size):
+        types = cypher.any_of(selected_types(request, schema.types))
+        inside = min(size.relationships, _relationships_among(connection, types, ids))
+        if refusal := request.budget(replace(size, relationships=inside)):
+            raise refusal
+
+
+def _width(connection: Connection, request: Request, ids: list[int]) -> float:
+    named = [*request.properties, *request.optional_properties]
+    if not named and request.all_but is None:
+        return 0
+    sample = connection.value(
+        "MATCH (n) WHERE id(n) IN $ids RETURN collect("
+        "[k IN coalesce($names, keys(n)) |"
+        f" [k, CASE WHEN NOT ({is_temporal('n[k]')}) THEN n[k] END]])",
+        ids=ids,
+        names=named if request.all_but is None else None,
+    )
+    return width_of([*map(dict, sample)], request)
+
+
+def _relationships_among(connection: Connection, types: str, ids: Integers) -> int:
+    sample = ids[:: len(ids) // _SOURCES + 1]
+    found = connection.read(
+        f"UNWIND $ids AS i MATCH (n) WHERE id(n) = i RETURN COUNT {{ (n)-[{types}]->() }},"
+        f" COLLECT {{ MATCH (n)-[{types}]->(b) RETURN id(b) LIMIT {_TARGETS_EACH} }}",
+        ids=sample.tolist(),
+    )
+    inside = sum(
+        degree * np.mean(ids.take(np.searchsorted(ids, targets), mode="clip") == targets)
+        for degree, targets in found
+        if targets
+    )
+    return round(inside * len(ids) / len(sample))

@@ -1,0 +1,59 @@
+"""Which of the selected nodes get an answer."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gpart_neo4j.distributed.communicator import Share
+from gpart_neo4j.errors import unknown_name
+from gpart_neo4j.graph import Column, Mask, columns
+from gpart_neo4j.stores.base import Focus
+
+
+def choose_focus(
+    focus: Focus | None, labels: Mapping[str, Mask], properties: Mapping[str, Column], share: Share
+) -> tuple[tuple[str, ...], Mask | None]:
+    """The labels in focus and their nodes. No mask means all nodes."""
+    if focus is None:
+        return (), None
+    chosen = focus.labels
+    if not chosen and focus.target in properties:
+        carries = share.pooled(columns.present(properties[focus.target]))
+        chosen = _carrying(carries, {name: share.pooled(has) for name, has in labels.items()})
+    if not chosen:
+        return (), None
+    if labels.keys().isdisjoint(chosen):
+        raise unknown_name("no selected node has the label", chosen[0], labels)
+    mask = np.logical_or.reduce([labels[name] for name in chosen if name in labels])
+    return tuple(sorted(chosen)), mask if share.team.any(not mask.all()) else None
+
+
+def _carrying(carries: Mask, labels: Mapping[str, Mask]) -> tuple[str, ...]:
+    """The narrowest labels that cover the carriers, or none if a carrier has no label.
+
+    With `:Entity:Product` and `:Entity:Customer` nodes, a target on products means `Product`. But a
+    label that only the carriers have, such as `:Reviewed`, gives way to one with more to predict.
+    """
+    foreign = np.zeros_like(carries)
+    for has in labels.values():
+        if not (has & carries).any():
+            foreign |= has
+
+    def preference(name: str) -> tuple[int, bool, bool, int]:
+        has = labels[name]
+        others = has & ~carries
+        return (
+            int((has & left).sum()),
+            not (has & foreign).any(),
+            bool(others.any()),
+            -int(has.sum()),
+        )
+
+    left, chosen = carries.copy(), []
+    while left.any():
+        name = max(labels, key=preference, default=None)
+        if name is None or not (labels[name] & left).any():
+            return ()
+        chosen.append(name)
+        left &= ~labels[name]
+    return tuple(chosen)

@@ -1,1 +1,0 @@
-"""Written results: which nodes got which values, and writing and removing only those."""

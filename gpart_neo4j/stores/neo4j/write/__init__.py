@@ -1,0 +1,1 @@
+"""Changing users' data. Every change goes through `batch_writer`."""

@@ -1,0 +1,100 @@
+"""The one way in which gpart changes users' nodes: in batches that each prove they hit their mark.
+
+A batch finds its nodes by id. Before it commits, it checks that the ids have kept their meaning,
+and that no newer run has taken over. Where ids cannot be trusted, it matches each node's key too.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from neo4j import Record
+from neo4j.exceptions import DriverError
+
+from gpart_neo4j.errors import DatabaseError, UnreachableError
+from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction
+from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
+from gpart_neo4j.stores.neo4j.driver.guard import Guard
+from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
+
+ROWS_PER_BATCH = 20_000
+
+
+class _GuardLostError(DriverError):
+    """Has the driver roll a batch back and run it again, which then checks keys."""
+
+    def is_retryable(self) -> bool:
+        return True
+
+
+class BatchWriter:
+    """`guard` must have been open since before the ids were read.
+
+    `require_claim` runs last in each transaction, and raises if the run may no longer write.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        guard: Guard,
+        clustered: bool,
+        require_claim: Callable[[Transaction], None],
+    ) -> None:
+        self._connection, self._guard = connection, guard
+        self._clustered, self._require_claim = clustered, require_claim
+
+    def require_safe(self, nodes: KeyedNodes) -> None:
+        """Refuse nodes that a write could mistake for others. Call it early, to fail early."""
+        if nodes.all_have_keys:
+            return
+        if self._clustered:
+            raise DatabaseError(_without_keys("on a cluster, node ids can change hands"))
+        if not self._guard.holds():
+            lost = "the server ended the transaction that kept node ids stable"
+            raise UnreachableError(_without_keys(lost))
+
+    def write(
+        self,
+        description: str,
+        clause: str,
+        count: int,
+        nodes: Mapping[str, KeyedNodes],
+        parameters: Callable[[slice], Mapping[str, Any]] = lambda batch: {},
+        *,
+        returns: str = "count(*)",
+        threads: int = 1,
+        batch_size: int | None = None,
+    ) -> list[Record]:
+        """Run `clause` for each of `count` rows, and return each batch's aggregates.
+
+        In `clause`, `i` is the row's position in its batch, and each name in `nodes` is that row's
+        node. A row with a node that is gone is skipped. `parameters` gives a batch's own lists.
+        """
+
+        def write_batch(tx: Transaction, batch: Span) -> Record:
+            trusts_ids = not (self._clustered or self._guard.is_lost)
+            query, values = "UNWIND range(0, $rowCount - 1) AS i", dict(parameters(batch.rows))
+            for name, keyed in nodes.items():
+                query += f" MATCH ({name}) WHERE id({name}) = ${name}Ids[i]"
+                values[f"{name}Ids"] = keyed.ids[batch.rows].tolist()
+                if not trusts_ids:
+                    self.require_safe(keyed)
+                    for number, check in enumerate(keyed.keys.expressions(name)):
+                        query += f" AND {check} = ${name}Key{number}[i]"
+                        values[f"{name}Key{number}"] = keyed.values[number][batch.rows].tolist()
+            query += f" {clause} RETURN {returns}"
+            (found,) = rows(tx, query, rowCount=batch.stop - batch.start, **values)
+            # Asked after the match and before the commit, this proves that the match was right.
+            if nodes and trusts_ids and not self._guard.holds():
+                raise _GuardLostError
+            self._require_claim(tx)
+            return found
+
+        batches = Span.covering(0, count, batch_size or ROWS_PER_BATCH)
+        return self._connection.in_chunks(description, write_batch, batches, threads, write=True)
+
+
+def _without_keys(reason: str) -> str:
+    return (
+        f"{reason}, and not every node has a unique key to check instead. "
+        "Add a uniqueness constraint, or name a `key_property`."
+    )

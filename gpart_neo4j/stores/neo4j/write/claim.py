@@ -1,0 +1,155 @@
+"""A run's claim on its result, which makes the newer of two runs win.
+
+A run creates its own records, and only then looks for others on the same property and nodes. So of
+two runs at least one sees the other, and the older gives way, with no constraint or lock to depend
+on. The records that a run replaces stay until it has finished, as they own what it has not reached.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gpart_neo4j.graph import Integers
+from gpart_neo4j.stores.base import Destination, NodeSelection, Notes, result_model_name
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
+from gpart_neo4j.stores.neo4j.driver.connection import rows
+from gpart_neo4j.stores.neo4j.metadata.models import ModelNodes
+from gpart_neo4j.stores.neo4j.metadata.results import records
+from gpart_neo4j.stores.neo4j.metadata.results.provenance import OwnershipReader
+from gpart_neo4j.stores.neo4j.metadata.results.records import Record
+from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues
+
+_CLOCK_MILLIS = 60_000
+
+
+class Claim:
+    """`started` is when the run began, by the server's clock."""
+
+    def __init__(
+        self,
+        reader: OwnershipReader,
+        destination: Destination,
+        selection: NodeSelection,
+        token: str,
+        started: int,
+    ) -> None:
+        self._reader, self._connection = reader, reader.connection
+        self._destination, self._selection = destination, selection
+        self.token, self._started = token, started
+        self._replaced: Sequence[Record] = ()
+
+    def updated(self, found: Sequence[Record]) -> Record | None:
+        """For `sync`, the latest record of the result that it brings up to date."""
+        if not (origin := self._destination.updates):
+            return None
+        own = [r for r in found if r.origin == origin and r.token != self.token]
+        if all(record.state == "superseded" for record in own):
+            raise records.superseded()
+        return max(own, key=lambda record: record.started)
+
+    def stake(self, written: Mapping[str, WrittenValues], notes: Notes) -> list[Record]:
+        """Record an unfinished write, and stop older runs on the same nodes.
+
+        Returns the other records of the same properties, as they are once those have stopped.
+        """
+        destination, selection = self._destination, self._selection
+        updated = self.updated(self._others()) if destination.updates else None
+        shared = {
+            "operation": destination.operation,
+            "state": "unfinished",
+            "superseded": False,
+            "writer": self.token,
+            "origin": updated.origin if updated else self.token,
+            "createdAt": updated.created if updated else self._started,
+            "startedAt": self._started,
+            "isUpdate": bool(updated),
+            "nodeLabels": list(selection.labels),
+            "nodeQuery": selection.query,
+            "targetNodeLabels": list(selection.also_labels),
+            "configuration": json.dumps(
+                {**(updated.configuration if updated else {}), **notes.configuration}
+            ),
+            "facts": json.dumps(notes.facts),
+        }
+        now = self.describe(written, shared)
+        others = self._others()
+        ids = {destination.properties[c]: w.nodes.ids[w.is_selected] for c, w in written.items()}
+        running = [r for r in others if r.state == "unfinished" or r.started >= self._started]
+        rivals = [record for record in running if self._overlaps(record, ids[record.property])]
+        # A start in the future comes from a clock that has since been put back.
+        starts = [(r.started, r.token) for r in rivals if r.started < now + _CLOCK_MILLIS]
+        if any(start > (self._started, self.token) for start in starts):
+            own = [r for r in records.read(self._connection) if r.token == self.token]
+            self._connection.transact(lambda tx: records.delete(tx, own), write=True)
+            raise records.superseded()
+        if notes.model and not updated:
+            ModelNodes(self._connection).save(result_model_name(self.token), notes.model, True)
+        if not rivals:
+            return others
+        self._connection.transact(lambda tx: records.update(tx, rivals, writer=None), write=True)
+        return self._others()
+
+    def describe(
+        self, written: Mapping[str, WrittenValues], shared: Mapping[str, Any] | None = None
+    ) -> int:
+        """Store which values the run will leave, and return the time."""
+        names = self._destination.properties
+        fields = {
+            column: {**(shared or {}), **own.save(self._connection, names[column])}
+            | {"nodeCount": int(own.is_selected.sum())}
+            for column, own in written.items()
+        }
+        ((now,),) = self._connection.write(
+            "UNWIND keys($names) AS column"
+            f" {'MERGE' if shared else 'MATCH'} (r:{cypher.RESULT_LABEL}"
+            " {token: $token, column: column, property: $names[column]})"
+            " WITH r, r.valuesToken AS former, $fields[column] AS fields"
+            " SET r += fields, r.writtenAt = timestamp() WITH r, former"
+            f" OPTIONAL MATCH (c:{cypher.RESULT_CHUNK_LABEL} {{token: former}})"
+            " WHERE former <> r.valuesToken DETACH DELETE c RETURN max(r.writtenAt)",
+            names=dict(names),
+            fields=fields,
+            token=self.token,
+        )
+        if now is None:
+            raise records.superseded()
+        return int(now)
+
+    def replace(self, replaced: Sequence[Record]) -> None:
+        """Mark records as out of date, and the probabilities that went with them."""
+        self._replaced = replaced
+
+        def mark(tx: Transaction) -> None:
+            self.require(tx)
+            records.update(tx, replaced, superseded=True, writer=None)
+            rows(
+                tx,
+                f"{records.MATCH} WHERE r.token IN $tokens SET r.superseded = true",
+                tokens=[record.token for record in replaced if record.is_answer()],
+            )
+
+        if replaced:
+            self._connection.transact(mark, write=True)
+
+    def require(self, tx: Transaction) -> None:
+        """Fail the transaction if a newer run has taken over."""
+        records.require_writer(tx, self.token, len(self._destination.properties))
+
+    def finish(self) -> None:
+        def mark(tx: Transaction) -> None:
+            self.require(tx)
+            own = f"{records.MATCH} WHERE r.token = $token"
+            rows(tx, f"{own} SET r.state = 'finished'", token=self.token)
+            if self._replaced:
+                records.delete(tx, self._replaced)
+                records.clear_orphans(tx)
+
+        self._connection.transact(mark, write=True)
+
+    def _others(self) -> list[Record]:
+        found = records.read(self._connection, self._destination.properties.values())
+        return [record for record in found if record.token != self.token]
+
+    def _overlaps(self, record: Record, ids: Integers) -> bool:
+        return record.nodes == self._selection or self._reader.lists_any(record, ids)

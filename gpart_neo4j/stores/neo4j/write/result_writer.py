@@ -1,0 +1,251 @@
+"""Writing a run's answer to its nodes, around the values that are not gpart's to replace."""
+
+import hashlib
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpart_neo4j.distributed.communicator import Share
+from gpart_neo4j.errors import GPartError
+from gpart_neo4j.graph import Column, Held, Integers, Mask, columns
+from gpart_neo4j.stores.base import Destination, NodeSelection, Notes, Written
+from gpart_neo4j.stores.neo4j.driver import cypher, privileges
+from gpart_neo4j.stores.neo4j.driver.guard import Guard
+from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
+from gpart_neo4j.stores.neo4j.metadata.results import version1
+from gpart_neo4j.stores.neo4j.metadata.results.provenance import (
+    Ownership,
+    OwnershipReader,
+    versions,
+)
+from gpart_neo4j.stores.neo4j.metadata.results.records import Record
+from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues
+from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
+from gpart_neo4j.stores.neo4j.write import rights
+from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
+from gpart_neo4j.stores.neo4j.write.claim import Claim
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The nodes that get an answer."""
+
+    selection: NodeSelection
+    ids: Integers
+    """Those of all ranks, ascending."""
+    share: Share
+    """Which of those this rank writes to."""
+    own: KeyedNodes
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """For one column of the answer."""
+
+    is_wanted: Mask
+    written: WrittenValues
+    replaced: Sequence[Record]
+
+
+class ResultWriter:
+    """Every rank writes its own nodes. The first one alone judges values and keeps the records."""
+
+    def __init__(
+        self,
+        reader: OwnershipReader,
+        guard: Guard,
+        started: int,
+        destination: Destination,
+        targets: Targets,
+    ) -> None:
+        self._reader, self._destination, self._targets = reader, destination, targets
+        self._team = targets.share.team
+        token = self._team.first(lambda: uuid.uuid4().hex)
+        self._claim = Claim(reader, destination, targets.selection, token, started)
+        self._batches = BatchWriter(
+            reader.connection, guard, reader.schema.clustered, self._claim.require
+        )
+        self._found: dict[str, Ownership] = {}
+        self._held: dict[str, Held] = {}
+
+    def inspect(self) -> dict[str, Held]:
+        """What this rank's nodes hold now. Refuses a write that could not be made."""
+        self._batches.require_safe(self._targets.own)
+        found = self._team.first(self._inspect)
+        own = self._targets.share.own
+        return {column: Held(*map(own, held)) for column, held in found.items()}
+
+    def write(self, answer: Mapping[str, Column], notes: Notes) -> Written:
+        """`answer` has a value for each of this rank's nodes."""
+        share, team = self._targets.share, self._team
+        answer = {column: answer[column] for column in self._destination.properties}
+        whole = {column: share.pooled(values) for column, values in answer.items()}
+        self._batches.require_safe(self._targets.own)
+        is_claimed, edited, planned = team.first(lambda: self._prepare(whole, notes))
+        if not is_claimed:
+            return Written(edited_nodes=edited)
+        own = {column: [*map(share.own, arrays)] for column, arrays in planned.items()}
+        # No rank gets past this before all have written.
+        tried, reached, overtaken, written = team.sum(self._send(answer, own)).tolist()
+        if tried == len(self._targets.ids) and not reached:
+            raise GPartError("none of the nodes that were read is still there. Run again.")
+        team.first(self._claim.finish)
+        return Written(written, tried - reached, edited + overtaken)
+
+    def _inspect(self) -> dict[str, Held]:
+        reader, destination, targets = self._reader, self._destination, self._targets
+        if destination.writes != "nothing":
+            names = list(destination.properties.values())
+            privileges.require_write(
+                reader.connection, cypher.RESULT_LABEL, int(targets.ids[0]), names
+            )
+            for name in names:
+                version1.migrate(reader.connection, reader.schema, name)
+        self._read(refuse=True)
+        return self._held
+
+    def _read(self, refuse: bool = False) -> None:
+        destination, targets = self._destination, self._targets
+        self._found = {
+            column: self._reader.read(name, targets.ids, ignored=self._claim.token)
+            for column, name in destination.properties.items()
+        }
+        found = {column: own.among(targets.ids) for column, own in self._found.items()}
+        labels = self._reader.identify(targets.ids, targets.own.keys).labels
+        if updated := self._claim.updated(self._records()):
+            self._held = rights.for_update(destination, updated, found, labels)
+            return
+        if refuse:
+            rights.require_only_edits(destination, targets.selection, found, labels)
+        self._held = rights.for_new_result(destination, found)
+
+    def _records(self) -> list[Record]:
+        return [record for own in self._found.values() for record in own.records]
+
+    def _prepare(
+        self, answer: Mapping[str, Column], notes: Notes
+    ) -> tuple[bool, int, dict[str, tuple[Mask, Column]]]:
+        """Claim the result, unless there is nothing to do.
+
+        Returns whether it did, the edited nodes, and for each column where to write it and what
+        those nodes are expected to hold.
+        """
+        plans = self._plans(answer)
+        is_claimed = self._destination.writes != "nothing" and not self._is_current(plans, notes)
+        if is_claimed:
+            others = self._claim.stake({c: plan.written for c, plan in plans.items()}, notes)
+            is_moving = any(record.state == "unfinished" for record in others)
+            if is_moving or versions(others) != versions(self._records()):
+                # Another run has written since the values were read.
+                self._read()
+                plans = self._plans(answer)
+                self._claim.describe({column: plan.written for column, plan in plans.items()})
+            self._claim.replace([record for plan in plans.values() for record in plan.replaced])
+        edited = np.logical_or.reduce([held.is_edited for held in self._held.values()])
+        planned = {c: (plan.is_wanted, self._held[c].values) for c, plan in plans.items()}
+        return is_claimed, int(edited.sum()), planned
+
+    def _plans(self, answer: Mapping[str, Column]) -> dict[str, _Plan]:
+        return {column: self._plan(column, values) for column, values in answer.items()}
+
+    def _plan(self, column: str, answer: Column) -> _Plan:
+        found, held, ids = self._found[column], self._held[column], self._targets.ids
+        is_wanted = ~(held.is_edited | held.is_skipped)
+        if self._destination.writes != "all":
+            same = is_wanted & held.is_own
+            is_wanted[same] = columns.differ(held.values[same], answer[same])
+
+        rows = np.searchsorted(found.ids, ids[~held.is_skipped])
+        is_selected, is_own = np.zeros(len(found.ids), np.bool_), found.owner >= 0
+        is_selected[rows], is_own[rows] = True, ~held.is_edited[~held.is_skipped]
+        digest = found.digest.copy()
+        digest[rows[is_wanted[~held.is_skipped]]] = columns.digests(answer[is_wanted])
+
+        replaced = [
+            number
+            for number in range(len(found.records))
+            if self._replaces(found, number, column, is_selected)
+        ]
+        # The values that those leave on other nodes stay gpart's, so that they can be removed.
+        inherited = [number for number in replaced if found.records[number].column == column]
+        is_listed = is_selected | np.isin(found.lister, inherited) | np.isin(found.owner, inherited)
+        written = WrittenValues(
+            self._reader.identify(found.ids[is_listed], self._targets.own.keys),
+            np.where(is_own, digest, 0)[is_listed],
+            is_own[is_listed],
+            is_selected[is_listed],
+        )
+        return _Plan(is_wanted, written, [found.records[number] for number in replaced])
+
+    def _replaces(self, found: Ownership, number: int, column: str, is_selected: Mask) -> bool:
+        """Whether a record is of the same result, or has no nodes but this run's."""
+        record = found.records[number]
+        is_same = record.column == column and record.nodes == self._targets.selection
+        if record.origin == self._destination.updates or (
+            is_same and not self._destination.updates
+        ):
+            return True
+        owned = found.owner == number
+        if record.column == column:
+            owned &= found.is_selected
+        overlaps = self._reader.lists_any(record, found.ids[is_selected])
+        return overlaps and not (owned & ~is_selected).any()
+
+    def _is_current(self, plans: Mapping[str, _Plan], notes: Notes) -> bool:
+        """Whether the nodes and the records already say all that this run would."""
+
+        def is_unchanged(plan: _Plan) -> bool:
+            sha256 = hashlib.sha256(plan.written.content).hexdigest()
+            return not plan.is_wanted.any() and all(
+                record.state == "finished"
+                and record.facts == notes.facts
+                and isinstance(record.values, Blob)
+                and record.values.sha256 == sha256
+                for record in plan.replaced
+            )
+
+        return self._destination.writes == "changes" and all(map(is_unchanged, plans.values()))
+
+    def _send(self, answer: Mapping[str, Column], planned: Mapping[str, Sequence[Any]]) -> Integers:
+        """Count the nodes tried, those reached, those edited meanwhile, and the values written."""
+        rows = np.flatnonzero(np.logical_or.reduce([wanted for wanted, _ in planned.values()]))
+        lists, settings, checks = {}, [], []
+        for number, (column, (is_wanted, held)) in enumerate(planned.items()):
+            stored, value = (
+                f"n.{cypher.quote(self._destination.properties[column])}",
+                f"value{number}",
+            )
+            lists[value] = answer[column][rows]
+            if not is_wanted[rows].all():
+                lists[value] = np.where(
+                    is_wanted[rows], lists[value].astype(object), np.array(None)
+                )
+            # A SET that reads the property that it sets locks the node first. So a value that
+            # someone sets during the run stays, even if their transaction is still open.
+            if self._destination.overwrite:
+                chosen = f"coalesce(${value}[i], {stored})"
+            elif columns.present(expected := held[rows]).any():
+                lists[f"held{number}"] = np.where(is_wanted[rows], expected, np.array(None))
+                chosen = (
+                    f"CASE WHEN {stored} IS NULL OR {stored} = $held{number}[i]"
+                    f" THEN ${value}[i] ELSE {stored} END"
+                )
+            else:
+                chosen = f"coalesce({stored}, ${value}[i])"
+            settings.append(f"SET {stored} = {chosen}")
+            checks.append(f"{stored} = ${value}[i] AS landed{number}")
+        landed = [f"landed{number}" for number in range(len(planned))]
+        counts = self._batches.write(
+            "Writing",
+            f"{' '.join(settings)} WITH {', '.join(checks)}",
+            len(rows),
+            {"n": self._targets.own[rows]},
+            lambda batch: {name: columns.as_list(own[batch]) for name, own in lists.items()},
+            returns=f"count(*), count(CASE WHEN NOT ({' AND '.join(landed)}) THEN 1 END), "
+            + " + ".join(f"count(CASE WHEN {each} THEN 1 END)" for each in landed),
+            threads=self._reader.threads,
+        )
+        return np.array([len(rows), *np.array([[0, 0, 0], *counts]).sum(axis=0)])

@@ -1,0 +1,94 @@
+"""Which of the values in its way a run may replace."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Held, Mask
+from gpart_neo4j.stores.base import Destination, NodeSelection, OutdatedResultError
+from gpart_neo4j.stores.neo4j.metadata.results.provenance import Ownership
+from gpart_neo4j.stores.neo4j.metadata.results.records import Record
+from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
+
+
+def for_new_result(destination: Destination, found: Mapping[str, Ownership]) -> dict[str, Held]:
+    """A run replaces what the same kind of operation wrote, and keeps the rest."""
+    held: dict[str, Held] = {}
+    for column, own in found.items():
+        is_own = _is_same_kind(own, column)
+        is_edited = own.has_value & ~is_own & (not destination.overwrite)
+        is_skipped = _without_answer(held, own)
+        held[column] = Held(own.values, is_own, is_edited & ~is_skipped, is_skipped)
+    return held
+
+
+def require_only_edits(
+    destination: Destination,
+    selection: NodeSelection,
+    found: Mapping[str, Ownership],
+    labels: NodeLabels,
+) -> None:
+    """Refuse a property that has another use, where `for_new_result` would keep its values.
+
+    Someone else's value is an edit if an earlier result on these nodes wrote to such labels.
+    """
+    for column, own in () if destination.overwrite else found.items():
+        related = [
+            (record, own.is_stale[number])
+            for number, record in enumerate(own.records)
+            if record.column == column
+            and (record.nodes == selection or (own.lister == number).any())
+        ]
+        live = [each for record, is_stale in related if not is_stale for each in record.label_sets]
+        is_edit = labels.alike(live) & (own.owner < 0)
+        if count := int((own.has_value & ~_is_same_kind(own, column) & ~is_edit).sum()):
+            is_stale = any(is_stale for _, is_stale in related)
+            raise UsageError(
+                f"{count:,} nodes already have a {destination.properties[column]!r} that gpart's "
+                f"{destination.operation} did not write"
+                + (", as most values have changed since it last ran" if is_stale else "")
+                + ". Write to another property, or pass `overwrite`."
+            )
+
+
+def for_update(
+    destination: Destination, updated: Record, found: Mapping[str, Ownership], labels: NodeLabels
+) -> dict[str, Held]:
+    """`sync` leaves alone the nodes of newer results, and labels that use the name otherwise."""
+    held: dict[str, Held] = {}
+    for column, own in found.items():
+        is_mine = own.live(lambda record: record.origin == updated.origin)
+        label_sets = [
+            each for r in own.records if r.origin == updated.origin for each in r.label_sets
+        ]
+        is_gparts = own.owner >= 0
+        is_skipped = _without_answer(held, own) | (is_gparts & ~_is_same_kind(own, column))
+        is_skipped |= own.is_selected & own.live(lambda r: _outranks(r, updated))[own.lister]
+        has_other_use = own.has_value & ~is_gparts & ~labels.alike(label_sets) & ~is_skipped
+        is_skipped |= np.isin(labels.code, labels.code[has_other_use])
+        if not (is_mine.any() or destination.overwrite):
+            if not held:
+                raise OutdatedResultError(
+                    f"most values of {destination.properties[column]!r} are no longer those that "
+                    "gpart wrote. Pass `overwrite` to replace them."
+                )
+            is_skipped[:] = True
+        is_edited = own.has_value & ~is_gparts & ~is_skipped & (not destination.overwrite)
+        held[column] = Held(own.values, is_mine[own.owner], is_edited, is_skipped)
+    return held
+
+
+def _without_answer(held: Mapping[str, Held], own: Ownership) -> Mask:
+    """The nodes whose class is not this run's. Its probability would be that of another class."""
+    classes = next(iter(held.values()), None)
+    return classes.is_edited | classes.is_skipped if classes else np.zeros_like(own.has_value)
+
+
+def _is_same_kind(own: Ownership, column: str) -> Mask:
+    return own.live(lambda record: record.column == column)[own.owner]
+
+
+def _outranks(record: Record, other: Record) -> bool:
+    is_newer = (record.created, record.origin) > (other.created, other.origin)
+    return is_newer and record.state != "superseded"

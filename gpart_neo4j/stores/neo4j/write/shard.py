@@ -1,0 +1,174 @@
+"""A database that holds one shard, and the changes that bring it to an export's state."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from neo4j.exceptions import ConstraintError
+
+from gpart_neo4j.errors import DatabaseError, GPartError
+from gpart_neo4j.graph import Integers
+from gpart_neo4j.graph.entities import (
+    GENERATED_KEY,
+    PROXY_LABEL,
+    REPLICA_LABEL,
+    KeyRules,
+    Node,
+    Relationship,
+)
+from gpart_neo4j.stores.base import NodeSelection
+from gpart_neo4j.stores.neo4j.driver import cypher, temporal, values
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.schema import Schema
+from gpart_neo4j.stores.neo4j.read import nodes
+from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes, Keys
+from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
+
+
+def node_ids(connection: Connection) -> Integers:
+    """All but gpart's own records. Proxies and replicas are part of a shard."""
+    schema = Schema.read(connection)
+    own = tuple(set(schema.own_labels) - {PROXY_LABEL, REPLICA_LABEL})
+    return nodes.select(connection, replace(schema, own_labels=own), NodeSelection())
+
+
+class ShardKeys(Keys):
+    """Keys for a write to check. A date or a time is text, which the driver cannot spoil."""
+
+    @classmethod
+    def of_exports(cls, rule_sets: Iterable[KeyRules]) -> "ShardKeys":
+        pairs = dict.fromkeys([*(p for own in rule_sets for p in own.rules), ("", GENERATED_KEY)])
+        return cls(tuple(((label,) if label else (), name) for label, name in pairs))
+
+    def expressions(self, node: str = "n") -> list[str]:
+        key, *rule = super().expressions(node)
+        as_text = f"CASE WHEN {temporal.is_temporal('k')} THEN toStringList([] + k) ELSE k END"
+        return [f"[k IN [{key}] | {as_text}][0]", *rule]
+
+
+class ShardWriter:
+    """Changes a shard's nodes and relationships. Each changes whole, in one transaction.
+
+    A row is a position among the export's nodes. `position` gives the `held` node of each, or -1.
+    """
+
+    def __init__(self, writer: BatchWriter, held: KeyedNodes, position: Integers) -> None:
+        self._writer, self._held = writer, held
+        self._nodes = KeyedNodes(
+            np.append(held.ids, -1)[position],
+            held.keys,
+            [np.append(column.astype(object), np.array(None))[position] for column in held.values],
+            np.zeros(len(position), np.bool_),
+        )
+
+    def delete_relationships(self, ids: Integers, sources: Integers, targets: Integers) -> None:
+        """The ends are positions among the held nodes."""
+        self._write_all(
+            "MATCH ()-[r]->() WHERE id(r) = $ids[i] AND startNode(r) = a AND endNode(r) = b"
+            " DELETE r",
+            {"a": self._held[sources], "b": self._held[targets]},
+            lambda batch: {"ids": ids[batch].tolist()},
+        )
+
+    def delete_nodes(self, positions: Integers) -> None:
+        # Without DETACH, so that a relationship which someone has just added is not lost.
+        self._write_all("DELETE n", {"n": self._held[positions]})
+
+    def put_nodes(self, batch: Sequence[Node], rows: Integers, are_new: bool) -> None:
+        """Create the nodes, or replace the labels and properties of those that are there."""
+        for labels, members in _grouped(node.labels for node in batch).items():
+            texts = [batch[member].properties for member in members]
+            self._put_nodes(json.loads(labels), texts, rows[members], are_new)
+
+    def _put_nodes(
+        self, labels: Sequence[str], texts: Sequence[str], rows: Integers, are_new: bool
+    ) -> None:
+        # No constraint binds a node without labels, so a batch can swap unique values. The
+        # properties go too, since SET skips a value that it takes for equal, as -0.0 is to 0.0.
+        strip = (
+            "REMOVE n:$(labels(n)) SET n = {} WITH collect({i: i, n: n}) AS bare"
+            " UNWIND bare AS row WITH row.i AS i, row.n AS n"
+        )
+        properties = values.Assignment("n", texts)
+        relabel = "".join(f" SET n:{cypher.quote(name)}" for name in labels)
+        returned = ["$rows[i]", "id(n)", *self._nodes.keys.expressions()]
+        found = self._writer.write(
+            "Writing",
+            f"{'CREATE (n)' if are_new else strip} {properties.clause}{relabel}",
+            len(rows),
+            {} if are_new else {"n": self._nodes[rows]},
+            lambda batch: {"rows": rows[batch].tolist(), **properties.parameters(batch)},
+            returns=", ".join(f"collect({value}) AS c{i}" for i, value in enumerate(returned)),
+        )
+        _require_reached(sum(len(written[0]) for written in found), len(rows))
+        for written, ids, *keys in found:
+            self._nodes.ids[written] = ids
+            for column, held in zip(self._nodes.values, keys, strict=True):
+                column[written] = np.fromiter(held, object, len(held))
+
+    def create_relationships(
+        self, batch: Sequence[Relationship], source_rows: Integers, target_rows: Integers
+    ) -> None:
+        for name, members in _grouped(each.type for each in batch).items():
+            properties = values.Assignment("r", [batch[member].properties for member in members])
+            self._write_all(
+                f"CREATE (a)-[r:{cypher.quote(name)}]->(b) {properties.clause}",
+                {"a": self._nodes[source_rows[members]], "b": self._nodes[target_rows[members]]},
+                properties.parameters,
+            )
+
+    def _write_all(self, clause: str, matched: Mapping[str, KeyedNodes], *parameters: Any) -> None:
+        count = len(next(iter(matched.values())).ids)
+        found = self._writer.write("Writing", clause, count, matched, *parameters)
+        _require_reached(sum(reached for (reached,) in found), count)
+
+
+def breaks_a_constraint(error: DatabaseError) -> bool:
+    return isinstance(error.__cause__, ConstraintError)
+
+
+def _grouped(names: Iterable[str]) -> dict[str, list[int]]:
+    groups = defaultdict(list)
+    for position, name in enumerate(names):
+        groups[name].append(position)
+    return groups
+
+
+def _require_reached(reached: int, count: int) -> None:
+    if reached < count:
+        raise GPartError("nodes or relationships were deleted during the load. Run it again.")
+
+
+def composite_statements(num_shards: int, example: Node | None) -> str:
+    """What joins loaded shards into one composite database, and a query that crosses them."""
+    lines = ["// On Neo4j Enterprise, in the system database. Then load shard N into shardN."]
+    lines += [f"CREATE DATABASE shard{n} IF NOT EXISTS;" for n in range(num_shards)]
+    lines += ["CREATE COMPOSITE DATABASE sharded IF NOT EXISTS;"]
+    lines += [
+        f"CREATE ALIAS sharded.shard{n} IF NOT EXISTS FOR DATABASE shard{n};"
+        for n in range(num_shards)
+    ]
+    label, name, _ = json.loads(example.key) if example else ("", GENERATED_KEY, None)
+    kind, key = cypher.any_of(filter(None, [label])), cypher.quote(name)
+    return (
+        "\n".join(lines)
+        + f"""
+
+// In the database sharded: the neighbours of one node. A proxy names the shard that has the rest.
+UNWIND graph.names() AS shard
+CALL (shard) {{
+  USE graph.byName(shard)
+  MATCH (a{kind} {{{key}: $key}})-->(b{kind})
+  RETURN DISTINCT b.{key} AS key, coalesce('sharded.shard' + b.gpartShard, shard) AS home
+}}
+CALL (key, home) {{
+  USE graph.byName(home)
+  MATCH (b{kind} {{{key}: key}})
+  RETURN properties(b) AS neighbour
+}}
+RETURN DISTINCT neighbour;
+"""
+    )
