@@ -19,7 +19,7 @@ import torch
 
 from benchmarks import common
 from gpart_neo4j import GPart, datasets
-from gpart_neo4j.learning.trained_network import Member
+from gpart_neo4j.learning.trained_network import TrainedNetwork
 from gpart_neo4j.runtime.devices import resolve
 
 PAPER_PARTS = {"ppi": 50, "reddit": 1500, "amazon": 200}
@@ -65,14 +65,14 @@ class Lab:
 @contextmanager
 def timing_inference():
     """The seconds that each trained network then takes from encoded features to all logits."""
-    seconds, fit = [], Member.fit
+    seconds, fit = [], TrainedNetwork.fit
 
-    def fit_and_time(scene, *arguments):
-        fitted = fit(scene, *arguments)
-        seconds.append(common.timed(lambda: fitted[0].logits(scene))[1])
+    def fit_and_time(data, *arguments):
+        fitted = fit(data, *arguments)
+        seconds.append(common.timed(lambda: fitted[0].logits(data))[1])
         return fitted
 
-    with patch.object(Member, "fit", fit_and_time):
+    with patch.object(TrainedNetwork, "fit", fit_and_time):
         yield seconds
 
 

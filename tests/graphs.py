@@ -5,12 +5,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpart_neo4j.graph import Graph, columns
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.graph import columns
 
 
 def graph_of(num_nodes, edges, weight=None, **properties):
     source, target = np.array(edges, np.int32).reshape(-1, 2).T
-    return Graph(
+    return LocalGraph(
         num_nodes,
         source,
         target,

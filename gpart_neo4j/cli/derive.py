@@ -53,11 +53,11 @@ def _command(operation: Operation[..., Any], params: list[click.Parameter]) -> c
             reporting.require_writable(report)
         keys = {key: options.pop(key) for key in operation.config.model_fields}
         config = operation.config.parse({k: v for k, v in keys.items() if v is not None})
-        with ranks.team_for(operation.name) as team, source.opened(options) as store:
+        with ranks.team_for(operation.name) as comm, source.opened(options) as store:
             # Only a classifier's report names nodes.
             names_nodes = path or (report and "predicted_probability_property" in keys)
             context = Context(
-                store, "keys" if names_nodes else None, reports=bool(report), team=team
+                store, "keys" if names_nodes else None, reports=bool(report), comm=comm
             )
             if options.get("watch"):
                 return watching.repeat(
@@ -65,7 +65,7 @@ def _command(operation: Operation[..., Any], params: list[click.Parameter]) -> c
                     options["interval"],
                 )
             result: Any = (operation.estimate if estimate else operation.run)(context, config)
-        if team.rank:
+        if comm.rank:
             return None
         if path and not estimate:
             output.write(result.nodes, path)

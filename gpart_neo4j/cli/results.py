@@ -34,7 +34,7 @@ def results(action: str, name: str | None, as_json: bool, **options: Any) -> Non
                 "operation": result.operation,
                 "state": result.state,
                 "nodeCount": result.node_count,
-                "nodeLabels": result.nodes.also_labels or result.nodes.labels,
+                "nodeLabels": result.nodes.target_labels or result.nodes.labels,
                 "writtenAt": result.written_at,
                 "nodeQuery": result.nodes.query,
                 "configuration": result.configuration,

@@ -1,4 +1,4 @@
-"""A team on `torch.distributed`, whose ranks torchrun has started."""
+"""A comm on `torch.distributed`, whose ranks torchrun has started."""
 
 import gc
 from collections.abc import Iterator, Sequence
@@ -12,9 +12,9 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from gpart_neo4j.distributed import codec
-from gpart_neo4j.distributed.communicator import Team
+from gpart_neo4j.distributed.communicator import Communicator
+from gpart_neo4j.distributed.local_graph import Halo
 from gpart_neo4j.errors import GPartError
-from gpart_neo4j.graph import Halo
 from gpart_neo4j.runtime import devices
 
 T = TypeVar("T")
@@ -28,11 +28,11 @@ _PATIENCE = timedelta(hours=6)
 _group: "dist.ProcessGroup | None" = None
 
 
-class _Ranks(Team):
+class _TorchCommunicator(Communicator):
     def __init__(self) -> None:
         self.rank, self.size = dist.get_rank(), dist.get_world_size()
 
-    def exchange(self, outgoing: Sequence[T]) -> list[T]:
+    def all_to_all(self, outgoing: Sequence[T]) -> list[T]:
         encoded = {key: codec.encode(value) for key, value in {id(v): v for v in outgoing}.items()}
         messages = [encoded[id(value)] for value in outgoing]
         sent, ones = [*map(len, messages)], [1] * self.size
@@ -43,26 +43,26 @@ class _Ranks(Team):
 
 
 @contextmanager
-def joined() -> Iterator[Team]:
-    """This process's team. Under `device: auto`, either all its ranks use a GPU or none does."""
+def joined() -> Iterator[Communicator]:
+    """This process's comm. Under `device: auto`, either all its ranks use a GPU or none does."""
     global _group
     dist.init_process_group("gloo", timeout=_PATIENCE)
     try:
-        team = _Ranks()
-        on_cpu = team.any(devices.resolve("auto") == "cpu" or not dist.is_nccl_available())
+        comm = _TorchCommunicator()
+        on_cpu = comm.any(devices.resolve("auto") == "cpu" or not dist.is_nccl_available())
         backend = "gloo" if on_cpu else "cpu:gloo,cuda:nccl"
         _group = cast("dist.ProcessGroup", dist.new_group(backend=backend, timeout=_PATIENCE))
         with devices.auto_meaning_cpu() if on_cpu else nullcontext():
-            yield team
+            yield comm
     finally:
         gc.collect()  # DistributedDataParallel holds the group, from within a reference cycle.
         dist.destroy_process_group()
         _group = None
 
 
-def synchronized(network: nn.Module, team: Team) -> nn.Module:
+def synchronized(network: nn.Module, comm: Communicator) -> nn.Module:
     """The network, with the first rank's weights and with gradients averaged over all ranks."""
-    if team.size == 1:
+    if comm.size == 1:
         return network
     return nn.parallel.DistributedDataParallel(network, process_group=_group)
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gpart_neo4j.distributed import gather
-from gpart_neo4j.graph import Column, Graph, Mask
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.graph import Column, Mask
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,11 @@ class RelationshipPattern:
     label: str | None = None
     other_label: str | None = None
 
-    def matches(self, graph: Graph) -> Mask:
+    def matches(self, graph: LocalGraph) -> Mask:
         """A value for each relationship of `graph.with_halo()`."""
         around = graph.with_halo()
         near, far = (
-            gather.with_halo(graph, having(graph, [name] if name else []))
-            for name in (self.label, self.other_label)
+            gather.with_halo(graph, graph.having(name)) for name in (self.label, self.other_label)
         )
         joins: Mask = near[around.source] & far[around.target]
         joins |= far[around.source] & near[around.target]
@@ -42,22 +42,14 @@ class Masking:
     """A property is hidden on the nodes that have all the labels of one of its lists."""
     relationships: Sequence[RelationshipPattern] = ()
 
-    def __call__(self, graph: Graph) -> Graph:
+    def __call__(self, graph: LocalGraph) -> LocalGraph:
         properties = dict(graph.properties)
         for name in properties.keys() & self.properties:
             for labels in self.properties[name]:
-                properties[name] = blanked(properties[name], having(graph, labels))
+                properties[name] = blanked(properties[name], graph.having(*labels))
         for pattern in self.relationships:
             graph = _with_relationships(graph, ~pattern.matches(graph))
         return replace(graph, properties=properties)
-
-
-def having(graph: Graph, labels: Sequence[str]) -> Mask:
-    """The nodes that have all of `labels`."""
-    nodes = np.ones(graph.num_nodes, np.bool_)
-    for name in labels:
-        nodes &= graph.labels.get(name, False)
-    return nodes
 
 
 def blanked(column: Column, rows: Mask) -> Column:
@@ -65,7 +57,7 @@ def blanked(column: Column, rows: Mask) -> Column:
     return np.where(rows, np.array(None), column) if rows.any() else column
 
 
-def _with_relationships(graph: Graph, keep: Mask) -> Graph:
+def _with_relationships(graph: LocalGraph, keep: Mask) -> LocalGraph:
     inside, border = np.split(keep, [graph.num_relationships])
     halo = graph.halo and replace(
         graph.halo, relationships={k: v[border] for k, v in graph.halo.relationships.items()}

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from gpart_neo4j.graph import Column, Graph, Integers, Mask, columns
+from gpart_neo4j.graph import Column, Integers, Mask, SelectedGraph, columns
 
-_FEWEST_TO_TELL = 20
+_MIN_TO_TELL = 20
 _MIN_REPEATS = 3
 
 
@@ -49,17 +49,17 @@ def _is_identifier(column: Column, stride: int) -> bool:
     """Unique, and either a running number or a single word. A key needs no constraint to be one."""
     values = column.tolist()
     kinds = set(map(type, values))
-    if len(values) < _FEWEST_TO_TELL or kinds not in ({int}, {str}) or len({*values}) < len(values):
+    if len(values) < _MIN_TO_TELL or kinds not in ({int}, {str}) or len({*values}) < len(values):
         return False
     if kinds == {int}:
         return bool(max(values) - min(values) < 2 * stride * len(values))
     return len({*map(len, values)}) <= 4 and not np.any([" " in v or "-" in v[4:5] for v in values])
 
 
-def giveaway_labels(graph: Graph, target: Column, seen: Integers) -> list[str]:
+def giveaway_labels(graph: SelectedGraph, target: Column, seen: Integers) -> list[str]:
     """The labels that stand for a class, or for having one. `target` is the `seen` nodes'."""
     _, classes = np.unique([repr(columns.items(value)) for value in target], return_inverse=True)
-    answered = graph.answered()
+    answered = graph.target_mask
 
     def gives_away(has: Mask) -> bool:
         inside, outside = set(classes[has[seen]]), set(classes[~has[seen]])

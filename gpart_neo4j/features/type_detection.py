@@ -21,8 +21,8 @@ Encoder = Numbers | Vectors | Series | Times | Tags | Text | Sentences
 """Each is a dataclass of plain values and arrays, so that it is saved without pickle."""
 
 _STRAY_SHARE = 0.05
-_MOST_LENGTHS = 3
-_MOST_CODES = 64
+_MAX_LENGTHS = 3
+_MAX_CODES = 64
 
 
 def encoders_for(column: Column, text_model: str | None) -> list[Encoder]:
@@ -66,7 +66,7 @@ def _for_numbers(values: Column) -> list[Encoder]:
     numbers = Numbers.values(values)
     distinct = np.unique(numbers[np.isfinite(numbers)])
     # A few whole numbers may be codes, whose order means nothing.
-    are_codes = 2 < len(distinct) <= _MOST_CODES and (distinct == np.rint(distinct)).all()
+    are_codes = 2 < len(distinct) <= _MAX_CODES and (distinct == np.rint(distinct)).all()
     return [Numbers(Scaling.fit(numbers)), *([Tags.fit(values)] if are_codes else [])]
 
 
@@ -77,14 +77,14 @@ def _for_vectors(values: Column) -> list[Encoder]:
     are_whole = all(getattr(value, "dtype", None) == np.int64 for value in values)
     if are_whole and len(common) != 1:
         return [Tags.fit(values), Series(Scaling.fit(Series.values(values)))]
-    if covered and len(common) <= _MOST_LENGTHS:
+    if covered and len(common) <= _MAX_LENGTHS:
         by_length = [values[[len(value) == length for value in values]] for length in common]
         return [Vectors(Scaling.fit(Vectors.values(own, len(own[0])))) for own in by_length]
     return [Series(Scaling.fit(Series.values(values)))]
 
 
 def _for_strings(values: Column, text_model: str | None) -> list[Encoder]:
-    if len(set(values)) <= min(_MOST_CODES, len(values) // 2):
+    if len(set(values)) <= min(_MAX_CODES, len(values) // 2):
         return [Tags.fit(values)]
     sample = values[:: len(values) // 1000 + 1]
     if np.isfinite(Numbers.values(sample)).mean() > 0.8:

@@ -1,4 +1,4 @@
-"""From a scene to what one network is fed."""
+"""From a data to what one network is fed."""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,10 @@ from scipy import sparse
 
 from gpart_neo4j.features.blocks import Features, side_by_side
 from gpart_neo4j.graph import Matrix
-from gpart_neo4j.learning.data import Scene
+from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.label_propagation import labels_adjacent
-from gpart_neo4j.nn.hyperparameters import Recipe
-from gpart_neo4j.nn.loaders.loaders import Feed, GraphFeed, RowFeed
+from gpart_neo4j.nn.hyperparameters import Hyperparameters
+from gpart_neo4j.nn.loaders.loaders import Loader, RowLoader, SubgraphLoader
 from gpart_neo4j.nn.models.graph_inception import power_terms
 from gpart_neo4j.nn.models.layers import Shape
 from gpart_neo4j.runtime import progress
@@ -20,7 +20,7 @@ _NARROW = 128
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputTransform:
     """What was fitted on the training graph, so that any other is presented in the same way."""
 
     basis: Matrix
@@ -34,18 +34,18 @@ class Inputs:
     """Shares of a class are small, and would be drowned by hundreds of unit-sized features."""
 
     @classmethod
-    def fit(cls, scene: Scene, recipe: Recipe) -> "Inputs":
-        profile = scene.relations.profile(recipe.detailed, recipe.weighted)
-        profile = profile[scene.known].astype(float)
-        usual = scene.team.sum(profile.sum(axis=0)) / scene.total_known
-        spread = np.sqrt(scene.team.sum(np.square(profile - usual).sum(axis=0)) / scene.total_known)
-        basis = np.zeros((scene.x.shape[1], 0), np.float32)
+    def fit(cls, data: TrainingData, hparams: Hyperparameters) -> "InputTransform":
+        profile = data.relations.profile(hparams.by_relation, hparams.weighted)
+        profile = profile[data.known].astype(float)
+        usual = data.comm.sum(profile.sum(axis=0)) / data.total_known
+        spread = np.sqrt(data.comm.sum(np.square(profile - usual).sum(axis=0)) / data.total_known)
+        basis = np.zeros((data.x.shape[1], 0), np.float32)
         center = np.zeros(0, np.float32)
-        if recipe.components and scene.x.shape[1] > _NARROW:
-            directions, deviation, mean = scene.principal_components
+        if hparams.components and data.x.shape[1] > _NARROW:
+            directions, deviation, mean = data.principal_components
             directions, deviation = (
-                directions[:, : recipe.components],
-                deviation[: recipe.components],
+                directions[:, : hparams.components],
+                deviation[: hparams.components],
             )
             basis = directions / np.float32(np.sqrt(np.mean(deviation**2)) or 1)
             center = mean @ basis
@@ -53,40 +53,40 @@ class Inputs:
             basis, center, usual.astype(np.float32), 1 / spread.astype(np.float32).clip(0.25)
         )
 
-    def feed(self, scene: Scene, recipe: Recipe) -> tuple[Feed, Shape]:
-        classes = len(scene.classes)
-        x = scene.x @ self.basis - self.center if self.basis.size else scene.x
-        if not (recipe.paper and x.shape[1]):
-            profile = scene.relations.profile(recipe.detailed, recipe.weighted)
+    def loader(self, data: TrainingData, hparams: Hyperparameters) -> tuple[Loader, Shape]:
+        classes = len(data.classes)
+        x = data.x @ self.basis - self.center if self.basis.size else data.x
+        if not (hparams.paper and x.shape[1]):
+            profile = data.relations.profile(hparams.by_relation, hparams.weighted)
             x = side_by_side([(profile - self.profile_mean) * self.profile_scale, x])
-        if recipe.method == "mlp":
-            return RowFeed(x, scene, recipe), Shape(x.shape[1], classes)
-        if recipe.row_wise:
-            table, shape = _propagated(x, scene, recipe, self)
-            return RowFeed(table, scene, recipe), shape
-        relations = len(scene.relations.apart) if recipe.detailed else 0
-        return GraphFeed(x, scene, recipe), Shape(x.shape[1], classes, relations)
+        if hparams.method == "mlp":
+            return RowLoader(x, data, hparams), Shape(x.shape[1], classes)
+        if hparams.row_wise:
+            table, shape = _propagated(x, data, hparams, self)
+            return RowLoader(table, data, hparams), shape
+        relations = len(data.relations.by_relation) if hparams.by_relation else 0
+        return SubgraphLoader(x, data, hparams), Shape(x.shape[1], classes, relations)
 
 
 @progress.stage("Propagating features")
 def _propagated(
-    features: Features, scene: Scene, recipe: Recipe, inputs: Inputs
+    features: Features, data: TrainingData, hparams: Hyperparameters, inputs: InputTransform
 ) -> tuple[Matrix, Shape]:
     """All that the fast Graph-Inception needs of the graph, as a row per node."""
-    scene = scene.for_whole_graph(2 * recipe.scales * (features.shape[1] + len(scene.classes)))
+    data = data.for_whole_graph(2 * hparams.scales * (features.shape[1] + len(data.classes)))
     dense = features.toarray() if isinstance(features, sparse.csr_array) else features
-    x = torch.as_tensor(dense, device=scene.device)
-    hood = scene.neighborhood(recipe.detailed, recipe.weighted)
-    context = [x[:, :1], *hood.means_apart(x[:, : inputs.columns_apart])]
-    if recipe.sees_labels:
-        nearby = [labels_adjacent(hood, *scene.known_labels), scene.labels_further]
+    x = torch.as_tensor(dense, device=data.device)
+    adj = data.adjacency(hparams.by_relation, hparams.weighted)
+    context = [x[:, :1], *adj.means_by_relation(x[:, : inputs.columns_apart])]
+    if hparams.label_inputs:
+        nearby = [labels_adjacent(adj, *data.known_labels), data.labels_further]
         context.append(inputs.label_gain * torch.cat(nearby, dim=1))
     shape = Shape(
         x.shape[1],
-        len(scene.classes),
+        len(data.classes),
         context=sum(block.shape[1] for block in context),
-        labels=recipe.sees_labels * context[-1].shape[1],
+        labels=hparams.label_inputs * context[-1].shape[1],
     )
-    terms = power_terms(x, hood.symmetric if recipe.symmetric else hood.mean, recipe.scales)
+    terms = power_terms(x, adj.symmetric if hparams.symmetric else adj.mean, hparams.scales)
     table = torch.cat([*terms, *context], dim=1)
     return table.cpu().numpy(), shape

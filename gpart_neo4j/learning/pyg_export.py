@@ -10,17 +10,20 @@ from scipy import sparse
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.transforms import ToUndirected
 
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features import numeric
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking
 from gpart_neo4j.features.type_detection import encoders_for
-from gpart_neo4j.graph import Column, Graph, Mask, columns
+from gpart_neo4j.graph import Column, Mask, columns
 from gpart_neo4j.learning.screening.screen import fit_encoding, screen
-from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classes import Classes, labelled
 
 
-def to_data(graph: Graph, task: Task, identifiers: Mapping[str, Column], undirected: bool) -> Data:
+def to_data(
+    graph: LocalGraph, task: TaskSpec, identifiers: Mapping[str, Column], undirected: bool
+) -> Data:
     """`graph` and `task` are as `screened` gives them."""
     everyone = np.ones(graph.num_nodes, np.bool_)
     data = Data(**_nodes(graph, task, identifiers, everyone), **_edges(graph))
@@ -33,7 +36,7 @@ def to_data(graph: Graph, task: Task, identifiers: Mapping[str, Column], undirec
 
 
 def to_hetero_data(
-    graph: Graph, task: Task, identifiers: Mapping[str, Column], undirected: bool
+    graph: LocalGraph, task: TaskSpec, identifiers: Mapping[str, Column], undirected: bool
 ) -> HeteroData:
     """A node's type is its labels joined by underscores. Each type has its own feature columns."""
     has = np.array([*graph.labels.values()], np.bool_).reshape(-1, graph.num_nodes).T
@@ -55,7 +58,7 @@ def to_hetero_data(
     return ToUndirected(reduce="max")(data) if undirected else data
 
 
-def screened(graph: Graph, task: Task) -> tuple[Graph, Task]:
+def screened(graph: LocalGraph, task: TaskSpec) -> tuple[LocalGraph, TaskSpec]:
     """The properties that classify would learn from whole. Every selected relationship stays."""
     sets = task.split(graph)
     task.require_one_target(graph, sets)
@@ -70,7 +73,7 @@ def screened(graph: Graph, task: Task) -> tuple[Graph, Task]:
     return graph, replace(task, feature_properties=names)
 
 
-def dense_values(graph: Graph, task: Task, by_type: bool) -> int:
+def dense_values(graph: LocalGraph, task: TaskSpec, by_type: bool) -> int:
     """The values in `x` for words and categories, each of which becomes a dense column."""
     total = 0
     for name in task.feature_properties or ():
@@ -83,18 +86,20 @@ def dense_values(graph: Graph, task: Task, by_type: bool) -> int:
     return total
 
 
-def _edges(graph: Graph) -> dict[str, torch.Tensor]:
+def _edges(graph: LocalGraph) -> dict[str, torch.Tensor]:
     edges = {"edge_index": np.stack([graph.source, graph.target]).astype(np.int64)}
     if graph.weight is not None:
         edges["edge_weight"] = graph.weight.astype(np.float32)
     return {name: torch.from_numpy(values) for name, values in edges.items()}
 
 
-def _nodes(graph: Graph, task: Task, keys: Mapping[str, Column], members: Mask) -> dict[str, Any]:
+def _nodes(
+    graph: LocalGraph, task: TaskSpec, keys: Mapping[str, Column], members: Mask
+) -> dict[str, Any]:
     arrays: dict[str, Any] = {}
     fields: dict[str, Any] = {"num_nodes": int(members.sum())}
     target = task.target(graph)
-    known = labelled(target) & graph.answered()
+    known = labelled(target) & graph.target_mask
     if (known & members).any():
         classes = Classes.of(target[known], task.target_property)
         fields["classes"] = list(classes.values)
@@ -114,7 +119,7 @@ def _nodes(graph: Graph, task: Task, keys: Mapping[str, Column], members: Mask) 
     return fields | {name: torch.from_numpy(values) for name, values in arrays.items()}
 
 
-def _features(graph: Graph, names: list[str], text_model: str | None) -> Any:
+def _features(graph: LocalGraph, names: list[str], text_model: str | None) -> Any:
     """Numbers stay as they are stored. Other values are encoded."""
     blocks = [np.empty((graph.num_nodes, 0), np.float32)]
     for name in names:

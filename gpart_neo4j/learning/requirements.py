@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import binom
 
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoding import FeatureEncoding
-from gpart_neo4j.features.masking import Masking, RelationshipPattern, having
-from gpart_neo4j.graph import Floats, Graph, Mask, columns
+from gpart_neo4j.features.masking import Masking, RelationshipPattern
+from gpart_neo4j.graph import Floats, Mask, columns
 from gpart_neo4j.learning.screening.screen import used_types
 
 PROPERTY, LABEL, TYPE, RELATIONSHIPS = (
@@ -41,15 +42,15 @@ class Input:
     label: str | None = None
     """For a property, the label whose nodes are meant. Others may use its name otherwise."""
 
-    def place(self, graph: Graph) -> Mask:
+    def place(self, graph: LocalGraph) -> Mask:
         """This rank's nodes with the label, or all if the graph has no such nodes."""
-        nodes = having(graph, [self.label] if self.label else [])
-        return nodes if graph.share.team.any(nodes.any()) else having(graph, [])
+        nodes = graph.having(self.label)
+        return nodes if graph.comm.any(nodes.any()) else graph.having()
 
-    def holders(self, graph: Graph) -> Mask:
+    def holders(self, graph: LocalGraph) -> Mask:
         """Which of this rank's nodes have it."""
         if self.kind == LABEL:
-            return having(graph, [self.name])
+            return graph.having(self.name)
         has = np.zeros(graph.num_nodes, np.bool_)
         if self.kind == PROPERTY:
             column = graph.properties.get(self.name)
@@ -71,7 +72,7 @@ ALL_RELATIONSHIPS = Input(RELATIONSHIPS, RELATIONSHIPS)
 
 @dataclass(frozen=True)
 class Requirement:
-    """Inputs of which a graph must have at least one. Some of several may matter alone."""
+    """InputTransform of which a graph must have at least one. Some of several may matter alone."""
 
     inputs: Sequence[Input]
     share: float
@@ -86,7 +87,7 @@ class Requirement:
 class Supply:
     """What a graph offers a classifier, once it is masked and encoded."""
 
-    graph: Graph
+    graph: LocalGraph
     encoding: FeatureEncoding
     x: Features
     target_labels: Sequence[str]
@@ -104,23 +105,23 @@ class Supply:
         if one.kind != PROPERTY:
             return False
         seen = self.encoding.fingerprints(self.x, one.name)[self._place(one)]
-        team = self.graph.share.team
+        comm = self.graph.comm
         # A value that nearly all nodes have is their median.
-        usual = np.median(np.concatenate(team.gather(np.sort(seen)[len(seen) // 2 :][:1])))
-        varied, nodes = team.sum(np.array([(seen != usual).sum(), len(seen)]))
+        usual = np.median(np.concatenate(comm.all_gather(np.sort(seen)[len(seen) // 2 :][:1])))
+        varied, nodes = comm.sum(np.array([(seen != usual).sum(), len(seen)]))
         return bool(nodes >= _MIN_TO_BE_CONSTANT and varied <= _MAX_VARIED * nodes)
 
     def _is_gone(self, one: Input, requirement: Requirement) -> bool:
         """In a handful of nodes an input may be missing by chance, and relationships often are."""
-        graph, team, place = self.graph, self.graph.share.team, self._place(one)
-        nodes = team.sum(int(place.sum()))
-        is_whole = one.kind == PROPERTY and nodes == team.sum(graph.num_nodes)
+        graph, comm, place = self.graph, self.graph.comm, self._place(one)
+        nodes = comm.sum(int(place.sum()))
+        is_whole = one.kind == PROPERTY and nodes == comm.sum(graph.num_nodes)
         if nodes < MIN_NODES and not is_whole:
             return False
         if one.kind != PROPERTY:
             return requirement.is_unusual(0, nodes)
         # A value that the model cannot read, such as text for a number, is as good as none.
-        holders = team.sum(int((self.encoding.fingerprints(self.x, one.name)[place] != 0).sum()))
+        holders = comm.sum(int((self.encoding.fingerprints(self.x, one.name)[place] != 0).sum()))
         # Under another name, the nodes that should have it may be a small share of the graph.
         is_renamed = one.label is not None and one.label not in graph.labels
         is_few = holders <= (0 if is_renamed else _NEARLY_NONE * requirement.share * nodes)
@@ -128,10 +129,10 @@ class Supply:
 
     def _place(self, one: Input) -> Mask:
         """Nodes of another kind that get an answer need what the target nodes had."""
-        graph, answered = self.graph, self.graph.answered()
+        graph, answered = self.graph, self.graph.target_mask
         if one.label in self.target_labels:
-            usual = np.logical_or.reduce([having(graph, [name]) for name in self.target_labels])
-            if not graph.share.team.any((usual & answered).any()):
+            usual = np.logical_or.reduce([graph.having(name) for name in self.target_labels])
+            if not graph.comm.any((usual & answered).any()):
                 return answered
         return one.place(graph)
 
@@ -163,17 +164,17 @@ def find(
 
     A group stays whole if each half can stand in for the other, or when the trials run out.
     """
-    graph, team, full = supply.graph, supply.graph.share.team, without([])
+    graph, comm, full = supply.graph, supply.graph.comm, without([])
     dense = [own for one in inputs for own in _where_common(one, graph)]
     dense = [one for one in dense if not supply.is_constant(one)]
     share = {
-        one: team.sum(int(one.holders(graph).sum())) / team.sum(int(one.place(graph).sum()))
+        one: comm.sum(int(one.holders(graph).sum())) / comm.sum(int(one.place(graph).sum()))
         for one in [*dense, ALL_RELATIONSHIPS]
     }
 
     def missed(groups: Iterable[list[Input]]) -> list[tuple[float, list[Input]]]:
         trials = [(without(group), group) for group in groups if group]
-        harms = team.first(lambda: [trial.harm(full) for trial, _ in trials])
+        harms = comm.broadcast(lambda: [trial.harm(full) for trial, _ in trials])
         return [(harm, group) for harm, (_, group) in zip(harms, trials, strict=True) if harm]
 
     dense.sort(key=lambda one: -share[one])
@@ -192,33 +193,33 @@ def find(
     return [Requirement(group, max(share[i] for i in group)) for group in found]
 
 
-def without_relationships(graph: Graph, inputs: Sequence[Input]) -> Graph:
+def without_relationships(graph: LocalGraph, inputs: Sequence[Input]) -> LocalGraph:
     """The graph's structure once `inputs` are gone. A context label takes its nodes with it."""
-    context = {name: has & ~graph.answered() for name, has in graph.labels.items()}
+    context = {name: has & ~graph.target_mask for name, has in graph.labels.items()}
     patterns = [RelationshipPattern(i.name) for i in inputs if i.kind == TYPE]
     patterns += [RelationshipPattern(label=i.name) for i in inputs if i.kind == LABEL]
     patterns += [RelationshipPattern()] * (ALL_RELATIONSHIPS in inputs)
     return Masking(relationships=patterns)(replace(graph, labels=context))
 
 
-def gone_from(graph: Graph, inputs: Sequence[Input]) -> list[Input]:
+def gone_from(graph: LocalGraph, inputs: Sequence[Input]) -> list[Input]:
     """Those that no node on any rank has."""
-    types, team = used_types(graph), graph.share.team
+    types, comm = used_types(graph), graph.comm
     return [
         i
         for i in inputs
-        if not (i.name in types if i.kind == TYPE else team.any(i.holders(graph).any()))
+        if not (i.name in types if i.kind == TYPE else comm.any(i.holders(graph).any()))
     ]
 
 
-def thinned(graph: Graph, needed: Sequence[Requirement]) -> Iterator[tuple[str, int]]:
+def thinned(graph: LocalGraph, needed: Sequence[Requirement]) -> Iterator[tuple[str, int]]:
     """Each needed property that unusually many of the answered nodes lack, and how many do."""
     for requirement in needed:
         one, *others = requirement.inputs
         if one.kind == PROPERTY and not others:
-            answered = graph.answered() & having(graph, [one.label] if one.label else [])
+            answered = graph.target_mask & graph.having(one.label)
             counts = np.array([(one.holders(graph) & answered).sum(), answered.sum()])
-            holders, nodes = graph.share.team.sum(counts).tolist()
+            holders, nodes = graph.comm.sum(counts).tolist()
             if requirement.is_unusual(holders, nodes):
                 yield one.name, nodes - holders
 
@@ -230,16 +231,16 @@ def refusal(gone: Sequence[Input]) -> UsageError:
     )
 
 
-def _where_common(one: Input, graph: Graph) -> Iterator[Input]:
+def _where_common(one: Input, graph: LocalGraph) -> Iterator[Input]:
     """A property once for each kind of node that often has it. Any other input as it is."""
     if one.kind != PROPERTY:
         yield one
         return
-    team, rest = graph.share.team, one.holders(graph)
-    size = {name: team.sum(int(has.sum())) for name, has in graph.labels.items()}
-    for label in [*sorted(size, key=lambda n: (n not in graph.focus_labels, -size[n], n)), None]:
-        has = having(graph, [label] if label else [])
-        held, nodes = team.sum(np.array([np.count_nonzero(rest & has), np.count_nonzero(has)]))
+    comm, rest = graph.comm, one.holders(graph)
+    size = {name: comm.sum(int(has.sum())) for name, has in graph.labels.items()}
+    for label in [*sorted(size, key=lambda n: (n not in graph.target_labels, -size[n], n)), None]:
+        has = graph.having(label)
+        held, nodes = comm.sum(np.array([np.count_nonzero(rest & has), np.count_nonzero(has)]))
         if held >= _MIN_COVERAGE * max(nodes, MIN_NODES):
             rest = rest & ~has
             yield replace(one, label=label)

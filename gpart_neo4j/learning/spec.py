@@ -7,16 +7,16 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from gpart_neo4j.distributed import gather
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.hashing import node_hashes
-from gpart_neo4j.features.masking import having
-from gpart_neo4j.graph import Column, Graph, Integers, Mask, columns
+from gpart_neo4j.graph import Column, Integers, Mask, columns
 from gpart_neo4j.learning.splits import Split, marked_test, split
 from gpart_neo4j.learning.tasks.classification.classes import Classes, labelled
 
 
 @dataclass(frozen=True)
-class Task:
+class TaskSpec:
     target_property: str
     split_property: str | None = None
     feature_properties: Sequence[str] | None = None
@@ -30,11 +30,11 @@ class Task:
     """Those that the user named, which are used even if they leak."""
     key_property: str | None = None
 
-    def roll(self, graph: Graph) -> Graph:
+    def all_nodes(self, graph: LocalGraph) -> LocalGraph:
         """All ranks' nodes, with what `target` and `split` need."""
         return gather.of(graph, [self.target_property, self.split_property])
 
-    def keyed(self, graph: Graph) -> Graph:
+    def keyed(self, graph: LocalGraph) -> LocalGraph:
         """The graph with training's keys, so that its nodes fall into the same folds."""
         column = graph.properties.get(self.key_property or "")
         if column is None or graph.key_digest is None:
@@ -42,14 +42,14 @@ class Task:
         digests = np.where(columns.present(column), columns.digests(column), graph.key_digest)
         return replace(graph, key_digest=digests)
 
-    def target(self, graph: Graph) -> Column:
+    def target(self, graph: LocalGraph) -> Column:
         return graph.properties.get(self.target_property, np.full(graph.num_nodes, None))
 
-    def split(self, graph: Graph) -> Split:
+    def split(self, graph: LocalGraph) -> Split:
         given = graph.properties.get(self.split_property or "")
-        return split(self.target(graph), graph.answered(), given, node_hashes(graph, self.seed))
+        return split(self.target(graph), graph.target_mask, given, node_hashes(graph, self.seed))
 
-    def checked_split(self, graph: Graph) -> Split:
+    def checked_split(self, graph: LocalGraph) -> Split:
         sets = self.split(graph)
         if not len(sets.train):
             marked = f" and a {self.split_property!r} of 'train'" if self.split_property else ""
@@ -59,13 +59,13 @@ class Task:
         self.require_one_target(graph, sets)
         return sets
 
-    def classes(self, graph: Graph, sets: Split) -> Classes:
+    def classes(self, graph: LocalGraph, sets: Split) -> Classes:
         """From the training nodes alone, so that no test label can shape the network."""
         return Classes.of(self.target(graph)[sets.train], self.target_property)
 
-    def require_one_target(self, graph: Graph, sets: Split) -> None:
+    def require_one_target(self, graph: LocalGraph, sets: Split) -> None:
         """Refuse labels that have a property's name in common, and neither a node nor a class."""
-        labels, target = graph.focus_labels, self.target(graph)
+        labels, target = graph.target_labels, self.target(graph)
         if self.target_node_labels or len(labels) < 2:
             return
         classes = {
@@ -76,7 +76,7 @@ class Task:
             if len(seen := sets.seen[graph.labels[name][sets.seen]])
         }
         related = [
-            [bool(classes[a] & classes[b]) or having(graph, [a, b]).any() for a in classes]
+            [bool(classes[a] & classes[b]) or graph.having(a, b).any() for a in classes]
             for b in classes
         ]
         if len(classes) > 1 and connected_components(np.array(related))[0] > 1:
@@ -86,12 +86,12 @@ class Task:
                 "`target_node_labels`, or name them all there to learn one set of classes."
             )
 
-    def target_nodes(self, graph: Graph) -> Mask:
+    def target_nodes(self, graph: LocalGraph) -> Mask:
         """The nodes that get an answer, and the others of their kind, which nobody asked for."""
-        kinds = [having(graph, [name]) for name in self.target_node_labels] or [having(graph, [])]
-        return np.asarray(np.logical_or.reduce([graph.answered(), *kinds]))
+        kinds = [graph.having(name) for name in self.target_node_labels] or [graph.having()]
+        return np.asarray(np.logical_or.reduce([graph.target_mask, *kinds]))
 
-    def known(self, graph: Graph) -> Integers:
+    def known(self, graph: LocalGraph) -> Integers:
         """The nodes whose classes are inputs to the answers: all but those marked as test."""
         nodes = np.flatnonzero(self.target_nodes(graph) & labelled(self.target(graph)))
         given = graph.properties.get(self.split_property or "")

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from gpart_neo4j.distributed.communicator import Share
+from gpart_neo4j.distributed.ownership import NodeOwnership
 from gpart_neo4j.graph import Floats, Integers, Matrix
 from gpart_neo4j.learning.tasks.classification import metrics
 from gpart_neo4j.learning.tasks.classification.classes import Labels, indicators
 from gpart_neo4j.learning.tasks.classification.decision import Decision
 
-_FEWEST_POSITIVES = 50
+_MIN_POSITIVES = 50
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,15 @@ class Validation:
     metric: str
     positive: int | None
     """With two classes, the one that matters."""
-    share: Share
+    ownership: NodeOwnership
 
     @cached_property
     def own(self) -> Integers:
         """Those on this rank, by its numbers."""
-        return self.share.local(self.nodes)
+        return self.ownership.local_index(self.nodes)
 
     def pooled(self, own_rows: Matrix) -> Matrix:
-        return self.share.pooled(own_rows, self.nodes)
+        return self.ownership.all_gather(own_rows, self.nodes)
 
     @property
     def multi_label(self) -> bool:
@@ -41,7 +41,7 @@ class Validation:
     def can_choose_an_epoch(self) -> bool:
         """A ranking of a few positives is mostly luck, and the end of the schedule does better."""
         positives = np.count_nonzero(self.y == self.positive)
-        return not (metrics.is_ranking(self.metric) and positives < _FEWEST_POSITIVES)
+        return not (metrics.is_ranking(self.metric) and positives < _MIN_POSITIVES)
 
     def judge(self, logits: Matrix) -> tuple[float, float]:
         """The loss and the score of a network's output for these nodes."""

@@ -7,15 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gpart_neo4j.distributed.local_graph import Halo
 from gpart_neo4j.distributed.process_group import with_halo
-from gpart_neo4j.graph import Halo, Integers, Matrix
+from gpart_neo4j.graph import Integers, Matrix
 from gpart_neo4j.nn.propagation_settings import PropagationSettings
 from gpart_neo4j.nn.relations import Sparse
-from gpart_neo4j.nn.tensors import SparseOperator
+from gpart_neo4j.nn.sparse import SparseOperator
 from gpart_neo4j.runtime import progress
 
 
-class Neighborhood:
+class Adjacency:
     """An operator reaches the device when it is first used.
 
     With a halo, each product first fetches the rows that other ranks have for it.
@@ -23,29 +24,29 @@ class Neighborhood:
 
     def __init__(
         self,
-        merged: "Sparse[np.float32]",
+        undirected: "Sparse[np.float32]",
         apart: "Sequence[Sparse[np.float32]]",
         device: torch.device,
         halo: Halo | None = None,
         propagation: PropagationSettings | None = None,
     ) -> None:
-        self.merged, self._apart, self.device, self._halo = merged, apart, device, halo
+        self.undirected, self._apart, self.device, self._halo = undirected, apart, device, halo
         self.propagation = propagation or PropagationSettings()
 
-    def to(self, device: torch.device) -> "Neighborhood":
+    def to(self, device: torch.device) -> "Adjacency":
         if device == self.device:
             return self
-        return Neighborhood(self.merged, self._apart, device, self._halo, self.propagation)
+        return Adjacency(self.undirected, self._apart, device, self._halo, self.propagation)
 
-    def among(self, nodes: Integers) -> "Neighborhood":
+    def among(self, nodes: Integers) -> "Adjacency":
         """The induced subgraph, which is normalised anew."""
-        merged, *apart = (matrix[nodes][:, nodes] for matrix in (self.merged, *self._apart))
-        return Neighborhood(merged, apart, self.device, propagation=self.propagation)
+        undirected, *apart = (matrix[nodes][:, nodes] for matrix in (self.undirected, *self._apart))
+        return Adjacency(undirected, apart, self.device, propagation=self.propagation)
 
     @cached_property
     def degree(self) -> Tensor:
         """(nodes, 1). Where the matrix has weights, their sum."""
-        total: Matrix = self.merged.sum(axis=1)[:, None]
+        total: Matrix = self.undirected.sum(axis=1)[:, None]
         return torch.tensor(total, dtype=torch.float32, device=self.device)
 
     def sum(self, x: Tensor) -> Tensor:
@@ -63,7 +64,7 @@ class Neighborhood:
         x = x * scale
         return (self.sum(x) + x if loops else self.sum(x)) * scale
 
-    def means_apart(self, x: Tensor) -> Iterator[Tensor]:
+    def means_by_relation(self, x: Tensor) -> Iterator[Tensor]:
         """The weighted mean over each kind of relationship, one at a time."""
         x = self._extended(x) if self._apart else x
         return ((operator @ x) * scale for operator, scale in self._operators_apart)
@@ -73,7 +74,7 @@ class Neighborhood:
 
     @cached_property
     def _adjacency(self) -> SparseOperator:
-        return SparseOperator(self.merged, self.device, symmetric=self._halo is None)
+        return SparseOperator(self.undirected, self.device, symmetric=self._halo is None)
 
     @cached_property
     def _operators_apart(self) -> list[tuple[SparseOperator, Tensor]]:

@@ -7,7 +7,7 @@ ROWS_PER_STEP = 256
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     method: str
     hidden_size: int = 64
     layers: int = 2
@@ -30,12 +30,12 @@ class Recipe:
     """That sine's frequency."""
     symmetric: bool = False
     """Whether a row-wise network's terms are powers of `Â`, and not of the neighbours' mean."""
-    sees_labels: bool = False
+    label_inputs: bool = False
     """Whether the labels around a node are an input. Only a row-wise network can take them."""
-    detailed: bool = False
+    by_relation: bool = False
     """Whether relationships are told apart by type, direction and weight."""
     relation_terms: bool = True
-    """Whether a stacked Graph-Inception that is `detailed` has a term for each such kind."""
+    """Whether a stacked Graph-Inception that is `by_relation` has a term for each such kind."""
     weighted: bool = False
     """Whether a neighbour counts by the weight of its relationships, and not as one."""
     paper: bool = False
@@ -49,5 +49,5 @@ class Recipe:
 
     @property
     def name(self) -> str:
-        extras = [("labels", self.sees_labels), ("relationship detail", self.detailed)]
+        extras = [("labels", self.label_inputs), ("relationship detail", self.by_relation)]
         return " + ".join([self.method, *(name for name, used in extras if used)])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpart_neo4j.nn.hyperparameters import ROWS_PER_STEP, Recipe
+from gpart_neo4j.nn.hyperparameters import ROWS_PER_STEP, Hyperparameters
 
 # A weight that is in training also has a gradient, two moments, and the best epoch's copy.
 _BYTES_PER_WEIGHT_IN_USE = {True: 24, False: 8}
@@ -31,51 +31,56 @@ class NetworkSize(NamedTuple):
     """The floats that each node of the graph has at once, while all of them are scored."""
 
 
-def network_size(recipe: Recipe, dims: Dimensions) -> NetworkSize:
-    size, layers, scales, classes = recipe.hidden_size, recipe.layers, recipe.scales, dims.classes
-    inputs = min(dims.inputs, recipe.components or dims.inputs)
-    relations = dims.relations if recipe.detailed else 0
+def network_size(hparams: Hyperparameters, dims: Dimensions) -> NetworkSize:
+    size, layers, scales, classes = (
+        hparams.hidden_size,
+        hparams.layers,
+        hparams.scales,
+        dims.classes,
+    )
+    inputs = min(dims.inputs, hparams.components or dims.inputs)
+    relations = dims.relations if hparams.by_relation else 0
     ends, square = (inputs + classes) * size, size * size
-    if recipe.method == "mlp":
+    if hparams.method == "mlp":
         weights, batch, graph = ends + layers * square, size * (layers + 1), 0
-    elif recipe.row_wise:
-        labels = recipe.sees_labels * (4 + relations) * (classes + 1)
+    elif hparams.row_wise:
+        labels = hparams.label_inputs * (4 + relations) * (classes + 1)
         row = scales * inputs + relations * min(inputs, 64) + labels
         weights, batch, graph = (row + classes) * size + 9 * square, 8 * scales * size, 3 * row
-    elif recipe.method == "graph-inception" and recipe.paper:
+    elif hparams.method == "graph-inception" and hparams.paper:
         terms = scales * (scales + 1) // 2
         weights = terms * (inputs * size + (layers - 1) * square) + 8 * layers * square + ends
         batch, graph = 3 * scales * size * layers, 2 * scales * max(inputs, size) + 2 * size
-    elif recipe.method == "graph-inception":
+    elif hparams.method == "graph-inception":
         weights = ends + layers * (scales + relations) * square
         batch, graph = size * (layers * (2 + scales + relations) // 3 + 1), (3 * scales + 2) * size
-    elif recipe.method == "n-gcn":
+    elif hparams.method == "n-gcn":
         weights = scales * (ends + (layers - 1) * square)
         # Branch k takes k products in each layer.
         batch, graph = size * layers * scales * (scales + 3) // 4, (2 * scales + 3) * size
-    elif recipe.method == "cluster-gcn":
+    elif hparams.method == "cluster-gcn":
         weights = 2 * (ends + max(0, layers - 2) * square)
         batch, graph = size * (layers + 1), 6 * max(size, classes)
     else:
-        weights = ends + layers * square * (1 + max(1, relations) * (recipe.method == "sage"))
+        weights = ends + layers * square * (1 + max(1, relations) * (hparams.method == "sage"))
         batch, graph = size * (layers * (6 + relations) // 6 + 1), 6 * size
     return NetworkSize(weights, batch + classes, graph)
 
 
-def host_bytes(recipes: Sequence[Recipe], dims: Dimensions, training: bool) -> int:
+def host_bytes(recipes: Sequence[Hyperparameters], dims: Dimensions, training: bool) -> int:
     """The peak that an ensemble adds to the graph and its features. Its networks take turns."""
-    sizes = [network_size(recipe, dims) for recipe in recipes]
+    sizes = [network_size(hparams, dims) for hparams in recipes]
     turns = [
         _BYTES_PER_WEIGHT_IN_USE[training] * size.weights
-        + _BYTES_PER_BATCH_VALUE * training * _batch_values(recipe, size, dims.nodes)
+        + _BYTES_PER_BATCH_VALUE * training * _batch_values(hparams, size, dims.nodes)
         + 4 * dims.nodes * size.graph_width
-        for recipe, size in zip(recipes, sizes, strict=True)
+        for hparams, size in zip(recipes, sizes, strict=True)
     ]
     # Every network's logits are kept, and label propagation has about ten such tables.
     logits = 4 * dims.nodes * dims.classes * (len(recipes) + 10)
     return max(turns) + logits + _BYTES_PER_WEIGHT_KEPT * sum(size.weights for size in sizes)
 
 
-def _batch_values(recipe: Recipe, size: NetworkSize, nodes: int) -> int:
-    usual = max(ROWS_PER_STEP, nodes // 100) if recipe.row_wise else nodes
-    return min(MAX_BATCH_VALUES, min(nodes, recipe.batch_size or usual) * size.batch_width)
+def _batch_values(hparams: Hyperparameters, size: NetworkSize, nodes: int) -> int:
+    usual = max(ROWS_PER_STEP, nodes // 100) if hparams.row_wise else nodes
+    return min(MAX_BATCH_VALUES, min(nodes, hparams.batch_size or usual) * size.batch_width)

@@ -1,4 +1,4 @@
-"""The relationships as matrices: merged into one, or apart by type and direction."""
+"""The relationships as matrices: undirected into one, or apart by type and direction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gpart_neo4j.graph import Graph, Indices, Mask, Matrix
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.graph import Indices, Mask, Matrix
 from gpart_neo4j.nn.propagation_settings import PropagationSettings
 
 Sparse = sparse.csr_array
@@ -18,7 +19,7 @@ _TYPES_COUNTED = 256
 
 
 @dataclass(frozen=True)
-class Detail:
+class EdgeSchema:
     """What the relationships of the training graph tell, beyond who is next to whom."""
 
     types: Sequence[str]
@@ -34,23 +35,23 @@ class Detail:
     """How known labels spread along the relationships."""
 
     @classmethod
-    def of(cls, graph: Graph) -> "Detail":
-        team, around = graph.share.team, graph.with_halo()
+    def of(cls, graph: LocalGraph) -> "EdgeSchema":
+        comm, around = graph.comm, graph.with_halo()
         starts_here = around.source < graph.num_nodes
         types: list[str] = []
         if around.type_code is not None:
             own = np.bincount(around.type_code[starts_here] + 1, None, len(graph.type_names) + 1)
-            counts = team.sum(own[1:])
+            counts = comm.sum(own[1:])
             ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
             types = [graph.type_names[code] for code in ranked[:_TYPES_COUNTED]]
         surplus = 2 * np.bincount(around.source, minlength=around.num_nodes) - around.degree()
         unit = None
         if around.weight is not None:
             weight = around.weight[starts_here]
-            mean = team.sum(float(weight.sum())) / max(1, team.sum(len(weight)))
-            unit = mean if team.any(not np.allclose(weight, mean, 1e-9, 0)) else None
+            mean = comm.sum(float(weight.sum())) / max(1, comm.sum(len(weight)))
+            unit = mean if comm.any(not np.allclose(weight, mean, 1e-9, 0)) else None
         return cls(
-            types if len(types) > 1 else [], team.any(surplus[: graph.num_nodes].any()), unit
+            types if len(types) > 1 else [], comm.any(surplus[: graph.num_nodes].any()), unit
         )
 
     def __bool__(self) -> bool:
@@ -63,17 +64,17 @@ class Relations:
     A halo has columns, but no rows.
     """
 
-    def __init__(self, graph: Graph, detail: Detail) -> None:
-        self._graph, self._rows, self.detail = graph.with_halo(), graph.num_nodes, detail
-        self.halo, self.share = graph.halo, graph.share
+    def __init__(self, graph: LocalGraph, schema: EdgeSchema) -> None:
+        self._graph, self._rows, self.schema = graph.with_halo(), graph.num_nodes, schema
+        self.halo, self.ownership = graph.halo, graph.ownership
 
     @cached_property
-    def merged(self) -> "Sparse[np.float32]":
+    def undirected(self) -> "Sparse[np.float32]":
         """1 for each pair of neighbours."""
         directed = self._matrix(self._graph.source != self._graph.target, None)
-        merged = directed + directed.T
-        merged.data[:] = 1
-        return self._own(merged)
+        undirected = directed + directed.T
+        undirected.data[:] = 1
+        return self._own(undirected)
 
     @cached_property
     def weighted(self) -> "Sparse[np.float32]":
@@ -82,45 +83,47 @@ class Relations:
         return self._own(directed + directed.T)
 
     @cached_property
-    def apart(self) -> "list[Sparse[np.float32]]":
+    def by_relation(self) -> "list[Sparse[np.float32]]":
         """One weighted matrix for each direction of each frequent type, and of all the others."""
-        graph, detail = self._graph, self.detail
+        graph, schema = self._graph, self.schema
         weight = self._weight
-        group = self._type_rank.clip(max=detail.types_apart)
+        group = self._type_rank.clip(max=schema.types_apart)
         matrices = []
-        for number in range(min(len(detail.types), detail.types_apart + 1) or 1):
+        for number in range(min(len(schema.types), schema.types_apart + 1) or 1):
             forward = self._matrix((graph.source != graph.target) & (group == number), weight)
-            matrices += [forward, forward.T.tocsr()] if detail.directed else [forward + forward.T]
+            matrices += [forward, forward.T.tocsr()] if schema.directed else [forward + forward.T]
         return list(map(self._own, matrices))
 
     @cached_property
     def component(self) -> Indices:
         """Each node's connected component. Only a graph with no halo can tell."""
-        return connected_components(self.merged, connection="strong")[1]
+        return connected_components(self.undirected, connection="strong")[1]
 
-    def profile(self, detailed: bool, weighted: bool = False) -> Matrix:
+    def profile(self, by_relation: bool, weighted: bool = False) -> Matrix:
         """What a node's own relationships say about it: how many, and of what kind and weight."""
-        counts = [np.diff(self.merged.indptr), *(self._counts_apart if detailed else [])]
+        counts = [np.diff(self.undirected.indptr), *(self._counts_apart if by_relation else [])]
         counts += [self.weighted.sum(axis=1)] if weighted else []
         return np.asarray(np.log1p(np.column_stack(counts), dtype=np.float32))
 
     @cached_property
     def _counts_apart(self) -> list[Any]:
-        graph, kinds = self._graph, len(self.detail.types) + 1
+        graph, kinds = self._graph, len(self.schema.types) + 1
         counts: list[Any] = []
         for end in (graph.source, graph.target):
             cell = end.astype(np.int64) * kinds + self._type_rank
             table = np.bincount(cell, None, graph.num_nodes * kinds).reshape(-1, kinds)
             counts.append(table[: self._rows].astype(np.float32))
-        if self.detail.weight_unit:
-            gain = self.detail.weight_gain
-            counts += [gain * m.sum(axis=1) / np.diff(m.indptr).clip(min=1) for m in self.apart]
+        if self.schema.weight_unit:
+            gain = self.schema.weight_gain
+            counts += [
+                gain * m.sum(axis=1) / np.diff(m.indptr).clip(min=1) for m in self.by_relation
+            ]
         return counts
 
     @property
     def _weight(self) -> Any:
         """Each relationship's weight, in units of the training graph's mean. `None` for all 1."""
-        weight, unit = self._graph.weight, self.detail.weight_unit
+        weight, unit = self._graph.weight, self.schema.weight_unit
         return weight / unit if unit and weight is not None else None
 
     def _own(self, matrix: "Sparse[np.float32]") -> "Sparse[np.float32]":
@@ -128,8 +131,8 @@ class Relations:
 
     @cached_property
     def _type_rank(self) -> Any:
-        """Each relationship's position in `detail.types`. Any other type comes after them."""
-        graph, types = self._graph, list(self.detail.types)
+        """Each relationship's position in `schema.types`. Any other type comes after them."""
+        graph, types = self._graph, list(self.schema.types)
         if graph.type_code is None or not types:
             return np.zeros(graph.num_relationships, np.int16)
         ranks = [types.index(name) if name in types else len(types) for name in graph.type_names]

@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator, with_c
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
-from gpart_neo4j.graph import Column, Graph, Indices, columns
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.graph import Column, Indices, columns
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.config.common import ModelName, Name, Quality, RunKeys, TrainingKeys
@@ -154,7 +155,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
         models.require_free(context.store, config.model_name, config.replace_model)
     method = config.resolved_method
 
-    def compute(graph: Graph) -> Outcome:
+    def compute(graph: LocalGraph) -> Outcome:
         from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 
         plan = Plan(
@@ -173,7 +174,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
                 graph, config.task(config.random_seed, config.partition_property), plan, device
             )
         fields = _fields(fitted) | {"model_name": config.model_name}
-        classifier, probability = fitted.classifier, fitted.probability[graph.answered()]
+        classifier, probability = fitted.classifier, fitted.probability[graph.target_mask]
         # Naming a property would bring back what was left out of it.
         is_partial = classifier.encoding.properties.keys() & dict(fitted.left_out)
         features = None if is_partial else fields["feature_properties"]
@@ -182,7 +183,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
             "device": device_name,
             "metric": fitted.metric,
             "feature_properties": features or config.feature_properties,
-            "target_node_labels": graph.focus_labels or None,
+            "target_node_labels": graph.target_labels or None,
         }
         content = _saved(fitted, config.model_copy(update=resolved)).to_bytes() if is_kept else None
 
@@ -210,7 +211,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
     return execute(context, config, ClassifyResult, compute, request, destination)
 
 
-def _given_batches(graph: Graph, config: ClassifyConfig) -> Indices | None:
+def _given_batches(graph: LocalGraph, config: ClassifyConfig) -> Indices | None:
     name = config.partition_property
     return columns.as_parts(graph.properties[name], name) if name else None
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpart_neo4j.graph import Graph, columns
+from gpart_neo4j.graph import SelectedGraph, columns
 from gpart_neo4j.operations.config.common import Name
 from gpart_neo4j.operations.config.weighting import CutKeys, CutResult, cut_figures
 from gpart_neo4j.operations.core import footprints
@@ -41,7 +41,7 @@ class EvaluateResult(CutResult):
 def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
     given, config = config.cut_request(), _as_recorded(context, config)
 
-    def compute(graph: Graph) -> Outcome:
+    def compute(graph: SelectedGraph) -> Outcome:
         name = config.partition_property
         values, part = columns.categories(graph.properties[name], name)
         assigned = part >= 0

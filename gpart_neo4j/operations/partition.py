@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features import numeric
-from gpart_neo4j.graph import Graph
+from gpart_neo4j.graph import SelectedGraph
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.config.common import AnswerKeys, ModelName, Quality, RunKeys
@@ -72,7 +72,7 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
     saved = _saved_model(context, config)
     inputs = _gap_inputs(config, saved)
 
-    def compute(selected: Graph) -> Outcome:
+    def compute(selected: SelectedGraph) -> Outcome:
         assignment = Assignment.of(config, selected)
         graph, matrix = assignment.graph, None
         if inputs:

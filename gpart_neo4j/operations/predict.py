@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic.alias_generators import to_camel
 
-from gpart_neo4j.graph import Column, Graph, Matrix, columns
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.graph import Column, Matrix, columns
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.config.common import ModelName, Name, Names, RunKeys, SubgraphKeys
@@ -23,7 +24,7 @@ from gpart_neo4j.operations.core.operation import (
     execute,
 )
 from gpart_neo4j.runtime import devices
-from gpart_neo4j.stores.base import Focus, NodeSelection, Request
+from gpart_neo4j.stores.base import NodeSelection, Request, TargetSelection
 
 if TYPE_CHECKING:
     from gpart_neo4j.learning.tasks.classification.classifier import Classifier
@@ -57,7 +58,7 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
     saved = models.load(context.store, config.model_name, "classifier")
     config, classifier, request = _prepare_as_trained(context, config, saved)
 
-    def compute(graph: Graph) -> Outcome:
+    def compute(graph: LocalGraph) -> Outcome:
         probability = apply(classifier, graph, device_name, config.concurrency)
         return Outcome(
             {"classes": list(classifier.classes.values)},
@@ -109,24 +110,24 @@ def prepare(
         keys.request(with_types=True),
         optional_properties=tuple(filter(None, names)),
         context=_context(keys, saved, classifier) if context.store.has_labels else (),
-        focus=Focus(tuple(keys.target_node_labels or ()), ""),
+        targets=TargetSelection(tuple(keys.target_node_labels or ()), ""),
     )
     footprint = partial(footprints.predicting, classifier=classifier)
     return classifier, context.limited(request, footprint)
 
 
-def apply(classifier: "Classifier", graph: Graph, device_name: str, threads: int) -> Matrix:
+def apply(classifier: "Classifier", graph: LocalGraph, device_name: str, threads: int) -> Matrix:
     """The probabilities of the nodes that get an answer. Refuses if a needed input is gone."""
     with devices.using(device_name, threads, graph.num_nodes) as device:
-        return classifier.probabilities(graph, device)[graph.answered()]
+        return classifier.probabilities(graph, device)[graph.target_mask]
 
 
 def answer_figures(
-    classifier: "Classifier", graph: Graph, probability: Matrix, rows: Mapping[str, Column]
+    classifier: "Classifier", graph: LocalGraph, probability: Matrix, rows: Mapping[str, Column]
 ) -> "Iterator[Figure]":
     from gpart_neo4j.report import classifiers
 
-    return classifiers.from_answers(rows, graph.pooled_answers(classifier.certainty(probability)))
+    return classifiers.from_answers(rows, graph.gather_targets(classifier.certainty(probability)))
 
 
 def _classifier(saved: SavedModel) -> "Classifier":
@@ -163,7 +164,7 @@ def _context(
     return (NodeSelection(tuple(sorted(trained)), query), around) if query else (around,)
 
 
-def left_out(classifier: "Classifier", graph: Graph) -> list[LeftOut]:
+def left_out(classifier: "Classifier", graph: LocalGraph) -> list[LeftOut]:
     """The inputs that the answers on `graph` do without."""
     from gpart_neo4j.learning.requirements import ALL_RELATIONSHIPS, thinned
 

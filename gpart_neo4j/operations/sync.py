@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import GPartError, UnreachableError, UsageError, unknown_name
-from gpart_neo4j.graph import Column, Graph, columns
+from gpart_neo4j.graph import Column, columns
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import predict
 from gpart_neo4j.operations.config.common import Name, RunKeys, ThreadKeys
@@ -141,7 +142,7 @@ def _partition(context: Context, config: SyncConfig, records: Sequence[StoredRes
     keys = before.model_copy(update={"parts": config.parts or before.parts})
     device_name = devices.resolve("cpu" if config.device == "auto" else config.device)
 
-    def compute(selected: Graph) -> Outcome:
+    def compute(selected: LocalGraph) -> Outcome:
         assignment = Assignment.of(keys, selected)
         goal, old = assignment.goal, assignment.old_cuttable
         problem = Problem.from_graph(
@@ -217,7 +218,7 @@ def _prediction(
     classifier, request = predict.prepare(context, keys, saved)
     device_name = devices.resolve(config.device)
 
-    def compute(graph: Graph) -> Outcome:
+    def compute(graph: LocalGraph) -> Outcome:
         probability = predict.apply(classifier, graph, device_name, config.concurrency)
         answer = classifier.answer(probability)
         fields = _fields(record, graph, answer, {})
@@ -239,7 +240,10 @@ def _destination(config: SyncConfig, records: Sequence[StoredResult]) -> Destina
 
 
 def _fields(
-    record: StoredResult, graph: Graph, answer: Mapping[str, Column], details: Mapping[str, Any]
+    record: StoredResult,
+    graph: LocalGraph,
+    answer: Mapping[str, Column],
+    details: Mapping[str, Any],
 ) -> dict[str, Any]:
     held = graph.previous[record.column]
     is_free = ~(held.is_edited | held.is_skipped)
@@ -253,7 +257,7 @@ def _fields(
     }
 
 
-def _skipped(record: StoredResult, graph: Graph) -> list[LeftOut]:
+def _skipped(record: StoredResult, graph: LocalGraph) -> list[LeftOut]:
     count = int(graph.previous[record.column].is_skipped.sum())
     reason = (
         f"their {record.property!r} belongs to a newer result, or gpart never wrote to their label "

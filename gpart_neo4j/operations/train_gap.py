@@ -21,7 +21,7 @@ from gpart_neo4j.partitioning.gap.settings import STRUCTURE
 from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.base import Request, Size
 
-_MOST_GRAPHS = 10_000
+_MAX_GRAPHS = 10_000
 
 
 class TrainGapConfig(GapKeys, RunKeys, WeightKeys):
@@ -131,8 +131,8 @@ def _split(graph: Graph, name: str | None) -> list[Graph]:
     if name is None:
         return [graph]
     values, member = columns.categories(graph.properties[name], name)
-    if len(values) > _MOST_GRAPHS:
-        raise UsageError(f"`graph_property` makes {len(values):,} graphs, over {_MOST_GRAPHS:,}.")
+    if len(values) > _MAX_GRAPHS:
+        raise UsageError(f"`graph_property` makes {len(values):,} graphs, over {_MAX_GRAPHS:,}.")
     return [graph.subgraph(member == code) for code in range(len(values))]
 
 

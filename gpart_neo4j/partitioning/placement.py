@@ -7,13 +7,13 @@ from gpart_neo4j.graph import Indices
 from gpart_neo4j.partitioning.native.isolated import with_isolated
 from gpart_neo4j.partitioning.problem import Problem
 
-_MOST_WAVES = 30
+_MAX_WAVES = 30
 
 
 def place(problem: Problem, start: Indices) -> Indices:
     """Put each new node where most of its neighbours are, discounted by fullness (LDG)."""
     part, adjacency = start.copy(), problem.adjacency()
-    for _ in range(_MOST_WAVES):
+    for _ in range(_MAX_WAVES):
         placed, new = part >= 0, np.flatnonzero(part < 0)
         edges = adjacency[new].tocoo()
         known = placed[edges.col]

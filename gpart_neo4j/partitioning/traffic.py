@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpart_neo4j.graph import Graph, Indices, Mask
+from gpart_neo4j.graph import Graph, Indices, Mask, SelectedGraph
 
 # The workload's steps together weigh this many times as much as the relationships.
 _EMPHASIS = 3
@@ -30,7 +30,7 @@ def without(graph: Graph, copied: Mask) -> Graph:
     return Graph(graph.num_nodes, graph.source[kept], graph.target[kept], weight)
 
 
-def as_travelled(graph: Graph, copied: Mask) -> Graph:
+def as_travelled(graph: SelectedGraph, copied: Mask) -> Graph:
     """What to partition: the relationships that can be cut, and the workload's steps."""
     cuttable = without(graph, copied)
     if graph.paths is None:
@@ -48,7 +48,7 @@ def as_travelled(graph: Graph, copied: Mask) -> Graph:
     )
 
 
-def local_share(graph: Graph, part: Indices, copied: Mask) -> float | None:
+def local_share(graph: SelectedGraph, part: Indices, copied: Mask) -> float | None:
     """The share of the workload's paths, by frequency, that one shard can answer."""
     if graph.paths is None:
         return None
@@ -64,7 +64,7 @@ def overhead(graph: Graph, copied: Mask, num_parts: int) -> float:
     return float((num_parts - 1) * twice / (graph.num_nodes + graph.num_relationships))
 
 
-def _steps(graph: Graph, copied: Mask) -> tuple[Indices, Indices, Indices]:
+def _steps(graph: SelectedGraph, copied: Mask) -> tuple[Indices, Indices, Indices]:
     """Each path's steps between nodes that have one home. A copy in between is stepped over."""
     assert graph.paths is not None
     counts = ~copied[graph.paths.node]

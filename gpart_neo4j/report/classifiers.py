@@ -12,9 +12,9 @@ from gpart_neo4j.report.figures import Axis, Bar, Bars, Figure, Heatmap, Line, L
 if TYPE_CHECKING:
     from gpart_neo4j.learning.tasks.classification.metrics import Judged
 
-_MOST_CLASSES = 20
-_MOST_CURVES = 6
-_MOST_NODES = 20
+_MAX_CLASSES = 20
+_MAX_CURVES = 6
+_MAX_NODES = 20
 _BINS = 10
 _METRICS = {
     "accuracy": "accuracy",
@@ -57,7 +57,7 @@ def from_fields(fields: Mapping[str, Any]) -> Iterator[Figure]:
         ["class", "precision", "recall", "F1", "nodes"],
         [
             [str(r["value"]), *(f"{r[k]:.3f}" for k in ("precision", "recall", "f1")), r["support"]]
-            for r in ranked[:_MOST_CLASSES]
+            for r in ranked[:_MAX_CLASSES]
         ],
     )
 
@@ -66,7 +66,7 @@ def from_truth(classes: Sequence[Any], judged: "Judged") -> Iterator[Figure]:
     name, y, decided, probability = judged
     if y.ndim == 2:
         counts = [(y & decided).sum(0), (y & ~decided).sum(0), (~y & decided).sum(0)]
-        ranked = np.argsort(-y.sum(0), kind="stable")[:_MOST_CLASSES]
+        ranked = np.argsort(-y.sum(0), kind="stable")[:_MAX_CLASSES]
         yield Table(
             "Confusion",
             f"Each label on the {name} nodes.{_limited(len(classes))}",
@@ -82,7 +82,7 @@ def from_truth(classes: Sequence[Any], judged: "Judged") -> Iterator[Figure]:
 def from_answers(rows: Mapping[str, Column], certainty: Floats) -> Iterator[Figure]:
     """`rows` has each node's key, and its answer."""
     given = Counter(str(c) for answer in rows["predictedClass"] for c in columns.items(answer))
-    bars = [Bar(name, count, f"{count:,}") for name, count in given.most_common(_MOST_CLASSES)]
+    bars = [Bar(name, count, f"{count:,}") for name, count in given.most_common(_MAX_CLASSES)]
     note = f"How many nodes were given each.{_limited(len(given))}"
     yield Bars("Predicted classes", note, bars, max(given.values(), default=1))
     shown = {name: column for name, column in rows.items() if name != "predictedProbability"}
@@ -93,7 +93,7 @@ def from_answers(rows: Mapping[str, Column], certainty: Floats) -> Iterator[Figu
         [*shown, "certainty"],
         [
             [*(", ".join(map(str, columns.items(c[i]))) for c in shown.values()), certainty[i]]
-            for i in np.argsort(certainty, kind="stable")[:_MOST_NODES]
+            for i in np.argsort(certainty, kind="stable")[:_MAX_NODES]
         ],
     )
 
@@ -107,7 +107,7 @@ def _curves(candidates: Sequence[Mapping[str, Any]], history: Sequence[Any]) -> 
                 for key in ("validation_loss", "loss")
             )
         )
-        for number in trained[:_MOST_CURVES]
+        for number in trained[:_MAX_CURVES]
     }
     epochs, losses = zip(*(p for line in lines.values() for p in (*line[0], *line[1])), strict=True)
     note = "Validation is solid and training dashed. In brackets, the weight in the answer."
@@ -117,7 +117,7 @@ def _curves(candidates: Sequence[Mapping[str, Any]], history: Sequence[Any]) -> 
 def _confusion(classes: Sequence[Any], judged: "Judged") -> Figure:
     """Rare classes, and those that training never met, share the last row and column."""
     support = np.bincount(judged.y[judged.y >= 0], minlength=len(classes))
-    shown = np.sort(np.argsort(-support, kind="stable")[:_MOST_CLASSES])
+    shown = np.sort(np.argsort(-support, kind="stable")[:_MAX_CLASSES])
     place = np.full(len(classes) + 1, len(shown))
     place[shown] = np.arange(len(shown))
     counts = np.zeros((len(shown) + 1,) * 2, int)
@@ -150,4 +150,4 @@ def _calibration(name: str, stated: Any, came_true: Any) -> Figure:
 
 
 def _limited(count: int) -> str:
-    return f" The {_MOST_CLASSES} commonest of {count:,}." if count > _MOST_CLASSES else ""
+    return f" The {_MAX_CLASSES} commonest of {count:,}." if count > _MAX_CLASSES else ""

@@ -9,8 +9,8 @@ from gpart_neo4j.graph import Floats, Graph, Indices
 from gpart_neo4j.partitioning import metrics
 from gpart_neo4j.report.figures import Bar, Bars, Disc, Figure, Heatmap, Network, Table
 
-_MOST_GROUPS = 32
-_MOST_TYPES = 20
+_MAX_GROUPS = 32
+_MAX_TYPES = 20
 _LINKS_PER_GROUP = 3
 
 
@@ -46,7 +46,7 @@ def from_graph(graph: Graph, part: Indices, names: Sequence[Any]) -> Iterator[Fi
 
 def _groups(names: Sequence[Any]) -> tuple[Any, list[str]]:
     """Too many parts to draw are shown as ranges, of which this gives each part's."""
-    size = -(-len(names) // _MOST_GROUPS)
+    size = -(-len(names) // _MAX_GROUPS)
     ranges = [names[start : start + size] for start in range(0, len(names), size)]
     labels = [f"{own[0]} to {own[-1]}" if len(own) > 1 else str(own[0]) for own in ranges]
     return np.arange(len(names)) // size, labels
@@ -66,12 +66,12 @@ def _by_type(names: Sequence[str], code: Indices, weight: Floats, crossing: Any)
     # A type that was first used during the read has the code -1.
     total, cut = (np.bincount(code + 1, w, len(names) + 1)[1:] for w in (weight, weight * crossing))
     ranked = [i for i in np.lexsort((-total, -cut)) if total[i]]
-    more = f" The first {_MOST_TYPES} of {len(ranked):,}." if len(ranked) > _MOST_TYPES else ""
+    more = f" The first {_MAX_TYPES} of {len(ranked):,}." if len(ranked) > _MAX_TYPES else ""
     return Table(
         "Cut by relationship type",
         f"By weight, the most cut first.{more}",
         ["type", "in all", "cut", "share"],
-        [[names[i], total[i], cut[i], f"{cut[i] / total[i]:.1%}"] for i in ranked[:_MOST_TYPES]],
+        [[names[i], total[i], cut[i], f"{cut[i] / total[i]:.1%}"] for i in ranked[:_MAX_TYPES]],
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from gpart_neo4j.server.processes import Process, detached
 
 
-class Companion:
+class BackgroundWorker:
     def __init__(self, server_folder: Path) -> None:
         self._home = server_folder.parent
         self._state_file = server_folder / "worker.json"

@@ -19,7 +19,7 @@ from gpart_neo4j.runtime import progress
 from gpart_neo4j.runtime.atomic import replacing
 from gpart_neo4j.runtime.folders import home_folder
 from gpart_neo4j.server import settings
-from gpart_neo4j.server.background_worker import Companion
+from gpart_neo4j.server.background_worker import BackgroundWorker
 from gpart_neo4j.server.processes import Process, detached
 
 _START_SECONDS = 180
@@ -48,7 +48,7 @@ class EmbeddedServer:
         self.folder = (home or home_folder()) / "server"
         self.password_file = self.folder / "password"
         self._state_file = self.folder / "state.json"
-        self.worker = Companion(self.folder)
+        self.worker = BackgroundWorker(self.folder)
 
     def password(self) -> str:
         return self.password_file.read_text(encoding="utf-8").strip()

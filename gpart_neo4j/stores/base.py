@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol
 
-from gpart_neo4j.distributed.communicator import ALONE, Team
+from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import GPartError, UsageError, unknown_name
-from gpart_neo4j.graph import Column, Floats, Graph, Integers, columns
+from gpart_neo4j.graph import Column, Floats, Integers, columns
 
 NO_TYPE = "GPartNone"
 """A relationship type that nothing has, to select where all the others are excluded."""
@@ -22,12 +23,12 @@ class NodeSelection:
 
     labels: tuple[str, ...] = ()
     query: str | None = None
-    also_labels: tuple[str, ...] = ()
+    target_labels: tuple[str, ...] = ()
     """If there are any, a node must have one of these too."""
 
 
 @dataclass(frozen=True)
-class Focus:
+class TargetSelection:
     """The nodes that get an answer: those with any of `labels`, or else like the `target`'s."""
 
     labels: tuple[str, ...]
@@ -69,7 +70,7 @@ class Request:
     """If given, also read every property but these, and those that are only bookkeeping."""
     excluded: tuple[str, ...] = ()
     """Not read, but checked, since a misspelt exclusion would let the property in."""
-    focus: Focus | None = None
+    targets: TargetSelection | None = None
     """With a focus, the nodes' labels are read too."""
     with_labels: tuple[str, ...] = ()
     """Labels that must exist, and be read."""
@@ -77,7 +78,7 @@ class Request:
     """Queries that return paths, and how often each runs."""
     key_property: str | None = None
     threads: int = 1
-    team: Team = ALONE
+    comm: Communicator = SINGLE_PROCESS
     shared_by: str | None = None
     """With several ranks, the property whose parts they share out."""
     budget: Budget | None = None
@@ -87,7 +88,11 @@ class Request:
     @property
     def labels(self) -> tuple[str, ...]:
         """Every label that it names."""
-        return (*self.nodes.labels, *(self.focus.labels if self.focus else ()), *self.with_labels)
+        return (
+            *self.nodes.labels,
+            *(self.targets.labels if self.targets else ()),
+            *self.with_labels,
+        )
 
     @property
     def names(self) -> frozenset[str]:
@@ -176,7 +181,7 @@ class Snapshot(Protocol):
     """A graph that has been read, and the way back to its nodes."""
 
     @property
-    def graph(self) -> Graph: ...
+    def graph(self) -> LocalGraph: ...
 
     @property
     def ids(self) -> Integers:
@@ -240,7 +245,7 @@ def relationship_weights(
     name = request.weight_property
     if name is None or column is None:
         return None
-    if request.team.any(len(column)) and not request.team.any(columns.present(column).any()):
+    if request.comm.any(len(column)) and not request.comm.any(columns.present(column).any()):
         raise unknown_name("no selected relationship has the property", name, known)
     return columns.as_weights(column, name, "relationship_weight_property")
 
@@ -259,7 +264,7 @@ def with_values(
     properties: Mapping[str, Column], request: Request, known: Iterable[str]
 ) -> dict[str, Column]:
     """The properties that some node has. Refuses one that was asked for and that none has."""
-    filled = request.team.union(n for n, c in properties.items() if columns.present(c).any())
+    filled = request.comm.union(n for n, c in properties.items() if columns.present(c).any())
     for name in request.properties:
         if name not in filled:
             raise unknown_name("no selected node has the property", name, known)

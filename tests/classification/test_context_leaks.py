@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 from tests.classification.test_screening import TASK, left_out, screened
 from tests.graphs import graph_of
@@ -47,8 +47,8 @@ def orders(marks=None, placed=slice(None), **properties):
         type_names=("PLACED", "HAS"),
         type_code=np.repeat(np.arange(2, dtype=np.int32), [*map(len, edges)]),
         labels=labels | {name: on("Order", has, False) for name, has in (marks or {}).items()},
-        focus=labels["Customer"],
-        focus_labels=("Customer",),
+        targets=labels["Customer"],
+        target_labels=("Customer",),
     )
 
 
@@ -88,7 +88,7 @@ def test_a_leak_on_neighbours_hides_nothing_on_other_labels():
 
 
 def test_a_leak_on_neighbours_is_found_in_a_graph_without_labels():
-    flat = replace(orders(code=price_list()), labels={}, focus=None, focus_labels=())
+    flat = replace(orders(code=price_list()), labels={}, targets=None, target_labels=())
     assert left_out(flat) == ["code"]
 
 
@@ -104,7 +104,7 @@ def test_honest_inputs_of_neighbours_stay():
 
 
 def test_a_named_property_of_neighbours_is_used():
-    found = screened(orders(code=price_list()), Task("y", feature_properties=["code"]))
+    found = screened(orders(code=price_list()), TaskSpec("y", feature_properties=["code"]))
     assert (found.properties, found.left_out) == (["code"], [])
 
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.learning.screening.screen import screen
-from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.spec import TaskSpec
 from tests.graphs import graph_of
 
 Y = np.random.default_rng(0).integers(2, size=300).tolist()
@@ -108,7 +108,7 @@ def test_the_default_features_leave_out_what_gives_the_answer_away():
         city=[f"{y}{i % 5}" for i, y in enumerate(Y)],
     )
     labels = {"Fraud": np.array(Y) == 1, "Shop": np.arange(300) % 2 == 0, "All": np.ones(300, bool)}
-    task, graph = Task("y", "split"), replace(graph, labels=labels)
+    task, graph = TaskSpec("y", "split"), replace(graph, labels=labels)
     screened = screen(graph, task, task.split(graph))
     assert [*screened.properties, *screened.node_labels] == ["price", "city", "Shop"]
     assert [name for name, _ in screened.left_out] == ["twin", "mark", "row", "uuid", "Fraud"]

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from gpart_neo4j.distributed.communicator import WHOLE
+from gpart_neo4j.distributed.ownership import ALL_NODES
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.learning import trainer
 from gpart_neo4j.learning.serialization import records
-from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification import classifier
 from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
@@ -16,7 +16,7 @@ from gpart_neo4j.learning.validation import Validation
 from tests.graphs import column, communities, graph_of, noisy_features
 
 METHODS = ["graph-inception", "cluster-gcn", "n-gcn", "sage", "gcn"]
-TASK = Task("y")
+TASK = TaskSpec("y")
 FAST = Plan(quality="fast")
 
 
@@ -58,7 +58,7 @@ def test_changing_the_test_labels_changes_no_prediction(device):
     answers = []
     for labels in (y, np.where(split == "test", (y + 1) % 4 + 1, y)):
         changed = replace(graph, properties={**graph.properties, "y": labels, "split": split})
-        answers.append(fit(changed, Task("y", "split"), Plan(), device))
+        answers.append(fit(changed, TaskSpec("y", "split"), Plan(), device))
     assert np.array_equal(answers[0].probability, answers[1].probability)
     assert answers[0].scores["test"]["accuracy"] > 0.9 > answers[1].scores["test"]["accuracy"]
 
@@ -135,7 +135,7 @@ def test_a_predicted_class_has_the_targets_type(device, values):
 
 def test_two_labelled_nodes_are_enough(device):
     graph = graph_of(4, [(0, 2), (1, 3)], y=["a", "b", None, None], x=[0.0, 1.0, 0.0, 1.0])
-    fitted = fit(graph, Task("y", feature_properties=["x"]), Plan(), device)
+    fitted = fit(graph, TaskSpec("y", feature_properties=["x"]), Plan(), device)
     assert fitted.classifier.answer(fitted.probability)["predictedClass"].tolist() == [*"abab"]
 
 
@@ -183,7 +183,7 @@ def test_combinations_that_repeat_correct_single_labels():
     rng = np.random.default_rng(0)
     y = (rng.random((20, 30)) < 0.5)[rng.integers(20, size=600)]
     logits = (2 * (2 * y - 1 + rng.normal(size=y.shape))).astype(np.float32)
-    validation = Validation(np.arange(200), y[:200], "F1_MICRO", None, WHOLE)
+    validation = Validation(np.arange(200), y[:200], "F1_MICRO", None, ALL_NODES)
     corrected = LabelSets.fit(y[400:], logits[:200], validation)(logits)
     assert ((logits > 0) == y).mean() < 0.9 < 0.99 < ((corrected > 0) == y)[200:400].mean()
     unrelated = rng.random(y.shape) < 0.5

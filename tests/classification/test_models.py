@@ -7,56 +7,56 @@ from scipy import sparse
 from torch_geometric import nn as pyg
 
 from gpart_neo4j.learning.label_propagation import labels_further
-from gpart_neo4j.nn.adjacency import Neighborhood
-from gpart_neo4j.nn.hyperparameters import Recipe
+from gpart_neo4j.nn.adjacency import Adjacency
+from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.loaders.loaders import to_device
 from gpart_neo4j.nn.models.cluster_gcn import ClusterLayer
 from gpart_neo4j.nn.models.gcn import GcnLayer
 from gpart_neo4j.nn.models.graph_inception import PaperBlock
 from gpart_neo4j.nn.models.layers import InputLayer
 from gpart_neo4j.nn.models.sage import SageLayer
-from gpart_neo4j.nn.relations import Detail, Relations
-from gpart_neo4j.nn.tensors import Adam
+from gpart_neo4j.nn.optimizers import Adam
+from gpart_neo4j.nn.relations import EdgeSchema, Relations
 from tests.graphs import communities, graph_of
 
 
 @pytest.fixture
-def scene(device):
+def data(device):
     graph = graph_of(62, communities(60)[1])
-    relations = Relations(graph, Detail.of(graph))
+    relations = Relations(graph, EdgeSchema.of(graph))
     with device, torch.no_grad():
-        edge_index = torch.tensor(np.stack(relations.merged.nonzero()), dtype=torch.int64)
-        yield torch.randn(62, 5), Neighborhood(relations.merged, [], device), edge_index
+        edge_index = torch.tensor(np.stack(relations.undirected.nonzero()), dtype=torch.int64)
+        yield torch.randn(62, 5), Adjacency(relations.undirected, [], device), edge_index
 
 
-def test_sage(scene):
-    x, hood, edge_index = scene
+def test_sage(data):
+    x, adj, edge_index = data
     ours, theirs = SageLayer(5), pyg.SAGEConv(5, 5)
     theirs.lin_r.weight[:], theirs.lin_l.weight[:] = ours.linear.weight.chunk(2, dim=1)
     theirs.lin_l.bias[:] = ours.linear.bias
-    torch.testing.assert_close(ours(x, hood), theirs(x, edge_index))
+    torch.testing.assert_close(ours(x, adj), theirs(x, edge_index))
 
 
-def test_gcn(scene):
-    x, hood, edge_index = scene
+def test_gcn(data):
+    x, adj, edge_index = data
     ours, theirs = GcnLayer(5), pyg.GCNConv(5, 5)
     theirs.lin.weight[:], theirs.bias[:] = ours.linear.weight, ours.linear.bias
-    torch.testing.assert_close(ours(x, hood), theirs(x, edge_index))
+    torch.testing.assert_close(ours(x, adj), theirs(x, edge_index))
 
 
-def test_cluster_gcn(scene):
-    x, hood, edge_index = scene
+def test_cluster_gcn(data):
+    x, adj, edge_index = data
     ours, theirs = ClusterLayer(5, 4), pyg.ClusterGCNConv(5, 4, diag_lambda=1, bias=False)
     theirs.lin_out.weight[:], theirs.lin_root.weight[:] = ours.linear.weight.chunk(2)
     ours.linear.bias.zero_()
-    torch.testing.assert_close(ours(x, hood), theirs(x, edge_index))
+    torch.testing.assert_close(ours(x, adj), theirs(x, edge_index))
 
 
-def test_the_papers_branches_are_chebyshev_convolutions_of_size_one_to_four(scene):
-    x, hood, edge_index = scene
-    ours = PaperBlock(5, 4, Recipe("graph-inception"))
+def test_the_papers_branches_are_chebyshev_convolutions_of_size_one_to_four(data):
+    x, adj, edge_index = data
+    ours = PaperBlock(5, 4, Hyperparameters("graph-inception"))
     for size, (branch, found) in enumerate(
-        zip(ours.branches, ours.scales(ours.terms(x, hood)), strict=True), 1
+        zip(ours.branches, ours.scales(ours.terms(x, adj)), strict=True), 1
     ):
         theirs = pyg.ChebConv(5, 4, K=size)
         for linear, weight in zip(theirs.lins, branch.weight.chunk(size, dim=1), strict=True):
@@ -75,14 +75,14 @@ def test_sparse_input_gives_the_dense_output_and_gradient(device):
     torch.testing.assert_close(*gradients)
 
 
-def test_a_node_never_sees_its_own_label_even_echoed(scene):
-    _, hood, _ = scene
+def test_a_node_never_sees_its_own_label_even_echoed(data):
+    _, adj, _ = data
     known, y = torch.arange(60), torch.eye(3)[torch.arange(60) % 3]
-    before = labels_further(hood, known, y)
+    before = labels_further(adj, known, y)
     for node in range(0, 60, 7):
         changed = y.clone()
         changed[node] = y[node].roll(1)
-        after = labels_further(hood, known, changed)
+        after = labels_further(adj, known, changed)
         assert torch.equal(after[node], before[node])
         assert not torch.equal(after, before)
 

@@ -7,16 +7,16 @@ import pytest
 import torch
 
 from gpart_neo4j.learning import presets
-from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification import classifier
 from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 from gpart_neo4j.nn.models import MODELS
 from gpart_neo4j.nn.models.layers import Lstm, Shape
 from gpart_neo4j.nn.network_size import Dimensions, network_size
-from gpart_neo4j.nn.tensors import full_precision
+from gpart_neo4j.nn.reproducibility import full_precision
 from tests.graphs import communities, graph_of, noisy_features
 
-TASK = Task("y")
+TASK = TaskSpec("y")
 QUICK = {"epochs": 40, "learning_rate": 0.02, "hidden_size": 16}
 PLANS = {
     **{method: Plan(method, overrides=QUICK) for method in presets.TUNED},
@@ -44,7 +44,7 @@ def between_two_poles(carrier):
 
 
 def accuracy(graph, plan, device):
-    task = Task("y", feature_properties=["x"])
+    task = TaskSpec("y", feature_properties=["x"])
     return fit(graph, task, plan, device).scores["test"]["accuracy"]
 
 
@@ -115,8 +115,8 @@ def test_a_gpu_gives_the_answers_of_the_cpu(typed):
 @pytest.mark.parametrize("method", presets.TUNED)
 def test_the_estimated_count_of_weights_is_near_the_real_one(method, paper, sizes):
     overrides = dict(zip(("hidden_size", "layers", "scales"), sizes, strict=True))
-    (recipe,) = presets.typical(method, "balanced", paper, overrides)
+    (hparams,) = presets.typical(method, "balanced", paper, overrides)
     with torch.device("meta"):
-        network = MODELS[method](Shape(inputs=100, classes=50, context=1), recipe)
+        network = MODELS[method](Shape(inputs=100, classes=50, context=1), hparams)
     real = sum(weights.numel() for weights in network.parameters())
-    assert 0.8 < network_size(recipe, Dimensions(1, 100, 50)).weights / real < 2
+    assert 0.8 < network_size(hparams, Dimensions(1, 100, 50)).weights / real < 2

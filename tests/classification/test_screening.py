@@ -10,7 +10,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Bookkeeping
 from gpart_neo4j.learning import pyg_export
 from gpart_neo4j.learning.screening.screen import screen
-from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 from tests.graphs import column, communities, graph_of, noisy_features
 
@@ -20,7 +20,7 @@ NOISE = np.random.default_rng(1).random(NODES)
 UNLABELLED = np.arange(NODES) >= 600
 IS_PRODUCT = np.arange(NODES + OTHERS) < NODES
 CATEGORY, WAREHOUSE = NODES + np.arange(6), NODES + 6 + np.arange(6)
-TASK = Task("y")
+TASK = TaskSpec("y")
 LEAKS = {
     "a number that is 0.0": (lambda y, noise: 10.0 * y + 5 + noise, 0.0),
     "a number that is absent": (lambda y, noise: 10.0 * y + noise, None),
@@ -44,8 +44,8 @@ def shop(unlabelled=UNLABELLED, y=Y, relationships=(), **properties):
         type_names=("SIMILAR", "IN"),
         type_code=(np.arange(len(edges)) >= len(EDGES)).astype(np.int32),
         labels={"Product": IS_PRODUCT, **kinds},
-        focus=IS_PRODUCT,
-        focus_labels=("Product",),
+        targets=IS_PRODUCT,
+        target_labels=("Product",),
     )
 
 
@@ -134,7 +134,7 @@ def test_a_few_bare_new_nodes_cost_no_honest_input(count):
 def test_nodes_of_another_kind_in_a_graph_without_labels_make_no_leak():
     links = [filed(slice(None)), np.c_[CATEGORY, WAREHOUSE]]
     graph = shop(np.zeros(NODES, bool), relationships=links, fee=10 * Y + NOISE)
-    flat = replace(graph, labels={}, focus=None, focus_labels=())
+    flat = replace(graph, labels={}, targets=None, target_labels=())
     assert not left_out(flat)
 
 
@@ -165,7 +165,7 @@ def test_with_no_unlabelled_nodes_a_relationship_to_the_class_is_left_out():
 
 def test_what_the_user_names_is_used():
     graph = shop(fee=leak("text"), relationships=[filed()])
-    found = screened(graph, Task("y", feature_properties=["fee"], relationship_types=["IN"]))
+    found = screened(graph, TaskSpec("y", feature_properties=["fee"], relationship_types=["IN"]))
     assert (found.properties, found.left_out) == (["fee"], [])
 
 
@@ -189,7 +189,7 @@ def test_to_pyg_leaves_out_a_leaking_property():
 def two_kinds(**properties):
     first = np.arange(200) < 100
     graph = graph_of(200, [], **{"y": np.arange(200) % 2} | properties)
-    return replace(graph, labels={"A": first, "B": ~first}, focus_labels=("A", "B"))
+    return replace(graph, labels={"A": first, "B": ~first}, target_labels=("A", "B"))
 
 
 @pytest.mark.parametrize("is_declared", [True, False], ids=["a key", "an identifier"])
@@ -206,7 +206,7 @@ def test_a_key_on_one_label_hides_nothing_on_another(is_declared):
 def test_a_named_key_is_used_if_nothing_else_has_its_name():
     keys = {name: [Bookkeeping(("A",), "it is a key")] for name in ("own", "shared")}
     graph = two_kinds(own=[*range(100), *[None] * 100], shared=[1] * 200)
-    found = screened(replace(graph, bookkeeping=keys), Task("y", None, ["own", "shared"]))
+    found = screened(replace(graph, bookkeeping=keys), TaskSpec("y", None, ["own", "shared"]))
     assert (found.properties, found.masking.properties) == (["own", "shared"], {"shared": [["A"]]})
 
 
@@ -214,7 +214,7 @@ def test_targets_that_share_only_their_name_are_refused_unless_both_labels_are_n
     graph = two_kinds(y=["gold", "silver"] * 50 + ["open", "closed"] * 50)
     with pytest.raises(UsageError, match=r"'A', 'B'.*target_node_labels"):
         TASK.checked_split(graph)
-    assert len(Task("y", target_node_labels=["A", "B"]).checked_split(graph).train) == 140
+    assert len(TaskSpec("y", target_node_labels=["A", "B"]).checked_split(graph).train) == 140
     assert len(TASK.checked_split(two_kinds()).train) == 140
 
 
@@ -223,6 +223,8 @@ def test_unusable_features_and_nodes_outside_the_split_are_named():
         60, [], y=[0, 1] * 30, x=NOISE[:60], raw=[b"a"] * 60, split=["train"] * 50 + [None] * 10
     )
     plan = Plan(quality="fast", overrides={"epochs": 1})
-    reasons = dict(fit(graph, Task("y", "split", ["x", "raw"]), plan, torch.device("cpu")).left_out)
+    reasons = dict(
+        fit(graph, TaskSpec("y", "split", ["x", "raw"]), plan, torch.device("cpu")).left_out
+    )
     assert reasons.keys() == {"raw", "nodes without 'split'"}
     assert reasons["nodes without 'split'"].startswith("10 labelled nodes")

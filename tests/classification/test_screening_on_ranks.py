@@ -7,15 +7,16 @@ from queue import Queue
 import numpy as np
 import pytest
 
-from gpart_neo4j.distributed.communicator import Share, Team
+from gpart_neo4j.distributed.communicator import Communicator
 from gpart_neo4j.distributed.halo import settle
+from gpart_neo4j.distributed.ownership import NodeOwnership
 from gpart_neo4j.learning.screening.screen import fit_encoding, screen
 from tests.classification.test_context_leaks import CUSTOMERS, KIND, TAX_FREE, Y, orders, price_list
 from tests.classification.test_screening import TASK
 from tests.graphs import column
 
 
-class Thread(Team):
+class Thread(Communicator):
     size = 2
 
     def __init__(self, rank, queues):
@@ -28,7 +29,7 @@ class Thread(Team):
 
 
 def decisions(graph):
-    sets = TASK.split(TASK.roll(graph))
+    sets = TASK.split(TASK.all_nodes(graph))
     found = screen(graph, TASK, sets)
     encoding, left_out = fit_encoding(found.masking(graph), found, sets, None)
     return found.masking, found.node_labels, encoding.properties["tags"], left_out
@@ -45,9 +46,9 @@ def test_ranks_find_the_leaks_on_neighbours_and_in_tags_that_one_process_does(ow
     queues = [[Queue(), Queue()], [Queue(), Queue()]]
 
     def on_rank(rank):
-        share = Share(Thread(rank, queues), owner.astype(np.int32))
+        share = NodeOwnership(Thread(rank, queues), owner.astype(np.int32))
         own = whole.subgraph(owner == rank)
-        values = {"properties": own.properties, "labels": own.labels, "focus": own.focus}
+        values = {"properties": own.properties, "labels": own.labels, "targets": own.targets}
         return decisions(replace(settle(whole, share), **values))
 
     alone = decisions(whole)

@@ -9,7 +9,7 @@ from scipy import special
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.learning.serialization import records
-from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 from gpart_neo4j.operations import predict
 from tests.graphs import column, communities, graph_of, noisy_features
@@ -54,7 +54,7 @@ def graph():
 
 @pytest.fixture(scope="module")
 def fitted(graph):
-    return fit(graph, Task("y", "split"), Plan(quality="fast"), CPU)
+    return fit(graph, TaskSpec("y", "split"), Plan(quality="fast"), CPU)
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +97,7 @@ def test_the_scores_hide_the_held_out_classes_that_the_answers_use():
     """Nodes come in pairs of one class, so a node is right only if its partner's class is seen."""
     y = np.repeat(np.random.default_rng(0).integers(4, size=600), 2)
     graph = graph_of(1200, np.arange(1200), y=y)
-    fitted = fit(graph, Task("y"), Plan(quality="fast"), CPU)
+    fitted = fit(graph, TaskSpec("y"), Plan(quality="fast"), CPU)
     assert fitted.scores["test"]["accuracy"] < 0.88
     assert (fitted.probability.argmax(axis=1) == y).mean() > 0.99
 
@@ -138,7 +138,7 @@ def test_the_loss_of_one_type_that_matters_is_refused(graph, model):
 def test_the_loss_of_two_properties_that_stand_in_for_each_other_is_refused():
     x = 5.0 * Y + np.random.default_rng(0).random(NODES)
     graph = graph_of(NODES, [], y=Y, a=x, b=x + 1)
-    model = fit(graph, Task("y"), Plan(quality="fast"), CPU).classifier
+    model = fit(graph, TaskSpec("y"), Plan(quality="fast"), CPU).classifier
     with pytest.raises(UsageError, match="'a' or the property 'b'"):
         model.probabilities(having(graph, a=None, b=None), CPU)
 
@@ -147,7 +147,7 @@ def test_the_loss_of_two_properties_that_stand_in_for_each_other_is_refused():
 def test_the_paper_preset_fits_nothing_to_its_network(is_list):
     y = [[c, 3] if c else [c] for c in Y.tolist()] if is_list else np.arange(NODES) % 15 == 0
     graph = graph_of(NODES, EDGES, y=y, x=noisy_features(Y, 1))
-    fitted = fit(graph, Task("y"), Plan("gcn", paper=True, overrides={"epochs": 5}), CPU)
+    fitted = fit(graph, TaskSpec("y"), Plan("gcn", paper=True, overrides={"epochs": 5}), CPU)
     ensemble, logits = fitted.classifier.ensemble, np.random.default_rng(0).normal(size=(99, 4))
     logits = logits[:, : len(fitted.classifier.classes)].astype(np.float32)
     probability = ensemble.probabilities([logits])
@@ -162,7 +162,7 @@ def test_the_one_property_that_matters_is_told_from_many_that_do_not():
     rng = np.random.default_rng(0)
     noise = {f"noise{i}": rng.random(NODES) for i in range(20)}
     graph = graph_of(NODES, [], y=Y, **noise, signal=Y + rng.random(NODES))
-    model = fit(graph, Task("y"), Plan(quality="fast"), CPU).classifier
+    model = fit(graph, TaskSpec("y"), Plan(quality="fast"), CPU).classifier
     with pytest.raises(UsageError, match=r": the property 'signal'\."):
         model.probabilities(having(graph, signal=None, noise3=None), CPU)
     assert (model.probabilities(having(graph, noise3=None), CPU).argmax(axis=1) == Y).mean() > 0.8
@@ -180,8 +180,8 @@ def trade():
         age=np.where(is_customer, rng.random(NODES), None),
     )
     labels = {"Customer": is_customer, "Product": ~is_customer}
-    graph = replace(graph, labels=labels, focus=is_customer, focus_labels=("Customer",))
-    classifier = fit(graph, Task("y"), Plan(quality="fast"), CPU).classifier
+    graph = replace(graph, labels=labels, targets=is_customer, target_labels=("Customer",))
+    classifier = fit(graph, TaskSpec("y"), Plan(quality="fast"), CPU).classifier
     return graph, records.from_arrays(*records.to_arrays(classifier))
 
 
@@ -206,7 +206,7 @@ def test_a_property_may_go_from_a_label_on_which_it_does_not_matter(trade):
 
 def test_nodes_of_another_kind_get_answers_only_if_they_have_what_matters(trade):
     graph, model = trade
-    graph = replace(graph, focus=graph.labels["Product"], focus_labels=("Product",))
+    graph = replace(graph, targets=graph.labels["Product"], target_labels=("Product",))
     assert len(model.probabilities(graph, CPU)) == NODES
     with pytest.raises(UsageError, match="the property 'score'"):
         model.probabilities(scored(graph, range(600, NODES), None), CPU)

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from gpart_neo4j import GPart
 from gpart_neo4j.learning.screening.screen import fit_encoding
-from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.spec import TaskSpec
 from tests.classification.test_screening import NODES, NOISE, TASK, UNLABELLED, Y, screened, shop
 from tests.graphs import write_folder
 
@@ -76,7 +76,7 @@ def test_the_length_of_a_list_does_not_carry_the_leak():
 
 def test_a_text_model_gives_way_to_the_honest_words():
     graph = shop(note=appended(ESSAYS, lambda team: f" {team}"))
-    (text,) = encoded(graph, Task("y", text_model="never loaded"))[1]["note"]
+    (text,) = encoded(graph, TaskSpec("y", text_model="never loaded"))[1]["note"]
     assert "w1" in text.vocabulary
     assert not {*TEAM} & {*text.vocabulary}
 
@@ -106,7 +106,7 @@ def test_the_words_of_a_class_stay_where_it_is_rare_among_the_unlabelled_nodes()
 
 def test_a_named_property_keeps_all_its_tags():
     graph = shop(tags=appended(CHANNEL, lambda team: [team]))
-    _, encoders, reasons = encoded(graph, Task("y", feature_properties=["tags"]))
+    _, encoders, reasons = encoded(graph, TaskSpec("y", feature_properties=["tags"]))
     assert (len(encoders["tags"][0].vocabulary), reasons) == (6, {})
 
 

@@ -28,10 +28,10 @@ def test_a_job_that_cannot_fit_is_told_what_to_change(gp, cliques, monkeypatch):
 def test_a_job_past_a_limit_is_refused(gp, cliques, monkeypatch):
     with pytest.raises(UsageError, match="40 nodes cannot fill 41 parts"):
         gp.partition(parts=41)
-    monkeypatch.setattr(limits, "_MOST_PROBABILITIES", 79)
+    monkeypatch.setattr(limits, "_MAX_PROBABILITIES", 79)
     with pytest.raises(UsageError, match="GAP keeps a probability"):
         gp.partition(parts=2, method="gap")
-    monkeypatch.setattr(estimates, "MOST_RELATIONSHIPS", 100)
+    monkeypatch.setattr(estimates, "MAX_RELATIONSHIPS", 100)
     with pytest.raises(UsageError, match="past the limit"):
         gp.partition(parts=2)
 

@@ -60,7 +60,7 @@ def test_the_selected_relationships_are_those_that_cypher_matches(
     if small_chunks:
         monkeypatch.setattr(nodes, "VALUES_PER_CHUNK", 100)
         monkeypatch.setattr(nodes, "_IDS_PER_SCAN", 100)
-        monkeypatch.setattr(user_query, "_MOST_COLLECTED", 50)
+        monkeypatch.setattr(user_query, "_MAX_COLLECTED", 50)
     data = gp.to_pyg(key_property="n", **keys)
     expected = tangle.rows(f"MATCH (a)-[r]->(b) WHERE {condition} RETURN a.n, b.n")
     assert sorted(data.n[data.edge_index].T.tolist()) == sorted(expected)

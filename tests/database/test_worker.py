@@ -89,7 +89,7 @@ def test_a_worker_that_lost_its_claim_writes_no_more(cliques, start_worker, mean
 def test_a_dead_workers_job_is_taken_over_a_bounded_number_of_times(cliques, start_worker):
     dead = {"status": "running", "worker": "gone", "claim": "c", "createdAt": 0}
     again = submit(cliques, **FOUR, **dead, jobId="a", attempts=1)
-    spent = submit(cliques, **FOUR, **dead, jobId="b", attempts=queue.MOST_ATTEMPTS)
+    spent = submit(cliques, **FOUR, **dead, jobId="b", attempts=queue.MAX_ATTEMPTS)
     start_worker()
     assert reaches(cliques, again, "succeeded")["attempts"] == 2
     assert "a worker died" in reaches(cliques, spent, "failed")["error"]

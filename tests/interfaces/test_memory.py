@@ -82,12 +82,12 @@ def test_gaps_limit_applies_to_each_training_graph(tmp_path, monkeypatch):
     edges = np.vstack([communities(60)[1] + 60 * copy for copy in range(3)])
     gp = GPart.from_files(write_folder(tmp_path, edges, copy=np.arange(180) // 60))
     keys = {"model_name": "m", "replace_model": True, "parts": 2, "epochs": 1}
-    monkeypatch.setattr(limits, "_MOST_PROBABILITIES", 120)
+    monkeypatch.setattr(limits, "_MAX_PROBABILITIES", 120)
     assert gp.train_gap.estimate(graph_property="copy", **keys).node_count == 180
     assert gp.train_gap(graph_property="copy", **keys).graph_count == 3
     with pytest.raises(UsageError, match="180 nodes times 2 parts"):
         gp.train_gap(**keys)
-    monkeypatch.setattr(limits, "_MOST_PROBABILITIES", 119)
+    monkeypatch.setattr(limits, "_MAX_PROBABILITIES", 119)
     with pytest.raises(UsageError, match="60 nodes times 2 parts"):
         gp.train_gap(graph_property="copy", **keys)
 

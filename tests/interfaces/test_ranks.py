@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from gpart_neo4j import GPart, UsageError
 from gpart_neo4j.distributed import codec
-from gpart_neo4j.distributed.communicator import Share, Team
+from gpart_neo4j.distributed.communicator import Communicator
+from gpart_neo4j.distributed.ownership import NodeOwnership
 from tests.graphs import communities, noisy_features, write_folder
 from tests.ranks import result_of, torchrun
 
@@ -26,7 +27,7 @@ from gpart_neo4j.cli import main
 def stop(graph, x, *rest):
     held = sum(value.nbytes for value in graph.properties["x"]) + x.nbytes
     sys.stdout.write(f"{held}\\n")
-    graph.share.team.gather(None)
+    graph.ownership.comm.all_gather(None)
     sys.exit()
 
 classifier._scene = stop
@@ -70,9 +71,9 @@ SHORT_RUN += ["--epochs", 2]
 
 
 def team_of(size):
-    team = Team()
-    team.size = size
-    return team
+    comm = Communicator()
+    comm.size = size
+    return comm
 
 
 @given(st.lists(st.integers(1, 1000), min_size=1, max_size=12), st.integers(1, 5))
@@ -80,9 +81,9 @@ def test_every_rank_gets_whole_parts_and_no_more_than_one_above_its_share(sizes,
     part = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     if len(sizes) < ranks:
         with pytest.raises(UsageError, match="too few"):
-            Share.deal(team_of(ranks), part)
+            NodeOwnership.assign(team_of(ranks), part)
         return
-    owner = Share.deal(team_of(ranks), part).owner
+    owner = NodeOwnership.assign(team_of(ranks), part).owner
     assert len(set(zip(part, owner, strict=True))) == len(sizes)
     load = np.bincount(owner, minlength=ranks)
     assert load.min() > 0

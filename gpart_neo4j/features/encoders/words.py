@@ -15,8 +15,8 @@ from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Column, Floats, Mask, Matrix, columns
 from gpart_neo4j.runtime import progress
 
-_MOST_TOKENS = 20_000
-_MOST_CHARACTERS = 20_000
+_MAX_TOKENS = 20_000
+_MAX_CHARACTERS = 20_000
 _SHORT_TEXT = 60
 # The length of a text's row, which makes it weigh about as much as ten plain numbers.
 _TEXT_NORM = 3
@@ -50,7 +50,7 @@ class Text:
     ngram_range: Sequence[int]
     """The fewest and the most letters, or words, in a token."""
     norm: float = _TEXT_NORM
-    max_characters: int = _MOST_CHARACTERS
+    max_characters: int = _MAX_CHARACTERS
 
     @classmethod
     def fit(cls, column: Column) -> "Text":
@@ -85,7 +85,7 @@ class Sentences:
 
     model: str
     norm: float = 2 * _TEXT_NORM
-    max_characters: int = _MOST_CHARACTERS
+    max_characters: int = _MAX_CHARACTERS
 
     def embed(self, column: Column, device: str) -> Matrix:
         texts = np.array(_texts(column, self.max_characters), object)
@@ -135,7 +135,7 @@ def _tokenizer(by_letters: bool, ngram_range: Sequence[int]) -> dict[str, Any]:
 
 def _frequent(documents: Iterable[Any], **tokenizer: Any) -> list[str]:
     """The tokens that two nodes or more have. One that is unique could only be memorised."""
-    counter = CountVectorizer(min_df=2, max_features=_MOST_TOKENS, binary=True, **tokenizer)
+    counter = CountVectorizer(min_df=2, max_features=_MAX_TOKENS, binary=True, **tokenizer)
     try:
         tokens: list[str] = counter.fit(documents).get_feature_names_out().tolist()
     except ValueError:  # scikit-learn's way to say that there are none.

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpart_neo4j.distributed import gather
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.hashing import node_hashes
-from gpart_neo4j.graph import Column, Graph, Integers, Mask, columns
+from gpart_neo4j.graph import Column, Integers, Mask, columns
 from gpart_neo4j.learning.screening.leak_test import LeakTest, digests
 from gpart_neo4j.learning.screening.relationship_leaks import context_labels, relationship_ends
 
@@ -21,16 +22,16 @@ class Neighbours:
     test: LeakTest
     """On the target nodes that have such a neighbour."""
     nodes: Integers
-    """The neighbours, as `Graph.with_halo` numbers them."""
+    """The neighbours, as `LocalGraph.with_halo` numbers them."""
     near: Integers
     """For each relationship, its position in `test.rows`. Ascending, and shuffled within a row."""
     far: Integers
     """For each relationship, its position in `nodes`."""
 
     @classmethod
-    def per_label(cls, test: LeakTest, graph: Graph) -> "Iterator[Neighbours]":
+    def per_label(cls, test: LeakTest, graph: LocalGraph) -> "Iterator[Neighbours]":
         """`graph` has the test's nodes, and the relationships to follow."""
-        if not test.can_compare or not graph.share.team.any(test.is_context.any()):
+        if not test.can_compare or not graph.comm.any(test.is_context.any()):
             return
         near, far, _ = relationship_ends(graph, test.rows)
         # Each target node has an order of its own, or one hub would speak for them all.
@@ -56,7 +57,7 @@ class Neighbours:
         test = self.test
         values = gather.with_halo(test.graph, column)[self.nodes]
         present = columns.present(values)
-        if not test.graph.share.team.any(present.any()):
+        if not test.graph.comm.any(present.any()):
             return False
         chosen = self._one_each(present)
         usual = test.pooled(digests(values[chosen]))[

@@ -17,11 +17,11 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.hashing import node_hashes
-from gpart_neo4j.features.masking import having
-from gpart_neo4j.graph import LABEL_COLUMN, Column, Graph, Integers, Mask, columns
+from gpart_neo4j.graph import LABEL_COLUMN, Column, Integers, Mask, columns
 from gpart_neo4j.learning.tasks.classification.classes import labelled
 
 _MAX_NODES = 20_000
@@ -41,7 +41,7 @@ _NOTICEABLE, _DECISIVE = 0.02, 0.9
 class LeakTest:
     """Compares the labelled with the unlabelled target nodes of one label. All ranks agree."""
 
-    graph: Graph
+    graph: LocalGraph
     label: str | None
     nodes: Integers
     """A sample of both sorts, ascending, numbered in the whole graph."""
@@ -53,16 +53,16 @@ class LeakTest:
 
     @classmethod
     def per_label(
-        cls, graph: Graph, roll: Graph, target: Column, seen: Integers
+        cls, graph: LocalGraph, all_nodes: LocalGraph, target: Column, seen: Integers
     ) -> "list[LeakTest]":
-        """`roll`, `target` and `seen` cover all ranks."""
-        is_seen = np.isin(np.arange(roll.num_nodes), seen)
-        alike = graph.share.pooled(_same_kind(graph, graph.share.own(is_seen)))
-        unlabelled = roll.answered() & ~labelled(target) & alike
-        is_context = graph.share.own(~(roll.answered() & alike))
-        order, tests = np.argsort(node_hashes(roll), kind="stable"), []
-        for label in graph.focus_labels or [None]:
-            members = having(roll, [label] if label else [])
+        """`all_nodes`, `target` and `seen` cover all ranks."""
+        is_seen = np.isin(np.arange(all_nodes.num_nodes), seen)
+        alike = graph.ownership.all_gather(_same_kind(graph, graph.ownership.local_rows(is_seen)))
+        unlabelled = all_nodes.target_mask & ~labelled(target) & alike
+        is_context = graph.ownership.local_rows(~(all_nodes.target_mask & alike))
+        order, tests = np.argsort(node_hashes(all_nodes), kind="stable"), []
+        for label in graph.target_labels or [None]:
+            members = all_nodes.having(label)
             sorts = [order[(sort & members)[order]][:_MAX_NODES] for sort in (is_seen, unlabelled)]
             if len(sorts[0]):
                 nodes = np.sort(np.concatenate(sorts))
@@ -151,17 +151,17 @@ class LeakTest:
         """Labelled nodes' `values` as a network would get them, and their classes."""
         step = len(self.target) // _MAX_EXAMPLES + 1
         column, none = self.pooled(values)[self.is_labelled][::step], np.empty(0, np.int32)
-        nodes = Graph(len(column), none, none, properties={"": column})
-        return FeatureEncoding.fit(nodes, [""], [], nodes.answered(), None)(nodes), self.y[::step]
+        nodes = LocalGraph(len(column), none, none, properties={"": column})
+        return FeatureEncoding.fit(nodes, [""], [], nodes.target_mask, None)(nodes), self.y[::step]
 
     def pooled(self, values: Column) -> Column:
         """From a value for each of `rows`, one for each of `nodes`."""
-        return self.graph.share.pooled(values, self.nodes)
+        return self.graph.ownership.all_gather(values, self.nodes)
 
     @cached_property
     def rows(self) -> Integers:
         """Those of `nodes` that this rank holds, by its numbers."""
-        return self.graph.share.local(self.nodes)
+        return self.graph.ownership.local_index(self.nodes)
 
     @cached_property
     def y(self) -> Column:
@@ -199,19 +199,19 @@ def _explained(x: Features, y: Column) -> float:
     return float(1 - np.square(guess - y).mean() / y.var(axis=0).mean())
 
 
-def _same_kind(graph: Graph, is_seen: Mask) -> Mask:
+def _same_kind(graph: LocalGraph, is_seen: Mask) -> Mask:
     """Where no label tells, which nodes are of the labelled ones' kind: papers, and not authors.
 
     A node of another kind lacks their properties and relationships for an honest reason.
     """
-    team, around = graph.share.team, graph.with_halo()
-    if team.any(any(not has.all() for has in graph.labels.values())):
+    comm, around = graph.comm, graph.with_halo()
+    if comm.any(any(not has.all() for has in graph.labels.values())):
         return np.ones(graph.num_nodes, np.bool_)
     code = np.zeros_like(around.source) if around.type_code is None else around.type_code
     # A role is one end of one type.
     node, role = np.r_[around.source, around.target], np.r_[2 * code, 2 * code + 1]
     node, role = node[node < graph.num_nodes], role[node < graph.num_nodes]
-    usual = np.concatenate(team.gather(np.unique(role[is_seen[node]])))
+    usual = np.concatenate(comm.all_gather(np.unique(role[is_seen[node]])))
     alike = np.ones(graph.num_nodes, np.bool_)
     alike[node] = False
     is_usual = np.isin(role, usual)
@@ -220,7 +220,7 @@ def _same_kind(graph: Graph, is_seen: Mask) -> Mask:
     alike[node[~is_usual & np.isin(role ^ 1, usual)]] = False
     if LABEL_COLUMN in graph.properties:
         kind = digests(graph.properties[LABEL_COLUMN])
-        alike &= np.isin(kind, np.concatenate(team.gather(np.unique(kind[is_seen]))))
+        alike &= np.isin(kind, np.concatenate(comm.all_gather(np.unique(kind[is_seen]))))
     return alike
 
 

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.stats import wasserstein_distance
 
 from gpart_neo4j.distributed import gather
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features import selection
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.features.masking import RelationshipPattern
-from gpart_neo4j.graph import Graph, Integers, Mask
+from gpart_neo4j.graph import Integers, Mask
 from gpart_neo4j.learning.screening.leak_test import LeakTest
 
 # A neighbour of more target nodes than this can tell the class by which of them it joins.
@@ -18,7 +19,7 @@ _MAX_TARGETS_PER_MARKED_NODE = 2
 
 def leaking_relationships(test: LeakTest) -> Iterator[RelationshipPattern]:
     """Each type as a whole, or else towards one label, as it may be honest towards others."""
-    graph, team = test.graph, test.graph.share.team
+    graph, comm = test.graph, test.graph.comm
     type_code = graph.with_halo().type_code
     if type_code is None:
         return
@@ -26,7 +27,7 @@ def leaking_relationships(test: LeakTest) -> Iterator[RelationshipPattern]:
     code = type_code[relationship]
     # Sums of these are exact, so that equal sets of neighbours have equal sums.
     identity = gather.with_halo(graph, node_hashes(graph) >> 31)
-    kinds = [*graph.focus_labels, *context_labels(graph)]
+    kinds = [*graph.target_labels, *context_labels(graph)]
     far_labels = {k: gather.with_halo(graph, has) for k, has in graph.labels.items() if k in kinds}
 
     def leaks(ends: Integers) -> bool:
@@ -45,14 +46,14 @@ def leaking_relationships(test: LeakTest) -> Iterator[RelationshipPattern]:
 
         Without them the labelled nodes would stand out, so it is the label that has to go.
         """
-        marked = np.concatenate(team.gather(identity[far[ends[towards]]]))
+        marked = np.concatenate(comm.all_gather(identity[far[ends[towards]]]))
         is_shared = len(marked) > _MAX_TARGETS_PER_MARKED_NODE * len(np.unique(marked))
         if is_shared or not test.can_compare:
             return False
         return any(
             not _are_extra(degree(ends[towards]), degree(ends[wider]), test.is_labelled)
             for wider in (has[far[ends]] for has in far_labels.values())
-            if not team.any((towards & ~wider).any()) and not leaks(ends[wider])
+            if not comm.any((towards & ~wider).any()) and not leaks(ends[wider])
         )
 
     order = np.argsort(code, kind="stable")
@@ -64,12 +65,12 @@ def leaking_relationships(test: LeakTest) -> Iterator[RelationshipPattern]:
             continue
         for other, has in far_labels.items():
             towards = has[far[ends]]
-            is_part = team.any(towards.any()) and team.any(not towards.all())
+            is_part = comm.any(towards.any()) and comm.any(not towards.all())
             if is_part and leaks(ends[towards]) and not is_mark(ends, towards):
                 yield RelationshipPattern(name, test.label, other)
 
 
-def relationship_ends(graph: Graph, rows: Integers) -> tuple[Integers, Integers, Integers]:
+def relationship_ends(graph: LocalGraph, rows: Integers) -> tuple[Integers, Integers, Integers]:
     """For each relationship end at one of `rows`: its position there, and the far node and the
     relationship as `graph.with_halo()` numbers them.
     """
@@ -81,10 +82,10 @@ def relationship_ends(graph: Graph, rows: Integers) -> tuple[Integers, Integers,
     return near[ends], far[ends], ends % max(1, around.num_relationships)
 
 
-def context_labels(graph: Graph) -> list[str]:
+def context_labels(graph: LocalGraph) -> list[str]:
     """The labels that no target node has. One that some have may follow the class."""
-    team, answered = graph.share.team, graph.answered()
-    return [name for name, has in graph.labels.items() if not team.any(has[answered].any())]
+    comm, answered = graph.comm, graph.target_mask
+    return [name for name, has in graph.labels.items() if not comm.any(has[answered].any())]
 
 
 def _are_extra(some: Integers, degree: Integers, is_labelled: Mask) -> bool:

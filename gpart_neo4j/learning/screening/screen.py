@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpart_neo4j.distributed import gather
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features import selection
 from gpart_neo4j.features.encoding import FeatureEncoding
-from gpart_neo4j.features.masking import Masking, RelationshipPattern, blanked, having
-from gpart_neo4j.graph import Column, Graph, columns
+from gpart_neo4j.features.masking import Masking, RelationshipPattern, blanked
+from gpart_neo4j.graph import Column, columns
 from gpart_neo4j.learning.screening.context_leaks import Neighbours
 from gpart_neo4j.learning.screening.leak_test import LeakTest
 from gpart_neo4j.learning.screening.relationship_leaks import leaking_relationships
@@ -19,7 +20,7 @@ from gpart_neo4j.learning.splits import Split
 from gpart_neo4j.learning.tasks.classification.classes import labelled
 
 if TYPE_CHECKING:
-    from gpart_neo4j.learning.spec import Task
+    from gpart_neo4j.learning.spec import TaskSpec
 
 _LEAK = (
     "it is a leak: labelled target nodes have it, and it is absent or constant on nearly all the "
@@ -48,7 +49,7 @@ class Screened:
     """For the tags and words, which are known only once the encoders are fitted."""
 
 
-def screen(graph: Graph, task: "Task", sets: Split) -> Screened:
+def screen(graph: LocalGraph, task: "TaskSpec", sets: Split) -> Screened:
     """Judge every input that the user did not name. No test node's class is looked at."""
     screener = _Screener(graph, task, sets)
     masks = screener.properties()
@@ -60,7 +61,7 @@ def screen(graph: Graph, task: "Task", sets: Split) -> Screened:
 
 
 def fit_encoding(
-    graph: Graph, screened: Screened, sets: Split, text_model: str | None
+    graph: LocalGraph, screened: Screened, sets: Split, text_model: str | None
 ) -> tuple[FeatureEncoding, Reasons]:
     """The encoders for a masked graph, and all that is left out, with what they cannot use."""
     sample, stride = gather.sample(graph)
@@ -92,11 +93,13 @@ def _token_reason(tokens: list[str], is_rest_used: bool) -> str:
 
 
 class _Screener:
-    def __init__(self, graph: Graph, task: "Task", sets: Split) -> None:
+    def __init__(self, graph: LocalGraph, task: "TaskSpec", sets: Split) -> None:
         self.left_out: Reasons = []
         self._graph, self._task, self._sets = graph, task, sets
-        self._team, self._roll = graph.share.team, task.roll(graph)
-        self.tests = LeakTest.per_label(graph, self._roll, task.target(self._roll), sets.seen)
+        self._comm, self._all_nodes = graph.comm, task.all_nodes(graph)
+        self.tests = LeakTest.per_label(
+            graph, self._all_nodes, task.target(self._all_nodes), sets.seen
+        )
         self._sample, self._stride = gather.sample(graph)
         self._seen = sets.sampled(self._stride).seen
         self._target = task.target(self._sample)[self._seen]
@@ -128,9 +131,9 @@ class _Screener:
 
         def hide(labels: list[str], reason: str) -> None:
             nonlocal column, sampled
-            if self._has_values(column[having(graph, labels)]):
-                column = blanked(column, having(graph, labels))
-                sampled = blanked(sampled, having(sample, labels))
+            if self._has_values(column[graph.having(*labels)]):
+                column = blanked(column, graph.having(*labels))
+                sampled = blanked(sampled, sample.having(*labels))
                 hidden.append((labels, reason))
 
         for use in graph.bookkeeping.get(name, ()):
@@ -139,7 +142,7 @@ class _Screener:
             for labels in selection.identified(sampled, sample.labels, self._stride):
                 hide(labels, "it is an identifier, with a value of its own for each node")
             if selection.restates(sampled[self._seen], self._target):
-                for labels in [[label] for label in graph.focus_labels] or [[]]:
+                for labels in [[label] for label in graph.target_labels] or [[]]:
                     hide(labels, _RESTATES)
             for test in self.tests:
                 if test.is_leak(column):
@@ -160,7 +163,7 @@ class _Screener:
         graph, sample, kept = self._graph, self._sample, []
         giveaways = selection.giveaway_labels(sample, self._target, self._seen)
         for name, has in graph.labels.items():
-            if not self._team.any(not has.all()):
+            if not self._comm.any(not has.all()):
                 continue
             column = np.where(has, 1.0, np.nan)
             if name in giveaways:
@@ -192,8 +195,8 @@ class _Screener:
 
     def unused_classes(self) -> None:
         """Report the nodes that have a class, and neither train nor are scored."""
-        task, answered = self._task, self._roll.answered()
-        has_class = labelled(task.target(self._roll))
+        task, answered = self._task, self._all_nodes.target_mask
+        has_class = labelled(task.target(self._all_nodes))
         if count := np.count_nonzero(has_class & answered) - sum(map(len, self._sets)):
             reason = f"{count:,} labelled nodes have none, so they neither train nor are scored"
             self.left_out.append((f"nodes without {task.split_property!r}", reason))
@@ -202,13 +205,13 @@ class _Screener:
             self.left_out.append((f"other nodes' {task.target_property!r}", reason))
 
     def _has_values(self, column: Column) -> bool:
-        return self._team.any(columns.present(column).any())
+        return self._comm.any(columns.present(column).any())
 
 
-def used_types(graph: Graph) -> list[str]:
+def used_types(graph: LocalGraph) -> list[str]:
     """The types that some relationship has, on any rank."""
     code = graph.with_halo().type_code
     if code is None:
         return []
     counts = np.bincount(code + 1, minlength=len(graph.type_names) + 1)[1:]
-    return graph.share.team.union(compress(graph.type_names, counts))
+    return graph.comm.union(compress(graph.type_names, counts))

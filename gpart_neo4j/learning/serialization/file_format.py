@@ -13,17 +13,17 @@ from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
 from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.ensemble import Ensemble
-from gpart_neo4j.learning.input_transform import Inputs
+from gpart_neo4j.learning.input_transform import InputTransform
 from gpart_neo4j.learning.requirements import Input, Requirement
-from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classes import Classes
 from gpart_neo4j.learning.tasks.classification.classifier import Classifier
 from gpart_neo4j.learning.tasks.classification.decision import Decision
 from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
-from gpart_neo4j.learning.trained_network import Member
-from gpart_neo4j.nn.hyperparameters import Recipe
+from gpart_neo4j.learning.trained_network import TrainedNetwork
+from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.propagation_settings import Diffusion, PropagationSettings
-from gpart_neo4j.nn.relations import Detail
+from gpart_neo4j.nn.relations import EdgeSchema
 
 RECORDS: dict[str, tuple[type, dict[str, str]]] = {
     "classifier": (
@@ -33,7 +33,7 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
             "classes": "classes",
             "positiveClassIndex": "positive",
             "features": "encoding",
-            "edgeSchema": "detail",
+            "edgeSchema": "schema",
             "ensemble": "ensemble",
             "masking": "masking",
             "requirements": "requirements",
@@ -41,7 +41,7 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
         },
     ),
     "task": (
-        Task,
+        TaskSpec,
         {
             "targetProperty": "target_property",
             "splitProperty": "split_property",
@@ -85,7 +85,7 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
     ),
     "sentences": (Sentences, {"model": "model", "norm": "norm", "maxCharacters": "max_characters"}),
     "edgeSchema": (
-        Detail,
+        EdgeSchema,
         {
             "relationshipTypes": "types",
             "directed": "directed",
@@ -119,9 +119,12 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
             "classPrior": "prior",
         },
     ),
-    "network": (Member, {"hyperparameters": "recipe", "inputs": "inputs", "weights": "weights"}),
+    "network": (
+        TrainedNetwork,
+        {"hyperparameters": "hparams", "inputs": "inputs", "weights": "weights"},
+    ),
     "hyperparameters": (
-        Recipe,
+        Hyperparameters,
         {
             "method": "method",
             "hiddenSize": "hidden_size",
@@ -138,15 +141,15 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
             "sine": "periodic",
             "sineFrequency": "frequency",
             "symmetric": "symmetric",
-            "labelInputs": "sees_labels",
-            "byRelation": "detailed",
+            "labelInputs": "label_inputs",
+            "byRelation": "by_relation",
             "relationTerms": "relation_terms",
             "weighted": "weighted",
             "paper": "paper",
         },
     ),
     "inputs": (
-        Inputs,
+        InputTransform,
         {
             "basis": "basis",
             "center": "center",

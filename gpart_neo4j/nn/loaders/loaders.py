@@ -12,23 +12,23 @@ from torch import Tensor
 
 from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.graph import Indices, Integers, Mask
-from gpart_neo4j.learning.data import Scene
-from gpart_neo4j.nn.adjacency import Neighborhood
-from gpart_neo4j.nn.hyperparameters import NODES_PER_BATCH, ROWS_PER_STEP, Recipe
+from gpart_neo4j.learning.data import TrainingData
+from gpart_neo4j.nn.adjacency import Adjacency
+from gpart_neo4j.nn.hyperparameters import NODES_PER_BATCH, ROWS_PER_STEP, Hyperparameters
 from gpart_neo4j.nn.models.layers import ROWS_PER_PASS, Input
 from gpart_neo4j.nn.network_size import Dimensions, network_size
-from gpart_neo4j.nn.tensors import SparseOperator
+from gpart_neo4j.nn.sparse import SparseOperator
 
 # From this many training nodes on, many small steps learn faster than a few whole ones.
-MOST_KNOWN_AT_ONCE = 30_000
-_MOST_STEPS_PER_EPOCH = 100
+MAX_KNOWN_AT_ONCE = 30_000
+_MAX_STEPS_PER_EPOCH = 100
 _HOST = torch.device("cpu")
 
 
 @dataclass(frozen=True)
 class Batch:
     x: Input
-    hood: Neighborhood | None
+    adj: Adjacency | None
     rows: Tensor | slice
     """The rows of the output that are wanted."""
     places: Tensor
@@ -37,7 +37,7 @@ class Batch:
     """Whether it is too large for the device, so that the network must come to the host."""
 
 
-class Feed(Protocol):
+class Loader(Protocol):
     @property
     def steps(self) -> int:
         """The batches in an epoch. Every rank has as many, so one may want no rows at all."""
@@ -55,25 +55,25 @@ def to_device(x: Features, device: torch.device) -> Input:
     return torch.as_tensor(x, device=device)
 
 
-class RowFeed:
+class RowLoader:
     """For a row-wise network. A table that is too large for the device stays on the host."""
 
-    def __init__(self, table: Features, scene: Scene, recipe: Recipe) -> None:
-        self._scene = scene
-        on_device = isinstance(table, np.ndarray) and table.size <= scene.room
-        self._table = torch.as_tensor(table, device=scene.device) if on_device else table
-        width = _width(table, scene, recipe)
-        self._most_rows = max(1, min(scene.team.gather(scene.room // width)))
-        size = recipe.batch_size or max(ROWS_PER_STEP, scene.total_known // _MOST_STEPS_PER_EPOCH)
-        self.steps = -(-scene.total_known // min(size, self._most_rows))
+    def __init__(self, table: Features, data: TrainingData, hparams: Hyperparameters) -> None:
+        self._data = data
+        on_device = isinstance(table, np.ndarray) and table.size <= data.memory_budget
+        self._table = torch.as_tensor(table, device=data.device) if on_device else table
+        width = _width(table, data, hparams)
+        self._most_rows = max(1, min(data.comm.all_gather(data.memory_budget // width)))
+        size = hparams.batch_size or max(ROWS_PER_STEP, data.total_known // _MAX_STEPS_PER_EPOCH)
+        self.steps = -(-data.total_known // min(size, self._most_rows))
 
     def epoch(self) -> Iterator[Batch]:
-        known = self._scene.known_labels[0]
+        known = self._data.known_labels[0]
         for places in torch.randperm(len(known), device=known.device).tensor_split(self.steps):
             yield self._batch(known[places], places)
 
     def covering(self, nodes: Integers) -> Iterable[Batch]:
-        wanted = torch.tensor(nodes, device=self._scene.device)
+        wanted = torch.tensor(nodes, device=self._data.device)
         size = min(ROWS_PER_PASS, self._most_rows)
         chunks = torch.arange(len(nodes), device=wanted.device).split(size)
         return _Replay(lambda: (self._batch(wanted[places], places) for places in chunks))
@@ -82,34 +82,34 @@ class RowFeed:
         nodes, wanted = nodes if len(nodes) else nodes.new_zeros(1), slice(len(nodes))
         if isinstance(self._table, Tensor):
             return Batch(self._table.index_select(0, nodes), None, wanted, places)
-        x = to_device(self._table[nodes.cpu().numpy()], self._scene.device)
+        x = to_device(self._table[nodes.cpu().numpy()], self._data.device)
         return Batch(x, None, wanted, places)
 
 
-class GraphFeed:
+class SubgraphLoader:
     """For a network that passes messages."""
 
-    def __init__(self, x: Features, scene: Scene, recipe: Recipe) -> None:
-        self._x, self._scene = x, scene
-        self._hood = scene.neighborhood(recipe.detailed, recipe.weighted)
-        width = _width(x, scene, recipe)
-        self._fits = scene.fits(width)
+    def __init__(self, x: Features, data: TrainingData, hparams: Hyperparameters) -> None:
+        self._x, self._data = x, data
+        self._adj = data.adjacency(hparams.by_relation, hparams.weighted)
+        width = _width(x, data, hparams)
+        self._fits = data.fits(width)
         self._in_parts = (
-            scene.part is not None
-            or recipe.batch_size is not None
+            data.part is not None
+            or hparams.batch_size is not None
             or not self._fits
-            or scene.total_known > MOST_KNOWN_AT_ONCE
+            or data.total_known > MAX_KNOWN_AT_ONCE
         )
-        degree = self._hood.merged.nnz // scene.num_nodes
-        self._most_nodes = max(1, min(scene.team.gather(scene.room // (width + degree))))
-        self._size = min(recipe.batch_size or NODES_PER_BATCH, self._most_nodes)
+        degree = self._adj.undirected.nnz // data.num_nodes
+        self._most_nodes = max(1, min(data.comm.all_gather(data.memory_budget // (width + degree))))
+        self._size = min(hparams.batch_size or NODES_PER_BATCH, self._most_nodes)
         self._one_part = lru_cache(None if self._fits else 0)(self._known_in)
 
     @cached_property
     def steps(self) -> int:
         if not self._in_parts:
             return 1
-        useful = self._scene.team.gather(len(self._useful))
+        useful = self._data.comm.all_gather(len(self._useful))
         return min(max(useful), -(-sum(useful) // self._parts_for(self._size)))
 
     def epoch(self) -> Iterator[Batch]:
@@ -126,31 +126,31 @@ class GraphFeed:
         Without gradients only one layer's values are alive at a time, and the host holds those
         where the device cannot. Ranks go through the layers together, and swap their halos' rows.
         """
-        members = None if self._scene.relations.halo else self._connected_to(nodes)
+        members = None if self._data.relations.halo else self._connected_to(nodes)
         return [self._batch(members, nodes, on_host=not self._fits)]
 
     @cached_property
     def _whole(self) -> Batch:
-        return self._batch(self._connected_to(self._scene.known), self._scene.known)
+        return self._batch(self._connected_to(self._data.known), self._data.known)
 
     @cached_property
     def _part(self) -> Indices:
         """The user's parts, unless one is too much for the device."""
-        scene = self._scene
-        if scene.part is not None and np.bincount(scene.part).max() <= self._most_nodes:
-            return scene.part
-        if not scene.relations.halo:
-            sizes = np.bincount(scene.relations.component)
+        data = self._data
+        if data.part is not None and np.bincount(data.part).max() <= self._most_nodes:
+            return data.part
+        if not data.relations.halo:
+            sizes = np.bincount(data.relations.component)
             if sizes.max() <= min(2 * self._size, self._most_nodes):
                 # Many small graphs. A cut through one would show the network what it never meets.
                 batch = (np.cumsum(sizes) - sizes / 2) // self._size
                 number = np.unique(batch, return_inverse=True)[1].astype(np.int32)
-                return number[scene.relations.component]
-        return scene.partitioner(max(1, scene.num_nodes // self._size))
+                return number[data.relations.component]
+        return data.partitioner(max(1, data.num_nodes // self._size))
 
     @cached_property
     def _useful(self) -> Indices:
-        return np.unique(self._part[self._scene.known])
+        return np.unique(self._part[self._data.known])
 
     @cached_property
     def _by_part(self) -> list[Integers]:
@@ -158,20 +158,20 @@ class GraphFeed:
         return np.split(order, np.cumsum(np.bincount(self._part))[:-1])
 
     def _parts_for(self, num_nodes: int) -> int:
-        scene = self._scene
-        return max(1, round(num_nodes * scene.team.sum(len(self._by_part)) / scene.total_nodes))
+        data = self._data
+        return max(1, round(num_nodes * data.comm.sum(len(self._by_part)) / data.total_nodes))
 
     def _members(self, parts: Iterable[int]) -> Integers:
         members = [self._by_part[part] for part in parts]
         return np.sort(np.concatenate(members)) if members else np.arange(1)
 
     def _known_in(self, *parts: int) -> Batch:
-        known = self._scene.known
+        known = self._data.known
         return self._batch(self._members(parts), known, np.isin(self._part[known], parts))
 
     def _connected_to(self, nodes: Integers) -> Integers | None:
         """Other components cannot change the output for `nodes`. `None` stands for all nodes."""
-        component = self._scene.relations.component
+        component = self._data.relations.component
         connected = np.isin(component, component[nodes])
         return None if connected.all() else np.flatnonzero(connected)
 
@@ -182,25 +182,25 @@ class GraphFeed:
         here: Mask | None = None,
         on_host: bool = False,
     ) -> Batch:
-        device = _HOST if on_host else self._scene.device
+        device = _HOST if on_host else self._data.device
         places = np.arange(len(asked)) if here is None else np.flatnonzero(here)
-        x, hood, rows = self._x, self._hood.to(device), asked[places]
+        x, adj, rows = self._x, self._adj.to(device), asked[places]
         if members is not None:
-            x, hood, rows = x[members], hood.among(members), np.searchsorted(members, rows)
+            x, adj, rows = x[members], adj.among(members), np.searchsorted(members, rows)
         return Batch(
             to_device(x, device),
-            hood,
+            adj,
             torch.tensor(rows, device=device),
-            torch.tensor(places, device=self._scene.device),
+            torch.tensor(places, device=self._data.device),
             on_host,
         )
 
 
-def _width(x: Features, scene: Scene, recipe: Recipe) -> int:
+def _width(x: Features, data: TrainingData, hparams: Hyperparameters) -> int:
     """The inputs and hidden values that each node adds to a batch."""
-    relations = len(scene.relations.apart) if recipe.detailed else 0
-    dims = Dimensions(scene.num_nodes, x.shape[1], len(scene.classes), relations)
-    return network_size(recipe, dims).batch_width + dims.inputs * isinstance(x, np.ndarray)
+    relations = len(data.relations.by_relation) if hparams.by_relation else 0
+    dims = Dimensions(data.num_nodes, x.shape[1], len(data.classes), relations)
+    return network_size(hparams, dims).batch_width + dims.inputs * isinstance(x, np.ndarray)
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from gpart_neo4j.nn.adjacency import Neighborhood
-from gpart_neo4j.nn.hyperparameters import Recipe
+from gpart_neo4j.nn.adjacency import Adjacency
+from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.models.layers import ResidualNetwork, Shape
 
 
@@ -14,11 +14,11 @@ class GcnLayer(nn.Module):
         super().__init__()
         self.linear = nn.Linear(size, size)
 
-    def forward(self, h: Tensor, hood: Neighborhood) -> Tensor:
-        out: Tensor = self.linear(hood.symmetric(h))
+    def forward(self, h: Tensor, adj: Adjacency) -> Tensor:
+        out: Tensor = self.linear(adj.symmetric(h))
         return out
 
 
 class Gcn(ResidualNetwork):
-    def __init__(self, shape: Shape, recipe: Recipe) -> None:
-        super().__init__(shape, recipe, lambda: GcnLayer(recipe.hidden_size))
+    def __init__(self, shape: Shape, hparams: Hyperparameters) -> None:
+        super().__init__(shape, hparams, lambda: GcnLayer(hparams.hidden_size))

@@ -10,8 +10,9 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
-from gpart_neo4j.nn.adjacency import Neighborhood
-from gpart_neo4j.nn.hyperparameters import Recipe
+from gpart_neo4j.nn.adjacency import Adjacency
+from gpart_neo4j.nn.dropout import Dropout, dropout
+from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.models.layers import (
     ROWS_PER_PASS,
     BlockLinear,
@@ -20,7 +21,6 @@ from gpart_neo4j.nn.models.layers import (
     ResidualNetwork,
     Shape,
 )
-from gpart_neo4j.nn.tensors import Dropout, dropout
 
 # Training hides all nearby labels from this share of the nodes, as a new graph would.
 _WITHOUT_LABELS = 0.2
@@ -28,20 +28,20 @@ _WITHOUT_LABELS = 0.2
 _WITHOUT_SELF = 0.5
 
 
-def graph_inception(shape: Shape, recipe: Recipe) -> nn.Module:
-    if recipe.paper:
-        return PaperInception(shape, recipe)
-    if recipe.row_wise:
-        return FastInception(shape, recipe)
-    size, relations = recipe.hidden_size, shape.relations if recipe.relation_terms else 0
-    return ResidualNetwork(shape, recipe, lambda: InceptionBlock(size, recipe.scales, relations))
+def graph_inception(shape: Shape, hparams: Hyperparameters) -> nn.Module:
+    if hparams.paper:
+        return PaperInception(shape, hparams)
+    if hparams.row_wise:
+        return FastInception(shape, hparams)
+    size, relations = hparams.hidden_size, shape.relations if hparams.relation_terms else 0
+    return ResidualNetwork(shape, hparams, lambda: InceptionBlock(size, hparams.scales, relations))
 
 
-def chebyshev_terms(x: Tensor, hood: Neighborhood, count: int) -> list[Tensor]:
+def chebyshev_terms(x: Tensor, adj: Adjacency, count: int) -> list[Tensor]:
     """`T_j(L) x`, where `L = -D^-1/2 A D^-1/2` is the Laplacian scaled to lie within [-1, 1]."""
     terms = [x]
     while len(terms) < count:
-        step = -hood.symmetric(terms[-1], loops=False)
+        step = -adj.symmetric(terms[-1], loops=False)
         terms.append(step if len(terms) == 1 else 2 * step - terms[-2])
     return terms
 
@@ -54,41 +54,41 @@ def power_terms(x: Tensor, step: Callable[[Tensor], Tensor], count: int) -> list
 class PaperInception(nn.Module):
     """As published: each branch has its own weights, and the LSTM's last state goes to an MLP."""
 
-    def __init__(self, shape: Shape, recipe: Recipe) -> None:
+    def __init__(self, shape: Shape, hparams: Hyperparameters) -> None:
         super().__init__()
-        size = recipe.hidden_size
+        size = hparams.hidden_size
         self.blocks = nn.ModuleList(
-            PaperBlock(size if depth else shape.inputs, size, recipe)
-            for depth in range(recipe.layers)
+            PaperBlock(size if depth else shape.inputs, size, hparams)
+            for depth in range(hparams.layers)
         )
-        self.head = _mlp(size, shape.classes, recipe.dropout)
+        self.head = _mlp(size, shape.classes, hparams.dropout)
 
-    def forward(self, x: Input, hood: Neighborhood) -> Tensor:
+    def forward(self, x: Input, adj: Adjacency) -> Tensor:
         h = x if isinstance(x, Tensor) else x.matrix.to_dense()
         for block in self.blocks:
-            h = block(h, hood)
+            h = block(h, adj)
         logits: Tensor = self.head(h)
         return logits
 
 
 class PaperBlock(nn.Module):
-    def __init__(self, in_size: int, size: int, recipe: Recipe) -> None:
+    def __init__(self, in_size: int, size: int, hparams: Hyperparameters) -> None:
         super().__init__()
         self.branches = nn.ModuleList(
-            nn.Linear(k * in_size, size) for k in range(1, recipe.scales + 1)
+            nn.Linear(k * in_size, size) for k in range(1, hparams.scales + 1)
         )
-        self.dropout = Dropout(recipe.dropout)
+        self.dropout = Dropout(hparams.dropout)
         self.lstm = Lstm(size, size)
 
-    def terms(self, x: Tensor, hood: Neighborhood) -> Tensor:
-        return torch.cat(chebyshev_terms(x, hood, len(self.branches)), dim=1)
+    def terms(self, x: Tensor, adj: Adjacency) -> Tensor:
+        return torch.cat(chebyshev_terms(x, adj, len(self.branches)), dim=1)
 
     def scales(self, terms: Tensor) -> Tensor:
         """(scales, nodes, size)"""
         return torch.stack([branch(terms[:, : branch.in_features]) for branch in self.branches])
 
-    def forward(self, x: Tensor, hood: Neighborhood) -> Tensor:
-        chunks = map(self.scales, self.terms(x, hood).split(ROWS_PER_PASS))
+    def forward(self, x: Tensor, adj: Adjacency) -> Tensor:
+        chunks = map(self.scales, self.terms(x, adj).split(ROWS_PER_PASS))
         return torch.cat([self.lstm.last_state(self.dropout(scales.relu())) for scales in chunks])
 
 
@@ -101,12 +101,12 @@ class InceptionBlock(nn.Module):
         self.gates = nn.Linear(size, scales)
         self.relations = BlockLinear(relations, size) if relations else None
 
-    def forward(self, h: Tensor, hood: Neighborhood) -> Tensor:
+    def forward(self, h: Tensor, adj: Adjacency) -> Tensor:
         # An LSTM would cost eight times the convolutions, so here one layer sets the gates.
         gates = 2 * self.gates(h).sigmoid()
-        terms = zip(self.terms, power_terms(h, hood.mean, len(self.terms)), gates.T, strict=True)
+        terms = zip(self.terms, power_terms(h, adj.mean, len(self.terms)), gates.T, strict=True)
         out = torch.stack([gate[:, None] * linear(term) for linear, term, gate in terms]).sum(0)
-        return out if self.relations is None else out + self.relations(hood.means_apart(h))
+        return out if self.relations is None else out + self.relations(adj.means_by_relation(h))
 
 
 class FastInception(nn.Module):
@@ -115,16 +115,16 @@ class FastInception(nn.Module):
     A row holds the terms side by side, and then the `shape.context` columns.
     """
 
-    def __init__(self, shape: Shape, recipe: Recipe) -> None:
+    def __init__(self, shape: Shape, hparams: Hyperparameters) -> None:
         super().__init__()
-        size, self.shape, self.input_dropout = recipe.hidden_size, shape, recipe.input_dropout
-        self.terms = nn.ModuleList(nn.Linear(shape.inputs, size) for _ in range(recipe.scales))
+        size, self.shape, self.input_dropout = hparams.hidden_size, shape, hparams.input_dropout
+        self.terms = nn.ModuleList(nn.Linear(shape.inputs, size) for _ in range(hparams.scales))
         self.context = nn.Linear(shape.context, size)
-        self.activate = nn.Sequential(nn.LayerNorm(size), nn.ReLU(), Dropout(recipe.dropout))
+        self.activate = nn.Sequential(nn.LayerNorm(size), nn.ReLU(), Dropout(hparams.dropout))
         self.lstm = Lstm(size, size)
-        self.head = _mlp(size, shape.classes, recipe.dropout)
+        self.head = _mlp(size, shape.classes, hparams.dropout)
 
-    def forward(self, rows: Tensor, hood: Neighborhood | None) -> Tensor:
+    def forward(self, rows: Tensor, adj: Adjacency | None) -> Tensor:
         shape = self.shape
         *terms, context = rows.split([shape.inputs] * len(self.terms) + [shape.context], dim=1)
         if self.training and shape.labels:

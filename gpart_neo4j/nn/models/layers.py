@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from gpart_neo4j.nn.adjacency import Neighborhood
-from gpart_neo4j.nn.hyperparameters import Recipe
-from gpart_neo4j.nn.tensors import Dropout, SparseOperator, dropout
+from gpart_neo4j.nn.adjacency import Adjacency
+from gpart_neo4j.nn.dropout import Dropout, dropout
+from gpart_neo4j.nn.hyperparameters import Hyperparameters
+from gpart_neo4j.nn.sparse import SparseOperator
 
 Input = Tensor | SparseOperator
 """A row per node."""
@@ -78,20 +79,26 @@ class ResidualNetwork(nn.Module):
     The first block has no residual, which would let training memorise the nodes' own features.
     """
 
-    def __init__(self, shape: Shape, recipe: Recipe, layer: Callable[[], nn.Module]) -> None:
+    def __init__(
+        self, shape: Shape, hparams: Hyperparameters, layer: Callable[[], nn.Module]
+    ) -> None:
         super().__init__()
-        size, self.periodic, self.frequency = recipe.hidden_size, recipe.periodic, recipe.frequency
-        self.embed = InputLayer(shape.inputs, size, recipe.input_dropout)
-        self.layers = nn.ModuleList(layer() for _ in range(recipe.layers))
-        self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(recipe.layers))
-        self.dropout = Dropout(recipe.dropout)
+        size, self.periodic, self.frequency = (
+            hparams.hidden_size,
+            hparams.periodic,
+            hparams.frequency,
+        )
+        self.embed = InputLayer(shape.inputs, size, hparams.input_dropout)
+        self.layers = nn.ModuleList(layer() for _ in range(hparams.layers))
+        self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(hparams.layers))
+        self.dropout = Dropout(hparams.dropout)
         self.head = nn.Linear(size, shape.classes)
 
-    def forward(self, x: Input, hood: Neighborhood) -> Tensor:
+    def forward(self, x: Input, adj: Adjacency) -> Tensor:
         h = self.embed(x)
         h = (self.frequency * h).sin() if self.periodic else h
         for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
-            out = self.dropout(norm(layer(h, hood)).relu())
+            out = self.dropout(norm(layer(h, adj)).relu())
             h = h + out if depth else out
         logits: Tensor = self.head(h)
         return logits

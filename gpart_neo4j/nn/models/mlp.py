@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from gpart_neo4j.nn.adjacency import Neighborhood
-from gpart_neo4j.nn.hyperparameters import Recipe
+from gpart_neo4j.nn.adjacency import Adjacency
+from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.models.layers import ResidualNetwork, Shape
 
 
@@ -12,11 +12,11 @@ class DenseLayer(nn.Module):
         super().__init__()
         self.linear = nn.Linear(size, size)
 
-    def forward(self, h: Tensor, hood: Neighborhood | None) -> Tensor:
+    def forward(self, h: Tensor, adj: Adjacency | None) -> Tensor:
         out: Tensor = self.linear(h)
         return out
 
 
 class Mlp(ResidualNetwork):
-    def __init__(self, shape: Shape, recipe: Recipe) -> None:
-        super().__init__(shape, recipe, lambda: DenseLayer(recipe.hidden_size))
+    def __init__(self, shape: Shape, hparams: Hyperparameters) -> None:
+        super().__init__(shape, hparams, lambda: DenseLayer(hparams.hidden_size))

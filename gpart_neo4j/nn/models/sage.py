@@ -4,8 +4,8 @@ from itertools import chain
 
 from torch import Tensor, nn
 
-from gpart_neo4j.nn.adjacency import Neighborhood
-from gpart_neo4j.nn.hyperparameters import Recipe
+from gpart_neo4j.nn.adjacency import Adjacency
+from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.models.layers import BlockLinear, ResidualNetwork, Shape
 
 
@@ -17,12 +17,12 @@ class SageLayer(nn.Module):
         self.relations = relations
         self.linear = BlockLinear(1 + max(1, relations), size)
 
-    def forward(self, h: Tensor, hood: Neighborhood) -> Tensor:
-        means = hood.means_apart(h) if self.relations else [hood.mean(h)]
+    def forward(self, h: Tensor, adj: Adjacency) -> Tensor:
+        means = adj.means_by_relation(h) if self.relations else [adj.mean(h)]
         out: Tensor = self.linear(chain([h], means))
         return out
 
 
 class Sage(ResidualNetwork):
-    def __init__(self, shape: Shape, recipe: Recipe) -> None:
-        super().__init__(shape, recipe, lambda: SageLayer(recipe.hidden_size, shape.relations))
+    def __init__(self, shape: Shape, hparams: Hyperparameters) -> None:
+        super().__init__(shape, hparams, lambda: SageLayer(hparams.hidden_size, shape.relations))

@@ -8,10 +8,10 @@ from pydantic import model_validator
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import LABEL_COLUMN
 from gpart_neo4j.operations.config.common import AnswerKeys, Name, Names, SubgraphKeys
-from gpart_neo4j.stores.base import Destination, Focus, Request
+from gpart_neo4j.stores.base import Destination, Request, TargetSelection
 
 if TYPE_CHECKING:
-    from gpart_neo4j.learning.spec import Task
+    from gpart_neo4j.learning.spec import TaskSpec
 
 
 class FeatureKeys(SubgraphKeys):
@@ -52,13 +52,13 @@ class FeatureKeys(SubgraphKeys):
             optional_properties=(LABEL_COLUMN,) if target else (),
             all_but=skipped if named is None else None,
             excluded=tuple(self.exclude_properties or ()),
-            focus=Focus(labels, target or ""),
+            targets=TargetSelection(labels, target or ""),
         )
 
-    def task(self, seed: int, *reserved: str | None) -> "Task":
-        from gpart_neo4j.learning.spec import Task
+    def task(self, seed: int, *reserved: str | None) -> "TaskSpec":
+        from gpart_neo4j.learning.spec import TaskSpec
 
-        return Task(
+        return TaskSpec(
             target_property=self.target_property or "",
             split_property=self.split_property,
             feature_properties=self.named_features,

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Floats, Graph, Indices, Mask, columns
+from gpart_neo4j.graph import Floats, Graph, Indices, Mask, SelectedGraph, columns
 from gpart_neo4j.operations.config.common import Config, Name, Names, SubgraphKeys
 from gpart_neo4j.operations.core.operation import Result
 from gpart_neo4j.partitioning import traffic
@@ -16,6 +16,9 @@ from gpart_neo4j.stores.base import Request
 
 if TYPE_CHECKING:
     from gpart_neo4j.report.figures import Figure
+
+
+G = TypeVar("G", bound=Graph)
 
 
 class WeightKeys(SubgraphKeys):
@@ -37,7 +40,7 @@ class WeightKeys(SubgraphKeys):
         request = self.request(self.node_weight_property, *properties, with_types=bool(weighted))
         return replace(request, weighted_types=weighted)
 
-    def weigh_relationships(self, graph: Graph) -> Graph:
+    def weigh_relationships(self, graph: G) -> G:
         factors = self.relationship_type_weights or {}
         if not factors or graph.type_code is None:
             return graph
@@ -96,10 +99,10 @@ class CutKeys(WeightKeys):
         """A replica is on every shard, so it weighs on none more than on another."""
         return super().node_weights(graph) * ~self.replicas(graph)
 
-    def as_travelled(self, graph: Graph) -> Graph:
+    def as_travelled(self, graph: SelectedGraph) -> Graph:
         return traffic.as_travelled(graph, self.replicas(graph))
 
-    def scores(self, graph: Graph, part: Indices, num_parts: int) -> dict[str, Any]:
+    def scores(self, graph: SelectedGraph, part: Indices, num_parts: int) -> dict[str, Any]:
         """The fields of a `CutResult`."""
         from gpart_neo4j.partitioning import metrics
 

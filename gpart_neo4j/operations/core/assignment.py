@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Column, Graph, Held, Indices, Integers, Mask, columns
+from gpart_neo4j.graph import Column, Graph, Held, Indices, Integers, Mask, SelectedGraph, columns
 from gpart_neo4j.operations.core.operation import LeftOut
 from gpart_neo4j.partitioning.goal import Goal
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 COLUMN = "partitionId"
 
+G = TypeVar("G", bound=Graph)
+
 
 @dataclass(frozen=True)
 class Assignment:
@@ -23,7 +25,7 @@ class Assignment:
 
     takes_part: Mask
     """For each selected node, whether it is in `graph`."""
-    graph: Graph
+    graph: SelectedGraph
     """The nodes that are in the partition, with weighted relationships."""
     old: Indices
     """The part that each of those has in the database, or -1."""
@@ -36,7 +38,7 @@ class Assignment:
     """The values that someone has set and that name no part."""
 
     @classmethod
-    def of(cls, keys: "PartitionConfig", selected: Graph) -> "Assignment":
+    def of(cls, keys: "PartitionConfig", selected: SelectedGraph) -> "Assignment":
         nothing = np.zeros(selected.num_nodes, np.bool_)
         held = selected.previous.get(COLUMN) or Held(nothing, nothing, nothing, nothing)
         old = _as_parts(held.values, held.is_own | held.is_edited)
@@ -93,7 +95,7 @@ class Assignment:
             )
 
 
-def _among(graph: Graph, keep: Mask) -> Graph:
+def _among(graph: G, keep: Mask) -> G:
     return graph if keep.all() else graph.subgraph(keep)
 
 

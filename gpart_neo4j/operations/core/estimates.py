@@ -8,8 +8,8 @@ from gpart_neo4j.operations.core.summary import Summary
 from gpart_neo4j.stores.base import Budget, Size
 
 # Node numbers, and positions among both ends of all relationships, have 31 bits.
-MOST_NODES = 2_000_000_000
-MOST_RELATIONSHIPS = 1_000_000_000
+MAX_NODES = 2_000_000_000
+MAX_RELATIONSHIPS = 1_000_000_000
 _SPREAD = 1.5
 
 
@@ -76,9 +76,9 @@ def budget(model: Model, ranks: int = 1) -> Budget:
         share = _per_rank(size, ranks)
         needs, free = model(share), memory.available()
         graph = f"{size.nodes:,} nodes and about {size.relationships:,} relationships"
-        if size.nodes > MOST_NODES or share.relationships > MOST_RELATIONSHIPS:
+        if size.nodes > MAX_NODES or share.relationships > MAX_RELATIONSHIPS:
             return UsageError(
-                f"{graph} are past the limit of {MOST_NODES:,} nodes and {MOST_RELATIONSHIPS:,} "
+                f"{graph} are past the limit of {MAX_NODES:,} nodes and {MAX_RELATIONSHIPS:,} "
                 f"relationships. {needs.advice}."
             )
         if needs.host / _SPREAD > free:

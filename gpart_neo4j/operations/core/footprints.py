@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from gpart_neo4j.learning import presets
-from gpart_neo4j.nn.hyperparameters import Recipe
+from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.network_size import Dimensions, host_bytes
 from gpart_neo4j.operations.core.estimates import Footprint, Needs
 from gpart_neo4j.partitioning import limits
@@ -23,7 +23,7 @@ _TRAINING = Footprint(900e6, 13_000, 65, 20)
 _APPLYING = Footprint(830e6, 12_000, 65, 20)
 _EXPORTING = Footprint(700e6, 500, 100, 16)
 _BATCHES = Footprint(500e6, 12_000, 25, 4)
-_MOST_FOR_BATCHES = 8_000_000_000
+_MAX_FOR_BATCHES = 8_000_000_000
 
 _USUAL_NETWORKS = presets.typical("auto", "balanced", paper=False, overrides={})
 _USUAL_GAP = GapSettings()
@@ -80,10 +80,10 @@ def predicting(size: Size, classifier: "Classifier | None" = None) -> Needs:
     """For `predict` and `sync`."""
     recipes, dims = _USUAL_NETWORKS, Dimensions(size.nodes, round(size.values_per_node))
     if classifier is not None:
-        members, detail = classifier.ensemble.members, classifier.detail
-        types = min(len(detail.types), detail.types_apart + 1) or 1
-        inputs, relations = len(members[0].inputs.basis), types * (1 + detail.directed)
-        recipes = [member.recipe for member in members]
+        members, schema = classifier.ensemble.members, classifier.schema
+        types = min(len(schema.types), schema.types_apart + 1) or 1
+        inputs, relations = len(members[0].inputs.basis), types * (1 + schema.directed)
+        recipes = [member.hparams for member in members]
         dims = Dimensions(size.nodes, inputs, len(classifier.classes), relations)
     return _with_networks(_APPLYING, size, recipes, dims, is_training=False)
 
@@ -96,7 +96,11 @@ def exporting(size: Size, dense_values: int = 0) -> Needs:
 
 
 def _with_networks(
-    usual: Footprint, size: Size, recipes: Sequence[Recipe], dims: Dimensions, is_training: bool
+    usual: Footprint,
+    size: Size,
+    recipes: Sequence[Hyperparameters],
+    dims: Dimensions,
+    is_training: bool,
 ) -> Needs:
     """The measured footprint of the default networks, and what these need beyond them."""
     covered = host_bytes(_USUAL_NETWORKS, Dimensions(dims.nodes, dims.inputs), is_training)
@@ -115,4 +119,4 @@ def _gap_network(size: Size, parts: int, settings: GapSettings) -> int:
 
 def _for_batches(size: Size) -> int:
     """A GPU that has less takes smaller ones."""
-    return min(_MOST_FOR_BATCHES, _BATCHES.of(size))
+    return min(_MAX_FOR_BATCHES, _BATCHES.of(size))

@@ -11,9 +11,10 @@ from pydantic import SerializationInfo, field_serializer
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
-from gpart_neo4j.distributed.communicator import ALONE, Team
+from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Column, Graph
+from gpart_neo4j.graph import Column
 from gpart_neo4j.operations.config.common import Config
 from gpart_neo4j.operations.core.estimates import Estimate, Model, budget, estimate
 from gpart_neo4j.operations.core.summary import Summary
@@ -103,23 +104,23 @@ class Context:
     permissions: Permissions = Permissions()
     reports: bool = False
     """Whether the result is to have all its figures."""
-    team: Team = ALONE
+    comm: Communicator = SINGLE_PROCESS
 
     def limited(self, request: Request, model: Model) -> Request:
         """The request, to be refused if its graph cannot fit."""
-        return replace(request, budget=budget(model, self.team.size))
+        return replace(request, budget=budget(model, self.comm.size))
 
     def estimate(self, request: Request, model: Model) -> Estimate:
-        return estimate(self.store.measure(request), model, self.team.size)
+        return estimate(self.store.measure(request), model, self.comm.size)
 
     def shared_out(self, request: Request, partition_property: str | None) -> Request:
         """The request, for only this rank's parts."""
-        if self.team.size == 1:
+        if self.comm.size == 1:
             return request
         if partition_property is None:
             raise UsageError("ranks need a `partition_property`, whose parts they share out.")
         properties = tuple(dict.fromkeys([*request.properties, partition_property]))
-        return replace(request, properties=properties, team=self.team, shared_by=partition_property)
+        return replace(request, properties=properties, comm=self.comm, shared_by=partition_property)
 
     def database(self, purpose: str) -> "Neo4jStore":
         from gpart_neo4j.stores.neo4j.store import Neo4jStore
@@ -197,7 +198,7 @@ def execute(
     context: Context,
     config: Config,
     result_type: type[ResultT],
-    compute: Callable[[Graph], Outcome],
+    compute: Callable[[LocalGraph], Outcome],
     request: Request,
     destination: Destination | None = None,
 ) -> ResultT:
@@ -214,7 +215,7 @@ def execute(
         written = snapshot.write(outcome.columns, notes)
     # Last, so that a run whose write failed can simply be repeated.
     if (saves := outcome.saves) and (model := outcome.model):
-        context.team.first(lambda: context.store.models.save(saves.name, model, saves.replace))
+        context.comm.broadcast(lambda: context.store.models.save(saves.name, model, saves.replace))
     node_count, relationship_count = snapshot.graph.totals()
     result = result_type(
         node_count=node_count,
@@ -249,11 +250,11 @@ def _left_out_by(request: Request, relationship_count: int) -> Iterator[LeftOut]
 
 
 def _rows(
-    graph: Graph, keys: Mapping[str, Column], answer: Mapping[str, Column]
+    graph: LocalGraph, keys: Mapping[str, Column], answer: Mapping[str, Column]
 ) -> dict[str, Column]:
     """The answers of all ranks. One of them may have no node with some key."""
-    names = dict.fromkeys(name for own in graph.share.team.gather([*keys]) for name in own)
-    missing = np.broadcast_to(np.array(None), int(graph.answered().sum()))
+    names = dict.fromkeys(name for own in graph.comm.all_gather([*keys]) for name in own)
+    missing = np.broadcast_to(np.array(None), int(graph.target_mask.sum()))
     # A key may be named like a column of the answer.
     named = {f"{name}Key" if name in answer else name: keys.get(name, missing) for name in names}
-    return {name: graph.pooled_answers(column) for name, column in {**named, **answer}.items()}
+    return {name: graph.gather_targets(column) for name, column in {**named, **answer}.items()}

@@ -20,7 +20,7 @@ from gpart_neo4j.runtime.progress import track
 WEIGHTS_SHAPE = (2, 4, 4)
 """For the coarsest level and for the others, four controls from four traits."""
 
-FEWEST_NODES = 200
+MIN_NODES = 200
 """How far a graph is coarsened for the annealer."""
 
 _FIRST_BETA, _LAST_BETA = 1.2, 6.0

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from gpart_neo4j.nn.tensors import SparseOperator
+from gpart_neo4j.nn.sparse import SparseOperator
 from gpart_neo4j.partitioning.gap.soft_graph import TINY, SoftGraph
 
 

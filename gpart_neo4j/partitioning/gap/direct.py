@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 
 from gpart_neo4j.graph import Indices, Matrix
-from gpart_neo4j.nn.tensors import seeded
+from gpart_neo4j.nn.reproducibility import seeded
 from gpart_neo4j.partitioning.gap.decoding import best_cut
 from gpart_neo4j.partitioning.gap.inputs import FeatureScaling, coordinates
 from gpart_neo4j.partitioning.gap.levels import Level, hierarchy, pool, single_level
@@ -18,7 +18,7 @@ from gpart_neo4j.partitioning.gap.training import Course, Example, fit
 from gpart_neo4j.partitioning.problem import Problem
 
 _MELT, _REHEAT, _WARM = 0.95, 0.8, 0.65
-_FEWEST_NODES = 1000
+_MIN_NODES = 1000
 
 
 def cut_by_training(
@@ -32,7 +32,7 @@ def cut_by_training(
     settings = replace(settings, heads=affordable_heads(problem, settings.heads))
     generator = torch.Generator(device).manual_seed(seed)
     levels = (
-        hierarchy(problem, device, seed, _FEWEST_NODES)
+        hierarchy(problem, device, seed, _MIN_NODES)
         if settings.coarsen
         else [single_level(problem, device)]
     )

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from gpart_neo4j.nn.tensors import Adam
+from gpart_neo4j.nn.optimizers import Adam
 from gpart_neo4j.partitioning.gap.annealer import WEIGHTS_SHAPE, anneal
 from gpart_neo4j.partitioning.gap.decoding import decode
 from gpart_neo4j.partitioning.gap.levels import Level

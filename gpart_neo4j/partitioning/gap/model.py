@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Indices, Matrix
-from gpart_neo4j.nn.tensors import seeded
-from gpart_neo4j.partitioning.gap.annealer import FEWEST_NODES, WEIGHTS_SHAPE, anneal
+from gpart_neo4j.nn.reproducibility import seeded
+from gpart_neo4j.partitioning.gap.annealer import MIN_NODES, WEIGHTS_SHAPE, anneal
 from gpart_neo4j.partitioning.gap.decoding import best_cut
 from gpart_neo4j.partitioning.gap.inputs import FeatureScaling
 from gpart_neo4j.partitioning.gap.levels import hierarchy
@@ -119,7 +119,7 @@ class StructureModel(GapModel):
     def cut(
         self, problem: Problem, features: Matrix | None, device: torch.device, seed: int
     ) -> Indices:
-        levels = hierarchy(problem, device, seed, FEWEST_NODES)
+        levels = hierarchy(problem, device, seed, MIN_NODES)
         heads = affordable_heads(problem, _STARTS)
         shape = (heads, problem.num_parts, levels[0].graph.problem.num_nodes)
         generator = torch.Generator(device).manual_seed(seed)

@@ -7,8 +7,8 @@ import torch
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Matrix
-from gpart_neo4j.nn.tensors import seeded
-from gpart_neo4j.partitioning.gap.annealer import FEWEST_NODES
+from gpart_neo4j.nn.reproducibility import seeded
+from gpart_neo4j.partitioning.gap.annealer import MIN_NODES
 from gpart_neo4j.partitioning.gap.evolution import evolve
 from gpart_neo4j.partitioning.gap.inputs import FeatureScaling
 from gpart_neo4j.partitioning.gap.levels import hierarchy
@@ -81,6 +81,6 @@ def _train_annealer(
             "the paper's network carries to other graphs only through node features. "
             "Name `feature_properties`, or leave the `preset` and the loss at their defaults."
         )
-    hierarchies = [hierarchy(problem, device, seed, FEWEST_NODES) for problem in problems]
+    hierarchies = [hierarchy(problem, device, seed, MIN_NODES) for problem in problems]
     weights, history = evolve(hierarchies, settings, torch.Generator(device).manual_seed(seed))
     return StructureModel(settings, history, weights.cpu().numpy())

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gpart_neo4j.nn.tensors import SparseOperator
+from gpart_neo4j.nn.sparse import SparseOperator
 from gpart_neo4j.partitioning.problem import Problem
 
 TINY = 1e-12

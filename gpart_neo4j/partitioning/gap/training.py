@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding
 
-from gpart_neo4j.nn.tensors import Adam, dropout
+from gpart_neo4j.nn.dropout import dropout
+from gpart_neo4j.nn.optimizers import Adam
 from gpart_neo4j.partitioning.gap.batches import Batch, NeighborSampler
 from gpart_neo4j.partitioning.gap.losses import Ledger, Loss
 from gpart_neo4j.partitioning.gap.network import GapNetwork

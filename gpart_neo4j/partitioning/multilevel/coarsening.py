@@ -18,7 +18,7 @@ from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
 _ROUNDS, _SUB_ROUNDS = 2, 3
 _SHRINK = 6
 """A level's clustering stops once it has shrunk the graph by this factor."""
-_LEAST_SHRINK = 1.1
+_MIN_SHRINK = 1.1
 _HEAVIEST = 4
 """A cluster's cap, as a multiple of the coarsest graph's mean node weight."""
 _SIZE_PENALTY = 0.3
@@ -43,13 +43,13 @@ def coarsen(
     """Ever smaller graphs, down to about `size` nodes. No cluster spans two values of `part`."""
     cap = max(2, _HEAVIEST * int(graph.node_weight.sum()) // size)
     levels = []
-    while graph.num_nodes > _LEAST_SHRINK * size:
+    while graph.num_nodes > _MIN_SHRINK * size:
         wanted = max(size, graph.num_nodes // _SHRINK)
         ties = graph if part is None else graph.keep(~graph.crossing(part))
         label = _cluster(ties, cap, wanted, rng, part)
         used = torch.zeros_like(label).index_fill_(0, label, 1).cumsum(0)
         num_clusters = int(used[-1])
-        if num_clusters * _LEAST_SHRINK > graph.num_nodes:
+        if num_clusters * _MIN_SHRINK > graph.num_nodes:
             break
         cluster = take(used, label).sub_(1)
         level = Level(graph, cluster, graph.contract(cluster, num_clusters))

@@ -20,7 +20,7 @@ _PRICE_STEPS = 16
 _BUDGET_FOR_CYCLES = 0.04
 """For a smaller share of moves, coarsening pays only on a graph of under `_CHEAP_CYCLES` edges."""
 _CHEAP_CYCLES = 300_000
-_FEWEST_NODES = 2000
+_MIN_NODES = 2000
 _NODES_PER_PART, _NODES_PER_PART_IN_CYCLES = 50, 20
 _COARSE_DARING, _FINE_DARING = 0.75, 0.25
 
@@ -32,7 +32,7 @@ def partition(
     """Shrink the graph, cut the small one, then refine the cut on the way back up."""
     effort, rng = EFFORTS[quality], Generator(device).manual_seed(seed)
     graph = TensorGraph.from_problem(problem, device)
-    size = max(_FEWEST_NODES, _NODES_PER_PART * problem.num_parts)
+    size = max(_MIN_NODES, _NODES_PER_PART * problem.num_parts)
     levels = coarsen(graph, size, rng)
     part = initial_partition(levels[-1].coarse if levels else graph, problem, rng, threads)
     part = _uncoarsen(graph, levels, part, problem, effort, rng)

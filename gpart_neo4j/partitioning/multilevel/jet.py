@@ -9,7 +9,7 @@ from gpart_neo4j.partitioning.multilevel.rebalancing import rebalance
 from gpart_neo4j.partitioning.multilevel.segments import positions, take
 from gpart_neo4j.runtime import progress
 
-_MOST_ATTEMPTS = 6
+_MAX_ATTEMPTS = 6
 _LAST_IN_LINE = -(2**62)
 
 
@@ -30,7 +30,7 @@ def jet(state: Assignment, capacity: int, daring: float, effort: Effort, rng: Ge
             if (excess, cut) < (best[0], (1 - effort.tolerance) * best[1]):
                 idle = 0
             best_part, best = state.part.clone(), (excess, cut)
-        if excess and attempt < _MOST_ATTEMPTS:
+        if excess and attempt < _MAX_ATTEMPTS:
             rebalance(state, capacity, attempt)
             attempt += 1
         elif idle < effort.patience and best[1] > 0:

@@ -17,7 +17,7 @@ from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.runtime.atomic import scratch_folder
 
 # A child that has held more edges than this is ended, which gives its memory back.
-_MOST_EDGES_KEPT = 5_000_000
+_MAX_EDGES_KEPT = 5_000_000
 
 
 @cache
@@ -97,7 +97,7 @@ def libraries(problem: Problem, threads: int) -> Iterator[Libraries]:
         with scratch_folder() as folder:
             yield Libraries(problem, folder, threads)
     finally:
-        if problem.num_edges > _MOST_EDGES_KEPT:
+        if problem.num_edges > _MAX_EDGES_KEPT:
             close_idle()
         elif threads == 1:
             # Its seed does not reset all of its random state, so an answer repeats only afresh.

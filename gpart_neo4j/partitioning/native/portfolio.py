@@ -28,7 +28,7 @@ def solve(problem: Problem, quality: str, seed: int, threads: int) -> tuple[Indi
             return _best(native, seed, threads), "portfolio"
         if _prefers_kaminpar(problem, quality):
             return native.kaminpar(_kaminpar_preset(problem, quality), seed), "kaminpar"
-        if problem.num_nodes * problem.num_parts > limits.MOST_GAINS:
+        if problem.num_nodes * problem.num_parts > limits.MAX_GAINS:
             return native.mtkahypar("LARGE_K", seed), "mtkahypar"
         part = native.mtkahypar("lean", seed)
         if quality != "fast" and problem.num_edges < _SMALL:

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from gpart_neo4j.distributed import halo
-from gpart_neo4j.distributed.communicator import WHOLE, Share
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
 from gpart_neo4j.errors import UsageError, unknown_name
 from gpart_neo4j.graph import Bookkeeping, Column, Graph, Integers, columns
 from gpart_neo4j.runtime.folders import home_folder
@@ -28,7 +29,7 @@ from gpart_neo4j.stores.files.tables import KEY, Tables, to_column
 
 @dataclass(frozen=True)
 class FileSnapshot:
-    graph: Graph
+    graph: LocalGraph
     keys: dict[str, Column]
 
     @property
@@ -62,7 +63,7 @@ class FileStore:
                 "`write_property` needs a database. For a graph in files, use --output or the "
                 "result's nodes."
             )
-        if request.with_labels or request.workload or (request.focus and request.focus.labels):
+        if request.with_labels or request.workload or (request.targets and request.targets.labels):
             raise UsageError(
                 "`target_node_labels`, `replicate_labels` and `workload` need a database. "
                 "A graph in files has no labels and runs no Cypher."
@@ -79,21 +80,27 @@ class FileStore:
         key = _node_column(tables.nodes, key_name)
         if request.key_property:
             base.require_key(key, key_name)
-        share, nodes = WHOLE, tables.nodes
+        ownership, nodes = ALL_NODES, tables.nodes
         if name := request.shared_by:
-            share = Share.deal(request.team, columns.as_parts(_node_column(nodes, name), name))
-            nodes = nodes.take(share.own(np.arange(len(nodes))))
-        graph = replace(_structure(tables, request, share), properties=_properties(nodes, request))
-        if request.focus:
+            ownership = NodeOwnership.assign(
+                request.comm, columns.as_parts(_node_column(nodes, name), name)
+            )
+            nodes = nodes.take(ownership.local_rows(np.arange(len(nodes))))
+        graph = replace(
+            _structure(tables, request, ownership), properties=_properties(nodes, request)
+        )
+        if request.targets:
             keys = dict.fromkeys([KEY, key_name], (Bookkeeping((), base.IS_KEY),))
-            graph = replace(graph, key_digest=columns.digests(share.own(key)), bookkeeping=keys)
-        return nullcontext(FileSnapshot(graph, {key_name: share.own(key)}))
+            graph = replace(
+                graph, key_digest=columns.digests(ownership.local_rows(key)), bookkeeping=keys
+            )
+        return nullcontext(FileSnapshot(graph, {key_name: ownership.local_rows(key)}))
 
     def measure(self, request: Request) -> base.Size:
         tables, classes = self._read(request), set[object]()
-        if request.focus and request.focus.target in tables.nodes.column_names:
+        if request.targets and request.targets.target in tables.nodes.column_names:
             for value in to_column(
-                tables.nodes[request.focus.target].drop_null()[: base.CLASS_SAMPLE]
+                tables.nodes[request.targets.target].drop_null()[: base.CLASS_SAMPLE]
             ):
                 classes.update(map(columns.identity, columns.items(value)))
         return replace(_size(tables, request), classes=len(classes))
@@ -118,7 +125,7 @@ def _size(tables: Tables, request: Request) -> base.Size:
     return base.Size(len(tables.nodes), len(tables.edges), width)
 
 
-def _structure(tables: Tables, request: Request, share: Share) -> Graph:
+def _structure(tables: Tables, request: Request, ownership: NodeOwnership) -> LocalGraph:
     source, target = tables.ends()
     type_names, type_code = tables.types() or ((), None)
     keep: slice | Column = slice(None)
@@ -138,7 +145,7 @@ def _structure(tables: Tables, request: Request, share: Share) -> Graph:
         type_names=type_names,
         type_code=None if type_code is None else type_code[keep],
     )
-    return halo.settle(whole, share)
+    return halo.settle(whole, ownership)
 
 
 def _properties(nodes: pa.Table, request: Request) -> dict[str, Column]:

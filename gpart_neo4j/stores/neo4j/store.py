@@ -13,7 +13,7 @@ from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import guarded
 from gpart_neo4j.stores.neo4j.metadata.models import ModelNodes
 from gpart_neo4j.stores.neo4j.metadata.results import records
-from gpart_neo4j.stores.neo4j.metadata.results.provenance import OwnershipReader
+from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.read import sizing
 from gpart_neo4j.stores.neo4j.read.snapshot import Neo4jSnapshot
 from gpart_neo4j.stores.neo4j.write import removal
@@ -49,7 +49,7 @@ class Neo4jStore:
         found = records.read(self.connection, None if name is None else [name])
         if not (check and found):
             return list(found)
-        reader, stale = OwnershipReader.on(self.connection), []
+        reader, stale = ProvenanceReader.on(self.connection), []
         for each in {record.property for record in found}:
             values = reader.survey(each)
             stale += [(r.token, each) for r in compress(values.records, values.is_stale)]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpart_neo4j.errors import UsageError, unknown_name
 from gpart_neo4j.graph import Column, Mask, columns
 
-MOST_CLASSES = 2_000
+MAX_CLASSES = 2_000
 
 Labels = NDArray[Any]
 """A class number per node, with -1 for any other class. Or for lists, (nodes, classes) booleans."""
@@ -51,7 +51,7 @@ class Classes:
                 f"the training nodes' {name!r} has {only}. If the nodes without a value are the "
                 "other class, say so on some of them, for example with false."
             )
-        if len(values) > MOST_CLASSES or len(values) > max(50, len(flat) // 2):
+        if len(values) > MAX_CLASSES or len(values) > max(50, len(flat) // 2):
             raise UsageError(
                 f"{name!r} has {len(values):,} different values on {len(column):,} nodes, too many "
                 "to be classes. Group them, or choose another `target_property`."

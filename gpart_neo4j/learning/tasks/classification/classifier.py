@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.features.masking import Masking
-from gpart_neo4j.graph import Column, Floats, Graph, Indices, Integers, Matrix, columns
+from gpart_neo4j.graph import Column, Floats, Indices, Integers, Matrix, columns
 from gpart_neo4j.learning import auto, requirements
-from gpart_neo4j.learning.data import Scene
+from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.ensemble import Candidate, Ensemble
 from gpart_neo4j.learning.requirements import (
     ALL_RELATIONSHIPS,
@@ -25,12 +26,12 @@ from gpart_neo4j.learning.requirements import (
     Trial,
 )
 from gpart_neo4j.learning.screening import screen
-from gpart_neo4j.learning.spec import Task
+from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification import metrics
 from gpart_neo4j.learning.tasks.classification.classes import Classes, Labels
 from gpart_neo4j.learning.validation import Validation
 from gpart_neo4j.nn.network_size import MAX_BATCH_VALUES
-from gpart_neo4j.nn.relations import Detail, Relations
+from gpart_neo4j.nn.relations import EdgeSchema, Relations
 from gpart_neo4j.partitioning import methods
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.runtime import devices, progress
@@ -52,7 +53,7 @@ class Plan:
     metric: str | None = None
     positive_class: Any = None
     overrides: Mapping[str, Any] = field(default_factory=dict)
-    """Fields of `Recipe` that the user set."""
+    """Fields of `Hyperparameters` that the user set."""
     part: Indices | None = None
     """The batches to train on, if the user gave them."""
     num_parts: int | None = None
@@ -63,19 +64,19 @@ class Plan:
 
 @dataclass(frozen=True)
 class Classifier:
-    task: Task
+    task: TaskSpec
     classes: Classes
     positive: int | None
     """The class whose probability is reported, if the user named one."""
     encoding: FeatureEncoding
-    detail: Detail
+    schema: EdgeSchema
     ensemble: Ensemble
     masking: Masking
     requirements: Sequence[Requirement] | None = None
     """`None` where they were not measured, as in format 1."""
     validation_accuracy: float | None = None
 
-    def probabilities(self, graph: Graph, device: torch.device) -> Matrix:
+    def probabilities(self, graph: LocalGraph, device: torch.device) -> Matrix:
         """For any graph that has the inputs that matter. Its known classes are inputs too."""
         graph = self.masking(self.task.keyed(graph))
         gone = self.missing_inputs(graph)
@@ -84,34 +85,34 @@ class Classifier:
         if broken := [own for own in self._needed(gone) if supply.breaks(own, gone)]:
             raise requirements.refusal([one for own in broken for one in own.inputs])
         known, y = self.known(graph)
-        scene = _scene(graph, x, self.detail, self.classes, known, y, self.task.seed, device)
-        probability = self.ensemble.probabilities(self.ensemble.opinions(scene))
+        data = _data(graph, x, self.schema, self.classes, known, y, self.task.seed, device)
+        probability = self.ensemble.probabilities(self.ensemble.opinions(data))
         if self.requirements is not None:
             needed = [one for own in self.requirements for one in own.inputs]
             gone = [i for i in needed if replace(i, label=None) in gone or supply.is_constant(i)]
-        if gone and scene.total_nodes >= requirements.MIN_NODES:
-            self._require_accuracy(scene, probability, gone)
+        if gone and data.total_nodes >= requirements.MIN_NODES:
+            self._require_accuracy(data, probability, gone)
         return probability
 
-    def known(self, graph: Graph) -> tuple[Integers, Labels]:
+    def known(self, graph: LocalGraph) -> tuple[Integers, Labels]:
         """The nodes of all ranks whose classes are inputs to the answers, and those classes."""
-        roll = self.task.roll(graph)
-        nodes = self.task.known(roll)
-        y = self.classes.encode(self.task.target(roll)[nodes])
+        all_nodes = self.task.all_nodes(graph)
+        nodes = self.task.known(all_nodes)
+        y = self.classes.encode(self.task.target(all_nodes)[nodes])
         usable = slice(None) if self.classes.multi_label else y >= 0
         return nodes[usable], y[usable]
 
-    def unknown_classes(self, graph: Graph) -> list[Any]:
+    def unknown_classes(self, graph: LocalGraph) -> list[Any]:
         """The classes that target nodes have now, and that training did not meet."""
-        roll = self.task.roll(graph)
-        held = self.task.target(roll)[self.task.known(roll)].tolist()
+        all_nodes = self.task.all_nodes(graph)
+        held = self.task.target(all_nodes)[self.task.known(all_nodes)].tolist()
         found = {columns.identity(item): item for value in held for item in columns.items(value)}
         known = {*map(columns.identity, self.classes.values)}
         return [item for identity, item in found.items() if identity not in known]
 
-    def missing_inputs(self, graph: Graph) -> list[Input]:
+    def missing_inputs(self, graph: LocalGraph) -> list[Input]:
         """What training had, and no node of this masked graph has."""
-        inputs = requirements.inputs_of(self.encoding, self.detail.types)
+        inputs = requirements.inputs_of(self.encoding, self.schema.types)
         if graph.labels.keys().isdisjoint(self.task.target_node_labels):
             # In a graph that names its labels otherwise, there is no telling which are gone.
             inputs = [one for one in inputs if one.kind != requirements.LABEL]
@@ -127,15 +128,17 @@ class Classifier:
         groups = (properties, [ALL_RELATIONSHIPS])
         return [Requirement(group, 1) for group in groups if group and {*group} <= {*gone}]
 
-    def _require_accuracy(self, scene: Scene, probability: Matrix, gone: Sequence[Input]) -> None:
+    def _require_accuracy(
+        self, data: TrainingData, probability: Matrix, gone: Sequence[Input]
+    ) -> None:
         """Where no requirement decides, judge by the lost columns and by the known nodes."""
         spans, bare = self.encoding.layout
         lost = sum(len(bare[spans[name]]) for name in {i.name for i in gone if i.kind == PROPERTY})
-        is_harmed = 2 * lost > scene.x.shape[1]
-        if self.validation_accuracy is not None and scene.total_known >= _MIN_KNOWN_TO_JUDGE:
-            right = self.ensemble.decision(probability[scene.known]) == scene.y
-            hits = scene.team.sum(int((right if right.ndim == 1 else right.all(axis=1)).sum()))
-            usual, count = self.validation_accuracy, scene.total_known
+        is_harmed = 2 * lost > data.x.shape[1]
+        if self.validation_accuracy is not None and data.total_known >= _MIN_KNOWN_TO_JUDGE:
+            right = self.ensemble.decision(probability[data.known]) == data.y
+            hits = data.comm.sum(int((right if right.ndim == 1 else right.all(axis=1)).sum()))
+            usual, count = self.validation_accuracy, data.total_known
             slack = (
                 0 if is_harmed else _MAX_ACCURACY_DROP + 2 * (usual * (1 - usual) / count) ** 0.5
             )
@@ -178,113 +181,117 @@ class Fitted:
     left_out: screen.Reasons
 
 
-def fit(graph: Graph, task: Task, plan: Plan, device: torch.device) -> Fitted:
+def fit(graph: LocalGraph, task: TaskSpec, plan: Plan, device: torch.device) -> Fitted:
     """The test nodes' labels have no part in training, in any choice, or in a score's inputs."""
-    share, roll = graph.share, task.roll(graph)
-    sets, target = task.checked_split(roll), task.target(roll)
-    classes = task.classes(roll, sets)
+    ownership, all_nodes = graph.ownership, task.all_nodes(graph)
+    sets, target = task.checked_split(all_nodes), task.target(all_nodes)
+    classes = task.classes(all_nodes, sets)
     named = None if plan.positive_class is None else classes.position(plan.positive_class)
     y = classes.encode(target[sets.train])
     positive = _rarer(y, classes) if named is None else named
     metric = metrics.choose(plan.metric, y, classes)
     # With too few labels to spare any, the training nodes must judge themselves.
     judges = sets.validation if len(sets.validation) else sets.train
-    validation = Validation(judges, classes.encode(target[judges]), metric, positive, share)
+    validation = Validation(judges, classes.encode(target[judges]), metric, positive, ownership)
 
     with progress.stage("Encoding features"):
         screened = screen.screen(graph, task, sets)
         graph = screened.masking(graph)
         encoding, left_out = screen.fit_encoding(graph, screened, sets, task.text_model)
         x = encoding(graph, str(device))
-    detail = Detail.of(graph)
-    scene = _scene(graph, x, detail, classes, sets.train, y, task.seed, device)
-    scene = replace(scene, part=scene.partitioner(plan.num_parts) if plan.num_parts else plan.part)
-    held_out = share.local(sets.validation)
-    propagates = plan.method == "auto" and auto.labels_are_near(scene, held_out)
+    schema = EdgeSchema.of(graph)
+    data = _data(graph, x, schema, classes, sets.train, y, task.seed, device)
+    data = replace(data, part=data.partitioner(plan.num_parts) if plan.num_parts else plan.part)
+    held_out = ownership.local_index(sets.validation)
+    propagates = plan.method == "auto" and auto.labels_are_near(data, held_out)
     if plan.method == "auto":
-        recipes = auto.automatic(plan.quality, scene, propagates, plan.overrides)
+        recipes = auto.automatic(plan.quality, data, propagates, plan.overrides)
     else:
-        recipes = [auto.single(plan.method, plan.paper, scene, plan.overrides)]
-    ensemble, opinions, candidates = Ensemble.fit(scene, recipes, propagates, validation, task.seed)
+        recipes = [auto.single(plan.method, plan.paper, data, plan.overrides)]
+    ensemble, opinions, candidates = Ensemble.fit(data, recipes, propagates, validation, task.seed)
 
     scores, probability = {}, ensemble.probabilities(opinions)
     for name, nodes in sets._asdict().items():
         if len(nodes):
-            given = share.pooled(probability[share.local(nodes)], nodes)
+            given = ownership.all_gather(probability[ownership.local_index(nodes)], nodes)
             judged = metrics.Judged(
                 name, classes.encode(target[nodes]), ensemble.decision(given), given
             )
             scores[name] = metrics.report(classes, *judged[1:], positive, y)
-    task = replace(task, target_node_labels=graph.focus_labels)
-    classifier = Classifier(task, classes, named, encoding, detail, ensemble, screened.masking)
+    task = replace(task, target_node_labels=graph.target_labels)
+    classifier = Classifier(task, classes, named, encoding, schema, ensemble, screened.masking)
     if plan.is_kept:
         classifier = replace(
             classifier,
-            requirements=_requirements(classifier, graph, scene, validation),
+            requirements=_requirements(classifier, graph, data, validation),
             validation_accuracy=scores.get("validation", {}).get("accuracy"),
         )
-    scene = replace(scene, **_own_labels(graph, *classifier.known(graph), task.seed))
-    probability = ensemble.probabilities(ensemble.opinions(scene, earlier=opinions))
+    data = replace(data, **_own_labels(graph, *classifier.known(graph), task.seed))
+    probability = ensemble.probabilities(ensemble.opinions(data, earlier=opinions))
     types = screen.used_types(graph)
     return Fitted(classifier, probability, metric, scores, candidates, judged, types, left_out)
 
 
 @progress.stage("Finding the inputs that matter")
 def _requirements(
-    classifier: Classifier, graph: Graph, scene: Scene, validation: Validation
+    classifier: Classifier, graph: LocalGraph, data: TrainingData, validation: Validation
 ) -> list[Requirement]:
-    """`scene` has the training nodes' labels only."""
+    """`data` has the training nodes' labels only."""
     encoding, ensemble = classifier.encoding, classifier.ensemble.strongest(_NETWORKS_ON_TRIAL)
 
     def without(inputs: Sequence[Input]) -> Trial:
         properties = [(one.name, one.place(graph)) for one in inputs if one.kind == PROPERTY]
         labels = [one.name for one in inputs if one.kind == requirements.LABEL]
-        reduced = replace(scene, x=encoding.without(scene.x, properties, labels))
+        reduced = replace(data, x=encoding.without(data.x, properties, labels))
         if len(inputs) > len(properties):
             structure = requirements.without_relationships(graph, inputs)
-            reduced = replace(reduced, relations=Relations(structure, classifier.detail))
+            reduced = replace(reduced, relations=Relations(structure, classifier.schema))
         found = ensemble.opinions(reduced, held_out_only=True)
         logits = ensemble.logits([validation.pooled(opinion[validation.own]) for opinion in found])
         labels_per_node = logits.shape[1] if validation.multi_label else 1
         return Trial(validation.losses(logits) / labels_per_node, validation.judge(logits)[1])
 
-    inputs = requirements.inputs_of(encoding, classifier.detail.types)
-    supply = Supply(graph, encoding, scene.x, classifier.task.target_node_labels)
+    inputs = requirements.inputs_of(encoding, classifier.schema.types)
+    supply = Supply(graph, encoding, data.x, classifier.task.target_node_labels)
     return requirements.find(supply, inputs, without)
 
 
-def _scene(
-    graph: Graph,
+def _data(
+    graph: LocalGraph,
     x: Features,
-    detail: Detail,
+    schema: EdgeSchema,
     classes: Classes,
     known: Integers,
     y: Labels,
     seed: int,
     device: torch.device,
-) -> Scene:
+) -> TrainingData:
     """`known` and `y` are the whole graph's."""
-    room = MAX_BATCH_VALUES
+    memory_budget = MAX_BATCH_VALUES
     if device.type == "cuda":
-        room = min(room, devices.free_bytes(str(device)) // _BYTES_PER_VALUE)
-    return Scene(
+        memory_budget = min(memory_budget, devices.free_bytes(str(device)) // _BYTES_PER_VALUE)
+    return TrainingData(
         x,
-        Relations(graph, detail),
+        Relations(graph, schema),
         classes,
         **_own_labels(graph, known, y, seed),
         device=device,
         partitioner=batcher(graph),
-        room=room,
+        memory_budget=memory_budget,
     )
 
 
-def _own_labels(graph: Graph, known: Integers, y: Labels, seed: int) -> dict[str, Any]:
-    """This rank's share of the known nodes, as fields of a `Scene`."""
-    own = graph.share.local(known)
-    return {"known": own, "y": graph.share.own(y, known), "hashes": node_hashes(graph, seed)[own]}
+def _own_labels(graph: LocalGraph, known: Integers, y: Labels, seed: int) -> dict[str, Any]:
+    """This rank's share of the known nodes, as fields of a `TrainingData`."""
+    own = graph.ownership.local_index(known)
+    return {
+        "known": own,
+        "y": graph.ownership.local_rows(y, known),
+        "hashes": node_hashes(graph, seed)[own],
+    }
 
 
-def batcher(graph: Graph) -> Callable[[int], Indices]:
+def batcher(graph: LocalGraph) -> Callable[[int], Indices]:
     """Cuts the graph into batches, on one thread so that the same parts come out each time."""
 
     @cache

@@ -8,7 +8,7 @@ from scipy import special
 from gpart_neo4j.graph import Mask, Matrix
 from gpart_neo4j.learning.validation import Validation, merit
 
-_MOST_CELLS = 1_000_000
+_MAX_CELLS = 1_000_000
 _CELLS_PER_PASS = 10_000_000
 _SHARES = (0.5, 0.9, 0.99)
 
@@ -30,7 +30,7 @@ class LabelSets:
     def fit(cls, y: Mask, logits: Matrix, validation: Validation) -> "LabelSets | None":
         """From the training nodes' labels and the validation nodes' logits, if it helps."""
         sets, count = np.unique(y, axis=0, return_counts=True)
-        kept = np.argsort(-count, kind="stable")[: _MOST_CELLS // y.shape[1]]
+        kept = np.argsort(-count, kind="stable")[: _MAX_CELLS // y.shape[1]]
         seen = cls(sets[kept], np.log(count[kept], dtype=np.float32), 0)
         marginal = seen._marginal(logits)
         merits = {

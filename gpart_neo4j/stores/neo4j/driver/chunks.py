@@ -21,7 +21,7 @@ _TOO_SLOW = {
     "Neo.ClientError.Transaction.TransactionTimedOutClientConfiguration",
     "Neo.ClientError.Statement.EntityNotFound",
 }
-_MOST_HALVINGS = 10
+_MAX_HALVINGS = 10
 
 
 class Chunk(Protocol):
@@ -83,7 +83,7 @@ class Halving(Generic[C, T]):
     def run(self, chunk: C, halvings: int = 0) -> list[T]:
         if halvings >= self._fewest:
             try:
-                return [self._attempt(chunk, may_fail=halvings < _MOST_HALVINGS)]
+                return [self._attempt(chunk, may_fail=halvings < _MAX_HALVINGS)]
             except _ChunkFailedError as failure:
                 if failure.is_too_large:
                     self._fewest = max(self._fewest, halvings + 1)

@@ -18,7 +18,7 @@ from gpart_neo4j.stores.neo4j.driver.chunks import C, Halving, T, Transaction
 _CONNECT_SECONDS = 5
 # Aura closes a connection that has been idle for an hour.
 _CONNECTION_SECONDS = 50 * 60
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 
 
 def rows(tx: Transaction, query: str, **parameters: Any) -> list[neo4j.Record]:
@@ -136,7 +136,7 @@ class Connection:
         results: list[T] = []
         with (
             progress.stage(description, len(chunks)) as advance,
-            ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool,
+            ThreadPoolExecutor(min(threads, _MAX_THREADS)) as pool,
         ):
             try:
                 for done in pool.map(halving.run, chunks):

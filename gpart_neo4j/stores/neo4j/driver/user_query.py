@@ -15,7 +15,7 @@ from gpart_neo4j.stores.neo4j.driver.connection import Connection, first_line, r
 
 T = TypeVar("T")
 
-_MOST_COLLECTED = 1_000_000
+_MAX_COLLECTED = 1_000_000
 _STREAM_BATCH = 100_000
 
 
@@ -40,11 +40,11 @@ class UserQuery:
                 raise UsageError(f"each query of `{self._key}` must return one column, a path.")
             path = cypher.quote(returned[0])
             body = f"{cypher.subquery(self._text)} WITH {path} WHERE {path} IS NOT NULL"
-            query = f"{body} RETURN [n IN nodes({path}) | id(n)] LIMIT {_MOST_COLLECTED + 1}"
+            query = f"{body} RETURN [n IN nodes({path}) | id(n)] LIMIT {_MAX_COLLECTED + 1}"
             found = [ids for (ids,) in tx.run(query)]
-            if len(found) > _MOST_COLLECTED:
+            if len(found) > _MAX_COLLECTED:
                 raise UsageError(
-                    f"a query of `{self._key}` returns over {_MOST_COLLECTED:,} paths. Sample them."
+                    f"a query of `{self._key}` returns over {_MAX_COLLECTED:,} paths. Sample them."
                 )
             return found
 
@@ -91,8 +91,8 @@ class UserQuery:
             + f" WITH {', '.join(map('{} AS {}'.format, expressions, names))}"
         )
         lists = ", ".join(f"collect({name})" for name in names)
-        (collected,) = rows(tx, f"{body} LIMIT {_MOST_COLLECTED} RETURN {lists}")
-        if len(collected[0]) < _MOST_COLLECTED:
+        (collected,) = rows(tx, f"{body} LIMIT {_MAX_COLLECTED} RETURN {lists}")
+        if len(collected[0]) < _MAX_COLLECTED:
             return [columns.from_values(values) for values in collected]
         # A query cannot be cut into chunks without running it once for each, so stream it.
         stream = iter(tx.run(f"{body} RETURN {', '.join(names)}"))

@@ -19,7 +19,7 @@ from gpart_neo4j.stores.neo4j.driver.cypher import JOB_LABEL, ROWS_LABEL, WORKER
 
 FORMAT_VERSION = 1
 LEASE_SECONDS = 10
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 EVERYTHING = ""
 """Among what a job writes, this stands for all results. No property has an empty name."""
 BOOKKEEPING = frozenset(
@@ -214,7 +214,7 @@ class Queue:
         self._retry(
             f"NOT EXISTS {{ (w:{WORKER_LABEL}) WHERE w.workerId = j.worker"
             " AND w.aliveUntil > datetime() }",
-            f"a worker died in this job {MOST_ATTEMPTS} times. It may need more memory.",
+            f"a worker died in this job {MAX_ATTEMPTS} times. It may need more memory.",
         )
         unclaimed = f"NOT EXISTS {{ (:{JOB_LABEL} {{claim: n.claim}}) }}"
         for leftover in (
@@ -234,7 +234,7 @@ class Queue:
             f" WHERE {stranded} WITH j, {_ATTEMPTS} >= $most AS spent"
             " SET j.status = CASE WHEN spent THEN 'failed' ELSE 'queued' END, j.claim = null,"
             " j.progress = null, j.error = CASE WHEN spent THEN $error END",
-            most=MOST_ATTEMPTS,
+            most=MAX_ATTEMPTS,
             error=error,
             **parameters,
         )

@@ -36,8 +36,8 @@ def select(connection: Connection, schema: Schema, selection: NodeSelection) -> 
         ids = np.unique(returned.astype(np.int64))
         if selection.labels:
             ids = ids[np.isin(ids, _scan(connection, pattern), assume_unique=True)]
-    if selection.also_labels:
-        also = _scan(connection, f"(n{cypher.any_of(selection.also_labels)})")
+    if selection.target_labels:
+        also = _scan(connection, f"(n{cypher.any_of(selection.target_labels)})")
         ids = ids[np.isin(ids, also, assume_unique=True)]
     # Read second, so that it includes any record that the scan has met.
     own = _scan(connection, f"(n{cypher.any_of(schema.own_labels)})")

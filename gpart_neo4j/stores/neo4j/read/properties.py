@@ -6,41 +6,42 @@ from itertools import chain, compress
 
 import numpy as np
 
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import GPartError, UsageError
-from gpart_neo4j.graph import Bookkeeping, Column, Graph, Integers
+from gpart_neo4j.graph import Bookkeeping, Column, Integers
 from gpart_neo4j.graph.entities import GENERATED_KEY
 from gpart_neo4j.stores.base import IS_KEY, Request, with_values
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.metadata.results import records
-from gpart_neo4j.stores.neo4j.metadata.results.provenance import OwnershipReader
+from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.read import nodes
 from gpart_neo4j.stores.neo4j.read.keys import Keys
 from gpart_neo4j.stores.neo4j.read.labels import LabelSet, NodeLabels, singletons
 
-_MOST_PROPERTIES = 2_000
+_MAX_PROPERTIES = 2_000
 _MOSTLY = 0.8
 
 
 class NodeReader:
     """Reads the nodes `ids`, which on several ranks are this one's share."""
 
-    def __init__(self, ownership: OwnershipReader, request: Request, ids: Integers) -> None:
-        self._connection, self._schema = ownership.connection, ownership.schema
-        self._ownership, self._request, self._ids = ownership, request, ids
+    def __init__(self, provenance: ProvenanceReader, request: Request, ids: Integers) -> None:
+        self._connection, self._schema = provenance.connection, provenance.schema
+        self._provenance, self._request, self._ids = provenance, request, ids
 
-    def read(self, keys: Keys, labels: NodeLabels | None) -> Graph:
+    def read(self, keys: Keys, labels: NodeLabels | None) -> LocalGraph:
         """The nodes as a graph with no relationships."""
         request, none = self._request, np.empty(0, np.int32)
         optional = [n for n in request.optional_properties if n in self._schema.property_keys]
         names, bookkeeping, masks = [*request.properties, *optional], {}, {}
         if labels:
-            masks = {n: labels.having(n) for n in request.team.union(chain(*labels.in_use()))}
-        if labels and request.focus:
+            masks = {n: labels.having(n) for n in request.comm.union(chain(*labels.in_use()))}
+        if labels and request.targets:
             found = self._discovered()
             bookkeeping = self._bookkeeping([*names, *found], keys, labels)
             names += [name for name in found if self._is_data(labels, bookkeeping.get(name, ()))]
-        return Graph(
+        return LocalGraph(
             len(self._ids),
             none,
             none,
@@ -78,18 +79,18 @@ class NodeReader:
 
     def _is_here(self, record: Record) -> bool:
         is_same = record.nodes == self._request.nodes
-        return is_same or self._ownership.lists_any(record, self._ids)
+        return is_same or self._provenance.lists_any(record, self._ids)
 
     def _discovered(self) -> list[str]:
         request = self._request
         if request.all_but is None:
             return []
-        names = request.team.union(
+        names = request.comm.union(
             nodes.property_names(self._connection, self._ids, request.threads)
         )
-        if len(names) > _MOST_PROPERTIES:
+        if len(names) > _MAX_PROPERTIES:
             raise UsageError(
-                f"the nodes have {len(names):,} different properties, over {_MOST_PROPERTIES:,}. "
+                f"the nodes have {len(names):,} different properties, over {_MAX_PROPERTIES:,}. "
                 "Name the `feature_properties`."
             )
         return [name for name in names if name not in request.all_but]
@@ -107,7 +108,7 @@ class NodeReader:
             for own in self._written_to([r for r in found if r.property == name], labels)
         ]
         for name, own in sorted(
-            {(n, (*s,)) for n, s in chain(*self._request.team.gather(written))}
+            {(n, (*s,)) for n, s in chain(*self._request.comm.all_gather(written))}
         ):
             known[name].append(Bookkeeping(own, "gpart wrote it"))
         return {name: known[name] for name in names if name in known}
@@ -116,7 +117,7 @@ class NodeReader:
         """The labels on which one property is a result: those recorded, and what they became."""
         if any(record.is_version_1() for record in found):
             return [own for record in found for own in record.label_sets]
-        values = self._ownership.read(found[0].property, self._ids).among(self._ids)
+        values = self._provenance.read(found[0].property, self._ids).among(self._ids)
         is_live = values.live(lambda record: True)
         recorded = [own for r in compress(values.records, is_live) for own in r.label_sets]
         alike, held = (
@@ -130,4 +131,4 @@ class NodeReader:
     def _is_data(self, labels: NodeLabels, uses: Sequence[Bookkeeping]) -> bool:
         """Whether a property with these `uses` could be anything else on some node."""
         free = (not any({*use.labels} <= {*own} for use in uses) for own in labels.in_use())
-        return not uses or self._request.team.any(any(free))
+        return not uses or self._request.comm.any(any(free))

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from gpart_neo4j.distributed.communicator import WHOLE, Share
+from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Integers, Mask, columns
 from gpart_neo4j.stores.base import (
@@ -30,18 +30,18 @@ class Selection:
     """The nodes of all ranks."""
     is_context: Mask
     """Which of them only `Request.context` selects."""
-    share: Share
+    ownership: NodeOwnership
 
     @classmethod
     def of(
         cls, connection: Connection, request: Request, destination: Destination | None
     ) -> "Selection":
         """What ranks must agree on, only the first one reads."""
-        team, schema = request.team, Schema.read(connection)
+        comm, schema = request.comm, Schema.read(connection)
         schema = replace(
             schema,
-            types=tuple(team.union(schema.types)),
-            property_keys=tuple(team.union(schema.property_keys)),
+            types=tuple(comm.union(schema.types)),
+            property_keys=tuple(comm.union(schema.property_keys)),
         )
         # A node must go by one key, whichever of the nodes around it get an answer.
         labels = [selection.labels for selection in (request.nodes, *request.context)]
@@ -49,33 +49,35 @@ class Selection:
         _require_names(schema, request)
         if destination:
             _require_unread(request, keys, destination)
-        named = team.first(lambda: nodes.select(connection, schema, request.nodes))
-        targets = team.first(lambda: _targets(connection, request, schema, named))
+        named = comm.broadcast(lambda: nodes.select(connection, schema, request.nodes))
+        targets = comm.broadcast(lambda: _targets(connection, request, schema, named))
         if not len(targets):
             raise OutdatedResultError(_why_none(connection, request, len(named)))
         ids, is_context = named, np.zeros(len(named), np.bool_)
         if request.context:
-            ids = team.first(lambda: _with_context(connection, schema, request, named, targets))
+            ids = comm.broadcast(lambda: _with_context(connection, schema, request, named, targets))
             is_context = ~np.isin(ids, named, assume_unique=True)
         sizing.require_budget(connection, schema, request, ids)
         if not (name := request.shared_by):
-            return cls(schema, keys, ids, is_context, WHOLE)
+            return cls(schema, keys, ids, is_context, ALL_NODES)
         value = [f"n.{cypher.quote(name)}"]
-        (part,) = team.first(lambda: nodes.evaluate(connection, ids, value, "Reading parts"))
-        return cls(schema, keys, ids, is_context, Share.deal(team, columns.as_parts(part, name)))
+        (part,) = comm.broadcast(lambda: nodes.evaluate(connection, ids, value, "Reading parts"))
+        return cls(
+            schema, keys, ids, is_context, NodeOwnership.assign(comm, columns.as_parts(part, name))
+        )
 
 
 def _targets(connection: Connection, request: Request, schema: Schema, named: Integers) -> Integers:
     """Those of the `named` nodes that get an answer, as far as the request's labels tell."""
-    if not (request.focus and request.focus.labels):
+    if not (request.targets and request.targets.labels):
         return named
-    labelled = nodes.select(connection, schema, NodeSelection(request.focus.labels))
+    labelled = nodes.select(connection, schema, NodeSelection(request.targets.labels))
     return np.intersect1d(named, labelled, assume_unique=True)
 
 
 def _why_none(connection: Connection, request: Request, selected: int) -> str:
-    if selected and request.focus:
-        return f"no selected node has the label {' or '.join(map(repr, request.focus.labels))}."
+    if selected and request.targets:
+        return f"no selected node has the label {' or '.join(map(repr, request.targets.labels))}."
     if request.nodes.query:
         return "`node_query` selects no nodes."
     if request.nodes.labels:

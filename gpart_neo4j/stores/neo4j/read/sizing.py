@@ -41,11 +41,11 @@ def measure(connection: Connection, request: Request) -> Size:
 
 
 def _classes(connection: Connection, request: Request) -> int:
-    if not (request.focus and request.focus.target):
+    if not (request.targets and request.targets.target):
         return 0
     labels, target = (
-        request.focus.labels or request.nodes.labels,
-        cypher.quote(request.focus.target),
+        request.targets.labels or request.nodes.labels,
+        cypher.quote(request.targets.target),
     )
     query = (
         f"MATCH (n{cypher.any_of(labels)}) WHERE n.{target} IS NOT NULL WITH n LIMIT {CLASS_SAMPLE}"

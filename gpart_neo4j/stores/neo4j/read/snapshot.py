@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from gpart_neo4j.distributed import halo
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import DatabaseError, UnreachableError
-from gpart_neo4j.graph import Column, Graph, columns
+from gpart_neo4j.graph import Column, columns
 from gpart_neo4j.stores.base import Destination, Notes, Request, Written, require_key
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
-from gpart_neo4j.stores.neo4j.metadata.results.provenance import OwnershipReader
+from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.metadata.results.written import Identities, identifier
 from gpart_neo4j.stores.neo4j.read import nodes, paths, relationships
 from gpart_neo4j.stores.neo4j.read.keys import NO_KEY, KeyedNodes
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.neo4j.read.properties import NodeReader
 from gpart_neo4j.stores.neo4j.read.selection import Selection
-from gpart_neo4j.stores.neo4j.read.targets import choose_focus
+from gpart_neo4j.stores.neo4j.read.targets import choose_targets
 from gpart_neo4j.stores.neo4j.write.result_writer import ResultWriter, Targets
 
 
@@ -33,22 +34,22 @@ class Neo4jSnapshot:
     ) -> None:
         self._connection, self._guard, self._request = connection, guard, request
         # This also makes the ranks wait until every guard is open, before any id is read.
-        started = request.team.first(lambda: guard.started)
+        started = request.comm.broadcast(lambda: guard.started)
         selection = Selection.of(connection, request, destination)
-        ids, labels = selection.share.own(selection.ids), None
+        ids, labels = selection.ownership.local_rows(selection.ids), None
         self._keyed = KeyedNodes.read(connection, ids, selection.keys, request.threads)
-        if request.focus or request.with_labels or destination:
+        if request.targets or request.with_labels or destination:
             labels = NodeLabels.read(connection, selection.schema, ids, request.threads)
-        ownership = self._ownership(selection, labels)
-        found = self._read_nodes(selection, ownership, labels)
-        self._answered = self._keyed if found.focus is None else self._keyed[found.focus]
+        provenance = self._provenance(selection, labels)
+        found = self._read_nodes(selection, provenance, labels)
+        self._answered = self._keyed if found.targets is None else self._keyed[found.targets]
         self.ids = self._answered.ids
         """The nodes that get an answer."""
         self._require_named_key()
         self._writer = None
         if destination:
             targets = self._targets(selection, found)
-            self._writer = ResultWriter(ownership, guard, started, destination, targets)
+            self._writer = ResultWriter(provenance, guard, started, destination, targets)
             found = replace(found, previous=self._writer.inspect())
         self.graph = replace(found, **self._read_structure(selection))
         self.require_stable_ids()
@@ -62,7 +63,7 @@ class Neo4jSnapshot:
     def identifiers(self, context_too: bool = False) -> dict[str, Column]:
         keyed, request = self._keyed if context_too else self._answered, self._request
         named, sufficient = keyed.identifiers()
-        if not request.team.any(not sufficient):
+        if not request.comm.any(not sufficient):
             return named
         (element_ids,) = nodes.evaluate(
             self._connection, keyed.ids, ["elementId(n)"], "Reading element ids", request.threads
@@ -78,25 +79,27 @@ class Neo4jSnapshot:
         return self._writer.write(answer, notes) if self._writer else Written()
 
     def _read_nodes(
-        self, selection: Selection, ownership: OwnershipReader, labels: NodeLabels | None
-    ) -> Graph:
-        request, share, ids = self._request, selection.share, self._keyed.ids
-        reader = NodeReader(ownership, request, ids)
+        self, selection: Selection, provenance: ProvenanceReader, labels: NodeLabels | None
+    ) -> LocalGraph:
+        request, ownership, ids = self._request, selection.ownership, self._keyed.ids
+        reader = NodeReader(provenance, request, ids)
         found = reader.read(
-            selection.keys, labels if request.focus or request.with_labels else None
+            selection.keys, labels if request.targets or request.with_labels else None
         )
-        focus_labels, focus = choose_focus(request.focus, found.labels, found.properties, share)
+        target_labels, focus = choose_targets(
+            request.targets, found.labels, found.properties, ownership
+        )
         if selection.is_context.any():
-            focus = ~share.own(selection.is_context) & (True if focus is None else focus)
-        if request.focus:
+            focus = ~ownership.local_rows(selection.is_context) & (True if focus is None else focus)
+        if request.targets:
             digests = self._keyed.digests
             found = replace(found, key_digest=np.where(digests == NO_KEY, ids, digests))
-        return replace(found, focus=focus, focus_labels=focus_labels, share=share)
+        return replace(found, targets=focus, target_labels=target_labels, ownership=ownership)
 
     def _read_structure(self, selection: Selection) -> dict[str, Any]:
         connection, request, ids = self._connection, self._request, selection.ids
         pulled = relationships.pull(connection, selection.schema, request, ids, self._keyed.ids)
-        own = halo.settle(pulled, selection.share)
+        own = halo.settle(pulled, selection.ownership)
         fields = own.relationships() | {"type_names": own.type_names, "halo": own.halo}
         if request.workload:
             number = relationships.Numbering(ids).number
@@ -108,20 +111,20 @@ class Neo4jSnapshot:
         if name := self._request.key_property:
             given = self._answered.values[0]
             exists = columns.present(given) | self._answered.is_keyless
-            require_key(np.concatenate(self._request.team.gather(given[exists])), name)
+            require_key(np.concatenate(self._request.comm.all_gather(given[exists])), name)
 
-    def _ownership(self, selection: Selection, labels: NodeLabels | None) -> OwnershipReader:
+    def _provenance(self, selection: Selection, labels: NodeLabels | None) -> ProvenanceReader:
         keyed, threads = self._keyed, self._request.threads
         known = Identities(keyed.ids, keyed.keys, keyed.digests, labels) if labels else None
         identify = identifier(self._connection, selection.schema, threads, known)
-        return OwnershipReader(self._connection, selection.schema, identify, threads)
+        return ProvenanceReader(self._connection, selection.schema, identify, threads)
 
-    def _targets(self, selection: Selection, found: Graph) -> Targets:
-        is_target = selection.share.pooled(found.answered())
-        also_labels = () if found.focus is None else found.focus_labels
+    def _targets(self, selection: Selection, found: LocalGraph) -> Targets:
+        is_target = selection.ownership.all_gather(found.target_mask)
+        target_labels = () if found.targets is None else found.target_labels
         return Targets(
-            replace(self._request.nodes, also_labels=also_labels),
+            replace(self._request.nodes, target_labels=target_labels),
             selection.ids[is_target],
-            selection.share.among(is_target),
+            selection.ownership.among(is_target),
             self._answered,
         )

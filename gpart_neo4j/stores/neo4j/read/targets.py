@@ -4,28 +4,33 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gpart_neo4j.distributed.communicator import Share
+from gpart_neo4j.distributed.ownership import NodeOwnership
 from gpart_neo4j.errors import unknown_name
 from gpart_neo4j.graph import Column, Mask, columns
-from gpart_neo4j.stores.base import Focus
+from gpart_neo4j.stores.base import TargetSelection
 
 
-def choose_focus(
-    focus: Focus | None, labels: Mapping[str, Mask], properties: Mapping[str, Column], share: Share
+def choose_targets(
+    focus: TargetSelection | None,
+    labels: Mapping[str, Mask],
+    properties: Mapping[str, Column],
+    ownership: NodeOwnership,
 ) -> tuple[tuple[str, ...], Mask | None]:
     """The labels in focus and their nodes. No mask means all nodes."""
     if focus is None:
         return (), None
     chosen = focus.labels
     if not chosen and focus.target in properties:
-        carries = share.pooled(columns.present(properties[focus.target]))
-        chosen = _carrying(carries, {name: share.pooled(has) for name, has in labels.items()})
+        carries = ownership.all_gather(columns.present(properties[focus.target]))
+        chosen = _carrying(
+            carries, {name: ownership.all_gather(has) for name, has in labels.items()}
+        )
     if not chosen:
         return (), None
     if labels.keys().isdisjoint(chosen):
         raise unknown_name("no selected node has the label", chosen[0], labels)
     mask = np.logical_or.reduce([labels[name] for name in chosen if name in labels])
-    return tuple(sorted(chosen)), mask if share.team.any(not mask.all()) else None
+    return tuple(sorted(chosen)), mask if ownership.comm.any(not mask.all()) else None
 
 
 def _carrying(carries: Mask, labels: Mapping[str, Mask]) -> tuple[str, ...]:

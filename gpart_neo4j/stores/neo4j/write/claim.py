@@ -16,7 +16,7 @@ from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import rows
 from gpart_neo4j.stores.neo4j.metadata.models import ModelNodes
 from gpart_neo4j.stores.neo4j.metadata.results import records
-from gpart_neo4j.stores.neo4j.metadata.results.provenance import OwnershipReader
+from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues
 
@@ -28,7 +28,7 @@ class Claim:
 
     def __init__(
         self,
-        reader: OwnershipReader,
+        reader: ProvenanceReader,
         destination: Destination,
         selection: NodeSelection,
         token: str,
@@ -66,7 +66,7 @@ class Claim:
             "isUpdate": bool(updated),
             "nodeLabels": list(selection.labels),
             "nodeQuery": selection.query,
-            "targetNodeLabels": list(selection.also_labels),
+            "targetNodeLabels": list(selection.target_labels),
             "configuration": json.dumps(
                 {**(updated.configuration if updated else {}), **notes.configuration}
             ),

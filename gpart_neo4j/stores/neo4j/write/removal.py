@@ -10,7 +10,7 @@ from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import guarded
 from gpart_neo4j.stores.neo4j.metadata.results import records, version1
-from gpart_neo4j.stores.neo4j.metadata.results.provenance import OwnershipReader
+from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes, Keys
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
@@ -38,7 +38,7 @@ def _remove(connection: Connection, chosen: Sequence[Record]) -> int:
         records.require_writer(tx, token, len(chosen))
 
     with guarded(connection) as guard:
-        reader = OwnershipReader.on(connection)
+        reader = ProvenanceReader.on(connection)
         version1.migrate(connection, reader.schema, name)
         # Stop any run that still writes, so that no value arrives after the read.
         connection.transact(lambda tx: records.update(tx, chosen, writer=token), write=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpart_neo4j.distributed.communicator import Share
+from gpart_neo4j.distributed.ownership import NodeOwnership
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Column, Held, Integers, Mask, columns
 from gpart_neo4j.stores.base import Destination, NodeSelection, Notes, Written
@@ -17,8 +17,8 @@ from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
 from gpart_neo4j.stores.neo4j.metadata.results import version1
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import (
-    Ownership,
-    OwnershipReader,
+    Provenance,
+    ProvenanceReader,
     versions,
 )
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
@@ -36,7 +36,7 @@ class Targets:
     selection: NodeSelection
     ids: Integers
     """Those of all ranks, ascending."""
-    share: Share
+    ownership: NodeOwnership
     """Which of those this rank writes to."""
     own: KeyedNodes
 
@@ -55,44 +55,44 @@ class ResultWriter:
 
     def __init__(
         self,
-        reader: OwnershipReader,
+        reader: ProvenanceReader,
         guard: Guard,
         started: int,
         destination: Destination,
         targets: Targets,
     ) -> None:
         self._reader, self._destination, self._targets = reader, destination, targets
-        self._team = targets.share.team
-        token = self._team.first(lambda: uuid.uuid4().hex)
+        self._comm = targets.ownership.comm
+        token = self._comm.broadcast(lambda: uuid.uuid4().hex)
         self._claim = Claim(reader, destination, targets.selection, token, started)
         self._batches = BatchWriter(
             reader.connection, guard, reader.schema.clustered, self._claim.require
         )
-        self._found: dict[str, Ownership] = {}
+        self._found: dict[str, Provenance] = {}
         self._held: dict[str, Held] = {}
 
     def inspect(self) -> dict[str, Held]:
         """What this rank's nodes hold now. Refuses a write that could not be made."""
         self._batches.require_safe(self._targets.own)
-        found = self._team.first(self._inspect)
-        own = self._targets.share.own
+        found = self._comm.broadcast(self._inspect)
+        own = self._targets.ownership.local_rows
         return {column: Held(*map(own, held)) for column, held in found.items()}
 
     def write(self, answer: Mapping[str, Column], notes: Notes) -> Written:
         """`answer` has a value for each of this rank's nodes."""
-        share, team = self._targets.share, self._team
+        ownership, comm = self._targets.ownership, self._comm
         answer = {column: answer[column] for column in self._destination.properties}
-        whole = {column: share.pooled(values) for column, values in answer.items()}
+        whole = {column: ownership.all_gather(values) for column, values in answer.items()}
         self._batches.require_safe(self._targets.own)
-        is_claimed, edited, planned = team.first(lambda: self._prepare(whole, notes))
+        is_claimed, edited, planned = comm.broadcast(lambda: self._prepare(whole, notes))
         if not is_claimed:
             return Written(edited_nodes=edited)
-        own = {column: [*map(share.own, arrays)] for column, arrays in planned.items()}
+        own = {column: [*map(ownership.local_rows, arrays)] for column, arrays in planned.items()}
         # No rank gets past this before all have written.
-        tried, reached, overtaken, written = team.sum(self._send(answer, own)).tolist()
+        tried, reached, overtaken, written = comm.sum(self._send(answer, own)).tolist()
         if tried == len(self._targets.ids) and not reached:
             raise GPartError("none of the nodes that were read is still there. Run again.")
-        team.first(self._claim.finish)
+        comm.broadcast(self._claim.finish)
         return Written(written, tried - reached, edited + overtaken)
 
     def _inspect(self) -> dict[str, Held]:
@@ -180,7 +180,7 @@ class ResultWriter:
         )
         return _Plan(is_wanted, written, [found.records[number] for number in replaced])
 
-    def _replaces(self, found: Ownership, number: int, column: str, is_selected: Mask) -> bool:
+    def _replaces(self, found: Provenance, number: int, column: str, is_selected: Mask) -> bool:
         """Whether a record is of the same result, or has no nodes but this run's."""
         record = found.records[number]
         is_same = record.column == column and record.nodes == self._targets.selection

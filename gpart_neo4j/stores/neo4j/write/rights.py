@@ -7,12 +7,12 @@ import numpy as np
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Held, Mask
 from gpart_neo4j.stores.base import Destination, NodeSelection, OutdatedResultError
-from gpart_neo4j.stores.neo4j.metadata.results.provenance import Ownership
+from gpart_neo4j.stores.neo4j.metadata.results.provenance import Provenance
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 
 
-def for_new_result(destination: Destination, found: Mapping[str, Ownership]) -> dict[str, Held]:
+def for_new_result(destination: Destination, found: Mapping[str, Provenance]) -> dict[str, Held]:
     """A run replaces what the same kind of operation wrote, and keeps the rest."""
     held: dict[str, Held] = {}
     for column, own in found.items():
@@ -26,7 +26,7 @@ def for_new_result(destination: Destination, found: Mapping[str, Ownership]) -> 
 def require_only_edits(
     destination: Destination,
     selection: NodeSelection,
-    found: Mapping[str, Ownership],
+    found: Mapping[str, Provenance],
     labels: NodeLabels,
 ) -> None:
     """Refuse a property that has another use, where `for_new_result` would keep its values.
@@ -53,7 +53,7 @@ def require_only_edits(
 
 
 def for_update(
-    destination: Destination, updated: Record, found: Mapping[str, Ownership], labels: NodeLabels
+    destination: Destination, updated: Record, found: Mapping[str, Provenance], labels: NodeLabels
 ) -> dict[str, Held]:
     """`sync` leaves alone the nodes of newer results, and labels that use the name otherwise."""
     held: dict[str, Held] = {}
@@ -79,13 +79,13 @@ def for_update(
     return held
 
 
-def _without_answer(held: Mapping[str, Held], own: Ownership) -> Mask:
+def _without_answer(held: Mapping[str, Held], own: Provenance) -> Mask:
     """The nodes whose class is not this run's. Its probability would be that of another class."""
     classes = next(iter(held.values()), None)
     return classes.is_edited | classes.is_skipped if classes else np.zeros_like(own.has_value)
 
 
-def _is_same_kind(own: Ownership, column: str) -> Mask:
+def _is_same_kind(own: Provenance, column: str) -> Mask:
     return own.live(lambda record: record.column == column)[own.owner]
 
 

@@ -29,7 +29,7 @@ _ABOVE_CHANCE = 0.1
 
 
 @dataclass(frozen=True)
-class Ownership:
+class Provenance:
     """One property on some nodes, a row for each. Records go by position, and none is -1."""
 
     records: Sequence[Record]
@@ -49,11 +49,11 @@ class Ownership:
     is_lookalike: Mask
     """No record lists the node, but one has its id and its value, as after a change of label."""
 
-    def among(self, ids: Integers) -> "Ownership":
+    def among(self, ids: Integers) -> "Provenance":
         """Only the rows of `ids`, which ascend."""
         rows = slice(None) if len(ids) == len(self.ids) else np.searchsorted(self.ids, ids)
         per_node = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return Ownership(self.records, self.is_stale, **per_node)
+        return Provenance(self.records, self.is_stale, **per_node)
 
     def live(self, test: Callable[[Record], bool]) -> Mask:
         """Which records are not stale and pass `test`. Index it by `owner` or by `lister`."""
@@ -62,7 +62,7 @@ class Ownership:
 
 
 @dataclass(frozen=True)
-class OwnershipReader:
+class ProvenanceReader:
     connection: Connection
     schema: Schema
     identify: Identify
@@ -70,17 +70,17 @@ class OwnershipReader:
     _loaded: dict[Blob, WrittenValues] = field(default_factory=dict)
 
     @classmethod
-    def on(cls, connection: Connection) -> "OwnershipReader":
+    def on(cls, connection: Connection) -> "ProvenanceReader":
         schema = Schema.read(connection)
         return cls(connection, schema, identifier(connection, schema, 1))
 
-    def survey(self, name: str) -> Ownership:
+    def survey(self, name: str) -> Provenance:
         """For all the nodes with labels that the property's records wrote to."""
         sets = [own for r in records.read(self.connection, [name]) for own in r.label_sets]
         labels = tuple(sorted(set().union(*sets))) if all(sets) else ()
         return self.read(name, nodes.select(self.connection, self.schema, NodeSelection(labels)))
 
-    def read(self, name: str, ids: Integers, ignored: str = "") -> Ownership:
+    def read(self, name: str, ids: Integers, ignored: str = "") -> Provenance:
         """For `ids` and all nodes that a record lists, leaving out the run `ignored`."""
 
         def current() -> list[Record]:
@@ -122,7 +122,7 @@ def _judge(
     known: Mapping[Keys, Identities],
     values: Column,
     has_value: Mask,
-) -> Ownership:
+) -> Provenance:
     """A node's newest finished record decides. A newer, unfinished one may have reached it."""
     holders = np.flatnonzero(has_value)
     digest, is_selected = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.bool_)
@@ -156,7 +156,7 @@ def _judge(
         is_stale.append(_is_stale(matches, len(rows) + replaced, digest[rows], expected))
         if not is_stale[-1]:
             owner[rows[digest[rows] == expected]] = number
-    return Ownership(
+    return Provenance(
         found,
         is_stale,
         ids,

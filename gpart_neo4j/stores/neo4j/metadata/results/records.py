@@ -48,7 +48,7 @@ class Record(StoredResult):
             tuple(stored["nodeLabels"]), stored.get("nodeQuery"), tuple(stored["targetNodeLabels"])
         )
         if stored["formatVersion"] == 1:
-            label_sets = singletons(nodes.also_labels or nodes.labels)
+            label_sets = singletons(nodes.target_labels or nodes.labels)
             values = json.loads(stored["domain"])
         else:
             label_sets = [*map(tuple, json.loads(stored["labelSets"]))]

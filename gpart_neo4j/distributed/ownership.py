@@ -1,0 +1,71 @@
+"""Which rank owns which node."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
+from gpart_neo4j.errors import UsageError
+
+Array = TypeVar("Array", bound=NDArray[Any])
+
+
+@dataclass(frozen=True)
+class NodeOwnership:
+    """One rank's nodes. They keep the order that they have in the whole graph."""
+
+    comm: Communicator = SINGLE_PROCESS
+    owner: NDArray[np.int32] | None = None
+    """The rank of each node of the whole graph, if there are several."""
+
+    @classmethod
+    def assign(cls, comm: Communicator, part: NDArray[np.int32]) -> "NodeOwnership":
+        """Give each rank a run of parts, since partitioners number near parts alike."""
+        sizes = np.bincount(part)
+        if len(sizes) < comm.size:
+            raise UsageError(
+                f"`partition_property` has {len(sizes):,} parts, too few for {comm.size} ranks."
+            )
+        middle = np.cumsum(sizes) - sizes / 2
+        # A giant part must not leave a rank with none.
+        ranks = np.arange(comm.size)
+        starts = np.searchsorted(middle, ranks * len(part) / comm.size)
+        starts = np.maximum.accumulate(starts - ranks).clip(max=len(sizes) - comm.size) + ranks
+        owner = np.searchsorted(starts, np.arange(len(sizes)), "right") - 1
+        return cls(comm, owner.astype(np.int32)[part])
+
+    def among(self, keep: NDArray[np.bool_]) -> "NodeOwnership":
+        """The same ranks, for only some of the whole graph's nodes."""
+        return self if self.owner is None else NodeOwnership(self.comm, self.owner[keep])
+
+    def local_rows(self, values: Array, nodes: NDArray[np.int64] | slice = slice(None)) -> Array:
+        """This rank's rows of `values`, which has one for each of the whole graph's `nodes`."""
+        if self.owner is None:
+            return values
+        return cast("Array", values[self.owner[nodes] == self.comm.rank])
+
+    def local_index(self, nodes: NDArray[np.int64]) -> NDArray[np.int64]:
+        """This rank's numbers for those of the whole graph's `nodes` that it holds."""
+        if self.owner is None:
+            return nodes
+        return np.searchsorted(
+            np.flatnonzero(self.owner == self.comm.rank), self.local_rows(nodes, nodes)
+        )
+
+    def all_gather(self, values: Array, nodes: NDArray[np.int64] | slice = slice(None)) -> Array:
+        """The reverse of `own`: every rank's rows, in the order of `nodes`."""
+        if self.owner is None:
+            return values
+        pieces, owner = self.comm.all_gather(values), self.owner[nodes]
+        kinds = {piece.dtype for piece in pieces if len(piece)}
+        whole = np.empty(
+            (len(owner), *values.shape[1:]), kinds.pop() if len(kinds) == 1 else object
+        )
+        for rank, piece in enumerate(pieces):
+            whole[owner == rank] = piece
+        return cast("Array", whole)
+
+
+ALL_NODES = NodeOwnership()

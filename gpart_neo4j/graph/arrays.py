@@ -1,0 +1,14 @@
+"""Names for the kinds of array that gpart passes around."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.int32]
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Matrix = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+Column = NDArray[Any]
+"""One property, a row per node. See `gpart_neo4j.graph.columns` for the forms that it takes."""

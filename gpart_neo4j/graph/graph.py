@@ -1,0 +1,71 @@
+"""A graph's structure and properties, as plain arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from gpart_neo4j.graph.arrays import Column, Floats, Indices, Integers, Mask
+
+LABEL_COLUMN = ":LABEL"
+"""The column that holds node labels in a table of nodes."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Nodes `0 .. num_nodes - 1` and directed relationships, loops and parallel ones included."""
+
+    num_nodes: int
+    source: Indices
+    target: Indices
+    weight: Floats | None = None
+    """One per relationship, finite and not negative. `None` means that each weighs 1."""
+    properties: Mapping[str, Column] = field(default_factory=dict)
+    type_names: tuple[str, ...] = ()
+    type_code: Indices | None = None
+    """Each relationship's position in `type_names`, where types were asked for and exist."""
+    labels: Mapping[str, Mask] = field(default_factory=dict)
+    """Which nodes have each label, where labels were asked for."""
+    key_digest: Integers | None = None
+    """Where labels were asked for: each node's key as `columns.digests` gives it, or its id."""
+
+    @classmethod
+    def edgeless(cls, num_nodes: int, **fields: Any) -> Self:
+        """A graph of nodes only."""
+        none = np.empty(0, np.int32)
+        return cls(num_nodes, none, none, **fields)
+
+    @property
+    def num_relationships(self) -> int:
+        return len(self.source)
+
+    def degree(self) -> Integers:
+        """How many relationship ends each node has."""
+        outgoing = np.bincount(self.source, minlength=self.num_nodes)
+        return outgoing + np.bincount(self.target, minlength=self.num_nodes)
+
+    def relationships(self, keep: Mask | slice = slice(None)) -> dict[str, Any]:
+        """The fields that have a value per relationship."""
+        fields = {name: getattr(self, name) for name in ("source", "target", "weight", "type_code")}
+        return {name: values[keep] for name, values in fields.items() if values is not None}
+
+    def having(self, *labels: str | None) -> Mask:
+        """Which nodes have all of `labels`. `None` matches every node."""
+        nodes = np.ones(self.num_nodes, np.bool_)
+        for name in filter(None, labels):
+            nodes &= self.labels.get(name, False)
+        return nodes
+
+    def subgraph(self, keep: Mask) -> Self:
+        """The kept nodes, renumbered in order, and the relationships among them."""
+        position = np.cumsum(keep, dtype=np.int32) - np.int32(1)
+        inside = self.relationships(keep[self.source] & keep[self.target])
+        return replace(
+            self,
+            num_nodes=int(keep.sum()),
+            **inside | {end: position[inside[end]] for end in ("source", "target")},
+            properties={name: column[keep] for name, column in self.properties.items()},
+            labels={name: has[keep] for name, has in self.labels.items()},
+            key_digest=None if self.key_digest is None else self.key_digest[keep],
+        )
