@@ -22,7 +22,7 @@ class Thread(Communicator):
     def __init__(self, rank, queues):
         self.rank, self._queues = rank, queues
 
-    def exchange(self, outgoing):
+    def all_to_all(self, outgoing):
         for queue, value in zip(self._queues[self.rank], outgoing, strict=True):
             queue.put(value)
         return [queues[self.rank].get(timeout=60) for queues in self._queues]
@@ -49,7 +49,7 @@ def test_ranks_find_the_leaks_on_neighbours_and_in_tags_that_one_process_does(ow
         share = NodeOwnership(Thread(rank, queues), owner.astype(np.int32))
         own = whole.subgraph(owner == rank)
         values = {"properties": own.properties, "labels": own.labels, "targets": own.targets}
-        return decisions(replace(settle(whole, share), **values))
+        return decisions(replace(settle(whole, share), target_labels=own.target_labels, **values))
 
     alone = decisions(whole)
     assert [name for name, _ in alone[-1]] == ["price_list", "TaxFree", "tags"]
