@@ -8,6 +8,8 @@ from hypothesis import settings
 
 from gpart_neo4j.cli import main
 
+pytest_plugins = ["tests.database"]
+
 settings.register_profile("gpart", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("gpart")
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from gpart_neo4j import UsageError
-from tests.database.shards import empty, schema_names, spelt_contents
+from tests.shards import empty, schema_names, spelt_contents
 
-RELEASED = Path(__file__).parents[1] / "released" / "shards"
+RELEASED = Path(__file__).parent / "shards"
 EXPORT = RELEASED / "export"
 LANDED = "MATCH (p:Author) RETURN toString(p.landed)"
 NOON = "2024-01-15T12:00:00-03:30[America/St_Johns]"

@@ -7,8 +7,16 @@ from scipy import sparse
 from gpart_neo4j import GPart
 from gpart_neo4j.learning.screening.screen import fit_encoding
 from gpart_neo4j.learning.spec import TaskSpec
-from tests.classification.test_screening import NODES, NOISE, TASK, UNLABELLED, Y, screened, shop
 from tests.graphs import write_folder
+from tests.learning.screening.test_screening import (
+    NODES,
+    NOISE,
+    TASK,
+    UNLABELLED,
+    Y,
+    screened,
+    shop,
+)
 
 RNG = np.random.default_rng(0)
 TEAM = np.array(["retail", "pro", "gov"])[Y]

@@ -8,7 +8,7 @@ import pytest
 
 from tools import reference
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 
 def test_the_reference_is_current():

@@ -10,7 +10,7 @@ from gpart_neo4j.errors import SupersededError
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
 from gpart_neo4j.stores.neo4j.write import batch_writer, shard
-from tests.database.shards import as_cluster, empty, schema_names, spelt_contents
+from tests.shards import as_cluster, empty, schema_names, spelt_contents
 
 EDIT = [
     "MATCH (p {n: 1}) DETACH DELETE p",

@@ -8,8 +8,8 @@ import torch
 
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
-from tests.classification.test_screening import TASK, left_out, screened
 from tests.graphs import graph_of
+from tests.learning.screening.test_screening import TASK, left_out, screened
 
 CUSTOMERS, ORDERS, PRODUCTS = 600, 1200, 60
 RNG = np.random.default_rng(0)

@@ -11,9 +11,16 @@ from gpart_neo4j.distributed.communicator import Communicator
 from gpart_neo4j.distributed.halo import settle
 from gpart_neo4j.distributed.ownership import NodeOwnership
 from gpart_neo4j.learning.screening.screen import fit_encoding, screen
-from tests.classification.test_context_leaks import CUSTOMERS, KIND, TAX_FREE, Y, orders, price_list
-from tests.classification.test_screening import TASK
 from tests.graphs import column
+from tests.learning.screening.test_context_leaks import (
+    CUSTOMERS,
+    KIND,
+    TAX_FREE,
+    Y,
+    orders,
+    price_list,
+)
+from tests.learning.screening.test_screening import TASK
 
 
 class Thread(Communicator):

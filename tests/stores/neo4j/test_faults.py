@@ -14,7 +14,7 @@ import pytest
 
 from gpart_neo4j import GPart, GPartError
 from gpart_neo4j.model_file import SavedModel
-from tests.database.relay import Relay
+from tests.relay import Relay
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs signals and prlimit")
 

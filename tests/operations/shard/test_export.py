@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gpart_neo4j import GPartError, UsageError
 from gpart_neo4j.sharding import folder as export_folder
 from gpart_neo4j.stores.neo4j.driver import cypher
-from tests.database.shards import as_cluster, empty
+from tests.shards import as_cluster, empty
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=5)
 NAMES = TEXT.filter(bool) | st.sampled_from(["a", "b", "\\u0060", "`"])

@@ -10,7 +10,7 @@ from neo4j.time import DateTime
 
 from gpart_neo4j import GPartError
 
-FROZEN = Path(__file__).parents[1] / "released" / "records" / "database.json.gz"
+FROZEN = Path(__file__).parent / "records" / "database.json.gz"
 VERSIONS = "MATCH (r:GPartResult) RETURN collect(DISTINCT r.formatVersion)"
 RIGHT = "MATCH (p:Product) WHERE p.kind IS NULL AND p.sku < 240 AND p.guess = ['a', 'b', 'c'][p.sku % 3] RETURN count(p)"
 

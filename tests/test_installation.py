@@ -12,7 +12,7 @@ from uv import find_uv_bin
 
 from gpart_neo4j.server import EmbeddedServer
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 
 def run(*words, **options):

@@ -8,8 +8,8 @@ import pytest
 
 from gpart_neo4j import DatabaseError, GPartError, UsageError
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
-from tests.database.test_promises import end_guard
 from tests.graphs import communities, noisy_features
+from tests.stores.neo4j.test_promises import end_guard
 
 FOUR = {"parts": 4, "write_property": "part", "imbalance": 0.25}
 TEAM = {"target_property": "team", "quality": "fast", "epochs": 3, "hidden_size": 16}

@@ -12,8 +12,8 @@ from neo4j.exceptions import ClientError
 from gpart_neo4j import UsageError
 from gpart_neo4j.server import EmbeddedServer, jars
 from gpart_neo4j.server.settings import ADMIN_CLASS, JVM_OPTIONS
-from tests.database.conftest import Database
-from tests.database.shards import spelt_contents
+from tests.database import Database
+from tests.shards import spelt_contents
 
 EXTREMES = [
     "date('0987-03-02')",
