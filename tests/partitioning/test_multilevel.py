@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.common import load_graph, metis
 from gpart_neo4j.partitioning import multilevel
-from gpart_neo4j.partitioning.multilevel import assignment
+from gpart_neo4j.partitioning.multilevel import partitioned_graph
 from gpart_neo4j.partitioning.multilevel.coarsening import coarsen
 from gpart_neo4j.partitioning.multilevel.segments import admit
 from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
@@ -55,22 +55,24 @@ def test_a_star_and_isolated_nodes_still_shrink(device):
 
 @pytest.mark.parametrize("cells_per_arc", [0, 1000], ids=["sorted", "table"])
 @given(SEEDS)
-def test_cached_ties_stay_true_through_moves(device, cells_per_arc, seed):
+def test_cached_connectivity_stays_true_through_moves(device, cells_per_arc, seed):
     problem, part = random_problem(seed)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(assignment, "_CELLS_PER_ARC", cells_per_arc)
+        patch.setattr(partitioned_graph, "_MAX_CELLS_PER_ARC", cells_per_arc)
         graph = TensorGraph.from_problem(problem, device)
-        state = assignment.Assignment(graph, torch.tensor(part, device=device).long(), 4)
+        state = partitioned_graph.PartitionedGraph(
+            graph, torch.tensor(part, device=device).long(), 4
+        )
     rng = np.random.default_rng(seed)
     for _ in range(3):
         nodes, destination = rng.permutation(60)[:15], rng.integers(4, size=15)
         part[nodes] = destination
         state.move(torch.tensor(nodes, device=device), torch.tensor(destination, device=device))
     own = np.eye(4, dtype=int)[part]
-    ties = problem.adjacency() @ own
+    conn = problem.adjacency() @ own
     assert state.cut() == problem.cut(part)
-    assert state.load.tolist() == own.sum(0).tolist()
-    assert state.other_tie.tolist() == (ties * (1 - own)).max(1).tolist()
+    assert state.part_weight.tolist() == own.sum(0).tolist()
+    assert state.external_conn.tolist() == (conn * (1 - own)).max(1).tolist()
 
 
 @given(SEEDS)

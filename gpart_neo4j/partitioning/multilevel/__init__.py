@@ -1,4 +1,16 @@
-"""gpart's own multilevel partitioner, in tensor operations that run on any device."""
+"""gpart's own multilevel partitioner, in tensor operations that run on any device.
+
+`engine` runs the three phases:
+
+1. `coarsening` contracts clusters of nodes, level by level, as KaMinPar does (Gottesbüren et al.
+   2021, "Deep Multilevel Graph Partitioning").
+2. `initial_partitioning` cuts the coarsest graph.
+3. `jet` and `rebalancing` refine the cut on each level on the way back (Gilbert et al. 2023, "Jet:
+   Multilevel Graph Partitioning on Graphics Processing Units").
+
+An edge is stored as two arcs, one from each end. Unless a docstring says otherwise, a partition is
+an int64 tensor of shape [num_nodes] that holds each node's part.
+"""
 
 from gpart_neo4j.partitioning.multilevel.engine import adapt, partition, refine
 

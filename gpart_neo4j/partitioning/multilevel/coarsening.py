@@ -1,4 +1,8 @@
-"""Shrinking a graph by size-capped label propagation, in its synchronous form."""
+"""Coarsening by size-constrained label propagation and two-hop clustering, as in KaMinPar.
+
+KaMinPar visits nodes one by one. Here each round is split at random into a few sub-rounds, and all
+the nodes of a sub-round move at once.
+"""
 
 from dataclasses import dataclass
 
@@ -7,7 +11,7 @@ from torch import Generator, Tensor
 
 from gpart_neo4j.partitioning.multilevel.segments import (
     admit,
-    best_by,
+    max_by,
     positions,
     sortable,
     sum_by_pair,
@@ -16,37 +20,43 @@ from gpart_neo4j.partitioning.multilevel.segments import (
 from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
 
 _ROUNDS, _SUB_ROUNDS = 2, 3
-_SHRINK = 6
+_TARGET_SHRINK = 6
 """A level's clustering stops once it has shrunk the graph by this factor."""
 _MIN_SHRINK = 1.1
-_HEAVIEST = 4
-"""A cluster's cap, as a multiple of the coarsest graph's mean node weight."""
+"""Coarsening ends when a level would shrink the graph by less than this factor."""
+_MAX_CLUSTER_WEIGHT = 4
+"""The most that a cluster may weigh, as a multiple of the coarsest graph's mean node weight."""
 _SIZE_PENALTY = 0.3
-"""A cluster's appeal falls with this power of its weight, so that clusters grow evenly."""
+"""A cluster's rating falls with this power of its weight, so that clusters grow evenly."""
 
 
 @dataclass(frozen=True)
 class Level:
+    """One contraction, from a graph to the next smaller one."""
+
     fine: TensorGraph
     cluster: Tensor
-    """The node of `coarse` that each node of `fine` became."""
+    """[fine.num_nodes]: the node of `coarse` that each node of `fine` was merged into."""
     coarse: TensorGraph
 
     def restrict(self, part: Tensor) -> Tensor:
-        """The clusters' parts, given that no cluster spans two."""
+        """Carry a partition of `fine` over to `coarse`. No cluster may span two parts."""
         return part.new_empty(self.coarse.num_nodes).scatter_(0, self.cluster, part)
 
 
 def coarsen(
     graph: TensorGraph, size: int, rng: Generator, part: Tensor | None = None
 ) -> list[Level]:
-    """Ever smaller graphs, down to about `size` nodes. No cluster spans two values of `part`."""
-    cap = max(2, _HEAVIEST * int(graph.node_weight.sum()) // size)
+    """Contract `graph` repeatedly, down to about `size` nodes. The finest level comes first.
+
+    If `part` [num_nodes] is given, nodes with different values in it are never merged.
+    """
+    max_weight = max(2, _MAX_CLUSTER_WEIGHT * int(graph.node_weight.sum()) // size)
     levels = []
     while graph.num_nodes > _MIN_SHRINK * size:
-        wanted = max(size, graph.num_nodes // _SHRINK)
-        ties = graph if part is None else graph.keep(~graph.crossing(part))
-        label = _cluster(ties, cap, wanted, rng, part)
+        target_count = max(size, graph.num_nodes // _TARGET_SHRINK)
+        within_parts = graph if part is None else graph.keep(~graph.crossing(part))
+        label = _cluster(within_parts, max_weight, target_count, rng, part)
         used = torch.zeros_like(label).index_fill_(0, label, 1).cumsum(0)
         num_clusters = int(used[-1])
         if num_clusters * _MIN_SHRINK > graph.num_nodes:
@@ -59,67 +69,81 @@ def coarsen(
 
 
 def _cluster(
-    graph: TensorGraph, cap: int, wanted: int, rng: Generator, part: Tensor | None
+    graph: TensorGraph, max_weight: int, target_count: int, rng: Generator, part: Tensor | None
 ) -> Tensor:
-    clustering = _Clustering(graph, cap, rng)
-    turn = torch.randint(_SUB_ROUNDS, (graph.num_nodes,), generator=rng, device=graph.device)
+    """Each node's cluster label [num_nodes]. It stops early at `target_count` clusters."""
+    clustering = _LabelPropagation(graph, max_weight, rng)
+    sub_round = torch.randint(_SUB_ROUNDS, (graph.num_nodes,), generator=rng, device=graph.device)
     for step in range(_ROUNDS * _SUB_ROUNDS):
-        clustering.propagate(positions(turn == step % _SUB_ROUNDS), alone=step == 0)
-        if clustering.count() <= wanted:
+        clustering.propagate(positions(sub_round == step % _SUB_ROUNDS), all_singletons=step == 0)
+        if clustering.count() <= target_count:
             break
-    if clustering.count() > max(wanted, graph.num_nodes // 2):
-        clustering.pair_leftovers(part)
+    if clustering.count() > max(target_count, graph.num_nodes // 2):
+        clustering.two_hop_cluster(part)
     return clustering.label
 
 
-class _Clustering:
-    """A cluster goes by the number of the node that it began with."""
+class _LabelPropagation:
+    """A clustering in progress. Each node starts as a singleton, labelled with its own index."""
 
-    def __init__(self, graph: TensorGraph, cap: int, rng: Generator) -> None:
-        self._graph, self._cap = graph, cap
+    def __init__(self, graph: TensorGraph, max_weight: int, rng: Generator) -> None:
+        self._graph, self._max_weight = graph, max_weight
         self.label = torch.arange(graph.num_nodes, device=graph.device)
         self._weight = graph.node_weight.clone()
-        self._luck = torch.rand(graph.num_nodes, generator=rng, device=graph.device) / 64 + 1
+        self._tie_breaker = torch.rand(graph.num_nodes, generator=rng, device=graph.device) / 64 + 1
 
     def count(self) -> int:
         return int(self._weight.count_nonzero())
 
-    def propagate(self, nodes: Tensor, alone: bool) -> None:
-        """Each of `nodes` joins the cluster with room that it is most tied to."""
+    def propagate(self, nodes: Tensor, all_singletons: bool) -> None:
+        """Move each of `nodes` [n] to its best-rated cluster, as far as `max_weight` allows.
+
+        `all_singletons` says that no node has moved yet, which saves summing edges by cluster.
+        """
         own, weight = take(self.label, nodes), take(self._graph.node_weight, nodes)
-        score, choice = self._favourites(nodes, own, weight, alone)
+        score, choice = self._best_clusters(nodes, own, weight, all_singletons)
         movers = positions((score > 0) & (choice != own))
         nodes, own, weight, choice, score = (
             take(values, movers) for values in (nodes, own, weight, choice, score)
         )
-        # Of two lone nodes that pick each other one must stay, or they would only swap.
-        courted = torch.zeros_like(self.label, dtype=torch.bool).index_fill_(0, choice, True)
-        stays = take(courted, own) & (take(self._weight, own) == weight)
-        stays &= take(self._luck, own) > take(self._luck, choice)
+        # Of two singletons that pick each other one must stay, or they would only swap.
+        is_chosen = torch.zeros_like(self.label, dtype=torch.bool).index_fill_(0, choice, True)
+        stays = take(is_chosen, own) & (take(self._weight, own) == weight)
+        stays &= take(self._tie_breaker, own) > take(self._tie_breaker, choice)
         weight = weight * ~stays
-        weight *= admit(choice, -score.view(torch.float32), weight, self._cap - self._weight)
+        weight *= admit(choice, -score.view(torch.float32), weight, self._max_weight - self._weight)
         self._weight.scatter_add_(0, choice, weight).scatter_add_(0, own, -weight)
         self.label.scatter_(0, nodes, choice.where(weight > 0, own))
 
-    def _favourites(
-        self, nodes: Tensor, own: Tensor, weight: Tensor, alone: bool
+    def _best_clusters(
+        self, nodes: Tensor, own: Tensor, weight: Tensor, all_singletons: bool
     ) -> tuple[Tensor, Tensor]:
-        row, cluster, tie = self._graph.edges_of(nodes)
-        if not alone:
-            row, cluster, tie = sum_by_pair(row, take(self.label, cluster), tie, len(self.label))
-        joined = take(self._weight, cluster).add_(take(weight, row) * (cluster != take(own, row)))
-        rating = take(self._luck, cluster).mul_(tie).mul_(joined <= self._cap)
-        rating.mul_(joined.float().pow_(-_SIZE_PENALTY))
-        return best_by(row, sortable(rating), cluster, len(nodes))
+        """The best rating of each of `nodes`, as a sortable int32, and the cluster that has it.
 
-    def pair_leftovers(self, part: Tensor | None) -> None:
-        """Join lone nodes that favour the same full cluster, or have no edges. Stars need this."""
+        A rating is the node's connectivity to the cluster, less a penalty for size, or 0 if the
+        node does not fit. `own` and `weight` are the nodes' labels and weights. All shapes are [n].
+        """
+        row, cluster, conn = self._graph.edges_of(nodes)
+        if not all_singletons:
+            row, cluster, conn = sum_by_pair(row, take(self.label, cluster), conn, len(self.label))
+        joined_weight = take(self._weight, cluster).add_(
+            take(weight, row) * (cluster != take(own, row))
+        )
+        rating = take(self._tie_breaker, cluster).mul_(conn).mul_(joined_weight <= self._max_weight)
+        rating.mul_(joined_weight.float().pow_(-_SIZE_PENALTY))
+        return max_by(row, sortable(rating), cluster, len(nodes))
+
+    def two_hop_cluster(self, part: Tensor | None) -> None:
+        """Pair singletons whose heaviest edges lead to the same cluster, and pair isolated nodes.
+
+        Without this a star would stop shrinking as soon as the hub's cluster is full.
+        """
         graph, size = self._graph, self._graph.num_nodes
-        is_alone = take(self._weight, self.label) == graph.node_weight
-        nodes = positions(is_alone & (2 * graph.node_weight <= self._cap))
-        row, target, tie = graph.edges_of(nodes)
-        strength, group = best_by(row, tie, take(self.label, target), len(nodes))
-        group = group.where(strength > 0, size if part is None else size + take(part, nodes))
+        is_singleton = take(self._weight, self.label) == graph.node_weight
+        nodes = positions(is_singleton & (2 * graph.node_weight <= self._max_weight))
+        row, target, edge_weight = graph.edges_of(nodes)
+        heaviest, group = max_by(row, edge_weight, take(self.label, target), len(nodes))
+        group = group.where(heaviest > 0, size if part is None else size + take(part, nodes))
         group, order = group.sort(stable=True)
         nodes = take(nodes, order)
         first = positions(group[:-1:2] == group[1::2]) * 2

@@ -3,64 +3,84 @@
 import torch
 from torch import Generator, Tensor
 
-from gpart_neo4j.partitioning.multilevel.assignment import Assignment
-from gpart_neo4j.partitioning.multilevel.effort import Effort
+from gpart_neo4j.partitioning.multilevel.partitioned_graph import PartitionedGraph
+from gpart_neo4j.partitioning.multilevel.presets import Preset
 from gpart_neo4j.partitioning.multilevel.rebalancing import rebalance
 from gpart_neo4j.partitioning.multilevel.segments import positions, take
 from gpart_neo4j.runtime import progress
 
-_MAX_ATTEMPTS = 6
-_LAST_IN_LINE = -(2**62)
+_MAX_REBALANCING_ROUNDS = 6
+_LOWEST_PRIORITY = -(2**62)
 
 
-def jet(state: Assignment, capacity: int, daring: float, effort: Effort, rng: Generator) -> Tensor:
-    """The best partition met: the least overloaded, and among those the one that cuts least.
+def jet(
+    state: PartitionedGraph,
+    capacity: int,
+    negative_gain_ratio: float,
+    preset: Preset,
+    rng: Generator,
+) -> Tensor:
+    """Alternate label propagation with rebalancing, and return the best partition seen.
 
-    A node may try a move that loses up to the share `daring` of its tie to its own part.
+    The best has the least weight above `capacity`, and then the smallest cut. `state` is left at
+    the last iteration. `negative_gain_ratio` is the paper's c: a node may try a move that loses
+    less than this fraction of its internal connectivity, so the search can leave a local minimum.
     """
     best_part, best = state.part, (torch.inf, torch.inf)
-    moved = state.part[:0]
-    rank = torch.full_like(state.part, _LAST_IN_LINE)
-    idle = attempt = 0
+    locked = state.part[:0]
+    priority_of = torch.full_like(state.part, _LOWEST_PRIORITY)
+    stalled = rebalancing_round = 0
     while True:
         progress.pulse()
-        overload = (state.load - capacity).clamp_(min=0).sum()
-        excess, cut = torch.stack([overload, state.cut()]).tolist()
-        if (excess, cut) < best:
-            if (excess, cut) < (best[0], (1 - effort.tolerance) * best[1]):
-                idle = 0
-            best_part, best = state.part.clone(), (excess, cut)
-        if excess and attempt < _MAX_ATTEMPTS:
-            rebalance(state, capacity, attempt)
-            attempt += 1
-        elif idle < effort.patience and best[1] > 0:
-            moved = _move(state, moved, rank, daring, rng)
-            idle, attempt = idle + 1, 0
+        excess = (state.part_weight - capacity).clamp_(min=0).sum()
+        overload, cut = torch.stack([excess, state.cut()]).tolist()
+        if (overload, cut) < best:
+            if (overload, cut) < (best[0], (1 - preset.tolerance) * best[1]):
+                stalled = 0
+            best_part, best = state.part.clone(), (overload, cut)
+        if overload and rebalancing_round < _MAX_REBALANCING_ROUNDS:
+            rebalance(state, capacity, rebalancing_round)
+            rebalancing_round += 1
+        elif stalled < preset.patience and best[1] > 0:
+            nodes, gain = _candidates(state, locked, negative_gain_ratio)
+            # The nodes that move are locked for one iteration, so that they do not oscillate.
+            locked = _afterburner(state, nodes, gain, priority_of, rng)
+            state.move(locked, take(state.destination, locked))
+            stalled, rebalancing_round = stalled + 1, 0
         else:
             return best_part
 
 
-def _move(state: Assignment, locked: Tensor, rank: Tensor, daring: float, rng: Generator) -> Tensor:
-    """Move the nodes that still gain once their more eager neighbours have moved."""
-    nodes = positions((state.other_tie > 0).index_fill_(0, locked, False))
-    own_tie = take(state.own_tie, nodes)
-    gain = take(state.other_tie, nodes) - own_tie
-    willing = positions((gain >= 0) | (-gain < (daring * own_tie).floor_()))
-    nodes, gain = take(nodes, willing), take(gain, willing)
-    origin, destination = take(state.part, nodes), take(state.other_part, nodes)
+def _candidates(
+    state: PartitionedGraph, locked: Tensor, negative_gain_ratio: float
+) -> tuple[Tensor, Tensor]:
+    """The unlocked boundary nodes [n] whose best move loses little or nothing, and the gains."""
+    nodes = positions((state.external_conn > 0).index_fill_(0, locked, False))
+    internal_conn = take(state.internal_conn, nodes)
+    gain = take(state.external_conn, nodes) - internal_conn
+    kept = positions((gain >= 0) | (-gain < (negative_gain_ratio * internal_conn).floor_()))
+    return take(nodes, kept), take(gain, kept)
 
-    eagerness = torch.randint(2**24, nodes.shape, generator=rng, device=nodes.device)
-    rank.scatter_(0, nodes, eagerness.add_(gain.long() << 24))
-    row, target, tie = state.graph.edges_of(nodes)
-    earlier = positions(take(rank, target) > take(eagerness, row))
-    rank.index_fill_(0, nodes, _LAST_IN_LINE)
-    row, target, tie = take(row, earlier), take(target, earlier), take(tie, earlier)
-    mine, wanted = take(origin, row), take(destination, row)
-    for part, sign in ((state.other_part, 1), (state.part, -1)):
-        theirs = take(part, target)
-        gain.scatter_add_(0, row, ((theirs == wanted).int() - (theirs == mine).int()) * tie * sign)
 
-    movers = positions(gain >= 0)
-    nodes = take(nodes, movers)
-    state.move(nodes, take(destination, movers))
-    return nodes
+def _afterburner(
+    state: PartitionedGraph, nodes: Tensor, gain: Tensor, priority_of: Tensor, rng: Generator
+) -> Tensor:
+    """Those of `nodes` [n] whose move loses nothing once higher-priority neighbours have moved.
+
+    Priority follows `gain` [n], with ties broken at random, and `gain` is updated in place.
+    `priority_of` [num_nodes] is scratch space that holds `_LOWEST_PRIORITY` before and after.
+    """
+    priority = torch.randint(2**24, nodes.shape, generator=rng, device=nodes.device)
+    priority_of.scatter_(0, nodes, priority.add_(gain.long() << 24))
+    row, target, edge_weight = state.graph.edges_of(nodes)
+    earlier = positions(take(priority_of, target) > take(priority, row))
+    priority_of.index_fill_(0, nodes, _LOWEST_PRIORITY)
+    row, target, edge_weight = take(row, earlier), take(target, earlier), take(edge_weight, earlier)
+    source = take(nodes, row)
+    origin, destination = take(state.part, source), take(state.destination, source)
+    # Count each such neighbour in its destination, and no longer in its present part.
+    for part, sign in ((state.destination, 1), (state.part, -1)):
+        neighbor_part = take(part, target)
+        change = (neighbor_part == destination).int() - (neighbor_part == origin).int()
+        gain.scatter_add_(0, row, change * edge_weight * sign)
+    return take(nodes, positions(gain >= 0))

@@ -1,4 +1,4 @@
-"""A problem's graph on a device."""
+"""An undirected, weighted graph as tensors on one device."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ from gpart_neo4j.partitioning.problem import Problem
 
 
 class Edges(NamedTuple):
-    """The edges of some nodes. `row` is the position of an edge's source among those nodes."""
+    """The m arcs that leave some nodes, each [m]. `row` is the source's index among those nodes."""
 
     row: Tensor
     target: Tensor
@@ -21,13 +21,16 @@ class Edges(NamedTuple):
 
 @dataclass(frozen=True)
 class TensorGraph:
-    """CSR, with each edge listed from both ends. Edge weights are int32, and all else int64."""
+    """A graph in CSR form, in which each edge is two arcs, one from each end."""
 
     degree: Tensor
-    """How many edges each node has."""
+    """[num_nodes], int64: the number of arcs that leave each node."""
     target: Tensor
+    """[num_arcs], int64: the node at which each arc ends. Arcs are sorted by their source."""
     edge_weight: Tensor
+    """[num_arcs], int32."""
     node_weight: Tensor
+    """[num_nodes], int64."""
 
     @classmethod
     def from_problem(cls, problem: Problem, device: torch.device) -> "TensorGraph":
@@ -58,10 +61,12 @@ class TensorGraph:
 
     @cached_property
     def indptr(self) -> Tensor:
+        """[num_nodes + 1]: where each node's arcs begin."""
         return torch.cat([self.degree.new_zeros(1), self.degree.cumsum(0)])
 
     @cached_property
     def source(self) -> Tensor:
+        """[num_arcs]: the node at which each arc starts."""
         return torch.repeat_interleave(self.degree, output_size=self.num_arcs)
 
     def edges_of(self, nodes: Tensor) -> Edges:
@@ -72,11 +77,11 @@ class TensorGraph:
         return Edges(row, take(self.target, arc), take(self.edge_weight, arc))
 
     def crossing(self, label: Tensor) -> Tensor:
-        """Which arcs join nodes with different labels."""
+        """A mask [num_arcs] of the arcs whose ends differ in `label` [num_nodes]."""
         return take(label, self.source) != take(label, self.target)
 
     def keep(self, mask: Tensor) -> "TensorGraph":
-        """Only the arcs of a symmetric `mask`."""
+        """The graph with only the arcs in `mask` [num_arcs], which must agree on an edge's arcs."""
         arcs = positions(mask)
         degree = take(self.source, arcs).bincount(minlength=self.num_nodes)
         return TensorGraph(
@@ -84,7 +89,7 @@ class TensorGraph:
         )
 
     def contract(self, cluster: Tensor, num_clusters: int) -> "TensorGraph":
-        """A node for each cluster, and an edge for all those between two clusters."""
+        """Merge the nodes of each `cluster` [num_nodes] into one, and add up parallel edges."""
         source, target = take(cluster, self.source), take(cluster, self.target)
         arcs = positions(source != target)
         source, target, weight = sum_by_pair(
