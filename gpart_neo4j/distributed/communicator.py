@@ -5,12 +5,17 @@ collectives are trivial, so one code path serves both.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
 T = TypeVar("T")
 
 
 class Communicator:
+    """One rank's connection to the others. A transport overrides the first three methods."""
+
     rank = 0
     size = 1
 
@@ -18,7 +23,19 @@ class Communicator:
         """Send each rank its value, and return what each one sent here."""
         return list(outgoing)
 
+    def exchange_rows(self, rows: "Tensor", sent: list[int], received: list[int]) -> "Tensor":
+        """`all_to_all` for a tensor on its device: (sum(sent), ...) to (sum(received), ...).
+
+        Both lists give a number of rows for each rank.
+        """
+        return rows
+
+    def data_parallel(self, network: "nn.Module") -> "nn.Module":
+        """The network with the first rank's weights, and with gradients averaged over all ranks."""
+        return network
+
     def all_gather(self, value: T) -> list[T]:
+        """Every rank's value, in the order of the ranks."""
         return self.all_to_all([value] * self.size)
 
     def broadcast(self, make: Callable[[], T]) -> T:
@@ -33,6 +50,7 @@ class Communicator:
         return any(self.all_gather(bool(value)))
 
     def union(self, names: Iterable[str]) -> list[str]:
+        """The names that any rank has, sorted."""
         return sorted({name for own in self.all_gather(list(names)) for name in own})
 
 

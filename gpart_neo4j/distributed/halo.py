@@ -1,24 +1,45 @@
-"""From the relationships that start on a rank to that rank's share of the graph."""
+"""The halo: the other ranks' nodes that are next to this rank's."""
 
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpart_neo4j.distributed.local_graph import Halo, LocalGraph
-from gpart_neo4j.distributed.ownership import NodeOwnership
-from gpart_neo4j.graph import Graph
+from gpart_neo4j.distributed.communicator import Communicator
+from gpart_neo4j.graph import Graph, Indices
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
-def settle(whole: Graph, ownership: NodeOwnership) -> LocalGraph:
-    """The rank's own nodes and their halo. Of `whole`, only what starts at them is used.
+@dataclass(frozen=True)
+class Halo:
+    """Its nodes are numbered after this rank's own, rank by rank."""
 
-    A relationship between two ranks is read by one and sent to the other. So both know the same
-    ones, whatever changes in the database meanwhile.
+    comm: Communicator
+    relationships: Mapping[str, NDArray[Any]]
+    """Those with one end on this rank, as `Graph.relationships` gives them."""
+    sent: Sequence[Indices]
+    """For each rank, the nodes here that are in its halo."""
+    received: Sequence[int]
+    """For each rank, how many of its nodes are in this halo."""
+
+    def fetch(self, x: "Tensor") -> "Tensor":
+        """Collective. From (local nodes, width) to (halo nodes, width), with no gradient."""
+        rows = x.detach()[np.concatenate(self.sent)]
+        return self.comm.exchange_rows(rows, [*map(len, self.sent)], list(self.received))
+
+
+def split(whole: Graph, owner: Indices, comm: Communicator) -> tuple[dict[str, Any], Halo]:
+    """Collective. The relationships among this rank's nodes, in local numbers, and their halo.
+
+    Of `whole`, a rank uses only the relationships that start at its nodes. One that ends on another
+    rank is sent there, so both know the same ones, whatever changes in the database meanwhile.
     """
-    if (owner := ownership.owner) is None:
-        return LocalGraph(**vars(whole))
-    outgoing = replace(whole, **whole.relationships(owner[whole.source] == ownership.comm.rank))
-    comm, to = ownership.comm, owner[outgoing.target]
+    outgoing = replace(whole, **whole.relationships(owner[whole.source] == comm.rank))
+    to = owner[outgoing.target]
     crossing = to != comm.rank
     messages = [outgoing.relationships(crossing & (to == rank)) for rank in range(comm.size)]
     pieces = [*messages, *comm.all_to_all(messages)]
@@ -36,14 +57,6 @@ def settle(whole: Graph, ownership: NodeOwnership) -> LocalGraph:
     for relationships in (inside, border):
         for end in ("source", "target"):
             relationships[end] = number[relationships[end]]
-    return LocalGraph(
-        len(own),
-        **inside,
-        type_names=whole.type_names,
-        ownership=ownership,
-        halo=Halo(
-            border,
-            sent=[np.unique(number[near[owner[far] == rank]]) for rank in range(comm.size)],
-            received=np.bincount(owner[halo], minlength=comm.size).tolist(),
-        ),
-    )
+    sent = [np.unique(number[near[owner[far] == rank]]) for rank in range(comm.size)]
+    received = np.bincount(owner[halo], minlength=comm.size).tolist()
+    return inside, Halo(comm, border, sent, received)

@@ -1,58 +1,161 @@
-"""One rank's piece of a graph. In a single process, that is the whole graph."""
+"""One rank's piece of a graph, and the questions that it answers about the whole graph."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpart_neo4j.distributed.communicator import Communicator
-from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
-from gpart_neo4j.graph import Column, Graph, Indices, SelectedGraph
+from gpart_neo4j.distributed.halo import Halo, split
+from gpart_neo4j.distributed.ownership import ALL_NODES, Array, NodeOwnership
+from gpart_neo4j.graph import Column, Graph, Integers, Mask, SelectedGraph
 
+T = TypeVar("T")
 
-@dataclass(frozen=True)
-class Halo:
-    """The other ranks' nodes next to this rank's. They are numbered after its own, rank by rank."""
-
-    relationships: Mapping[str, NDArray[Any]]
-    """Those with one end on this rank, as `Graph.relationships` gives them."""
-    sent: Sequence[Indices]
-    """For each rank, the nodes here that are in its halo."""
-    received: Sequence[int]
-    """For each rank, how many of its nodes are in this halo."""
+_SAMPLE_VALUES = 1_000_000
+_MIN_SAMPLE_NODES, _MAX_SAMPLE_NODES = 1_000, 20_000
 
 
 @dataclass(frozen=True)
 class LocalGraph(SelectedGraph):
-    """The nodes that this rank owns, the relationships among them, and their halo."""
+    """The nodes that this rank owns and their relationships. In one process, the whole graph.
+
+    The fields describe the *local* nodes only. A method whose docstring begins with "Collective"
+    talks to the other ranks: every rank must call it at the same point, and never under a
+    condition that holds for only some of them. No property does.
+    """
 
     ownership: NodeOwnership = ALL_NODES
     halo: Halo | None = None
+
+    @classmethod
+    def of(cls, whole: Graph, ownership: NodeOwnership) -> Self:
+        """Collective. This rank's piece of a graph's structure."""
+        if ownership.owner is None:
+            return cls(**vars(whole))
+        inside, halo = split(whole, ownership.owner, ownership.comm)
+        size = int(np.count_nonzero(ownership.owner == ownership.comm.rank))
+        return cls(size, **inside, type_names=whole.type_names, ownership=ownership, halo=halo)
 
     @property
     def comm(self) -> Communicator:
         return self.ownership.comm
 
-    def gather_targets(self, values: Column) -> Column:
-        """From a value for each target node here, those of all ranks."""
-        if self.ownership.owner is None:
-            return values
-        return self.ownership.all_gather(
-            values, np.flatnonzero(self.ownership.all_gather(self.target_mask))
-        )
+    # Totals over the whole graph.
 
-    def with_halo(self) -> Graph:
-        """The structure of these nodes and of their halo."""
-        if self.halo is None:
-            return self
-        inside, border = self.relationships(), self.halo.relationships
-        joined: dict[str, Any] = {k: np.concatenate([inside[k], border[k]]) for k in inside}
-        return Graph(self.num_nodes + sum(self.halo.received), type_names=self.type_names, **joined)
+    def count(self, mask: Mask | None = None) -> int:
+        """Collective. How many nodes of the whole graph are in `mask`, or how many it has."""
+        return self.comm.sum(self.num_nodes if mask is None else int(np.count_nonzero(mask)))
+
+    def any(self, mask: Mask) -> bool:
+        """Collective. Whether `mask` holds anywhere in the whole graph."""
+        return self.comm.any(mask.any())
+
+    def all(self, mask: Mask) -> bool:
+        """Collective. Whether `mask` holds everywhere in the whole graph."""
+        return not self.comm.any(not mask.all())
+
+    def unique(self, values: Column) -> Column:
+        """Collective. The distinct `values` in the whole graph, sorted."""
+        return np.unique(np.concatenate(self.comm.all_gather(np.unique(values))))
 
     def totals(self) -> tuple[int, int]:
-        """The nodes and the relationships of all ranks."""
-        border = len(self.halo.relationships["source"]) if self.halo else 0
-        comm = self.ownership.comm
-        return comm.sum(self.num_nodes), comm.sum(2 * self.num_relationships + border) // 2
+        """Collective. How many nodes and how many relationships the whole graph has."""
+        # Two ranks know each relationship that crosses between them.
+        crossing = len(self.halo.relationships["source"]) if self.halo else 0
+        return self.count(), self.comm.sum(2 * self.num_relationships + crossing) // 2
+
+    def used_types(self) -> list[str]:
+        """Collective. The types that some relationship of the whole graph has, sorted."""
+        code = self.neighbourhood().type_code
+        if code is None:
+            return []
+        counts = np.bincount(code + 1, minlength=len(self.type_names) + 1)[1:]
+        return self.comm.union(compress(self.type_names, counts))
+
+    def decide_once(self, decide: Callable[[], T]) -> T:
+        """Collective. One outcome of `decide` for all, where rounding could make them differ."""
+        return self.comm.broadcast(decide)
+
+    # Values at given nodes. `nodes` are numbered in the whole graph, and all of it by default.
+
+    def local_index(self, nodes: Integers) -> Integers:
+        """The local numbers of those of `nodes` that are local."""
+        return self.ownership.local_index(nodes)
+
+    def local_rows(self, values: Array, nodes: Integers | slice = slice(None)) -> Array:
+        """From a value for each of `nodes`, those of the local ones."""
+        return self.ownership.local_rows(values, nodes)
+
+    def gather(self, values: Array, nodes: Integers | slice = slice(None)) -> Array:
+        """Collective. From a value for each local one of `nodes`, those of all of `nodes`."""
+        return self.ownership.all_gather(values, nodes)
+
+    def values_at(self, values: Array, nodes: Integers) -> Array:
+        """Collective. From a value for each local node, the values at `nodes`."""
+        return self.gather(cast("Array", values[self.local_index(nodes)]), nodes)
+
+    def gather_targets(self, values: Column) -> Column:
+        """Collective. From a value for each local target node, those of all target nodes."""
+        if self.ownership.owner is None:
+            return values
+        return self.gather(values, np.flatnonzero(self.gather(self.target_mask)))
+
+    def all_nodes(self, properties: Iterable[str | None]) -> "LocalGraph":
+        """Collective. Every node, with its labels and at least those `properties` that exist."""
+        if self.ownership.owner is None:
+            return self
+        names = [name for name in properties if name and name in self.properties]
+        return self._nodes_at(np.arange(len(self.ownership.owner)), names)
+
+    def sample(self) -> tuple["LocalGraph", int]:
+        """Collective. Every n-th node with all its properties, and that n.
+
+        One process holds them all anyway, so there n is 1.
+        """
+        if self.ownership.owner is None:
+            return self, 1
+        first_rows = [column[:100] for column in self.properties.values()]
+        width = max(self.comm.all_gather(sum(np.mean([*map(np.size, c)]) for c in first_rows)))
+        wanted = np.clip(_SAMPLE_VALUES / max(1, width), _MIN_SAMPLE_NODES, _MAX_SAMPLE_NODES)
+        total = len(self.ownership.owner)
+        stride = int(np.ceil(total / wanted))
+        return self._nodes_at(np.arange(0, total, stride), self.properties), stride
+
+    def _nodes_at(self, nodes: Integers, properties: Iterable[str]) -> "LocalGraph":
+        keys = self.key_digest
+        return LocalGraph.edgeless(
+            len(nodes),
+            properties={name: self.values_at(self.properties[name], nodes) for name in properties},
+            labels={name: self.values_at(has, nodes) for name, has in self.labels.items()},
+            key_digest=None if keys is None else self.values_at(keys, nodes),
+            target_labels=self.target_labels,
+            targets=self.values_at(self.target_mask, nodes),
+        )
+
+    # The neighbours.
+
+    def neighbourhood(self) -> Graph:
+        """Every relationship that has a local end. Neighbours that are not local come last."""
+        if self.halo is None:
+            return self
+        inside, crossing = self.relationships(), self.halo.relationships
+        joined: dict[str, Any] = {k: np.concatenate([inside[k], crossing[k]]) for k in inside}
+        return Graph(self.num_nodes + sum(self.halo.received), type_names=self.type_names, **joined)
+
+    def neighbourhood_values(self, values: Column) -> Column:
+        """Collective. From a value for each local node, one for each node of `neighbourhood()`."""
+        if self.halo is None:
+            return values
+        theirs = self.comm.all_to_all([values[nodes] for nodes in self.halo.sent])
+        return np.concatenate([values, *theirs])
+
+    def with_relationships(self, keep: Mask) -> Self:
+        """The same nodes, with the relationships of `neighbourhood()` that `keep` chooses."""
+        inside, crossing = np.split(keep, [self.num_relationships])
+        halo = self.halo and replace(
+            self.halo, relationships={k: v[crossing] for k, v in self.halo.relationships.items()}
+        )
+        return replace(self, **self.relationships(inside), halo=halo)

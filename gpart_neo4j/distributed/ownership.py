@@ -55,7 +55,7 @@ class NodeOwnership:
         )
 
     def all_gather(self, values: Array, nodes: NDArray[np.int64] | slice = slice(None)) -> Array:
-        """The reverse of `own`: every rank's rows, in the order of `nodes`."""
+        """The reverse of `local_rows`: every rank's rows, in the order of `nodes`."""
         if self.owner is None:
             return values
         pieces, owner = self.comm.all_gather(values), self.owner[nodes]

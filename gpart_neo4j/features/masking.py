@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gpart_neo4j.distributed import gather
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.graph import Column, Mask
 
@@ -19,10 +18,11 @@ class RelationshipPattern:
     other_label: str | None = None
 
     def matches(self, graph: LocalGraph) -> Mask:
-        """A value for each relationship of `graph.with_halo()`."""
-        around = graph.with_halo()
+        """A value for each relationship of `graph.neighbourhood()`."""
+        around = graph.neighbourhood()
         near, far = (
-            gather.with_halo(graph, graph.having(name)) for name in (self.label, self.other_label)
+            graph.neighbourhood_values(graph.having(name))
+            for name in (self.label, self.other_label)
         )
         joins: Mask = near[around.source] & far[around.target]
         joins |= far[around.source] & near[around.target]
@@ -48,18 +48,10 @@ class Masking:
             for labels in self.properties[name]:
                 properties[name] = blanked(properties[name], graph.having(*labels))
         for pattern in self.relationships:
-            graph = _with_relationships(graph, ~pattern.matches(graph))
+            graph = graph.with_relationships(~pattern.matches(graph))
         return replace(graph, properties=properties)
 
 
 def blanked(column: Column, rows: Mask) -> Column:
     """The column with no value in `rows`."""
     return np.where(rows, np.array(None), column) if rows.any() else column
-
-
-def _with_relationships(graph: LocalGraph, keep: Mask) -> LocalGraph:
-    inside, border = np.split(keep, [graph.num_relationships])
-    halo = graph.halo and replace(
-        graph.halo, relationships={k: v[border] for k, v in graph.halo.relationships.items()}
-    )
-    return replace(graph, **graph.relationships(inside), halo=halo)

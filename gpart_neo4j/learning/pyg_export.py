@@ -18,7 +18,8 @@ from gpart_neo4j.features.type_detection import encoders_for
 from gpart_neo4j.graph import Column, Mask, columns
 from gpart_neo4j.learning.screening.screen import fit_encoding, screen
 from gpart_neo4j.learning.spec import TaskSpec
-from gpart_neo4j.learning.tasks.classification.classes import Classes, labelled
+from gpart_neo4j.learning.splits import labelled
+from gpart_neo4j.learning.tasks.classification.classes import Classes
 
 
 def to_data(

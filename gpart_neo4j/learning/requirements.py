@@ -13,7 +13,6 @@ from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
 from gpart_neo4j.graph import Floats, Mask, columns
-from gpart_neo4j.learning.screening.screen import used_types
 
 PROPERTY, LABEL, TYPE, RELATIONSHIPS = (
     "property",
@@ -55,7 +54,7 @@ class Input:
         if self.kind == PROPERTY:
             column = graph.properties.get(self.name)
             return has if column is None else columns.present(column) & self.place(graph)
-        around = graph.with_halo()
+        around = graph.neighbourhood()
         own = RelationshipPattern(self.name if self.kind == TYPE else None).matches(graph)
         ends = np.r_[around.source[own], around.target[own]]
         has[ends[ends < graph.num_nodes]] = True
@@ -204,7 +203,7 @@ def without_relationships(graph: LocalGraph, inputs: Sequence[Input]) -> LocalGr
 
 def gone_from(graph: LocalGraph, inputs: Sequence[Input]) -> list[Input]:
     """Those that no node on any rank has."""
-    types, comm = used_types(graph), graph.comm
+    types, comm = graph.used_types(), graph.comm
     return [
         i
         for i in inputs

@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from gpart_neo4j.distributed import gather
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.graph import Column, Integers, Mask, columns
-from gpart_neo4j.learning.splits import Split, marked_test, split
-from gpart_neo4j.learning.tasks.classification.classes import Classes, labelled
+from gpart_neo4j.learning.splits import Split, labelled, marked_test, split
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class TaskSpec:
 
     def all_nodes(self, graph: LocalGraph) -> LocalGraph:
         """All ranks' nodes, with what `target` and `split` need."""
-        return gather.of(graph, [self.target_property, self.split_property])
+        return graph.all_nodes([self.target_property, self.split_property])
 
     def keyed(self, graph: LocalGraph) -> LocalGraph:
         """The graph with training's keys, so that its nodes fall into the same folds."""
@@ -58,10 +56,6 @@ class TaskSpec:
             )
         self.require_one_target(graph, sets)
         return sets
-
-    def classes(self, graph: LocalGraph, sets: Split) -> Classes:
-        """From the training nodes alone, so that no test label can shape the network."""
-        return Classes.of(self.target(graph)[sets.train], self.target_property)
 
     def require_one_target(self, graph: LocalGraph, sets: Split) -> None:
         """Refuse labels that have a property's name in common, and neither a node nor a class."""

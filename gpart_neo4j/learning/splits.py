@@ -6,7 +6,6 @@ import numpy as np
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Integers, Mask, columns
-from gpart_neo4j.learning.tasks.classification.classes import labelled
 
 _HELD_OUT_SHARE = 0.15
 _TRAIN, _VALIDATION, _TEST = range(3)
@@ -32,6 +31,12 @@ class Split(NamedTuple):
     def sampled(self, stride: int) -> "Split":
         """The same sets, in the graph of every `stride`-th node."""
         return Split(*(nodes[nodes % stride == 0] // stride for nodes in self))
+
+
+def labelled(column: Column) -> Mask:
+    """Which nodes have a value to learn from. Blank text, as a CSV import leaves it, is none."""
+    blank = (isinstance(value, str) and not value.strip() for value in column)
+    return columns.present(column) & ~np.fromiter(blank, np.bool_, len(column))
 
 
 def split(target: Column, eligible: Mask, given: Column | None, hashes: Integers) -> Split:

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from gpart_neo4j.distributed.process_group import synchronized
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.validation import Validation, merit
@@ -50,7 +49,7 @@ def train(
 ) -> list[EpochLog]:
     """Train in place, and leave the weights that did best on validation."""
     comm, y = data.comm, data.known_labels[1]
-    shared, optimizers = synchronized(network, comm), optimizers_for(network, hparams)
+    shared, optimizers = comm.data_parallel(network), optimizers_for(network, hparams)
     objective = binary_cross_entropy_with_logits if data.classes.multi_label else cross_entropy
     # Gradients are averaged over the ranks, of which one may know more labels than another.
     weight = comm.size * len(y) / data.total_known

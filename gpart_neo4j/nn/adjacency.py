@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gpart_neo4j.distributed.local_graph import Halo
-from gpart_neo4j.distributed.process_group import with_halo
+from gpart_neo4j.distributed.halo import Halo
 from gpart_neo4j.graph import Integers, Matrix
 from gpart_neo4j.nn.propagation_settings import PropagationSettings
 from gpart_neo4j.nn.relations import Sparse
@@ -70,7 +69,7 @@ class Adjacency:
         return ((operator @ x) * scale for operator, scale in self._operators_apart)
 
     def _extended(self, x: Tensor) -> Tensor:
-        return with_halo(x, self._halo) if self._halo else x
+        return torch.cat([x, self._halo.fetch(x)]) if self._halo else x
 
     @cached_property
     def _adjacency(self) -> SparseOperator:

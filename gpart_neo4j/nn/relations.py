@@ -36,7 +36,7 @@ class EdgeSchema:
 
     @classmethod
     def of(cls, graph: LocalGraph) -> "EdgeSchema":
-        comm, around = graph.comm, graph.with_halo()
+        comm, around = graph.comm, graph.neighbourhood()
         starts_here = around.source < graph.num_nodes
         types: list[str] = []
         if around.type_code is not None:
@@ -65,7 +65,7 @@ class Relations:
     """
 
     def __init__(self, graph: LocalGraph, schema: EdgeSchema) -> None:
-        self._graph, self._rows, self.schema = graph.with_halo(), graph.num_nodes, schema
+        self._graph, self._rows, self.schema = graph.neighbourhood(), graph.num_nodes, schema
         self.halo, self.ownership = graph.halo, graph.ownership
 
     @cached_property

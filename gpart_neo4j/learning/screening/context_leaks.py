@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpart_neo4j.distributed import gather
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.graph import Column, Integers, Mask, columns
@@ -36,13 +35,13 @@ class Neighbours:
         near, far, _ = relationship_ends(graph, test.rows)
         # Each target node has an order of its own, or one hub would speak for them all.
         shuffled = node_hashes(graph, 1)[test.rows[near]]
-        shuffled *= gather.with_halo(graph, node_hashes(graph))[far] | 1
+        shuffled *= graph.neighbourhood_values(node_hashes(graph))[far] | 1
         order = np.lexsort((shuffled, near))
         near, far = near[order], far[order]
         labels: Sequence[str | None] = context_labels(graph)
         for label in labels or [None]:
             has = graph.labels[label] if label else test.is_context
-            ends = gather.with_halo(graph, has)[far]
+            ends = graph.neighbourhood_values(has)[far]
             has_one = np.bincount(near[ends], minlength=len(test.rows)) > 0
             own = test.among(test.pooled(has_one))
             if own.can_compare and own.is_labelled.any():
@@ -55,7 +54,7 @@ class Neighbours:
         A target node is tested with one neighbour's value, which is blank only if all of them are.
         """
         test = self.test
-        values = gather.with_halo(test.graph, column)[self.nodes]
+        values = test.graph.neighbourhood_values(column)[self.nodes]
         present = columns.present(values)
         if not test.graph.comm.any(present.any()):
             return False

@@ -22,7 +22,7 @@ from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.graph import LABEL_COLUMN, Column, Integers, Mask, columns
-from gpart_neo4j.learning.tasks.classification.classes import labelled
+from gpart_neo4j.learning.splits import labelled
 
 _MAX_NODES = 20_000
 _MAX_EXAMPLES = 5_000
@@ -204,7 +204,7 @@ def _same_kind(graph: LocalGraph, is_seen: Mask) -> Mask:
 
     A node of another kind lacks their properties and relationships for an honest reason.
     """
-    comm, around = graph.comm, graph.with_halo()
+    comm, around = graph.comm, graph.neighbourhood()
     if comm.any(any(not has.all() for has in graph.labels.values())):
         return np.ones(graph.num_nodes, np.bool_)
     code = np.zeros_like(around.source) if around.type_code is None else around.type_code

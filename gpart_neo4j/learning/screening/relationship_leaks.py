@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import wasserstein_distance
 
-from gpart_neo4j.distributed import gather
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features import selection
 from gpart_neo4j.features.hashing import node_hashes
@@ -20,15 +19,17 @@ _MAX_TARGETS_PER_MARKED_NODE = 2
 def leaking_relationships(test: LeakTest) -> Iterator[RelationshipPattern]:
     """Each type as a whole, or else towards one label, as it may be honest towards others."""
     graph, comm = test.graph, test.graph.comm
-    type_code = graph.with_halo().type_code
+    type_code = graph.neighbourhood().type_code
     if type_code is None:
         return
     near, far, relationship = relationship_ends(graph, test.rows)
     code = type_code[relationship]
     # Sums of these are exact, so that equal sets of neighbours have equal sums.
-    identity = gather.with_halo(graph, node_hashes(graph) >> 31)
+    identity = graph.neighbourhood_values(node_hashes(graph) >> 31)
     kinds = [*graph.target_labels, *context_labels(graph)]
-    far_labels = {k: gather.with_halo(graph, has) for k, has in graph.labels.items() if k in kinds}
+    far_labels = {
+        k: graph.neighbourhood_values(has) for k, has in graph.labels.items() if k in kinds
+    }
 
     def leaks(ends: Integers) -> bool:
         total = np.bincount(near[ends], identity[far[ends]], len(test.rows))
@@ -72,9 +73,9 @@ def leaking_relationships(test: LeakTest) -> Iterator[RelationshipPattern]:
 
 def relationship_ends(graph: LocalGraph, rows: Integers) -> tuple[Integers, Integers, Integers]:
     """For each relationship end at one of `rows`: its position there, and the far node and the
-    relationship as `graph.with_halo()` numbers them.
+    relationship as `graph.neighbourhood()` numbers them.
     """
-    around = graph.with_halo()
+    around = graph.neighbourhood()
     position = np.full(around.num_nodes, -1)
     position[rows] = np.arange(len(rows))
     near, far = position[np.r_[around.source, around.target]], np.r_[around.target, around.source]

@@ -1,12 +1,10 @@
 """Which properties, labels and relationships to learn from, and why not from the others."""
 
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpart_neo4j.distributed import gather
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features import selection
 from gpart_neo4j.features.encoding import FeatureEncoding
@@ -16,8 +14,7 @@ from gpart_neo4j.learning.screening.context_leaks import Neighbours
 from gpart_neo4j.learning.screening.leak_test import LeakTest
 from gpart_neo4j.learning.screening.relationship_leaks import leaking_relationships
 from gpart_neo4j.learning.screening.token_leaks import without_leaking_tokens
-from gpart_neo4j.learning.splits import Split
-from gpart_neo4j.learning.tasks.classification.classes import labelled
+from gpart_neo4j.learning.splits import Split, labelled
 
 if TYPE_CHECKING:
     from gpart_neo4j.learning.spec import TaskSpec
@@ -64,7 +61,7 @@ def fit_encoding(
     graph: LocalGraph, screened: Screened, sets: Split, text_model: str | None
 ) -> tuple[FeatureEncoding, Reasons]:
     """The encoders for a masked graph, and all that is left out, with what they cannot use."""
-    sample, stride = gather.sample(graph)
+    sample, stride = graph.sample()
     rows = ~np.isin(np.arange(sample.num_nodes), sets.sampled(stride).test)
     names = screened.properties
     encoding = FeatureEncoding.fit(sample, names, screened.node_labels, rows, text_model)
@@ -100,7 +97,7 @@ class _Screener:
         self.tests = LeakTest.per_label(
             graph, self._all_nodes, task.target(self._all_nodes), sets.seen
         )
-        self._sample, self._stride = gather.sample(graph)
+        self._sample, self._stride = graph.sample()
         self._seen = sets.sampled(self._stride).seen
         self._target = task.target(self._sample)[self._seen]
         self._leaking = [(p, test) for test in self.tests for p in leaking_relationships(test)]
@@ -179,7 +176,7 @@ class _Screener:
     def relationships(self) -> list[RelationshipPattern]:
         if self._task.relationship_types:
             return []
-        remaining = used_types(self._honest)
+        remaining = self._honest.used_types()
         patterns: dict[RelationshipPattern, str] = {}
         for pattern, test in self._leaking:
             reason = _LEAK if test.can_compare else _RESTATES
@@ -206,12 +203,3 @@ class _Screener:
 
     def _has_values(self, column: Column) -> bool:
         return self._comm.any(columns.present(column).any())
-
-
-def used_types(graph: LocalGraph) -> list[str]:
-    """The types that some relationship has, on any rank."""
-    code = graph.with_halo().type_code
-    if code is None:
-        return []
-    counts = np.bincount(code + 1, minlength=len(graph.type_names) + 1)[1:]
-    return graph.comm.union(compress(graph.type_names, counts))

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from gpart_neo4j.distributed import halo
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
 from gpart_neo4j.errors import UsageError, unknown_name
@@ -145,7 +144,7 @@ def _structure(tables: Tables, request: Request, ownership: NodeOwnership) -> Lo
         type_names=type_names,
         type_code=None if type_code is None else type_code[keep],
     )
-    return halo.settle(whole, ownership)
+    return LocalGraph.of(whole, ownership)
 
 
 def _properties(nodes: pa.Table, request: Request) -> dict[str, Column]:

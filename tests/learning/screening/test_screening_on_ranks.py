@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gpart_neo4j.distributed.communicator import Communicator
-from gpart_neo4j.distributed.halo import settle
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.distributed.ownership import NodeOwnership
 from gpart_neo4j.learning.screening.screen import fit_encoding, screen
 from tests.graphs import column
@@ -56,7 +56,9 @@ def test_ranks_find_the_leaks_on_neighbours_and_in_tags_that_one_process_does(ow
         share = NodeOwnership(Thread(rank, queues), owner.astype(np.int32))
         own = whole.subgraph(owner == rank)
         values = {"properties": own.properties, "labels": own.labels, "targets": own.targets}
-        return decisions(replace(settle(whole, share), target_labels=own.target_labels, **values))
+        return decisions(
+            replace(LocalGraph.of(whole, share), target_labels=own.target_labels, **values)
+        )
 
     alone = decisions(whole)
     assert [name for name, _ in alone[-1]] == ["price_list", "TaxFree", "tags"]

@@ -16,12 +16,6 @@ Labels = NDArray[Any]
 """A class number per node, with -1 for any other class. Or for lists, (nodes, classes) booleans."""
 
 
-def labelled(column: Column) -> Mask:
-    """Which nodes have a class. A blank, as a CSV import leaves it, is none."""
-    blank = (isinstance(value, str) and not value.strip() for value in column)
-    return columns.present(column) & ~np.fromiter(blank, np.bool_, len(column))
-
-
 @dataclass(frozen=True)
 class Classes:
     values: Sequence[Any]

@@ -185,7 +185,7 @@ def fit(graph: LocalGraph, task: TaskSpec, plan: Plan, device: torch.device) -> 
     """The test nodes' labels have no part in training, in any choice, or in a score's inputs."""
     ownership, all_nodes = graph.ownership, task.all_nodes(graph)
     sets, target = task.checked_split(all_nodes), task.target(all_nodes)
-    classes = task.classes(all_nodes, sets)
+    classes = Classes.of(target[sets.train], task.target_property)
     named = None if plan.positive_class is None else classes.position(plan.positive_class)
     y = classes.encode(target[sets.train])
     positive = _rarer(y, classes) if named is None else named
@@ -228,7 +228,7 @@ def fit(graph: LocalGraph, task: TaskSpec, plan: Plan, device: torch.device) -> 
         )
     data = replace(data, **_own_labels(graph, *classifier.known(graph), task.seed))
     probability = ensemble.probabilities(ensemble.opinions(data, earlier=opinions))
-    types = screen.used_types(graph)
+    types = graph.used_types()
     return Fitted(classifier, probability, metric, scores, candidates, judged, types, left_out)
 
 

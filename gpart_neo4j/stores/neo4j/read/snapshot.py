@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from gpart_neo4j.distributed import halo
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import DatabaseError, UnreachableError
 from gpart_neo4j.graph import Column, columns
@@ -99,7 +98,7 @@ class Neo4jSnapshot:
     def _read_structure(self, selection: Selection) -> dict[str, Any]:
         connection, request, ids = self._connection, self._request, selection.ids
         pulled = relationships.pull(connection, selection.schema, request, ids, self._keyed.ids)
-        own = halo.settle(pulled, selection.ownership)
+        own = LocalGraph.of(pulled, selection.ownership)
         fields = own.relationships() | {"type_names": own.type_names, "halo": own.halo}
         if request.workload:
             number = relationships.Numbering(ids).number
