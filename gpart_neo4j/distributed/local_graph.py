@@ -46,7 +46,7 @@ class LocalGraph(SelectedGraph):
     # Totals over the whole graph.
 
     def count(self, mask: Mask | None = None) -> int:
-        """Collective. How many nodes of the whole graph are in `mask`, or how many it has."""
+        """Collective. How often `mask` holds in the whole graph, or else how many nodes it has."""
         return self.comm.sum(self.num_nodes if mask is None else int(np.count_nonzero(mask)))
 
     def any(self, mask: Mask) -> bool:

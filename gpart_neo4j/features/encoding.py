@@ -1,4 +1,4 @@
-"""The encoders of one model, and the matrix that they make of a graph."""
+"""A model's fitted encoders, and the feature matrix that they make of a graph."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.features.blocks import Features, side_by_side
+from gpart_neo4j.features.blocks import Features, dense, side_by_side
 from gpart_neo4j.features.encoders.numbers import Vectors, is_vector
 from gpart_neo4j.features.encoders.words import Sentences
 from gpart_neo4j.features.type_detection import Encoder, encoders_for
@@ -17,6 +17,8 @@ from gpart_neo4j.graph import Column, Floats, Graph, Mask, Matrix, columns
 
 @dataclass(frozen=True)
 class FeatureEncoding:
+    """Turns nodes into rows: a column for each of `node_labels`, then each property's columns."""
+
     properties: Mapping[str, Sequence[Encoder]]
     node_labels: Sequence[str]
 
@@ -35,12 +37,13 @@ class FeatureEncoding:
 
     @property
     def text_models(self) -> set[str]:
+        """The sentence-transformers models that the encoders need."""
         encoders = (encoder for found in self.properties.values() for encoder in found)
         return {encoder.model for encoder in encoders if isinstance(encoder, Sentences)}
 
     def __call__(self, graph: Graph, device: str = "cpu") -> Features:
-        nobody = np.zeros(graph.num_nodes, np.bool_)
-        labels = np.array([graph.labels.get(name, nobody) for name in self.node_labels], np.float32)
+        """(nodes, columns). A property that the graph lacks counts as missing on every node."""
+        labels = np.array([*map(graph.having, self.node_labels)], np.float32)
         blocks: list[Features] = [labels.reshape(-1, graph.num_nodes).T]
         for name, encoders in self.properties.items():
             column = graph.properties.get(name, np.full(graph.num_nodes, None))
@@ -51,38 +54,50 @@ class FeatureEncoding:
             ]
         return side_by_side(blocks)
 
-    @cached_property
-    def layout(self) -> tuple[dict[str, slice], Matrix]:
-        """Each property's columns, which follow the labels', and the row of a node with nothing."""
-        none = np.empty(0, np.int32)
-        bare, spans, start = Graph(1, none, none), {}, len(self.node_labels)
-        for name, encoders in self.properties.items():
-            width = FeatureEncoding({name: encoders}, [])(bare).shape[1]
-            spans[name], start = slice(start, start + width), start + width
-        return spans, sparse.csr_array(self(bare)).toarray()[0]
+    def columns_of(self, name: str) -> slice:
+        """The columns of the feature matrix that come from a property."""
+        return self._columns[name]
 
     def fingerprints(self, x: Features, name: str) -> Floats:
-        """A number per node, equal where a property is encoded alike, and 0 where it is as none."""
-        spans, bare = self.layout
-        weights = np.random.default_rng(0).uniform(1, 2, len(bare[spans[name]])).astype(np.float32)
-        return np.round(x[:, spans[name]] @ weights - bare[spans[name]] @ weights, 4).astype(float)
+        """A number per row of `x`: equal where a property is encoded alike, and 0 if missing."""
+        own = self.columns_of(name)
+        blank = self._blank_row[own]
+        weights = np.random.default_rng(0).uniform(1, 2, len(blank)).astype(np.float32)
+        return np.round(x[:, own] @ weights - blank @ weights, 4).astype(float)
 
     def without(
         self, x: Features, properties: Sequence[tuple[str, Mask]], labels: Sequence[str]
     ) -> Features:
-        """`x` without these labels, and each property on its nodes. Cheaper than encoding."""
-        spans, bare = self.layout
-        gone: list[tuple[slice | int, Mask]] = [(spans[name], rows) for name, rows in properties]
-        gone += [(self.node_labels.index(name), np.ones(x.shape[0], np.bool_)) for name in labels]
+        """`x` as if no node had `labels`, and each property were missing on its mask's nodes.
+
+        It is cheaper than encoding such a graph.
+        """
+        blank, every_row = self._blank_row, np.ones(x.shape[0], np.bool_)
+        gone: list[tuple[slice | int, Mask]] = [(self.columns_of(n), on) for n, on in properties]
+        gone += [(self.node_labels.index(name), every_row) for name in labels]
         for rows in {rows.tobytes(): rows for _, rows in gone}.values():
             is_gone = np.zeros(x.shape[1], np.bool_)
             is_gone[np.r_[*(span for span, own in gone if np.array_equal(own, rows))]] = True
             if isinstance(x, np.ndarray):
-                x = np.where(rows[:, None] & is_gone, bare, x)
+                x = np.where(rows[:, None] & is_gone, blank, x)
             else:
-                filling = sparse.csr_array(rows[:, None]) @ sparse.csr_array([bare * is_gone])
+                filling = sparse.csr_array(rows[:, None]) @ sparse.csr_array([blank * is_gone])
                 x = sparse.csr_array(x - x * is_gone * rows[:, None] + filling)
         return x
+
+    @cached_property
+    def _columns(self) -> dict[str, slice]:
+        spans, start = {}, len(self.node_labels)
+        for name, encoders in self.properties.items():
+            width = FeatureEncoding({name: encoders}, [])(Graph.edgeless(1)).shape[1]
+            spans[name], start = slice(start, start + width), start + width
+        return spans
+
+    @cached_property
+    def _blank_row(self) -> Matrix:
+        """The features of a node with no labels and no properties."""
+        row: Matrix = dense(self(Graph.edgeless(1)))[0]
+        return row
 
 
 def _require_known_length(name: str, column: Column, encoders: Sequence[Encoder]) -> None:

@@ -1,4 +1,4 @@
-"""The property values and relationships that a classifier must not see, in any graph."""
+"""Hiding the property values and relationships that a model must not see."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,12 +18,10 @@ class RelationshipPattern:
     other_label: str | None = None
 
     def matches(self, graph: LocalGraph) -> Mask:
-        """A value for each relationship of `graph.neighbourhood()`."""
+        """Which relationships of `graph.neighbourhood()` fit the pattern."""
         around = graph.neighbourhood()
-        near, far = (
-            graph.neighbourhood_values(graph.having(name))
-            for name in (self.label, self.other_label)
-        )
+        near = graph.neighbourhood_values(graph.having(self.label))
+        far = graph.neighbourhood_values(graph.having(self.other_label))
         joins: Mask = near[around.source] & far[around.target]
         joins |= far[around.source] & near[around.target]
         if self.type is None:
@@ -36,7 +34,7 @@ class RelationshipPattern:
 
 @dataclass(frozen=True)
 class Masking:
-    """It is chosen in training and saved, so that every prediction has the same inputs."""
+    """What to hide in a graph. It is saved with the model, so predictions see what training saw."""
 
     properties: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
     """A property is hidden on the nodes that have all the labels of one of its lists."""

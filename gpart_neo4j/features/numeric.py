@@ -15,7 +15,7 @@ def numeric(graph: Graph, names: Sequence[str]) -> Matrix:
 
 
 def is_matrix(column: Column) -> bool:
-    """Whether `numeric` takes the column."""
+    """Whether the column holds only numbers, or only lists of numbers of one length."""
     values = column[columns.present(column)]
     return all(map(_is_numeric, values.tolist())) and len({np.size(v) for v in values}) == 1
 

@@ -1,4 +1,4 @@
-"""Signs that a property or a label is not for learning from."""
+"""Recognising identifiers, and the properties and labels that merely restate the target."""
 
 from collections.abc import Iterator, Mapping
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from gpart_neo4j.graph import Column, Integers, Mask, SelectedGraph, columns
 
-_MIN_TO_TELL = 20
+_MIN_IDENTIFIER_VALUES = 20
 _MIN_REPEATS = 3
 
 
-def restates(column: Column, target: Column) -> bool:
+def restates_target(column: Column, target: Column) -> bool:
     """Whether the values match the classes one to one, on the nodes that have a value."""
     given = columns.present(column)
     pairs = set()
@@ -29,8 +29,10 @@ def restates(column: Column, target: Column) -> bool:
     return bool(is_no_chance) and 1 < len(pairs) == len({label for _, label in pairs})
 
 
-def identified(column: Column, labels: Mapping[str, Mask], stride: int) -> Iterator[list[str]]:
-    """Each label, as a list, whose nodes the values identify. An empty list stands for all nodes.
+def identifier_labels(
+    column: Column, labels: Mapping[str, Mask], stride: int
+) -> Iterator[list[str]]:
+    """Where the column is an identifier: `[]` for all nodes, or else `[label]` for each label.
 
     The rows may be a sample, of every `stride`-th node.
     """
@@ -46,10 +48,14 @@ def identified(column: Column, labels: Mapping[str, Mask], stride: int) -> Itera
 
 
 def _is_identifier(column: Column, stride: int) -> bool:
-    """Unique, and either a running number or a single word. A key needs no constraint to be one."""
+    """Whether the values are unique, and either running numbers or codes of few lengths."""
     values = column.tolist()
     kinds = set(map(type, values))
-    if len(values) < _MIN_TO_TELL or kinds not in ({int}, {str}) or len({*values}) < len(values):
+    if (
+        len(values) < _MIN_IDENTIFIER_VALUES
+        or kinds not in ({int}, {str})
+        or len({*values}) < len(values)
+    ):
         return False
     if kinds == {int}:
         return bool(max(values) - min(values) < 2 * stride * len(values))
@@ -57,13 +63,15 @@ def _is_identifier(column: Column, stride: int) -> bool:
 
 
 def giveaway_labels(graph: SelectedGraph, target: Column, seen: Integers) -> list[str]:
-    """The labels that stand for a class, or for having one. `target` is the `seen` nodes'."""
+    """The node labels that mark exactly one class, or exactly the nodes that have a class.
+
+    `seen` are the training and validation nodes, and `target` has a value for each of them.
+    """
     _, classes = np.unique([repr(columns.items(value)) for value in target], return_inverse=True)
-    answered = graph.target_mask
 
     def gives_away(has: Mask) -> bool:
         inside, outside = set(classes[has[seen]]), set(classes[~has[seen]])
-        marks_labelled = not outside and not has[answered].all()
+        marks_labelled = not outside and not has[graph.target_mask].all()
         return marks_labelled or (len(inside) == 1 and not inside & outside)
 
     return [name for name, has in graph.labels.items() if gives_away(has)]

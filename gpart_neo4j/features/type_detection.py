@@ -20,19 +20,20 @@ from gpart_neo4j.graph import Column, columns
 Encoder = Numbers | Vectors | Series | Times | Tags | Text | Sentences
 """Each is a dataclass of plain values and arrays, so that it is saved without pickle."""
 
-_STRAY_SHARE = 0.05
+_MIN_SHARE = 0.05
+"""A kind of value, or a length of list, that is no commoner than this counts as missing."""
 _MAX_LENGTHS = 3
 _MAX_CODES = 64
 
 
 def encoders_for(column: Column, text_model: str | None) -> list[Encoder]:
-    """An encoder for each kind of value that is more than a stray. None for bytes."""
+    """A fitted encoder for each kind of value that is common in the column. Bytes have none."""
     values = column[columns.present(column)]
     kinds = np.array([_kind(value) for value in values.tolist()])
     encoders: list[Encoder] = []
     for kind, count in Counter(kinds.tolist()).items():
         own = values[kinds == kind]
-        if count <= _STRAY_SHARE * len(values):
+        if count <= _MIN_SHARE * len(values):
             continue
         match kind:
             case "number":
@@ -72,8 +73,8 @@ def _for_numbers(values: Column) -> list[Encoder]:
 
 def _for_vectors(values: Column) -> list[Encoder]:
     lengths = Counter(map(len, values))
-    common = [length for length, count in lengths.items() if count > _STRAY_SHARE * len(values)]
-    covered = sum(lengths[length] for length in common) >= (1 - _STRAY_SHARE) * len(values)
+    common = [length for length, count in lengths.items() if count > _MIN_SHARE * len(values)]
+    covered = sum(lengths[length] for length in common) >= (1 - _MIN_SHARE) * len(values)
     are_whole = all(getattr(value, "dtype", None) == np.int64 for value in values)
     if are_whole and len(common) != 1:
         return [Tags.fit(values), Series(Scaling.fit(Series.values(values)))]

@@ -9,45 +9,51 @@ from scipy.sparse.csgraph import connected_components
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.hashing import node_hashes
-from gpart_neo4j.graph import Column, Integers, Mask, columns
+from gpart_neo4j.graph import Column, Graph, Integers, Mask, SelectedGraph, columns
 from gpart_neo4j.learning.splits import Split, labelled, marked_test, split
 
 
 @dataclass(frozen=True)
 class TaskSpec:
+    """The user's choice of target, split and inputs. It is saved with the model."""
+
     target_property: str
     split_property: str | None = None
     feature_properties: Sequence[str] | None = None
     """`None` chooses among the graph's properties, apart from `reserved` and the two above."""
     reserved: Sequence[str] = ()
+    """Properties that are never chosen as features."""
     text_model: str | None = None
     seed: int = 0
     target_node_labels: Sequence[str] = ()
-    """Those that the user named or, in a trained classifier, those that it learnt on."""
+    """Those that the user named or, in a trained model, those that it learnt on."""
     relationship_types: Sequence[str] = ()
     """Those that the user named, which are used even if they leak."""
     key_property: str | None = None
 
     def all_nodes(self, graph: LocalGraph) -> LocalGraph:
-        """All ranks' nodes, with what `target` and `split` need."""
+        """Every node of the whole graph. The methods below that read the target take this."""
         return graph.all_nodes([self.target_property, self.split_property])
 
     def keyed(self, graph: LocalGraph) -> LocalGraph:
-        """The graph with training's keys, so that its nodes fall into the same folds."""
+        """The graph keyed by training's `key_property`, so that nodes keep their random folds."""
         column = graph.properties.get(self.key_property or "")
         if column is None or graph.key_digest is None:
             return graph
         digests = np.where(columns.present(column), columns.digests(column), graph.key_digest)
         return replace(graph, key_digest=digests)
 
-    def target(self, graph: LocalGraph) -> Column:
+    def target(self, graph: Graph) -> Column:
+        """Each node's value of the target property."""
         return graph.properties.get(self.target_property, np.full(graph.num_nodes, None))
 
-    def split(self, graph: LocalGraph) -> Split:
+    def split(self, graph: SelectedGraph) -> Split:
+        """The labelled target nodes, divided by `split_property` or else at random."""
         given = graph.properties.get(self.split_property or "")
         return split(self.target(graph), graph.target_mask, given, node_hashes(graph, self.seed))
 
-    def checked_split(self, graph: LocalGraph) -> Split:
+    def checked_split(self, graph: SelectedGraph) -> Split:
+        """The split, or an error if there is nothing sensible to train on."""
         sets = self.split(graph)
         if not len(sets.train):
             marked = f" and a {self.split_property!r} of 'train'" if self.split_property else ""
@@ -57,8 +63,11 @@ class TaskSpec:
         self.require_one_target(graph, sets)
         return sets
 
-    def require_one_target(self, graph: LocalGraph, sets: Split) -> None:
-        """Refuse labels that have a property's name in common, and neither a node nor a class."""
+    def require_one_target(self, graph: SelectedGraph, sets: Split) -> None:
+        """Refuse a target property that seems to mean different things on different labels.
+
+        That is so if the labels have neither a node nor a class in common.
+        """
         labels, target = graph.target_labels, self.target(graph)
         if self.target_node_labels or len(labels) < 2:
             return
@@ -80,13 +89,13 @@ class TaskSpec:
                 "`target_node_labels`, or name them all there to learn one set of classes."
             )
 
-    def target_nodes(self, graph: LocalGraph) -> Mask:
-        """The nodes that get an answer, and the others of their kind, which nobody asked for."""
+    def target_nodes(self, graph: SelectedGraph) -> Mask:
+        """The nodes that get an answer, and all others that have one of `target_node_labels`."""
         kinds = [graph.having(name) for name in self.target_node_labels] or [graph.having()]
         return np.asarray(np.logical_or.reduce([graph.target_mask, *kinds]))
 
-    def known(self, graph: LocalGraph) -> Integers:
-        """The nodes whose classes are inputs to the answers: all but those marked as test."""
+    def known(self, graph: SelectedGraph) -> Integers:
+        """The labelled nodes whose targets a prediction may use: all but those marked as test."""
         nodes = np.flatnonzero(self.target_nodes(graph) & labelled(self.target(graph)))
         given = graph.properties.get(self.split_property or "")
         return nodes if given is None else nodes[~marked_test(given[nodes])]

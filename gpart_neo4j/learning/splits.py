@@ -17,7 +17,7 @@ _SPELLINGS = {
 
 
 class Split(NamedTuple):
-    """Node numbers, ascending."""
+    """The training, validation and test nodes, each in ascending order."""
 
     train: Integers
     validation: Integers
@@ -25,7 +25,7 @@ class Split(NamedTuple):
 
     @property
     def seen(self) -> Integers:
-        """The nodes whose labels may be looked at."""
+        """The training and validation nodes, whose targets may be looked at."""
         return np.concatenate([self.train, self.validation])
 
     def sampled(self, stride: int) -> "Split":
@@ -58,6 +58,7 @@ def marked_test(given: Column) -> Mask:
 
 
 def _roles(given: Column) -> Integers:
+    """The set that each value of a split property names, or -1."""
     role = np.full(len(given), -1)
     for row in np.flatnonzero(labelled(given)):
         if (spelling := str(given[row]).strip().casefold()) not in _SPELLINGS:
@@ -70,9 +71,9 @@ def _roles(given: Column) -> Integers:
 
 
 def _stratified(target: Column, held_out: list[int]) -> Integers:
-    """Hold out the first nodes of each class. Its last one always trains, so no class is lost.
+    """Each node's set. The first nodes of each class are held out, and its last always trains.
 
-    The nodes come in random order. One more or less moves only those at the edge of a set.
+    The nodes come in random order, so adding or removing one changes the set of only a few.
     """
     classes = [[*map(repr, columns.items(value))] for value in target]
     _, stratum, size = np.unique(

@@ -166,13 +166,13 @@ def _context(
 
 def left_out(classifier: "Classifier", graph: LocalGraph) -> list[LeftOut]:
     """The inputs that the answers on `graph` do without."""
-    from gpart_neo4j.learning.requirements import ALL_RELATIONSHIPS, thinned
+    from gpart_neo4j.learning.requirements import ALL_RELATIONSHIPS, partly_missing
 
     masking = classifier.masking
     masked = [*masking.properties, *(str(pattern.type) for pattern in masking.relationships)]
     reasons = dict.fromkeys(masked, "it is left out wherever training left it out")
     visible = masking(graph)
-    for name, count in thinned(visible, classifier.requirements or ()):
+    for name, count in partly_missing(visible, classifier.requirements or ()):
         reasons[name] = f"the model relies on it, but {count:,} nodes were answered without it"
     for value in classifier.unknown_classes(graph):
         reasons[f"the class {columns.describe(value)}"] = (

@@ -1,4 +1,4 @@
-"""Numbers, lists of numbers, and times."""
+"""Encoders for numbers, lists of numbers, and times."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,19 +11,19 @@ from sklearn.preprocessing import StandardScaler
 
 from gpart_neo4j.graph import Column, Floats, Matrix
 
-_NARROW = 32
+_MAX_BINNED_COLUMNS = 32
 _BINS = 6
 _DAY = 86_400
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """Puts columns on one scale, and marks the rows that have a gap."""
+    """Standardises columns, and adds one that marks the rows with a missing value."""
 
     center: Floats
     scale: Floats
     edges: Floats
-    """(edges, columns). A few columns are each also cut into soft bins, which helps a network."""
+    """(bins + 1, columns): the quantiles for a piecewise linear encoding. Wide blocks have none."""
     clip_limit: float = 8
     """The largest magnitude of a scaled value."""
 
@@ -32,13 +32,13 @@ class Scaling:
         values = np.where(np.isfinite(values), values, np.nan)
         values[0, np.isnan(values).all(axis=0)] = 0
         width = values.shape[1]
-        if width > _NARROW and np.count_nonzero(values == 0) > values.size / 2:
+        if width > _MAX_BINNED_COLUMNS and np.count_nonzero(values == 0) > values.size / 2:
             # Counts or flags, where zero means absent and should stay zero.
             typical = np.sqrt(np.nanmean(np.square(values[values != 0]))) if values.any() else 1
             return cls(
                 np.zeros(width), np.full(width, np.nan_to_num(typical, nan=1)), np.empty((0, width))
             )
-        if width > _NARROW:
+        if width > _MAX_BINNED_COLUMNS:
             scaler = StandardScaler().fit(values)
             # An embedding's weak dimensions stay weak, unless the columns are plainly unlike.
             alike = scaler.scale_.max() < 10 * np.median(scaler.scale_)
@@ -66,6 +66,8 @@ class Scaling:
 
 @dataclass(frozen=True)
 class Numbers:
+    """Single numbers, also where they are written as text."""
+
     scaling: Scaling
 
     @staticmethod
@@ -100,7 +102,7 @@ class Vectors:
 
 @dataclass(frozen=True)
 class Series:
-    """Lists of numbers of any length, by their summary."""
+    """Lists of numbers of any length, as their length, mean, deviation, range and last value."""
 
     scaling: Scaling
 
@@ -119,11 +121,11 @@ class Series:
 
 @dataclass(frozen=True)
 class Times:
-    """Dates, times and durations: their size, and their phase in the day, the week and the year."""
+    """Dates, times and durations, as seconds and as a phase of the day, the week and the year."""
 
     scaling: Scaling
     cycles: Sequence[float] = (_DAY, 7 * _DAY, 365.2425 * _DAY)
-    """Their lengths in seconds."""
+    """The periods of the phases, in seconds."""
 
     @staticmethod
     def values(column: Column) -> Floats:
@@ -149,6 +151,7 @@ class Times:
 
 
 def is_vector(value: Any) -> bool:
+    """Whether the value is a list of numbers or of booleans, and not empty."""
     if isinstance(value, list):
         return bool(value) and all(isinstance(item, bool) for item in value)
     return isinstance(value, np.ndarray) and len(value) > 0

@@ -1,4 +1,4 @@
-"""Categories, tags and free text. A value that training never met counts as missing."""
+"""Encoders for categories, tags and text. A value that training never met counts as missing."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ _TEXT_NORM = 3
 
 @dataclass(frozen=True)
 class Tags:
-    """Lists of tags. A category is a list of one."""
+    """Categories and lists of tags, with a column of 0 or 1 for each."""
 
     vocabulary: Sequence[str]
 
@@ -42,7 +42,7 @@ class Tags:
 
 @dataclass(frozen=True)
 class Text:
-    """TF-IDF of words or, for short texts such as names and codes, of runs of letters."""
+    """TF-IDF of words or, for short texts such as names and codes, of character n-grams."""
 
     by_letters: bool
     vocabulary: Sequence[str]
@@ -134,7 +134,7 @@ def _tokenizer(by_letters: bool, ngram_range: Sequence[int]) -> dict[str, Any]:
 
 
 def _frequent(documents: Iterable[Any], **tokenizer: Any) -> list[str]:
-    """The tokens that two nodes or more have. One that is unique could only be memorised."""
+    """The tokens that two nodes or more have. A unique one could only be memorised."""
     counter = CountVectorizer(min_df=2, max_features=_MAX_TOKENS, binary=True, **tokenizer)
     try:
         tokens: list[str] = counter.fit(documents).get_feature_names_out().tolist()

@@ -14,12 +14,12 @@ from gpart_neo4j.learning.screening.relationship_leaks import context_labels, re
 
 @dataclass(frozen=True)
 class Neighbours:
-    """The context nodes of one label, as the target nodes see them. All ranks agree."""
+    """The target nodes' neighbours of one label, whose values can be tested for leaks."""
 
     label: str | None
     """`None` in a graph where no label tells the context nodes from the target nodes."""
     test: LeakTest
-    """On the target nodes that have such a neighbour."""
+    """The test, narrowed to the target nodes that have such a neighbour."""
     nodes: Integers
     """The neighbours, as `LocalGraph.with_halo` numbers them."""
     near: Integers
@@ -29,8 +29,8 @@ class Neighbours:
 
     @classmethod
     def per_label(cls, test: LeakTest, graph: LocalGraph) -> "Iterator[Neighbours]":
-        """`graph` has the test's nodes, and the relationships to follow."""
-        if not test.can_compare or not graph.comm.any(test.is_context.any()):
+        """One for each context label. `graph` has the test's nodes and the links to follow."""
+        if not test.can_compare or not graph.any(test.is_context):
             return
         near, far, _ = relationship_ends(graph, test.rows)
         # Each target node has an order of its own, or one hub would speak for them all.
@@ -43,31 +43,32 @@ class Neighbours:
             has = graph.labels[label] if label else test.is_context
             ends = graph.neighbourhood_values(has)[far]
             has_one = np.bincount(near[ends], minlength=len(test.rows)) > 0
-            own = test.among(test.pooled(has_one))
+            own = test.among(test.gather(has_one))
             if own.can_compare and own.is_labelled.any():
                 nodes, position = np.unique(far[ends], return_inverse=True)
                 yield cls(label, own, nodes, (np.cumsum(has_one) - 1)[near[ends]], position)
 
     def is_leak(self, column: Column) -> bool:
-        """For a property or a label, with a value for each of this rank's nodes.
+        """Whether the neighbours' property or label leaks. `column` has a value per local node.
 
         A target node is tested with one neighbour's value, which is blank only if all of them are.
         """
         test = self.test
         values = test.graph.neighbourhood_values(column)[self.nodes]
         present = columns.present(values)
-        if not test.graph.comm.any(present.any()):
+        if not test.graph.any(present):
             return False
         chosen = self._one_each(present)
-        usual = test.pooled(digests(values[chosen]))[
-            test.pooled(present[chosen]) & ~test.is_labelled
+        usual = test.gather(digests(values[chosen]))[
+            test.gather(present[chosen]) & ~test.is_labelled
         ]
+        # A value that most unlabelled nodes see is a default, and so as blank as none.
         distinct, counts = np.unique(usual, return_counts=True)
         if 2 * counts.max(initial=0) > len(usual):
             is_filled = present & (digests(values) != distinct[counts.argmax()])
             other = self._one_each(is_filled)
             chosen = np.where(is_filled[other], other, chosen)
-        return test.are_leaking(values[chosen])
+        return test.leaks(values[chosen])
 
     def _one_each(self, preferred: Mask) -> Integers:
         """A position in `nodes` for each of `test.rows`: a `preferred` one, if it has any."""

@@ -1,8 +1,8 @@
-"""Inputs that were filled in along with the class, and so would raise the score and no answer.
+"""The statistical test for a leak: an input that was filled in along with the class.
 
-Such an input is blank, that is absent or constant, on nearly all the unlabelled target nodes, and
-tells the class among the labelled ones. One that is merely distributed differently, or that is
-sparse everywhere, is no leak.
+A leak raises the test score and helps no real answer. It is blank, that is absent or constant, on
+nearly all the unlabelled target nodes, and it predicts the class among the labelled ones.
+An input that is merely distributed differently, or that is sparse everywhere, is no leak.
 """
 
 import zlib
@@ -21,7 +21,7 @@ from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.hashing import node_hashes
-from gpart_neo4j.graph import LABEL_COLUMN, Column, Integers, Mask, columns
+from gpart_neo4j.graph import LABEL_COLUMN, Column, Graph, Integers, Mask, SelectedGraph, columns
 from gpart_neo4j.learning.splits import labelled
 
 _MAX_NODES = 20_000
@@ -32,40 +32,46 @@ ENOUGH_UNLABELLED = 20
 _MAX_FILLED = 0.1
 _MAX_PLACEHOLDERS = 5
 NEARLY_NONE = 0.05
-"""One sort of node nearly lacks what it has at most this often, relative to the other sort."""
+"""One group of nodes nearly lacks a value if it has it at most this often, relative to another."""
 SIGNIFICANCE = 0.01
+# Shares of the classes' variance that an input explains.
 _NOTICEABLE, _DECISIVE = 0.02, 0.9
 
 
 @dataclass(frozen=True)
 class LeakTest:
-    """Compares the labelled with the unlabelled target nodes of one label. All ranks agree."""
+    """Compares the labelled with the unlabelled target nodes of one node label.
+
+    A method's `column` has a value for each local node, and its `values` one for each of `rows`.
+    """
 
     graph: LocalGraph
     label: str | None
     nodes: Integers
-    """A sample of both sorts, ascending, numbered in the whole graph."""
+    """A sample of both groups, ascending, numbered in the whole graph."""
     is_labelled: Mask
     target: Column
     """The classes of the labelled ones, which are training and validation nodes only."""
     is_context: Mask
-    """Which of this rank's nodes are no target nodes, or are of another kind than the labelled."""
+    """Which local nodes are no target nodes, or are of another kind than the labelled ones."""
 
     @classmethod
     def per_label(
-        cls, graph: LocalGraph, all_nodes: LocalGraph, target: Column, seen: Integers
+        cls, graph: LocalGraph, all_nodes: SelectedGraph, target: Column, seen: Integers
     ) -> "list[LeakTest]":
-        """`all_nodes`, `target` and `seen` cover all ranks."""
+        """A test for each target label. `target` and `seen` refer to `all_nodes`."""
         is_seen = np.isin(np.arange(all_nodes.num_nodes), seen)
-        alike = graph.ownership.all_gather(_same_kind(graph, graph.ownership.local_rows(is_seen)))
+        alike = graph.gather(_same_kind(graph, graph.local_rows(is_seen)))
         unlabelled = all_nodes.target_mask & ~labelled(target) & alike
-        is_context = graph.ownership.local_rows(~(all_nodes.target_mask & alike))
+        is_context = graph.local_rows(~(all_nodes.target_mask & alike))
         order, tests = np.argsort(node_hashes(all_nodes), kind="stable"), []
         for label in graph.target_labels or [None]:
             members = all_nodes.having(label)
-            sorts = [order[(sort & members)[order]][:_MAX_NODES] for sort in (is_seen, unlabelled)]
-            if len(sorts[0]):
-                nodes = np.sort(np.concatenate(sorts))
+            groups = [
+                order[(group & members)[order]][:_MAX_NODES] for group in (is_seen, unlabelled)
+            ]
+            if len(groups[0]):
+                nodes = np.sort(np.concatenate(groups))
                 classes = target[nodes[is_seen[nodes]]]
                 tests.append(cls(graph, label, nodes, is_seen[nodes], classes, is_context))
         return tests
@@ -82,36 +88,40 @@ class LeakTest:
         return replace(self, nodes=nodes, is_labelled=is_labelled, target=target)
 
     def is_leak(self, column: Column) -> bool:
-        """For a property or a label, with a value for each of this rank's nodes."""
-        return self.are_leaking(column[self.rows])
+        """Whether a property or a node label leaks."""
+        return self.leaks(column[self.rows])
 
-    def are_leaking(self, values: Column) -> bool:
-        """Here and below, `values` has one for each of `rows`."""
-        return self.is_filled_in_later(values) and tells_the_class(*self._examples(values))
+    def leaks(self, values: Column) -> bool:
+        """Whether the values were filled in with the class, and predict it."""
+        return self.is_filled_in_later(values) and predicts_class(*self._examples(values))
 
     def is_filled_in_later(self, values: Column) -> bool:
+        """Whether labelled nodes have the values, and significantly few unlabelled ones do."""
         if not self.can_compare:
             return False
-        present, digest = self.pooled(columns.present(values)), self.pooled(digests(values))
-        is_text = self.pooled(np.array([isinstance(value, str) for value in values], np.bool_))
+        present, digest = self.gather(columns.present(values)), self.gather(digests(values))
+        is_text = self.gather(np.array([isinstance(value, str) for value in values], np.bool_))
         ways = self._ways_to_be_filled(present, digest, is_text)
-        chances = [self._chance(filled) for filled in ways]
-        chance = min((chance for chance in chances if chance is not None), default=None)
-        if chance is None:
+        p_values = [self._p_value(filled) for filled in ways]
+        p_value = min((p for p in p_values if p is not None), default=None)
+        if p_value is None:
             return False
         unlabelled = int(np.count_nonzero(~self.is_labelled))
         if unlabelled >= ENOUGH_UNLABELLED:
             # The mark of a rare class can be missing by chance, so it must be decisive.
-            return chance < SIGNIFICANCE or _explained(*self._examples(values)) >= _DECISIVE
+            return (
+                p_value < SIGNIFICANCE or _explained_variance(*self._examples(values)) >= _DECISIVE
+            )
         # A few new nodes that are still bare must not cost the model an honest input.
         needed = _DECISIVE * (1 - unlabelled / ENOUGH_UNLABELLED)
-        return chance < SIGNIFICANCE and _explained(*self._examples(values)) >= needed
+        return p_value < SIGNIFICANCE and _explained_variance(*self._examples(values)) >= needed
 
     def _ways_to_be_filled(self, present: Mask, digest: Integers, is_text: Mask) -> Iterator[Mask]:
-        """A blank is no value, or the unlabelled nodes' commonest value, or either.
+        """Which nodes count as filled in, under each guess at what a blank looks like.
 
-        It may also be any of a few texts that the labelled nodes nearly lack, such as 'pending' and
-        'new'. A few such numbers would be a shift.
+        A blank may be no value, the unlabelled nodes' commonest value, or either. It may also be
+        any of a few texts that the labelled nodes nearly lack, such as 'pending' and 'new'. A few
+        such numbers would be an honest shift in distribution.
         """
         yield present
         distinct, counts = np.unique(digest[present & ~self.is_labelled], return_counts=True)
@@ -129,16 +139,16 @@ class LeakTest:
         if len(placeholders) > 1:
             yield present & ~np.logical_or.reduce(placeholders)
 
-    def _chance(self, filled: Mask) -> float | None:
+    def _p_value(self, filled: Mask) -> float | None:
         """Fisher's p-value for so few filled unlabelled nodes. `None` if they are not few."""
         known, unknown = filled[self.is_labelled], filled[~self.is_labelled]
         if not known.any():
             return None
-        if unknown.mean() > max(self.stray_share(known), NEARLY_NONE * known.mean()):
+        if unknown.mean() > max(self.max_filled_share(known), NEARLY_NONE * known.mean()):
             return None
         return float(hypergeom.cdf(unknown.sum(), len(filled), filled.sum(), len(unknown)))
 
-    def stray_share(self, known: Mask) -> float:
+    def max_filled_share(self, known: Mask) -> float:
         """The share of filled unlabelled nodes that is too low for any mix of the classes.
 
         `known` says which labelled nodes are filled. Where some class is mostly blank, the
@@ -150,18 +160,18 @@ class LeakTest:
     def _examples(self, values: Column) -> tuple[Features, Column]:
         """Labelled nodes' `values` as a network would get them, and their classes."""
         step = len(self.target) // _MAX_EXAMPLES + 1
-        column, none = self.pooled(values)[self.is_labelled][::step], np.empty(0, np.int32)
-        nodes = LocalGraph(len(column), none, none, properties={"": column})
-        return FeatureEncoding.fit(nodes, [""], [], nodes.target_mask, None)(nodes), self.y[::step]
+        column = self.gather(values)[self.is_labelled][::step]
+        nodes = Graph.edgeless(len(column), properties={"": column})
+        return FeatureEncoding.fit(nodes, [""], [], nodes.having(), None)(nodes), self.y[::step]
 
-    def pooled(self, values: Column) -> Column:
+    def gather(self, values: Column) -> Column:
         """From a value for each of `rows`, one for each of `nodes`."""
-        return self.graph.ownership.all_gather(values, self.nodes)
+        return self.graph.gather(values, self.nodes)
 
     @cached_property
     def rows(self) -> Integers:
-        """Those of `nodes` that this rank holds, by its numbers."""
-        return self.graph.ownership.local_index(self.nodes)
+        """The local ones among `nodes`, in local numbers."""
+        return self.graph.local_index(self.nodes)
 
     @cached_property
     def y(self) -> Column:
@@ -171,8 +181,11 @@ class LeakTest:
         return np.array([[item in items for item, _ in common] for items in held], np.float32)
 
 
-def tells_the_class(x: Features, classes: Column) -> bool:
-    """By one column's correlation, by many weak ones together, or by a tree."""
+def predicts_class(x: Features, classes: Column) -> bool:
+    """Whether (nodes, columns) say anything about (nodes, classes).
+
+    One column's correlation may show it, or many weak ones together, or a decision tree.
+    """
     y = classes - classes.mean(axis=0, dtype=float)
     spread = StandardScaler(with_mean=False).fit(x).var_ if x.shape[1] else []
     variance = np.outer(spread, y.var(axis=0))
@@ -183,11 +196,11 @@ def tells_the_class(x: Features, classes: Column) -> bool:
     return bool(
         np.abs(z).max() > norm.isf(SIGNIFICANCE / 2 / z.size)
         or np.square(z).mean() > 1 + 4 * (2 / z.size) ** 0.5
-        or _explained(x, classes) > _NOTICEABLE
+        or _explained_variance(x, classes) > _NOTICEABLE
     )
 
 
-def _explained(x: Features, y: Column) -> float:
+def _explained_variance(x: Features, y: Column) -> float:
     """The share of the classes' variance that a cross-validated tree explains."""
     if len(y) < 3 or not x.shape[1] or not y.var(axis=0).any():
         return 0
@@ -200,18 +213,19 @@ def _explained(x: Features, y: Column) -> float:
 
 
 def _same_kind(graph: LocalGraph, is_seen: Mask) -> Mask:
-    """Where no label tells, which nodes are of the labelled ones' kind: papers, and not authors.
+    """Which nodes are of the labelled ones' kind, such as papers and not authors.
 
-    A node of another kind lacks their properties and relationships for an honest reason.
+    A node of another kind lacks their properties and relationships for an honest reason. Where
+    node labels do not tell the kinds apart, the relationship types at a node do.
     """
-    comm, around = graph.comm, graph.neighbourhood()
-    if comm.any(any(not has.all() for has in graph.labels.values())):
-        return np.ones(graph.num_nodes, np.bool_)
+    if not graph.all(graph.having(*graph.labels)):
+        return graph.having()
+    around = graph.neighbourhood()
     code = np.zeros_like(around.source) if around.type_code is None else around.type_code
     # A role is one end of one type.
     node, role = np.r_[around.source, around.target], np.r_[2 * code, 2 * code + 1]
     node, role = node[node < graph.num_nodes], role[node < graph.num_nodes]
-    usual = np.concatenate(comm.all_gather(np.unique(role[is_seen[node]])))
+    usual = graph.unique(role[is_seen[node]])
     alike = np.ones(graph.num_nodes, np.bool_)
     alike[node] = False
     is_usual = np.isin(role, usual)
@@ -220,12 +234,12 @@ def _same_kind(graph: LocalGraph, is_seen: Mask) -> Mask:
     alike[node[~is_usual & np.isin(role ^ 1, usual)]] = False
     if LABEL_COLUMN in graph.properties:
         kind = digests(graph.properties[LABEL_COLUMN])
-        alike &= np.isin(kind, np.concatenate(comm.all_gather(np.unique(kind[is_seen]))))
+        alike &= np.isin(kind, graph.unique(kind[is_seen]))
     return alike
 
 
 def digests(column: Column) -> Integers:
-    """Equal for equal values, and for all missing ones."""
+    """An integer for each row, which is equal for equal values and for all missing ones."""
     if column.dtype == object:
         # `columns.digests` would spell out each number of an embedding.
         short = (zlib.crc32(v.tobytes()) if isinstance(v, np.ndarray) else v for v in column)

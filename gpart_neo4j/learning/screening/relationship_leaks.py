@@ -17,8 +17,8 @@ _MAX_TARGETS_PER_MARKED_NODE = 2
 
 
 def leaking_relationships(test: LeakTest) -> Iterator[RelationshipPattern]:
-    """Each type as a whole, or else towards one label, as it may be honest towards others."""
-    graph, comm = test.graph, test.graph.comm
+    """The types that leak: as a whole, or else only towards nodes of some label."""
+    graph = test.graph
     type_code = graph.neighbourhood().type_code
     if type_code is None:
         return
@@ -37,24 +37,25 @@ def leaking_relationships(test: LeakTest) -> Iterator[RelationshipPattern]:
         if test.can_compare:
             # It may tell the class through anything beyond it, so that is taken for granted.
             return test.is_filled_in_later(neighbours)
-        return selection.restates(test.pooled(neighbours)[test.is_labelled], test.target)
+        return selection.restates_target(test.gather(neighbours)[test.is_labelled], test.target)
 
     def degree(ends: Integers) -> Integers:
-        return test.pooled(np.bincount(near[ends], minlength=len(test.rows)))
+        return test.gather(np.bincount(near[ends], minlength=len(test.rows)))
 
-    def is_mark(ends: Integers, towards: Mask) -> bool:
-        """Whether the label was put on neighbours of a wider kind, which were there before.
+    def is_label_to_blame(ends: Integers, towards: Mask) -> bool:
+        """Whether it is the neighbours' label that leaks, and not the relationships to them.
 
-        Without them the labelled nodes would stand out, so it is the label that has to go.
+        That is so if the label was put on neighbours that were there before. Without those
+        relationships, the labelled nodes would stand out by their lower degree.
         """
-        marked = np.concatenate(comm.all_gather(identity[far[ends[towards]]]))
-        is_shared = len(marked) > _MAX_TARGETS_PER_MARKED_NODE * len(np.unique(marked))
+        marked = graph.unique(identity[far[ends[towards]]])
+        is_shared = graph.count(towards) > _MAX_TARGETS_PER_MARKED_NODE * len(marked)
         if is_shared or not test.can_compare:
             return False
         return any(
             not _are_extra(degree(ends[towards]), degree(ends[wider]), test.is_labelled)
             for wider in (has[far[ends]] for has in far_labels.values())
-            if not comm.any((towards & ~wider).any()) and not leaks(ends[wider])
+            if not graph.any(towards & ~wider) and not leaks(ends[wider])
         )
 
     order = np.argsort(code, kind="stable")
@@ -66,14 +67,16 @@ def leaking_relationships(test: LeakTest) -> Iterator[RelationshipPattern]:
             continue
         for other, has in far_labels.items():
             towards = has[far[ends]]
-            is_part = comm.any(towards.any()) and comm.any(not towards.all())
-            if is_part and leaks(ends[towards]) and not is_mark(ends, towards):
+            is_part = graph.any(towards) and not graph.all(towards)
+            if is_part and leaks(ends[towards]) and not is_label_to_blame(ends, towards):
                 yield RelationshipPattern(name, test.label, other)
 
 
 def relationship_ends(graph: LocalGraph, rows: Integers) -> tuple[Integers, Integers, Integers]:
-    """For each relationship end at one of `rows`: its position there, and the far node and the
-    relationship as `graph.neighbourhood()` numbers them.
+    """The relationships at the local nodes `rows`, in either direction, as three arrays.
+
+    They hold the near node's position in `rows`, the far node, and the relationship. The last two
+    are numbered as in `graph.neighbourhood()`.
     """
     around = graph.neighbourhood()
     position = np.full(around.num_nodes, -1)
@@ -84,9 +87,8 @@ def relationship_ends(graph: LocalGraph, rows: Integers) -> tuple[Integers, Inte
 
 
 def context_labels(graph: LocalGraph) -> list[str]:
-    """The labels that no target node has. One that some have may follow the class."""
-    comm, answered = graph.comm, graph.target_mask
-    return [name for name, has in graph.labels.items() if not comm.any(has[answered].any())]
+    """The labels that no target node has. A label that some have may depend on the class."""
+    return [name for name, has in graph.labels.items() if not graph.any(has & graph.target_mask)]
 
 
 def _are_extra(some: Integers, degree: Integers, is_labelled: Mask) -> bool:

@@ -35,18 +35,18 @@ Reasons = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Screened:
-    """The inputs that passed."""
+class SelectedInputs:
+    """The inputs that passed screening, and why the others did not."""
 
     properties: list[str]
     node_labels: list[str]
     masking: Masking
     left_out: Reasons
     token_tests: list[LeakTest]
-    """For the tags and words, which are known only once the encoders are fitted."""
+    """The tests for tags and words, which can run only once the encoders are fitted."""
 
 
-def screen(graph: LocalGraph, task: "TaskSpec", sets: Split) -> Screened:
+def screen(graph: LocalGraph, task: "TaskSpec", sets: Split) -> SelectedInputs:
     """Judge every input that the user did not name. No test node's class is looked at."""
     screener = _Screener(graph, task, sets)
     masks = screener.properties()
@@ -54,28 +54,28 @@ def screen(graph: LocalGraph, task: "TaskSpec", sets: Split) -> Screened:
     screener.unused_classes()
     masking = Masking({name: found for name, found in masks.items() if found}, patterns)
     token_tests = screener.tests if task.feature_properties is None else []
-    return Screened(list(masks), labels, masking, screener.left_out, token_tests)
+    return SelectedInputs(list(masks), labels, masking, screener.left_out, token_tests)
 
 
 def fit_encoding(
-    graph: LocalGraph, screened: Screened, sets: Split, text_model: str | None
+    graph: LocalGraph, selected: SelectedInputs, sets: Split, text_model: str | None
 ) -> tuple[FeatureEncoding, Reasons]:
-    """The encoders for a masked graph, and all that is left out, with what they cannot use."""
+    """Fit encoders on a masked graph, without leaking tokens. Also returns all that is left out."""
     sample, stride = graph.sample()
     rows = ~np.isin(np.arange(sample.num_nodes), sets.sampled(stride).test)
-    names = screened.properties
-    encoding = FeatureEncoding.fit(sample, names, screened.node_labels, rows, text_model)
+    names = selected.properties
+    encoding = FeatureEncoding.fit(sample, names, selected.node_labels, rows, text_model)
     reason = "it has nothing to learn from: its values are bytes, empty, or all unlike each other"
     left_out = [(name, reason) for name in names if name not in encoding.properties]
     kept = {}
     for name, fitted in encoding.properties.items():
         column = graph.properties[name]
-        encoders, tokens = without_leaking_tokens(fitted, column, screened.token_tests)
+        encoders, tokens = without_leaking_tokens(fitted, column, selected.token_tests)
         if encoders:
             kept[name] = encoders
         if tokens:
             left_out.append((name, _token_reason(tokens, is_rest_used=bool(encoders))))
-    return replace(encoding, properties=kept), screened.left_out + left_out
+    return replace(encoding, properties=kept), selected.left_out + left_out
 
 
 def _token_reason(tokens: list[str], is_rest_used: bool) -> str:
@@ -90,10 +90,12 @@ def _token_reason(tokens: list[str], is_rest_used: bool) -> str:
 
 
 class _Screener:
+    """Judges one kind of input in each method, and collects the reasons in `left_out`."""
+
     def __init__(self, graph: LocalGraph, task: "TaskSpec", sets: Split) -> None:
         self.left_out: Reasons = []
         self._graph, self._task, self._sets = graph, task, sets
-        self._comm, self._all_nodes = graph.comm, task.all_nodes(graph)
+        self._all_nodes = task.all_nodes(graph)
         self.tests = LeakTest.per_label(
             graph, self._all_nodes, task.target(self._all_nodes), sets.seen
         )
@@ -120,7 +122,7 @@ class _Screener:
         return {name: found for name, found in masks.items() if found is not None}
 
     def _masks(self, name: str) -> list[list[str]] | None:
-        """`None` if no value is left."""
+        """The sets of labels on which to hide a property, or `None` to leave it out."""
         graph, sample = self._graph, self._sample
         column, sampled = graph.properties[name], sample.properties[name]
         is_named = self._task.feature_properties is not None
@@ -136,9 +138,9 @@ class _Screener:
         for use in graph.bookkeeping.get(name, ()):
             hide(list(use.labels), use.reason)
         if not is_named:
-            for labels in selection.identified(sampled, sample.labels, self._stride):
+            for labels in selection.identifier_labels(sampled, sample.labels, self._stride):
                 hide(labels, "it is an identifier, with a value of its own for each node")
-            if selection.restates(sampled[self._seen], self._target):
+            if selection.restates_target(sampled[self._seen], self._target):
                 for labels in [[label] for label in graph.target_labels] or [[]]:
                     hide(labels, _RESTATES)
             for test in self.tests:
@@ -156,11 +158,11 @@ class _Screener:
         return None
 
     def node_labels(self) -> list[str]:
-        """A label that every node has is no input, and not worth a mention."""
+        """The labels to use. One that every node has is no input, and not worth a mention."""
         graph, sample, kept = self._graph, self._sample, []
         giveaways = selection.giveaway_labels(sample, self._target, self._seen)
         for name, has in graph.labels.items():
-            if not self._comm.any(not has.all()):
+            if graph.all(has):
                 continue
             column = np.where(has, 1.0, np.nan)
             if name in giveaways:
@@ -174,6 +176,7 @@ class _Screener:
         return kept
 
     def relationships(self) -> list[RelationshipPattern]:
+        """The relationships to hide."""
         if self._task.relationship_types:
             return []
         remaining = self._honest.used_types()
@@ -192,14 +195,14 @@ class _Screener:
 
     def unused_classes(self) -> None:
         """Report the nodes that have a class, and neither train nor are scored."""
-        task, answered = self._task, self._all_nodes.target_mask
+        task, targets = self._task, self._all_nodes.target_mask
         has_class = labelled(task.target(self._all_nodes))
-        if count := np.count_nonzero(has_class & answered) - sum(map(len, self._sets)):
+        if count := np.count_nonzero(has_class & targets) - sum(map(len, self._sets)):
             reason = f"{count:,} labelled nodes have none, so they neither train nor are scored"
             self.left_out.append((f"nodes without {task.split_property!r}", reason))
-        if count := np.count_nonzero(has_class & ~answered):
+        if count := np.count_nonzero(has_class & ~targets):
             reason = f"{count:,} nodes have one, but none of the target node labels"
             self.left_out.append((f"other nodes' {task.target_property!r}", reason))
 
     def _has_values(self, column: Column) -> bool:
-        return self._comm.any(columns.present(column).any())
+        return self._graph.any(columns.present(column))

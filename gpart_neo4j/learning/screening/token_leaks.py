@@ -16,11 +16,11 @@ from gpart_neo4j.learning.screening.leak_test import (
     NEARLY_NONE,
     SIGNIFICANCE,
     LeakTest,
-    tells_the_class,
+    predicts_class,
 )
 
 _MAX_NODES = 2_500
-"""Of each sort. Splitting their texts into tokens is what takes the time."""
+"""Labelled, and as many unlabelled. Splitting their texts into tokens is what takes the time."""
 _FALSE_DISCOVERY_RATE = 0.1
 """Among the tokens that are taken out of a property that is known to leak."""
 
@@ -30,40 +30,38 @@ def without_leaking_tokens(
 ) -> tuple[Sequence[Encoder], list[str]]:
     """A property's encoders, and the tokens that they no longer know, the commonest first.
 
-    `column` has a value for each of this rank's nodes. All ranks agree.
+    `column` has a value for each local node.
     """
-    readers = [one for one in encoders if isinstance(one, Tags | Text | Sentences)]
+    tokenizers = [one for one in encoders if isinstance(one, Tags | Text | Sentences)]
     # Numbers that only labelled nodes reach are a shift, which may be honest.
-    if not readers or any(isinstance(one, Numbers) for one in encoders):
+    if not tokenizers or any(isinstance(one, Numbers) for one in encoders):
         return encoders, []
     samples = [sample for test in tests if (sample := _sample(test, column))]
     if not samples:
         return encoders, []
     # The last one has the finest tokens. A text model has no vocabulary to take them out of.
-    reader = readers[-1]
-    if isinstance(reader, Sentences):
-        reader = Text.fit(columns.concatenate([values for _, values in samples]))
-    if not reader.vocabulary:
+    tokenizer = tokenizers[-1]
+    if isinstance(tokenizer, Sentences):
+        tokenizer = Text.fit(columns.concatenate([values for _, values in samples]))
+    if not tokenizer.vocabulary:
         return encoders, []
-    leaking, on_labelled = (
-        np.zeros(len(reader.vocabulary), np.bool_),
-        np.zeros(len(reader.vocabulary)),
-    )
+    on_labelled = np.zeros(len(tokenizer.vocabulary))
+    leaking = np.zeros(len(tokenizer.vocabulary), np.bool_)
     for test, values in samples:
-        counts = reader.counts(values) if isinstance(reader, Text) else reader(values)
+        counts = tokenizer.counts(values) if isinstance(tokenizer, Text) else tokenizer(values)
         leaking |= _leaking(test, counts)
         on_labelled += counts[test.is_labelled].sum(axis=0)
     if not leaking.any():
         return encoders, []
-    names = sorted(compress(zip(-on_labelled, reader.vocabulary, strict=True), leaking))
+    names = sorted(compress(zip(-on_labelled, tokenizer.vocabulary, strict=True), leaking))
     # The other encoders go too, since a list's length or a whole text would still tell the class.
-    kept: list[Encoder] = [reader.among(~leaking)] if on_labelled[~leaking].any() else []
+    kept: list[Encoder] = [tokenizer.among(~leaking)] if on_labelled[~leaking].any() else []
     return kept, [name for _, name in names]
 
 
 def _sample(test: LeakTest, column: Column) -> tuple[LeakTest, Column] | None:
     """The test on some of the nodes that have a value, and those values. `None` if too few do."""
-    present = test.pooled(columns.present(column[test.rows]))
+    present = test.gather(columns.present(column[test.rows]))
     known, unknown = (np.flatnonzero(present & s) for s in (test.is_labelled, ~test.is_labelled))
     if not len(known) or len(unknown) < ENOUGH_UNLABELLED:
         return None
@@ -71,30 +69,30 @@ def _sample(test: LeakTest, column: Column) -> tuple[LeakTest, Column] | None:
     for nodes in (known, unknown):
         keep[nodes[:: len(nodes) // _MAX_NODES + 1]] = True
     test = test.among(keep)
-    return test, test.pooled(column[test.rows])
+    return test, test.gather(column[test.rows])
 
 
 def _leaking(test: LeakTest, counts: sparse.csr_array) -> Mask:
-    """A value for each token. `counts` is (the test's nodes, tokens)."""
+    """Which tokens leak. `counts` is (the test's nodes, tokens)."""
     has = counts > 0
-    known, unknown, chance = has[test.is_labelled], has[~test.is_labelled], _chance(test, has)
+    known, unknown, p_values = has[test.is_labelled], has[~test.is_labelled], _p_values(test, has)
     is_absent = unknown.mean(axis=0) <= NEARLY_NONE * known.mean(axis=0)
-    corrected = false_discovery_control(chance)
+    corrected = false_discovery_control(p_values)
     late = is_absent & (corrected < SIGNIFICANCE)
     is_leak = (
         late.any()
         # The honest words of a class that is rare among the unlabelled nodes are on a few of them.
-        and np.mean(unknown @ late) <= test.stray_share(known @ late)
-        and tells_the_class(known[:, late].astype(np.float32), test.y)
+        and np.mean(unknown @ late) <= test.max_filled_share(known @ late)
+        and predicts_class(known[:, late].astype(np.float32), test.y)
     )
     if not is_leak:
         return np.zeros(counts.shape[1], np.bool_)
-    # What was added also has rarer tokens, and some that the honest part has too or already.
-    is_commoner = np.minimum(chance, _chance(test, counts > 1)) < SIGNIFICANCE / len(chance)
+    # The added text also has rarer tokens, and some that the honest text has too.
+    is_commoner = np.minimum(p_values, _p_values(test, counts > 1)) < SIGNIFICANCE / len(p_values)
     return np.asarray(is_commoner | (is_absent & (corrected < _FALSE_DISCOVERY_RATE)))
 
 
-def _chance(test: LeakTest, has: sparse.csr_array) -> Floats:
+def _p_values(test: LeakTest, has: sparse.csr_array) -> Floats:
     """For each token, Fisher's p-value for so few unlabelled nodes that have it."""
     unknown = has[~test.is_labelled]
     # Rare tokens have the same few pairs of counts, and each p-value is slow to compute.

@@ -14,16 +14,15 @@ from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.features.masking import Masking
 from gpart_neo4j.graph import Column, Floats, Indices, Integers, Matrix, columns
-from gpart_neo4j.learning import auto, requirements
+from gpart_neo4j.learning import ablation, auto, requirements
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.ensemble import Candidate, Ensemble
 from gpart_neo4j.learning.requirements import (
     ALL_RELATIONSHIPS,
     PROPERTY,
+    EncodedGraph,
     Input,
     Requirement,
-    Supply,
-    Trial,
 )
 from gpart_neo4j.learning.screening import screen
 from gpart_neo4j.learning.spec import TaskSpec
@@ -81,15 +80,15 @@ class Classifier:
         graph = self.masking(self.task.keyed(graph))
         gone = self.missing_inputs(graph)
         x = self.encoding(graph, str(device))
-        supply = Supply(graph, self.encoding, x, self.task.target_node_labels)
-        if broken := [own for own in self._needed(gone) if supply.breaks(own, gone)]:
+        encoded = EncodedGraph(graph, self.encoding, x, self.task.target_node_labels)
+        if broken := [own for own in self._needed(gone) if encoded.breaks(own, gone)]:
             raise requirements.refusal([one for own in broken for one in own.inputs])
         known, y = self.known(graph)
         data = _data(graph, x, self.schema, self.classes, known, y, self.task.seed, device)
         probability = self.ensemble.probabilities(self.ensemble.opinions(data))
         if self.requirements is not None:
             needed = [one for own in self.requirements for one in own.inputs]
-            gone = [i for i in needed if replace(i, label=None) in gone or supply.is_constant(i)]
+            gone = [i for i in needed if replace(i, label=None) in gone or encoded.is_constant(i)]
         if gone and data.total_nodes >= requirements.MIN_NODES:
             self._require_accuracy(data, probability, gone)
         return probability
@@ -118,7 +117,7 @@ class Classifier:
             inputs = [one for one in inputs if one.kind != requirements.LABEL]
         if self.ensemble.members[0].inputs.profile_mean[0] > 0:
             inputs.append(ALL_RELATIONSHIPS)
-        return requirements.gone_from(graph, inputs)
+        return requirements.missing_from(graph, inputs)
 
     def _needed(self, gone: Sequence[Input]) -> Sequence[Requirement]:
         """Where nothing says what matters, all the properties or all the relationships must."""
@@ -132,8 +131,8 @@ class Classifier:
         self, data: TrainingData, probability: Matrix, gone: Sequence[Input]
     ) -> None:
         """Where no requirement decides, judge by the lost columns and by the known nodes."""
-        spans, bare = self.encoding.layout
-        lost = sum(len(bare[spans[name]]) for name in {i.name for i in gone if i.kind == PROPERTY})
+        names = {one.name for one in gone if one.kind == PROPERTY}
+        lost = sum(span.stop - span.start for span in map(self.encoding.columns_of, names))
         is_harmed = 2 * lost > data.x.shape[1]
         if self.validation_accuracy is not None and data.total_known >= _MIN_KNOWN_TO_JUDGE:
             right = self.ensemble.decision(probability[data.known]) == data.y
@@ -239,21 +238,23 @@ def _requirements(
     """`data` has the training nodes' labels only."""
     encoding, ensemble = classifier.encoding, classifier.ensemble.strongest(_NETWORKS_ON_TRIAL)
 
-    def without(inputs: Sequence[Input]) -> Trial:
-        properties = [(one.name, one.place(graph)) for one in inputs if one.kind == PROPERTY]
+    def without(inputs: Sequence[Input]) -> ablation.Ablation:
+        properties = [(one.name, one.scope(graph)) for one in inputs if one.kind == PROPERTY]
         labels = [one.name for one in inputs if one.kind == requirements.LABEL]
         reduced = replace(data, x=encoding.without(data.x, properties, labels))
         if len(inputs) > len(properties):
-            structure = requirements.without_relationships(graph, inputs)
+            structure = ablation.without_relationships(graph, inputs)
             reduced = replace(reduced, relations=Relations(structure, classifier.schema))
         found = ensemble.opinions(reduced, held_out_only=True)
         logits = ensemble.logits([validation.pooled(opinion[validation.own]) for opinion in found])
         labels_per_node = logits.shape[1] if validation.multi_label else 1
-        return Trial(validation.losses(logits) / labels_per_node, validation.judge(logits)[1])
+        return ablation.Ablation(
+            validation.losses(logits) / labels_per_node, validation.judge(logits)[1]
+        )
 
     inputs = requirements.inputs_of(encoding, classifier.schema.types)
-    supply = Supply(graph, encoding, data.x, classifier.task.target_node_labels)
-    return requirements.find(supply, inputs, without)
+    encoded = EncodedGraph(graph, encoding, data.x, classifier.task.target_node_labels)
+    return ablation.find_requirements(encoded, inputs, without)
 
 
 def _data(
