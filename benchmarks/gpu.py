@@ -30,7 +30,7 @@ def run_metis(problem):
 
 def run_ours(problem, device, seed):
     goal = Goal(problem.num_parts, problem.imbalance, problem.node_weight.astype(float))
-    plan = methods.Plan("multilevel", "balanced", device, seed, usable_cores())
+    plan = methods.PartitionOptions("multilevel", "balanced", device, seed, usable_cores())
     part, seconds = common.timed(lambda: methods.solve(problem, goal, plan).part)
     assert not problem.fitness(part)[0]
     return problem.cut(part), seconds

@@ -27,7 +27,7 @@ TIMED_FROM = 100_000
 def ours(method, quality):
     def run(problem, seed):
         goal = Goal(problem.num_parts, problem.imbalance, problem.node_weight.astype(float))
-        plan = methods.Plan(method, quality, "cpu", seed, THREADS)
+        plan = methods.PartitionOptions(method, quality, "cpu", seed, THREADS)
         return common.timed(lambda: methods.solve(problem, goal, plan).part)
 
     return run

@@ -14,25 +14,28 @@ import torch
 from benchmarks import common, database
 from gpart_neo4j import GPart
 from gpart_neo4j.graph import Paths
-from gpart_neo4j.partitioning import incremental, methods, metrics, traffic
+from gpart_neo4j.partitioning import methods, metrics
 from gpart_neo4j.partitioning.goal import Goal
+from gpart_neo4j.partitioning.incremental import repartitioning
 from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.partitioning.replication import choose_replicas, storage_overhead
+from gpart_neo4j.partitioning.workload import local_path_share, with_workload
 
 CHANGING = ["wn18rr", "cit-hepph", "ego-twitter"]
 PARTS = 16
 
 
 def fresh(graph, parts, method="auto"):
-    plan = methods.Plan(method, device="cpu", threads=torch.get_num_threads())
+    plan = methods.PartitionOptions(method, device="cpu", threads=torch.get_num_threads())
     return methods.partition(graph, Goal(parts, 0.03, np.ones(graph.num_nodes)), plan).part
 
 
 def updated(graph, old, parts, share):
     goal, budget = Goal(parts, 0.03, np.ones(graph.num_nodes)), int(share * (old >= 0).sum())
     problem = Problem.from_graph(graph, parts)
-    part = incremental.update(problem, goal, old, PARTS, budget, torch.device("cpu"), 1)
+    part = repartitioning.repartition(problem, goal, old, PARTS, budget, torch.device("cpu"), 1)
     ratio = metrics.edge_cut(graph, part) / metrics.edge_cut(graph, fresh(graph, parts))
-    return part, ratio, incremental.flows(old, part).total() / (old >= 0).sum()
+    return part, ratio, repartitioning.count_moves(old, part).total() / (old >= 0).sum()
 
 
 def growth(options):
@@ -89,21 +92,19 @@ def workload(options):
             replace(graph, paths=two_hops(options.data / name, n, rng))
             for n in (options.queries, 5000)
         )
-        nobody = traffic.replicas(graph, (), 0)
+        nobody = choose_replicas(graph, (), 0)
         hubs = 0
-        while traffic.overhead(graph, traffic.replicas(graph, (), hubs + 10), 8) <= 0.1:
+        while storage_overhead(graph, choose_replicas(graph, (), hubs + 10), 8) <= 0.1:
             hubs += 10
-        copied = traffic.replicas(graph, (), hubs)
+        copied = choose_replicas(graph, (), hubs)
         layouts = {
             "hash": (rng.integers(8, size=graph.num_nodes), nobody),
             "METIS": (fresh(graph, 8, "metis"), nobody),
-            "workload": (fresh(traffic.as_travelled(seen, nobody), 8), nobody),
-            "and hubs": (fresh(traffic.as_travelled(seen, copied), 8), copied),
+            "workload": (fresh(with_workload(seen, nobody), 8), nobody),
+            "and hubs": (fresh(with_workload(seen, copied), 8), copied),
         }
-        row = {
-            label: 100 - 100 * traffic.local_share(unseen, *own) for label, own in layouts.items()
-        }
-        storage = {"hubs": hubs, "more storage, %": 100 * traffic.overhead(graph, copied, 8)}
+        row = {label: 100 - 100 * local_path_share(unseen, *own) for label, own in layouts.items()}
+        storage = {"hubs": hubs, "more storage, %": 100 * storage_overhead(graph, copied, 8)}
         yield {"graph": name} | row | {"ratio to METIS": row["and hubs"] / row["METIS"]} | storage
 
 

@@ -181,5 +181,5 @@ class GPart:
         return client
 
     def _showing_progress(self) -> AbstractContextManager[None]:
-        shown = display.is_watched() if self.show_progress is None else self.show_progress
+        shown = display.is_interactive() if self.show_progress is None else self.show_progress
         return progress.reporting_to(display.show if shown else progress.silent)

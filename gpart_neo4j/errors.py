@@ -9,7 +9,7 @@
     └── SupersededError a newer run took over the result that this one was writing
 
 A message puts a configuration key in backticks, in Python's spelling, so that each interface can
-respell it by its own habit.
+show it in its own: `--write-property` on the command line, and `writeProperty` in Cypher.
 """
 
 import re
@@ -38,7 +38,7 @@ class SupersededError(GPartError):
 
 
 def respell(message: str, spelling: Callable[[str], str]) -> str:
-    """Respell the keys, which are in backticks, and leave the user's quoted names alone."""
+    """Apply `spelling` to each key in backticks, except inside the user's quoted names."""
     return re.sub(
         r"(?<!\w)'[^']*'|`([a-z_]+)`", lambda m: spelling(m[1]) if m[1] else m[0], message
     )

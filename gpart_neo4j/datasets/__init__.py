@@ -17,7 +17,11 @@ DATASETS: dict[str, Callable[[Path | None], Tables]] = {
 
 
 def read(source: str, root: Path | None = None) -> Tables:
-    """The folder at `source` if there is one and no `root` is given, or the data set so named."""
+    """Read a folder of tables, or a public data set by name.
+
+    A data set's raw files are in `root`, or are downloaded. Without `root`, a folder of tables wins
+    over a data set of the same name.
+    """
     if source in DATASETS and (root or not any(Path(source).glob("nodes.*"))):
         return DATASETS[source](root)
     if not Path(source).is_dir():

@@ -69,7 +69,7 @@ def ppi(root: Path | None) -> Tables:
 
 
 def reddit(root: Path | None) -> Tables:
-    """Posts that one user commented on both of (Hamilton et al. 2017). Each pair is one edge."""
+    """Posts, linked once if the same user commented on both (Hamilton et al. 2017)."""
     from torch_geometric.datasets import Reddit
 
     data, graph = (_raw_file(root, f"reddit_{end}.npz", Reddit.url) for end in ("data", "graph"))
@@ -85,7 +85,7 @@ def reddit(root: Path | None) -> Tables:
 
 
 def graph_tables(edge_index: NDArray[Any], **properties: Any) -> Tables:
-    """Nodes keyed from 0. A matrix becomes a column of lists."""
+    """Tables from `edge_index` [2, num_edges] and node properties. A matrix becomes lists."""
 
     def column(values: Any) -> Any:
         if getattr(values, "ndim", 1) == 1:

@@ -77,7 +77,7 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
         graph, matrix = assignment.graph, None
         if inputs:
             matrix = numeric.numeric(graph, inputs)[~assignment.is_replica]
-        plan = methods.Plan(
+        plan = methods.PartitionOptions(
             method="gap" if saved else config.method,
             quality=config.quality,
             device=config.device,

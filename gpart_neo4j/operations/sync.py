@@ -132,7 +132,7 @@ def _with_counts(result: SyncResult) -> SyncResult:
 
 
 def _partition(context: Context, config: SyncConfig, records: Sequence[StoredResult]) -> SyncResult:
-    from gpart_neo4j.partitioning import incremental
+    from gpart_neo4j.partitioning.incremental import repartitioning
     from gpart_neo4j.partitioning.problem import Problem
 
     (record,) = records
@@ -151,10 +151,10 @@ def _partition(context: Context, config: SyncConfig, records: Sequence[StoredRes
         old_parts, old_nodes = max(before.parts, int(old.max()) + 1), int((old >= 0).sum())
         budget = int(_allowance(config, record, assignment, old_parts) * old_nodes)
         with devices.using(device_name, config.concurrency, selected.num_nodes) as device:
-            cut = incremental.update(
+            cut = repartitioning.repartition(
                 problem, goal, old, old_parts, budget, device, config.random_seed
             )
-        flows = incremental.flows(old, cut)
+        flows = repartitioning.count_moves(old, cut)
         if config.max_moves is not None and flows.total() > config.max_moves * old_nodes:
             raise UsageError(
                 f"balancing {record.property!r} takes {flows.total():,} moves, "

@@ -7,11 +7,15 @@ import numpy as np
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Floats, Indices, Mask
+from gpart_neo4j.partitioning.weights import even_share
 
 
 @dataclass(frozen=True)
 class Goal:
-    """Exactly `num_parts` parts, none empty and none heavier than `capacity`."""
+    """The constraints on a partition: `num_parts` parts, none empty and none above `capacity`.
+
+    Partitioners see only a `Problem`, whose weights are rounded. Their answers are held to this.
+    """
 
     num_parts: int
     imbalance: float
@@ -19,15 +23,19 @@ class Goal:
     weight_key: str = "node_weight_property"
     """The configuration key that chose the weights, for error messages."""
     pinned: Indices | None = None
-    """If any node must stay in a part: that part for each node, and -1 for a free one."""
+    """The part that each node must stay in, or -1 for a free node. None if all are free."""
 
     @property
     def capacity(self) -> float:
+        """The most that a part may weigh."""
         return (1 + self.imbalance) * math.ceil(float(self.node_weight.sum()) / self.num_parts)
 
     @property
     def tight_capacity(self) -> float:
-        """What to aim for. Rounding up to a whole number would ignore weights that sum to 1."""
+        """The limit that repair tries first: `capacity`, but not rounded up for fractional weights.
+
+        If the weights sum to 1, for example, `capacity` would let one part hold every node.
+        """
         return (1 + self.imbalance) * even_share(self.node_weight, self.num_parts)
 
     @property
@@ -36,9 +44,11 @@ class Goal:
         return np.ones(len(self.node_weight), np.bool_) if self.pinned is None else self.pinned < 0
 
     def with_pins(self, part: Indices) -> Indices:
+        """`part`, with each pinned node put back in its part."""
         return part if self.pinned is None else np.where(self.pinned < 0, part, self.pinned)
 
     def require_feasible(self) -> None:
+        """Refuse a goal that plainly cannot be met, before any work is spent on it."""
         require_enough_nodes(len(self.node_weight), self.num_parts)
         if (heaviest := self.node_weight.max()) > self.capacity:
             raise self.refusal(f"one node weighs {heaviest:,.10g}")
@@ -52,6 +62,7 @@ class Goal:
             raise self.refusal("too few others are left to fill every part")
 
     def refusal(self, cause: str) -> UsageError:
+        """The error for a balance that cannot be met, with advice on what to change."""
         limit = f"{cause}, and a part may weigh at most {self.capacity:,.10g}"
         if pins := np.count_nonzero(~self.is_free):
             return UsageError(
@@ -67,9 +78,3 @@ class Goal:
 def require_enough_nodes(num_nodes: int, num_parts: int) -> None:
     if num_parts > num_nodes:
         raise UsageError(f"{num_nodes:,} nodes cannot fill {num_parts:,} parts. Lower `parts`.")
-
-
-def even_share(node_weight: Floats, num_parts: int) -> float:
-    """The weight of the heaviest part when the balance is perfect."""
-    share = float(node_weight.sum()) / num_parts
-    return math.ceil(share) if np.array_equal(node_weight, np.rint(node_weight)) else share

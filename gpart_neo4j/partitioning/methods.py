@@ -1,4 +1,4 @@
-"""The partitioners by name, and the steps that make any of them keep the promise of validity."""
+"""The entry point of partitioning: run the chosen method, then repair its answer to be valid."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -7,20 +7,19 @@ from gpart_neo4j.graph import Graph, Indices, Matrix
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.goal import Goal
-from gpart_neo4j.partitioning.limits import GPU_BYTES_PER_EDGE
+from gpart_neo4j.partitioning.incremental.renumbering import renumber
+from gpart_neo4j.partitioning.limits import GPU_BYTES_PER_EDGE, MIN_GPU_EDGES
 from gpart_neo4j.partitioning.native import portfolio
 from gpart_neo4j.partitioning.native.libraries import libraries
 from gpart_neo4j.partitioning.problem import Problem
-from gpart_neo4j.partitioning.renumbering import renumber
 from gpart_neo4j.partitioning.repair import repair
 from gpart_neo4j.runtime import devices, progress
-
-# Below this, a CPU has finished before torch has loaded and reached the GPU.
-_GPU_EDGES = 10_000_000
 
 
 @dataclass(frozen=True)
 class GapOptions:
+    """The options that only the method `gap` reads."""
+
     settings: GapSettings = field(default_factory=GapSettings)
     features: Matrix | None = None
     model: SavedModel | None = None
@@ -28,7 +27,9 @@ class GapOptions:
 
 
 @dataclass(frozen=True)
-class Plan:
+class PartitionOptions:
+    """How to search for a partition. `Goal` says what the partition must satisfy."""
+
     method: str = "auto"
     quality: str = "balanced"
     device: str = "auto"
@@ -40,82 +41,88 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Cut:
+class Partition:
+    """A method's answer."""
+
     part: Indices
+    """Each node's part."""
     solver: str
+    """The library or engine that found it."""
     device: str = "cpu"
     unrefined: Indices | None = None
+    """For GAP, the network's own partition, before local search."""
 
 
-def partition(graph: Graph, goal: Goal, plan: Plan) -> Cut:
-    """A valid partition of `graph`, or a refusal."""
+def partition(graph: Graph, goal: Goal, options: PartitionOptions) -> Partition:
+    """A partition of `graph` that meets `goal`. Raises `UsageError` if none is found."""
     goal.require_feasible()
     problem = Problem.from_graph(graph, goal.num_parts, goal.imbalance, goal.node_weight)
-    return solve(problem, goal, plan)
+    return solve(problem, goal, options)
 
 
-def solve(problem: Problem, goal: Goal, plan: Plan) -> Cut:
+def solve(problem: Problem, goal: Goal, options: PartitionOptions) -> Partition:
+    """The same as `partition`, for a graph that is already a `Problem`."""
     if problem.is_trivial:
-        cut = Cut(problem.in_turn(), "trivial")
+        found = Partition(problem.round_robin(), "trivial")
     else:
-        cut = METHODS[plan.method](problem, plan)
+        found = METHODS[options.method](problem, options)
 
     def valid(part: Indices) -> Indices:
-        renumbered = part if plan.old is None else renumber(part, goal.num_parts, plan.old)
+        renumbered = part if options.old is None else renumber(part, goal.num_parts, options.old)
         return repair(problem, goal, renumbered)
 
-    unrefined = None if cut.unrefined is None else valid(cut.unrefined)
-    return replace(cut, part=valid(cut.part), unrefined=unrefined)
+    unrefined = None if found.unrefined is None else valid(found.unrefined)
+    return replace(found, part=valid(found.part), unrefined=unrefined)
 
 
-def _auto(problem: Problem, plan: Plan) -> Cut:
-    if _wants_gpu(problem, plan.device):
-        return _multilevel(problem, plan)
+def _auto(problem: Problem, options: PartitionOptions) -> Partition:
+    if _wants_gpu(problem, options.device):
+        return _multilevel(problem, options)
     with progress.stage("Partitioning"):
-        return Cut(*portfolio.solve(problem, plan.quality, plan.seed, plan.threads))
+        return Partition(*portfolio.solve(problem, options.quality, options.seed, options.threads))
 
 
 def _wants_gpu(problem: Problem, device: str) -> bool:
     if device != "auto":
         return devices.resolve(device) != "cpu"
-    if problem.num_edges < _GPU_EDGES or (name := devices.resolve(device)) == "cpu":
+    if problem.num_edges < MIN_GPU_EDGES or (name := devices.resolve(device)) == "cpu":
         return False
     return devices.free_bytes(name) > GPU_BYTES_PER_EDGE * (problem.num_edges + problem.num_nodes)
 
 
-def _metis(problem: Problem, plan: Plan) -> Cut:
+def _metis(problem: Problem, options: PartitionOptions) -> Partition:
     with progress.stage("Partitioning"), libraries(problem, threads=1) as native:
-        return Cut(native.metis(plan.seed), "metis")
+        return Partition(native.metis(options.seed), "metis")
 
 
-def _multilevel(problem: Problem, plan: Plan) -> Cut:
+def _multilevel(problem: Problem, options: PartitionOptions) -> Partition:
     from gpart_neo4j.partitioning import multilevel
 
-    name = devices.resolve(plan.device)
+    name = devices.resolve(options.device)
     with (
         progress.stage("Partitioning"),
-        devices.using(name, plan.threads, problem.num_nodes) as device,
+        devices.using(name, options.threads, problem.num_nodes) as device,
     ):
-        part = multilevel.partition(problem, plan.quality, device, plan.seed, plan.threads)
-    return Cut(part, "multilevel", name)
+        part = multilevel.partition(problem, options.quality, device, options.seed, options.threads)
+    return Partition(part, "multilevel", name)
 
 
-def _gap(problem: Problem, plan: Plan) -> Cut:
+def _gap(problem: Problem, options: PartitionOptions) -> Partition:
     from gpart_neo4j.partitioning import multilevel
     from gpart_neo4j.partitioning.gap.api import GapModel, cut_by_training
 
-    gap, name = plan.gap, devices.resolve(plan.device)
-    with devices.using(name, plan.threads, problem.num_nodes) as device:
+    gap, name = options.gap, devices.resolve(options.device)
+    with devices.using(name, options.threads, problem.num_nodes) as device:
         if gap.model:
             model = GapModel.from_arrays(dict(gap.model.arrays), dict(gap.model.architecture))
-            raw = model.cut(problem, gap.features, device, plan.seed)
+            raw = model.cut(problem, gap.features, device, options.seed)
         else:
-            raw = cut_by_training(problem, gap.features, gap.settings, device, plan.seed)
-        part = multilevel.refine(problem, raw, device, plan.seed) if gap.refine else raw
-    return Cut(part, "gap", name, unrefined=raw)
+            raw = cut_by_training(problem, gap.features, gap.settings, device, options.seed)
+        part = multilevel.refine(problem, raw, device, options.seed) if gap.refine else raw
+    return Partition(part, "gap", name, unrefined=raw)
 
 
-METHODS: dict[str, Callable[[Problem, Plan], Cut]] = {
+METHODS: dict[str, Callable[[Problem, PartitionOptions], Partition]] = {
     "auto": _auto,
     "metis": _metis,
     "multilevel": _multilevel,

@@ -6,11 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from gpart_neo4j.graph import Floats, Graph, Indices
-from gpart_neo4j.partitioning.goal import even_share
+from gpart_neo4j.partitioning.weights import even_share
 
 
 @dataclass(frozen=True)
-class Scores:
+class PartitionMetrics:
+    """The metrics that `partition` and `evaluate` report. Their result defines each one."""
+
     edge_cut: int | float
     cut_fraction: float
     imbalance: float
@@ -24,10 +26,12 @@ class Scores:
 def edge_cut(graph: Graph, part: Indices) -> int | float:
     """The weight of the relationships between parts, each parallel one counted."""
     crossing = part[graph.source] != part[graph.target]
-    return int(crossing.sum()) if graph.weight is None else _plain(graph.weight[crossing].sum())
+    if graph.weight is None:
+        return int(crossing.sum())
+    return _int_if_whole(graph.weight[crossing].sum())
 
 
-def score(graph: Graph, part: Indices, num_parts: int, node_weight: Floats) -> Scores:
+def score(graph: Graph, part: Indices, num_parts: int, node_weight: Floats) -> PartitionMetrics:
     ends = (part[graph.source], part[graph.target])
     crossing = np.flatnonzero(ends[0] != ends[1])
     crossing_weight = None if graph.weight is None else graph.weight[crossing]
@@ -43,13 +47,13 @@ def score(graph: Graph, part: Indices, num_parts: int, node_weight: Floats) -> S
     messages = sparse.csr_array(
         (np.ones(len(senders), np.bool_), (senders, receivers)), (graph.num_nodes, num_parts)
     )
-    return Scores(
-        edge_cut=len(crossing) if crossing_weight is None else _plain(crossing_weight.sum()),
+    return PartitionMetrics(
+        edge_cut=len(crossing) if crossing_weight is None else _int_if_whole(crossing_weight.sum()),
         cut_fraction=float(leaving.sum() / volume.sum()) if volume.any() else 0.0,
         # Rounded, or a part at exactly 3% over would be reported as 0.030000000000000027.
         imbalance=max(0.0, round(float(load.max() / ideal - 1), 12)) if ideal else 0.0,
         part_sizes=np.bincount(part, minlength=num_parts).tolist(),
-        part_weights=[_plain(weight) for weight in load],
+        part_weights=[_int_if_whole(weight) for weight in load],
         normalized_cut=float((leaving[volume > 0] / volume[volume > 0]).sum()),
         balancedness=(
             float(num_parts / (num_parts - 1) * (1 - share @ share)) if num_parts > 1 else 1.0
@@ -58,6 +62,6 @@ def score(graph: Graph, part: Indices, num_parts: int, node_weight: Floats) -> S
     )
 
 
-def _plain(total: float) -> int | float:
+def _int_if_whole(total: float) -> int | float:
     """A whole number as an integer, as Cypher's sum of integers would be."""
     return int(total) if float(total).is_integer() and total < 2**53 else float(total)

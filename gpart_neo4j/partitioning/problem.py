@@ -1,4 +1,4 @@
-"""The one form in which every partitioner sees a graph."""
+"""The input of every partitioner: a simple undirected graph with integer weights."""
 
 import math
 from dataclasses import dataclass
@@ -7,14 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from gpart_neo4j.graph import Floats, Graph, Indices, Integers, Mask
-
-# The native libraries add weights up in 32 bits, and multiply the sums by small factors.
-_WEIGHT_BUDGET = 2**28
+from gpart_neo4j.partitioning.weights import quantize
 
 
 @dataclass(frozen=True)
 class Problem:
-    """An undirected graph in CSR form, and the parts wanted of it.
+    """An undirected graph in CSR form, with the number of parts and the allowed imbalance.
 
     Each edge is listed from both ends, and neighbours are sorted. There are no loops and no
     parallel edges. All weights are positive integers whose totals fit in 32 bits.
@@ -37,22 +35,20 @@ class Problem:
     ) -> "Problem":
         """Merge direction and parallel relationships, and drop those that cost nothing to cut."""
         size = graph.num_nodes
-        counts = graph.source != graph.target
+        kept = graph.source != graph.target
         if graph.weight is None:
-            weight = np.ones(np.count_nonzero(counts), dtype=np.int32)
+            weight = np.ones(np.count_nonzero(kept), dtype=np.int32)
         else:
-            counts &= graph.weight > 0
-            weight = _positive_integers(graph.weight[counts])
-        ends = (graph.source[counts], graph.target[counts])
+            kept &= graph.weight > 0
+            weight = quantize(graph.weight[kept])
+        ends = (graph.source[kept], graph.target[kept])
         directed = sparse.csr_array((weight, ends), shape=(size, size))
         adjacency = directed + directed.T
         return cls(
             indptr=adjacency.indptr.astype(np.int64),
             neighbors=adjacency.indices.astype(np.int32, copy=False),
             edge_weight=adjacency.data // max(1, int(np.gcd.reduce(adjacency.data))),
-            node_weight=(
-                np.ones(size, np.int32) if node_weight is None else _positive_integers(node_weight)
-            ),
+            node_weight=np.ones(size, np.int32) if node_weight is None else quantize(node_weight),
             num_parts=num_parts,
             imbalance=imbalance,
         )
@@ -73,10 +69,10 @@ class Problem:
 
     @property
     def is_trivial(self) -> bool:
-        """Whether there is nothing to choose, so that `in_turn` is as good as any partition."""
+        """Whether there is nothing to choose, so that `round_robin` is as good as any partition."""
         return self.num_parts == 1 or self.num_parts >= self.num_nodes or not self.num_edges
 
-    def in_turn(self) -> Indices:
+    def round_robin(self) -> Indices:
         return np.arange(self.num_nodes, dtype=np.int32) % np.int32(self.num_parts)
 
     def adjacency(self) -> "sparse.csr_array[np.int32]":
@@ -92,7 +88,7 @@ class Problem:
         return int((self.edge_weight * self.crossing(part)).sum()) // 2
 
     def fitness(self, part: Indices) -> tuple[float, int]:
-        """What to sort partitions by: first the overload, and then the cut."""
+        """The heaviest part's weight above `capacity`, and the cut. The smaller pair is better."""
         return max(0, np.bincount(part, self.node_weight).max() - self.capacity), self.cut(part)
 
     def contract(self, cluster: Indices) -> "Problem":
@@ -104,16 +100,3 @@ class Problem:
         merged = sparse.csr_array(edges, shape=(len(weight), len(weight)))
         indptr, neighbors = merged.indptr.astype(np.int64), merged.indices.astype(np.int32)
         return Problem(indptr, neighbors, merged.data, weight, self.num_parts, self.imbalance)
-
-
-def _positive_integers(weight: Floats) -> Indices:
-    """Integers from 1 up that keep the weights' proportions as closely as the budget allows."""
-    heaviest = weight.max(initial=0)
-    if heaviest == 0:
-        return np.ones(len(weight), np.int32)
-    relative = weight / heaviest  # The plain total can overflow a float.
-    scale = _WEIGHT_BUDGET / relative.sum()
-    if heaviest <= scale and weight.min() >= 1 and np.array_equal(weight, np.rint(weight)):
-        return weight.astype(np.int32)
-    scaled: Indices = np.rint(relative * scale).clip(min=1).astype(np.int32)
-    return scaled

@@ -1,4 +1,4 @@
-"""Making any assignment valid while changing little.
+"""Making any partition valid while moving few nodes.
 
 Every partitioner's answer passes through here. They work in rounded weights, and some return
 empty or oversized parts.
@@ -17,16 +17,19 @@ _UNPLACED = -1
 
 
 def repair(problem: Problem, goal: Goal, part: Indices) -> Indices:
-    """A valid partition close to `part`, or a refusal if none is found."""
+    """A partition close to `part` that meets `goal`. Raises `UsageError` if none is found."""
     part = goal.with_pins(part)
     for capacity in dict.fromkeys([goal.tight_capacity, goal.capacity]):
-        if (packed := _within(capacity, problem, goal, part)) is not None:
+        if (packed := _rebalance(capacity, problem, goal, part)) is not None:
             return _fill_empty_parts(problem, goal, packed)
     raise goal.refusal("no way was found to share out these node weights")
 
 
-def _within(capacity: float, problem: Problem, goal: Goal, part: Indices) -> Indices | None:
-    """Try ever more drastic ways to get under `capacity`. Only uneven weights need the later."""
+def _rebalance(capacity: float, problem: Problem, goal: Goal, part: Indices) -> Indices | None:
+    """Bring every part within `capacity`, or return None.
+
+    Each attempt disturbs the partition more than the last. With equal weights the first is enough.
+    """
     weight = goal.node_weight
     excess = (np.bincount(part, weight, goal.num_parts) - capacity).astype(np.float64)
     if (excess <= 0).all():
@@ -35,10 +38,10 @@ def _within(capacity: float, problem: Problem, goal: Goal, part: Indices) -> Ind
         return None
     free = np.flatnonzero(goal.is_free)
     attempts: tuple[Callable[[], Indices | None], ...] = (
-        lambda: _place(problem, weight, capacity, part, _evict(problem, goal, part, excess)),
-        lambda: _place(problem, weight, capacity, part, free),
-        lambda: _place(problem, weight, capacity, part, free, keep_close=False),
-        lambda: _pack_tightly(goal, capacity),
+        lambda: _reinsert(problem, weight, capacity, part, _evict(problem, goal, part, excess)),
+        lambda: _reinsert(problem, weight, capacity, part, free),
+        lambda: _reinsert(problem, weight, capacity, part, free, keep_close=False),
+        lambda: _first_fit_decreasing(goal, capacity),
     )
     return next((packed for attempt in attempts if (packed := attempt()) is not None), None)
 
@@ -65,16 +68,20 @@ def _evict(problem: Problem, goal: Goal, part: Indices, excess: Floats) -> Integ
     )
 
 
-def _place(
+def _reinsert(
     problem: Problem,
     weight: Floats,
     capacity: float,
-    wanted: Indices,
+    start: Indices,
     nodes: Integers,
     keep_close: bool = True,
 ) -> Indices | None:
-    """Put `nodes` back, heaviest first: in their old part, a neighbour's, or else the lightest."""
-    part = wanted.copy()
+    """Take `nodes` out of `start` and put them back, heaviest first. None if one does not fit.
+
+    A node goes to the lightest part. With `keep_close`, it first tries its old part and then those
+    of its neighbours.
+    """
+    part = start.copy()
     part[nodes] = _UNPLACED
     stay = part != _UNPLACED
     load = np.bincount(part[stay], weight[stay], problem.num_parts).astype(float).tolist()
@@ -82,22 +89,22 @@ def _place(
         return None
     lightest = sorted(zip(load, range(problem.num_parts), strict=True))
 
-    def close_parts(node: int) -> list[int]:
+    def neighbor_parts(node: int) -> list[int]:
         edges = slice(problem.indptr[node], problem.indptr[node + 1])
         parts, inverse = np.unique(part[problem.neighbors[edges]], return_inverse=True)
         ranked = parts[np.argsort(-np.bincount(inverse, problem.edge_weight[edges]))]
         return [p for p in ranked.tolist() if p != _UNPLACED]
 
-    def choose(node: int, room: float) -> int | None:
+    def choose(node: int, max_load: float) -> int | None:
         if keep_close:
-            if load[wanted[node]] <= room:
-                return int(wanted[node])
-            for candidate in close_parts(node):
-                if load[candidate] <= room:
+            if load[start[node]] <= max_load:
+                return int(start[node])
+            for candidate in neighbor_parts(node):
+                if load[candidate] <= max_load:
                     return candidate
         while lightest[0][0] != load[lightest[0][1]]:
             heapq.heapreplace(lightest, (load[lightest[0][1]], lightest[0][1]))
-        return lightest[0][1] if lightest[0][0] <= room else None
+        return lightest[0][1] if lightest[0][0] <= max_load else None
 
     for node in nodes[np.argsort(-weight[nodes], kind="stable")].tolist():
         if (chosen := choose(node, capacity - weight[node])) is None:
@@ -107,8 +114,8 @@ def _place(
     return part
 
 
-def _pack_tightly(goal: Goal, capacity: float) -> Indices | None:
-    """First-fit decreasing, which ignores the edges."""
+def _first_fit_decreasing(goal: Goal, capacity: float) -> Indices | None:
+    """Bin packing by first-fit decreasing, which ignores the edges. None if a node does not fit."""
     weight, is_free = goal.node_weight, goal.is_free
     part, order = (
         goal.with_pins(np.zeros(len(weight), np.int32)),
@@ -127,13 +134,14 @@ def _pack_tightly(goal: Goal, capacity: float) -> Indices | None:
 
 
 def _fill_empty_parts(problem: Problem, goal: Goal, part: Indices) -> Indices:
+    """Give each empty part one node, taking the least attached free nodes first."""
     empty = np.flatnonzero(np.bincount(part, minlength=problem.num_parts) == 0)
     if not len(empty):
         return part
     loosest_first = np.lexsort((_attachment(problem, part), ~goal.is_free))
     # Each part keeps a pinned node, or else its most attached one.
     _, kept = np.unique(part[loosest_first[::-1]], return_index=True)
-    spare = np.delete(loosest_first, len(part) - 1 - kept)
+    movable = np.delete(loosest_first, len(part) - 1 - kept)
     filled = part.copy()
-    filled[spare[: len(empty)]] = empty
+    filled[movable[: len(empty)]] = empty
     return filled

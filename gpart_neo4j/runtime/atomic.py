@@ -14,7 +14,7 @@ from gpart_neo4j.errors import GPartError, UsageError
 
 
 def require_writable(path: Path, key: str, suffixes: Sequence[str]) -> None:
-    """Find out before the work, and not after it."""
+    """Refuse an output path with a wrong suffix or an unwritable folder. `key` is its option."""
     if path.suffix.lower() not in suffixes:
         raise UsageError(f"`{key}` must end in {' or '.join(suffixes)}.")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
@@ -49,7 +49,7 @@ def scratch_folder() -> Iterator[Path]:
 
 @contextmanager
 def _draft(path: Path, ending: str) -> Iterator[Path]:
-    """A name beside `path`. It is cleared afterwards or, after a kill, by the next process."""
+    """A temporary path beside `path`, removed on exit or, after a kill, by the next process."""
     import psutil
 
     draft = path.with_name(f".{path.name}.{os.getpid()}.{ending}")

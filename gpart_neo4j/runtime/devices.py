@@ -22,13 +22,13 @@ _auto_means_cpu = ContextVar("auto_means_cpu", default=False)
 
 
 def usable_cores() -> int:
-    """Under torchrun, this rank's share of them."""
+    """The number of cores that this process may use. Under torchrun, the local ranks share them."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return max(1, cores // _local_ranks())
 
 
 def resolve(name: str) -> str:
-    """`cpu` or `cuda:N`. Asking for a GPU that cannot be used is an error, never a fall-back."""
+    """Turn the `device` key into `cpu` or `cuda:N`. Naming an unusable GPU is an error."""
     if name == "cpu" or (name == "auto" and (_auto_means_cpu.get() or not _has_cuda_driver())):
         return "cpu"
     import torch
@@ -96,7 +96,7 @@ def _has_cuda_driver() -> bool:
 
 
 def free_bytes(name: str) -> int:
-    """On a GPU, counting what torch has set aside and does not use."""
+    """A GPU's free memory, including what torch has reserved and does not use."""
     import torch
 
     unused = torch.cuda.memory_reserved(name) - torch.cuda.memory_allocated(name)

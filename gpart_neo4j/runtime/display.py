@@ -14,8 +14,8 @@ _LOG_QUIET_SECONDS = 2
 _LOG_SECONDS = 10
 
 
-def is_watched() -> bool:
-    """Whether a person sees standard error as it is written."""
+def is_interactive() -> bool:
+    """Whether standard error goes to a terminal or a notebook."""
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
@@ -37,11 +37,11 @@ def show(description: str, total: int | None) -> Iterator[Advance]:
     """A reporter: a bar on a terminal or in a notebook, and occasional lines in a log."""
     stage = _Stage(description, total)
     ended = threading.Event()
-    # The outermost stage has the screen.
+    # Only the outermost stage is shown.
     if not _screen.acquire(blocking=False):
         yield stage.advance
         return
-    watcher = threading.Thread(target=_draw if is_watched() else _log, args=(stage, ended))
+    watcher = threading.Thread(target=_draw if is_interactive() else _log, args=(stage, ended))
     try:
         watcher.start()
         yield stage.advance

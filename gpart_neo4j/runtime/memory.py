@@ -12,7 +12,7 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def available() -> int:
-    """`GPART_MEMORY`, or else what is free and what this process holds already."""
+    """The bytes in `GPART_MEMORY`, or else the free memory plus what this process holds."""
     if stated := os.environ.get("GPART_MEMORY"):
         try:
             return TypeAdapter(ByteSize).validate_python(stated)

@@ -1,4 +1,4 @@
-"""How long work reports progress without knowing who, if anyone, is watching."""
+"""Progress and cancellation: long work announces its stages to whichever reporter is set."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -43,7 +43,7 @@ def stage(description: str, total: int | None = None) -> Iterator[Advance]:
 
 
 def pulse() -> None:
-    """Give the reporter a chance to stop the work, which it does by raising an exception."""
+    """A cancellation point: the reporter may raise an exception here to stop the work."""
     _advance.get()(0)
 
 

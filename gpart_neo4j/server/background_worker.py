@@ -1,4 +1,4 @@
-"""The worker that `gpart server start` brings with it."""
+"""The worker process that `gpart server start` runs beside the embedded server."""
 
 import json
 import os
@@ -24,12 +24,12 @@ class BackgroundWorker:
         return process if process.is_alive() else None
 
     def start(self, options: Sequence[str]) -> None:
-        """It finds the embedded server by default, once no variable points elsewhere."""
+        """Start the worker without the `NEO4J_` variables, so that it uses the embedded server."""
         variables = {k: v for k, v in os.environ.items() if not k.startswith("NEO4J_")}
         command = [sys.executable, "-m", "gpart_neo4j", "worker", *options]
         started = detached(command, variables | {"GPART_HOME": str(self._home)}, self.log)
         self._state_file.write_text(json.dumps(asdict(Process.of(started))), encoding="utf-8")
-        # It logs its first line once the database knows of it.
+        # The worker logs its first line once it has registered in the database.
         while not self.log.stat().st_size and started.poll() is None:
             time.sleep(0.05)
 

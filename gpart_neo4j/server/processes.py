@@ -16,7 +16,7 @@ _STOP_SECONDS = 120
 class Process:
     pid: int
     created: float
-    """When it began. A pid alone may since have gone to another program."""
+    """The start time, which tells this process from a later one with the same pid."""
 
     @staticmethod
     def of(process: psutil.Process) -> "Process":

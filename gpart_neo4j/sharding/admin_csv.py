@@ -15,7 +15,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph.entities import Node, Relationship, digests
 from gpart_neo4j.sharding.folder import shard_folder
 
-_PLAIN = {bool: "boolean", int: "long", float: "double", str: "string"}
+_COLUMN_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 _BUFFER_ROWS = 50_000
 _MAX_FILES = 1_000
 _DEFAULT_READ_BUFFER = 4 * 2**20
@@ -23,6 +23,8 @@ _OFFSET_WITH_SECONDS = re.compile(r"[+-]\d\d:\d\d:\d\d(\[|$)")
 
 
 class CsvWriter:
+    """Streams nodes and relationships into the shards' CSV files, through a bounded buffer."""
+
     def __init__(self, folder: Path, num_shards: int, files: ExitStack) -> None:
         self._folders = [shard_folder(folder, shard) for shard in range(num_shards)]
         for own in self._folders:
@@ -38,7 +40,7 @@ class CsvWriter:
             labels = json.loads(entity.labels)
             kind, cells = (
                 "nodes",
-                {":ID": digests([entity.key])[0], ":LABEL": _joined(labels, "a label")},
+                {":ID": digests([entity.key])[0], ":LABEL": _array_cell(labels, "a label")},
             )
         else:
             kind, cells = (
@@ -88,7 +90,7 @@ def _cell(value: Any, name: str) -> tuple[str, str]:
         if not value:
             raise _refusal("the empty list in", name)
         types, texts = zip(*(_cell(item, name) for item in value), strict=True)
-        return f"{types[0]}[]", _joined(texts, f"the list in {name!r}, which has")
+        return f"{types[0]}[]", _array_cell(texts, f"the list in {name!r}, which has")
     if isinstance(value, dict):
         ((kind, text),) = value.items()
         if kind in ("bytes", "vector"):
@@ -98,13 +100,13 @@ def _cell(value: Any, name: str) -> tuple[str, str]:
         return kind, text
     if isinstance(value, str) and ("\0" in value or "\\" in value[-1:] or '\\"' in value):
         raise _refusal("a NUL, or a backslash before a quote or at the end, in", name)
-    return _PLAIN[type(value)], value if isinstance(value, str) else json.dumps(value)
+    return _COLUMN_TYPES[type(value)], value if isinstance(value, str) else json.dumps(value)
 
 
-def _joined(items: Any, holder: str) -> str:
+def _array_cell(items: Any, what: str) -> str:
     for item in items:
         if ";" in item or not item or item != item.strip():
-            raise _refusal(holder, item)
+            raise _refusal(what, item)
     return ";".join(items)
 
 

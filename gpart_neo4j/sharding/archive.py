@@ -27,7 +27,7 @@ _FILES = {Node: "nodes.parquet", Relationship: "relationships.parquet"}
 
 
 class ArchiveWriter:
-    """Holds a bounded buffer, and never the graph."""
+    """Streams nodes and relationships into the shards' Parquet files, through a bounded buffer."""
 
     def __init__(self, folder: Path, num_shards: int, files: ExitStack) -> None:
         self._buffers: dict[tuple[int, type], list[Any]] = defaultdict(list)
@@ -73,7 +73,7 @@ class _AppendingFile(io.RawIOBase):
             return file.write(content)
 
 
-def seal(folder: Path, fields: Mapping[str, Any]) -> None:
+def write_manifest(folder: Path, fields: Mapping[str, Any]) -> None:
     """Write the manifest, with a checksum for every other file."""
     files = {name: _sha256(folder / name) for name in file_names(folder)}
     manifest = {"formatVersion": FORMAT_VERSION, **fields, "files": files}
@@ -82,10 +82,12 @@ def seal(folder: Path, fields: Mapping[str, Any]) -> None:
 
 @dataclass(frozen=True)
 class Archive:
+    """An export in Parquet format, opened for reading."""
+
     folder: Path
     manifest: Mapping[str, Any]
     as_misread: bool = False
-    """Whether to read a version 1 export as gpart 0.1 did, to know what that loaded."""
+    """Whether to repeat gpart 0.1's mistake with time zones, to know what it loaded from here."""
 
     @classmethod
     def open(cls, folder: Path) -> "Archive":
@@ -121,6 +123,7 @@ class Archive:
         return KeyRules.of(self.manifest["keys"])
 
     def require_intact(self, shard: int) -> None:
+        """Check the shard's files against the manifest's checksums."""
         if shard >= self.num_shards:
             raise UsageError(f"`shard` must be below {self.num_shards}, the number of shards.")
         for name in (_name(shard, kind) for kind in _FILES):
@@ -131,25 +134,25 @@ class Archive:
     def nodes(self, shard: int) -> Iterator[list[Node]]:
         for batch in self._batches(shard, Node):
             if self.manifest["formatVersion"] == 1:
-                batch = [Node(self._respell(k), labels, self._respell(p)) for k, labels, p in batch]
+                batch = [Node(self._upgrade(k), labels, self._upgrade(p)) for k, labels, p in batch]
             yield batch
 
     def relationships(self, shard: int) -> Iterator[list[Relationship]]:
         if self.manifest["formatVersion"] != 1:
             yield from self._batches(shard, Relationship)
             return
-        # A key that is spelt anew has a new digest.
+        # An upgraded key has a new digest, and relationships name their ends by digest.
         keys = (node.key for batch in self._batches(shard, Node) for node in batch)
-        respelt = {key: new for key in keys if (new := self._respell(key)) != key}
-        ends = dict(np.column_stack([digests(respelt), digests(respelt.values())]).tolist())
+        upgraded = {key: new for key in keys if (new := self._upgrade(key)) != key}
+        ends = dict(np.column_stack([digests(upgraded), digests(upgraded.values())]).tolist())
         for batch in self._batches(shard, Relationship):
             yield [
-                Relationship(ends.get(a, a), name, ends.get(b, b), self._respell(properties))
+                Relationship(ends.get(a, a), name, ends.get(b, b), self._upgrade(properties))
                 for a, name, b, properties in batch
             ]
 
-    def _respell(self, text: str) -> str:
-        return version1.respell(text, self.as_misread)
+    def _upgrade(self, text: str) -> str:
+        return version1.upgrade(text, self.as_misread)
 
     def _batches(self, shard: int, kind: type) -> Iterator[list[Any]]:
         with pq.ParquetFile(locate(self.folder, _name(shard, kind))) as file:

@@ -27,7 +27,7 @@ def shard_folder(folder: Path, shard: int) -> Path:
 
 
 def locate(folder: Path, name: str) -> Path:
-    """Where the export's file of this name is."""
+    """The path of one of the export's files, whether or not it has left `INCOMING` yet."""
     incoming = folder / INCOMING / name
     return incoming if incoming.exists() else folder / name
 
@@ -36,7 +36,7 @@ def file_names(folder: Path) -> list[str]:
     return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
 
 
-def require_room(folder: Path, overwrite: bool) -> None:
+def require_replaceable(folder: Path, overwrite: bool) -> None:
     """Refuse a folder that is neither empty nor an export that may be replaced."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file, and `folder` must be a folder.")
@@ -46,9 +46,9 @@ def require_room(folder: Path, overwrite: bool) -> None:
 
 
 def prepare(draft: Path, folder: Path, overwrite: bool) -> None:
-    """Refuse if a file of the user's is where one of the draft's would go."""
-    require_room(folder, overwrite)
-    settle(folder)
+    """Finish any interrupted export, and refuse if a file in `draft` would replace the user's."""
+    require_replaceable(folder, overwrite)
+    move_into_place(folder)
     replaced = _exported_files(folder)
     for name in file_names(draft):
         path = folder / name
@@ -65,7 +65,7 @@ def commit(draft: Path, folder: Path) -> None:
     draft.rename(folder / INCOMING if folder.exists() else folder.resolve())
 
 
-def settle(folder: Path) -> None:
+def move_into_place(folder: Path) -> None:
     """Move a committed export's files to their places. It can be repeated after any step."""
     incoming = folder / INCOMING
     if (incoming / MANIFEST).exists():
@@ -83,7 +83,7 @@ def settle(folder: Path) -> None:
 
 
 def _exported_files(folder: Path) -> set[str]:
-    """The files of the export that has settled in the folder, if there is one."""
+    """The files of the export that is in place in the folder, if there is one."""
     if not (folder / MANIFEST).is_file():
         return set()
     content = (folder / MANIFEST).read_bytes()
@@ -93,5 +93,5 @@ def _exported_files(folder: Path) -> set[str]:
     except (ValueError, LookupError, TypeError):
         if not re.match(rb'{\s*"formatVersion": \d+,\s*"format": "(parquet|csv)"', content):
             return set()
-        names = file_names(folder)  # It is damaged, so only their names tell.
+        names = file_names(folder)  # The manifest is damaged, so go by the files' names.
     return {MANIFEST, COMPOSITE, *filter(_SHARD_FILE.fullmatch, names)}

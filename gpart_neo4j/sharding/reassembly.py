@@ -9,7 +9,7 @@ import numpy as np
 from gpart_neo4j.graph import Integers, Mask
 from gpart_neo4j.graph.entities import HOME_SHARD, Node, Relationship, digests
 from gpart_neo4j.sharding.archive import Archive
-from gpart_neo4j.sharding.comparison import joined
+from gpart_neo4j.sharding.hashes import concatenate
 from gpart_neo4j.sharding.layout import role
 
 _AT_HOME = -1
@@ -20,12 +20,15 @@ class _ShardKeys(NamedTuple):
 
     owned: Integers
     stand_ins: Integers
+    """The proxies and replicas. `homes` and `is_replica` have an entry for each."""
     homes: Integers
     """The shard that each proxy or replica names."""
     is_replica: Mask
 
 
 class Reassembly:
+    """Yields each of the source's nodes and relationships once, without proxies and replicas."""
+
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._shards = [self._read_keys(shard) for shard in range(archive.num_shards)]
@@ -37,24 +40,24 @@ class Reassembly:
                 yield [node for node in batch if role(node) == "nodes"]
 
     def relationships(self) -> Iterator[list[Relationship]]:
-        """One between two replicas is on every shard, and counts where its source is at home."""
+        """A relationship that is on every shard is yielded only from its source's home."""
         import pandas as pd
 
         # Of any two shards, at least one has a replica of each replicated node.
-        everywhere = set(joined(s.stand_ins[s.is_replica] for s in self._shards[:2]).tolist())
+        replicated = set(concatenate(s.stand_ins[s.is_replica] for s in self._shards[:2]).tolist())
         for shard, keys in enumerate(self._shards):
-            visitors = set(keys.stand_ins[keys.is_replica].tolist())
-            present = pd.Index(joined([keys.owned, keys.stand_ins])).unique()
+            replicas = set(keys.stand_ins[keys.is_replica].tolist())
+            present = pd.Index(concatenate([keys.owned, keys.stand_ins])).unique()
             for batch in self._archive.relationships(shard):
                 ends = pd.Index([r.source for r in batch] + [r.target for r in batch])
                 if (present.get_indexer(ends) < 0).any():
                     self._lacking_ends.add(shard)
-                yield [r for r in batch if not (r.source in visitors and r.target in everywhere)]
+                yield [r for r in batch if not (r.source in replicas and r.target in replicated)]
 
     def faults(self) -> list[str]:
-        """What would keep a shard from standing alone, or a query from finding its way on.
+        """Descriptions of dangling relationships, and of proxies that name the wrong home.
 
-        Ask once `relationships` has been gone through.
+        Call this after `relationships` is exhausted, since that finds the dangling ones.
         """
         faults = [
             f"shard {shard} has relationships whose ends it lacks"
@@ -76,9 +79,9 @@ class Reassembly:
             keys.append(digests(node.key for node in batch))
             homes.append(np.fromiter(map(_home, batch, roles), np.int64))
             replicas.append(np.array(roles) == "replicas")
-        key, home = joined(keys), joined(homes)
+        key, home = concatenate(keys), concatenate(homes)
         away = home != _AT_HOME
-        return _ShardKeys(key[~away], key[away], home[away], joined(replicas)[away] > 0)
+        return _ShardKeys(key[~away], key[away], home[away], concatenate(replicas)[away] > 0)
 
 
 def _home(node: Node, its_role: str) -> int:

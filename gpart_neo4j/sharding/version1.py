@@ -1,7 +1,7 @@
-"""Reading the dates and times of a version 1 export, which the driver spelt.
+"""Converting the dates and times of a version 1 export to the present format.
 
-It padded fractions, and wrote a named zone's negative offset as floor division gives it: -03:30
-became -04:30. Since it did so always, the right instant can be told.
+Version 1 stored the driver's text. That padded fractions of a second, and wrote a named zone's
+negative offset by floor division: -03:30 became -04:30. It always did, so the error can be undone.
 """
 
 import json
@@ -16,8 +16,8 @@ _KINDS = {"time", "localtime", "datetime", "localdatetime"}
 _CALENDAR_CYCLE = 400
 
 
-def respell(text: str, as_misread: bool) -> str:
-    """A key or some properties, in today's spelling.
+def upgrade(text: str, as_misread: bool) -> str:
+    """Convert the times in the JSON text of a key, or of a map of properties.
 
     `as_misread` gives the instants that gpart 0.1 loaded, in place of the source's.
     """
@@ -28,14 +28,14 @@ def respell(text: str, as_misread: bool) -> str:
         if isinstance(value, list):
             return list(map(convert, value))
         if isinstance(value, dict) and _KINDS & value.keys():
-            return {kind: _respelt(spelt, as_misread) for kind, spelt in value.items()}
+            return {kind: _upgrade_time(old, as_misread) for kind, old in value.items()}
         return value
 
-    held = json.loads(text)
-    return dumps({k: convert(v) for k, v in held.items()} if text[0] == "{" else convert(held))
+    parsed = json.loads(text)
+    return dumps({k: convert(v) for k, v in parsed.items()} if text[0] == "{" else convert(parsed))
 
 
-def _respelt(text: str, as_misread: bool) -> str:
+def _upgrade_time(text: str, as_misread: bool) -> str:
     if not (found := _TIME.fullmatch(text)):
         return text
     local, fraction, hours, minutes, zone = found.groups("")
@@ -45,9 +45,9 @@ def _respelt(text: str, as_misread: bool) -> str:
         return local + fraction + ("Z" if offset == "+00:00" else offset)
     sign = -1 if as_misread and hours[0] == "-" else 1
     shift = timedelta(hours=int(hours), minutes=sign * int(minutes))
-    # In UTC it may be the year 0 or 10000, which Python lacks. So count in a year like it.
+    # In UTC it may be the year 0 or 10000, which Python lacks. Use one with its calendar.
     year = int(local[:4])
-    alike = year % _CALENDAR_CYCLE + 5 * _CALENDAR_CYCLE
-    utc = datetime.fromisoformat(f"{alike}{local[4:]}") - shift
-    year += utc.year - alike
+    safe_year = year % _CALENDAR_CYCLE + 5 * _CALENDAR_CYCLE
+    utc = datetime.fromisoformat(f"{safe_year}{local[4:]}") - shift
+    year += utc.year - safe_year
     return f"{'+' * (year > 9999)}{year:04}{utc.isoformat()[4:]}{fraction}Z{zone}"

@@ -45,7 +45,7 @@ def test_a_crash_is_an_error_and_the_next_job_runs(frozen_child):
 
 
 def test_a_hang_is_an_error(frozen_child, monkeypatch):
-    monkeypatch.setattr(libraries, "patience", lambda problem: 0.3)
+    monkeypatch.setattr(libraries, "timeout_seconds", lambda problem: 0.3)
     with pytest.raises(GPartError, match="gave no answer"):
         solve()
     assert not frozen_child.is_running()

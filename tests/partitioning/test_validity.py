@@ -18,14 +18,14 @@ from tests.graphs import graph_of, ring_of_cliques, star
 
 QUICK_GAP = methods.GapOptions(GapSettings(epochs=3))
 PLANS = {
-    "fast": methods.Plan("auto", "fast"),
-    "balanced": methods.Plan("auto", "balanced"),
-    "best": methods.Plan("auto", "best"),
-    "metis": methods.Plan("metis"),
-    "multilevel": methods.Plan("multilevel"),
-    "multilevel best": methods.Plan("multilevel", "best"),
-    "gap": methods.Plan("gap", gap=QUICK_GAP),
-    "gap unrefined": methods.Plan("gap", gap=replace(QUICK_GAP, refine=False)),
+    "fast": methods.PartitionOptions("auto", "fast"),
+    "balanced": methods.PartitionOptions("auto", "balanced"),
+    "best": methods.PartitionOptions("auto", "best"),
+    "metis": methods.PartitionOptions("metis"),
+    "multilevel": methods.PartitionOptions("multilevel"),
+    "multilevel best": methods.PartitionOptions("multilevel", "best"),
+    "gap": methods.PartitionOptions("gap", gap=QUICK_GAP),
+    "gap unrefined": methods.PartitionOptions("gap", gap=replace(QUICK_GAP, refine=False)),
 }
 WEIGHTS = st.sampled_from([0, 1e-300, 0.001, 0.5, 1, 1, 2, 7, 1e9, 1e200])
 
@@ -146,4 +146,6 @@ def test_one_thread_gives_the_same_answer_twice(plan):
 
 def test_a_node_heavier_than_a_part_is_refused_with_the_key_to_change():
     with pytest.raises(UsageError, match=r"one node weighs 100.*`imbalance`"):
-        methods.partition(star(3), Goal(2, 0.03, np.array([100.0, 1, 1, 1])), methods.Plan())
+        methods.partition(
+            star(3), Goal(2, 0.03, np.array([100.0, 1, 1, 1])), methods.PartitionOptions()
+        )

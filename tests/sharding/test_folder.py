@@ -26,10 +26,10 @@ def export(path, name, shards):
     files = ("nodes.parquet", "relationships.parquet")
     write(draft, [f"shard-{n}/{file}" for n in range(shards) for file in files], name)
     write(draft, [folder.COMPOSITE], name)
-    archive.seal(draft, {"format": "parquet", "exportId": name, "shards": [{}] * shards})
+    archive.write_manifest(draft, {"format": "parquet", "exportId": name, "shards": [{}] * shards})
     folder.prepare(draft, path, overwrite=True)
     folder.commit(draft, path)
-    folder.settle(path)
+    folder.move_into_place(path)
 
 
 def whole_export(path):

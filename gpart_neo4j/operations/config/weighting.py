@@ -11,7 +11,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Floats, Graph, Indices, Mask, SelectedGraph, columns
 from gpart_neo4j.operations.config.common import Config, Name, Names, SubgraphKeys
 from gpart_neo4j.operations.core.operation import Result
-from gpart_neo4j.partitioning import traffic
+from gpart_neo4j.partitioning import replication, workload
 from gpart_neo4j.stores.base import Request
 
 if TYPE_CHECKING:
@@ -93,14 +93,14 @@ class CutKeys(WeightKeys):
         )
 
     def replicas(self, graph: Graph) -> Mask:
-        return traffic.replicas(graph, self.replicate_labels or (), self.replicate_hubs)
+        return replication.choose_replicas(graph, self.replicate_labels or (), self.replicate_hubs)
 
     def node_weights(self, graph: Graph) -> Floats:
         """A replica is on every shard, so it weighs on none more than on another."""
         return super().node_weights(graph) * ~self.replicas(graph)
 
     def as_travelled(self, graph: SelectedGraph) -> Graph:
-        return traffic.as_travelled(graph, self.replicas(graph))
+        return workload.with_workload(graph, self.replicas(graph))
 
     def scores(self, graph: SelectedGraph, part: Indices, num_parts: int) -> dict[str, Any]:
         """The fields of a `CutResult`."""
@@ -108,13 +108,13 @@ class CutKeys(WeightKeys):
 
         copied = self.replicas(graph)
         fields = vars(metrics.score(graph, part, num_parts, self.node_weights(graph)))
-        fields["local_path_share"] = traffic.local_share(graph, part, copied)
+        fields["local_path_share"] = workload.local_path_share(graph, part, copied)
         if copied.any():
             fields["edge_cut_with_replicas"] = metrics.edge_cut(
-                traffic.without(graph, copied), part
+                replication.without_replicas(graph, copied), part
             )
             fields["replicated_node_count"] = int(copied.sum())
-            fields["storage_overhead"] = traffic.overhead(graph, copied, num_parts)
+            fields["storage_overhead"] = replication.storage_overhead(graph, copied, num_parts)
         return fields
 
 

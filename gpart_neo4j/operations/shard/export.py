@@ -79,7 +79,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     from gpart_neo4j.stores.neo4j.write.generated_keys import GeneratedKeys
 
     watch, path, store = Stopwatch(), Path(config.folder), context.database("an export")
-    folder.require_room(path, config.overwrite)
+    folder.require_replaceable(path, config.overwrite)
     connection, is_csv = store.connection, config.format == "csv"
     schema, records = Schema.read(connection), _partition_records(context, config)
     keys = _partition_keys(records, config)
@@ -114,11 +114,11 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
             "shards": copied.counts,
             "leftOut": left_out,
         }
-        archive.seal(draft, manifest)
+        archive.write_manifest(draft, manifest)
         folder.prepare(draft, path, config.overwrite)
         with new_keys.stored():
             folder.commit(draft, path)
-        folder.settle(path)
+        folder.move_into_place(path)
     return ShardExportResult(
         node_count=graph.num_nodes,
         relationship_count=reader.type_counts.total(),
@@ -162,7 +162,7 @@ def _parts(
     graph: Graph, name: str, records: Sequence[StoredResult]
 ) -> tuple[Indices, int, list[LeftOut]]:
     """Each node's shard, how many had none, and the values that are no part of the partition."""
-    from gpart_neo4j.partitioning.placement import place
+    from gpart_neo4j.partitioning.incremental.placement import place
     from gpart_neo4j.partitioning.problem import Problem
 
     num_parts = max((record.configuration["parts"] for record in records), default=MAX_SHARDS)

@@ -16,8 +16,8 @@ from gpart_neo4j.operations.shard import scope
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.sharding import examples
 from gpart_neo4j.sharding.archive import Archive
-from gpart_neo4j.sharding.changes import Changes, Contents, Held
-from gpart_neo4j.sharding.comparison import content_hashes, joined, node_hashes, picked
+from gpart_neo4j.sharding.diff import DatabaseHashes, ShardDiff, ShardHashes
+from gpart_neo4j.sharding.hashes import concatenate, content_hashes, filter_batches, node_hashes
 from gpart_neo4j.sharding.layout import role
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
@@ -44,17 +44,17 @@ class ShardUpdate:
         self._record, self._archive, self._number = record, archive, number
         self._nodes = partial(archive.nodes, number)
         self._relationships = partial(archive.relationships, number)
-        self._wanted = Contents.of(archive.rules, self._nodes(), self._relationships())
+        self._wanted = ShardHashes.of(archive.rules, self._nodes(), self._relationships())
         schema, ids = Schema.read(connection), shard.node_ids(connection)
         self._writer = BatchWriter(connection, guard, schema.clustered, record.require_claim)
         self._reader = EntityReader(connection, ids, archive.rules)
 
-        self._written = list(map(Contents.from_bytes, record.contents())) if len(ids) else []
+        self._written = list(map(ShardHashes.from_bytes, record.contents())) if len(ids) else []
         created, self._is_guessed = record.definitions, False
         if len(ids) and not self._written:
             if earlier := archive.misread_export(record.fields["exportId"], number):
                 entities = earlier.nodes(number), earlier.relationships(number)
-                self._written = [Contents.of(earlier.rules, *entities)]
+                self._written = [ShardHashes.of(earlier.rules, *entities)]
                 created = scope.source_schema(earlier) if created is None else created
             else:
                 self._written, self._is_guessed = [self._guess_written(schema)], True
@@ -63,7 +63,7 @@ class ShardUpdate:
         # The keys come first: if an id then changes hands, a write misses instead of hitting wrong.
         self._keyed = KeyedNodes.read(connection, ids, shard.ShardKeys.of_exports(rule_sets))
         self._held, self._relationship_ids = self._read_held(rule_sets)
-        self.changes = Changes(self._written, self._held, self._wanted, record.is_finished)
+        self.changes = ShardDiff(self._written, self._held, self._wanted, record.is_finished)
 
         wanted, weakened = scope.shard_schema(archive, number)
         if created is None:  # 0.1 created all of its export's, and a first load has created none.
@@ -118,11 +118,11 @@ class ShardUpdate:
         masks = changes.updated_nodes, changes.new_nodes, changes.new_relationships
         with progress.stage("Loading", sum(int(mask.sum()) for mask in masks)) as advance:
             for mask, are_new in [(changes.updated_nodes, False), (changes.new_nodes, True)]:
-                for nodes in picked(self._nodes(), mask):
+                for nodes in filter_batches(self._nodes(), mask):
                     rows = rows_of(pd.Index(digests(node.key for node in nodes)))
                     self._put_nodes(writer, nodes, rows, are_new)
                     advance(len(nodes))
-            for batch in picked(self._relationships(), changes.new_relationships):
+            for batch in filter_batches(self._relationships(), changes.new_relationships):
                 sources, _, targets, _ = zip(*batch, strict=True)
                 writer.create_relationships(
                     batch, rows_of(pd.Index(sources)), rows_of(pd.Index(targets))
@@ -143,7 +143,7 @@ class ShardUpdate:
             self._record.change_schema(d.drop for d in self._schema.owned if d.is_constraint)
             writer.put_nodes(nodes, rows, are_new)
 
-    def _read_held(self, rule_sets: Sequence[KeyRules]) -> tuple[Held, Integers]:
+    def _read_held(self, rule_sets: Sequence[KeyRules]) -> tuple[DatabaseHashes, Integers]:
         """What the database holds, and its relationships' ids."""
         hashes = []
         former: dict[KeyRules, list[Integers]] = {
@@ -153,15 +153,15 @@ class ShardUpdate:
             hashes.append(node_hashes(batch))
             for rules, pieces in former.items():
                 pieces.append(digests(map(rules.key_of, batch)))
-        keys = {rules: joined(pieces) for rules, pieces in former.items()}
+        keys = {rules: concatenate(pieces) for rules, pieces in former.items()}
         keys[self._wanted.rules] = self._reader.keys
         found: list[tuple[Any, ...]] = [
             (content_hashes(batch), *rest) for batch, *rest in self._reader.relationships()
         ]
-        content, ids, source, target = (joined(piece[i] for piece in found) for i in range(4))
-        return Held(joined(hashes), keys, content, source, target), ids
+        content, ids, source, target = (concatenate(piece[i] for piece in found) for i in range(4))
+        return DatabaseHashes(concatenate(hashes), keys, content, source, target), ids
 
-    def _guess_written(self, schema: Schema) -> Contents:
+    def _guess_written(self, schema: Schema) -> ShardHashes:
         """With no record, the keys of the nodes that look loaded. Any of them may be edited."""
         rules = KeyRules.of([*self._wanted.rules.rules, *schema.unique_keys])
         listed = {node.labels for batch in self._nodes() for node in batch}
@@ -177,7 +177,7 @@ class ShardUpdate:
         held = chain.from_iterable(self._reader.nodes())
         likely = digests(filter(None, map(rules.key_of, filter(looks_loaded, held))))
         placed = self._wanted.keys[np.isin(self._wanted.keys, self._reader.keys)]
-        return Contents(rules, joined([likely, placed]), joined([]), joined([]))
+        return ShardHashes(rules, concatenate([likely, placed]), concatenate([]), concatenate([]))
 
     def _require_unedited(self) -> None:
         changes, held = self.changes, self._reader.nodes
@@ -227,7 +227,7 @@ class ShardUpdate:
         found = np.zeros(len(own), np.bool_)
         if rules and own.any():
             holders: dict[str, list[int]] = {}
-            nodes = chain.from_iterable(picked(self._reader.nodes(), own))
+            nodes = chain.from_iterable(filter_batches(self._reader.nodes(), own))
             for position, node in zip(np.flatnonzero(own).tolist(), nodes, strict=True):
                 for value in _unique_values(node, rules):
                     holders.setdefault(value, []).append(position)

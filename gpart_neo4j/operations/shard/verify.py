@@ -16,7 +16,7 @@ from gpart_neo4j.operations.config.common import Config
 from gpart_neo4j.operations.core.operation import Context, LeftOut, Operation
 from gpart_neo4j.operations.core.summary import Summary
 from gpart_neo4j.sharding import examples
-from gpart_neo4j.sharding.comparison import joined, node_hashes, relationship_hashes
+from gpart_neo4j.sharding.hashes import concatenate, node_hashes, relationship_hashes
 from gpart_neo4j.stores.base import NodeSelection
 
 if TYPE_CHECKING:
@@ -57,8 +57,8 @@ class _Side:
     schema: Sequence["Definition"]
 
     def __post_init__(self) -> None:
-        self.node_hashes = joined(map(node_hashes, self.nodes()))
-        self.relationship_hashes = joined(map(relationship_hashes, self.relationships()))
+        self.node_hashes = concatenate(map(node_hashes, self.nodes()))
+        self.relationship_hashes = concatenate(map(relationship_hashes, self.relationships()))
 
     def surplus(self, other: "_Side") -> tuple[int, list[str]]:
         """How much only this side has, and the first few."""

@@ -1,6 +1,7 @@
-"""The child process: a line of JSON in, a partition in a file out, a line back.
+"""The child process that runs one library.
 
-It is run by its path and imports nothing but one library, which makes it start in milliseconds.
+For each line of JSON on standard input, it writes a partition to `part.int32` and replies with a
+line. It is run by its path and imports only that library, so that it starts in milliseconds.
 """
 
 import faulthandler
@@ -44,7 +45,7 @@ def kaminpar(
     kaminpar.reseed(seed)
     graph = kaminpar.load_graph(str(folder / "graph.parhip"), kaminpar.GraphFileFormat.PARHIP)
     solver = kaminpar.KaMinPar(threads, kaminpar.context_by_name(preset))
-    # It takes an imbalance of 0 for none given.
+    # KaMinPar reads an imbalance of 0 as not set.
     return solver.compute_partition(graph, num_parts, max(imbalance, 1e-9))
 
 
@@ -96,7 +97,7 @@ def _mtkahypar_graph(folder: Path, threads: int) -> Any:
 
 
 def main() -> None:
-    # The parent decides what Ctrl-C means, and the libraries' chatter must not pass for a reply.
+    # The parent decides what Ctrl-C means, and what a library prints must not pass for a reply.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)

@@ -9,7 +9,7 @@ from gpart_neo4j.partitioning.problem import Problem
 
 
 def without_isolated(problem: Problem, linked: Mask) -> Problem:
-    """The problem on the `linked` nodes: only as many parts as they fill, of the same capacity."""
+    """The problem on the `linked` nodes alone, with as many parts of this capacity as they fill."""
     node_weight = problem.node_weight[linked]
     weight = int(node_weight.sum())
     num_parts = max(1, math.ceil(problem.num_parts * weight / int(problem.node_weight.sum())))
@@ -21,12 +21,12 @@ def without_isolated(problem: Problem, linked: Mask) -> Problem:
 
 
 def with_isolated(problem: Problem, linked: Mask, linked_part: Indices) -> Indices:
-    """Top up the parts that are below an even share."""
+    """Extend a partition of the `linked` nodes to all nodes. The others fill the light parts."""
     load = np.bincount(linked_part, problem.node_weight[linked], problem.num_parts)
-    room = (problem.node_weight.sum() / problem.num_parts - load).clip(min=0)
+    spare = (problem.node_weight.sum() / problem.num_parts - load).clip(min=0)
     weight = problem.node_weight[~linked]
-    middle = (np.cumsum(weight) - weight / 2) * (room.sum() / weight.sum())
+    middle = (np.cumsum(weight) - weight / 2) * (spare.sum() / weight.sum())
     part = np.empty(problem.num_nodes, np.int32)
     part[linked] = linked_part
-    part[~linked] = np.searchsorted(np.cumsum(room)[:-1], middle)
+    part[~linked] = np.searchsorted(np.cumsum(spare)[:-1], middle)
     return part

@@ -12,7 +12,7 @@ import numpy as np
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Indices
 from gpart_neo4j.partitioning.native.presets import PRESETS
-from gpart_neo4j.partitioning.native.process import Child, close_idle
+from gpart_neo4j.partitioning.native.process import LibraryProcess, close_idle
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.runtime.atomic import scratch_folder
 
@@ -25,14 +25,14 @@ def is_installed(module: str) -> bool:
     return find_spec(module) is not None
 
 
-def patience(problem: Problem) -> float:
+def timeout_seconds(problem: Problem) -> float:
     """The seconds after which a call counts as hung: some fifty times what the slowest needs."""
     size = problem.num_nodes + problem.num_edges
     return 60 + 2e-4 * size * problem.num_parts.bit_length()
 
 
 class Libraries:
-    """The libraries at work on one problem. Each is sent the graph once."""
+    """Runs any of the libraries on one problem. The graph is written once for each library."""
 
     def __init__(self, problem: Problem, folder: Path, threads: int) -> None:
         self.problem = problem
@@ -71,7 +71,7 @@ class Libraries:
         self, library: str, send: Callable[[Problem, Path], None], seed: int, **more: Any
     ) -> Indices:
         problem = self.problem
-        child = Child.borrow(library, self._threads)
+        child = LibraryProcess.borrow(library, self._threads)
         try:
             if library not in self._sent:
                 send(problem, self._folder)
@@ -80,7 +80,7 @@ class Libraries:
             child.close()
             raise
         child.call(
-            patience(problem),
+            timeout_seconds(problem),
             folder=str(self._folder),
             num_parts=problem.num_parts,
             imbalance=problem.imbalance,
@@ -93,6 +93,7 @@ class Libraries:
 
 @contextmanager
 def libraries(problem: Problem, threads: int) -> Iterator[Libraries]:
+    """`Libraries` with a temporary folder for the files that pass to and from the processes."""
     try:
         with scratch_folder() as folder:
             yield Libraries(problem, folder, threads)
@@ -100,7 +101,7 @@ def libraries(problem: Problem, threads: int) -> Iterator[Libraries]:
         if problem.num_edges > _MAX_EDGES_KEPT:
             close_idle()
         elif threads == 1:
-            # Its seed does not reset all of its random state, so an answer repeats only afresh.
+            # Mt-KaHyPar's seed resets only part of its random state. To repeat, it must restart.
             close_idle("mtkahypar")
 
 
@@ -125,7 +126,7 @@ def write_parhip(problem: Problem, folder: Path) -> None:
 
 
 def _write_metis_text(problem: Problem, folder: Path) -> None:
-    """A line per node. Mt-KaHyPar parses this faster than it takes a list of Python tuples."""
+    """METIS's text format, which Mt-KaHyPar reads faster than a list of Python tuples."""
     import pyarrow as pa
     import pyarrow.compute as pc
 

@@ -1,4 +1,4 @@
-"""What `auto` does on a CPU: each library where it wins, and at `best` several combined."""
+"""The method `auto` on a CPU: choose a library by the graph's shape, or combine several runs."""
 
 from collections.abc import Sequence
 
@@ -11,34 +11,30 @@ from gpart_neo4j.partitioning.native.isolated import with_isolated, without_isol
 from gpart_neo4j.partitioning.native.libraries import Libraries, is_installed, libraries
 from gpart_neo4j.partitioning.problem import Problem
 
-_SMALL = 100_000
+_SMALL_EDGES = 100_000
 _FEW_PARTS = 128
-_LEAN_TRIES, _GENERATIONS, _PARENTS = 3, 2, 5
+_LEAN_RUNS, _GENERATIONS, _PARENTS = 3, 2, 5
 
 
 def solve(problem: Problem, quality: str, seed: int, threads: int) -> tuple[Indices, str]:
-    """A partition, and what made it."""
+    """Each node's part, and the name of the solver that was chosen."""
     if problem.is_trivial:
-        return problem.in_turn(), "trivial"
+        return problem.round_robin(), "trivial"
     if not (linked := np.diff(problem.indptr) > 0).all():
         part, solver = solve(without_isolated(problem, linked), quality, seed, threads)
         return with_isolated(problem, linked, part), solver
+    is_large = limits.is_large(problem.num_nodes, problem.num_edges, problem.num_parts)
     with libraries(problem, threads) as native:
-        if quality == "best" and not _is_large(problem):
-            return _best(native, seed, threads), "portfolio"
-        if _prefers_kaminpar(problem, quality):
+        if quality == "best" and not is_large:
+            return _evolve(native, seed, threads), "portfolio"
+        if (quality == "fast" or is_large or _is_mesh_like(problem)) and is_installed("kaminpar"):
             return native.kaminpar(_kaminpar_preset(problem, quality), seed), "kaminpar"
-        if problem.num_nodes * problem.num_parts > limits.MAX_GAINS:
+        if not limits.gain_table_fits(problem.num_nodes, problem.num_parts):
             return native.mtkahypar("LARGE_K", seed), "mtkahypar"
         part = native.mtkahypar("lean", seed)
-        if quality != "fast" and problem.num_edges < _SMALL:
-            part = _polish(native, part, seed)
+        if quality != "fast" and problem.num_edges < _SMALL_EDGES:
+            part = _v_cycles(native, part, seed)
         return part, "mtkahypar"
-
-
-def _prefers_kaminpar(problem: Problem, quality: str) -> bool:
-    wins = quality == "fast" or _is_large(problem) or _is_mesh_like(problem)
-    return wins and is_installed("kaminpar")
 
 
 def _kaminpar_preset(problem: Problem, quality: str) -> str:
@@ -50,46 +46,47 @@ def _kaminpar_preset(problem: Problem, quality: str) -> str:
     return "eco" if quality == "best" and problem.num_parts <= _FEW_PARTS else "default"
 
 
-def _is_large(problem: Problem) -> bool:
-    return limits.is_large(problem.num_nodes, problem.num_edges, problem.num_parts)
-
-
 def _is_mesh_like(problem: Problem) -> bool:
-    """Even degrees, as in meshes and roads, whose cuts are thin and need a deep local search."""
+    """Whether degrees are even, as in meshes and roads, whose cuts need a deep local search."""
     degree = np.diff(problem.indptr)
-    return bool(problem.num_edges >= _SMALL and degree.std() < degree.mean() / 2)
+    return bool(problem.num_edges >= _SMALL_EDGES and degree.std() < degree.mean() / 2)
 
 
-def _best(native: Libraries, seed: int, threads: int) -> Indices:
-    """Several different tries, and then children of the best of them."""
+def _evolve(native: Libraries, seed: int, threads: int) -> Indices:
+    """A small evolutionary search: run several libraries, then recombine the best partitions."""
     problem = native.problem
-    tries = [native.mtkahypar("lean", seed + turn) for turn in range(_LEAN_TRIES)]
-    tries.append(native.mtkahypar("DEFAULT", seed))
+    population = [native.mtkahypar("lean", seed + turn) for turn in range(_LEAN_RUNS)]
+    population.append(native.mtkahypar("DEFAULT", seed))
     if is_installed("kaminpar"):
-        is_thin = _is_mesh_like(problem) and problem.num_parts <= _FEW_PARTS
-        tries.append(
-            native.kaminpar("strong" if is_thin else _kaminpar_preset(problem, "best"), seed)
+        use_strong = _is_mesh_like(problem) and problem.num_parts <= _FEW_PARTS
+        population.append(
+            native.kaminpar("strong" if use_strong else _kaminpar_preset(problem, "best"), seed)
         )
     for turn in range(seed, seed + _GENERATIONS):
-        child = _combine(problem, sorted(tries, key=problem.fitness)[:_PARENTS], turn, threads)
-        tries.append(_polish(native, child, turn))
-    return min(tries, key=problem.fitness)
+        parents = sorted(population, key=problem.fitness)[:_PARENTS]
+        child = _recombine(problem, parents, turn, threads)
+        population.append(_v_cycles(native, child, turn))
+    return min(population, key=problem.fitness)
 
 
-def _polish(native: Libraries, part: Indices, seed: int, cycles: int = 1) -> Indices:
-    """V-cycles, which Mt-KaHyPar cannot run once no edge is cut."""
+def _v_cycles(native: Libraries, part: Indices, seed: int, cycles: int = 1) -> Indices:
+    """Improve `part` by Mt-KaHyPar's V-cycles, which it cannot run once no edge is cut."""
     for turn in range(seed, seed + cycles):
         if native.problem.cut(part):
             part = min(part, native.mtkahypar("polish", turn, part), key=native.problem.fitness)
     return part
 
 
-def _combine(problem: Problem, parents: Sequence[Indices], seed: int, threads: int) -> Indices:
-    """Contract what no parent cuts. On the rest, one move can swap in a piece of another parent."""
-    agreed = problem.adjacency().copy()
-    agreed.data *= ~np.logical_or.reduce([problem.crossing(parent) for parent in parents])
-    agreed.eliminate_zeros()
-    count, piece = connected_components(agreed, connection="strong")
+def _recombine(problem: Problem, parents: Sequence[Indices], seed: int, threads: int) -> Indices:
+    """A child of `parents`, which are sorted best first.
+
+    The edges that no parent cuts are contracted. In the small graph that is left, moving one node
+    adopts a whole region from another parent.
+    """
+    uncut = problem.adjacency().copy()
+    uncut.data *= ~np.logical_or.reduce([problem.crossing(parent) for parent in parents])
+    uncut.eliminate_zeros()
+    count, piece = connected_components(uncut, connection="strong")
     coarse = problem.contract(piece)
     if coarse.is_trivial:
         return parents[0]
@@ -97,5 +94,5 @@ def _combine(problem: Problem, parents: Sequence[Indices], seed: int, threads: i
     start[piece] = parents[0]
     with libraries(coarse, threads) as native:
         fresh = native.mtkahypar("lean", seed)
-        children = [_polish(native, start, seed, cycles=3), _polish(native, fresh, seed)]
+        children = [_v_cycles(native, start, seed, cycles=3), _v_cycles(native, fresh, seed)]
     return min(children, key=coarse.fitness)[piece]

@@ -32,7 +32,7 @@ _SHARED = {
 }
 
 PRESETS = {
-    # A few steep levels down to a tiny graph: nearly the default's cut in a third of its time.
+    # Few levels that each shrink the graph a lot: nearly the default's cut in a third of its time.
     "lean": _SHARED
     | {
         "c-t": 12,

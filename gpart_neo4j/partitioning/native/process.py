@@ -18,7 +18,7 @@ from gpart_neo4j.runtime import progress
 _SCRIPT = Path(__file__).with_name("child.py")
 
 
-class Child:
+class LibraryProcess:
     """One library's process. Use `borrow` and `release`, so that an idle one is used again."""
 
     def __init__(self, library: str, threads: int) -> None:
@@ -34,7 +34,7 @@ class Child:
         )
 
     @classmethod
-    def borrow(cls, library: str, threads: int) -> "Child":
+    def borrow(cls, library: str, threads: int) -> "LibraryProcess":
         with _lock:
             idle = _idle[os.getpid(), library, threads]
             while idle:
@@ -78,13 +78,13 @@ class Child:
         self._process.kill()
         status = self._process.wait()
         self._log.seek(0)
-        last_words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
-        detail = ": ".join([f"exit status {status}", *last_words])
+        last_line = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+        detail = ": ".join([f"exit status {status}", *last_line])
         return GPartError(f"{self._library} {what} ({detail}). Try another `method` or `quality`.")
 
 
 # Keyed by pid too, because a forked process must not talk to its parent's children.
-_idle: defaultdict[tuple[int, str, int], list[Child]] = defaultdict(list)
+_idle: defaultdict[tuple[int, str, int], list[LibraryProcess]] = defaultdict(list)
 _lock = threading.Lock()
 
 

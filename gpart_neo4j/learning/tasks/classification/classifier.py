@@ -298,7 +298,9 @@ def batcher(graph: LocalGraph) -> Callable[[int], Indices]:
     @cache
     def cut(num_parts: int) -> Indices:
         goal = Goal(num_parts, 0.1, np.ones(graph.num_nodes))
-        return methods.partition(graph, goal, methods.Plan(quality="fast", device="cpu")).part
+        return methods.partition(
+            graph, goal, methods.PartitionOptions(quality="fast", device="cpu")
+        ).part
 
     return cut
 

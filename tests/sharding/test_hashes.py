@@ -1,5 +1,5 @@
 from gpart_neo4j.graph.entities import Node, Relationship
-from gpart_neo4j.sharding.comparison import node_hashes, relationship_hashes
+from gpart_neo4j.sharding.hashes import node_hashes, relationship_hashes
 
 
 def test_the_hashes_that_loaded_shards_have_stored_never_change():

@@ -8,14 +8,14 @@ import torch
 from gpart_neo4j.graph import Indices
 from gpart_neo4j.partitioning import multilevel
 from gpart_neo4j.partitioning.goal import Goal
+from gpart_neo4j.partitioning.incremental.placement import place
+from gpart_neo4j.partitioning.incremental.renumbering import renumber
 from gpart_neo4j.partitioning.native import portfolio
-from gpart_neo4j.partitioning.placement import place
 from gpart_neo4j.partitioning.problem import Problem
-from gpart_neo4j.partitioning.renumbering import renumber
 from gpart_neo4j.partitioning.repair import repair
 
 
-def update(
+def repartition(
     problem: Problem,
     goal: Goal,
     old: Indices,
@@ -26,13 +26,15 @@ def update(
 ) -> Indices:
     """A valid partition that moves at most `budget` old nodes, unless balance needs more.
 
-    `old` is -1 for a new node.
+    `old` is each node's part in the earlier partition, which had `old_parts` parts, or -1 for a new
+    node.
     """
     start = old
     is_mostly_new = 2 * np.count_nonzero(old >= 0) < len(old)
     if problem.num_parts != old_parts or is_mostly_new:
-        # Only a fresh cut knows where a new part belongs, or where a dissolved one should go.
-        fresh = renumber(_fresh(problem, seed), problem.num_parts, old)
+        # Local search cannot decide where a new part belongs, or where a dissolved one goes.
+        fresh, _ = portfolio.solve(problem, "fast", seed, threads=1)
+        fresh = renumber(fresh, problem.num_parts, old)
         takes_fresh = (
             (fresh >= old_parts) | (old >= problem.num_parts) | (is_mostly_new & (old < 0))
         )
@@ -42,11 +44,7 @@ def update(
     return repair(problem, goal, part)
 
 
-def _fresh(problem: Problem, seed: int) -> Indices:
-    return problem.in_turn() if problem.is_trivial else portfolio.solve(problem, "fast", seed, 1)[0]
-
-
-def flows(old: Indices, part: Indices) -> Counter[tuple[int, int]]:
-    """How many old nodes go from each part to each other."""
+def count_moves(old: Indices, part: Indices) -> Counter[tuple[int, int]]:
+    """The number of old nodes that move, for each pair of old part and new part."""
     moved = (old >= 0) & (old != part)
     return Counter(zip(old[moved].tolist(), part[moved].tolist(), strict=True))

@@ -7,13 +7,14 @@ from gpart_neo4j.graph import Indices
 
 
 def renumber(part: Indices, num_parts: int, old: Indices) -> Indices:
-    """`old` is -1 for a node that had no part."""
+    """Relabel the parts by a maximum-weight matching with `old`, which is -1 for a new node."""
     shared = (old >= 0) & (old < num_parts)
     if not shared.any():
         return part
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-    # A table of parts by parts could be vast, so each part may also stay unmatched, at a price.
+    # The overlaps are sparse, so a full matching may not exist. Each part therefore gets a dummy
+    # column of weight 1, which is less than any real overlap weighs.
     pairs = (np.ones(np.count_nonzero(shared)), (part[shared], old[shared]))
     overlap = sparse.csr_array(pairs, shape=(num_parts, num_parts))
     overlap.data += 1

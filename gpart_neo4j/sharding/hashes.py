@@ -1,7 +1,6 @@
-"""Telling two graphs apart by their entities' hashes.
+"""64-bit hashes of nodes and relationships, which compare two graphs without holding either.
 
-A hash has 64 bits, so that no graph need be held. A loaded shard stores them, so they must stay
-the same in every process and release.
+A loaded shard stores these hashes, so they must stay the same in every process and release.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,31 +16,33 @@ E = TypeVar("E", Node, Relationship)
 
 
 def node_hashes(batch: Sequence[Node]) -> Integers:
-    """Of the labels and properties, and so the same whichever property is the key."""
+    """A hash of each node's labels and properties. It does not depend on which is the key."""
     return _text_hashes([node.labels + node.properties for node in batch])
 
 
 def relationship_hashes(batch: Sequence[Relationship]) -> Integers:
+    """A hash of each relationship's type, properties and the keys of its ends."""
     sources, targets = np.array([[r.source for r in batch], [r.target for r in batch]], np.int64)
     return with_ends(content_hashes(batch), sources, targets)
 
 
 def content_hashes(batch: Sequence[Relationship]) -> Integers:
-    """Of the type and properties alone."""
+    """A hash of each relationship's type and properties, without its ends."""
     return _text_hashes([each.properties + each.type for each in batch])
 
 
 def with_ends(content: Integers, sources: Integers, targets: Integers) -> Integers:
-    """Whole relationships' hashes. The terms are hashes already, so a sum mixes them enough."""
+    """Add the ends' key digests to `content_hashes`. All are hashes, so a sum mixes them enough."""
     return content + 3 * sources + 5 * targets
 
 
-def joined(pieces: Iterable[NDArray[Any]]) -> Integers:
+def concatenate(pieces: Iterable[NDArray[Any]]) -> Integers:
+    """`np.concatenate` to int64, which also accepts no pieces at all."""
     return np.concatenate([np.empty(0, np.int64), *pieces])
 
 
-def picked(batches: Iterable[Sequence[E]], wanted: Mask) -> Iterator[list[E]]:
-    """The batches again, with only the `wanted` entities."""
+def filter_batches(batches: Iterable[Sequence[E]], wanted: Mask) -> Iterator[list[E]]:
+    """The batches with only the entities in `wanted`, a mask over all the batches in order."""
     start = 0
     for batch in batches if wanted.any() else ():
         rows = np.flatnonzero(wanted[start : start + len(batch)])

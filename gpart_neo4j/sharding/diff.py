@@ -1,0 +1,169 @@
+"""What a load must change in a database, and which of those changes would undo someone's work.
+
+Three states are compared: what earlier loads wrote, what the database holds, and the export.
+"""
+
+import io
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gpart_neo4j.graph import Integers, Mask, columns
+from gpart_neo4j.graph.entities import KeyRules, Node, Relationship, digests
+from gpart_neo4j.sharding.hashes import concatenate, node_hashes, relationship_hashes, with_ends
+
+
+@dataclass(frozen=True)
+class ShardHashes:
+    """One shard of an export as hashes: a key and a hash per node, and a hash per relationship."""
+
+    rules: KeyRules
+    keys: Integers
+    nodes: Integers
+    relationships: Integers
+
+    @classmethod
+    def of(
+        cls,
+        rules: KeyRules,
+        nodes: Iterable[Sequence[Node]],
+        relationships: Iterable[Sequence[Relationship]],
+    ) -> "ShardHashes":
+        keys, hashes = [], []
+        for batch in nodes:
+            keys.append(digests(node.key for node in batch))
+            hashes.append(node_hashes(batch))
+        edges = concatenate(map(relationship_hashes, relationships))
+        return cls(rules, concatenate(keys), concatenate(hashes), edges)
+
+    def to_bytes(self) -> bytes:
+        file = io.BytesIO()
+        rules = json.dumps(self.rules.rules)
+        np.savez(
+            file, rules=rules, keys=self.keys, nodes=self.nodes, relationships=self.relationships
+        )
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "ShardHashes":
+        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+            rules = KeyRules.of(json.loads(arrays["rules"].item()))
+            return cls(rules, arrays["keys"], arrays["nodes"], arrays["relationships"])
+
+
+@dataclass(frozen=True)
+class DatabaseHashes:
+    """What a database holds, as hashes."""
+
+    nodes: Integers
+    keys: Mapping[KeyRules, Integers]
+    """The nodes' keys, under the rules of each export that is involved."""
+    content: Integers
+    """The relationships' `content_hashes`."""
+    source: Integers
+    """The relationships' ends, as positions in `nodes`."""
+    target: Integers
+
+    def relationships(self, keys: Integers) -> Integers:
+        return with_ends(self.content, keys[self.source], keys[self.target])
+
+
+class ShardDiff:
+    """The changes that turn the database (`current`) into the export's shard (`wanted`).
+
+    `written` is what earlier loads wrote: one shard if the last load finished, or several if it was
+    interrupted, in which case each entity is as in one of them. The attributes are masks over the
+    database's nodes or relationships, unless they say that they are over the export's.
+    """
+
+    def __init__(
+        self,
+        written: Sequence[ShardHashes],
+        current: DatabaseHashes,
+        wanted: ShardHashes,
+        is_finished: bool,
+    ) -> None:
+        keys, is_intact, is_loaded = _recognise(written, current, wanted)
+        loaded = np.flatnonzero(is_loaded)
+        self.position = np.append(loaded, -1)[
+            pd.Index(keys[loaded]).get_indexer(pd.Index(wanted.keys))
+        ]
+        """For each of the export's nodes, its position in the database, or -1."""
+        self.new_nodes = self.position < 0
+        """Over the export's nodes: those that the database lacks."""
+        self.updated_nodes = ~self.new_nodes & (
+            np.append(current.nodes, 0)[self.position] != wanted.nodes
+        )
+        """Over the export's nodes: those whose labels or properties differ in the database."""
+        self.deleted_nodes = is_loaded & ~np.isin(keys, wanted.keys)
+
+        among_loaded = is_loaded[current.source] & is_loaded[current.target]
+        hashes = current.relationships(keys)[among_loaded]
+        self.new_relationships = columns.surplus(wanted.relationships, hashes)
+        """Over the export's relationships: those that the database lacks."""
+        self.deleted_relationships = among_loaded.copy()
+        self.deleted_relationships[among_loaded] = columns.surplus(hashes, wanted.relationships)
+
+        self.own_nodes = ~is_loaded
+        """The user's nodes, which no load wrote. They and their relationships stay."""
+        self.own_relationships = ~among_loaded
+        self.clashing_nodes = self.own_nodes & np.isin(
+            current.keys[wanted.rules], wanted.keys[self.new_nodes]
+        )
+        """The user's nodes that have the key of a node that is to be created."""
+        self.stranded_relationships = self.own_relationships & (
+            self.deleted_nodes[current.source] | self.deleted_nodes[current.target]
+        )
+        """The user's relationships that lead to or from a node that is to be deleted."""
+
+        self.edited_nodes = is_loaded & ~is_intact
+        self.edited_relationships = self.deleted_relationships.copy()
+        """The relationships between loaded nodes that the user has added or edited."""
+        self.removed_nodes = np.zeros(len(wanted.keys), np.bool_)
+        """Over the export's nodes: those that a load wrote and the user has deleted."""
+        self.removed_relationships = np.zeros(len(wanted.relationships), np.bool_)
+        """The same for relationships."""
+        for earlier in written:
+            own_keys = current.keys[earlier.rules]
+            hashes = current.relationships(own_keys)[among_loaded]
+            self.edited_relationships[among_loaded] &= columns.surplus(
+                hashes, earlier.relationships
+            )
+            if is_finished:
+                gone = earlier.relationships[columns.surplus(earlier.relationships, hashes)]
+                self.removed_relationships |= self.new_relationships & np.isin(
+                    wanted.relationships, gone
+                )
+                self.removed_nodes |= np.isin(wanted.keys, np.setdiff1d(earlier.keys, own_keys))
+
+
+def _recognise(
+    written: Sequence[ShardHashes], current: DatabaseHashes, wanted: ShardHashes
+) -> tuple[Integers, Mask, Mask]:
+    """Match the database's nodes with those that loads wrote.
+
+    For each node, this returns the key that it was loaded under, whether it is unchanged since, and
+    whether a load wrote it. A node that equals one of the export's counts as loaded in any case.
+    """
+    keys = np.zeros(len(current.nodes), np.int64)
+    is_loaded = np.zeros(len(current.nodes), np.bool_)
+
+    def claim(candidates: Mask, rules: KeyRules) -> None:
+        """Mark the first of `candidates` with each key as loaded. Any other is the user's copy."""
+        rows = np.flatnonzero(candidates & ~is_loaded)
+        found = current.keys[rules][rows]
+        is_first = ~pd.Index(found).duplicated() & ~np.isin(found, keys[is_loaded])
+        keys[rows[is_first]], is_loaded[rows[is_first]] = found[is_first], True
+
+    for shard in (wanted, *reversed(written)):
+        claim(np.isin(current.nodes, shard.nodes), shard.rules)
+    is_intact = is_loaded.copy()
+    for earlier in reversed(written):
+        found = current.keys[earlier.rules]
+        # Of two edited nodes with one key, nothing tells which is the user's own.
+        is_unique = ~pd.Index(found).duplicated(keep=False)
+        claim(np.isin(found, earlier.keys) & is_unique, earlier.rules)
+    return keys, is_intact, is_loaded
