@@ -10,6 +10,7 @@ from gpart_neo4j.errors import (
 )
 from gpart_neo4j.operations.classify import ClassifyResult
 from gpart_neo4j.operations.core.estimates import Estimate
+from gpart_neo4j.operations.core.refresh import SyncResult
 from gpart_neo4j.operations.evaluate import EvaluateResult
 from gpart_neo4j.operations.import_graph import ImportResult
 from gpart_neo4j.operations.partition import PartitionResult
@@ -17,7 +18,6 @@ from gpart_neo4j.operations.predict import PredictResult
 from gpart_neo4j.operations.shard.export import ShardExportResult
 from gpart_neo4j.operations.shard.load import ShardLoadResult
 from gpart_neo4j.operations.shard.verify import ShardVerifyResult
-from gpart_neo4j.operations.sync import SyncResult
 from gpart_neo4j.operations.train_gap import TrainGapResult
 
 __all__ = [

@@ -1,6 +1,7 @@
 """The Python interface."""
 
 import inspect
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, Self, TypeVar, cast, overload
@@ -8,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, Self, TypeV
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.operations.classify import CLASSIFY
 from gpart_neo4j.operations.core import reporting
+from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate
-from gpart_neo4j.operations.core.operation import Context, Operation
-from gpart_neo4j.operations.core.summary import Summary
+from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.operations.core.results import Summary
 from gpart_neo4j.operations.evaluate import EVALUATE
 from gpart_neo4j.operations.import_graph import IMPORT
 from gpart_neo4j.operations.models import Models
@@ -23,7 +25,8 @@ from gpart_neo4j.operations.sync import SYNC
 from gpart_neo4j.operations.to_pyg import TO_PYG
 from gpart_neo4j.operations.train_gap import TRAIN_GAP
 from gpart_neo4j.runtime import display, progress
-from gpart_neo4j.stores.base import Store, StoredResult
+from gpart_neo4j.stores.base import Store
+from gpart_neo4j.stores.results import StoredResult
 
 if TYPE_CHECKING:
     import neo4j
@@ -61,7 +64,8 @@ class _Method(Generic[P, R]):
             return self
         operation = self._operation
 
-        def method(**keys: Any) -> R:
+        def method(*arguments: Any, **keys: Any) -> R:
+            keys = _with_argument(operation, arguments, keys)
             with client._showing_progress():
                 return operation(Context(client._store), keys)
 
@@ -87,13 +91,26 @@ class _Method(Generic[P, R]):
             [
                 inspect.Parameter(
                     key,
-                    inspect.Parameter.KEYWORD_ONLY,
+                    inspect.Parameter.POSITIONAL_OR_KEYWORD
+                    if key == operation.argument
+                    else inspect.Parameter.KEYWORD_ONLY,
                     default=inspect.Parameter.empty if field.is_required() else field.default,
                 )
                 for key, field in fields.items()
             ]
         )
         return method  # type: ignore[return-value]  # P has only keywords, which mypy cannot know.
+
+
+def _with_argument(
+    operation: Operation[..., Any], arguments: Sequence[Any], keys: dict[str, Any]
+) -> dict[str, Any]:
+    """Add the one key that an operation may take by position."""
+    if not arguments:
+        return keys
+    if (key := operation.argument) and len(arguments) == 1 and key not in keys:
+        return keys | {key: arguments[0]}
+    raise TypeError(f"{operation.name} takes its keys by name.")
 
 
 class GPart:

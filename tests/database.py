@@ -7,7 +7,7 @@ import neo4j
 import pytest
 
 from gpart_neo4j import GPart
-from gpart_neo4j.operations.core.operation import Permissions
+from gpart_neo4j.operations.core.context import Permissions
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.server import VERSIONS, EmbeddedServer
 from gpart_neo4j.stores.neo4j.driver.connection import Connection

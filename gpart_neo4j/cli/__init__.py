@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gpart_neo4j.cli.demo import demo
-from gpart_neo4j.cli.derive import command_for, command_with_argument
+from gpart_neo4j.cli.derive import command_for
 from gpart_neo4j.cli.jobs import jobs
 from gpart_neo4j.cli.models import models
 from gpart_neo4j.cli.printing import flag
@@ -54,13 +54,12 @@ def main() -> None:
 
 shard = click.Group(
     "shard",
-    [command_with_argument(step, "folder") for step in (SHARD_EXPORT, SHARD_LOAD, SHARD_VERIFY)],
+    [command_for(step) for step in (SHARD_EXPORT, SHARD_LOAD, SHARD_VERIFY)],
     help="Turn a partition into databases.",
 )
 
 for command in (
-    *map(command_for, OPERATIONS),
-    command_with_argument(IMPORT, "source"),
+    *map(command_for, (*OPERATIONS, IMPORT)),
     shard,
     demo,
     models,

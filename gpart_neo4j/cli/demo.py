@@ -8,7 +8,7 @@ import click
 
 from gpart_neo4j.cli.printing import print_table
 from gpart_neo4j.operations.classify import CLASSIFY
-from gpart_neo4j.operations.core.operation import Context
+from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.partition import PARTITION
 from gpart_neo4j.server import EmbeddedServer
 

@@ -4,93 +4,85 @@ import csv
 import json
 import types
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import click
 from pydantic.fields import FieldInfo
 
 from gpart_neo4j.cli import output, printing, ranks, source, watching, workload
 from gpart_neo4j.cli.printing import print_summary
-from gpart_neo4j.operations.config.common import Config
+from gpart_neo4j.operations.config.base import Config, Role
 from gpart_neo4j.operations.core import reporting
-from gpart_neo4j.operations.core.operation import Context, NodeResult, Operation
+from gpart_neo4j.operations.core.context import Context
+from gpart_neo4j.operations.core.operation import Operation
 
 
 def command_for(operation: Operation[..., Any]) -> click.Command:
-    extras = source.source_options()
-    if operation.name == "sync":
-        extras = [*source.database_options(), *watching.options()]
-    if issubclass(get_type_hints(operation.run)["return"], NodeResult):
-        extras.append(output.option())
+    """The command that runs an operation, with an option for each of its keys."""
+    fields, text = operation.config.portable_fields(), operation.config.__doc__
+    params = [option for option in _options(operation.config) if option.name != operation.argument]
+    if key := operation.argument:
+        params.insert(0, click.Argument([key]))
+        text = f"{text}\n\n{key.upper()}: {fields[key].description}"
+    params += [*_extra_options(operation), source.json_option()]
+    return click.Command(
+        operation.name, callback=partial(_run, operation), params=params, help=text
+    )
+
+
+def _extra_options(operation: Operation[..., Any]) -> Iterator[click.Parameter]:
+    """The options that are no keys: where the graph is, and what to do with the result."""
+    yield from source.database_options() if operation.needs_database else source.source_options()
+    if operation.can_watch:
+        yield from watching.options()
+    if operation.columns:
+        yield output.option()
     if operation.reports:
         file = click.Path(dir_okay=False, path_type=Path)
         text = "Write a page of figures, which works offline."
-        extras.append(click.Option(["--report"], metavar="FILE.html", type=file, help=text))
+        yield click.Option(["--report"], metavar="FILE.html", type=file, help=text)
     if operation.estimator:
-        extras.append(
-            click.Option(["--estimate/--no-estimate"], help="Only predict the memory needed.")
-        )
-    return _command(operation, [*_options(operation.config), *extras])
+        yield click.Option(["--estimate/--no-estimate"], help="Only predict the memory needed.")
 
 
-def command_with_argument(operation: Operation[..., Any], key: str) -> click.Command:
-    """For an operation on a database that takes a folder or a source as its argument."""
-    options = [option for option in _options(operation.config) if option.name != key]
-    command = _command(operation, [click.Argument([key]), *options, *source.database_options()])
-    command.help = (
-        f"{command.help}\n\n{key.upper()}: {operation.config.model_fields[key].description}"
-    )
-    return command
-
-
-def _command(operation: Operation[..., Any], params: list[click.Parameter]) -> click.Command:
-    def run(as_json: bool, estimate: bool = False, **options: Any) -> None:
-        path, report = options.pop("output", None), options.pop("report", None)
-        if path:
-            output.require_writable(path, options["graph"])
-        if report:
-            reporting.require_writable(report)
-        keys = {key: options.pop(key) for key in operation.config.model_fields}
-        config = operation.config.parse({k: v for k, v in keys.items() if v is not None})
-        with ranks.team_for(operation.name) as comm, source.opened(options) as store:
-            # Only a classifier's report names nodes.
-            names_nodes = path or (report and "predicted_probability_property" in keys)
-            context = Context(
-                store, "keys" if names_nodes else None, reports=bool(report), comm=comm
+def _run(
+    operation: Operation[..., Any], /, as_json: bool, estimate: bool = False, **options: Any
+) -> None:
+    path, report = options.pop("output", None), options.pop("report", None)
+    if path:
+        output.require_writable(path, options["graph"])
+    if report:
+        reporting.require_writable(report)
+    keys = {key: options.pop(key) for key in operation.config.portable_fields()}
+    config = operation.config.parse({k: v for k, v in keys.items() if v is not None})
+    with ranks.communicator_for(operation) as comm, source.opened(options) as store:
+        names_nodes = path or (report and operation.report_names_nodes)
+        context = Context(store, "keys" if names_nodes else None, reports=bool(report), comm=comm)
+        if options.get("watch"):
+            watching.repeat(
+                lambda: print_summary(operation.run(context, config), as_json), options["interval"]
             )
-            if options.get("watch"):
-                return watching.repeat(
-                    lambda: print_summary(operation.run(context, config), as_json),
-                    options["interval"],
-                )
-            result: Any = (operation.estimate if estimate else operation.run)(context, config)
-        if comm.rank:
-            return None
-        if path and not estimate:
-            output.write(result.nodes, path)
-        if report and not estimate:
-            reporting.write(result, report)
-        print_summary(result, as_json)
-        if not getattr(result, "identical", True):
-            raise click.exceptions.Exit(1)
-        return None
-
-    return click.Command(
-        operation.name,
-        callback=run,
-        params=[*params, source.json_option()],
-        help=operation.config.__doc__,
-    )
+            return
+        result: Any = (operation.estimate if estimate else operation.run)(context, config)
+    if comm.rank:
+        return
+    if path and not estimate:
+        output.write(result.nodes, path)
+    if report and not estimate:
+        reporting.write(result, report)
+    print_summary(result, as_json)
+    if not result.is_success:
+        raise click.exceptions.Exit(1)
 
 
 def _options(config: type[Config]) -> Iterator[click.Parameter]:
     """The operation's own keys first, then the shared ones."""
     owners = [base for base in config.__mro__ if issubclass(base, Config)]
     keys = [key for owner in owners for key in vars(owner).get("__annotations__", ())]
-    for key in dict.fromkeys([*keys, *config.model_fields]):
-        if key in config.model_fields:
-            yield _option(key, config.model_fields[key])
+    fields = config.portable_fields()
+    return (_option(key, fields[key]) for key in dict.fromkeys([*keys, *fields]) if key in fields)
 
 
 def _option(key: str, field: FieldInfo) -> click.Option:
@@ -100,7 +92,7 @@ def _option(key: str, field: FieldInfo) -> click.Option:
     if not field.is_required() and field.default not in (None, False):
         help_text += f" Default: {'on' if field.default is True else field.default}."
     settings: dict[str, Any] = {"help": help_text, "required": field.is_required()}
-    if key == "workload":
+    if Role.QUERIES in field.metadata:
         file = click.Path(exists=True, dir_okay=False, path_type=Path)
         return click.Option([flag], type=file, callback=workload.read, **settings)
     if kind is bool:

@@ -41,8 +41,8 @@ def models(ctx: click.Context, /, **options: Any) -> None:
 @models.command("list", params=_params())
 def list_models(**options: Any) -> None:
     """List the saved models."""
-    with _opened(options) as shelf:
-        found = shelf.list()
+    with _opened(options) as catalog:
+        found = catalog.list()
     if options["as_json"]:
         print_json(found)
     elif found:
@@ -56,16 +56,16 @@ def list_models(**options: Any) -> None:
 @click.argument("name")
 def describe(name: str, **options: Any) -> None:
     """Show a model's inputs, and how it was trained."""
-    with _opened(options) as shelf:
-        _print_info(shelf.describe(name), options["as_json"])
+    with _opened(options) as catalog:
+        _print_info(catalog.describe(name), options["as_json"])
 
 
 @models.command(params=source.source_options())
 @click.argument("name")
 def drop(name: str, **options: Any) -> None:
     """Delete a model."""
-    with _opened(options) as shelf:
-        shelf.drop(name)
+    with _opened(options) as catalog:
+        catalog.drop(name)
     click.echo(f"Dropped {name}.")
 
 
@@ -75,8 +75,8 @@ def drop(name: str, **options: Any) -> None:
 @click.option("--overwrite/--no-overwrite", help="Replace the file if it exists.")
 def export(name: str, file: Path, overwrite: bool, **options: Any) -> None:
     """Write a model to a safetensors file."""
-    with _opened(options) as shelf:
-        shelf.export_file(name, file, overwrite)
+    with _opened(options) as catalog:
+        catalog.export_file(name, file, overwrite)
     click.echo(f"Wrote {file}.")
 
 
@@ -86,8 +86,8 @@ def export(name: str, file: Path, overwrite: bool, **options: Any) -> None:
 @click.option("--replace-model/--no-replace-model", help="Replace a model of the same name.")
 def import_model(file: Path, model_name: str | None, replace_model: bool, **options: Any) -> None:
     """Save an exported model here."""
-    with _opened(options) as shelf:
-        _print_info(shelf.import_file(file, model_name, replace_model), options["as_json"])
+    with _opened(options) as catalog:
+        _print_info(catalog.import_file(file, model_name, replace_model), options["as_json"])
 
 
 def _print_info(info: ModelInfo, as_json: bool) -> None:

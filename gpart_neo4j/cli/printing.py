@@ -1,17 +1,14 @@
 """Results on standard output, for people or as JSON."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import click
 from pydantic_core import to_json
 
 from gpart_neo4j.errors import respell
-from gpart_neo4j.operations.core.summary import Summary
+from gpart_neo4j.operations.core.results import Summary
 
-_ONLY_IN_JSON = {"configuration", "history"}
-_ONE_PER_LINE = ("results", "shards", "differences")
-_ONLY_IF_ANY = ("nodes_missed", "nodes_edited")
 _MAX_NUMBERS = 16
 
 
@@ -28,44 +25,19 @@ def print_summary(result: Summary, as_json: bool) -> None:
     if as_json:
         print_json(result)
         return
-    fields = result.model_dump(exclude=_ONLY_IN_JSON, exclude_none=True)
-    if fields.get("part_weights") == fields.get("part_sizes"):
-        fields.pop("part_weights", None)
-    fields = {key: value for key, value in fields.items() if value or key not in _ONLY_IF_ANY}
-    left_out = fields.pop("left_out", ())
-    metrics = fields.pop("metrics", None)
-    if candidates := fields.pop("candidates", None):
-        fields["made of"] = [f"{c['name']} ({c['weight']:.2f})" for c in candidates if c["weight"]]
-    lines = [line for key in _ONE_PER_LINE for line in fields.pop(key, ())]
-    times = [
-        f"{label} {fields.pop(key) / 1000:.2f} s"
-        for label, key in [
-            ("read", "pre_processing_millis"),
-            ("compute", "compute_millis"),
-            ("write", "write_millis"),
-        ]
-        if key in fields
-    ]
-    if times:
-        fields["time"] = ", ".join(times)
-    print_table([[key.replace("_", " "), _shortened(value)] for key, value in fields.items()])
-    for line in lines:
+    form = result.text_form()
+    rows = [[key.replace("_", " "), _shortened(value)] for key, value in form.fields.items()]
+    if form.seconds:
+        rows.append(["time", ", ".join(f"{phase} {s:.2f} s" for phase, s in form.seconds.items())])
+    print_table(rows)
+    for line in form.lines:
         click.echo(_text(line))
-    if left_out:
+    if form.left_out:
         click.echo("\nLeft out:")
-        print_table([["", each["name"], respell(each["reason"], flag)] for each in left_out])
-    if metrics:
+        print_table([["", each["name"], respell(each["reason"], flag)] for each in form.left_out])
+    for table in form.tables:
         click.echo()
-        _print_metrics(metrics)
-
-
-def _print_metrics(metrics: Mapping[str, Mapping[str, Any]]) -> None:
-    names = [name for scores in metrics.values() for name, v in scores.items() if _is_number(v)]
-    rows = [
-        [name.replace("_", " "), *(scores.get(name, "") for scores in metrics.values())]
-        for name in dict.fromkeys(names)
-    ]
-    print_table([["", *metrics], *rows])
+        print_table(table)
 
 
 def _is_number(value: Any) -> bool:

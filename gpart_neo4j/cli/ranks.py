@@ -3,22 +3,24 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.operations import OPERATIONS
+from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.runtime import progress
-
-_SHARED_OUT = ("classify", "predict")
 
 
 @contextmanager
-def team_for(operation: str) -> Iterator[Communicator]:
-    """Only the first rank shows progress."""
+def communicator_for(operation: Operation[..., Any]) -> Iterator[Communicator]:
+    """Join the other ranks, if torchrun has started any. Only the first rank shows progress."""
     if "LOCAL_RANK" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
         yield SINGLE_PROCESS
         return
-    if operation not in _SHARED_OUT:
-        raise UsageError(f"only {' and '.join(_SHARED_OUT)} can run as several ranks.")
+    if not operation.runs_on_ranks:
+        able = [each.name for each in OPERATIONS if each.runs_on_ranks]
+        raise UsageError(f"only {' and '.join(able)} can run as several ranks.")
     from gpart_neo4j.distributed import process_group
 
     with (

@@ -9,7 +9,7 @@ import click
 
 from gpart_neo4j.cli import source
 from gpart_neo4j.errors import GPartError
-from gpart_neo4j.operations.core.operation import Permissions
+from gpart_neo4j.operations.core.context import Permissions
 
 
 def permission_options() -> list[click.Parameter]:

@@ -2,7 +2,7 @@
 
 from gpart_neo4j.graph.arrays import Column, Floats, Indices, Integers, Mask, Matrix
 from gpart_neo4j.graph.graph import LABEL_COLUMN, Graph
-from gpart_neo4j.graph.selection import Bookkeeping, Held, Paths, SelectedGraph
+from gpart_neo4j.graph.selection import Bookkeeping, Paths, SelectedGraph
 
 __all__ = [
     "LABEL_COLUMN",
@@ -10,7 +10,6 @@ __all__ = [
     "Column",
     "Floats",
     "Graph",
-    "Held",
     "Indices",
     "Integers",
     "Mask",

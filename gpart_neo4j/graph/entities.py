@@ -5,14 +5,15 @@ Properties are canonical JSON, so that equal values, with their types, have equa
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from gpart_neo4j.graph import Integers
 
+NODE_ID = "nodeId"
+"""The column of a table of nodes that holds their element ids."""
 GENERATED_KEY = "gpartKey"
 HOME_SHARD = "gpartShard"
 PROXY_LABEL = "GPartProxy"
@@ -35,28 +36,6 @@ class Relationship(NamedTuple):
     type: str
     target: int
     properties: str
-
-
-@dataclass(frozen=True)
-class KeyRules:
-    """A node goes by the first pair of label and property that it has. A blank label fits all."""
-
-    rules: tuple[tuple[str, str], ...]
-
-    @classmethod
-    def of(cls, pairs: Iterable[Sequence[str]]) -> "KeyRules":
-        return cls(tuple((label, name) for label, name in pairs))
-
-    def key(self, labels: Sequence[str], properties: Mapping[str, Any]) -> str:
-        """Empty for a node that has none."""
-        for label, name in (*self.rules, ("", GENERATED_KEY)):
-            if name in properties and (not label or label in labels):
-                return dumps([label, name, properties[name]])
-        return ""
-
-    def key_of(self, node: Node) -> str:
-        """The key of a node that was read under other rules."""
-        return self.key(json.loads(node.labels), json.loads(node.properties))
 
 
 def digests(keys: Iterable[str]) -> Integers:

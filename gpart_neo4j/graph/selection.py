@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gpart_neo4j.graph.arrays import Column, Floats, Indices, Mask
+from gpart_neo4j.graph.arrays import Floats, Indices, Mask
 from gpart_neo4j.graph.graph import Graph
 
 
@@ -34,18 +34,6 @@ class Bookkeeping(NamedTuple):
     reason: str
 
 
-class Held(NamedTuple):
-    """What the nodes that get an answer hold in a property that will be written."""
-
-    values: Column
-    is_own: Mask
-    """The value is one that this result wrote."""
-    is_edited: Mask
-    """Someone else has set the value, and it stays."""
-    is_skipped: Mask
-    """The node gets no value: a newer result has it, or its label uses the name otherwise."""
-
-
 @dataclass(frozen=True)
 class SelectedGraph(Graph):
     """A graph, and what the run that read it needs to know of its nodes."""
@@ -57,8 +45,6 @@ class SelectedGraph(Graph):
     bookkeeping: Mapping[str, Sequence[Bookkeeping]] = field(default_factory=dict)
     """By property. One that is bookkeeping on every node is only read if it was named."""
     paths: Paths | None = None
-    previous: Mapping[str, Held] = field(default_factory=dict)
-    """By column of the answer."""
 
     @property
     def target_mask(self) -> Mask:
@@ -70,5 +56,4 @@ class SelectedGraph(Graph):
             super().subgraph(keep),
             targets=None if self.targets is None else self.targets[keep],
             paths=self.paths and self.paths.among(keep),
-            previous={},
         )

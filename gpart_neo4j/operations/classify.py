@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator, with_config
@@ -10,24 +11,30 @@ from typing_extensions import TypedDict
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.graph import Column, Indices, columns
+from gpart_neo4j.graph.outputs import ModelFile, Outputs
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import models
-from gpart_neo4j.operations.config.common import ModelName, Name, Quality, RunKeys, TrainingKeys
+from gpart_neo4j.operations.config.base import Role
+from gpart_neo4j.operations.config.common import (
+    ModelName,
+    Name,
+    PropertyName,
+    Quality,
+    RunKeys,
+    TrainingKeys,
+)
 from gpart_neo4j.operations.config.features import FeatureKeys, PredictionKeys
 from gpart_neo4j.operations.core import footprints
-from gpart_neo4j.operations.core.estimates import Estimate, Needs
-from gpart_neo4j.operations.core.operation import (
-    Context,
-    LeftOut,
-    NodeResult,
-    Operation,
-    Outcome,
-    SavedAs,
-    execute,
-)
-from gpart_neo4j.operations.predict import answer_figures
+from gpart_neo4j.operations.core.context import Context
+from gpart_neo4j.operations.core.estimates import Estimate, MemoryUsage
+from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
+from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.operations.core.refresh import Refresh
+from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Printed, TextForm
+from gpart_neo4j.operations.features import feature_request, task_spec
+from gpart_neo4j.operations.predict import PREDICTION_COLUMNS, answer_figures, plan_prediction
 from gpart_neo4j.runtime import devices
-from gpart_neo4j.stores.base import Request, Size
+from gpart_neo4j.stores.request import Request, Size
 
 if TYPE_CHECKING:
     from gpart_neo4j.learning.tasks.classification.classifier import Fitted
@@ -43,7 +50,7 @@ _spelt_twice = with_config(ConfigDict(alias_generator=to_camel, validate_by_name
 class ClassifyConfig(TrainingKeys, RunKeys, FeatureKeys, PredictionKeys):
     """Train on the nodes that have a class, and predict one for every target node."""
 
-    target_property: Name
+    target_property: Annotated[Name, Role.READS]
     """The property that holds a node's class: a string, integer or boolean, or a list of them."""
     method: Literal["auto", "graph-inception", "cluster-gcn", "n-gcn", "sage", "gcn"] = "auto"
     """The network. auto trains several, and weighs them by how they do on validation."""
@@ -53,13 +60,13 @@ class ClassifyConfig(TrainingKeys, RunKeys, FeatureKeys, PredictionKeys):
     """What to choose by. Default: accuracy, unless a class is rare or the target is a list."""
     positive_class: str | bool | int | None = None
     """The class that matters, and whose probability is reported."""
-    model_name: ModelName | None = None
+    model_name: Annotated[ModelName | None, Role.WRITES] = None
     """Save the classifier under this name, for predict to use."""
     replace_model: bool = False
     """Replace a model of the same name."""
     parts: int | None = Field(default=None, ge=1)
     """Cut the graph into this many parts, and train on batches of them."""
-    partition_property: Name | None = None
+    partition_property: PropertyName = None
     """Train on batches of the parts that this property holds. Ranks share them out."""
     preset: Literal["paper"] | None = None
     """Use the method exactly as published."""
@@ -76,18 +83,6 @@ class ClassifyConfig(TrainingKeys, RunKeys, FeatureKeys, PredictionKeys):
     @property
     def resolved_method(self) -> str:
         return "graph-inception" if self.preset and self.method == "auto" else self.method
-
-    @property
-    def written(self) -> tuple[str, ...]:
-        return tuple(filter(None, [self.write_property, self.predicted_probability_property]))
-
-    def training_request(self) -> Request:
-        return self.feature_request(self.partition_property, unread=self.written)
-
-    def footprint(self, size: Size) -> Needs:
-        return footprints.training(
-            size, self.resolved_method, self.quality, bool(self.preset), self.overrides("scales")
-        )
 
 
 @_spelt_twice
@@ -138,14 +133,35 @@ class ClassifyResult(NodeResult):
     """The relationship types that were learnt from."""
     metric: str
     """What the choices were made by."""
-    metrics: dict[str, Scores]
+    metrics: Annotated[dict[str, Scores], Printed.NEVER]
     """The scores on train, validation and test, beside the majority class's."""
-    candidates: list[Candidate]
+    candidates: Annotated[list[Candidate], Printed.NEVER]
     """What was tried, and its weight in the answer."""
-    history: list[Epoch]
+    history: Annotated[list[Epoch], Printed.NEVER]
     """The losses during each candidate's training."""
     model_name: str | None = None
     """The name that the classifier was saved under."""
+
+    def text_form(self) -> TextForm:
+        form = super().text_form()
+        if used := [f"{c['name']} ({c['weight']:.2f})" for c in self.candidates if c["weight"]]:
+            form.fields["made_of"] = used
+        splits = [dict(scores) for scores in self.metrics.values()]
+        names = dict.fromkeys(name for scores in splits for name in scores if name != "per_class")
+        rows = [[n.replace("_", " "), *(scores.get(n, "") for scores in splits)] for n in names]
+        form.tables.append([["", *self.metrics], *rows])
+        return form
+
+    def _headlines(self) -> Iterator[tuple[str, Any]]:
+        from gpart_neo4j.report import classifiers
+
+        yield from super()._headlines()
+        yield classifiers.headline(self.metrics, self.metric)
+
+    def _field_figures(self) -> "Iterator[Figure]":
+        from gpart_neo4j.report import classifiers
+
+        return classifiers.from_training(self.metrics, self.candidates, self.history)
 
 
 def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
@@ -155,7 +171,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
         models.require_free(context.store, config.model_name, config.replace_model)
     method = config.resolved_method
 
-    def compute(graph: LocalGraph) -> Outcome:
+    def compute(graph: LocalGraph, existing: Existing) -> Outcome:
         from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 
         plan = Plan(
@@ -171,7 +187,10 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
         )
         with devices.using(device_name, config.concurrency, graph.num_nodes) as device:
             fitted = fit(
-                graph, config.task(config.random_seed, config.partition_property), plan, device
+                graph,
+                task_spec(config, config.random_seed, config.partition_property),
+                plan,
+                device,
             )
         fields = _fields(fitted) | {"model_name": config.model_name}
         classifier, probability = fitted.classifier, fitted.probability[graph.target_mask]
@@ -185,7 +204,10 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
             "feature_properties": features or config.feature_properties,
             "target_node_labels": graph.target_labels or None,
         }
-        content = _saved(fitted, config.model_copy(update=resolved)).to_bytes() if is_kept else None
+        model = None
+        if is_kept:
+            content = _saved(fitted, config.model_copy(update=resolved)).to_bytes()
+            model = ModelFile(content, config.model_name, config.replace_model)
 
         def figures(rows: Mapping[str, Column]) -> "Iterator[Figure]":
             from gpart_neo4j.report import classifiers
@@ -195,20 +217,33 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
 
         return Outcome(
             fields,
-            classifier.answer(probability),
+            Outputs(classifier.answer(probability), model),
             device_name,
             resolved,
-            model=content,
             figures=figures,
-            saves=SavedAs(config.model_name, config.replace_model) if config.model_name else None,
             left_out=_left_out(fitted, config),
         )
 
-    request = context.shared_out(config.training_request(), config.partition_property)
-    request = context.limited(request, config.footprint)
-    destination = config.prediction_destination("classify")
+    request = context.shared_out(_request(config), config.partition_property)
+    request = context.limited(request, partial(_memory, config))
+    destination = CLASSIFY.destination(config)
     is_kept = bool(config.model_name or destination)
     return execute(context, config, ClassifyResult, compute, request, destination)
+
+
+def _written(config: ClassifyConfig) -> list[str]:
+    return list(CLASSIFY.written_properties(config).values())
+
+
+def _request(config: ClassifyConfig) -> Request:
+    return feature_request(config, config.partition_property, unread=_written(config))
+
+
+def _memory(config: ClassifyConfig, size: Size) -> MemoryUsage:
+    overrides = config.overrides("scales")
+    return footprints.training(
+        size, config.resolved_method, config.quality, bool(config.preset), overrides
+    )
 
 
 def _given_batches(graph: LocalGraph, config: ClassifyConfig) -> Indices | None:
@@ -219,7 +254,7 @@ def _given_batches(graph: LocalGraph, config: ClassifyConfig) -> Indices | None:
 def _left_out(fitted: "Fitted", config: ClassifyConfig) -> list[LeftOut]:
     reasons = [(name, "this property was excluded") for name in config.exclude_properties or ()]
     if config.feature_properties is None:
-        reasons += [(name, "this run writes it, so it was not read") for name in config.written]
+        reasons += [(name, "this run writes it, so it was not read") for name in _written(config)]
     if (name := config.partition_property) and name not in (config.feature_properties or ()):
         reasons.append((name, "it holds the parts to train on"))
     return [LeftOut(name=name, reason=reason) for name, reason in [*reasons, *fitted.left_out]]
@@ -258,7 +293,17 @@ def _saved(fitted: "Fitted", config: ClassifyConfig) -> SavedModel:
 
 
 def estimate_classify(context: Context, config: ClassifyConfig) -> Estimate:
-    return context.estimate(config.training_request(), config.footprint)
+    return context.estimate(_request(config), partial(_memory, config))
 
 
-CLASSIFY = Operation("classify", ClassifyConfig, classify, estimate_classify, reports=True)
+CLASSIFY = Operation(
+    "classify",
+    ClassifyConfig,
+    classify,
+    estimator=estimate_classify,
+    columns=PREDICTION_COLUMNS,
+    refresh=Refresh(plan_prediction),
+    reports=True,
+    report_names_nodes=True,
+    runs_on_ranks=True,
+)

@@ -1,15 +1,22 @@
 """`evaluate`: score an assignment that is already on the nodes."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from gpart_neo4j.graph import SelectedGraph, columns
+from gpart_neo4j.operations.config.base import Role
 from gpart_neo4j.operations.config.common import Name
-from gpart_neo4j.operations.config.weighting import CutKeys, CutResult, cut_figures
+from gpart_neo4j.operations.config.partition import PartitionConfig
+from gpart_neo4j.operations.config.weighting import CutKeys
 from gpart_neo4j.operations.core import footprints
-from gpart_neo4j.operations.core.assignment import COLUMN
+from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate
-from gpart_neo4j.operations.core.operation import Context, Operation, Outcome, execute
-from gpart_neo4j.operations.partition import PartitionConfig
+from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
+from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.operations.core.requests import subgraph_request
+from gpart_neo4j.operations.cuts.assignment import COLUMN
+from gpart_neo4j.operations.cuts.scores import CutResult, cut_figures, cut_scores
+from gpart_neo4j.operations.cuts.weights import cut_request, weigh_relationships, weighted_request
 
 _TYPE_KEYS = ("relationship_types", "exclude_relationship_types")
 _WEIGHT_KEYS = ("relationship_weight_property", "relationship_type_weights")
@@ -27,7 +34,7 @@ _GROUPS: dict[tuple[str, ...], tuple[str, ...]] = {
 class EvaluateConfig(CutKeys):
     """Score any assignment of nodes to parts. gpart's own is selected and weighed as it was cut."""
 
-    partition_property: Name
+    partition_property: Annotated[Name, Role.READS]
     """The property that holds each node's part. Its values may have any type."""
 
 
@@ -37,18 +44,21 @@ class EvaluateResult(CutResult):
     unassigned_node_count: int
     """The nodes that lack the property. They and their relationships are not scored."""
 
+    def _part_names(self) -> Sequence[Any]:
+        return self.part_ids
+
 
 def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
-    given, config = config.cut_request(), _as_recorded(context, config)
+    given, config = cut_request(config), _as_recorded(context, config)
 
-    def compute(graph: SelectedGraph) -> Outcome:
+    def compute(graph: SelectedGraph, existing: Existing) -> Outcome:
         name = config.partition_property
         values, part = columns.categories(graph.properties[name], name)
         assigned = part >= 0
-        scored = config.weigh_relationships(graph)
+        scored = weigh_relationships(config, graph)
         if not assigned.all():
             scored = scored.subgraph(assigned)
-        scores = config.scores(scored, part[assigned], len(values))
+        scores = cut_scores(config, scored, part[assigned], len(values))
         part_ids = [
             value if isinstance(value, str | int | float) else str(value) for value in values
         ]
@@ -58,7 +68,7 @@ def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
             figures=lambda rows: cut_figures(scored, part[assigned], part_ids),
         )
 
-    request = config.cut_request(config.partition_property, with_types=context.reports)
+    request = cut_request(config, config.partition_property, with_types=context.reports)
     request = context.limited(request.inheriting(given.names), footprints.scoring)
     return execute(context, config, EvaluateResult, compute, request)
 
@@ -66,7 +76,7 @@ def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
 def _as_recorded(context: Context, config: EvaluateConfig) -> EvaluateConfig:
     """Where gpart made the partition, fill in each group of keys that the caller left alone."""
     given = {key for key in config.model_fields_set if getattr(config, key) is not None}
-    selection, name = config.request().nodes, config.partition_property
+    selection, name = subgraph_request(config).nodes, config.partition_property
     found = [r for r in context.store.results(name) if r.column == COLUMN and r.state == "finished"]
     if len(found) > 1:
         found = [record for record in found if record.nodes == selection]
@@ -85,7 +95,9 @@ def _as_recorded(context: Context, config: EvaluateConfig) -> EvaluateConfig:
 
 
 def estimate_evaluate(context: Context, config: EvaluateConfig) -> Estimate:
-    return context.estimate(_as_recorded(context, config).weighted_request(), footprints.scoring)
+    return context.estimate(weighted_request(_as_recorded(context, config)), footprints.scoring)
 
 
-EVALUATE = Operation("evaluate", EvaluateConfig, evaluate, estimate_evaluate, reports=True)
+EVALUATE = Operation(
+    "evaluate", EvaluateConfig, evaluate, estimator=estimate_evaluate, reports=True
+)

@@ -3,9 +3,12 @@
 import re
 from pathlib import Path
 
-from gpart_neo4j.operations.config.common import Config, Name
-from gpart_neo4j.operations.core.operation import Context, Operation, Stopwatch
-from gpart_neo4j.operations.core.summary import Summary
+from gpart_neo4j.operations.config.base import Config
+from gpart_neo4j.operations.config.common import Name
+from gpart_neo4j.operations.core.context import Context
+from gpart_neo4j.operations.core.execute import Stopwatch
+from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.operations.core.results import Summary
 
 
 class ImportConfig(Config):
@@ -61,4 +64,4 @@ def import_graph(context: Context, config: ImportConfig) -> ImportResult:
     )
 
 
-IMPORT = Operation("import", ImportConfig, import_graph)
+IMPORT = Operation("import", ImportConfig, import_graph, needs_database=True, argument="source")

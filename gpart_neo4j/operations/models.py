@@ -1,15 +1,18 @@
 """Listing, describing, moving and dropping saved models."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.model_file import SavedModel
-from gpart_neo4j.operations.config.common import Config, ModelName
-from gpart_neo4j.operations.core.operation import Context, Operation
-from gpart_neo4j.operations.core.summary import Summary
+from gpart_neo4j.operations.config.base import Config, Role
+from gpart_neo4j.operations.config.common import ModelName
+from gpart_neo4j.operations.core.context import Context
+from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.operations.core.results import Summary
 from gpart_neo4j.runtime.atomic import replacing
-from gpart_neo4j.stores.base import Store, model_exists
+from gpart_neo4j.stores.base import Store
+from gpart_neo4j.stores.models import model_exists
 
 _LARGEST_FILE = 2**31
 
@@ -24,20 +27,22 @@ class ModelInfo(Summary):
 
 
 class NameConfig(Config):
-    model_name: ModelName
+    """Delete a saved model."""
+
+    model_name: Annotated[ModelName, Role.WRITES]
 
 
 class Models:
     """The models that are saved with a graph: in its database, or for files in `GPART_HOME`."""
 
     def __init__(self, store: Store) -> None:
-        self._shelf = store.models
+        self._catalog = store.models
 
     def list(self) -> list[ModelInfo]:
-        return [self._describe_if_readable(name) for name in self._shelf.names()]
+        return [self._describe_if_readable(name) for name in self._catalog.names()]
 
     def describe(self, name: str) -> ModelInfo:
-        content = self._shelf.load(name)
+        content = self._catalog.load(name)
         model = SavedModel.from_bytes(content, f"the model {name!r}")
         return ModelInfo(
             name=name,
@@ -48,14 +53,14 @@ class Models:
         )
 
     def drop(self, name: str) -> None:
-        self._shelf.drop(name)
+        self._catalog.drop(name)
 
     def export_file(self, name: str, path: str | Path, overwrite: bool = False) -> None:
         """Write the model as one safetensors file."""
         if Path(path).exists() and not overwrite:
             raise UsageError(f"{path} exists. Choose another file, or pass `overwrite`.")
         with replacing(Path(path)) as draft:
-            draft.write_bytes(self._shelf.load(name))
+            draft.write_bytes(self._catalog.load(name))
 
     def import_file(
         self, path: str | Path, model_name: str | None = None, replace_model: bool = False
@@ -67,7 +72,7 @@ class Models:
             raise UsageError(f"{path} is not a file of at most 2 GiB.")
         content = path.read_bytes()
         SavedModel.from_bytes(content, str(path))
-        self._shelf.save(name, content, replace_model)
+        self._catalog.save(name, content, replace_model)
         return self.describe(name)
 
     def _describe_if_readable(self, name: str) -> ModelInfo:

@@ -3,33 +3,46 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic.alias_generators import to_camel
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Matrix, columns
+from gpart_neo4j.graph.outputs import ModelFile, Outputs
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import models
-from gpart_neo4j.operations.config.common import ModelName, Name, Names, RunKeys, SubgraphKeys
-from gpart_neo4j.operations.config.features import PredictionKeys
-from gpart_neo4j.operations.core import footprints
-from gpart_neo4j.operations.core.estimates import Estimate
-from gpart_neo4j.operations.core.operation import (
-    Context,
-    LeftOut,
-    NodeResult,
-    Operation,
-    Outcome,
-    execute,
+from gpart_neo4j.operations.config.base import Role
+from gpart_neo4j.operations.config.common import (
+    ModelName,
+    Names,
+    PropertyName,
+    RunKeys,
+    SubgraphKeys,
 )
+from gpart_neo4j.operations.config.features import PredictionKeys
+from gpart_neo4j.operations.config.sync import SyncConfig
+from gpart_neo4j.operations.core import footprints
+from gpart_neo4j.operations.core.context import Context
+from gpart_neo4j.operations.core.estimates import Estimate
+from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
+from gpart_neo4j.operations.core.operation import Operation, OutputColumn
+from gpart_neo4j.operations.core.refresh import Refresh, RefreshPlan
+from gpart_neo4j.operations.core.requests import subgraph_request
+from gpart_neo4j.operations.core.results import LeftOut, NodeResult
 from gpart_neo4j.runtime import devices
-from gpart_neo4j.stores.base import NodeSelection, Request, TargetSelection
+from gpart_neo4j.stores.request import NodeSelection, Request, TargetSelection
+from gpart_neo4j.stores.results import StoredResult, result_model_name
 
 if TYPE_CHECKING:
     from gpart_neo4j.learning.tasks.classification.classifier import Classifier
     from gpart_neo4j.report.figures import Figure
 
+PREDICTION_COLUMNS = (
+    OutputColumn("predictedClass", Any, "write_property"),
+    OutputColumn("predictedProbability", Any, "predicted_probability_property"),
+)
 _NODE_KEYS = ("node_labels", "node_query", "target_node_labels")
 _RELATIONSHIP_KEYS = ("relationship_types", "relationship_query")
 
@@ -42,9 +55,9 @@ class SelectionKeys(SubgraphKeys):
 class PredictConfig(RunKeys, SelectionKeys, PredictionKeys):
     """Label nodes with a saved classifier. By default, select them as its training did."""
 
-    model_name: ModelName
+    model_name: Annotated[ModelName, Role.READS]
     """The classifier that classify saved."""
-    partition_property: Name | None = None
+    partition_property: PropertyName = None
     """Under torchrun, the property whose parts the ranks share out. Default: the training's."""
 
 
@@ -58,22 +71,33 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
     saved = models.load(context.store, config.model_name, "classifier")
     config, classifier, request = _prepare_as_trained(context, config, saved)
 
-    def compute(graph: LocalGraph) -> Outcome:
-        probability = apply(classifier, graph, device_name, config.concurrency)
-        return Outcome(
-            {"classes": list(classifier.classes.values)},
-            classifier.answer(probability),
-            device_name,
-            {"device": device_name},
-            model=saved.to_bytes(),
-            left_out=left_out(classifier, graph),
-            figures=lambda rows: answer_figures(classifier, graph, probability, rows),
+    def compute(graph: LocalGraph, existing: Existing) -> Outcome:
+        outcome = _apply(classifier, graph, device_name, config.concurrency)
+        return replace(
+            outcome,
+            fields={"classes": list(classifier.classes.values)},
+            outputs=replace(outcome.outputs, model=ModelFile(saved.to_bytes())),
+            resolved={"device": device_name},
         )
 
     trained_on = _trained(saved, "partition_property")
     request = context.shared_out(request, config.partition_property or trained_on)
-    destination = config.prediction_destination("predict")
-    return execute(context, config, PredictResult, compute, request, destination)
+    return execute(context, config, PredictResult, compute, request, PREDICT.destination(config))
+
+
+def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) -> RefreshPlan:
+    """Plan for `sync` to apply a result's own copy of its model to the graph as it is now."""
+    catalog, name = context.store.models, result_model_name(record.origin)
+    if not catalog.is_taken(name):
+        raise UsageError(f"{record.property!r} has lost its model. Run {record.operation} again.")
+    saved = SavedModel.from_bytes(catalog.load(name), f"the model of {record.property!r}")
+    aliases = {field.alias for field in SelectionKeys.model_fields.values()}
+    keys = SelectionKeys.parse({k: v for k, v in record.configuration.items() if k in aliases})
+    classifier, request = prepare(context, keys, saved)
+    device_name = devices.resolve(config.device)
+    return RefreshPlan(
+        keys, request, lambda graph, _: _apply(classifier, graph, device_name, config.concurrency)
+    )
 
 
 def estimate_predict(context: Context, config: PredictConfig) -> Estimate:
@@ -86,7 +110,7 @@ def _prepare_as_trained(
     context: Context, config: PredictConfig, saved: SavedModel
 ) -> tuple[PredictConfig, "Classifier", Request]:
     """A label or type that only training named may be gone. The classifier says if that matters."""
-    given = config.request().names | {*(config.target_node_labels or ())}
+    given = subgraph_request(config).names | {*(config.target_node_labels or ())}
     config = _selecting_as_trained(config, saved, context.store.has_labels)
     classifier, request = prepare(context, config, saved)
     return config, classifier, request.inheriting(given)
@@ -107,7 +131,7 @@ def prepare(
         task.key_property,
     ]
     request = replace(
-        keys.request(with_types=True),
+        subgraph_request(keys, with_types=True),
         optional_properties=tuple(filter(None, names)),
         context=_context(keys, saved, classifier) if context.store.has_labels else (),
         targets=TargetSelection(tuple(keys.target_node_labels or ()), ""),
@@ -116,10 +140,17 @@ def prepare(
     return classifier, context.limited(request, footprint)
 
 
-def apply(classifier: "Classifier", graph: LocalGraph, device_name: str, threads: int) -> Matrix:
-    """The probabilities of the nodes that get an answer. Refuses if a needed input is gone."""
+def _apply(classifier: "Classifier", graph: LocalGraph, device_name: str, threads: int) -> Outcome:
+    """Label the target nodes. Refuses if an input that the classifier needs is gone."""
     with devices.using(device_name, threads, graph.num_nodes) as device:
-        return classifier.probabilities(graph, device)[graph.target_mask]
+        probability = classifier.probabilities(graph, device)[graph.target_mask]
+    return Outcome(
+        {},
+        Outputs(classifier.answer(probability)),
+        device_name,
+        left_out=left_out(classifier, graph),
+        figures=lambda rows: answer_figures(classifier, graph, probability, rows),
+    )
 
 
 def answer_figures(
@@ -199,11 +230,21 @@ def _selecting_as_trained(
             inherited.append("target_node_labels")
     if not config.relationship_query:
         inherited.append("relationship_weight_property")
-    given = config.model_dump(exclude_none=True)
+    given = {key: value for key, value in config if value is not None}
     if "exclude_relationship_types" in inherited and config.exclude_relationship_types:
         earlier = _trained(saved, "exclude_relationship_types") or ()
         given["exclude_relationship_types"] = sorted({*earlier, *config.exclude_relationship_types})
     return PredictConfig.parse({key: _trained(saved, key) for key in inherited} | given)
 
 
-PREDICT = Operation("predict", PredictConfig, predict, estimate_predict, reports=True)
+PREDICT = Operation(
+    "predict",
+    PredictConfig,
+    predict,
+    estimator=estimate_predict,
+    columns=PREDICTION_COLUMNS,
+    refresh=Refresh(plan_prediction),
+    reports=True,
+    report_names_nodes=True,
+    runs_on_ranks=True,
+)

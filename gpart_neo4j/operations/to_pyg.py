@@ -7,9 +7,12 @@ from pydantic import Field
 
 from gpart_neo4j.operations.config.features import FeatureKeys
 from gpart_neo4j.operations.core import footprints
+from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import require_room
-from gpart_neo4j.operations.core.operation import Context, Operation
-from gpart_neo4j.stores.base import Size
+from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.operations.features import feature_request, task_spec
+from gpart_neo4j.stores.reader import materialize
+from gpart_neo4j.stores.request import Size
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
@@ -27,13 +30,13 @@ class ToPygConfig(FeatureKeys):
 
 
 def to_pyg(context: Context, config: ToPygConfig) -> "Data | HeteroData":
-    request = context.limited(config.feature_request(), footprints.exporting)
+    request = context.limited(feature_request(config), footprints.exporting)
     with context.store.open(request) as snapshot:
-        graph, identifiers = snapshot.graph, snapshot.identifiers(context_too=True)
+        graph, identifiers = materialize(snapshot.reader), snapshot.reader.identifiers()
 
     from gpart_neo4j.learning import pyg_export
 
-    graph, task = pyg_export.screened(graph, config.task(config.random_seed))
+    graph, task = pyg_export.screened(graph, task_spec(config, config.random_seed))
     dense_values = pyg_export.dense_values(graph, task, config.heterogeneous)
     size = Size(graph.num_nodes, graph.num_relationships)
     require_room(size, partial(footprints.exporting, dense_values=dense_values))

@@ -2,24 +2,34 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
+from typing import Annotated
 
 from pydantic import Field
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features import numeric
 from gpart_neo4j.graph import Graph, columns
+from gpart_neo4j.graph.outputs import ModelFile
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import models
-from gpart_neo4j.operations.config.common import ModelName, Name, RunKeys
+from gpart_neo4j.operations.config.base import Role
+from gpart_neo4j.operations.config.common import ModelName, PropertyName, RunKeys
 from gpart_neo4j.operations.config.gap import GapKeys
 from gpart_neo4j.operations.config.weighting import WeightKeys
 from gpart_neo4j.operations.core import footprints
-from gpart_neo4j.operations.core.estimates import Estimate, Needs, estimate, require_room
-from gpart_neo4j.operations.core.operation import Context, Operation, Result, Stopwatch
+from gpart_neo4j.operations.core.context import Context
+from gpart_neo4j.operations.core.estimates import Estimate, MemoryUsage, estimate, require_room
+from gpart_neo4j.operations.core.execute import Stopwatch, save_model
+from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.operations.core.results import Printed, Result
+from gpart_neo4j.operations.cuts.gap import gap_settings
+from gpart_neo4j.operations.cuts.weights import node_weights, weigh_relationships, weighted_request
 from gpart_neo4j.partitioning import limits
 from gpart_neo4j.partitioning.gap.settings import STRUCTURE
 from gpart_neo4j.runtime import devices
-from gpart_neo4j.stores.base import Request, Size
+from gpart_neo4j.stores.reader import materialize
+from gpart_neo4j.stores.request import Request, Size
 
 _MAX_GRAPHS = 10_000
 
@@ -27,30 +37,16 @@ _MAX_GRAPHS = 10_000
 class TrainGapConfig(GapKeys, RunKeys, WeightKeys):
     """Train a GAP model on one graph or several, and save it for partition to use."""
 
-    model_name: ModelName
+    model_name: Annotated[ModelName, Role.WRITES]
     """The name to save the model under."""
     parts: int = Field(ge=2)
     """How many parts to train for. A model with no feature properties serves any number."""
     imbalance: float = Field(default=0.03, ge=0, le=100)
     """By what share a part may exceed an even split."""
-    graph_property: Name | None = None
+    graph_property: PropertyName = None
     """A node property whose values tell several training graphs apart."""
     replace_model: bool = False
     """Replace a model of the same name."""
-
-    def training_request(self) -> Request:
-        return self.weighted_request(self.graph_property, *self.feature_properties or ())
-
-    def needs(self, size: Size) -> Needs:
-        """For all the training graphs together."""
-        # A model that reads no features has no network.
-        settings = self.gap_settings() if self.feature_properties else STRUCTURE
-        return footprints.gap(size, self.parts, settings, is_one_graph=False)
-
-    def needs_of_one_store(self, size: Size) -> Needs:
-        if self.graph_property is None:
-            limits.require_room_for_gap(size.nodes, self.parts)
-        return self.needs(size)
 
 
 class TrainGapResult(Result):
@@ -58,7 +54,7 @@ class TrainGapResult(Result):
     """The name that the model was saved under."""
     graph_count: int
     """The graphs that it was trained on."""
-    history: list[float]
+    history: Annotated[list[float], Printed.NEVER]
     """The loss at each epoch."""
 
 
@@ -72,19 +68,19 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
     inputs = list(config.feature_properties or ())
     graphs = list(_training_graphs(context, config))
     total = Size(sum(g.num_nodes for g in graphs), sum(g.num_relationships for g in graphs))
-    require_room(total, config.needs)
+    require_room(total, partial(_total_memory, config))
     reading = watch.lap()
 
     examples = [
         (
-            Problem.from_graph(graph, config.parts, config.imbalance, config.node_weights(graph)),
+            Problem.from_graph(graph, config.parts, config.imbalance, node_weights(config, graph)),
             numeric.numeric(graph, inputs) if inputs else None,
         )
         for graph in graphs
     ]
     largest = max(graph.num_nodes for graph in graphs)
     with devices.using(device_name, config.concurrency, largest) as device:
-        model = train(examples, config.gap_settings(for_reuse=True), device, config.random_seed)
+        model = train(examples, gap_settings(config, for_reuse=True), device, config.random_seed)
     computing = watch.lap()
 
     resolved = config.model_copy(update={"device": device_name})
@@ -97,7 +93,7 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
         "configuration": resolved.model_dump(mode="json", by_alias=True, exclude_defaults=True),
     }
     content = SavedModel("gap", description, architecture, arrays).to_bytes()
-    context.store.models.save(config.model_name, content, config.replace_model)
+    save_model(context, ModelFile(content, config.model_name, config.replace_model))
     return TrainGapResult(
         node_count=total.nodes,
         relationship_count=total.relationships,
@@ -112,11 +108,29 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
     )
 
 
+def _request(config: TrainGapConfig) -> Request:
+    return weighted_request(config, config.graph_property, *config.feature_properties or ())
+
+
+def _total_memory(config: TrainGapConfig, size: Size) -> MemoryUsage:
+    """The memory for all the training graphs together."""
+    # A model that reads no features has no network.
+    settings = gap_settings(config) if config.feature_properties else STRUCTURE
+    return footprints.gap(size, config.parts, settings, is_one_graph=False)
+
+
+def _store_memory(config: TrainGapConfig, size: Size) -> MemoryUsage:
+    """The memory for the graphs of one store. Refuses a single graph too large for GAP."""
+    if config.graph_property is None:
+        limits.require_room_for_gap(size.nodes, config.parts)
+    return _total_memory(config, size)
+
+
 def _training_graphs(context: Context, config: TrainGapConfig) -> Iterator[Graph]:
-    request = context.limited(config.training_request(), config.needs_of_one_store)
+    request = context.limited(_request(config), partial(_store_memory, config))
     for store in context.store.members():
         with store.open(request) as snapshot:
-            whole = config.weigh_relationships(snapshot.graph)
+            whole = weigh_relationships(config, materialize(snapshot.reader))
         for graph in _split(whole, config.graph_property):
             if graph.num_nodes < config.parts:
                 raise UsageError(
@@ -137,11 +151,13 @@ def _split(graph: Graph, name: str | None) -> list[Graph]:
 
 
 def estimate_train_gap(context: Context, config: TrainGapConfig) -> Estimate:
-    sizes = [store.measure(config.training_request()) for store in context.store.members()]
+    sizes = [store.measure(_request(config)) for store in context.store.members()]
     for size in sizes:
-        config.needs_of_one_store(size)
+        _store_memory(config, size)
     nodes, relationships = sum(s.nodes for s in sizes), sum(s.relationships for s in sizes)
-    return estimate(Size(nodes, relationships, sizes[0].values_per_node), config.needs)
+    return estimate(
+        Size(nodes, relationships, sizes[0].values_per_node), partial(_total_memory, config)
+    )
 
 
-TRAIN_GAP = Operation("train-gap", TrainGapConfig, train_gap, estimate_train_gap)
+TRAIN_GAP = Operation("train-gap", TrainGapConfig, train_gap, estimator=estimate_train_gap)

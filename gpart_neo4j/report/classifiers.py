@@ -28,16 +28,19 @@ _METRICS = {
 }
 
 
-def headlines(fields: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    if "metrics" in fields:
-        name, scores = [*fields["metrics"].items()][-1]
-        metric = fields["metric"].lower() if fields["metric"].lower() in scores else "accuracy"
-        yield f"{name} {_METRICS[metric]}", f"{scores[metric]:.1%}"
+def headline(sets: Mapping[str, Mapping[str, Any]], metric: str) -> tuple[str, str]:
+    """The label and value of the score on the last split, which is test if there is one."""
+    name, scores = [*sets.items()][-1]
+    metric = metric.lower() if metric.lower() in scores else "accuracy"
+    return f"{name} {_METRICS[metric]}", f"{scores[metric]:.1%}"
 
 
-def from_fields(fields: Mapping[str, Any]) -> Iterator[Figure]:
-    if not (sets := fields.get("metrics")):
-        return
+def from_training(
+    sets: Mapping[str, Mapping[str, Any]],
+    candidates: Sequence[Mapping[str, Any]],
+    history: Sequence[Mapping[str, Any]],
+) -> Iterator[Figure]:
+    """The scores on each split, and the loss curves."""
     yield Table(
         "Scores",
         "Every choice was made on validation, so only a test score is free of bias.",
@@ -48,7 +51,7 @@ def from_fields(fields: Mapping[str, Any]) -> Iterator[Figure]:
             if key in sets["train"]
         ],
     )
-    yield _curves(fields["candidates"], fields["history"])
+    yield _curves(candidates, history)
     name, scores = [*sets.items()][-1]
     ranked = sorted(scores["per_class"], key=lambda row: -row["support"])
     yield Table(

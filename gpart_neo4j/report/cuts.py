@@ -1,6 +1,6 @@
 """The figures of a partition."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,18 +14,17 @@ _MAX_TYPES = 20
 _LINKS_PER_GROUP = 3
 
 
-def from_fields(fields: Mapping[str, Any]) -> Iterator[Figure]:
-    if not (sizes := fields.get("part_sizes")):
-        return
-    group, labels = _groups(fields.get("part_ids") or range(len(sizes)))
+def part_sizes(sizes: Sequence[int], names: Sequence[Any]) -> Figure:
+    """A bar for each part's nodes. `names` has one entry for each part."""
+    group, labels = _groups(names)
     largest = np.maximum.reduceat(sizes, np.searchsorted(group, np.arange(len(labels)))).tolist()
     note = "Nodes in each part." if len(labels) == len(sizes) else "Nodes in each range's largest."
     bars = [Bar(label, size, f"{size:,}") for label, size in zip(labels, largest, strict=True)]
-    yield Bars("Part sizes", note, bars, max(sizes))
+    return Bars("Part sizes", note, bars, max(sizes))
 
 
 def from_graph(graph: Graph, part: Indices, names: Sequence[Any]) -> Iterator[Figure]:
-    """`names` has one for each part."""
+    """The figures of the traffic between parts. `names` has one entry for each part."""
     group, labels = _groups(names)
     count, crossing = len(labels), part[graph.source] != part[graph.target]
     weight = np.ones(graph.num_relationships) if graph.weight is None else graph.weight

@@ -16,7 +16,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpart_neo4j.errors import GPartError, UsageError
-from gpart_neo4j.graph.entities import KeyRules, Node, Relationship, digests
+from gpart_neo4j.graph.entities import Node, Relationship, digests
+from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.sharding import version1
 from gpart_neo4j.sharding.folder import MANIFEST, file_names, locate, shard_folder
 
@@ -120,7 +121,7 @@ class Archive:
 
     @property
     def rules(self) -> KeyRules:
-        return KeyRules.of(self.manifest["keys"])
+        return KeyRules.from_pairs(self.manifest["keys"])
 
     def require_intact(self, shard: int) -> None:
         """Check the shard's files against the manifest's checksums."""

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from gpart_neo4j.graph import Integers, Mask, columns
-from gpart_neo4j.graph.entities import KeyRules, Node, Relationship, digests
+from gpart_neo4j.graph.entities import Node, Relationship, digests
+from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.sharding.hashes import concatenate, node_hashes, relationship_hashes, with_ends
 
 
@@ -41,7 +42,7 @@ class ShardHashes:
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
-        rules = json.dumps(self.rules.rules)
+        rules = json.dumps(self.rules.pairs)
         np.savez(
             file, rules=rules, keys=self.keys, nodes=self.nodes, relationships=self.relationships
         )
@@ -50,7 +51,7 @@ class ShardHashes:
     @classmethod
     def from_bytes(cls, content: bytes) -> "ShardHashes":
         with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-            rules = KeyRules.of(json.loads(arrays["rules"].item()))
+            rules = KeyRules.from_pairs(json.loads(arrays["rules"].item()))
             return cls(rules, arrays["keys"], arrays["nodes"], arrays["relationships"])
 
 

@@ -8,20 +8,21 @@ from pydantic_core import from_json, to_json
 
 from gpart_neo4j.errors import GPartError, UsageError, unknown_name
 from gpart_neo4j.operations import OPERATIONS
-from gpart_neo4j.operations.config.common import Config
-from gpart_neo4j.operations.core.operation import Context, NodeResult, Operation
+from gpart_neo4j.operations.config.base import Config
+from gpart_neo4j.operations.core.context import Context
+from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.operations.core.results import NodeResult
 from gpart_neo4j.operations.models import DROP_MODEL
 from gpart_neo4j.stores.neo4j.metadata import queue
 from gpart_neo4j.stores.neo4j.metadata.queue import Claim, Job
 
 _OPERATIONS = {operation.name: operation for operation in (*OPERATIONS, DROP_MODEL)}
 _MODES = ("write", "stats", "stream", "estimate", "run")
-_PROPERTY_KEYS = ("write_property", "predicted_probability_property")
 _ROWS_PER_CHUNK = 100_000
 
 
 @dataclass(frozen=True)
-class Order:
+class JobRequest:
     """What a job asks for, once it has been checked."""
 
     operation: Operation[..., Any]
@@ -30,7 +31,7 @@ class Order:
     """write, stats, stream or estimate, from the procedure's name. Otherwise run."""
 
     @classmethod
-    def of(cls, job: Job) -> "Order":
+    def of(cls, job: Job) -> "JobRequest":
         given = job.properties
         if given.get("formatVersion", queue.FORMAT_VERSION) != queue.FORMAT_VERSION:
             raise GPartError("this job has a newer format. Upgrade the worker.")
@@ -45,32 +46,23 @@ class Order:
         except (ValueError, TypeError) as error:
             raise UsageError(f"a job's config must be a map, written as JSON: {error}.") from error
         plain = {key: value for key, value in given.items() if key not in queue.BOOKKEEPING}
-        order = cls(operation, operation.config.parse(plain | nested, camel=True), mode)
-        if order.mode == "write" and not order._values("write_property"):
-            raise UsageError(
-                "`write_property` is required. To write nothing, call stats or stream."
-            )
-        if order.mode in ("stats", "stream") and order._values(*_PROPERTY_KEYS):
-            raise UsageError(f"{order.mode} writes no properties. Call write instead.")
-        return order
+        config = operation.config.parse(plain | nested, camel=True)
+        _require_fitting_mode(operation, config, mode)
+        return cls(operation, config, mode)
 
     @property
     def writes(self) -> set[str]:
-        """The properties and models that it changes."""
-        if self.operation.name == "sync" and not self._values("write_property"):
-            return {queue.EVERYTHING}
-        reads_model = self.operation.name in ("partition", "predict")
-        names = self._values(*_PROPERTY_KEYS, *([] if reads_model else ["model_name"]))
-        return set() if self.mode == "estimate" else names
+        """The properties and models that the job changes."""
+        names = set() if self.mode == "estimate" else self.config.writes()
+        return {queue.EVERYTHING} if names is None else names
 
     @property
     def mentions(self) -> set[str]:
-        """Every name in its configuration, which covers what it reads."""
-        keys = type(self.config).model_fields
-        return self._values(*(k for k in keys if k.endswith(("property", "properties", "name"))))
+        """The properties and models that the job reads or changes."""
+        return self.config.reads() | (self.config.writes() or self.writes)
 
     def run(self, context: Context, claim: Claim) -> str:
-        """The result, as JSON."""
+        """Carry the job out, and return its result as JSON."""
         if self.mode == "estimate":
             return _json(self.operation.estimate(context, self.config))
         streams = self.mode == "stream"
@@ -84,10 +76,6 @@ class Order:
                 claim.put_rows(start, _json({k: v[rows].tolist() for k, v in columns.items()}))
         return _json(result)
 
-    def _values(self, *keys: str) -> set[str]:
-        values = (getattr(self.config, key, None) or () for key in keys)
-        return {name for value in values for name in ([value] if isinstance(value, str) else value)}
-
 
 def startable(jobs: Iterable[Job]) -> Iterator[tuple[Job, list[str]]]:
     """The queued jobs that need not wait for an older one, and what each writes."""
@@ -95,8 +83,8 @@ def startable(jobs: Iterable[Job]) -> Iterator[tuple[Job, list[str]]]:
     mentioned: set[str] = set()
     for job in jobs:
         try:
-            order = Order.of(job)
-            writes, mentions = order.writes, order.mentions | order.writes
+            request = JobRequest.of(job)
+            writes, mentions = request.writes, request.mentions
         except Exception:  # noqa: BLE001  It is raised again, and reported, once it is claimed.
             writes = mentions = set()
         waits = _clash(written, mentions) or _clash(writes, mentioned)
@@ -113,6 +101,17 @@ def _operation(name: str) -> Operation[..., Any]:
         if known.replace("-", "") == letters:
             return operation
     raise unknown_name("there is no operation named", name, _OPERATIONS)
+
+
+def _require_fitting_mode(operation: Operation[..., Any], config: Config, mode: str) -> None:
+    written = operation.written_properties(config)
+    if mode in ("write", "stream") and not operation.columns:
+        raise UsageError(f"{operation.name} has no mode {mode}. Leave the mode out.")
+    if mode == "write" and operation.columns[0].name not in written:
+        key = operation.columns[0].key
+        raise UsageError(f"`{key}` is required. To write nothing, call stats or stream.")
+    if mode in ("stats", "stream") and (written if operation.columns else config.writes() != set()):
+        raise UsageError(f"{mode} writes no properties. Call write instead.")
 
 
 def _clash(writes: set[str], mentions: set[str]) -> bool:

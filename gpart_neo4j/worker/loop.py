@@ -11,12 +11,12 @@ from importlib import import_module, metadata
 from pydantic.alias_generators import to_camel
 
 from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, respell
-from gpart_neo4j.operations.core.operation import Context, Permissions
+from gpart_neo4j.operations.core.context import Context, Permissions
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.metadata.queue import LEASE_SECONDS, Claim, Queue
 from gpart_neo4j.stores.neo4j.store import Neo4jStore
-from gpart_neo4j.worker.jobs import Order, startable
+from gpart_neo4j.worker.jobs import JobRequest, startable
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ class Worker:
         log.info("Job %r started.", job_id)
         try:
             with progress.reporting_to(self._stage):
-                result = Order.of(claim.job).run(context, claim)
+                result = JobRequest.of(claim.job).run(context, claim)
             outcome = {"result": result}
         except _Abandoned:
             claim.hand_back()

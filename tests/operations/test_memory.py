@@ -11,8 +11,9 @@ from gpart_neo4j.learning.trained_network import TrainedNetwork
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.config.gap import GapKeys
 from gpart_neo4j.operations.core import footprints
+from gpart_neo4j.operations.cuts.gap import gap_memory
 from gpart_neo4j.partitioning import limits
-from gpart_neo4j.stores.base import Size
+from gpart_neo4j.stores.request import Size
 from tests.graphs import communities, noisy_features, write_folder
 
 SIZE = Size(100_000, 1_000_000, 50)
@@ -73,7 +74,7 @@ def test_a_wider_saved_classifier_needs_more_to_predict(gp):
 
 
 def test_gap_needs_more_for_a_wider_network():
-    usual, wide = (GapKeys(hidden_size=size).gap_needs(SIZE, 4).host for size in (None, 4096))
+    usual, wide = (gap_memory(GapKeys(hidden_size=size), SIZE, 4).host for size in (None, 4096))
     assert wide - usual > SIZE.nodes * 4096 * 4
 
 

@@ -1,22 +1,17 @@
 """The configuration keys that operations share. The text under a key is its help."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     StringConstraints,
-    ValidationError,
     model_validator,
 )
-from pydantic.alias_generators import to_camel
 
-from gpart_neo4j.errors import UsageError, unknown_name
+from gpart_neo4j.operations.config.base import Config, Role
 from gpart_neo4j.runtime.devices import usable_cores
-from gpart_neo4j.stores.base import Destination, NodeSelection, Request
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=16_383, pattern=r"^[^\x00]*$")]
 ModelName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.\-]{0,99}$")]
@@ -24,56 +19,10 @@ Names = Annotated[
     Annotated[Sequence[Name], Field(min_length=1)] | None,
     BeforeValidator(lambda names: [names] if isinstance(names, str) else names),
 ]
-_PATTERN_MEANINGS = {
-    "model_name": "up to 100 letters, digits, dots, hyphens and underscores",
-    "device": "auto, cpu, cuda or cuda:N",
-}
-
-
-class Config(BaseModel):
-    """A set of keys, spelt as in Python or as in Cypher."""
-
-    model_config = ConfigDict(
-        alias_generator=to_camel,
-        allow_inf_nan=False,
-        defer_build=True,
-        extra="forbid",
-        frozen=True,
-        loc_by_alias=False,
-        protected_namespaces=(),
-        use_attribute_docstrings=True,
-        validate_by_name=True,
-    )
-
-    @classmethod
-    def parse(cls, keys: Mapping[str, Any], camel: bool = False) -> Self:
-        """Validate `keys`, and explain the first fault in one sentence."""
-        try:
-            return cls.model_validate(keys)
-        except ValidationError as error:
-            # A misspelt key is also a missing one, and the spelling is the cause.
-            fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        if isinstance(cause := fault.get("ctx", {}).get("error"), UsageError):
-            raise cause
-        key = str(fault["loc"][0])
-        if fault["type"] == "extra_forbidden":
-            known = map(to_camel, cls.model_fields) if camel else cls.model_fields
-            raise unknown_name("there is no key named", key, known)
-        if fault["type"] == "missing":
-            raise UsageError(f"`{key}` is required.")
-        reason = fault["msg"][0].lower() + fault["msg"][1:]
-        if fault["type"] == "string_pattern_mismatch" and key in _PATTERN_MEANINGS:
-            reason = f"it should be {_PATTERN_MEANINGS[key]}"
-        raise UsageError(f"`{key}` cannot be {fault['input']!r}: {reason}.")
-
-    def changed(self, *keys: str) -> list[str]:
-        """Those of `keys` that differ from their defaults."""
-        fields = type(self).model_fields
-        return [key for key in keys if getattr(self, key) != fields[key].default]
-
-    def forbid_together(self, key: str, *others: str) -> None:
-        if self.changed(key) and (clashes := self.changed(*others)):
-            raise UsageError(f"`{key}` and `{clashes[0]}` cannot be used together.")
+PropertyName = Annotated[Name | None, Role.READS]
+PropertyNames = Annotated[Names, Role.READS]
+OutputProperty = Annotated[Name | None, Role.WRITES]
+Quality = Literal["fast", "balanced", "best"]
 
 
 class ThreadKeys(Config):
@@ -92,9 +41,9 @@ class SubgraphKeys(ThreadKeys):
     """Read-only Cypher that returns the nodes to select, as n."""
     relationship_query: Name | None = None
     """Read-only Cypher that returns nodes as source and target, and optionally a weight."""
-    relationship_weight_property: Name | None = None
+    relationship_weight_property: PropertyName = None
     """The property that holds a relationship's weight. One that lacks it weighs 1."""
-    key_property: Name | None = None
+    key_property: PropertyName = None
     """The property that identifies a node. Default: its label's uniqueness constraint's."""
 
     @model_validator(mode="after")
@@ -107,31 +56,12 @@ class SubgraphKeys(ThreadKeys):
         )
         return self
 
-    def request(self, *properties: str | None, with_types: bool = False) -> Request:
-        """The selected subgraph, with those of the node `properties` that are given."""
-        return Request(
-            nodes=NodeSelection(tuple(sorted(set(self.node_labels or ()))), self.node_query),
-            relationship_types=tuple(dict.fromkeys(self.relationship_types or ())),
-            excluded_types=tuple(dict.fromkeys(self.exclude_relationship_types or ())),
-            relationship_query=self.relationship_query,
-            weight_property=self.relationship_weight_property,
-            with_types=with_types,
-            properties=tuple(dict.fromkeys(filter(None, properties))),
-            key_property=self.key_property,
-            threads=self.concurrency,
-        )
-
 
 class AnswerKeys(Config):
-    write_property: Name | None = None
+    write_property: OutputProperty = None
     """The node property that receives the answer. Without it, the database is only read."""
     overwrite: bool = False
     """Also replace the values that this operation did not write, or that were edited since."""
-
-    def destination(self, operation: str, **properties: str | None) -> Destination | None:
-        """Where each column of the answer goes, if any is to be written."""
-        named = {column: name for column, name in properties.items() if name}
-        return Destination(operation, named, self.overwrite) if named else None
 
 
 class RunKeys(Config):
@@ -156,6 +86,3 @@ class TrainingKeys(Config):
     def overrides(self, *more: str) -> dict[str, Any]:
         """The training keys, and `more`, that replace the method's own settings."""
         return {key: getattr(self, key) for key in self.changed(*TrainingKeys.model_fields, *more)}
-
-
-Quality = Literal["fast", "balanced", "best"]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from gpart_neo4j.errors import GPartError, UsageError
-from gpart_neo4j.operations.core.summary import Summary
-from gpart_neo4j.stores.base import Budget, Size
+from gpart_neo4j.operations.core.results import Summary
+from gpart_neo4j.stores.request import Budget, Size
 
 # Node numbers, and positions among both ends of all relationships, have 31 bits.
 MAX_NODES = 2_000_000_000
@@ -45,17 +45,17 @@ class Footprint:
 
 
 @dataclass(frozen=True)
-class Needs:
+class MemoryUsage:
     host: int
     device: int = 0
     advice: str = "Select less with `node_labels` or `relationship_types`"
     """What to change, if that is too much."""
 
 
-Model = Callable[[Size], Needs]
+MemoryModel = Callable[[Size], MemoryUsage]
 
 
-def estimate(size: Size, model: Model, ranks: int = 1) -> Estimate:
+def estimate(size: Size, model: MemoryModel, ranks: int = 1) -> Estimate:
     needs = model(_per_rank(size, ranks))
     low, high = int(needs.host / _SPREAD), int(needs.host * _SPREAD)
     return Estimate(
@@ -69,7 +69,7 @@ def estimate(size: Size, model: Model, ranks: int = 1) -> Estimate:
     )
 
 
-def budget(model: Model, ranks: int = 1) -> Budget:
+def budget(model: MemoryModel, ranks: int = 1) -> Budget:
     def refusal(size: Size) -> GPartError | None:
         from gpart_neo4j.runtime import memory
 
@@ -91,7 +91,7 @@ def budget(model: Model, ranks: int = 1) -> Budget:
     return refusal
 
 
-def require_room(size: Size, model: Model) -> None:
+def require_room(size: Size, model: MemoryModel) -> None:
     """Refuse work whose size has only become known since the pull."""
     if refusal := budget(model)(size):
         raise refusal

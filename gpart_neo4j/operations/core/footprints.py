@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from gpart_neo4j.learning import presets
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.network_size import Dimensions, host_bytes
-from gpart_neo4j.operations.core.estimates import Footprint, Needs
+from gpart_neo4j.operations.core.estimates import Footprint, MemoryUsage
 from gpart_neo4j.partitioning import limits
 from gpart_neo4j.partitioning.gap.settings import GapSettings
-from gpart_neo4j.stores.base import Size
+from gpart_neo4j.stores.request import Size
 
 if TYPE_CHECKING:
     from gpart_neo4j.learning.tasks.classification.classifier import Classifier
@@ -35,32 +35,32 @@ _RANKS = (
 )
 
 
-def scoring(size: Size) -> Needs:
-    return Needs(_SCORING.of(size))
+def scoring(size: Size) -> MemoryUsage:
+    return MemoryUsage(_SCORING.of(size))
 
 
-def native(size: Size, parts: int, is_lean: bool) -> Needs:
+def native(size: Size, parts: int, is_lean: bool) -> MemoryUsage:
     on_device = _TENSORS.of(size)
     if is_lean or limits.is_large(size.nodes, size.relationships, parts):
-        return Needs(_LEAN.of(size), on_device)
+        return MemoryUsage(_LEAN.of(size), on_device)
     gains = 4 * parts * size.nodes
-    return Needs(_THOROUGH.of(size) + gains, on_device, "Set `quality` to fast")
+    return MemoryUsage(_THOROUGH.of(size) + gains, on_device, "Set `quality` to fast")
 
 
-def multilevel(size: Size) -> Needs:
-    return Needs(_TORCH + _TENSORS.of(size), _TENSORS.of(size), "Set `method` to auto")
+def multilevel(size: Size) -> MemoryUsage:
+    return MemoryUsage(_TORCH + _TENSORS.of(size), _TENSORS.of(size), "Set `method` to auto")
 
 
 def gap(
     size: Size, parts: int, settings: GapSettings = _USUAL_GAP, is_one_graph: bool = True
-) -> Needs:
+) -> MemoryUsage:
     """If `size` adds several graphs up, the caller must hold each one to GAP's limit."""
     if is_one_graph:
         limits.require_room_for_gap(size.nodes, parts)
     soft = Footprint(200e6, 3000 + 60 * parts, 300, 24).of(size)
     extra = max(0, _gap_network(size, parts, settings) - _gap_network(size, parts, _USUAL_GAP))
     advice = _SMALLER if extra > soft else "Lower `parts`, or partition with `method` auto"
-    return Needs(_TORCH + soft + extra, soft + extra, advice)
+    return MemoryUsage(_TORCH + soft + extra, soft + extra, advice)
 
 
 def training(
@@ -69,14 +69,14 @@ def training(
     quality: str = "balanced",
     paper: bool = False,
     overrides: Mapping[str, Any] | None = None,
-) -> Needs:
+) -> MemoryUsage:
     """For `classify`. `portfolio` checks again before training, once it knows the classes."""
     recipes = presets.typical(method, quality, paper, overrides or {})
     dims = Dimensions(size.nodes, round(size.values_per_node), max(2, size.classes))
     return _with_networks(_TRAINING, size, recipes, dims, is_training=True)
 
 
-def predicting(size: Size, classifier: "Classifier | None" = None) -> Needs:
+def predicting(size: Size, classifier: "Classifier | None" = None) -> MemoryUsage:
     """For `predict` and `sync`."""
     recipes, dims = _USUAL_NETWORKS, Dimensions(size.nodes, round(size.values_per_node))
     if classifier is not None:
@@ -88,11 +88,11 @@ def predicting(size: Size, classifier: "Classifier | None" = None) -> Needs:
     return _with_networks(_APPLYING, size, recipes, dims, is_training=False)
 
 
-def exporting(size: Size, dense_values: int = 0) -> Needs:
+def exporting(size: Size, dense_values: int = 0) -> MemoryUsage:
     """For `to_pyg`, with the values that text and categories become, once those are known."""
     advice = "Name fewer `feature_properties`, embed text with a `text_model`, or select less"
     # Each is held in its block, and again when the blocks are put side by side.
-    return Needs(_EXPORTING.of(size) + 8 * dense_values, advice=advice)
+    return MemoryUsage(_EXPORTING.of(size) + 8 * dense_values, advice=advice)
 
 
 def _with_networks(
@@ -101,12 +101,12 @@ def _with_networks(
     recipes: Sequence[Hyperparameters],
     dims: Dimensions,
     is_training: bool,
-) -> Needs:
+) -> MemoryUsage:
     """The measured footprint of the default networks, and what these need beyond them."""
     covered = host_bytes(_USUAL_NETWORKS, Dimensions(dims.nodes, dims.inputs), is_training)
     extra = max(0, host_bytes(recipes, dims, is_training) - covered)
     advice = _SMALLER if is_training and extra > usual.of(size) else _RANKS
-    return Needs(usual.of(size) + extra, _for_batches(size) + extra, advice)
+    return MemoryUsage(usual.of(size) + extra, _for_batches(size) + extra, advice)
 
 
 def _gap_network(size: Size, parts: int, settings: GapSettings) -> int:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gpart_neo4j.operations.core.summary import Summary
+from gpart_neo4j.operations.core.results import Summary
 from gpart_neo4j.runtime import atomic
 
 

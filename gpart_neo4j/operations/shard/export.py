@@ -9,20 +9,25 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Graph, Indices, columns
 from gpart_neo4j.graph.entities import GENERATED_KEY, Node
-from gpart_neo4j.operations.config.common import Config, Name, Names
+from gpart_neo4j.operations.config.base import Config
+from gpart_neo4j.operations.config.common import Name, Names
+from gpart_neo4j.operations.config.partition import PartitionConfig
 from gpart_neo4j.operations.core import footprints
-from gpart_neo4j.operations.core.operation import Context, LeftOut, Operation, Stopwatch
-from gpart_neo4j.operations.core.summary import Summary
-from gpart_neo4j.operations.partition import PartitionConfig
+from gpart_neo4j.operations.core.context import Context
+from gpart_neo4j.operations.core.execute import Stopwatch
+from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.operations.core.results import LeftOut, Printed, Summary
+from gpart_neo4j.operations.cuts.weights import cut_request, replicas
 from gpart_neo4j.runtime.atomic import draft_folder
-from gpart_neo4j.stores.base import StoredResult
+from gpart_neo4j.stores.reader import materialize
+from gpart_neo4j.stores.results import StoredResult
 
 if TYPE_CHECKING:
     from gpart_neo4j.sharding.layout import Layout
@@ -58,7 +63,7 @@ class ShardExportResult(Summary):
     """The nodes that had no part yet. They got one in the export, but not in the database."""
     keys_added: int
     """The nodes that had no key, and now have a gpartKey in the database too."""
-    shards: list[dict[str, int]]
+    shards: Annotated[list[dict[str, int]], Printed.AS_LINES]
     """For each shard, how many nodes, replicas, proxies and relationships it has."""
     left_out: list[LeftOut]
     """What the source has and the export does not, each with a name and a reason."""
@@ -83,21 +88,23 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     connection, is_csv = store.connection, config.format == "csv"
     schema, records = Schema.read(connection), _partition_records(context, config)
     keys = _partition_keys(records, config)
-    request = keys.cut_request(config.partition_property).inheriting(config.node_labels or ())
+    request = cut_request(keys, config.partition_property).inheriting(config.node_labels or ())
     request = context.limited(request, footprints.scoring)
     with guarded(connection) as guard, store.open(request) as snapshot, draft_folder(path) as draft:
-        graph = snapshot.graph
+        graph = materialize(snapshot.reader)
         part, placed, no_parts = _parts(graph, config.partition_property, records)
-        layout = Layout(part, keys.replicas(graph), int(part.max()) + 1)
-        rules = entities.key_rules(schema, config.key_property or keys.key_property)
+        layout = Layout(part, replicas(keys, graph), int(part.max()) + 1)
+        rules = schema.key_rules(key_property=config.key_property or keys.key_property)
         writer = BatchWriter(connection, guard, schema.clustered, require_claim=lambda tx: None)
         new_keys = GeneratedKeys(connection, writer)
         spelling = temporal.AS_LOCAL_TIME if is_csv else temporal.AS_INSTANT
-        reader = entities.EntityReader(connection, snapshot.ids, rules, new_keys.make, spelling)
+        reader = entities.EntityReader(
+            connection, snapshot.reader.ids, rules, new_keys.make, spelling
+        )
         with ExitStack() as files:
             kind = admin_csv.CsvWriter if is_csv else archive.ArchiveWriter
             copied = _copy(reader, graph, layout, kind(draft, layout.num_shards, files))
-        snapshot.require_stable_ids()
+        snapshot.reader.require_stable_ids()
         source_schema, undeclared = definitions.read(connection)
         weakened = _write_statements(draft, source_schema, copied)
         left_out = scope.not_exported(reader, schema) + scope.listed(undeclared)
@@ -109,7 +116,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
             "partitionProperty": config.partition_property,
             "nodeLabels": keys.node_labels,
             "nodeQuery": keys.node_query,
-            "keys": rules.rules,
+            "keys": rules.pairs,
             "schema": [definition.statement for definition in source_schema],
             "shards": copied.counts,
             "leftOut": left_out,
@@ -250,4 +257,6 @@ def _require_distinct_keys(reader: "EntityReader") -> None:
         )
 
 
-SHARD_EXPORT = Operation("export", ShardExportConfig, shard_export)
+SHARD_EXPORT = Operation(
+    "export", ShardExportConfig, shard_export, needs_database=True, argument="folder"
+)

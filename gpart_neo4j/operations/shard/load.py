@@ -10,9 +10,11 @@ from typing import Any
 from pydantic import Field
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.operations.config.common import Config
-from gpart_neo4j.operations.core.operation import Context, LeftOut, Operation, Stopwatch
-from gpart_neo4j.operations.core.summary import Summary
+from gpart_neo4j.operations.config.base import Config
+from gpart_neo4j.operations.core.context import Context
+from gpart_neo4j.operations.core.execute import Stopwatch
+from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.operations.core.results import LeftOut, Summary
 
 
 class ShardLoadConfig(Config):
@@ -95,4 +97,4 @@ def _require_same_shard(
         raise UsageError(f"the database holds a newer export, from {loaded['exportedAt']}.")
 
 
-SHARD_LOAD = Operation("load", ShardLoadConfig, shard_load)
+SHARD_LOAD = Operation("load", ShardLoadConfig, shard_load, needs_database=True, argument="folder")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from gpart_neo4j.operations.core.operation import LeftOut
+from gpart_neo4j.operations.core.results import LeftOut
 from gpart_neo4j.stores.neo4j.write import definitions
 from gpart_neo4j.stores.neo4j.write.definitions import Definition
 

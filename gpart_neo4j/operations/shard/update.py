@@ -11,7 +11,8 @@ import pandas as pd
 
 from gpart_neo4j.errors import DatabaseError, UsageError
 from gpart_neo4j.graph import Integers, Mask
-from gpart_neo4j.graph.entities import KeyRules, Node, digests, dumps
+from gpart_neo4j.graph.entities import Node, digests, dumps
+from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.operations.shard import scope
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.sharding import examples
@@ -24,7 +25,6 @@ from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
 from gpart_neo4j.stores.neo4j.read.entities import EntityReader
-from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
 from gpart_neo4j.stores.neo4j.write import definitions, shard
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
 from gpart_neo4j.stores.neo4j.write.definitions import NodeConstraint, SchemaChanges
@@ -61,7 +61,7 @@ class ShardUpdate:
 
         rule_sets = list(dict.fromkeys(c.rules for c in (*self._written, self._wanted)))
         # The keys come first: if an id then changes hands, a write misses instead of hitting wrong.
-        self._keyed = KeyedNodes.read(connection, ids, shard.ShardKeys.of_exports(rule_sets))
+        self._keyed = shard.read_keys(connection, ids, rule_sets)
         self._held, self._relationship_ids = self._read_held(rule_sets)
         self.changes = ShardDiff(self._written, self._held, self._wanted, record.is_finished)
 
@@ -163,7 +163,7 @@ class ShardUpdate:
 
     def _guess_written(self, schema: Schema) -> ShardHashes:
         """With no record, the keys of the nodes that look loaded. Any of them may be edited."""
-        rules = KeyRules.of([*self._wanted.rules.rules, *schema.unique_keys])
+        rules = KeyRules.from_pairs([*self._wanted.rules.pairs, *schema.unique_keys])
         listed = {node.labels for batch in self._nodes() for node in batch}
         exported = {label for labels in listed for label in json.loads(labels) or [""]}
         name = self._archive.manifest["partitionProperty"]

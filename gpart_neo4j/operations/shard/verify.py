@@ -5,19 +5,20 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
 from gpart_neo4j.errors import UnreachableError
 from gpart_neo4j.graph import columns
 from gpart_neo4j.graph.entities import Node, Relationship
-from gpart_neo4j.operations.config.common import Config
-from gpart_neo4j.operations.core.operation import Context, LeftOut, Operation
-from gpart_neo4j.operations.core.summary import Summary
+from gpart_neo4j.operations.config.base import Config
+from gpart_neo4j.operations.core.context import Context
+from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.operations.core.results import LeftOut, Printed, Summary
 from gpart_neo4j.sharding import examples
 from gpart_neo4j.sharding.hashes import concatenate, node_hashes, relationship_hashes
-from gpart_neo4j.stores.base import NodeSelection
+from gpart_neo4j.stores.request import NodeSelection
 
 if TYPE_CHECKING:
     from gpart_neo4j.stores.neo4j.write.definitions import Definition
@@ -41,10 +42,14 @@ class ShardVerifyResult(Summary):
     """The relationships that were compared in the database."""
     difference_count: int
     """The entities, constraints and indexes that only one side has. An edited one counts twice."""
-    differences: list[str]
+    differences: Annotated[list[str], Printed.AS_LINES]
     """The first few."""
     left_out: list[LeftOut]
     """What the source has and the export does not, each with a name and a reason."""
+
+    @property
+    def is_success(self) -> bool:
+        return self.identical
 
 
 @dataclass
@@ -131,4 +136,6 @@ def shard_verify(context: Context, config: ShardVerifyConfig) -> ShardVerifyResu
     )
 
 
-SHARD_VERIFY = Operation("verify", ShardVerifyConfig, shard_verify)
+SHARD_VERIFY = Operation(
+    "verify", ShardVerifyConfig, shard_verify, needs_database=True, argument="folder"
+)

@@ -4,7 +4,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from gpart_neo4j.runtime.atomic import replacing, require_writable
-from gpart_neo4j.stores.base import model_exists, no_such_model
+from gpart_neo4j.stores.models import model_exists, no_such_model
 
 _SUFFIX = ".safetensors"
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
 from gpart_neo4j.graph.entities import GENERATED_KEY
-from gpart_neo4j.stores.base import Destination, Request, Size, StoredResult
+from gpart_neo4j.stores.base import Snapshot
 from gpart_neo4j.stores.neo4j.driver.address import Address
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import guarded
@@ -15,9 +16,12 @@ from gpart_neo4j.stores.neo4j.metadata.models import ModelNodes
 from gpart_neo4j.stores.neo4j.metadata.results import records
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.read import sizing
-from gpart_neo4j.stores.neo4j.read.snapshot import Neo4jSnapshot
+from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
 from gpart_neo4j.stores.neo4j.write import removal
 from gpart_neo4j.stores.neo4j.write.generated_keys import remove_generated_keys
+from gpart_neo4j.stores.neo4j.write.result_writer import ResultWriter
+from gpart_neo4j.stores.request import Request, Size
+from gpart_neo4j.stores.results import Destination, StoredResult
 
 
 class Neo4jStore:
@@ -36,11 +40,15 @@ class Neo4jStore:
         return [self]
 
     @contextmanager
-    def open(
-        self, request: Request, destination: Destination | None = None
-    ) -> Iterator[Neo4jSnapshot]:
+    def open(self, request: Request, destination: Destination | None = None) -> Iterator[Snapshot]:
         with guarded(self.connection) as guard:
-            yield Neo4jSnapshot(self.connection, guard, request, destination)
+            # This also makes the ranks wait until every guard is open, before any id is read.
+            started = request.comm.broadcast(lambda: guard.started)
+            reader = Neo4jReader.open(self.connection, guard, request, destination)
+            if destination:
+                yield Snapshot(reader, partial(ResultWriter.after, reader, started, destination))
+            else:
+                yield Snapshot(reader)
 
     def measure(self, request: Request) -> Size:
         return sizing.measure(self.connection, request)

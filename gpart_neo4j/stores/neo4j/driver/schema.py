@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from neo4j.exceptions import Forbidden
 
 from gpart_neo4j.errors import DatabaseError
-from gpart_neo4j.stores.base import require_known
+from gpart_neo4j.graph.keys import KeyRules
+from gpart_neo4j.stores.checks import require_known
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 
@@ -45,6 +46,12 @@ class Schema:
             relationship_count=relationship_count,
             clustered=hosts > 1,
         )
+
+    def key_rules(self, labels: tuple[str, ...] = (), key_property: str | None = None) -> KeyRules:
+        """The keys of the nodes with `labels`, or of all: the named one, else the constraints'."""
+        if key_property:
+            return KeyRules(((labels, key_property),))
+        return KeyRules.from_pairs(k for k in self.unique_keys if k[0] in (labels or self.labels))
 
     def require_labels(self, names: Iterable[str]) -> None:
         require_known(names, self.labels, "no node has the label")

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.model_file import SavedModel
-from gpart_neo4j.stores.base import model_exists, no_such_model
+from gpart_neo4j.stores.models import model_exists, no_such_model
 from gpart_neo4j.stores.neo4j.driver import privileges
 from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows

@@ -10,15 +10,16 @@ from neo4j.exceptions import BrokenRecordError
 
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Indices, Integers
-from gpart_neo4j.graph.entities import GENERATED_KEY, KeyRules, Node, Relationship, digests, dumps
+from gpart_neo4j.graph.entities import GENERATED_KEY, Node, Relationship, digests, dumps
+from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.runtime import progress
-from gpart_neo4j.stores.base import NodeSelection
 from gpart_neo4j.stores.neo4j.driver import cypher, temporal, values
 from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.read import nodes, relationships
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
+from gpart_neo4j.stores.request import NodeSelection
 
 _FIRST_BATCH, _LARGEST_BATCH, _BATCH_BYTES = 500, 40_000, 8_000_000
 
@@ -156,10 +157,6 @@ class _Properties:
                 self._needs_spelling = True
         ((*others, pairs),) = rows(tx, f"{query}, collect({self._pairs})", **parameters)
         return [*others, [{k: values.encode(v) for k, v in own} for own in pairs]]
-
-
-def key_rules(schema: Schema, key_property: str | None) -> KeyRules:
-    return KeyRules.of([("", key_property)] if key_property else schema.unique_keys)
 
 
 @cache

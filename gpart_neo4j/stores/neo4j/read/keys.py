@@ -1,58 +1,39 @@
 """Unique keys: what names a node to the user, and to a write that cannot trust ids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from gpart_neo4j.graph import Column, Indices, Integers, Mask, columns
-from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.graph.keys import KeyRules
+from gpart_neo4j.stores.neo4j.driver import cypher, temporal
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
-from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.read import nodes
 
 NO_KEY = np.iinfo(np.int64).min
 
 
-@dataclass(frozen=True)
-class Keys:
-    """The keys in force. A node goes by the first rule whose labels and property it has."""
+def key_expressions(keys: KeyRules, node: str = "n", as_text: bool = False) -> list[str]:
+    """Cypher for a node's key and, where there are several rules, for the number of its rule.
 
-    rules: tuple[tuple[tuple[str, ...], str], ...]
-
-    @classmethod
-    def of(cls, schema: Schema, labels: tuple[str, ...], key_property: str | None) -> "Keys":
-        if key_property:
-            return cls(((labels, key_property),))
-        return cls(
-            tuple(
-                ((label,), name)
-                for label, name in schema.unique_keys
-                if label in (labels or schema.labels)
-            )
-        )
-
-    def __or__(self, others: "Keys") -> "Keys":
-        """These rules, and then the others."""
-        return Keys(tuple(dict.fromkeys([*self.rules, *others.rules])))
-
-    @property
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(name for _, name in self.rules))
-
-    def expressions(self, node: str = "n") -> list[str]:
-        """Cypher for a node's key and, where there is a choice, for the rule that gave it."""
-        values = [f"{node}.{cypher.quote(name)}" for _, name in self.rules]
-        tests = [
-            f"{value} IS NOT NULL" + (f" AND {node}{cypher.any_of(labels)}" if labels else "")
-            for value, (labels, _) in zip(values, self.rules, strict=True)
-        ]
-        outcomes = [values, [str(rule) for rule in range(len(values))]][: len(values)]
-        return [
-            f"CASE {' '.join(map('WHEN {} THEN {}'.format, tests, results))} END"
-            for results in outcomes
-        ]
+    With `as_text`, a key that is a date or a time comes as text, which the driver cannot spoil.
+    """
+    values = [f"{node}.{cypher.quote(name)}" for _, name in keys.rules]
+    tests = [
+        f"{value} IS NOT NULL" + (f" AND {node}{cypher.any_of(labels)}" if labels else "")
+        for value, (labels, _) in zip(values, keys.rules, strict=True)
+    ]
+    outcomes = [values, [str(rule) for rule in range(len(values))]][: len(values)]
+    expressions = [
+        f"CASE {' '.join(map('WHEN {} THEN {}'.format, tests, results))} END"
+        for results in outcomes
+    ]
+    if as_text:
+        spelt = f"CASE WHEN {temporal.is_temporal('k')} THEN toStringList([] + k) ELSE k END"
+        expressions[0] = f"[k IN [{expressions[0]}] | {spelt}][0]"
+    return expressions
 
 
 @dataclass(frozen=True)
@@ -60,28 +41,36 @@ class KeyedNodes:
     """Nodes by id, with the keys that they had when they were read."""
 
     ids: Integers
-    keys: Keys
+    keys: KeyRules
     values: Sequence[Column]
-    """A column for each of `keys.expressions`."""
+    """A column for each of `key_expressions`."""
     is_keyless: Mask
     """A node that was gone by then does not count as keyless."""
+    as_text: bool = False
+    """Whether dates and times were read as text."""
 
     @classmethod
     def read(
-        cls, connection: Connection, ids: Integers, keys: Keys, threads: int = 1
+        cls,
+        connection: Connection,
+        ids: Integers,
+        keys: KeyRules,
+        threads: int = 1,
+        as_text: bool = False,
     ) -> "KeyedNodes":
-        """`ids` must ascend. Afterwards, indexing gives any order."""
-        values = nodes.evaluate(connection, ids, keys.expressions(), "Reading keys", threads)
+        """Read the keys of ascending `ids`. Index the result for any other order."""
+        expressions = key_expressions(keys, as_text=as_text)
+        values = nodes.evaluate(connection, ids, expressions, "Reading keys", threads)
         if not values:
             return cls(ids, keys, values, np.ones(len(ids), np.bool_))
         keyless = ~columns.present(values[0])
         (found,) = nodes.evaluate(connection, ids[keyless], ["id(n)"], "Reading keys", threads)
         keyless[keyless] = columns.present(found)
-        return cls(ids, keys, values, keyless)
+        return cls(ids, keys, values, keyless, as_text)
 
     def __getitem__(self, rows: Mask | Integers | Indices | slice) -> "KeyedNodes":
         values = [column[rows] for column in self.values]
-        return KeyedNodes(self.ids[rows], self.keys, values, self.is_keyless[rows])
+        return replace(self, ids=self.ids[rows], values=values, is_keyless=self.is_keyless[rows])
 
     @cached_property
     def all_have_keys(self) -> bool:

@@ -13,12 +13,12 @@ from neo4j.time import Date, DateTime, Duration, Time
 from neo4j.vector import Vector
 
 from gpart_neo4j.graph import Column, Integers, Mask, columns
-from gpart_neo4j.stores.base import NodeSelection
 from gpart_neo4j.stores.neo4j.driver import cypher, temporal
 from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction, Turn
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.driver.user_query import UserQuery
+from gpart_neo4j.stores.request import NodeSelection
 
 VALUES_PER_CHUNK = 250_000
 _IDS_PER_SCAN = 1_500_000

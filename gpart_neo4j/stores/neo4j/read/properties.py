@@ -10,14 +10,15 @@ from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Bookkeeping, Column, Integers
 from gpart_neo4j.graph.entities import GENERATED_KEY
-from gpart_neo4j.stores.base import IS_KEY, Request, with_values
+from gpart_neo4j.graph.keys import KeyRules
+from gpart_neo4j.stores.checks import IS_KEY, with_values
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.metadata.results import records
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.read import nodes
-from gpart_neo4j.stores.neo4j.read.keys import Keys
 from gpart_neo4j.stores.neo4j.read.labels import LabelSet, NodeLabels, singletons
+from gpart_neo4j.stores.request import Request
 
 _MAX_PROPERTIES = 2_000
 _MOSTLY = 0.8
@@ -30,7 +31,7 @@ class NodeReader:
         self._connection, self._schema = provenance.connection, provenance.schema
         self._provenance, self._request, self._ids = provenance, request, ids
 
-    def read(self, keys: Keys, labels: NodeLabels | None) -> LocalGraph:
+    def read(self, keys: KeyRules, labels: NodeLabels | None) -> LocalGraph:
         """The nodes as a graph with no relationships."""
         request, none = self._request, np.empty(0, np.int32)
         optional = [n for n in request.optional_properties if n in self._schema.property_keys]
@@ -96,7 +97,7 @@ class NodeReader:
         return [name for name in names if name not in request.all_but]
 
     def _bookkeeping(
-        self, names: Sequence[str], keys: Keys, labels: NodeLabels
+        self, names: Sequence[str], keys: KeyRules, labels: NodeLabels
     ) -> dict[str, list[Bookkeeping]]:
         known = defaultdict(list, {GENERATED_KEY: [Bookkeeping((), IS_KEY)]})
         for key_labels, name in keys.rules:

@@ -7,19 +7,14 @@ import numpy as np
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Graph, Indices, Integers, columns
-from gpart_neo4j.stores.base import (
-    NO_TYPE,
-    NodeSelection,
-    Request,
-    relationship_weights,
-    selected_types,
-)
+from gpart_neo4j.stores.checks import relationship_weights, selected_types
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction, Turn
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.driver.user_query import UserQuery
 from gpart_neo4j.stores.neo4j.read import nodes
+from gpart_neo4j.stores.request import NO_TYPE, NodeSelection, Request
 
 # Two offsets below this, packed into one integer, fit in 63 bits.
 _WIDEST_ID_RANGE = 3_000_000_000

@@ -8,24 +8,20 @@ import numpy as np
 from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Integers, Mask, columns
-from gpart_neo4j.stores.base import (
-    Destination,
-    NodeSelection,
-    OutdatedResultError,
-    Request,
-    selected_types,
-)
+from gpart_neo4j.graph.keys import KeyRules
+from gpart_neo4j.stores.checks import selected_types
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.read import nodes, sizing
-from gpart_neo4j.stores.neo4j.read.keys import Keys
+from gpart_neo4j.stores.request import NodeSelection, Request
+from gpart_neo4j.stores.results import Destination, OutdatedResultError
 
 
 @dataclass(frozen=True)
 class Selection:
     schema: Schema
-    keys: Keys
+    keys: KeyRules
     ids: Integers
     """The nodes of all ranks."""
     is_context: Mask
@@ -36,19 +32,14 @@ class Selection:
     def of(
         cls, connection: Connection, request: Request, destination: Destination | None
     ) -> "Selection":
-        """What ranks must agree on, only the first one reads."""
-        comm, schema = request.comm, Schema.read(connection)
-        schema = replace(
-            schema,
-            types=tuple(comm.union(schema.types)),
-            property_keys=tuple(comm.union(schema.property_keys)),
-        )
-        # A node must go by one key, whichever of the nodes around it get an answer.
+        """Find the nodes. Only the first rank reads them, so that all ranks agree."""
+        comm, schema = request.comm, checked_schema(connection, request)
+        # A node must go by one key, whichever of the nodes around it are targets.
         labels = [selection.labels for selection in (request.nodes, *request.context)]
-        keys = Keys.of(schema, tuple(sorted({*chain(*labels)})) * all(labels), request.key_property)
-        _require_names(schema, request)
+        named_labels = tuple(sorted({*chain(*labels)})) if all(labels) else ()
+        keys = schema.key_rules(named_labels, request.key_property)
         if destination:
-            _require_unread(request, keys, destination)
+            require_unread(request, keys, destination)
         named = comm.broadcast(lambda: nodes.select(connection, schema, request.nodes))
         targets = comm.broadcast(lambda: _targets(connection, request, schema, named))
         if not len(targets):
@@ -65,6 +56,22 @@ class Selection:
         return cls(
             schema, keys, ids, is_context, NodeOwnership.assign(comm, columns.as_parts(part, name))
         )
+
+
+def checked_schema(connection: Connection, request: Request) -> Schema:
+    """Read the schema, and refuse a request that names what the database does not have."""
+    schema = Schema.read(connection)
+    schema = replace(
+        schema,
+        types=tuple(request.comm.union(schema.types)),
+        property_keys=tuple(request.comm.union(schema.property_keys)),
+    )
+    schema.require_labels(request.typed_in(request.labels))
+    selected_types(request, schema.types)
+    schema.require_properties([*request.properties, *request.excluded])
+    schema.require_properties(filter(None, [request.key_property]))
+    schema.require_properties(filter(None, [request.weight_property]), holder="relationship")
+    return schema
 
 
 def _targets(connection: Connection, request: Request, schema: Schema, named: Integers) -> Integers:
@@ -97,15 +104,8 @@ def _with_context(
     return np.union1d(around, named)
 
 
-def _require_names(schema: Schema, request: Request) -> None:
-    schema.require_labels(request.typed_in(request.labels))
-    selected_types(request, schema.types)
-    schema.require_properties([*request.properties, *request.excluded])
-    schema.require_properties(filter(None, [request.key_property]))
-    schema.require_properties(filter(None, [request.weight_property]), holder="relationship")
-
-
-def _require_unread(request: Request, keys: Keys, destination: Destination) -> None:
+def require_unread(request: Request, keys: KeyRules, destination: Destination) -> None:
+    """Refuse to write a property that the run reads, or that is a key."""
     queries = [*filter(None, [request.nodes.query, request.relationship_query])]
     queries += [text for text, _ in request.workload]
     read = {*request.properties, *request.optional_properties, *keys.names}

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from gpart_neo4j.graph import Integers
-from gpart_neo4j.stores.base import CLASS_SAMPLE, Request, Size, selected_types, width_of
+from gpart_neo4j.stores.checks import selected_types, width_of
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.driver.temporal import is_temporal
+from gpart_neo4j.stores.request import CLASS_SAMPLE, Request, Size
 
 _SAMPLE = 50
 _SOURCES, _TARGETS_EACH = 2_000, 50

@@ -7,21 +7,21 @@ import numpy as np
 from gpart_neo4j.distributed.ownership import NodeOwnership
 from gpart_neo4j.errors import unknown_name
 from gpart_neo4j.graph import Column, Mask, columns
-from gpart_neo4j.stores.base import TargetSelection
+from gpart_neo4j.stores.request import TargetSelection
 
 
 def choose_targets(
-    focus: TargetSelection | None,
+    targets: TargetSelection | None,
     labels: Mapping[str, Mask],
     properties: Mapping[str, Column],
     ownership: NodeOwnership,
 ) -> tuple[tuple[str, ...], Mask | None]:
-    """The labels in focus and their nodes. No mask means all nodes."""
-    if focus is None:
+    """Return the target labels and the mask of their nodes. No mask means all nodes."""
+    if targets is None:
         return (), None
-    chosen = focus.labels
-    if not chosen and focus.target in properties:
-        carries = ownership.all_gather(columns.present(properties[focus.target]))
+    chosen = targets.labels
+    if not chosen and targets.target in properties:
+        carries = ownership.all_gather(columns.present(properties[targets.target]))
         chosen = _carrying(
             carries, {name: ownership.all_gather(has) for name, has in labels.items()}
         )

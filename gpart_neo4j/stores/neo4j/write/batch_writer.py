@@ -14,7 +14,7 @@ from gpart_neo4j.errors import DatabaseError, UnreachableError
 from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
-from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
+from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes, key_expressions
 
 ROWS_PER_BATCH = 20_000
 
@@ -78,7 +78,8 @@ class BatchWriter:
                 values[f"{name}Ids"] = keyed.ids[batch.rows].tolist()
                 if not trusts_ids:
                     self.require_safe(keyed)
-                    for number, check in enumerate(keyed.keys.expressions(name)):
+                    checks = key_expressions(keyed.keys, name, keyed.as_text)
+                    for number, check in enumerate(checks):
                         query += f" AND {check} = ${name}Key{number}[i]"
                         values[f"{name}Key{number}"] = keyed.values[number][batch.rows].tolist()
             query += f" {clause} RETURN {returns}"

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gpart_neo4j.graph import Integers
-from gpart_neo4j.stores.base import Destination, NodeSelection, Notes, result_model_name
+from gpart_neo4j.graph.outputs import ModelFile
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import rows
@@ -19,6 +19,8 @@ from gpart_neo4j.stores.neo4j.metadata.results import records
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues
+from gpart_neo4j.stores.request import NodeSelection
+from gpart_neo4j.stores.results import Destination, RunMetadata, result_model_name
 
 _CLOCK_MILLIS = 60_000
 
@@ -48,7 +50,9 @@ class Claim:
             raise records.superseded()
         return max(own, key=lambda record: record.started)
 
-    def stake(self, written: Mapping[str, WrittenValues], notes: Notes) -> list[Record]:
+    def stake(
+        self, written: Mapping[str, WrittenValues], metadata: RunMetadata, model: ModelFile | None
+    ) -> list[Record]:
         """Record an unfinished write, and stop older runs on the same nodes.
 
         Returns the other records of the same properties, as they are once those have stopped.
@@ -68,9 +72,9 @@ class Claim:
             "nodeQuery": selection.query,
             "targetNodeLabels": list(selection.target_labels),
             "configuration": json.dumps(
-                {**(updated.configuration if updated else {}), **notes.configuration}
+                {**(updated.configuration if updated else {}), **metadata.configuration}
             ),
-            "facts": json.dumps(notes.facts),
+            "facts": json.dumps(metadata.facts),
         }
         now = self.describe(written, shared)
         others = self._others()
@@ -83,8 +87,8 @@ class Claim:
             own = [r for r in records.read(self._connection) if r.token == self.token]
             self._connection.transact(lambda tx: records.delete(tx, own), write=True)
             raise records.superseded()
-        if notes.model and not updated:
-            ModelNodes(self._connection).save(result_model_name(self.token), notes.model, True)
+        if model and not updated:
+            ModelNodes(self._connection).save(result_model_name(self.token), model.content, True)
         if not rivals:
             return others
         self._connection.transact(lambda tx: records.update(tx, rivals, writer=None), write=True)

@@ -12,14 +12,15 @@ import numpy as np
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Integers
 from gpart_neo4j.graph.entities import GENERATED_KEY
-from gpart_neo4j.stores.base import NodeSelection
+from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.read import nodes
-from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes, Keys
+from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
 from gpart_neo4j.stores.neo4j.write.batch_writer import ROWS_PER_BATCH, BatchWriter
+from gpart_neo4j.stores.request import NodeSelection
 
 _KEY = f"n.{GENERATED_KEY}"
 _ANY_PREFIX = "gpart-[0-9a-f]{16}-"
@@ -59,7 +60,7 @@ class GeneratedKeys:
                 raise GPartError("nodes were deleted or given keys during the export. Run again.")
             yield
         except BaseException:
-            # The first failure is the one to report. Keys that stay serve the next export.
+            # The first failure is the one to report. KeyRules that stay serve the next export.
             with suppress(GPartError):
                 _remove(self._connection, ids, self._prefix)
             raise
@@ -91,4 +92,4 @@ def _remove(connection: Connection, ids: Integers, prefix: str) -> int:
 
 
 def _keyless(ids: Integers) -> KeyedNodes:
-    return KeyedNodes(ids, Keys(()), [], np.ones(len(ids), np.bool_))
+    return KeyedNodes(ids, KeyRules(), [], np.ones(len(ids), np.bool_))

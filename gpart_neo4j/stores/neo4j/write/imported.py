@@ -13,14 +13,16 @@ import pandas as pd
 import pyarrow as pa
 
 from gpart_neo4j.graph import Graph, Indices, Integers, Mask, columns
-from gpart_neo4j.stores.base import NodeSelection, Request
+from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.files.tables import KEY, Tables, to_column
 from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
-from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes, Keys
-from gpart_neo4j.stores.neo4j.read.snapshot import Neo4jSnapshot
+from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
+from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
 from gpart_neo4j.stores.neo4j.write.batch_writer import ROWS_PER_BATCH
+from gpart_neo4j.stores.reader import materialize
+from gpart_neo4j.stores.request import NodeSelection, Request
 
 _BYTES_PER_BATCH = 2_000_000
 # So many nodes that differ from their rows, or this share if it is more, pass for edits.
@@ -72,14 +74,15 @@ class Imported:
     @classmethod
     def read(cls, connection: Connection, guard: Guard, source: Source) -> "Imported":
         request = Request(NodeSelection((source.label,)), with_types=True, properties=(KEY,))
-        stored = Neo4jSnapshot(connection, guard, request, None)
-        keys = stored.graph.properties[KEY]
+        reader = Neo4jReader.open(connection, guard, request)
+        graph = materialize(reader)
+        keys = graph.properties[KEY]
         if keys.dtype == object:  # Someone else's node may have any value as its key.
             keys = np.fromiter(map(columns.identity, keys), object, len(keys))
         row = pd.Index(to_column(source.tables.nodes[KEY])).get_indexer(pd.Index(keys))
         ids = np.full(len(source.tables.nodes), -1)
-        ids[row[row >= 0]] = stored.ids[row >= 0]
-        return cls(source, ids, _stored_edges(source, stored.graph, row))
+        ids[row[row >= 0]] = reader.ids[row >= 0]
+        return cls(source, ids, _stored_edges(source, graph, row))
 
     @property
     def has_node(self) -> Mask:
@@ -88,7 +91,7 @@ class Imported:
     @cached_property
     def nodes(self) -> KeyedNodes:
         """A row for each of the source's, for the batch writer."""
-        keys, values = Keys((((self.source.label,), KEY),)), self.source.tables.nodes[KEY]
+        keys, values = KeyRules((((self.source.label,), KEY),)), self.source.tables.nodes[KEY]
         return KeyedNodes(self.ids, keys, [to_column(values)], np.zeros(len(values), np.bool_))
 
     def is_foreign(self, connection: Connection) -> bool:

@@ -12,7 +12,7 @@ from gpart_neo4j.stores.neo4j.driver.guard import guarded
 from gpart_neo4j.stores.neo4j.metadata.results import records, version1
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
-from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes, Keys
+from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
 
 
@@ -45,7 +45,7 @@ def _remove(connection: Connection, chosen: Sequence[Record]) -> int:
         found = reader.survey(name)
         is_own = found.live(lambda record: record.token in tokens)[found.owner]
         key_property = chosen[-1].configuration.get("keyProperty")
-        keys = Keys.of(reader.schema, (), None) | Keys.of(reader.schema, (), key_property)
+        keys = reader.schema.key_rules() | reader.schema.key_rules((), key_property)
         keyed, held = KeyedNodes.read(connection, found.ids[is_own], keys), found.values[is_own]
         batches = BatchWriter(connection, guard, reader.schema.clustered, require_claim)
         batches.require_safe(keyed)

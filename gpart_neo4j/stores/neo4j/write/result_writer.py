@@ -3,15 +3,15 @@
 import hashlib
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gpart_neo4j.distributed.ownership import NodeOwnership
 from gpart_neo4j.errors import GPartError
-from gpart_neo4j.graph import Column, Held, Integers, Mask, columns
-from gpart_neo4j.stores.base import Destination, NodeSelection, Notes, Written
+from gpart_neo4j.graph import Column, Integers, Mask, SelectedGraph, columns
+from gpart_neo4j.graph.outputs import ModelFile, Outputs
 from gpart_neo4j.stores.neo4j.driver import cypher, privileges
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
@@ -24,9 +24,12 @@ from gpart_neo4j.stores.neo4j.metadata.results.provenance import (
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
+from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
 from gpart_neo4j.stores.neo4j.write import rights
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
 from gpart_neo4j.stores.neo4j.write.claim import Claim
+from gpart_neo4j.stores.request import NodeSelection
+from gpart_neo4j.stores.results import Destination, ExistingValues, RunMetadata, WriteCounts
 
 
 @dataclass(frozen=True)
@@ -69,33 +72,53 @@ class ResultWriter:
             reader.connection, guard, reader.schema.clustered, self._claim.require
         )
         self._found: dict[str, Provenance] = {}
-        self._held: dict[str, Held] = {}
+        self._existing: dict[str, ExistingValues] = {}
 
-    def inspect(self) -> dict[str, Held]:
+    @classmethod
+    def after(
+        cls, reader: Neo4jReader, started: int, destination: Destination, nodes: SelectedGraph
+    ) -> "ResultWriter":
+        """The writer to the targets among the `nodes` that `reader` has read."""
+        selection = reader.selection
+        is_target = selection.ownership.all_gather(nodes.target_mask)
+        target_labels = () if nodes.targets is None else nodes.target_labels
+        targets = Targets(
+            replace(reader.request.nodes, target_labels=target_labels),
+            selection.ids[is_target],
+            selection.ownership.among(is_target),
+            reader.keyed if nodes.targets is None else reader.keyed[nodes.targets],
+        )
+        return cls(reader.provenance, reader.guard, started, destination, targets)
+
+    def inspect(self) -> dict[str, ExistingValues]:
         """What this rank's nodes hold now. Refuses a write that could not be made."""
         self._batches.require_safe(self._targets.own)
         found = self._comm.broadcast(self._inspect)
         own = self._targets.ownership.local_rows
-        return {column: Held(*map(own, held)) for column, held in found.items()}
+        return {column: ExistingValues(*map(own, existing)) for column, existing in found.items()}
 
-    def write(self, answer: Mapping[str, Column], notes: Notes) -> Written:
-        """`answer` has a value for each of this rank's nodes."""
+    def write(self, outputs: Outputs, metadata: RunMetadata) -> WriteCounts:
+        """Write the node properties, which have a value for each of this rank's target nodes."""
         ownership, comm = self._targets.ownership, self._comm
-        answer = {column: answer[column] for column in self._destination.properties}
+        answer = {
+            column: outputs.node_properties[column] for column in self._destination.properties
+        }
         whole = {column: ownership.all_gather(values) for column, values in answer.items()}
         self._batches.require_safe(self._targets.own)
-        is_claimed, edited, planned = comm.broadcast(lambda: self._prepare(whole, notes))
+        is_claimed, edited, planned = comm.broadcast(
+            lambda: self._prepare(whole, metadata, outputs.model)
+        )
         if not is_claimed:
-            return Written(edited_nodes=edited)
+            return WriteCounts(edited_nodes=edited)
         own = {column: [*map(ownership.local_rows, arrays)] for column, arrays in planned.items()}
         # No rank gets past this before all have written.
         tried, reached, overtaken, written = comm.sum(self._send(answer, own)).tolist()
         if tried == len(self._targets.ids) and not reached:
             raise GPartError("none of the nodes that were read is still there. Run again.")
         comm.broadcast(self._claim.finish)
-        return Written(written, tried - reached, edited + overtaken)
+        return WriteCounts(written, tried - reached, edited + overtaken)
 
-    def _inspect(self) -> dict[str, Held]:
+    def _inspect(self) -> dict[str, ExistingValues]:
         reader, destination, targets = self._reader, self._destination, self._targets
         if destination.writes != "nothing":
             names = list(destination.properties.values())
@@ -105,7 +128,7 @@ class ResultWriter:
             for name in names:
                 version1.migrate(reader.connection, reader.schema, name)
         self._read(refuse=True)
-        return self._held
+        return self._existing
 
     def _read(self, refuse: bool = False) -> None:
         destination, targets = self._destination, self._targets
@@ -116,17 +139,17 @@ class ResultWriter:
         found = {column: own.among(targets.ids) for column, own in self._found.items()}
         labels = self._reader.identify(targets.ids, targets.own.keys).labels
         if updated := self._claim.updated(self._records()):
-            self._held = rights.for_update(destination, updated, found, labels)
+            self._existing = rights.for_update(destination, updated, found, labels)
             return
         if refuse:
             rights.require_only_edits(destination, targets.selection, found, labels)
-        self._held = rights.for_new_result(destination, found)
+        self._existing = rights.for_new_result(destination, found)
 
     def _records(self) -> list[Record]:
         return [record for own in self._found.values() for record in own.records]
 
     def _prepare(
-        self, answer: Mapping[str, Column], notes: Notes
+        self, answer: Mapping[str, Column], metadata: RunMetadata, model: ModelFile | None
     ) -> tuple[bool, int, dict[str, tuple[Mask, Column]]]:
         """Claim the result, unless there is nothing to do.
 
@@ -134,9 +157,10 @@ class ResultWriter:
         those nodes are expected to hold.
         """
         plans = self._plans(answer)
-        is_claimed = self._destination.writes != "nothing" and not self._is_current(plans, notes)
+        is_claimed = self._destination.writes != "nothing" and not self._is_current(plans, metadata)
         if is_claimed:
-            others = self._claim.stake({c: plan.written for c, plan in plans.items()}, notes)
+            written = {column: plan.written for column, plan in plans.items()}
+            others = self._claim.stake(written, metadata, model)
             is_moving = any(record.state == "unfinished" for record in others)
             if is_moving or versions(others) != versions(self._records()):
                 # Another run has written since the values were read.
@@ -144,25 +168,25 @@ class ResultWriter:
                 plans = self._plans(answer)
                 self._claim.describe({column: plan.written for column, plan in plans.items()})
             self._claim.replace([record for plan in plans.values() for record in plan.replaced])
-        edited = np.logical_or.reduce([held.is_edited for held in self._held.values()])
-        planned = {c: (plan.is_wanted, self._held[c].values) for c, plan in plans.items()}
+        edited = np.logical_or.reduce([existing.is_edited for existing in self._existing.values()])
+        planned = {c: (plan.is_wanted, self._existing[c].values) for c, plan in plans.items()}
         return is_claimed, int(edited.sum()), planned
 
     def _plans(self, answer: Mapping[str, Column]) -> dict[str, _Plan]:
         return {column: self._plan(column, values) for column, values in answer.items()}
 
     def _plan(self, column: str, answer: Column) -> _Plan:
-        found, held, ids = self._found[column], self._held[column], self._targets.ids
-        is_wanted = ~(held.is_edited | held.is_skipped)
+        found, existing, ids = self._found[column], self._existing[column], self._targets.ids
+        is_wanted = ~(existing.is_edited | existing.is_skipped)
         if self._destination.writes != "all":
-            same = is_wanted & held.is_own
-            is_wanted[same] = columns.differ(held.values[same], answer[same])
+            same = is_wanted & existing.is_own
+            is_wanted[same] = columns.differ(existing.values[same], answer[same])
 
-        rows = np.searchsorted(found.ids, ids[~held.is_skipped])
+        rows = np.searchsorted(found.ids, ids[~existing.is_skipped])
         is_selected, is_own = np.zeros(len(found.ids), np.bool_), found.owner >= 0
-        is_selected[rows], is_own[rows] = True, ~held.is_edited[~held.is_skipped]
+        is_selected[rows], is_own[rows] = True, ~existing.is_edited[~existing.is_skipped]
         digest = found.digest.copy()
-        digest[rows[is_wanted[~held.is_skipped]]] = columns.digests(answer[is_wanted])
+        digest[rows[is_wanted[~existing.is_skipped]]] = columns.digests(answer[is_wanted])
 
         replaced = [
             number
@@ -194,14 +218,14 @@ class ResultWriter:
         overlaps = self._reader.lists_any(record, found.ids[is_selected])
         return overlaps and not (owned & ~is_selected).any()
 
-    def _is_current(self, plans: Mapping[str, _Plan], notes: Notes) -> bool:
+    def _is_current(self, plans: Mapping[str, _Plan], metadata: RunMetadata) -> bool:
         """Whether the nodes and the records already say all that this run would."""
 
         def is_unchanged(plan: _Plan) -> bool:
             sha256 = hashlib.sha256(plan.written.content).hexdigest()
             return not plan.is_wanted.any() and all(
                 record.state == "finished"
-                and record.facts == notes.facts
+                and record.facts == metadata.facts
                 and isinstance(record.values, Blob)
                 and record.values.sha256 == sha256
                 for record in plan.replaced
@@ -213,7 +237,7 @@ class ResultWriter:
         """Count the nodes tried, those reached, those edited meanwhile, and the values written."""
         rows = np.flatnonzero(np.logical_or.reduce([wanted for wanted, _ in planned.values()]))
         lists, settings, checks = {}, [], []
-        for number, (column, (is_wanted, held)) in enumerate(planned.items()):
+        for number, (column, (is_wanted, existing)) in enumerate(planned.items()):
             stored, value = (
                 f"n.{cypher.quote(self._destination.properties[column])}",
                 f"value{number}",
@@ -227,7 +251,7 @@ class ResultWriter:
             # someone sets during the run stays, even if their transaction is still open.
             if self._destination.overwrite:
                 chosen = f"coalesce(${value}[i], {stored})"
-            elif columns.present(expected := held[rows]).any():
+            elif columns.present(expected := existing[rows]).any():
                 lists[f"held{number}"] = np.where(is_wanted[rows], expected, np.array(None))
                 chosen = (
                     f"CASE WHEN {stored} IS NULL OR {stored} = $held{number}[i]"

@@ -5,22 +5,25 @@ from collections.abc import Mapping
 import numpy as np
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Held, Mask
-from gpart_neo4j.stores.base import Destination, NodeSelection, OutdatedResultError
+from gpart_neo4j.graph import Mask
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import Provenance
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
+from gpart_neo4j.stores.request import NodeSelection
+from gpart_neo4j.stores.results import Destination, ExistingValues, OutdatedResultError
 
 
-def for_new_result(destination: Destination, found: Mapping[str, Provenance]) -> dict[str, Held]:
+def for_new_result(
+    destination: Destination, found: Mapping[str, Provenance]
+) -> dict[str, ExistingValues]:
     """A run replaces what the same kind of operation wrote, and keeps the rest."""
-    held: dict[str, Held] = {}
+    existing: dict[str, ExistingValues] = {}
     for column, own in found.items():
         is_own = _is_same_kind(own, column)
         is_edited = own.has_value & ~is_own & (not destination.overwrite)
-        is_skipped = _without_answer(held, own)
-        held[column] = Held(own.values, is_own, is_edited & ~is_skipped, is_skipped)
-    return held
+        is_skipped = _without_answer(existing, own)
+        existing[column] = ExistingValues(own.values, is_own, is_edited & ~is_skipped, is_skipped)
+    return existing
 
 
 def require_only_edits(
@@ -54,34 +57,34 @@ def require_only_edits(
 
 def for_update(
     destination: Destination, updated: Record, found: Mapping[str, Provenance], labels: NodeLabels
-) -> dict[str, Held]:
+) -> dict[str, ExistingValues]:
     """`sync` leaves alone the nodes of newer results, and labels that use the name otherwise."""
-    held: dict[str, Held] = {}
+    existing: dict[str, ExistingValues] = {}
     for column, own in found.items():
         is_mine = own.live(lambda record: record.origin == updated.origin)
         label_sets = [
             each for r in own.records if r.origin == updated.origin for each in r.label_sets
         ]
         is_gparts = own.owner >= 0
-        is_skipped = _without_answer(held, own) | (is_gparts & ~_is_same_kind(own, column))
+        is_skipped = _without_answer(existing, own) | (is_gparts & ~_is_same_kind(own, column))
         is_skipped |= own.is_selected & own.live(lambda r: _outranks(r, updated))[own.lister]
         has_other_use = own.has_value & ~is_gparts & ~labels.alike(label_sets) & ~is_skipped
         is_skipped |= np.isin(labels.code, labels.code[has_other_use])
         if not (is_mine.any() or destination.overwrite):
-            if not held:
+            if not existing:
                 raise OutdatedResultError(
                     f"most values of {destination.properties[column]!r} are no longer those that "
                     "gpart wrote. Pass `overwrite` to replace them."
                 )
             is_skipped[:] = True
         is_edited = own.has_value & ~is_gparts & ~is_skipped & (not destination.overwrite)
-        held[column] = Held(own.values, is_mine[own.owner], is_edited, is_skipped)
-    return held
+        existing[column] = ExistingValues(own.values, is_mine[own.owner], is_edited, is_skipped)
+    return existing
 
 
-def _without_answer(held: Mapping[str, Held], own: Provenance) -> Mask:
+def _without_answer(existing: Mapping[str, ExistingValues], own: Provenance) -> Mask:
     """The nodes whose class is not this run's. Its probability would be that of another class."""
-    classes = next(iter(held.values()), None)
+    classes = next(iter(existing.values()), None)
     return classes.is_edited | classes.is_skipped if classes else np.zeros_like(own.has_value)
 
 

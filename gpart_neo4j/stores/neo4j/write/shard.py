@@ -4,6 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -11,21 +13,15 @@ from neo4j.exceptions import ConstraintError
 
 from gpart_neo4j.errors import DatabaseError, GPartError
 from gpart_neo4j.graph import Integers
-from gpart_neo4j.graph.entities import (
-    GENERATED_KEY,
-    PROXY_LABEL,
-    REPLICA_LABEL,
-    KeyRules,
-    Node,
-    Relationship,
-)
-from gpart_neo4j.stores.base import NodeSelection
-from gpart_neo4j.stores.neo4j.driver import cypher, temporal, values
+from gpart_neo4j.graph.entities import GENERATED_KEY, PROXY_LABEL, REPLICA_LABEL, Node, Relationship
+from gpart_neo4j.graph.keys import GENERATED_KEYS, KeyRules
+from gpart_neo4j.stores.neo4j.driver import cypher, values
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.read import nodes
-from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes, Keys
+from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes, key_expressions
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
+from gpart_neo4j.stores.request import NodeSelection
 
 
 def node_ids(connection: Connection) -> Integers:
@@ -35,18 +31,10 @@ def node_ids(connection: Connection) -> Integers:
     return nodes.select(connection, replace(schema, own_labels=own), NodeSelection())
 
 
-class ShardKeys(Keys):
-    """Keys for a write to check. A date or a time is text, which the driver cannot spoil."""
-
-    @classmethod
-    def of_exports(cls, rule_sets: Iterable[KeyRules]) -> "ShardKeys":
-        pairs = dict.fromkeys([*(p for own in rule_sets for p in own.rules), ("", GENERATED_KEY)])
-        return cls(tuple(((label,) if label else (), name) for label, name in pairs))
-
-    def expressions(self, node: str = "n") -> list[str]:
-        key, *rule = super().expressions(node)
-        as_text = f"CASE WHEN {temporal.is_temporal('k')} THEN toStringList([] + k) ELSE k END"
-        return [f"[k IN [{key}] | {as_text}][0]", *rule]
+def read_keys(connection: Connection, ids: Integers, rule_sets: Iterable[KeyRules]) -> KeyedNodes:
+    """Read the keys that a write will check, under the rules of any of several exports."""
+    keys = reduce(or_, [*rule_sets, GENERATED_KEYS])
+    return KeyedNodes.read(connection, ids, keys, as_text=True)
 
 
 class ShardWriter:
@@ -62,6 +50,7 @@ class ShardWriter:
             held.keys,
             [np.append(column.astype(object), np.array(None))[position] for column in held.values],
             np.zeros(len(position), np.bool_),
+            held.as_text,
         )
 
     def delete_relationships(self, ids: Integers, sources: Integers, targets: Integers) -> None:
@@ -94,7 +83,7 @@ class ShardWriter:
         )
         properties = values.Assignment("n", texts)
         relabel = "".join(f" SET n:{cypher.quote(name)}" for name in labels)
-        returned = ["$rows[i]", "id(n)", *self._nodes.keys.expressions()]
+        returned = ["$rows[i]", "id(n)", *key_expressions(self._nodes.keys, as_text=True)]
         found = self._writer.write(
             "Writing",
             f"{'CREATE (n)' if are_new else strip} {properties.clause}{relabel}",

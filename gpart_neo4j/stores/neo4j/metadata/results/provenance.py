@@ -8,7 +8,7 @@ import numpy as np
 
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Column, Integers, Mask, columns
-from gpart_neo4j.stores.base import NodeSelection
+from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
@@ -21,7 +21,7 @@ from gpart_neo4j.stores.neo4j.metadata.results.written import (
     identifier,
 )
 from gpart_neo4j.stores.neo4j.read import nodes
-from gpart_neo4j.stores.neo4j.read.keys import Keys
+from gpart_neo4j.stores.request import NodeSelection
 
 _MAX_READS = 5
 # With two or three distinct values, someone else's data matches about half of the time by chance.
@@ -119,7 +119,7 @@ def _judge(
     found: Sequence[Record],
     written: Sequence[WrittenValues],
     ids: Integers,
-    known: Mapping[Keys, Identities],
+    known: Mapping[KeyRules, Identities],
     values: Column,
     has_value: Mask,
 ) -> Provenance:

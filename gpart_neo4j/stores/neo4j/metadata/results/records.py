@@ -12,13 +12,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from gpart_neo4j.errors import GPartError, SupersededError
-from gpart_neo4j.stores.base import NodeSelection, StoredResult, result_model_name
 from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.cypher import RESULT_CHUNK_LABEL, RESULT_LABEL
 from gpart_neo4j.stores.neo4j.metadata import models
 from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
 from gpart_neo4j.stores.neo4j.read.labels import LabelSet, singletons
+from gpart_neo4j.stores.request import NodeSelection
+from gpart_neo4j.stores.results import StoredResult, result_model_name
 
 FORMAT_VERSION = 2
 MATCH = f"MATCH (r:{RESULT_LABEL})"

@@ -19,7 +19,6 @@ from gpart_neo4j.stores.neo4j.metadata.results import records
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues, identifier
 from gpart_neo4j.stores.neo4j.read import nodes
-from gpart_neo4j.stores.neo4j.read.keys import Keys
 
 # Version 1 left a probability that changed by less than this, and narrowed the range regardless.
 _ROUNDING = 1e-4
@@ -33,7 +32,7 @@ def adopted(
     ids, values = ids[has_value], values[has_value]
     # An unfinished write has left some of the values that it was replacing.
     inside = np.ones(len(ids), np.bool_) if record.state == "unfinished" else _in(domain, values)
-    keys = Keys.of(schema, record.nodes.labels, record.configuration.get("keyProperty"))
+    keys = schema.key_rules(record.nodes.labels, record.configuration.get("keyProperty"))
     found = identifier(connection, schema, 1)(ids, keys)
     # Any other value on such labels counts against the record, as one that no longer matches.
     kept = np.isin(found.labels.code, found.labels.code[inside]) | ~inside.any()

@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from gpart_neo4j.graph import Integers, Mask, columns
+from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.cypher import RESULT_CHUNK_LABEL
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
 from gpart_neo4j.stores.neo4j.metadata.results.records import FORMAT_VERSION
-from gpart_neo4j.stores.neo4j.read.keys import NO_KEY, KeyedNodes, Keys
+from gpart_neo4j.stores.neo4j.read.keys import NO_KEY, KeyedNodes
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 
 
@@ -25,7 +26,7 @@ class Identities:
 
     ids: Integers
     """Ascending."""
-    keys: Keys
+    keys: KeyRules
     key_digest: Integers
     labels: NodeLabels
 
@@ -60,7 +61,7 @@ class Identities:
         return np.bitwise_xor(self.key_digest, sets[self.labels.code])
 
 
-Identify = Callable[[Integers, Keys], Identities]
+Identify = Callable[[Integers, KeyRules], Identities]
 
 
 def identifier(
@@ -68,7 +69,7 @@ def identifier(
 ) -> Identify:
     """Reads identities from the database, unless all are among the `known`."""
 
-    def identify(ids: Integers, keys: Keys) -> Identities:
+    def identify(ids: Integers, keys: KeyRules) -> Identities:
         if known is not None and known.keys == keys:
             if np.array_equal(ids, known.ids):
                 return known
@@ -96,7 +97,7 @@ class WrittenValues:
     def none(cls) -> "WrittenValues":
         ids, flags = np.empty(0, np.int64), np.empty(0, np.bool_)
         labels = NodeLabels([], np.empty(0, np.int32))
-        return cls(Identities(ids, Keys(()), ids, labels), ids, flags, flags)
+        return cls(Identities(ids, KeyRules(), ids, labels), ids, flags, flags)
 
     @classmethod
     def load(cls, connection: Connection, blob: Blob) -> "WrittenValues":
@@ -106,7 +107,7 @@ class WrittenValues:
         table = pa.ipc.open_stream(content).read_all()
         about = json.loads(table.schema.metadata[b"gpart"])
         column = {name: table[name].to_numpy() for name in table.column_names}
-        keys = Keys(tuple((tuple(labels), name) for labels, name in about["keys"]))
+        keys = KeyRules(tuple((tuple(labels), name) for labels, name in about["keys"]))
         labels = NodeLabels([*map(tuple, about["labelSets"])], column["labelSet"])
         nodes = Identities(column["idStep"].cumsum(), keys, column["keyStep"].cumsum(), labels)
         return cls(nodes, column["value"], column["isOwn"], column["isSelected"])

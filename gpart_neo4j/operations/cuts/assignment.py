@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Column, Graph, Held, Indices, Integers, Mask, SelectedGraph, columns
-from gpart_neo4j.operations.core.operation import LeftOut
+from gpart_neo4j.graph import Column, Graph, Indices, Mask, SelectedGraph, columns
+from gpart_neo4j.graph.outputs import Outputs
+from gpart_neo4j.operations.config.partition import PartitionConfig
+from gpart_neo4j.operations.core.execute import Existing
+from gpart_neo4j.operations.core.results import LeftOut
+from gpart_neo4j.operations.cuts.weights import node_weights, replicas, weigh_relationships
+from gpart_neo4j.partitioning import workload
 from gpart_neo4j.partitioning.goal import Goal
-
-if TYPE_CHECKING:
-    from gpart_neo4j.operations.partition import PartitionConfig
+from gpart_neo4j.stores.results import ExistingValues
 
 COLUMN = "partitionId"
 
@@ -38,26 +41,26 @@ class Assignment:
     """The values that someone has set and that name no part."""
 
     @classmethod
-    def of(cls, keys: "PartitionConfig", selected: SelectedGraph) -> "Assignment":
+    def of(cls, keys: PartitionConfig, selected: SelectedGraph, existing: Existing) -> "Assignment":
         nothing = np.zeros(selected.num_nodes, np.bool_)
-        held = selected.previous.get(COLUMN) or Held(nothing, nothing, nothing, nothing)
-        old = _as_parts(held.values, held.is_own | held.is_edited)
-        _require_pinned_parts(old, held, keys.parts)
-        is_unusable = held.is_edited & ((old < 0) | (old >= keys.parts))
-        takes_part = ~(is_unusable | held.is_skipped)
-        graph = _among(keys.weigh_relationships(selected), takes_part)
-        old, is_replica = old[takes_part], keys.replicas(graph)
-        pinned = np.where(held.is_edited[takes_part], old, -1)[~is_replica]
+        stored = existing.get(COLUMN) or ExistingValues(nothing, nothing, nothing, nothing)
+        old = _as_parts(stored.values, stored.is_own | stored.is_edited)
+        _require_pinned_parts(old, stored, keys.parts)
+        is_unusable = stored.is_edited & ((old < 0) | (old >= keys.parts))
+        takes_part = ~(is_unusable | stored.is_skipped)
+        graph = _among(weigh_relationships(keys, selected), takes_part)
+        old, is_replica = old[takes_part], replicas(keys, graph)
+        pinned = np.where(stored.is_edited[takes_part], old, -1)[~is_replica]
         goal = Goal(
             keys.parts,
             keys.imbalance,
-            keys.node_weights(graph)[~is_replica],
+            node_weights(keys, graph)[~is_replica],
             "balance" if keys.balance == "relationships" else "node_weight_property",
             pinned if (pinned >= 0).any() else None,
         )
         goal.require_feasible()
-        cuttable = _among(keys.as_travelled(graph), ~is_replica)
-        return cls(takes_part, graph, old, is_replica, cuttable, goal, held.values[is_unusable])
+        cuttable = _among(workload.with_workload(graph, is_replica), ~is_replica)
+        return cls(takes_part, graph, old, is_replica, cuttable, goal, stored.values[is_unusable])
 
     @property
     def old_cuttable(self) -> Indices:
@@ -72,11 +75,11 @@ class Assignment:
         part[~self.is_replica] = cut
         return part
 
-    def answer(self, part: Indices) -> dict[str, Integers]:
-        """For all the selected nodes. One that is not in the partition has -1."""
+    def outputs(self, part: Indices) -> Outputs:
+        """The part of every selected node. One that is not in the partition has -1."""
         column = np.full(len(self.takes_part), -1)
         column[self.takes_part] = part
-        return {COLUMN: column}
+        return Outputs({COLUMN: column})
 
     def facts(self, scores: dict[str, Any]) -> dict[str, Any]:
         """What `sync` will need to tell how much has changed."""
@@ -110,9 +113,9 @@ def _as_parts(values: Column, wanted: Mask) -> Indices:
     return np.where(is_part, numbers, -1).astype(np.int32)
 
 
-def _require_pinned_parts(old: Indices, held: Held, num_parts: int) -> None:
+def _require_pinned_parts(old: Indices, stored: ExistingValues, num_parts: int) -> None:
     """Refuse to dissolve a part that someone has put a node in."""
-    dissolved = held.is_edited & (old >= num_parts) & (old <= old[held.is_own].max(initial=-1))
+    dissolved = stored.is_edited & (old >= num_parts) & (old <= old[stored.is_own].max(initial=-1))
     if count := int(dissolved.sum()):
         raise UsageError(
             f"{count:,} nodes were put by hand into parts such as {old[dissolved][0]}, which "

@@ -1,0 +1,52 @@
+"""Which property identifies a node."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gpart_neo4j.graph.entities import GENERATED_KEY, Node, dumps
+
+
+@dataclass(frozen=True)
+class KeyRules:
+    """Says which property is each node's key. A node goes by the first rule that fits it."""
+
+    rules: tuple[tuple[tuple[str, ...], str], ...] = ()
+    """Labels and a property. A node needs the property, and one of the labels if there are any."""
+
+    @classmethod
+    def from_pairs(cls, pairs: Iterable[Sequence[str]]) -> "KeyRules":
+        """Make a rule of each label and property. A blank label fits every node."""
+        return cls(tuple(((label,) if label else (), name) for label, name in pairs))
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """The rules as `from_pairs` takes them, and as an export stores them."""
+        return [(label, name) for labels, name in self.rules for label in labels or [""]]
+
+    @property
+    def names(self) -> list[str]:
+        """The properties that are the key of some node."""
+        return list(dict.fromkeys(name for _, name in self.rules))
+
+    def __or__(self, others: "KeyRules") -> "KeyRules":
+        """These rules, and then the others."""
+        return KeyRules(tuple(dict.fromkeys([*self.rules, *others.rules])))
+
+    def key(self, labels: Sequence[str], properties: Mapping[str, Any]) -> str:
+        """A node's key as `Node.key` holds it, or an empty string if it has none."""
+        for wanted, name in (*self.rules, *GENERATED_KEYS.rules):
+            if name in properties:
+                for label in wanted or [""]:
+                    if not label or label in labels:
+                        return dumps([label, name, properties[name]])
+        return ""
+
+    def key_of(self, node: Node) -> str:
+        """The key under these rules of a node that was read under others."""
+        return self.key(json.loads(node.labels), json.loads(node.properties))
+
+
+GENERATED_KEYS = KeyRules.from_pairs([("", GENERATED_KEY)])
+"""The last resort in an export: the key that gpart gave a node that had none."""

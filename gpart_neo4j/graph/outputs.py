@@ -1,0 +1,26 @@
+"""What a computation returns to be stored. It writes nothing itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from gpart_neo4j.graph.arrays import Column
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A serialised model. A written result keeps its own copy, for `sync` to apply."""
+
+    content: bytes
+    name: str | None = None
+    """The name to save it under as well, for later runs to load."""
+    replace: bool = False
+    """Whether it may replace another model of that name."""
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The outputs of one run, with a field for each kind that a store can write."""
+
+    node_properties: Mapping[str, Column] = field(default_factory=dict)
+    """By output column, a value for each target node."""
+    model: ModelFile | None = None

@@ -1,0 +1,141 @@
+"""The steps that operations share: read the graph, compute, write the outputs, and report."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.graph import Column
+from gpart_neo4j.graph.outputs import ModelFile, Outputs
+from gpart_neo4j.operations.config.base import Config
+from gpart_neo4j.operations.core.context import Context
+from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Result
+from gpart_neo4j.stores.reader import materialize
+from gpart_neo4j.stores.request import Request
+from gpart_neo4j.stores.results import Destination, ExistingValues, RunMetadata, WriteCounts
+
+if TYPE_CHECKING:
+    from gpart_neo4j.report.figures import Figure
+
+ResultT = TypeVar("ResultT", bound=Result)
+
+Existing = Mapping[str, ExistingValues]
+"""By output column, what the target nodes hold in the property that the run will write."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a computation returns: outputs to store, and what to say about them."""
+
+    fields: Mapping[str, Any]
+    """The result's own fields. `execute` fills in those that every result has."""
+    outputs: Outputs = field(default_factory=Outputs)
+    device: str = "cpu"
+    resolved: Mapping[str, Any] = field(default_factory=dict)
+    """The keys whose values the run chose."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Figures to record, by which `sync` will tell how much the graph has changed."""
+    figures: Callable[[Mapping[str, Column]], Iterable["Figure"]] = lambda rows: ()
+    """Draws a report's figures, given the columns of `NodeResult.nodes`."""
+    left_out: Sequence[LeftOut] = ()
+
+
+Compute = Callable[[LocalGraph, Existing], Outcome]
+"""An operation's algorithm. It does not touch the store."""
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._last = time.perf_counter()
+
+    def lap(self) -> int:
+        """The milliseconds since the last lap."""
+        previous, self._last = self._last, time.perf_counter()
+        return round(1000 * (self._last - previous))
+
+
+def execute(
+    context: Context,
+    config: Config,
+    result_type: type[ResultT],
+    compute: Compute,
+    request: Request,
+    destination: Destination | None = None,
+) -> ResultT:
+    """Read the graph, compute, write the outputs, and return the result.
+
+    With no `destination`, no node property is written.
+    """
+    watch = Stopwatch()
+    identify = context.identify if issubclass(result_type, NodeResult) else None
+    with context.store.open(request, destination) as snapshot:
+        reader = snapshot.reader
+        nodes = reader.nodes()
+        # Before the relationships, so that a write that cannot be made is refused early.
+        writer = snapshot.open_writer(nodes) if snapshot.open_writer else None
+        existing = writer.inspect() if writer else {}
+        graph = materialize(reader, nodes)
+        targets = slice(None) if graph.targets is None else graph.targets
+        names = reader.identifiers(targets) if identify == "keys" else {"id": reader.ids[targets]}
+        reading = watch.lap()
+
+        outcome = compute(graph, existing)
+        computing = watch.lap()
+
+        resolved = config.model_copy(update=outcome.resolved)
+        metadata = RunMetadata(resolved.model_dump(mode="json", by_alias=True), outcome.facts)
+        written = writer.write(outcome.outputs, metadata) if writer else WriteCounts()
+    # Last, so that a run whose write failed can simply be repeated.
+    save_model(context, outcome.outputs.model)
+    node_count, relationship_count = graph.totals()
+    result = result_type(
+        node_count=node_count,
+        relationship_count=relationship_count,
+        node_properties_written=written.properties,
+        nodes_missed=written.missed_nodes,
+        nodes_edited=written.edited_nodes,
+        left_out=[*_left_out_by(request, relationship_count), *outcome.left_out],
+        pre_processing_millis=reading,
+        compute_millis=computing,
+        write_millis=watch.lap() if destination else 0,
+        device=outcome.device,
+        configuration=resolved.model_dump(mode="json"),
+        **outcome.fields,
+    )
+    rows = _rows(graph, names, outcome.outputs.node_properties) if identify else {}
+    if isinstance(result, NodeResult):
+        result._columns = rows
+    if context.reports:
+        result._figures = list(outcome.figures(rows))
+    return result
+
+
+def save_model(context: Context, model: ModelFile | None) -> None:
+    """Save a model under its name, if it has one."""
+    if model and (name := model.name):
+        catalog = context.store.models
+        context.comm.broadcast(lambda: catalog.save(name, model.content, model.replace))
+
+
+def _left_out_by(request: Request, relationship_count: int) -> Iterator[LeftOut]:
+    for name in request.excluded_types:
+        yield LeftOut(name=name, reason="this relationship type was excluded")
+    if not relationship_count:
+        yield LeftOut(
+            name="relationships",
+            reason="no selected relationship has both of its ends among the selected nodes",
+        )
+
+
+def _rows(
+    graph: LocalGraph, keys: Mapping[str, Column], answer: Mapping[str, Column]
+) -> dict[str, Column]:
+    """Gather the keys and answers of all ranks. A rank may have no node with some key."""
+    names = dict.fromkeys(name for own in graph.comm.all_gather([*keys]) for name in own)
+    missing = np.broadcast_to(np.array(None), int(graph.target_mask.sum()))
+    # A key may be named like a column of the answer.
+    named = {f"{name}Key" if name in answer else name: keys.get(name, missing) for name in names}
+    return {name: graph.gather_targets(column) for name, column in {**named, **answer}.items()}

@@ -1,0 +1,95 @@
+"""How an operation tells `sync` to bring one of its written results up to date."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import columns
+from gpart_neo4j.operations.config.base import Config
+from gpart_neo4j.operations.config.sync import SyncConfig
+from gpart_neo4j.operations.core.context import Context
+from gpart_neo4j.operations.core.execute import Compute, Existing, Outcome, execute
+from gpart_neo4j.operations.core.results import LeftOut, Printed, Result
+from gpart_neo4j.stores.request import Request
+from gpart_neo4j.stores.results import Destination, StoredResult
+
+if TYPE_CHECKING:
+    from gpart_neo4j.distributed.local_graph import LocalGraph
+
+
+class SyncResult(Result):
+    nodes_added: int
+    """The nodes that had no value yet."""
+    nodes_moved: int
+    """The nodes whose part or class changes."""
+    results: Annotated[list[dict[str, Any]], Printed.AS_LINES]
+    """For each result: its property, its counts and, for a partition, its cut and moves."""
+
+
+class ResultSkippedError(UsageError):
+    """`sync` cannot refresh a result, and that is no fault. The message goes into `left_out`."""
+
+
+@dataclass(frozen=True)
+class RefreshPlan:
+    """What to read and compute to refresh one result."""
+
+    keys: Config
+    """The keys to record with the result."""
+    request: Request
+    compute: Compute
+    """Its outcome's fields are added to the result's entry in `SyncResult.results`."""
+
+
+@dataclass(frozen=True)
+class Refresh:
+    """An operation's part in `sync`."""
+
+    plan: Callable[[Context, SyncConfig, StoredResult], RefreshPlan]
+    """Plans the refresh from the record of the answer, or raises `ResultSkippedError`."""
+    own_keys: tuple[str, ...] = ()
+    """The keys of `sync` that only make sense for a single result of this operation."""
+
+    def run(
+        self, context: Context, config: SyncConfig, records: Sequence[StoredResult]
+    ) -> SyncResult:
+        """Refresh one result, which has a record for each property, and write what changes."""
+        answer = records[0]
+        plan = self.plan(context, config, answer)
+        destination = Destination(
+            answer.operation,
+            {record.column: record.property for record in records},
+            config.overwrite,
+            writes="nothing" if config.dry_run else "changes",
+            updates=answer.origin,
+        )
+
+        def compute(graph: "LocalGraph", existing: Existing) -> Outcome:
+            return _with_changes(plan.compute(graph, existing), answer, existing)
+
+        request = replace(plan.request, threads=config.concurrency).inheriting()
+        result = execute(context, plan.keys, SyncResult, compute, request, destination)
+        counts = result.model_dump(include={"nodes_added", "nodes_moved"}, by_alias=True)
+        entry = {"property": answer.property, **counts, "nodesEdited": result.nodes_edited}
+        return result.model_copy(update={"results": [entry | result.results[0]]})
+
+
+def _with_changes(outcome: Outcome, record: StoredResult, existing: Existing) -> Outcome:
+    """Give the outcome the fields of a `SyncResult`, by comparing the new values with the old."""
+    old, new = existing[record.column], outcome.outputs.node_properties[record.column]
+    is_writable = ~(old.is_edited | old.is_skipped)
+    had_value = is_writable & columns.present(old.values)
+    fields = {
+        "nodes_added": int((is_writable & ~had_value).sum()),
+        "nodes_moved": int(columns.differ(old.values[had_value], new[had_value]).sum()),
+        "results": [outcome.fields],
+    }
+    left_out = list(outcome.left_out)
+    if skipped := int(old.is_skipped.sum()):
+        reason = (
+            f"their {record.property!r} belongs to a newer result, or gpart never wrote to their "
+            "label and takes the values there for yours. Remove those to have the label synced"
+        )
+        left_out.append(LeftOut(name=f"{skipped:,} nodes", reason=reason))
+    return replace(outcome, fields=fields, left_out=left_out)

@@ -1,0 +1,165 @@
+"""The base classes of results, which declare their fields, printed form and figures."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, PrivateAttr, SerializationInfo, field_serializer
+from pydantic.alias_generators import to_camel, to_snake
+from typing_extensions import TypedDict
+
+from gpart_neo4j.graph import Column
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gpart_neo4j.report.figures import Figure
+    from gpart_neo4j.report.page import Page
+
+_COUNTS = {"node_count": "nodes", "relationship_count": "relationships"}
+_TIMES = {"pre_processing_millis": "read", "compute_millis": "compute", "write_millis": "write"}
+
+
+class LeftOut(TypedDict):
+    """An input, node or relationship that one might think was used, and why it was not."""
+
+    name: str
+    reason: str
+
+
+class Printed(Enum):
+    """Marks a field, in `Annotated`, with how a terminal shows it. JSON has every field."""
+
+    NEVER = auto()
+    IF_ANY = auto()
+    """Only if it is not zero."""
+    AS_LINES = auto()
+    """Each item on a line of its own, below the other fields."""
+
+
+@dataclass
+class TextForm:
+    """A result as a terminal shows it, from top to bottom."""
+
+    fields: dict[str, Any] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    """The time taken by each phase."""
+    lines: list[Any] = field(default_factory=list)
+    left_out: Sequence[LeftOut] = ()
+    tables: list[Sequence[Sequence[Any]]] = field(default_factory=list)
+    """Each is a list of rows, of which the first is its header."""
+
+
+class Summary(BaseModel):
+    """The base of every result. Dumped `by_alias`, its fields are spelt as in Cypher."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        defer_build=True,
+        frozen=True,
+        protected_namespaces=(),
+        use_attribute_docstrings=True,
+        validate_by_name=True,
+    )
+    _figures: Sequence["Figure"] = PrivateAttr(default=())
+
+    @property
+    def is_success(self) -> bool:
+        """False for a check that has found a fault, so that its command exits with status 1."""
+        return True
+
+    def text_form(self) -> TextForm:
+        """Arrange the fields for a terminal, as their `Printed` markers say."""
+        values = self.model_dump(exclude_none=True)
+        form = TextForm(left_out=values.pop("left_out", ()))
+        for key, value in values.items():
+            markers = type(self).model_fields[key].metadata
+            if key in _TIMES:
+                form.seconds[_TIMES[key]] = value / 1000
+            elif Printed.AS_LINES in markers:
+                form.lines += value
+            elif Printed.NEVER not in markers and (value or Printed.IF_ANY not in markers):
+                form.fields[key] = value
+        return form
+
+    def to_html(self) -> str:
+        """A page that works offline. After `report`, it has the figures that need the graph."""
+        return self._page().document()
+
+    def _repr_html_(self) -> str:
+        return self._page().fragment()
+
+    def _headlines(self) -> Iterator[tuple[str, Any]]:
+        """The labels and numbers at the top of the page."""
+        return ((_COUNTS[key], value) for key, value in self if key in _COUNTS)
+
+    def _field_figures(self) -> "Iterator[Figure]":
+        """The figures that can be drawn from the fields alone."""
+        return iter(())
+
+    def _settings(self) -> Mapping[str, Any]:
+        """The keys that the page lists."""
+        return {}
+
+    def _page(self) -> "Page":
+        from gpart_neo4j.report.page import Page
+
+        name, form = type(self).__name__.removesuffix("Result"), self.text_form()
+        time = [("in all", f"{sum(form.seconds.values()):,.1f} s")] if form.seconds else []
+        return Page(
+            title=to_snake(name).replace("_", " ").capitalize(),
+            headlines=[*self._headlines(), *time],
+            figures=[*self._field_figures(), *self._figures],
+            fields=self.model_dump(),
+            left_out=[(each["name"], each["reason"]) for each in form.left_out],
+            configuration=self._settings(),
+        )
+
+
+class Result(Summary):
+    """The fields of every operation that reads a graph."""
+
+    node_count: int
+    """The selected nodes."""
+    relationship_count: int
+    """The selected relationships."""
+    node_properties_written: int = 0
+    """The values that were written."""
+    nodes_missed: Annotated[int, Printed.IF_ANY] = 0
+    """The nodes that were deleted during the run, and so received no value."""
+    nodes_edited: Annotated[int, Printed.IF_ANY] = 0
+    """The nodes whose value someone else has set. They keep it."""
+    left_out: list[LeftOut] = []  # pydantic copies a default.
+    """What one might think was used and was not, each with a name and a reason."""
+    pre_processing_millis: int
+    """The time taken to read the graph."""
+    compute_millis: int
+    """The time taken to compute."""
+    write_millis: int = 0
+    """The time taken to write."""
+    device: str
+    """Where the work was done."""
+    configuration: Annotated[dict[str, Any], Printed.NEVER]
+    """The keys as resolved. Passing them again repeats the run."""
+
+    def _settings(self) -> Mapping[str, Any]:
+        return self.configuration
+
+    @field_serializer("configuration")
+    def _respell(self, keys: dict[str, Any], info: SerializationInfo) -> dict[str, Any]:
+        return {to_camel(key): value for key, value in keys.items()} if info.by_alias else keys
+
+
+class NodeResult(Result):
+    """A result that also has an answer for each node."""
+
+    _columns: Mapping[str, Column] = {}
+
+    @cached_property
+    def nodes(self) -> "pd.DataFrame":
+        """A row per node: its key, or `nodeId` where it has none, and then its answer."""
+        import pandas as pd
+
+        return pd.DataFrame(self._columns)

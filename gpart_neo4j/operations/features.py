@@ -1,0 +1,54 @@
+"""From the feature keys, which `classify` and `to_pyg` share, to what is read and learnt."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from gpart_neo4j.graph import LABEL_COLUMN
+from gpart_neo4j.operations.config.features import FeatureKeys
+from gpart_neo4j.operations.core.requests import subgraph_request
+from gpart_neo4j.stores.request import Request, TargetSelection
+
+if TYPE_CHECKING:
+    from gpart_neo4j.learning.spec import TaskSpec
+
+
+def feature_request(keys: FeatureKeys, *others: str | None, unread: Sequence[str] = ()) -> Request:
+    """Ask for the subgraph with its target, split and features, and the properties `others`.
+
+    Where no features are named, every property is read except those in `unread`.
+    """
+    named, excluded = _named_features(keys), tuple(keys.exclude_properties or ())
+    target = keys.target_property
+    properties = (target, keys.split_property, *others, *(named or ()))
+    return replace(
+        subgraph_request(keys, *properties, with_types=True),
+        optional_properties=(LABEL_COLUMN,) if target else (),
+        all_but=(*unread, *excluded) if named is None else None,
+        excluded=excluded,
+        targets=TargetSelection(tuple(keys.target_node_labels or ()), target or ""),
+    )
+
+
+def task_spec(keys: FeatureKeys, seed: int, *reserved: str | None) -> "TaskSpec":
+    """What to learn, and from what. The `reserved` properties are never features."""
+    from gpart_neo4j.learning.spec import TaskSpec
+
+    return TaskSpec(
+        target_property=keys.target_property or "",
+        split_property=keys.split_property,
+        feature_properties=_named_features(keys),
+        reserved=[*filter(None, reserved), *(keys.exclude_properties or ())],
+        text_model=keys.text_model,
+        seed=seed,
+        key_property=keys.key_property,
+        target_node_labels=list(keys.target_node_labels or ()),
+        relationship_types=list(keys.relationship_types or ()),
+    )
+
+
+def _named_features(keys: FeatureKeys) -> list[str] | None:
+    if keys.feature_properties is None:
+        return None
+    names = dict.fromkeys(keys.feature_properties)
+    return [name for name in names if name not in (keys.exclude_properties or ())]

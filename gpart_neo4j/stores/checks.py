@@ -1,0 +1,67 @@
+"""The checks that every store makes on a request, so that all refuse it in the same words."""
+
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from typing import Any
+
+from gpart_neo4j.errors import UsageError, unknown_name
+from gpart_neo4j.graph import Column, Floats, columns
+from gpart_neo4j.stores.request import NO_TYPE, Request
+
+IS_KEY = "it is the nodes' key"
+
+
+def relationship_weights(
+    column: Column | None, request: Request, known: Iterable[str]
+) -> Floats | None:
+    """The weights that the request asks for, from the column that holds its weight property."""
+    name = request.weight_property
+    if name is None or column is None:
+        return None
+    if request.comm.any(len(column)) and not request.comm.any(columns.present(column).any()):
+        raise unknown_name("no selected relationship has the property", name, known)
+    return columns.as_weights(column, name, "relationship_weight_property")
+
+
+def selected_types(request: Request, known: Sequence[str]) -> tuple[str, ...]:
+    """The relationship types to read, of the `known` ones. None at all stands for every type."""
+    kept = tuple(t for t in request.relationship_types or known if t not in request.excluded_types)
+    named = request.typed_in([*request.relationship_types, *request.excluded_types])
+    require_known(named, known, "no relationship has the type")
+    weighted = request.typed_in(request.weighted_types)
+    require_known(weighted, kept, "no selected relationship has the type")
+    return (kept or (NO_TYPE,)) if request.excluded_types else request.relationship_types
+
+
+def with_values(
+    properties: Mapping[str, Column], request: Request, known: Iterable[str]
+) -> dict[str, Column]:
+    """The properties that some node has. Refuses one that was asked for and that none has."""
+    filled = request.comm.union(n for n, c in properties.items() if columns.present(c).any())
+    for name in request.properties:
+        if name not in filled:
+            raise unknown_name("no selected node has the property", name, known)
+    return {name: column for name, column in properties.items() if name in filled}
+
+
+def width_of(sample: Sequence[Mapping[str, Any]], request: Request) -> float:
+    """How many values the request reads per node, judging by a sample of nodes."""
+    return sum(
+        len(value) if isinstance(value, Sized) else 1
+        for node in sample
+        for name, value in node.items()
+        if request.reads(name)
+    ) / max(1, len(sample))
+
+
+def require_known(names: Iterable[str], known: Sequence[str], problem: str) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown_name(problem, name, known)
+
+
+def require_key(column: Column, name: str) -> None:
+    """Refuse a key that does not tell all nodes apart."""
+    if missing := len(column) - int(columns.present(column).sum()):
+        raise UsageError(f"{name!r} cannot be the key: {missing:,} of the nodes lack it.")
+    if repeats := len(column) - len(columns.categories(column, name)[0]):
+        raise UsageError(f"{name!r} cannot be the key: {repeats:,} of its values are repeats.")

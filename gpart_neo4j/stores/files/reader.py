@@ -1,0 +1,95 @@
+"""Reading a graph from a table of nodes and a table of edges."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
+from gpart_neo4j.errors import unknown_name
+from gpart_neo4j.graph import Bookkeeping, Column, Graph, Integers, Mask, columns
+from gpart_neo4j.stores import checks
+from gpart_neo4j.stores.files.tables import KEY, Tables, to_column
+from gpart_neo4j.stores.request import Request
+
+
+@dataclass(frozen=True)
+class TableReader:
+    """The `Reader` of a graph in files. A node's id is its row in the table."""
+
+    tables: Tables
+    request: Request
+    ownership: NodeOwnership
+    ids: Integers
+    key_name: str
+    key: Column
+
+    @classmethod
+    def open(cls, tables: Tables, request: Request) -> "TableReader":
+        """Check the nodes' key, and choose the rows to read."""
+        key_name = request.key_property or KEY
+        key = _node_column(tables.nodes, key_name)
+        if request.key_property:
+            checks.require_key(key, key_name)
+        ownership = ALL_NODES
+        if name := request.shared_by:
+            part = columns.as_parts(_node_column(tables.nodes, name), name)
+            ownership = NodeOwnership.assign(request.comm, part)
+        ids = ownership.local_rows(np.arange(len(tables.nodes)))
+        return cls(tables, request, ownership, ids, key_name, ownership.local_rows(key))
+
+    def nodes(self) -> LocalGraph:
+        table = self.tables.nodes
+        table = table if len(self.ids) == len(table) else table.take(self.ids)
+        properties = _properties(table, self.request)
+        graph = LocalGraph.edgeless(len(table), properties=properties, ownership=self.ownership)
+        if not self.request.targets:
+            return graph
+        keys = dict.fromkeys([KEY, self.key_name], (Bookkeeping((), checks.IS_KEY),))
+        return replace(graph, key_digest=columns.digests(self.key), bookkeeping=keys)
+
+    def relationships(self) -> Graph:
+        request, edges = self.request, self.tables.edges
+        source, target = self.tables.ends()
+        type_names, type_code = self.tables.types() or ((), None)
+        keep: slice | Column = slice(None)
+        if (selected := checks.selected_types(request, type_names)) and type_code is not None:
+            keep = np.isin(type_names, selected)[type_code]
+
+        weights = None
+        if name := request.weight_property:
+            checks.require_known([name], edges.column_names, "no relationship has the property")
+            weights = to_column(edges[name])[keep]
+        return Graph(
+            num_nodes=len(self.tables.nodes),
+            source=source[keep],
+            target=target[keep],
+            weight=checks.relationship_weights(weights, request, edges.column_names),
+            type_names=type_names,
+            type_code=None if type_code is None else type_code[keep],
+        )
+
+    def paths(self) -> None:
+        """Files run no Cypher, so they have no workload."""
+
+    def identifiers(self, rows: Mask | slice = slice(None)) -> dict[str, Column]:
+        return {self.key_name: self.key[rows]}
+
+    def require_stable_ids(self) -> None:
+        """The tables are in memory, so their rows cannot change."""
+
+
+def _properties(nodes: pa.Table, request: Request) -> dict[str, Column]:
+    checks.require_known(request.excluded, nodes.column_names, "no node has the property")
+    keys = {KEY, request.key_property} - {*request.optional_properties}
+    others = [name for name in nodes.column_names if request.reads(name) and name not in keys]
+    names = dict.fromkeys([*request.properties, *others])
+    found = {name: _node_column(nodes, name) for name in names}
+    return checks.with_values(found, request, nodes.column_names)
+
+
+def _node_column(nodes: pa.Table, name: str) -> Column:
+    if name not in nodes.column_names:
+        raise unknown_name("no node has the property", name, nodes.column_names)
+    return to_column(nodes[name])

@@ -1,0 +1,33 @@
+"""Where a store keeps saved models."""
+
+from typing import Protocol
+
+from gpart_neo4j.errors import UsageError, unknown_name
+
+
+class ModelCatalog(Protocol):
+    """Named blobs, each of which appears whole or not at all."""
+
+    def names(self) -> list[str]: ...
+
+    def require_writable(self) -> None:
+        """Refuse now what `save` would refuse for want of permission."""
+
+    def is_taken(self, name: str) -> bool:
+        """Whether saving under `name` would replace a model that is not this run's own."""
+
+    def load(self, name: str) -> bytes: ...
+
+    def save(self, name: str, content: bytes, replace: bool) -> None: ...
+
+    def drop(self, name: str) -> None: ...
+
+
+def no_such_model(name: str, catalog: ModelCatalog) -> UsageError:
+    return unknown_name("there is no model named", name, catalog.names())
+
+
+def model_exists(name: str) -> UsageError:
+    return UsageError(
+        f"a model named {name!r} exists. Choose another name, or pass `replace_model`."
+    )

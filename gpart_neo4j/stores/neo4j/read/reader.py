@@ -1,0 +1,116 @@
+"""Pulling a selected subgraph from Neo4j, one piece at a time."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.errors import DatabaseError, UnreachableError
+from gpart_neo4j.graph import Column, Graph, Integers, Mask, Paths, columns
+from gpart_neo4j.graph.entities import NODE_ID
+from gpart_neo4j.stores.checks import require_key
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.guard import Guard
+from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
+from gpart_neo4j.stores.neo4j.metadata.results.written import Identities, identifier
+from gpart_neo4j.stores.neo4j.read import nodes, paths, relationships
+from gpart_neo4j.stores.neo4j.read.keys import NO_KEY, KeyedNodes
+from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
+from gpart_neo4j.stores.neo4j.read.properties import NodeReader
+from gpart_neo4j.stores.neo4j.read.selection import Selection
+from gpart_neo4j.stores.neo4j.read.targets import choose_targets
+from gpart_neo4j.stores.request import Request
+from gpart_neo4j.stores.results import Destination
+
+
+@dataclass(frozen=True)
+class Neo4jReader:
+    """The `Reader` of a selection's nodes, whose ids `guard` keeps stable."""
+
+    connection: Connection
+    guard: Guard
+    request: Request
+    selection: Selection
+    keyed: KeyedNodes
+    labels: NodeLabels | None
+    provenance: ProvenanceReader
+
+    @classmethod
+    def open(
+        cls,
+        connection: Connection,
+        guard: Guard,
+        request: Request,
+        destination: Destination | None = None,
+    ) -> "Neo4jReader":
+        """Find the nodes, and read what identifies them: their keys, and labels if needed."""
+        selection = Selection.of(connection, request, destination)
+        schema, threads = selection.schema, request.threads
+        ids, labels, known = selection.ownership.local_rows(selection.ids), None, None
+        keyed = KeyedNodes.read(connection, ids, selection.keys, threads)
+        if request.needs_labels or destination:
+            labels = NodeLabels.read(connection, schema, ids, threads)
+            known = Identities(ids, keyed.keys, keyed.digests, labels)
+        identify = identifier(connection, schema, threads, known)
+        provenance = ProvenanceReader(connection, schema, identify, threads)
+        return cls(connection, guard, request, selection, keyed, labels, provenance)
+
+    @property
+    def ids(self) -> Integers:
+        return self.keyed.ids
+
+    def nodes(self) -> LocalGraph:
+        request, selection, ownership = self.request, self.selection, self.selection.ownership
+        graph = NodeReader(self.provenance, request, self.ids).read(
+            selection.keys, self.labels if request.needs_labels else None
+        )
+        target_labels, targets = choose_targets(
+            request.targets, graph.labels, graph.properties, ownership
+        )
+        if selection.is_context.any():
+            is_named = ~ownership.local_rows(selection.is_context)
+            targets = is_named if targets is None else is_named & targets
+        if request.key_property:
+            self._require_key(request.key_property, targets)
+        if request.targets:
+            digests = self.keyed.digests
+            graph = replace(graph, key_digest=np.where(digests == NO_KEY, self.ids, digests))
+        return replace(graph, targets=targets, target_labels=target_labels, ownership=ownership)
+
+    def relationships(self) -> Graph:
+        schema, selected = self.selection.schema, self.selection.ids
+        return relationships.pull(self.connection, schema, self.request, selected, self.ids)
+
+    def paths(self) -> Paths | None:
+        if not self.request.workload:
+            return None
+        number = relationships.Numbering(self.selection.ids).number
+        return paths.pull(self.connection, self.request.workload, number)
+
+    def identifiers(self, rows: Mask | slice = slice(None)) -> dict[str, Column]:
+        keyed, request = self.keyed[rows], self.request
+        named, are_sufficient = keyed.identifiers()
+        if not request.comm.any(not are_sufficient):
+            return named
+        (element_ids,) = nodes.evaluate(
+            self.connection, keyed.ids, ["elementId(n)"], "Reading element ids", request.threads
+        )
+        if not self.guard.holds():
+            raise DatabaseError(
+                "the server ended the run's transaction, so its nodes can no longer be named. "
+                "Run again, or name a `key_property`."
+            )
+        return named | {NODE_ID: element_ids}
+
+    def require_stable_ids(self) -> None:
+        if not self.guard.holds():
+            raise UnreachableError(
+                "the server ended the run's transaction during the read. Run again."
+            )
+
+    def _require_key(self, name: str, targets: Mask | None) -> None:
+        """Refuse a key that does not tell the target nodes apart. A deleted node needs none."""
+        keyed = self.keyed if targets is None else self.keyed[targets]
+        given = keyed.values[0]
+        exists = columns.present(given) | keyed.is_keyless
+        require_key(np.concatenate(self.request.comm.all_gather(given[exists])), name)

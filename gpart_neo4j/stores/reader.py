@@ -1,0 +1,45 @@
+"""Reading a graph piece by piece, and putting the pieces together."""
+
+from dataclasses import replace
+from typing import Protocol
+
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.graph import Column, Graph, Integers, Mask, Paths
+
+
+class Reader(Protocol):
+    """Reads the nodes that a request selected. Each method pulls one piece when it is called."""
+
+    @property
+    def ids(self) -> Integers:
+        """The store's own number for each node that `nodes` returns."""
+
+    def nodes(self) -> LocalGraph:
+        """Read the nodes' properties and labels, as a graph with no relationships."""
+
+    def paths(self) -> Paths | None:
+        """Read the paths of the request's workload, if it has one."""
+
+    def relationships(self) -> Graph:
+        """Read the relationships that start at the nodes, numbered as in the whole selection."""
+
+    def identifiers(self, rows: Mask | slice = slice(None)) -> dict[str, Column]:
+        """Read the columns that name the nodes in `rows` to a user: their keys, or `nodeId`."""
+
+    def require_stable_ids(self) -> None:
+        """Raise if a node's id may have gone to another node since the reader was opened."""
+
+
+def materialize(reader: Reader, nodes: LocalGraph | None = None) -> LocalGraph:
+    """Read the whole selected graph. Pass `nodes` if that piece has been read already."""
+    nodes = reader.nodes() if nodes is None else nodes
+    structure = LocalGraph.of(reader.relationships(), nodes.ownership)
+    paths = reader.paths()
+    reader.require_stable_ids()
+    return replace(
+        nodes,
+        **structure.relationships(),
+        type_names=structure.type_names,
+        halo=structure.halo,
+        paths=paths,
+    )

@@ -1,0 +1,88 @@
+"""What a store is asked to write, and what it remembers of the results that it has written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Column, Mask
+from gpart_neo4j.stores.request import NodeSelection
+
+
+@dataclass(frozen=True)
+class Destination:
+    """What will be written. A store checks it before reading, so that a refusal comes early."""
+
+    operation: str
+    properties: Mapping[str, str]
+    """For each output column that is to be stored, the node property that receives it."""
+    overwrite: bool = False
+    writes: Literal["all", "changes", "nothing"] = "all"
+    """Which values are sent: `sync` sends only those that change, and a dry run none."""
+    updates: str | None = None
+    """The origin of the result that this run brings up to date."""
+
+
+class ExistingValues(NamedTuple):
+    """What the target nodes hold in a property before a run writes it, with a row for each."""
+
+    values: Column
+    is_own: Mask
+    """The value is one that this result wrote."""
+    is_edited: Mask
+    """Someone else has set the value, so it stays."""
+    is_skipped: Mask
+    """The node gets no value: a newer result owns it, or its label uses the name otherwise."""
+
+
+@dataclass(frozen=True)
+class RunMetadata:
+    """What is recorded with a written result, so that `sync` can refresh it."""
+
+    configuration: Mapping[str, Any]
+    facts: Mapping[str, Any]
+    """Figures of the run, by which `sync` tells how much the graph has changed since."""
+
+
+@dataclass(frozen=True)
+class WriteCounts:
+    """What became of the values that a run set out to write."""
+
+    properties: int = 0
+    """The values that were written."""
+    missed_nodes: int = 0
+    """The nodes that were gone by the time of the write."""
+    edited_nodes: int = 0
+    """The nodes that kept a value which someone else had set."""
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    """What the database remembers of one written property."""
+
+    property: str
+    column: str
+    operation: str
+    state: Literal["finished", "unfinished", "superseded", "stale"]
+    nodes: NodeSelection
+    node_count: int
+    written_at: str
+    configuration: Mapping[str, Any]
+    facts: Mapping[str, Any]
+    is_update: bool
+    """Whether `sync` wrote it, so that even an unfinished write has left a usable result."""
+    token: str
+    """Shared by the records of one run."""
+    origin: str
+    """The token of the run that made the result, which `sync` keeps."""
+    created: int
+    """When that run began, in milliseconds."""
+
+
+class OutdatedResultError(UsageError):
+    """There is nothing left of a result to keep current: its nodes are gone, or its values."""
+
+
+def result_model_name(origin: str) -> str:
+    """Where a prediction keeps its own copy of its model. No user's name has a colon."""
+    return f"result:{origin}"
