@@ -19,6 +19,7 @@ from gpart_neo4j.operations.shard.export import ShardExportResult
 from gpart_neo4j.operations.shard.load import ShardLoadResult
 from gpart_neo4j.operations.shard.verify import ShardVerifyResult
 from gpart_neo4j.operations.train_gap import TrainGapResult
+from gpart_neo4j.operations.write import WriteResult
 
 __all__ = [
     "ClassifyResult",
@@ -38,4 +39,5 @@ __all__ = [
     "TrainGapResult",
     "UnreachableError",
     "UsageError",
+    "WriteResult",
 ]

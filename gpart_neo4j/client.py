@@ -24,6 +24,7 @@ from gpart_neo4j.operations.shard.verify import SHARD_VERIFY
 from gpart_neo4j.operations.sync import SYNC
 from gpart_neo4j.operations.to_pyg import TO_PYG
 from gpart_neo4j.operations.train_gap import TRAIN_GAP
+from gpart_neo4j.operations.write import WRITE
 from gpart_neo4j.runtime import display, progress
 from gpart_neo4j.stores.base import Store
 from gpart_neo4j.stores.results import StoredResult
@@ -96,7 +97,7 @@ class _Method(Generic[P, R]):
                     else inspect.Parameter.KEYWORD_ONLY,
                     default=inspect.Parameter.empty if field.is_required() else field.default,
                 )
-                for key, field in fields.items()
+                for key, field in sorted(fields.items(), key=lambda f: f[0] != operation.argument)
             ]
         )
         return method  # type: ignore[return-value]  # P has only keywords, which mypy cannot know.
@@ -128,6 +129,7 @@ class GPart:
     classify = _Method(CLASSIFY)
     predict = _Method(PREDICT)
     sync = _Method(SYNC)
+    write = _Method(WRITE)
     shard_export = _Method(SHARD_EXPORT)
     shard_load = _Method(SHARD_LOAD)
     shard_verify = _Method(SHARD_VERIFY)

@@ -18,11 +18,13 @@ _PLAIN_TYPES = {int: np.int64, float: np.float64, bool: np.bool_}
 _ROUNDING = 1e-4
 
 
-def from_values(values: Sequence[Any]) -> Column:
+def from_values(values: Sequence[Any], keep_lists: bool = False) -> Column:
+    """Make a column. With `keep_lists`, lists of numbers stay lists, and so keep every digit."""
     kinds = set(map(type, values))
     if len(kinds) == 1 and (dtype := _PLAIN_TYPES.get(next(iter(kinds)))):
         return np.fromiter(values, dtype, len(values))
-    return np.fromiter(map(_cell, values) if list in kinds else values, object, len(values))
+    has_arrays = list in kinds and not keep_lists
+    return np.fromiter(map(_cell, values) if has_arrays else values, object, len(values))
 
 
 def _cell(value: Any) -> Any:

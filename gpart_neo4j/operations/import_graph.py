@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from pydantic import Field
+
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.config.common import Name
 from gpart_neo4j.operations.core.context import Context
@@ -14,7 +16,7 @@ from gpart_neo4j.operations.core.results import Summary
 class ImportConfig(Config):
     """Import a folder of nodes and edges, or a public data set. Importing twice adds nothing."""
 
-    source: str | Path
+    source: str | Path = Field(kw_only=False)
     """A folder of Parquet or CSV files, or amazon-photo, amazon-computers, ppi or reddit."""
     label: Name | None = None
     """The nodes' label. Default: the source's name, as in AmazonPhoto."""

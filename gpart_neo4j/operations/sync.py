@@ -47,7 +47,7 @@ def sync(context: Context, config: SyncConfig) -> SyncResult:
 
 def _refresh_of(record: StoredResult, refreshes: Mapping[str, Refresh]) -> Refresh:
     if record.operation not in refreshes:
-        raise ResultSkippedError(f"its values came from {record.operation}, which sync cannot redo")
+        raise ResultSkippedError(f"{record.operation} stored it, and sync cannot compute it again")
     return refreshes[record.operation]
 
 

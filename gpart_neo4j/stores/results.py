@@ -21,6 +21,8 @@ class Destination:
     """Which values are sent: `sync` sends only those that change, and a dry run none."""
     updates: str | None = None
     """The origin of the result that this run brings up to date."""
+    is_partial: bool = False
+    """Whether only some selected nodes are written, so that results on the others stay."""
 
 
 class ExistingValues(NamedTuple):

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from gpart_neo4j.report.figures import Figure
     from gpart_neo4j.report.page import Page
 
+FRAME_ATTRIBUTE = "gpart"
+"""The entry in the `attrs` of `NodeResult.nodes` that has the keys for `write` to default to."""
 _COUNTS = {"node_count": "nodes", "relationship_count": "relationships"}
 _TIMES = {"pre_processing_millis": "read", "compute_millis": "compute", "write_millis": "write"}
 
@@ -162,4 +164,9 @@ class NodeResult(Result):
         """A row per node: its key, or `nodeId` where it has none, and then its answer."""
         import pandas as pd
 
-        return pd.DataFrame(self._columns)
+        frame, keys = pd.DataFrame(self._columns), self.configuration
+        frame.attrs[FRAME_ATTRIBUTE] = {
+            "node_labels": keys.get("target_node_labels") or keys.get("node_labels"),
+            "key_property": keys.get("key_property"),
+        }
+        return frame

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Graph, Indices, columns
@@ -40,7 +41,7 @@ MAX_SHARDS = 400
 class ShardExportConfig(Config):
     """Write each part as a shard: its nodes, their relationships, and proxies for the far ends."""
 
-    folder: str | Path
+    folder: str | Path = Field(kw_only=False)
     """Where to write. It appears whole or not at all."""
     partition_property: Name
     """The property that holds each node's part, as integers from 0."""

@@ -20,7 +20,7 @@ from gpart_neo4j.operations.core.results import LeftOut, Summary
 class ShardLoadConfig(Config):
     """Load one shard into an empty database. Running it again finishes an interrupted load."""
 
-    folder: str | Path
+    folder: str | Path = Field(kw_only=False)
     """An export."""
     shard: int = Field(ge=0)
     """Which shard, from 0."""

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class ShardVerifyConfig(Config):
     """Check that the shards reassemble to the database: every entity, label, property and type."""
 
-    folder: str | Path
+    folder: str | Path = Field(kw_only=False)
     """An export."""
     shard: int | None = Field(default=None, ge=0)
     """Check that the database holds this shard, and not the whole source."""

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 import neo4j
 from neo4j.exceptions import DriverError, Neo4jError
 
+from gpart_neo4j.errors import UnreachableError
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 
 
@@ -33,6 +34,13 @@ class Guard:
                 except (Neo4jError, DriverError):
                     self.is_lost = True
             return not self.is_lost
+
+    def require_holding(self) -> None:
+        """Refuse to go on with a read during which ids may have changed hands."""
+        if not self.holds():
+            raise UnreachableError(
+                "the server ended the run's transaction during the read. Run again."
+            )
 
 
 @contextmanager

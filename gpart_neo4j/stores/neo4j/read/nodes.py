@@ -65,6 +65,7 @@ def evaluate(
     expressions: Sequence[str],
     description: str,
     threads: int = 1,
+    keep_lists: bool = False,
 ) -> list[Column]:
     """A column per expression over `n`, a row per ascending id. A deleted node has no values."""
     if not (expressions and len(ids)):
@@ -92,7 +93,7 @@ def evaluate(
     def pull(tx: Transaction, chunk: Span) -> list[Column]:
         wanted = ids[chunk.rows]
         found, *values = ask(tx, wanted)
-        pulled = list(map(_column, values))
+        pulled = [_column(each, keep_lists) for each in values]
         if found is None:
             return pulled
         aligned = np.full((len(pulled), len(wanted)), None, object)
@@ -112,8 +113,9 @@ def evaluate(
 def values_of(
     connection: Connection, ids: Integers, name: str, threads: int = 1
 ) -> tuple[Column, Mask]:
-    """One property, and which nodes have it. Here NaN counts as a value."""
-    (values,) = evaluate(connection, ids, [f"n.{cypher.quote(name)}"], f"Reading {name}", threads)
+    """Read one property exactly, and which nodes have it. Here NaN counts as a value."""
+    value = [f"n.{cypher.quote(name)}"]
+    (values,) = evaluate(connection, ids, value, f"Reading {name}", threads, keep_lists=True)
     if values.dtype != object:
         return values, np.ones(len(ids), np.bool_)
     return values, np.fromiter(map(is_not, values, repeat(None)), np.bool_, len(ids))
@@ -178,9 +180,9 @@ def bulk(value: Any) -> float:
     return 1 + len(value) / 32 if isinstance(value, str | bytes | bytearray) else 1
 
 
-def _column(values: list[Any]) -> Column:
+def _column(values: list[Any], keep_lists: bool) -> Column:
     if not {dict, Vector}.isdisjoint(map(type, values)):
         values = [
             None if type(v) is dict else v.to_native() if type(v) is Vector else v for v in values
         ]
-    return columns.from_values(values)
+    return columns.from_values(values, keep_lists)

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
-from gpart_neo4j.errors import DatabaseError, UnreachableError
+from gpart_neo4j.errors import DatabaseError
 from gpart_neo4j.graph import Column, Graph, Integers, Mask, Paths, columns
 from gpart_neo4j.graph.entities import NODE_ID
 from gpart_neo4j.stores.checks import require_key
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
-from gpart_neo4j.stores.neo4j.metadata.results.written import Identities, identifier
 from gpart_neo4j.stores.neo4j.read import nodes, paths, relationships
 from gpart_neo4j.stores.neo4j.read.keys import NO_KEY, KeyedNodes
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
@@ -46,13 +45,11 @@ class Neo4jReader:
         """Find the nodes, and read what identifies them: their keys, and labels if needed."""
         selection = Selection.of(connection, request, destination)
         schema, threads = selection.schema, request.threads
-        ids, labels, known = selection.ownership.local_rows(selection.ids), None, None
+        ids, labels = selection.ownership.local_rows(selection.ids), None
         keyed = KeyedNodes.read(connection, ids, selection.keys, threads)
         if request.needs_labels or destination:
             labels = NodeLabels.read(connection, schema, ids, threads)
-            known = Identities(ids, keyed.keys, keyed.digests, labels)
-        identify = identifier(connection, schema, threads, known)
-        provenance = ProvenanceReader(connection, schema, identify, threads)
+        provenance = ProvenanceReader.knowing(connection, schema, threads, keyed, labels)
         return cls(connection, guard, request, selection, keyed, labels, provenance)
 
     @property
@@ -103,10 +100,7 @@ class Neo4jReader:
         return named | {NODE_ID: element_ids}
 
     def require_stable_ids(self) -> None:
-        if not self.guard.holds():
-            raise UnreachableError(
-                "the server ended the run's transaction during the read. Run again."
-            )
+        self.guard.require_holding()
 
     def _require_key(self, name: str, targets: Mask | None) -> None:
         """Refuse a key that does not tell the target nodes apart. A deleted node needs none."""

@@ -151,9 +151,13 @@ class Claim:
 
         self._connection.transact(mark, write=True)
 
+    def has_same_selection(self, record: Record) -> bool:
+        """Whether a record is known to be about this run's nodes from its selection alone."""
+        return record.nodes == self._selection and not self._destination.is_partial
+
     def _others(self) -> list[Record]:
         found = records.read(self._connection, self._destination.properties.values())
         return [record for record in found if record.token != self.token]
 
     def _overlaps(self, record: Record, ids: Integers) -> bool:
-        return record.nodes == self._selection or self._reader.lists_any(record, ids)
+        return self.has_same_selection(record) or self._reader.lists_any(record, ids)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpart_neo4j.distributed.ownership import NodeOwnership
+from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Column, Integers, Mask, SelectedGraph, columns
 from gpart_neo4j.graph.outputs import ModelFile, Outputs
@@ -37,11 +37,11 @@ class Targets:
     """The nodes that get an answer."""
 
     selection: NodeSelection
+    own: KeyedNodes
+    """Those that this rank writes to."""
     ids: Integers
     """Those of all ranks, ascending."""
-    ownership: NodeOwnership
-    """Which of those this rank writes to."""
-    own: KeyedNodes
+    ownership: NodeOwnership = ALL_NODES
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,9 @@ class ResultWriter:
         target_labels = () if nodes.targets is None else nodes.target_labels
         targets = Targets(
             replace(reader.request.nodes, target_labels=target_labels),
+            reader.keyed if nodes.targets is None else reader.keyed[nodes.targets],
             selection.ids[is_target],
             selection.ownership.among(is_target),
-            reader.keyed if nodes.targets is None else reader.keyed[nodes.targets],
         )
         return cls(reader.provenance, reader.guard, started, destination, targets)
 
@@ -207,10 +207,9 @@ class ResultWriter:
     def _replaces(self, found: Provenance, number: int, column: str, is_selected: Mask) -> bool:
         """Whether a record is of the same result, or has no nodes but this run's."""
         record = found.records[number]
-        is_same = record.column == column and record.nodes == self._targets.selection
-        if record.origin == self._destination.updates or (
-            is_same and not self._destination.updates
-        ):
+        is_same = record.column == column and self._claim.has_same_selection(record)
+        updates = self._destination.updates
+        if record.origin == updates or (is_same and not updates):
             return True
         owned = found.owner == number
         if record.column == column:

@@ -21,6 +21,8 @@ from gpart_neo4j.stores.neo4j.metadata.results.written import (
     identifier,
 )
 from gpart_neo4j.stores.neo4j.read import nodes
+from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
+from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.request import NodeSelection
 
 _MAX_READS = 5
@@ -73,6 +75,19 @@ class ProvenanceReader:
     def on(cls, connection: Connection) -> "ProvenanceReader":
         schema = Schema.read(connection)
         return cls(connection, schema, identifier(connection, schema, 1))
+
+    @classmethod
+    def knowing(
+        cls,
+        connection: Connection,
+        schema: Schema,
+        threads: int,
+        keyed: KeyedNodes,
+        labels: NodeLabels | None,
+    ) -> "ProvenanceReader":
+        """A reader that does not read the keys and labels of these nodes again."""
+        known = Identities(keyed.ids, keyed.keys, keyed.digests, labels) if labels else None
+        return cls(connection, schema, identifier(connection, schema, threads, known), threads)
 
     def survey(self, name: str) -> Provenance:
         """For all the nodes with labels that the property's records wrote to."""
