@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 
 from gpart_neo4j.cli import output, printing, ranks, source, watching, workload
 from gpart_neo4j.cli.printing import print_summary
-from gpart_neo4j.operations.config.base import Config, Role
+from gpart_neo4j.operations.config.base import Config, Role, own_first
 from gpart_neo4j.operations.core import reporting
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.operation import Operation
@@ -78,11 +78,8 @@ def _run(
 
 
 def _options(config: type[Config]) -> Iterator[click.Parameter]:
-    """The operation's own keys first, then the shared ones."""
-    owners = [base for base in config.__mro__ if issubclass(base, Config)]
-    keys = [key for owner in owners for key in vars(owner).get("__annotations__", ())]
     fields = config.portable_fields()
-    return (_option(key, fields[key]) for key in dict.fromkeys([*keys, *fields]) if key in fields)
+    return (_option(key, fields[key]) for key in own_first(config) if key in fields)
 
 
 def _option(key: str, field: FieldInfo) -> click.Option:

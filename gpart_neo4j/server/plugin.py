@@ -37,9 +37,12 @@ def install(folder: Path) -> Path:
 
 
 def build() -> Path:
-    """The jar, which is compiled once for each version of the sources."""
+    """The jar, which is compiled once for each version of the sources and of the operations."""
+    from gpart_neo4j.worker.procedures import java_source
+
     sources, version = sorted(_SOURCES.rglob("*.java")), metadata.version("gpart-neo4j")
-    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
+    generated = java_source().encode()
+    digest = hashlib.sha256(b"".join([generated, *map(Path.read_bytes, sources)])).hexdigest()
     jar = cache_folder() / "plugin" / f"gpart-{version}-{digest[:16]}.jar"
     if not jar.exists():
         jar.parent.mkdir(parents=True, exist_ok=True)
@@ -48,7 +51,8 @@ def build() -> Path:
             replacing(jar) as draft,
             ZipFile(draft, "w") as archive,
         ):
-            _compile(sources, folder)
+            (operations := Path(folder, "Operations.java")).write_bytes(generated)
+            _compile([*sources, operations], folder)
             manifest = f"Manifest-Version: 1.0\nImplementation-Version: {version}\n"
             archive.writestr("META-INF/MANIFEST.MF", manifest)
             for path in sorted(Path(folder).rglob("*.class")):

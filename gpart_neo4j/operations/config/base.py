@@ -1,5 +1,6 @@
 """The base class of configurations, and the markers that their keys can carry."""
 
+import inspect
 from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Annotated, Any, Self, TypeVar
@@ -101,3 +102,9 @@ class Config(BaseModel):
         keys = [key for key, field in type(self).model_fields.items() if role in field.metadata]
         values = [getattr(self, key) or () for key in keys]
         return {name for value in values for name in ([value] if isinstance(value, str) else value)}
+
+
+def own_first(model: type[BaseModel]) -> list[str]:
+    """A configuration's keys or a result's fields: its own first, and then those it inherits."""
+    declared = [key for owner in model.__mro__ for key in inspect.get_annotations(owner)]
+    return [key for key in dict.fromkeys(declared) if key in model.model_fields]
