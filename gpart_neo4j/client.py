@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, Self, TypeV
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.operations.classify import CLASSIFY
+from gpart_neo4j.operations.config.base import NO_GRAPH_NAME
 from gpart_neo4j.operations.core import reporting
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate
@@ -111,7 +112,8 @@ def _with_argument(
         return keys
     if (key := operation.argument) and len(arguments) == 1 and key not in keys:
         return keys | {key: arguments[0]}
-    raise TypeError(f"{operation.name} takes its keys by name.")
+    hint = "" if operation.argument else f" Unlike in GDS, {NO_GRAPH_NAME}."
+    raise TypeError(f"{operation.name} takes its keys by name.{hint}")
 
 
 class GPart:

@@ -16,7 +16,7 @@ from gpart_neo4j.operations import models
 from gpart_neo4j.operations.config.base import Role
 from gpart_neo4j.operations.config.common import (
     ModelName,
-    Names,
+    NamesOrAll,
     PropertyName,
     RunKeys,
     SubgraphKeys,
@@ -48,7 +48,7 @@ _RELATIONSHIP_KEYS = ("relationship_types", "relationship_query")
 
 
 class SelectionKeys(SubgraphKeys):
-    target_node_labels: Names = None
+    target_node_labels: NamesOrAll = None
     """The nodes to label. Default: those with the labels that the model was trained on."""
 
 

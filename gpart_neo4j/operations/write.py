@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.operations.config.base import PythonOnly
-from gpart_neo4j.operations.config.common import Name, Names, PropertyName, ThreadKeys
+from gpart_neo4j.operations.config.common import Name, NamesOrAll, PropertyName, ThreadKeys
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.execute import Stopwatch
 from gpart_neo4j.operations.core.operation import Operation
@@ -23,7 +23,7 @@ class WriteConfig(ThreadKeys):
     """A row per node, with its key or its nodeId in a column or in the index."""
     properties: Annotated[Mapping[Name, Name] | Sequence[Name], Field(min_length=1)]
     """The columns to write, or a map from each column to the property that receives it."""
-    node_labels: Names = None
+    node_labels: NamesOrAll = None
     """Write only to nodes that have one of these labels. Default: any node."""
     key_property: PropertyName = None
     """The property that identifies a node. Default: any that has a uniqueness constraint."""

@@ -23,6 +23,8 @@ _MODES = {
     "stats": "Returns only the summary.",
     "stream": "Returns a row per node.",
 }
+# Neo4j shows the description when a call has too many arguments, as one written for GDS does.
+_NO_GRAPH_NAME = "It takes no graph name."
 _JAVA_TYPES = {"integer": "Long", "number": "Double", "string": "String", "boolean": "Boolean"}
 
 
@@ -58,7 +60,7 @@ def _procedures(operation: Operation[..., Any]) -> Iterator[_Procedure]:
     for mode, effect in (_MODES if operation.columns else {"run": ""}).items():
         name = f"{base}.{mode}" if operation.columns else base
         record = _row_class(operation) if mode == "stream" else result
-        text = " ".join(f"{operation.config.__doc__} {effect}".split())
+        text = " ".join(f"{operation.config.__doc__} {effect} {_NO_GRAPH_NAME}".split())
         yield _Procedure(name, operation.name, mode, record, text)
         if operation.estimator:
             text = f"Estimates the memory that gpart.{name} needs in the worker."

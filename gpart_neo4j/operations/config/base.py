@@ -12,6 +12,14 @@ from pydantic.json_schema import SkipJsonSchema
 
 from gpart_neo4j.errors import UsageError, unknown_name
 
+NO_GRAPH_NAME = "there is no projected graph, so select with `node_labels` and `relationship_types`"
+_GDS_KEYS = {
+    **dict.fromkeys(["graphName", "nodeProjection", "relationshipProjection"], NO_GRAPH_NAME),
+    "mutateProperty": "there is no projected graph, so pass `write_property`, or stream",
+    "writeConcurrency": "`concurrency` serves for the write too",
+    "readConcurrency": "`concurrency` serves for the read too",
+    "jobId": "gpart.submit returns the id that it gives a job",
+}
 _PATTERN_MEANINGS = {
     "model_name": "up to 100 letters, digits, dots, hyphens and underscores",
     "device": "auto, cpu, cuda or cuda:N",
@@ -66,6 +74,8 @@ class Config(BaseModel):
             raise cause
         key = str(fault["loc"][0])
         if fault["type"] == "extra_forbidden":
+            if hint := _GDS_KEYS.get(to_camel(key)):
+                raise UsageError(f"{key!r} is a key of GDS. Here {hint}.")
             known = map(to_camel, cls.portable_fields()) if camel else cls.model_fields
             raise unknown_name("there is no key named", key, known)
         if fault["type"] == "missing":

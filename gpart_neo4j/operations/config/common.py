@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     StringConstraints,
@@ -19,6 +20,8 @@ Names = Annotated[
     Annotated[Sequence[Name], Field(min_length=1)] | None,
     BeforeValidator(lambda names: [names] if isinstance(names, str) else names),
 ]
+NamesOrAll = Annotated[Names, AfterValidator(lambda names: None if "*" in (names or ()) else names)]
+"""As in GDS, `*` is another way to ask for the default, which is no restriction."""
 PropertyName = Annotated[Name | None, Role.READS]
 PropertyNames = Annotated[Names, Role.READS]
 OutputProperty = Annotated[Name | None, Role.WRITES]
@@ -31,10 +34,10 @@ class ThreadKeys(Config):
 
 
 class SubgraphKeys(ThreadKeys):
-    node_labels: Names = None
-    """Select the nodes that have any of these labels. Default: all nodes."""
-    relationship_types: Names = None
-    """Select the relationships of these types. Default: all among the selected nodes."""
+    node_labels: NamesOrAll = None
+    """Select the nodes that have any of these labels. Default, or *: all nodes."""
+    relationship_types: NamesOrAll = None
+    """Select the relationships of these types. Default, or *: all among the selected nodes."""
     exclude_relationship_types: Names = None
     """Leave out the relationships of these types."""
     node_query: Name | None = None

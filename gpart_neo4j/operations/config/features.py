@@ -1,14 +1,15 @@
 """The keys that say what a classifier, or an export to PyG, is made of."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import model_validator
 
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.operations.config.base import Role
 from gpart_neo4j.operations.config.common import (
     AnswerKeys,
     Name,
-    Names,
+    NamesOrAll,
     OutputProperty,
     PropertyName,
     PropertyNames,
@@ -19,9 +20,9 @@ from gpart_neo4j.operations.config.common import (
 class FeatureKeys(SubgraphKeys):
     target_property: PropertyName = None
     """The property that holds a node's class."""
-    target_node_labels: Names = None
+    target_node_labels: NamesOrAll = None
     """The nodes to score and label. Default: those with the labels that carry the target."""
-    feature_properties: PropertyNames = None
+    feature_properties: Annotated[NamesOrAll, Role.READS] = None
     """The properties to learn from. Default: all that can help. The result lists them."""
     exclude_properties: PropertyNames = None
     """Properties not to learn from."""

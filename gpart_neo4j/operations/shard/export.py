@@ -18,7 +18,7 @@ from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Graph, Indices, columns
 from gpart_neo4j.graph.entities import GENERATED_KEY, Node
 from gpart_neo4j.operations.config.base import Config
-from gpart_neo4j.operations.config.common import Name, Names
+from gpart_neo4j.operations.config.common import Name, NamesOrAll
 from gpart_neo4j.operations.config.partition import PartitionConfig
 from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.context import Context
@@ -45,7 +45,7 @@ class ShardExportConfig(Config):
     """Where to write. It appears whole or not at all."""
     partition_property: Name
     """The property that holds each node's part, as integers from 0."""
-    node_labels: Names = None
+    node_labels: NamesOrAll = None
     """The nodes to export. Default: those that gpart partitioned, or else all."""
     key_property: Name | None = None
     """A node's key. Default: its label's uniqueness constraint's, or else a new gpartKey."""
