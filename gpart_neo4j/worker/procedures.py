@@ -40,7 +40,7 @@ class _Procedure(NamedTuple):
 
 def java_source() -> str:
     """The text of `Operations.java`."""
-    results = dict.fromkeys([*(operation.result for operation in OPERATIONS), Estimate, ModelInfo])
+    results: list[type[Summary]] = [*(each.result for each in OPERATIONS), Estimate, ModelInfo]
     templates = Environment(
         loader=PackageLoader("gpart_neo4j.worker"),
         undefined=StrictUndefined,

@@ -104,6 +104,12 @@ def test_a_key_is_never_written_but_another_labels_key_is_an_ordinary_name(gp, s
     assert stored(shop, name="name") == {1: "Ann"}
 
 
+def test_a_row_may_name_its_node_by_the_key_of_another_of_its_labels(gp, shop):
+    shop.rows("MATCH (n:Person {id: 1}) SET n:Customer")
+    gp.write(pd.DataFrame({"id": [1], "score": [7]}), properties="score", node_labels="Customer")
+    assert (stored(shop), stored(shop, "Product")) == ({1: 7}, {})
+
+
 def test_every_type_is_stored_as_itself_and_stays_gparts_to_replace_and_remove(gp, shop):
     noon = datetime(2024, 7, 1, 12)
     cases = {
@@ -123,7 +129,7 @@ def test_every_type_is_stored_as_itself_and_stays_gparts_to_replace_and_remove(g
             pd.to_datetime([noon, None]).tz_localize("Europe/Berlin"),
             datetime(2024, 7, 1, 10, tzinfo=UTC),
         ),
-        "wait": (pd.to_timedelta([timedelta(days=1, seconds=5), None]), (0, 1, 5, 0)),
+        "wait": (pd.to_timedelta([timedelta(days=1, seconds=5), None]), (0, 0, 86_405, 0)),
     }
     frame = pd.DataFrame({"name": ["c0", "c1"]} | {k: given for k, (given, _) in cases.items()})
     count = int(frame.notna().sum().sum()) - 2

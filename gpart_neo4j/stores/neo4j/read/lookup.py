@@ -22,6 +22,22 @@ _KEYS_PER_QUERY = 100_000
 _MAX_EXACT_FLOAT = 2.0**53
 
 
+def possible_keys(
+    connection: Connection, schema: Schema, labels: tuple[str, ...], key_property: str | None
+) -> KeyRules:
+    """The keys that a node with one of `labels` can have, including those of its other labels."""
+    if key_property or not labels:
+        return schema.key_rules(key_property=key_property)
+    others = {label for label, _ in schema.unique_keys}.difference(labels)
+    query = "RETURN EXISTS {{ MATCH (n:{}) WHERE n{} }}"
+    overlapping = [
+        label
+        for label in others
+        if connection.value(query.format(cypher.quote(label), cypher.any_of(labels)))
+    ]
+    return schema.key_rules((*labels, *overlapping))
+
+
 def find_nodes(
     connection: Connection,
     schema: Schema,

@@ -55,7 +55,7 @@ def write_frame(
     values = {name: frames.column(frame, name) for name in destination.properties}
     with guarded(connection) as guard:
         schema = checked_schema(connection, request)
-        keys = schema.key_rules(key_property=request.key_property)
+        keys = lookup.possible_keys(connection, schema, request.nodes.labels, request.key_property)
         given = _key_columns(frame, keys, request, destination)
         row_labels = frames.column(frame, LABEL_COLUMN) if LABEL_COLUMN in frame else None
         ids = lookup.find_nodes(connection, schema, keys, request.nodes.labels, given, row_labels)
