@@ -1,56 +1,104 @@
-"""What ranks send each other, as JSON followed by raw arrays. torch's own helpers use pickle."""
+"""Messages between ranks, in Arrow's IPC format. torch's own helpers would use pickle.
 
-import json
-from datetime import date, datetime, time, timedelta
+Arrow infers one type for a whole array, so it would turn `[1, 2.5]` into floats and refuse
+`[1, "a"]`. Values therefore travel in a dense union, with one child array for each Python type.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import datetime, time, timedelta
+from functools import cache
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
-
-_TAG = "\0"
-_ISO: dict[str, Any] = {kind.__name__: kind for kind in (date, datetime, time)}
+import pyarrow as pa
+from numpy.typing import NDArray
 
 
 def encode(message: object) -> bytes:
-    """Plain values, times and arrays survive. A tuple becomes a list, and anything else text."""
-    payload = bytearray()
+    """Plain values, times, lists, dicts and arrays survive. A tuple becomes a list.
 
-    def tagged(value: Any) -> Any:
-        if isinstance(value, np.generic):
-            return value.item()
-        if isinstance(value, np.ndarray) and value.dtype == object:
-            return {_TAG: ["objects", value.tolist()]}
-        if isinstance(value, np.ndarray):
-            start = len(payload)
-            payload.extend(value.tobytes())
-            return {_TAG: ["array", value.dtype.str, value.shape, start]}
-        if isinstance(value, timedelta):
-            return {_TAG: ["timedelta", value.days, value.seconds, value.microseconds]}
-        if isinstance(value, bytes | bytearray):
-            return {_TAG: ["bytes", value.hex()]}
-        for name in ("datetime", "date", "time"):
-            if isinstance(value, _ISO[name]):
-                return {_TAG: [name, value.isoformat()]}
-        return str(value)
-
-    return json.dumps(message, default=tagged).encode() + b"\n" + payload
+    A value of any other type, which only a property can hold, becomes its text.
+    """
+    batch, sink = pa.record_batch([_pack([message])], ["message"]), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return bytes(sink.getvalue())
 
 
 def decode(content: bytes) -> Any:
-    end = content.index(b"\n")
+    return _unpack(pa.ipc.open_stream(content).read_next_batch()["message"])[0]
 
-    def untagged(fields: dict[str, Any]) -> Any:
-        match fields.get(_TAG):
-            case ["objects", values]:
-                return np.fromiter(values, object, len(values))
-            case ["array", dtype, shape, start]:
-                flat = np.frombuffer(content, dtype, int(np.prod(shape)), end + 1 + start)
-                return flat.reshape(shape).copy()
-            case ["timedelta", *parts]:
-                return timedelta(*parts)
-            case ["bytes", digits]:
-                return bytes.fromhex(digits)
-            case [name, text]:
-                return _ISO[name].fromisoformat(text)
-        return fields
 
-    return json.loads(content[:end], object_hook=untagged)
+def _array_parts(array: NDArray[Any]) -> list[Any]:
+    content = [*array.flat] if array.dtype == object else array.tobytes()
+    return [array.dtype.str, content, *array.shape]
+
+
+def _array(dtype: str, content: Any, *shape: int) -> NDArray[Any]:
+    is_raw = isinstance(content, bytes)
+    flat = np.frombuffer(content, dtype).copy() if is_raw else np.fromiter(content, object)
+    return flat.reshape(shape)
+
+
+_SCALARS = {
+    "NoneType": pa.null(),
+    "bool": pa.bool_(),
+    "int": pa.int64(),
+    "float": pa.float64(),
+    "str": pa.large_string(),
+    "bytes": pa.large_binary(),
+    "bytearray": pa.large_binary(),
+    "date": pa.date32(),
+}
+# How any other value becomes a list of simpler ones, and comes back. Arrow's own times keep no
+# UTC offset for each value, and its durations end at 300,000 years.
+_COMPOSITES: dict[str, tuple[Callable[[Any], Sequence[Any]], Callable[[list[Any]], Any]]] = {
+    "list": (list, list),
+    "tuple": (list, list),
+    "dict": (lambda v: [*v.items()], dict),
+    "ndarray": (_array_parts, lambda parts: _array(*parts)),
+    "generic": (lambda v: [v.item()], lambda parts: parts[0]),
+    "long": (lambda v: [str(v)], lambda parts: int(*parts)),
+    "time": (lambda v: [v.isoformat()], lambda parts: time.fromisoformat(*parts)),
+    "datetime": (lambda v: [v.isoformat()], lambda parts: datetime.fromisoformat(*parts)),
+    "timedelta": (lambda v: [v.days, v.seconds, v.microseconds], lambda parts: timedelta(*parts)),
+    "object": (lambda v: [str(v)], lambda parts: parts[0]),
+}
+
+
+@cache
+def _type_name(kind: type) -> str:
+    return next(base.__name__ for base in kind.__mro__ if base.__name__ in _SCALARS | _COMPOSITES)
+
+
+def _pack(values: Sequence[Any]) -> pa.UnionArray:
+    """A union whose children are named after their entries in the two tables."""
+    rows_of = defaultdict(list)
+    for row, value in enumerate(values):
+        is_long = isinstance(value, int) and value.bit_length() > 63
+        rows_of["long" if is_long else _type_name(type(value))].append(row)
+    codes, offsets = np.empty(len(values), np.int8), np.empty(len(values), np.int32)
+    children = []
+    for code, (name, rows) in enumerate(rows_of.items()):
+        codes[rows], offsets[rows] = code, np.arange(len(rows))
+        if name in _SCALARS:
+            children.append(pa.array([values[row] for row in rows], _SCALARS[name]))
+        else:
+            parts = [_COMPOSITES[name][0](values[row]) for row in rows]
+            bounds = [0, *accumulate(map(len, parts))]
+            children.append(pa.LargeListArray.from_arrays(bounds, _pack([*chain(*parts)])))
+    return pa.UnionArray.from_dense(pa.array(codes), pa.array(offsets), children, [*rows_of])
+
+
+def _unpack(union: pa.UnionArray) -> list[Any]:
+    children = []
+    for code, field in enumerate(union.type):
+        child = union.field(code)
+        if field.name in _SCALARS:
+            children.append(iter(child.to_pylist()))
+        else:
+            parts, bounds = _unpack(child.values), pairwise(child.offsets.to_pylist())
+            children.append(map(_COMPOSITES[field.name][1], [parts[a:b] for a, b in bounds]))
+    return [next(children[code]) for code in union.type_codes.to_pylist()]
