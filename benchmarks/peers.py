@@ -1,5 +1,6 @@
-"""KaMinPar and Mt-KaHyPar, called in this process. Only the partitioning itself is timed."""
+"""KaMinPar and Mt-KaHyPar, called directly. Only the partitioning itself is timed."""
 
+import subprocess
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,21 +8,29 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.common import timed
+from gpart_neo4j.partitioning.native.interpreters import python_for
 from gpart_neo4j.partitioning.native.libraries import write_parhip
 
 
-def kaminpar(problem, seed, threads, preset="default"):
-    import kaminpar
+KAMINPAR = """
+import array, pathlib, sys, time, kaminpar
+folder, preset, seed, threads, parts, imbalance = sys.argv[1:]
+graph = kaminpar.load_graph(f"{folder}/graph.parhip", kaminpar.GraphFileFormat.PARHIP)
+kaminpar.reseed(int(seed))
+solver = kaminpar.KaMinPar(int(threads), kaminpar.context_by_name(preset))
+start = time.perf_counter()
+part = solver.compute_partition(graph, int(parts), float(imbalance))
+pathlib.Path(folder, "seconds").write_text(str(time.perf_counter() - start))
+pathlib.Path(folder, "part").write_bytes(array.array("i", part))
+"""
 
+
+def kaminpar(problem, seed, threads, preset="default"):
     with TemporaryDirectory() as folder:
         write_parhip(problem, Path(folder))
-        graph = kaminpar.load_graph(f"{folder}/graph.parhip", kaminpar.GraphFileFormat.PARHIP)
-    kaminpar.reseed(seed)
-    solver = kaminpar.KaMinPar(threads, kaminpar.context_by_name(preset))
-    part, seconds = timed(
-        lambda: solver.compute_partition(graph, problem.num_parts, problem.imbalance)
-    )
-    return np.array(part, np.int32), seconds
+        words = (folder, preset, seed, threads, problem.num_parts, problem.imbalance)
+        subprocess.run([python_for("kaminpar"), "-c", KAMINPAR, *map(str, words)], check=True)
+        return np.fromfile(f"{folder}/part", np.int32), float(Path(folder, "seconds").read_text())
 
 
 def mtkahypar(problem, seed, threads):

@@ -83,8 +83,7 @@ def _memory(config: PartitionConfig, saved: SavedModel | None, size: Size) -> Me
         return gap_memory(config, size, config.parts, saved)
     if config.method == "multilevel":
         return footprints.multilevel(size)
-    is_lean = config.method == "metis" or config.quality == "fast"
-    return footprints.native(size, config.parts, is_lean)
+    return footprints.native(size, config.parts, config.method, config.quality)
 
 
 def _saved_model(context: Context, config: PartitionConfig) -> SavedModel | None:

@@ -9,6 +9,7 @@ from gpart_neo4j.nn.network_size import Dimensions, host_bytes
 from gpart_neo4j.operations.core.estimates import Footprint, MemoryUsage
 from gpart_neo4j.partitioning import limits
 from gpart_neo4j.partitioning.gap.settings import GapSettings
+from gpart_neo4j.partitioning.native.interpreters import is_installed
 from gpart_neo4j.stores.request import Size
 
 if TYPE_CHECKING:
@@ -39,12 +40,15 @@ def scoring(size: Size) -> MemoryUsage:
     return MemoryUsage(_SCORING.of(size))
 
 
-def native(size: Size, parts: int, is_lean: bool) -> MemoryUsage:
-    on_device = _TENSORS.of(size)
-    if is_lean or limits.is_large(size.nodes, size.relationships, parts):
+def native(size: Size, parts: int, method: str, quality: str) -> MemoryUsage:
+    """METIS and KaMinPar are lean. Mt-KaHyPar also keeps a gain for each node and part."""
+    on_device, has_kaminpar = _TENSORS.of(size), is_installed("kaminpar")
+    wants_lean = quality == "fast" or limits.is_large(size.nodes, size.relationships, parts)
+    if method == "metis" or (wants_lean and has_kaminpar):
         return MemoryUsage(_LEAN.of(size), on_device)
-    gains = 4 * parts * size.nodes
-    return MemoryUsage(_THOROUGH.of(size) + gains, on_device, "Set `quality` to fast")
+    gains = 4 * parts * size.nodes * limits.gain_table_fits(size.nodes, parts)
+    advice = "Set `quality` to fast" if has_kaminpar else "Install KaMinPar, or set `method` to metis"
+    return MemoryUsage(_THOROUGH.of(size) + gains, on_device, advice)
 
 
 def multilevel(size: Size) -> MemoryUsage:

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +9,7 @@ import numpy as np
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Indices
+from gpart_neo4j.partitioning.native.interpreters import is_installed
 from gpart_neo4j.partitioning.native.presets import PRESETS
 from gpart_neo4j.partitioning.native.process import LibraryProcess, close_idle
 from gpart_neo4j.partitioning.problem import Problem
@@ -18,11 +17,6 @@ from gpart_neo4j.runtime.atomic import scratch_folder
 
 # A child that has held more edges than this is ended, which gives its memory back.
 _MAX_EDGES_KEPT = 5_000_000
-
-
-@cache
-def is_installed(module: str) -> bool:
-    return find_spec(module) is not None
 
 
 def timeout_seconds(problem: Problem) -> float:
@@ -43,7 +37,7 @@ class Libraries:
     def metis(self, seed: int) -> Indices:
         if not is_installed("pymetis"):
             raise UsageError(
-                "METIS needs pymetis, which has no wheel for Windows or Linux on ARM. "
+                "METIS needs pymetis, which has no wheel for Windows, Linux on ARM or Python 3.15. "
                 "Set `method` to auto, or build it with: pip install pymetis"
             )
         return self._call("metis", _write_csr, seed=seed)

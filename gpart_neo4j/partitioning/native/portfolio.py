@@ -7,8 +7,9 @@ from scipy.sparse.csgraph import connected_components
 
 from gpart_neo4j.graph import Indices
 from gpart_neo4j.partitioning import limits
+from gpart_neo4j.partitioning.native.interpreters import is_installed
 from gpart_neo4j.partitioning.native.isolated import with_isolated, without_isolated
-from gpart_neo4j.partitioning.native.libraries import Libraries, is_installed, libraries
+from gpart_neo4j.partitioning.native.libraries import Libraries, libraries
 from gpart_neo4j.partitioning.problem import Problem
 
 _SMALL_EDGES = 100_000

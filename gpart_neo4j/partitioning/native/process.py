@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from gpart_neo4j.errors import GPartError
+from gpart_neo4j.partitioning.native.interpreters import python_for
 from gpart_neo4j.runtime import progress
 
 _SCRIPT = Path(__file__).with_name("child.py")
@@ -26,7 +27,7 @@ class LibraryProcess:
         self._library = library
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
         self._process = subprocess.Popen(
-            [sys.executable, "-P", str(_SCRIPT), library],
+            [python_for(library) or sys.executable, "-P", str(_SCRIPT), library],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
