@@ -26,7 +26,7 @@ STEPS = {
         (ResultWriter, "_plans"),
         (WrittenValues, "save"),
     ],
-    "claim": [(Claim, "stake"), (Claim, "replace"), (Claim, "finish")],
+    "claim": [(Claim, "acquire"), (Claim, "replace"), (Claim, "finish")],
 }
 FORMS = {
     "one label, integer keys": None,

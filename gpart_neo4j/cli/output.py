@@ -36,15 +36,17 @@ def require_writable(path: Path, graphs: Sequence[Path]) -> None:
 def write(nodes: "pd.DataFrame", path: Path) -> None:
     with atomic.replacing(path) as draft:
         if path.suffix.lower() == ".csv":
-            table = nodes.rename(columns=_defuse)
+            table = nodes.rename(columns=_escape_formula)
             for name in table.select_dtypes(exclude=["number", "bool"]):
-                table[name] = table[name].astype(object).map(_defuse).where(table[name].notna())
+                table[name] = (
+                    table[name].astype(object).map(_escape_formula).where(table[name].notna())
+                )
             table.to_csv(draft, index=False)
         else:
             nodes.apply(_one_type).to_parquet(draft, index=False)
 
 
-def _defuse(value: Any) -> str:
+def _escape_formula(value: Any) -> str:
     text = str(value)
     return f"'{text}" if _FORMULA.match(text) else text
 

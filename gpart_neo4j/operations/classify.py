@@ -224,8 +224,8 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
             left_out=_left_out(fitted, config),
         )
 
-    request = context.shared_out(_request(config), config.partition_property)
-    request = context.limited(request, partial(_memory, config))
+    request = context.split_across_ranks(_request(config), config.partition_property)
+    request = context.with_memory_budget(request, partial(_memory, config))
     destination = CLASSIFY.destination(config)
     is_kept = bool(config.model_name or destination)
     return execute(context, config, ClassifyResult, compute, request, destination)

@@ -14,7 +14,7 @@ from gpart_neo4j.operations.core.estimates import Estimate
 from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.requests import subgraph_request
-from gpart_neo4j.operations.cuts.assignment import COLUMN
+from gpart_neo4j.operations.cuts.partition_input import COLUMN
 from gpart_neo4j.operations.cuts.scores import CutResult, cut_figures, cut_scores
 from gpart_neo4j.operations.cuts.weights import cut_request, weigh_relationships, weighted_request
 
@@ -69,7 +69,7 @@ def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
         )
 
     request = cut_request(config, config.partition_property, with_types=context.reports)
-    request = context.limited(request.inheriting(given.names), footprints.scoring)
+    request = context.with_memory_budget(request.inheriting(given.names), footprints.scoring)
     return execute(context, config, EvaluateResult, compute, request)
 
 

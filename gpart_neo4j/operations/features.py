@@ -24,8 +24,8 @@ def feature_request(keys: FeatureKeys, *others: str | None, unread: Sequence[str
     return replace(
         subgraph_request(keys, *properties, with_types=True),
         optional_properties=(LABEL_COLUMN,) if target else (),
-        all_but=(*unread, *excluded) if named is None else None,
-        excluded=excluded,
+        all_properties_except=(*unread, *excluded) if named is None else None,
+        excluded_properties=excluded,
         targets=TargetSelection(tuple(keys.target_node_labels or ()), target or ""),
     )
 

@@ -14,7 +14,7 @@ from gpart_neo4j.runtime.atomic import replacing
 from gpart_neo4j.stores.base import Store
 from gpart_neo4j.stores.models import model_exists
 
-_LARGEST_FILE = 2**31
+_MAX_FILE_BYTES = 2**31
 
 
 class ModelInfo(Summary):
@@ -68,7 +68,7 @@ class Models:
         """Save an exported model here, by default under the file's name."""
         path = Path(path)
         name = NameConfig.parse({"model_name": model_name or path.stem}).model_name
-        if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+        if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
             raise UsageError(f"{path} is not a file of at most 2 GiB.")
         content = path.read_bytes()
         SavedModel.from_bytes(content, str(path))

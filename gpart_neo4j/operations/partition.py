@@ -15,8 +15,8 @@ from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
 from gpart_neo4j.operations.core.operation import Operation, OutputColumn
 from gpart_neo4j.operations.core.refresh import Refresh
 from gpart_neo4j.operations.core.results import NodeResult
-from gpart_neo4j.operations.cuts.assignment import COLUMN, Assignment
 from gpart_neo4j.operations.cuts.gap import gap_memory, gap_settings
+from gpart_neo4j.operations.cuts.partition_input import COLUMN, PartitionInput
 from gpart_neo4j.operations.cuts.scores import CutResult, cut_figures, cut_scores
 from gpart_neo4j.operations.cuts.update import plan_update
 from gpart_neo4j.operations.cuts.weights import cut_request, weighted_request
@@ -41,10 +41,10 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
     inputs = _gap_inputs(config, saved)
 
     def compute(selected: SelectedGraph, existing: Existing) -> Outcome:
-        assignment = Assignment.of(config, selected, existing)
-        graph, matrix = assignment.graph, None
+        prepared = PartitionInput.of(config, selected, existing)
+        graph, matrix = prepared.graph, None
         if inputs:
-            matrix = numeric.numeric(graph, inputs)[~assignment.is_replica]
+            matrix = numeric.numeric(graph, inputs)[~prepared.is_replica]
         plan = methods.PartitionOptions(
             method="gap" if saved else config.method,
             quality=config.quality,
@@ -52,26 +52,26 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
             seed=config.random_seed,
             threads=config.concurrency,
             gap=methods.GapOptions(gap_settings(config), matrix, saved, config.refine),
-            old=assignment.old_cuttable,
+            old=prepared.old_cuttable_part,
         )
-        cut = methods.partition(assignment.cuttable, assignment.goal, plan)
-        part = assignment.with_replicas(cut.part)
+        cut = methods.partition(prepared.cuttable, prepared.goal, plan)
+        part = prepared.with_replicas(cut.part)
         fields = cut_scores(config, graph, part, config.parts)
         if cut.unrefined is not None:
-            unrefined = assignment.with_replicas(cut.unrefined)
+            unrefined = prepared.with_replicas(cut.unrefined)
             fields["edge_cut_before_refinement"] = metrics.edge_cut(graph, unrefined)
         return Outcome(
             fields | {"method": cut.solver},
-            assignment.outputs(part),
+            prepared.outputs(part),
             cut.device,
             {"method": plan.method, "device": cut.device, "feature_properties": inputs or None},
-            assignment.facts(fields),
+            prepared.facts(fields),
             figures=lambda rows: cut_figures(graph, part, range(config.parts)),
-            left_out=list(assignment.left_out()),
+            left_out=list(prepared.left_out()),
         )
 
     request = cut_request(config, *inputs, with_types=context.reports)
-    request = context.limited(request, partial(_memory, config, saved))
+    request = context.with_memory_budget(request, partial(_memory, config, saved))
     return execute(
         context, config, PartitionResult, compute, request, PARTITION.destination(config)
     )

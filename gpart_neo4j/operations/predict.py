@@ -81,7 +81,7 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
         )
 
     trained_on = _trained(saved, "partition_property")
-    request = context.shared_out(request, config.partition_property or trained_on)
+    request = context.split_across_ranks(request, config.partition_property or trained_on)
     return execute(context, config, PredictResult, compute, request, PREDICT.destination(config))
 
 
@@ -137,7 +137,7 @@ def prepare(
         targets=TargetSelection(tuple(keys.target_node_labels or ()), ""),
     )
     footprint = partial(footprints.predicting, classifier=classifier)
-    return classifier, context.limited(request, footprint)
+    return classifier, context.with_memory_budget(request, footprint)
 
 
 def _apply(classifier: "Classifier", graph: LocalGraph, device_name: str, threads: int) -> Outcome:

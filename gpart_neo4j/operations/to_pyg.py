@@ -8,7 +8,7 @@ from pydantic import Field
 from gpart_neo4j.operations.config.features import FeatureKeys
 from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.context import Context
-from gpart_neo4j.operations.core.estimates import require_room
+from gpart_neo4j.operations.core.estimates import require_memory
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.features import feature_request, task_spec
 from gpart_neo4j.stores.reader import materialize
@@ -30,7 +30,7 @@ class ToPygConfig(FeatureKeys):
 
 
 def to_pyg(context: Context, config: ToPygConfig) -> "Data | HeteroData":
-    request = context.limited(feature_request(config), footprints.exporting)
+    request = context.with_memory_budget(feature_request(config), footprints.exporting)
     with context.store.open(request) as snapshot:
         graph, identifiers = materialize(snapshot.reader), snapshot.reader.identifiers()
 
@@ -39,7 +39,7 @@ def to_pyg(context: Context, config: ToPygConfig) -> "Data | HeteroData":
     graph, task = pyg_export.screened(graph, task_spec(config, config.random_seed))
     dense_values = pyg_export.dense_values(graph, task, config.heterogeneous)
     size = Size(graph.num_nodes, graph.num_relationships)
-    require_room(size, partial(footprints.exporting, dense_values=dense_values))
+    require_memory(size, partial(footprints.exporting, dense_values=dense_values))
     convert = pyg_export.to_hetero_data if config.heterogeneous else pyg_export.to_data
     return convert(graph, task, identifiers, config.undirected)
 

@@ -19,7 +19,7 @@ from gpart_neo4j.operations.config.gap import GapKeys
 from gpart_neo4j.operations.config.weighting import WeightKeys
 from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.context import Context
-from gpart_neo4j.operations.core.estimates import Estimate, MemoryUsage, estimate, require_room
+from gpart_neo4j.operations.core.estimates import Estimate, MemoryUsage, estimate, require_memory
 from gpart_neo4j.operations.core.execute import Stopwatch, save_model
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.results import Printed, Result
@@ -68,7 +68,7 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
     inputs = list(config.feature_properties or ())
     graphs = list(_training_graphs(context, config))
     total = Size(sum(g.num_nodes for g in graphs), sum(g.num_relationships for g in graphs))
-    require_room(total, partial(_total_memory, config))
+    require_memory(total, partial(_total_memory, config))
     reading = watch.lap()
 
     examples = [
@@ -122,12 +122,12 @@ def _total_memory(config: TrainGapConfig, size: Size) -> MemoryUsage:
 def _store_memory(config: TrainGapConfig, size: Size) -> MemoryUsage:
     """The memory for the graphs of one store. Refuses a single graph too large for GAP."""
     if config.graph_property is None:
-        limits.require_room_for_gap(size.nodes, config.parts)
+        limits.require_gap_fits(size.nodes, config.parts)
     return _total_memory(config, size)
 
 
 def _training_graphs(context: Context, config: TrainGapConfig) -> Iterator[Graph]:
-    request = context.limited(_request(config), partial(_store_memory, config))
+    request = context.with_memory_budget(_request(config), partial(_store_memory, config))
     for store in context.store.members():
         with store.open(request) as snapshot:
             whole = weigh_relationships(config, materialize(snapshot.reader))
@@ -137,7 +137,7 @@ def _training_graphs(context: Context, config: TrainGapConfig) -> Iterator[Graph
                     f"a training graph's {graph.num_nodes:,} nodes cannot fill "
                     f"{config.parts:,} parts. Lower `parts`."
                 )
-            limits.require_room_for_gap(graph.num_nodes, config.parts)
+            limits.require_gap_fits(graph.num_nodes, config.parts)
             yield graph
 
 

@@ -22,7 +22,7 @@ def is_large(num_nodes: int, num_edges: int, num_parts: int) -> bool:
     return num_edges > _MAX_EDGES or not gain_table_fits(num_nodes, num_parts)
 
 
-def require_room_for_gap(num_nodes: int, num_parts: int) -> None:
+def require_gap_fits(num_nodes: int, num_parts: int) -> None:
     """Refuse a graph whose table of nodes by parts is too large for GAP."""
     if num_nodes * num_parts > _MAX_PROBABILITIES:
         raise UsageError(

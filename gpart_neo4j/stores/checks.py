@@ -25,9 +25,9 @@ def relationship_weights(
 def selected_types(request: Request, known: Sequence[str]) -> tuple[str, ...]:
     """The relationship types to read, of the `known` ones. None at all stands for every type."""
     kept = tuple(t for t in request.relationship_types or known if t not in request.excluded_types)
-    named = request.typed_in([*request.relationship_types, *request.excluded_types])
+    named = request.not_inherited([*request.relationship_types, *request.excluded_types])
     require_known(named, known, "no relationship has the type")
-    weighted = request.typed_in(request.weighted_types)
+    weighted = request.not_inherited(request.weighted_types)
     require_known(weighted, kept, "no selected relationship has the type")
     return (kept or (NO_TYPE,)) if request.excluded_types else request.relationship_types
 
@@ -43,7 +43,7 @@ def with_values(
     return {name: column for name, column in properties.items() if name in filled}
 
 
-def width_of(sample: Sequence[Mapping[str, Any]], request: Request) -> float:
+def values_per_node(sample: Sequence[Mapping[str, Any]], request: Request) -> float:
     """How many values the request reads per node, judging by a sample of nodes."""
     return sum(
         len(value) if isinstance(value, Sized) else 1

@@ -61,9 +61,9 @@ class Request:
     properties: tuple[str, ...] = ()
     optional_properties: tuple[str, ...] = ()
     """Read if any selected node has them."""
-    all_but: tuple[str, ...] | None = None
+    all_properties_except: tuple[str, ...] | None = None
     """If given, also read every property but these, and those that are only bookkeeping."""
-    excluded: tuple[str, ...] = ()
+    excluded_properties: tuple[str, ...] = ()
     """Not read, but checked, since a misspelt exclusion would let the property in."""
     targets: TargetSelection | None = None
     """If given, the nodes' labels are read too."""
@@ -74,7 +74,7 @@ class Request:
     key_property: str | None = None
     threads: int = 1
     comm: Communicator = SINGLE_PROCESS
-    shared_by: str | None = None
+    partition_property: str | None = None
     """With several ranks, the property whose parts they share out."""
     budget: Budget | None = None
     inherited: frozenset[str] = frozenset()
@@ -104,11 +104,13 @@ class Request:
         """The same, where only the labels and types that the caller has `given` must exist."""
         return replace(self, inherited=self.names.difference(given))
 
-    def typed_in(self, names: Iterable[str]) -> list[str]:
+    def not_inherited(self, names: Iterable[str]) -> list[str]:
         """Those of `names` that are not inherited."""
         return [name for name in names if name not in self.inherited]
 
     def reads(self, name: str) -> bool:
         """Whether a node property of this name may be among those read."""
         is_named = name in self.properties or name in self.optional_properties
-        return is_named or (self.all_but is not None and name not in self.all_but)
+        return is_named or (
+            self.all_properties_except is not None and name not in self.all_properties_except
+        )

@@ -88,11 +88,11 @@ class Worker:
             self._queue.release(self._id, "the connection to Neo4j failed.")
         for job, writes in startable(jobs):
             if claim := self._queue.claim(job, self._id, writes):
-                self._carry_out(claim)
+                self._run_job(claim)
                 return True, False
         return False, not jobs
 
-    def _carry_out(self, claim: Claim) -> None:
+    def _run_job(self, claim: Claim) -> None:
         job_id = claim.job.properties["jobId"][:_LOGGED_ID_LENGTH]
         connection = self._queue.connection.limited(
             claim.require, self._permissions.cypher, claim.job_identity
@@ -105,7 +105,7 @@ class Worker:
                 result = JobRequest.of(claim.job).run(context, claim)
             outcome = {"result": result}
         except _Abandoned:
-            claim.hand_back()
+            claim.requeue()
             log.info("Job %r was left unfinished.", job_id)
             return
         except UnreachableError as error:

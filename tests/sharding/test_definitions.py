@@ -49,7 +49,7 @@ def test_a_constraint_without_a_statement_gets_one_or_is_named():
 )
 def test_only_what_a_proxy_breaks_is_weakened(label, demand, kept):
     source = Definition.parse(f"CREATE CONSTRAINT `c` FOR (n:`{label}`) REQUIRE {demand}")
-    found, left_out = definitions.beside_proxies([source], {("A", "id")})
+    found, left_out = definitions.compatible_with_proxies([source], {("A", "id")})
     assert [each.body.partition("REQUIRE ")[2] for each in found] == [kept] * bool(kept)
     assert bool(left_out) == (found != [source])
 

@@ -42,21 +42,23 @@ class Context:
     """Whether to draw the figures that need the graph."""
     comm: Communicator = SINGLE_PROCESS
 
-    def limited(self, request: Request, model: MemoryModel) -> Request:
+    def with_memory_budget(self, request: Request, model: MemoryModel) -> Request:
         """The request, with a budget that refuses a graph too large for the free memory."""
         return replace(request, budget=budget(model, self.comm.size))
 
     def estimate(self, request: Request, model: MemoryModel) -> Estimate:
         return estimate(self.store.measure(request), model, self.comm.size)
 
-    def shared_out(self, request: Request, partition_property: str | None) -> Request:
+    def split_across_ranks(self, request: Request, partition_property: str | None) -> Request:
         """The request, changed so that each rank reads only the parts assigned to it."""
         if self.comm.size == 1:
             return request
         if partition_property is None:
             raise UsageError("ranks need a `partition_property`, whose parts they share out.")
         properties = tuple(dict.fromkeys([*request.properties, partition_property]))
-        return replace(request, properties=properties, comm=self.comm, shared_by=partition_property)
+        return replace(
+            request, properties=properties, comm=self.comm, partition_property=partition_property
+        )
 
     def database(self, purpose: str) -> "Neo4jStore":
         """The store, which must be a database. `purpose` names the work in the refusal."""

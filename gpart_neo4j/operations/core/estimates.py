@@ -91,7 +91,7 @@ def budget(model: MemoryModel, ranks: int = 1) -> Budget:
     return refusal
 
 
-def require_room(size: Size, model: MemoryModel) -> None:
+def require_memory(size: Size, model: MemoryModel) -> None:
     """Refuse work whose size has only become known since the pull."""
     if refusal := budget(model)(size):
         raise refusal

@@ -60,7 +60,7 @@ def gap(
 ) -> MemoryUsage:
     """If `size` adds several graphs up, the caller must hold each one to GAP's limit."""
     if is_one_graph:
-        limits.require_room_for_gap(size.nodes, parts)
+        limits.require_gap_fits(size.nodes, parts)
     soft = Footprint(200e6, 3000 + 60 * parts, 300, 24).of(size)
     extra = max(0, _gap_network(size, parts, settings) - _gap_network(size, parts, _USUAL_GAP))
     advice = _SMALLER if extra > soft else "Lower `parts`, or partition with `method` auto"

@@ -11,7 +11,7 @@ from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import MemoryUsage
 from gpart_neo4j.operations.core.execute import Existing, Outcome
 from gpart_neo4j.operations.core.refresh import RefreshPlan
-from gpart_neo4j.operations.cuts.assignment import Assignment
+from gpart_neo4j.operations.cuts.partition_input import PartitionInput
 from gpart_neo4j.operations.cuts.scores import cut_scores
 from gpart_neo4j.operations.cuts.weights import cut_request
 from gpart_neo4j.runtime import devices
@@ -33,13 +33,13 @@ def plan_update(context: Context, config: SyncConfig, record: StoredResult) -> R
     device_name = devices.resolve("cpu" if config.device == "auto" else config.device)
 
     def compute(selected: SelectedGraph, existing: Existing) -> Outcome:
-        assignment = Assignment.of(keys, selected, existing)
-        goal, old = assignment.goal, assignment.old_cuttable
+        prepared = PartitionInput.of(keys, selected, existing)
+        goal, old = prepared.goal, prepared.old_cuttable_part
         problem = Problem.from_graph(
-            assignment.cuttable, keys.parts, keys.imbalance, goal.node_weight
+            prepared.cuttable, keys.parts, keys.imbalance, goal.node_weight
         )
         old_parts, old_nodes = max(before.parts, int(old.max()) + 1), int((old >= 0).sum())
-        budget = int(_allowance(config, record, assignment, old_parts) * old_nodes)
+        budget = int(_movable_share(config, record, prepared, old_parts) * old_nodes)
         with devices.using(device_name, config.concurrency, selected.num_nodes) as device:
             cut = repartitioning.repartition(
                 problem, goal, old, old_parts, budget, device, config.random_seed
@@ -50,8 +50,8 @@ def plan_update(context: Context, config: SyncConfig, record: StoredResult) -> R
                 f"balancing {record.property!r} takes {flows.total():,} moves, "
                 f"{flows.total() / old_nodes:.2%} of the old nodes. Raise `max_moves`."
             )
-        part = assignment.with_replicas(cut)
-        scores = cut_scores(keys, assignment.graph, part, keys.parts)
+        part = prepared.with_replicas(cut)
+        scores = cut_scores(keys, prepared.graph, part, keys.parts)
         details = {
             "edgeCut": scores["edge_cut"],
             "imbalance": scores["imbalance"],
@@ -59,26 +59,26 @@ def plan_update(context: Context, config: SyncConfig, record: StoredResult) -> R
         }
         return Outcome(
             details,
-            assignment.outputs(part),
+            prepared.outputs(part),
             device_name,
-            facts=assignment.facts(scores),
-            left_out=list(assignment.left_out()),
+            facts=prepared.facts(scores),
+            left_out=list(prepared.left_out()),
         )
 
     def memory(size: Size) -> MemoryUsage:
         return replace(footprints.multilevel(size), advice="Run partition again instead")
 
-    return RefreshPlan(keys, context.limited(cut_request(keys), memory), compute)
+    return RefreshPlan(keys, context.with_memory_budget(cut_request(keys), memory), compute)
 
 
-def _allowance(
-    config: SyncConfig, record: StoredResult, assignment: Assignment, old_parts: int
+def _movable_share(
+    config: SyncConfig, record: StoredResult, prepared: PartitionInput, old_parts: int
 ) -> float:
     """The share of the old nodes that may change part to improve the cut."""
     from gpart_neo4j.partitioning import metrics
 
-    graph, facts, parts = assignment.graph, record.facts, assignment.goal.num_parts
-    kept, cut = int((assignment.old >= 0).sum()), metrics.edge_cut(graph, assignment.old)
+    graph, facts, parts = prepared.graph, record.facts, prepared.goal.num_parts
+    kept, cut = int((prepared.old_part >= 0).sum()), metrics.edge_cut(graph, prepared.old_part)
     gone = abs(facts.get("nodeCount", record.node_count) - kept)
     change = max(
         (graph.num_nodes - kept + gone) / graph.num_nodes,

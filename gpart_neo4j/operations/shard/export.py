@@ -90,7 +90,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     schema, records = Schema.read(connection), _partition_records(context, config)
     keys = _partition_keys(records, config)
     request = cut_request(keys, config.partition_property).inheriting(config.node_labels or ())
-    request = context.limited(request, footprints.scoring)
+    request = context.with_memory_budget(request, footprints.scoring)
     with guarded(connection) as guard, store.open(request) as snapshot, draft_folder(path) as draft:
         graph = materialize(snapshot.reader)
         part, placed, no_parts = _parts(graph, config.partition_property, records)
@@ -98,9 +98,9 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
         rules = schema.key_rules(key_property=config.key_property or keys.key_property)
         writer = BatchWriter(connection, guard, schema.clustered, require_claim=lambda tx: None)
         new_keys = GeneratedKeys(connection, writer)
-        spelling = temporal.AS_LOCAL_TIME if is_csv else temporal.AS_INSTANT
+        datetime_format = temporal.AS_LOCAL_TIME if is_csv else temporal.AS_INSTANT
         reader = entities.EntityReader(
-            connection, snapshot.reader.ids, rules, new_keys.make, spelling
+            connection, snapshot.reader.ids, rules, new_keys.make, datetime_format
         )
         with ExitStack() as files:
             kind = admin_csv.CsvWriter if is_csv else archive.ArchiveWriter
@@ -237,7 +237,7 @@ def _write_statements(
 
     weakened: dict[str, str] = {}
     for number, proxy_keys in enumerate(copied.proxy_keys):
-        kept, reasons = definitions.beside_proxies(schema, proxy_keys)
+        kept, reasons = definitions.compatible_with_proxies(schema, proxy_keys)
         weakened |= reasons
         text = "".join(f"{definition.create};\n" for definition in kept)
         (shard_folder(draft, number) / "schema.cypher").write_text(text, "utf-8")

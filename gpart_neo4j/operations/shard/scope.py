@@ -25,7 +25,7 @@ def shard_schema(archive: "Archive", shard: int) -> tuple[list[Definition], list
     source = source_schema(archive)
     is_demanding = any(d.on_nodes and d.on_nodes.is_required for d in source)
     nodes = chain.from_iterable(archive.nodes(shard)) if is_demanding else ()
-    kept, reasons = definitions.beside_proxies(source, proxy_keys(nodes))
+    kept, reasons = definitions.compatible_with_proxies(source, proxy_keys(nodes))
     return kept, listed(reasons)
 
 

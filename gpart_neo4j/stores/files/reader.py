@@ -33,7 +33,7 @@ class TableReader:
         if request.key_property:
             checks.require_key(key, key_name)
         ownership = ALL_NODES
-        if name := request.shared_by:
+        if name := request.partition_property:
             part = columns.as_parts(_node_column(tables.nodes, name), name)
             ownership = NodeOwnership.assign(request.comm, part)
         ids = ownership.local_rows(np.arange(len(tables.nodes)))
@@ -81,7 +81,9 @@ class TableReader:
 
 
 def _properties(nodes: pa.Table, request: Request) -> dict[str, Column]:
-    checks.require_known(request.excluded, nodes.column_names, "no node has the property")
+    checks.require_known(
+        request.excluded_properties, nodes.column_names, "no node has the property"
+    )
     keys = {KEY, request.key_property} - {*request.optional_properties}
     others = [name for name in nodes.column_names if request.reads(name) and name not in keys]
     names = dict.fromkeys([*request.properties, *others])

@@ -8,7 +8,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import columns
 from gpart_neo4j.runtime.folders import home_folder
 from gpart_neo4j.stores.base import Snapshot
-from gpart_neo4j.stores.checks import width_of
+from gpart_neo4j.stores.checks import values_per_node
 from gpart_neo4j.stores.files.model_folder import ModelFolder
 from gpart_neo4j.stores.files.reader import TableReader
 from gpart_neo4j.stores.files.tables import Tables, to_column
@@ -74,5 +74,5 @@ class FileStore:
 
 
 def _size(tables: Tables, request: Request) -> Size:
-    width = width_of(tables.nodes[:50].to_pylist(), request)
+    width = values_per_node(tables.nodes[:50].to_pylist(), request)
     return Size(len(tables.nodes), len(tables.edges), width)

@@ -59,7 +59,7 @@ class Neo4jStore:
             return list(found)
         reader, stale = ProvenanceReader.on(self.connection), []
         for each in {record.property for record in found}:
-            values = reader.survey(each)
+            values = reader.read_all(each)
             stale += [(r.token, each) for r in compress(values.records, values.is_stale)]
         return [replace(r, state="stale") if (r.token, r.property) in stale else r for r in found]
 

@@ -48,15 +48,15 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Turn:
+class Stripe:
     """The chunk of the ids that are `turn` modulo `passes`."""
 
-    passes: int
-    turn: int
+    stride: int
+    offset: int
 
     def halves(self) -> list[Self]:
-        turns = (self.turn, self.turn + self.passes)
-        return [replace(self, passes=2 * self.passes, turn=turn) for turn in turns]
+        offsets = (self.offset, self.offset + self.stride)
+        return [replace(self, stride=2 * self.stride, offset=offset) for offset in offsets]
 
 
 C = TypeVar("C", bound=Chunk)
@@ -72,27 +72,27 @@ class _ChunkFailedError(Exception):
 
 
 @dataclass
-class Halving(Generic[C, T]):
+class ChunkRunner(Generic[C, T]):
     """Runs `work` on chunks. Once one has been too large, the others are halved beforehand."""
 
     work: Callable[[Transaction, C], T]
     transact: Callable[[Callable[[Transaction], T]], T]
     is_cancelled: bool = False
-    _fewest: int = 0
+    _min_halvings: int = 0
 
     def run(self, chunk: C, halvings: int = 0) -> list[T]:
-        if halvings >= self._fewest:
+        if halvings >= self._min_halvings:
             try:
                 return [self._attempt(chunk, may_fail=halvings < _MAX_HALVINGS)]
             except _ChunkFailedError as failure:
                 if failure.is_too_large:
-                    self._fewest = max(self._fewest, halvings + 1)
+                    self._min_halvings = max(self._min_halvings, halvings + 1)
         return [done for half in chunk.halves() for done in self.run(half, halvings + 1)]
 
     def _attempt(self, chunk: C, may_fail: bool) -> T:
         reached_commit = False
 
-        def fail_if_curable(error: BaseException | None) -> None:
+        def raise_if_halving_helps(error: BaseException | None) -> None:
             if may_fail and isinstance(error, Neo4jError) and error.code in _TOO_LARGE | _TOO_SLOW:
                 raise _ChunkFailedError(error.code in _TOO_LARGE) from error
 
@@ -106,7 +106,7 @@ class Halving(Generic[C, T]):
             try:
                 result = self.work(tx, chunk)
             except Neo4jError as error:
-                fail_if_curable(error)
+                raise_if_halving_helps(error)
                 raise
             reached_commit = True
             return result
@@ -114,5 +114,5 @@ class Halving(Generic[C, T]):
         try:
             return self.transact(work)
         except DatabaseError as error:
-            fail_if_curable(error.__cause__)
+            raise_if_halving_helps(error.__cause__)
             raise

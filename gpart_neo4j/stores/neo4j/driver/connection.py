@@ -13,7 +13,7 @@ from neo4j import exceptions
 from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, UsageError
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.stores.neo4j.driver.address import Address
-from gpart_neo4j.stores.neo4j.driver.chunks import C, Halving, T, Transaction
+from gpart_neo4j.stores.neo4j.driver.chunks import C, ChunkRunner, T, Transaction
 
 _CONNECT_SECONDS = 5
 # Aura closes a connection that has been idle for an hour.
@@ -132,18 +132,18 @@ class Connection:
     ) -> list[T]:
         """Run `work` on each chunk, in order, halving those that are too much for the server."""
         tag = uuid.uuid4().hex
-        halving = Halving(work, lambda own: self.transact(own, write, tag))
+        runner = ChunkRunner(work, lambda own: self.transact(own, write, tag))
         results: list[T] = []
         with (
             progress.stage(description, len(chunks)) as advance,
             ThreadPoolExecutor(min(threads, _MAX_THREADS)) as pool,
         ):
             try:
-                for done in pool.map(halving.run, chunks):
+                for done in pool.map(runner.run, chunks):
                     results += done
                     advance(1)
             except KeyboardInterrupt:
-                halving.is_cancelled = True
+                runner.is_cancelled = True
                 if write:
                     self._terminate(tag)
                 raise

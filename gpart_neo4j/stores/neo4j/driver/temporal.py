@@ -71,7 +71,7 @@ def is_temporal(value: str) -> str:
     return f"{value} IS :: {_ANY} | {_ANY_LIST}"
 
 
-def spelt(value: str, datetime: str = AS_INSTANT) -> str:
+def as_text(value: str, datetime: str = AS_INSTANT) -> str:
     """Cypher for `value`, with a map such as `{date: '2024-01-31'}` for each date or time in it."""
     cases = " ".join(
         f"WHEN t IS :: {name} THEN {{{kind}: {datetime if kind == 'datetime' else 'toString(t)'}}}"

@@ -16,8 +16,8 @@ _PLAIN = (str, int, float, bool)
 _WGS84 = (4326, 4979)
 
 
-class UnspeltError(Exception):
-    """A date or a time came as the driver's own type. Ask again, through `temporal.spelt`."""
+class TemporalValueError(Exception):
+    """A date or a time came as the driver's own type. Ask again, through `temporal.as_text`."""
 
 
 def encode(value: Any) -> Any:
@@ -40,10 +40,10 @@ def encode(value: Any) -> Any:
             return {"vector": f"{value.dtype.value} {_base64(value.raw())}"}
         case bytes() | bytearray():
             return {"bytes": _base64(value)}
-    raise UnspeltError
+    raise TemporalValueError
 
 
-class Assignment:
+class SetProperties:
     """Cypher and parameters that give the entity of each row `i` exactly the properties in JSON."""
 
     def __init__(self, variable: str, texts: Sequence[str]) -> None:
@@ -65,20 +65,22 @@ class Assignment:
         return {"plain": self._plain[batch], "temporal": self._temporal[batch]}
 
     def _add(self, properties: dict[str, Any]) -> None:
-        spelt = []
+        temporal_values = []
         for name, value in list(properties.items()):
             is_list = type(value) is list
             if type(value[0] if is_list and value else value) is not dict:
                 continue
             items = [pair for item in columns.items(value) for pair in item.items()]
             if items[0][0] in temporal.KINDS:
-                spelt.append([name, is_list, [list(temporal.Fields.of(*item)) for item in items]])
+                temporal_values.append(
+                    [name, is_list, [list(temporal.Fields.of(*item)) for item in items]]
+                )
                 del properties[name]
             else:
                 decoded = [_READERS[kind](text) for kind, text in items]
                 properties[name] = decoded if is_list else decoded[0]
         self._plain.append(properties)
-        self._temporal.append(spelt)
+        self._temporal.append(temporal_values)
 
 
 def _base64(content: bytes | bytearray) -> str:

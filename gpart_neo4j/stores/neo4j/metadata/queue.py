@@ -115,7 +115,7 @@ class Claim:
         self.update(result=result, error=error, progress=None)
         return self.update(status="failed" if result is None else "succeeded")
 
-    def hand_back(self) -> None:
+    def requeue(self) -> None:
         """Queue the job again, without counting this attempt."""
         self.update(status="queued", claim=None, attempts=self.job.properties["attempts"] - 1)
 

@@ -21,7 +21,7 @@ from gpart_neo4j.stores.neo4j.read import nodes, relationships
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.request import NodeSelection
 
-_FIRST_BATCH, _LARGEST_BATCH, _BATCH_BYTES = 500, 40_000, 8_000_000
+_FIRST_BATCH, _MAX_BATCH, _BATCH_BYTES = 500, 40_000, 8_000_000
 
 
 class RelationshipBatch(NamedTuple):
@@ -67,7 +67,7 @@ class EntityReader:
                 yield batch
                 advance(len(batch))
                 held = sum(len(node.properties) for node in batch)
-                start, size = span.stop, min(_LARGEST_BATCH, _BATCH_BYTES * len(batch) // held + 1)
+                start, size = span.stop, min(_MAX_BATCH, _BATCH_BYTES * len(batch) // held + 1)
 
     def relationships(self) -> Iterator[RelationshipBatch]:
         self.type_counts.clear()
@@ -76,12 +76,12 @@ class EntityReader:
         number = relationships.Numbering(self.ids).number
         query = (
             "UNWIND $ids AS i MATCH (a)-[n]->(b)"
-            " WHERE id(a) = i AND id(b) % $passes = $turn"
+            " WHERE id(a) = i AND id(b) % $stride = $offset"
             " RETURN collect(id(n)), collect(id(a)), collect(id(b)), collect(type(n))"
         )
 
-        def read(tx: Transaction, chunk: relationships.Sources) -> RelationshipBatch:
-            share = {"ids": chunk.ids.tolist(), "passes": chunk.passes, "turn": chunk.turn}
+        def read(tx: Transaction, chunk: relationships.SourceChunk) -> RelationshipBatch:
+            share = {"ids": chunk.ids.tolist(), "stride": chunk.stride, "offset": chunk.offset}
             own, source_id, target_id, names, stored = self._of_relationships.read(tx, query, share)
             source, target = number(np.array(source_id, int)), number(np.array(target_id, int))
             inside = np.flatnonzero(target >= 0)
@@ -93,7 +93,7 @@ class EntityReader:
             ids = np.array(own, int)[inside]
             return RelationshipBatch(batch, ids, source[inside], target[inside])
 
-        chunks = relationships.by_source(self._connection, "", self.ids, _LARGEST_BATCH, 1)
+        chunks = relationships.by_source(self._connection, "", self.ids, _MAX_BATCH, 1)
         # A few at a time, so that the server works on one while this process unpacks another.
         for span in progress.track(Span.covering(0, len(chunks), 4), "Reading relationships"):
             for found in self._connection.in_chunks("Reading", read, chunks[span.rows], threads=2):
@@ -145,16 +145,16 @@ class _Properties:
     """
 
     def __init__(self, datetime: str) -> None:
-        self._pairs = f"[k IN keys(n) | [k, {temporal.spelt('n[k]', datetime)}]]"
-        self._needs_spelling = False
+        self._pairs = f"[k IN keys(n) | [k, {temporal.as_text('n[k]', datetime)}]]"
+        self._has_temporal = False
 
     def read(self, tx: Transaction, query: str, parameters: dict[str, Any]) -> list[Any]:
-        if not self._needs_spelling:
+        if not self._has_temporal:
             try:
                 ((*others, maps),) = rows(tx, f"{query}, collect(properties(n))", **parameters)
                 return [*others, [{k: values.encode(v) for k, v in own.items()} for own in maps]]
-            except (values.UnspeltError, BrokenRecordError):
-                self._needs_spelling = True
+            except (values.TemporalValueError, BrokenRecordError):
+                self._has_temporal = True
         ((*others, pairs),) = rows(tx, f"{query}, collect({self._pairs})", **parameters)
         return [*others, [{k: values.encode(v) for k, v in own} for own in pairs]]
 

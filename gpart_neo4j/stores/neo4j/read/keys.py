@@ -31,8 +31,8 @@ def key_expressions(keys: KeyRules, node: str = "n", as_text: bool = False) -> l
         for results in outcomes
     ]
     if as_text:
-        spelt = f"CASE WHEN {temporal.is_temporal('k')} THEN toStringList([] + k) ELSE k END"
-        expressions[0] = f"[k IN [{expressions[0]}] | {spelt}][0]"
+        text = f"CASE WHEN {temporal.is_temporal('k')} THEN toStringList([] + k) ELSE k END"
+        expressions[0] = f"[k IN [{expressions[0]}] | {text}][0]"
     return expressions
 
 

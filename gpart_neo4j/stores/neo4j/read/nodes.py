@@ -14,7 +14,7 @@ from neo4j.vector import Vector
 
 from gpart_neo4j.graph import Column, Integers, Mask, columns
 from gpart_neo4j.stores.neo4j.driver import cypher, temporal
-from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction, Turn
+from gpart_neo4j.stores.neo4j.driver.chunks import Span, Stripe, Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.driver.user_query import UserQuery
@@ -47,13 +47,13 @@ def select(connection: Connection, schema: Schema, selection: NodeSelection) -> 
 def _scan(connection: Connection, pattern: str) -> Integers:
     """The ids that match, in as many passes as keep the list within the server's heap."""
 
-    def pull(tx: Transaction, chunk: Turn) -> Integers:
-        share = "WHERE id(n) % $passes = $turn" if chunk.passes > 1 else ""
+    def pull(tx: Transaction, chunk: Stripe) -> Integers:
+        share = "WHERE id(n) % $stride = $offset" if chunk.stride > 1 else ""
         query = f"MATCH {pattern} {share} RETURN collect(id(n))"
         return np.array(rows(tx, query, **vars(chunk))[0][0], np.int64)
 
-    passes = connection.value(f"MATCH {pattern} RETURN count(n)") // _IDS_PER_SCAN + 1
-    found = connection.in_chunks("Finding nodes", pull, [Turn(passes, i) for i in range(passes)])
+    stride = connection.value(f"MATCH {pattern} RETURN count(n)") // _IDS_PER_SCAN + 1
+    found = connection.in_chunks("Finding nodes", pull, [Stripe(stride, i) for i in range(stride)])
     ids = np.sort(np.concatenate(found))
     # A scan can meet a node twice if it changes meanwhile.
     return ids[np.diff(ids, prepend=-1) > 0]
@@ -72,9 +72,9 @@ def evaluate(
         return [np.empty(0, object) for _ in expressions]
     # collect() drops nulls, which would shift later values onto the wrong nodes. No property can
     # hold a map, so an empty one stands in.
-    lists, spelt_lists = (
+    lists, text_lists = (
         ", ".join(f"collect(coalesce({each}, {{}})) AS column{i}" for i, each in enumerate(own))
-        for own in (expressions, map(temporal.spelt, expressions))
+        for own in (expressions, map(temporal.as_text, expressions))
     )
     # A lone property is often absent, and then it is quicker to send only the nodes that have it.
     having = f"AND {expressions[0]} IS NOT NULL" if len(expressions) == 1 else ""
@@ -87,8 +87,8 @@ def evaluate(
         try:
             return [*rows(tx, f"{start} {lists} {end}", **parameters)[0]]
         except BrokenRecordError:  # Such as the last second of 9999, west of Greenwich.
-            found, *values = rows(tx, f"{start} {spelt_lists} {end}", **parameters)[0]
-            return [found, *([*map(_unspelt, column)] for column in values)]
+            found, *values = rows(tx, f"{start} {text_lists} {end}", **parameters)[0]
+            return [found, *([*map(_parse_temporal, column)] for column in values)]
 
     def pull(tx: Transaction, chunk: Span) -> list[Column]:
         wanted = ids[chunk.rows]
@@ -104,7 +104,9 @@ def evaluate(
     size = len(ids)
     if size > _SAMPLE_SIZE:
         _, *sample = connection.transact(lambda tx: ask(tx, ids[:: len(ids) // _SAMPLE_SIZE]))
-        size = int(VALUES_PER_CHUNK / (1 + sum(np.mean([*map(bulk, row)] or 1) for row in sample)))
+        size = int(
+            VALUES_PER_CHUNK / (1 + sum(np.mean([*map(_heap_size, row)] or 1) for row in sample))
+        )
     chunks = Span.covering(0, len(ids), max(1, size))
     pieces = connection.in_chunks(description, pull, chunks, threads)
     return [columns.concatenate([piece[i] for piece in pieces]) for i in range(len(expressions))]
@@ -159,10 +161,10 @@ def _plain(value: Any) -> Any:
     return value.to_native() if isinstance(value, Date | DateTime | Time) else value
 
 
-def _unspelt(value: Any) -> Any:
-    """What `temporal.spelt` gave, in the standard library's types. They end at years 1 and 9999."""
+def _parse_temporal(value: Any) -> Any:
+    """Parse the output of `temporal.as_text` into `datetime` types, clamped to years 1 to 9999."""
     if isinstance(value, list):
-        return [*map(_unspelt, value)]
+        return [*map(_parse_temporal, value)]
     if not (isinstance(value, dict) and value):
         return value
     fields = temporal.Fields.of(*next(iter(value.items())))
@@ -173,7 +175,7 @@ def _unspelt(value: Any) -> Any:
         return kind.max if fields.local.startswith("+") else kind.min
 
 
-def bulk(value: Any) -> float:
+def _heap_size(value: Any) -> float:
     """A value's size on the server's heap, where a boxed number is 1."""
     if isinstance(value, list | Vector):
         return 1 + len(value) / 4

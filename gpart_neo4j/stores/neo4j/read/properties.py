@@ -21,7 +21,7 @@ from gpart_neo4j.stores.neo4j.read.labels import LabelSet, NodeLabels, singleton
 from gpart_neo4j.stores.request import Request
 
 _MAX_PROPERTIES = 2_000
-_MOSTLY = 0.8
+_MIN_RENAMED_SHARE = 0.8
 
 
 class NodeReader:
@@ -84,7 +84,7 @@ class NodeReader:
 
     def _discovered(self) -> list[str]:
         request = self._request
-        if request.all_but is None:
+        if request.all_properties_except is None:
             return []
         names = request.comm.union(
             nodes.property_names(self._connection, self._ids, request.threads)
@@ -94,7 +94,7 @@ class NodeReader:
                 f"the nodes have {len(names):,} different properties, over {_MAX_PROPERTIES:,}. "
                 "Name the `feature_properties`."
             )
-        return [name for name in names if name not in request.all_but]
+        return [name for name in names if name not in request.all_properties_except]
 
     def _bookkeeping(
         self, names: Sequence[str], keys: KeyRules, labels: NodeLabels
@@ -126,8 +126,8 @@ class NodeReader:
             for rows in (values.is_lookalike, values.has_value)
         )
         # gpart no longer changes the values of a renamed label, but must not learn from them.
-        renamed = [*compress(labels.sets, alike > _MOSTLY * held)]
-        return recorded + renamed + labels[is_live[values.lister]].in_use()
+        renamed = [*compress(labels.sets, alike > _MIN_RENAMED_SHARE * held)]
+        return recorded + renamed + labels[is_live[values.listed_by]].in_use()
 
     def _is_data(self, labels: NodeLabels, uses: Sequence[Bookkeeping]) -> bool:
         """Whether a property with these `uses` could be anything else on some node."""

@@ -49,7 +49,7 @@ class Neo4jReader:
         keyed = KeyedNodes.read(connection, ids, selection.keys, threads)
         if request.needs_labels or destination:
             labels = NodeLabels.read(connection, schema, ids, threads)
-        provenance = ProvenanceReader.knowing(connection, schema, threads, keyed, labels)
+        provenance = ProvenanceReader.with_known_nodes(connection, schema, threads, keyed, labels)
         return cls(connection, guard, request, selection, keyed, labels, provenance)
 
     @property

@@ -9,7 +9,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Graph, Indices, Integers, columns
 from gpart_neo4j.stores.checks import relationship_weights, selected_types
 from gpart_neo4j.stores.neo4j.driver import cypher
-from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction, Turn
+from gpart_neo4j.stores.neo4j.driver.chunks import Span, Stripe, Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.driver.user_query import UserQuery
@@ -93,7 +93,7 @@ class Numbering:
 
 
 @dataclass(frozen=True)
-class Sources(Turn):
+class SourceChunk(Stripe):
     """The relationships from `ids` to the nodes whose turn it is."""
 
     ids: Integers
@@ -118,7 +118,7 @@ def _pull_stored(
     rest = f"{within} RETURN " + ", ".join(f"collect({value})" for value in [packed, *extras])
     constants |= {"first": first, "width": width}
 
-    def read(tx: Transaction, chunk: Span | Sources) -> _Found:
+    def read(tx: Transaction, chunk: Span | SourceChunk) -> _Found:
         if isinstance(chunk, Span):
             # `IN range(...)` is planned as a seek. `>=` and `<=` would scan everything each time.
             query = f"MATCH (a)-[r{types}]->(b) WHERE id(r) IN range($low, $high) {rest}"
@@ -126,9 +126,9 @@ def _pull_stored(
         else:
             query = (
                 f"UNWIND $ids AS i MATCH (a)-[r{types}]->(b)"
-                f" WHERE id(a) = i AND id(b) % $passes = $turn {rest}"
+                f" WHERE id(a) = i AND id(b) % $stride = $offset {rest}"
             )
-            share = {"ids": chunk.ids.tolist(), "passes": chunk.passes, "turn": chunk.turn}
+            share = {"ids": chunk.ids.tolist(), "stride": chunk.stride, "offset": chunk.offset}
             found = rows(tx, query, **share, **constants)
         pairs, *others = found[0]
         source, target = np.divmod(np.fromiter(pairs, np.int64, len(pairs)), width)
@@ -153,7 +153,7 @@ def _chunks(
     ids: Integers,
     sources: Integers,
     extras: int,
-) -> list[Span] | list[Sources]:
+) -> list[Span] | list[SourceChunk]:
     types, size = cypher.any_of(request.relationship_types), nodes.VALUES_PER_CHUNK // (1 + extras)
     ranges = _id_ranges(connection, schema, types, ids, size) if len(sources) == len(ids) else []
     return ranges or by_source(connection, types, sources, size, request.threads)
@@ -180,7 +180,7 @@ def _id_ranges(
 
 def by_source(
     connection: Connection, types: str, ids: Integers, size: int, threads: int
-) -> list[Sources]:
+) -> list[SourceChunk]:
     """Chunks of source nodes with about `size` relationships each. A hub takes several passes."""
     counting = [f"COUNT {{ (n)-[{types}]->() }}"]
     (degree,) = nodes.evaluate(connection, ids, counting, "Counting relationships", threads)
@@ -188,6 +188,6 @@ def by_source(
     cuts = np.flatnonzero(np.diff(np.cumsum(cost) // size)) + 1
     chunks = []
     for group, costs in zip(np.split(ids, cuts), np.split(cost, cuts), strict=True):
-        passes = max(1, int(costs.sum()) // size)
-        chunks += [Sources(passes, turn, group) for turn in range(passes)]
+        stride = max(1, int(costs.sum()) // size)
+        chunks += [SourceChunk(stride, offset, group) for offset in range(stride)]
     return chunks

@@ -49,7 +49,7 @@ class Selection:
             ids = comm.broadcast(lambda: _with_context(connection, schema, request, named, targets))
             is_context = ~np.isin(ids, named, assume_unique=True)
         sizing.require_budget(connection, schema, request, ids)
-        if not (name := request.shared_by):
+        if not (name := request.partition_property):
             return cls(schema, keys, ids, is_context, ALL_NODES)
         value = [f"n.{cypher.quote(name)}"]
         (part,) = comm.broadcast(lambda: nodes.evaluate(connection, ids, value, "Reading parts"))
@@ -66,9 +66,9 @@ def checked_schema(connection: Connection, request: Request) -> Schema:
         types=tuple(request.comm.union(schema.types)),
         property_keys=tuple(request.comm.union(schema.property_keys)),
     )
-    schema.require_labels(request.typed_in(request.labels))
+    schema.require_labels(request.not_inherited(request.labels))
     selected_types(request, schema.types)
-    schema.require_properties([*request.properties, *request.excluded])
+    schema.require_properties([*request.properties, *request.excluded_properties])
     schema.require_properties(filter(None, [request.key_property]))
     schema.require_properties(filter(None, [request.weight_property]), holder="relationship")
     return schema

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpart_neo4j.graph import Integers
-from gpart_neo4j.stores.checks import selected_types, width_of
+from gpart_neo4j.stores.checks import selected_types, values_per_node
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
@@ -19,7 +19,7 @@ _SOURCES, _TARGETS_EACH = 2_000, 50
 def measure(connection: Connection, request: Request) -> Size:
     """One label and one type at a time, which the count store answers without a scan."""
     schema = Schema.read(connection)
-    schema.require_labels(request.typed_in(request.nodes.labels))
+    schema.require_labels(request.not_inherited(request.nodes.labels))
     labels = [cypher.any_of([name]) for name in request.nodes.labels] or [""]
     types = [cypher.any_of([name]) for name in selected_types(request, schema.types)] or [""]
 
@@ -71,16 +71,16 @@ def require_budget(connection: Connection, schema: Schema, request: Request, ids
 
 def _width(connection: Connection, request: Request, ids: list[int]) -> float:
     named = [*request.properties, *request.optional_properties]
-    if not named and request.all_but is None:
+    if not named and request.all_properties_except is None:
         return 0
     sample = connection.value(
         "MATCH (n) WHERE id(n) IN $ids RETURN collect("
         "[k IN coalesce($names, keys(n)) |"
         f" [k, CASE WHEN NOT ({is_temporal('n[k]')}) THEN n[k] END]])",
         ids=ids,
-        names=named if request.all_but is None else None,
+        names=named if request.all_properties_except is None else None,
     )
-    return width_of([*map(dict, sample)], request)
+    return values_per_node([*map(dict, sample)], request)
 
 
 def _relationships_among(connection: Connection, types: str, ids: Integers) -> int:

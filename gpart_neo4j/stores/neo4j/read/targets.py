@@ -21,9 +21,9 @@ def choose_targets(
         return (), None
     chosen = targets.labels
     if not chosen and targets.target in properties:
-        carries = ownership.all_gather(columns.present(properties[targets.target]))
-        chosen = _carrying(
-            carries, {name: ownership.all_gather(has) for name, has in labels.items()}
+        has_target = ownership.all_gather(columns.present(properties[targets.target]))
+        chosen = _covering_labels(
+            has_target, {name: ownership.all_gather(has) for name, has in labels.items()}
         )
     if not chosen:
         return (), None
@@ -33,20 +33,20 @@ def choose_targets(
     return tuple(sorted(chosen)), mask if ownership.comm.any(not mask.all()) else None
 
 
-def _carrying(carries: Mask, labels: Mapping[str, Mask]) -> tuple[str, ...]:
+def _covering_labels(has_target: Mask, labels: Mapping[str, Mask]) -> tuple[str, ...]:
     """The narrowest labels that cover the carriers, or none if a carrier has no label.
 
     With `:Entity:Product` and `:Entity:Customer` nodes, a target on products means `Product`. But a
     label that only the carriers have, such as `:Reviewed`, gives way to one with more to predict.
     """
-    foreign = np.zeros_like(carries)
+    foreign = np.zeros_like(has_target)
     for has in labels.values():
-        if not (has & carries).any():
+        if not (has & has_target).any():
             foreign |= has
 
     def preference(name: str) -> tuple[int, bool, bool, int]:
         has = labels[name]
-        others = has & ~carries
+        others = has & ~has_target
         return (
             int((has & left).sum()),
             not (has & foreign).any(),
@@ -54,7 +54,7 @@ def _carrying(carries: Mask, labels: Mapping[str, Mask]) -> tuple[str, ...]:
             -int(has.sum()),
         )
 
-    left, chosen = carries.copy(), []
+    left, chosen = has_target.copy(), []
     while left.any():
         name = max(labels, key=preference, default=None)
         if name is None or not (labels[name] & left).any():

@@ -50,7 +50,7 @@ class Claim:
             raise records.superseded()
         return max(own, key=lambda record: record.started)
 
-    def stake(
+    def acquire(
         self, written: Mapping[str, WrittenValues], metadata: RunMetadata, model: ModelFile | None
     ) -> list[Record]:
         """Record an unfinished write, and stop older runs on the same nodes.
@@ -76,7 +76,7 @@ class Claim:
             ),
             "facts": json.dumps(metadata.facts),
         }
-        now = self.describe(written, shared)
+        now = self.record_values(written, shared)
         others = self._others()
         ids = {destination.properties[c]: w.nodes.ids[w.is_selected] for c, w in written.items()}
         running = [r for r in others if r.state == "unfinished" or r.started >= self._started]
@@ -94,7 +94,7 @@ class Claim:
         self._connection.transact(lambda tx: records.update(tx, rivals, writer=None), write=True)
         return self._others()
 
-    def describe(
+    def record_values(
         self, written: Mapping[str, WrittenValues], shared: Mapping[str, Any] | None = None
     ) -> int:
         """Store which values the run will leave, and return the time."""

@@ -156,7 +156,7 @@ def _constraint_body(row: Mapping[str, Any]) -> str | None:
     return f"FOR {pattern} REQUIRE ({properties}) IS {rule}"
 
 
-def beside_proxies(
+def compatible_with_proxies(
     definitions: Iterable[Definition], proxy_keys: Collection[tuple[str, str]]
 ) -> tuple[list[Definition], dict[str, str]]:
     """The definitions that can hold on a shard, and the reason for each that cannot.

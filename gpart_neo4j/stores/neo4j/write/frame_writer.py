@@ -68,7 +68,9 @@ def write_frame(
         # Another label's key is an ordinary property here.
         own_keys = schema.key_rules(tuple({*chain(*labels.in_use())}), request.key_property)
         require_unread(request, own_keys, destination)
-        provenance = ProvenanceReader.knowing(connection, schema, request.threads, keyed, labels)
+        provenance = ProvenanceReader.with_known_nodes(
+            connection, schema, request.threads, keyed, labels
+        )
 
         planned, missing, edited = [], {}, np.zeros(len(rows), np.bool_)
         for name, target in destination.properties.items():

@@ -128,9 +128,11 @@ class Imported:
         return np.concatenate([np.empty((0, 3), np.int64), *counts])
 
 
-def batch_size(table: pa.Table, most: int = ROWS_PER_BATCH) -> int:
+def batch_size(table: pa.Table, max_rows: int = ROWS_PER_BATCH) -> int:
     """How many of a table's rows to send at once."""
-    return int(np.clip(_BYTES_PER_BATCH * len(table) / max(1, table.nbytes) or most, 1, most))
+    return int(
+        np.clip(_BYTES_PER_BATCH * len(table) / max(1, table.nbytes) or max_rows, 1, max_rows)
+    )
 
 
 def _stored_edges(source: Source, graph: Graph, row: Integers) -> Mask:

@@ -42,7 +42,7 @@ def _remove(connection: Connection, chosen: Sequence[Record]) -> int:
         version1.migrate(connection, reader.schema, name)
         # Stop any run that still writes, so that no value arrives after the read.
         connection.transact(lambda tx: records.update(tx, chosen, writer=token), write=True)
-        found = reader.survey(name)
+        found = reader.read_all(name)
         is_own = found.live(lambda record: record.token in tokens)[found.owner]
         key_property = chosen[-1].configuration.get("keyProperty")
         keys = reader.schema.key_rules() | reader.schema.key_rules((), key_property)

@@ -25,7 +25,7 @@ from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
 from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
-from gpart_neo4j.stores.neo4j.write import rights
+from gpart_neo4j.stores.neo4j.write import conflicts
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
 from gpart_neo4j.stores.neo4j.write.claim import Claim
 from gpart_neo4j.stores.request import NodeSelection
@@ -139,11 +139,11 @@ class ResultWriter:
         found = {column: own.among(targets.ids) for column, own in self._found.items()}
         labels = self._reader.identify(targets.ids, targets.own.keys).labels
         if updated := self._claim.updated(self._records()):
-            self._existing = rights.for_update(destination, updated, found, labels)
+            self._existing = conflicts.for_update(destination, updated, found, labels)
             return
         if refuse:
-            rights.require_only_edits(destination, targets.selection, found, labels)
-        self._existing = rights.for_new_result(destination, found)
+            conflicts.require_only_edits(destination, targets.selection, found, labels)
+        self._existing = conflicts.for_new_result(destination, found)
 
     def _records(self) -> list[Record]:
         return [record for own in self._found.values() for record in own.records]
@@ -160,13 +160,13 @@ class ResultWriter:
         is_claimed = self._destination.writes != "nothing" and not self._is_current(plans, metadata)
         if is_claimed:
             written = {column: plan.written for column, plan in plans.items()}
-            others = self._claim.stake(written, metadata, model)
+            others = self._claim.acquire(written, metadata, model)
             is_moving = any(record.state == "unfinished" for record in others)
             if is_moving or versions(others) != versions(self._records()):
                 # Another run has written since the values were read.
                 self._read()
                 plans = self._plans(answer)
-                self._claim.describe({column: plan.written for column, plan in plans.items()})
+                self._claim.record_values({column: plan.written for column, plan in plans.items()})
             self._claim.replace([record for plan in plans.values() for record in plan.replaced])
         edited = np.logical_or.reduce([existing.is_edited for existing in self._existing.values()])
         planned = {c: (plan.is_wanted, self._existing[c].values) for c, plan in plans.items()}
@@ -195,7 +195,9 @@ class ResultWriter:
         ]
         # The values that those leave on other nodes stay gpart's, so that they can be removed.
         inherited = [number for number in replaced if found.records[number].column == column]
-        is_listed = is_selected | np.isin(found.lister, inherited) | np.isin(found.owner, inherited)
+        is_listed = (
+            is_selected | np.isin(found.listed_by, inherited) | np.isin(found.owner, inherited)
+        )
         written = WrittenValues(
             self._reader.identify(found.ids[is_listed], self._targets.own.keys),
             np.where(is_own, digest, 0)[is_listed],

@@ -81,7 +81,7 @@ class ShardWriter:
             "REMOVE n:$(labels(n)) SET n = {} WITH collect({i: i, n: n}) AS bare"
             " UNWIND bare AS row WITH row.i AS i, row.n AS n"
         )
-        properties = values.Assignment("n", texts)
+        properties = values.SetProperties("n", texts)
         relabel = "".join(f" SET n:{cypher.quote(name)}" for name in labels)
         returned = ["$rows[i]", "id(n)", *key_expressions(self._nodes.keys, as_text=True)]
         found = self._writer.write(
@@ -102,7 +102,7 @@ class ShardWriter:
         self, batch: Sequence[Relationship], source_rows: Integers, target_rows: Integers
     ) -> None:
         for name, members in _grouped(each.type for each in batch).items():
-            properties = values.Assignment("r", [batch[member].properties for member in members])
+            properties = values.SetProperties("r", [batch[member].properties for member in members])
             self._write_all(
                 f"CREATE (a)-[r:{cypher.quote(name)}]->(b) {properties.clause}",
                 {"a": self._nodes[source_rows[members]], "b": self._nodes[target_rows[members]]},

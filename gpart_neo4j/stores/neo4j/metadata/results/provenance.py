@@ -44,7 +44,7 @@ class Provenance:
     digest: Integers
     owner: Integers
     """The record that wrote the value."""
-    lister: Integers
+    listed_by: Integers
     """The newest record that lists the node, whoever's value it has now."""
     is_selected: Mask
     """Whether that record's run selected the node."""
@@ -58,7 +58,7 @@ class Provenance:
         return Provenance(self.records, self.is_stale, **per_node)
 
     def live(self, test: Callable[[Record], bool]) -> Mask:
-        """Which records are not stale and pass `test`. Index it by `owner` or by `lister`."""
+        """Which records are not stale and pass `test`. Index it by `owner` or by `listed_by`."""
         pairs = zip(self.records, self.is_stale, strict=True)
         return np.array([*(not stale and test(record) for record, stale in pairs), False])
 
@@ -77,7 +77,7 @@ class ProvenanceReader:
         return cls(connection, schema, identifier(connection, schema, 1))
 
     @classmethod
-    def knowing(
+    def with_known_nodes(
         cls,
         connection: Connection,
         schema: Schema,
@@ -89,7 +89,7 @@ class ProvenanceReader:
         known = Identities(keyed.ids, keyed.keys, keyed.digests, labels) if labels else None
         return cls(connection, schema, identifier(connection, schema, threads, known), threads)
 
-    def survey(self, name: str) -> Provenance:
+    def read_all(self, name: str) -> Provenance:
         """For all the nodes with labels that the property's records wrote to."""
         sets = [own for r in records.read(self.connection, [name]) for own in r.label_sets]
         labels = tuple(sorted(set().union(*sets))) if all(sets) else ()
@@ -108,13 +108,13 @@ class ProvenanceReader:
             everyone = reduce(np.union1d, others, ids)
             if not found and name not in self.schema.property_keys:
                 nothing = np.full(len(ids), None), np.zeros(len(ids), np.bool_)
-                return _judge(found, written, ids, {}, *nothing)
+                return _attribute_values(found, written, ids, {}, *nothing)
             # Before the values, or a node that is deleted in between would count as edited.
             known = {k: self.identify(everyone, k) for k in {w.nodes.keys for w in written}}
             values, has_value = nodes.values_of(self.connection, everyone, name, self.threads)
             before, found = found, current()
             if versions(before) == versions(found):
-                return _judge(found, written, everyone, known, values, has_value)
+                return _attribute_values(found, written, everyone, known, values, has_value)
         raise GPartError(f"other runs keep rewriting {name!r} while this one reads it. Run again.")
 
     def lists_any(self, record: Record, ids: Integers) -> bool:
@@ -130,7 +130,7 @@ class ProvenanceReader:
         return self._loaded[record.values]
 
 
-def _judge(
+def _attribute_values(
     found: Sequence[Record],
     written: Sequence[WrittenValues],
     ids: Integers,
@@ -142,7 +142,7 @@ def _judge(
     holders = np.flatnonzero(has_value)
     digest, is_selected = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.bool_)
     digest[holders] = columns.digests(values[holders])
-    owner, lister = np.full(len(ids), -1), np.full(len(ids), -1)
+    owner, listed_by = np.full(len(ids), -1), np.full(len(ids), -1)
     identities = {keys: own[holders] for keys, own in known.items()}
     is_decided, is_explained = np.zeros((2, len(ids)), np.bool_)
     claims = {}
@@ -151,8 +151,8 @@ def _judge(
         entry = own.nodes.find(identities[own.nodes.keys])
         rows, entry = holders[entry >= 0], entry[entry >= 0]
         vanished = int(own.is_own.sum() - own.is_own[entry].sum())
-        first = lister[rows] < 0
-        lister[rows[first]], is_selected[rows[first]] = number, own.is_selected[entry[first]]
+        first = listed_by[rows] < 0
+        listed_by[rows[first]], is_selected[rows[first]] = number, own.is_selected[entry[first]]
         counts = own.is_own[entry] & ~is_decided[rows]
         is_decided[rows] |= found[number].state != "unfinished"
         rows, expected = rows[counts], own.digest[entry[counts]]
@@ -160,13 +160,13 @@ def _judge(
         claims[number] = rows, expected, vanished
 
     is_stale, is_lookalike = [], np.zeros(len(ids), np.bool_)
-    unlisted = holders[lister[holders] < 0]
+    unlisted = holders[listed_by[holders] < 0]
     for number, own in enumerate(written):
         is_lookalike[unlisted] |= own.has(ids[unlisted], digest[unlisted])
         rows, expected, vanished = claims[number]
         # Nodes that were deleted and loaded again hold values in the place of the record's.
         alike = identities[own.nodes.keys].labels.alike(own.nodes.labels.in_use())
-        replaced = min(vanished, int((alike & (lister[holders] < 0)).sum()))
+        replaced = min(vanished, int((alike & (listed_by[holders] < 0)).sum()))
         matches = int(is_explained[rows].sum())
         is_stale.append(_is_stale(matches, len(rows) + replaced, digest[rows], expected))
         if not is_stale[-1]:
@@ -179,7 +179,7 @@ def _judge(
         has_value,
         digest,
         owner,
-        lister,
+        listed_by,
         is_selected,
         is_lookalike,
     )

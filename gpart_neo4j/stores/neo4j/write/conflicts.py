@@ -41,7 +41,7 @@ def require_only_edits(
             (record, own.is_stale[number])
             for number, record in enumerate(own.records)
             if record.column == column
-            and (record.nodes == selection or (own.lister == number).any())
+            and (record.nodes == selection or (own.listed_by == number).any())
         ]
         live = [each for record, is_stale in related if not is_stale for each in record.label_sets]
         is_edit = labels.alike(live) & (own.owner < 0)
@@ -67,7 +67,7 @@ def for_update(
         ]
         is_gparts = own.owner >= 0
         is_skipped = _without_answer(existing, own) | (is_gparts & ~_is_same_kind(own, column))
-        is_skipped |= own.is_selected & own.live(lambda r: _outranks(r, updated))[own.lister]
+        is_skipped |= own.is_selected & own.live(lambda r: _outranks(r, updated))[own.listed_by]
         has_other_use = own.has_value & ~is_gparts & ~labels.alike(label_sets) & ~is_skipped
         is_skipped |= np.isin(labels.code, labels.code[has_other_use])
         if not (is_mine.any() or destination.overwrite):

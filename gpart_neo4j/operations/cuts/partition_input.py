@@ -23,34 +23,36 @@ G = TypeVar("G", bound=Graph)
 
 
 @dataclass(frozen=True)
-class Assignment:
+class PartitionInput:
     """The way from a selected graph to what a partitioner cuts, and back."""
 
-    takes_part: Mask
+    is_included: Mask
     """For each selected node, whether it is in `graph`."""
     graph: SelectedGraph
     """The nodes that are in the partition, with weighted relationships."""
-    old: Indices
+    old_part: Indices
     """The part that each of those has in the database, or -1."""
     is_replica: Mask
     cuttable: Graph
     """The others, with the relationships and the workload's steps among them."""
     goal: Goal
     """For `cuttable`."""
-    unusable: Column
+    invalid_values: Column
     """The values that someone has set and that name no part."""
 
     @classmethod
-    def of(cls, keys: PartitionConfig, selected: SelectedGraph, existing: Existing) -> "Assignment":
+    def of(
+        cls, keys: PartitionConfig, selected: SelectedGraph, existing: Existing
+    ) -> "PartitionInput":
         nothing = np.zeros(selected.num_nodes, np.bool_)
         stored = existing.get(COLUMN) or ExistingValues(nothing, nothing, nothing, nothing)
         old = _as_parts(stored.values, stored.is_own | stored.is_edited)
         _require_pinned_parts(old, stored, keys.parts)
-        is_unusable = stored.is_edited & ((old < 0) | (old >= keys.parts))
-        takes_part = ~(is_unusable | stored.is_skipped)
-        graph = _among(weigh_relationships(keys, selected), takes_part)
-        old, is_replica = old[takes_part], replicas(keys, graph)
-        pinned = np.where(stored.is_edited[takes_part], old, -1)[~is_replica]
+        is_invalid = stored.is_edited & ((old < 0) | (old >= keys.parts))
+        is_included = ~(is_invalid | stored.is_skipped)
+        graph = _subgraph(weigh_relationships(keys, selected), is_included)
+        old, is_replica = old[is_included], replicas(keys, graph)
+        pinned = np.where(stored.is_edited[is_included], old, -1)[~is_replica]
         goal = Goal(
             keys.parts,
             keys.imbalance,
@@ -59,26 +61,28 @@ class Assignment:
             pinned if (pinned >= 0).any() else None,
         )
         goal.require_feasible()
-        cuttable = _among(workload.with_workload(graph, is_replica), ~is_replica)
-        return cls(takes_part, graph, old, is_replica, cuttable, goal, stored.values[is_unusable])
+        cuttable = _subgraph(workload.with_workload(graph, is_replica), ~is_replica)
+        return cls(is_included, graph, old, is_replica, cuttable, goal, stored.values[is_invalid])
 
     @property
-    def old_cuttable(self) -> Indices:
-        return self.old[~self.is_replica]
+    def old_cuttable_part(self) -> Indices:
+        return self.old_part[~self.is_replica]
 
     def with_replicas(self, cut: Indices) -> Indices:
         """The parts of `graph`. A replica keeps its owner, or else the parts take turns."""
         if not self.is_replica.any():
             return cut
         turn = np.cumsum(self.is_replica, dtype=np.int32) % np.int32(self.goal.num_parts)
-        part = np.where((self.old >= 0) & (self.old < self.goal.num_parts), self.old, turn)
+        part = np.where(
+            (self.old_part >= 0) & (self.old_part < self.goal.num_parts), self.old_part, turn
+        )
         part[~self.is_replica] = cut
         return part
 
     def outputs(self, part: Indices) -> Outputs:
         """The part of every selected node. One that is not in the partition has -1."""
-        column = np.full(len(self.takes_part), -1)
-        column[self.takes_part] = part
+        column = np.full(len(self.is_included), -1)
+        column[self.is_included] = part
         return Outputs({COLUMN: column})
 
     def facts(self, scores: dict[str, Any]) -> dict[str, Any]:
@@ -90,15 +94,15 @@ class Assignment:
         }
 
     def left_out(self) -> Iterator[LeftOut]:
-        if len(self.unusable):
+        if len(self.invalid_values):
             yield LeftOut(
-                name=f"{len(self.unusable):,} nodes",
+                name=f"{len(self.invalid_values):,} nodes",
                 reason=f"someone has given them a value such as "
-                f"{columns.describe(self.unusable[0])}, which is no part",
+                f"{columns.describe(self.invalid_values[0])}, which is no part",
             )
 
 
-def _among(graph: G, keep: Mask) -> G:
+def _subgraph(graph: G, keep: Mask) -> G:
     return graph if keep.all() else graph.subgraph(keep)
 
 
