@@ -45,7 +45,8 @@ def set_up(*wanted):
 
 def set_up_kaminpar():
     """In an environment of its own, since its newest wheels are for Python 3.13."""
-    if subprocess.run([BIN / "uv", "venv", "--quiet", "--python", "3.13", "--no-project", KAMINPAR]).returncode:
+    command = [BIN / "uv", "venv", "--quiet", "--python", "3.13", "--no-project", KAMINPAR]
+    if subprocess.run(command, check=False).returncode:
         print("There is no Python 3.13 for KaMinPar, so Mt-KaHyPar stands in.", file=sys.stderr)
     else:
         run("uv", "pip", "install", "--quiet", "--python", KAMINPAR, "--group", "kaminpar")

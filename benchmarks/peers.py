@@ -11,7 +11,6 @@ from benchmarks.common import timed
 from gpart_neo4j.partitioning.native.interpreters import python_for
 from gpart_neo4j.partitioning.native.libraries import write_parhip
 
-
 KAMINPAR = """
 import array, pathlib, sys, time, kaminpar
 folder, preset, seed, threads, parts, imbalance = sys.argv[1:]

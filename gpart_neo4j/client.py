@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, Self, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Protocol, Self, cast, overload
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.operations.classify import CLASSIFY
@@ -33,22 +33,18 @@ from gpart_neo4j.stores.results import StoredResult
 if TYPE_CHECKING:
     import neo4j
 
-P = ParamSpec("P")
-R = TypeVar("R")
-R_co = TypeVar("R_co", covariant=True)
 
-
-class _Bound(Protocol[P, R_co]):
-    def __call__(self, *args: P.args, **keys: P.kwargs) -> R_co: ...
+class _Bound[**P, R](Protocol):
+    def __call__(self, *args: P.args, **keys: P.kwargs) -> R: ...
 
     def estimate(self, *args: P.args, **keys: P.kwargs) -> Estimate:
         """Predict the memory that the call would need, without reading the graph."""
 
-    def report(self, file: str | Path, /, *args: P.args, **keys: P.kwargs) -> R_co:
+    def report(self, file: str | Path, /, *args: P.args, **keys: P.kwargs) -> R:
         """Make the call, and write a page of figures about its result."""
 
 
-class _Method(Generic[P, R]):
+class _Method[**P, R]:
     """An operation as a method whose keyword arguments are its configuration's keys."""
 
     def __init__(self, operation: Operation[P, R]) -> None:

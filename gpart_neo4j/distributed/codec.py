@@ -77,8 +77,9 @@ def _pack(values: Sequence[Any]) -> pa.UnionArray:
     """A union whose children are named after their entries in the two tables."""
     rows_of = defaultdict(list)
     for row, value in enumerate(values):
+        kind: type = type(value)
         is_long = isinstance(value, int) and value.bit_length() > 63
-        rows_of["long" if is_long else _type_name(type(value))].append(row)
+        rows_of["long" if is_long else _type_name(kind)].append(row)
     codes, offsets = np.empty(len(values), np.int8), np.empty(len(values), np.int32)
     children = []
     for code, (name, rows) in enumerate(rows_of.items()):

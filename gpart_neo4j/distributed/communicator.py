@@ -5,12 +5,10 @@ collectives are trivial, so one code path serves both.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
-
-T = TypeVar("T")
 
 
 class Communicator:
@@ -19,7 +17,7 @@ class Communicator:
     rank = 0
     size = 1
 
-    def all_to_all(self, outgoing: Sequence[T]) -> list[T]:
+    def all_to_all[T](self, outgoing: Sequence[T]) -> list[T]:
         """Send each rank its value, and return what each one sent here."""
         return list(outgoing)
 
@@ -34,15 +32,15 @@ class Communicator:
         """The network with the first rank's weights, and with gradients averaged over all ranks."""
         return network
 
-    def all_gather(self, value: T) -> list[T]:
+    def all_gather[T](self, value: T) -> list[T]:
         """Every rank's value, in the order of the ranks."""
         return self.all_to_all([value] * self.size)
 
-    def broadcast(self, make: Callable[[], T]) -> T:
+    def broadcast[T](self, make: Callable[[], T]) -> T:
         """What `make` returns on the first rank, the only one that calls it."""
         return cast("T", self.all_gather(None if self.rank else make())[0])
 
-    def sum(self, value: T) -> T:
+    def sum[T](self, value: T) -> T:
         pieces: list[Any] = self.all_gather(value)
         return cast("T", sum(pieces[1:], pieces[0]))
 

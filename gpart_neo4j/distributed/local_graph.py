@@ -3,16 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
 from gpart_neo4j.distributed.communicator import Communicator
 from gpart_neo4j.distributed.halo import Halo, split
-from gpart_neo4j.distributed.ownership import ALL_NODES, Array, NodeOwnership
+from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
 from gpart_neo4j.graph import Column, Graph, Integers, Mask, SelectedGraph
-
-T = TypeVar("T")
 
 _SAMPLE_VALUES = 1_000_000
 _MIN_SAMPLE_NODES, _MAX_SAMPLE_NODES = 1_000, 20_000
@@ -75,7 +73,7 @@ class LocalGraph(SelectedGraph):
         counts = np.bincount(code + 1, minlength=len(self.type_names) + 1)[1:]
         return self.comm.union(compress(self.type_names, counts))
 
-    def decide_once(self, decide: Callable[[], T]) -> T:
+    def decide_once[T](self, decide: Callable[[], T]) -> T:
         """Collective. One outcome of `decide` for all, where rounding could make them differ."""
         return self.comm.broadcast(decide)
 
@@ -85,17 +83,17 @@ class LocalGraph(SelectedGraph):
         """The local numbers of those of `nodes` that are local."""
         return self.ownership.local_index(nodes)
 
-    def local_rows(self, values: Array, nodes: Integers | slice = slice(None)) -> Array:
+    def local_rows[A: Column](self, values: A, nodes: Integers | slice = slice(None)) -> A:
         """From a value for each of `nodes`, those of the local ones."""
         return self.ownership.local_rows(values, nodes)
 
-    def gather(self, values: Array, nodes: Integers | slice = slice(None)) -> Array:
+    def gather[A: Column](self, values: A, nodes: Integers | slice = slice(None)) -> A:
         """Collective. From a value for each local one of `nodes`, those of all of `nodes`."""
         return self.ownership.all_gather(values, nodes)
 
-    def values_at(self, values: Array, nodes: Integers) -> Array:
+    def values_at[A: Column](self, values: A, nodes: Integers) -> A:
         """Collective. From a value for each local node, the values at `nodes`."""
-        return self.gather(cast("Array", values[self.local_index(nodes)]), nodes)
+        return self.gather(cast("A", values[self.local_index(nodes)]), nodes)
 
     def gather_targets(self, values: Column) -> Column:
         """Collective. From a value for each local target node, those of all target nodes."""

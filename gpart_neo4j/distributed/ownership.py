@@ -1,15 +1,14 @@
 """Which rank owns which node."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import UsageError
-
-Array = TypeVar("Array", bound=NDArray[Any])
+from gpart_neo4j.graph import Column
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,11 @@ class NodeOwnership:
         """The same ranks, for only some of the whole graph's nodes."""
         return self if self.owner is None else NodeOwnership(self.comm, self.owner[keep])
 
-    def local_rows(self, values: Array, nodes: NDArray[np.int64] | slice = slice(None)) -> Array:
+    def local_rows[A: Column](self, values: A, nodes: NDArray[np.int64] | slice = slice(None)) -> A:
         """This rank's rows of `values`, which has one for each of the whole graph's `nodes`."""
         if self.owner is None:
             return values
-        return cast("Array", values[self.owner[nodes] == self.comm.rank])
+        return cast("A", values[self.owner[nodes] == self.comm.rank])
 
     def local_index(self, nodes: NDArray[np.int64]) -> NDArray[np.int64]:
         """This rank's numbers for those of the whole graph's `nodes` that it holds."""
@@ -54,7 +53,7 @@ class NodeOwnership:
             np.flatnonzero(self.owner == self.comm.rank), self.local_rows(nodes, nodes)
         )
 
-    def all_gather(self, values: Array, nodes: NDArray[np.int64] | slice = slice(None)) -> Array:
+    def all_gather[A: Column](self, values: A, nodes: NDArray[np.int64] | slice = slice(None)) -> A:
         """The reverse of `local_rows`: every rank's rows, in the order of `nodes`."""
         if self.owner is None:
             return values
@@ -65,7 +64,7 @@ class NodeOwnership:
         )
         for rank, piece in enumerate(pieces):
             whole[owner == rank] = piece
-        return cast("Array", whole)
+        return cast("A", whole)
 
 
 ALL_NODES = NodeOwnership()

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
-from typing import TypeVar, cast
+from typing import cast
 
 import torch
 import torch.distributed as dist
@@ -15,8 +15,6 @@ from gpart_neo4j.distributed.communicator import Communicator
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.runtime import devices
 
-T = TypeVar("T")
-
 # A rank waits for the slowest one's read or write. One that has died is noticed at once.
 _TIMEOUT = timedelta(hours=6)
 
@@ -26,7 +24,7 @@ class _TorchCommunicator(Communicator):
         self.rank, self.size = dist.get_rank(), dist.get_world_size()
         self.group: dist.ProcessGroup | None = None
 
-    def all_to_all(self, outgoing: Sequence[T]) -> list[T]:
+    def all_to_all[T](self, outgoing: Sequence[T]) -> list[T]:
         # `all_gather` sends one value to every rank, which needs encoding only once.
         encoded = {key: codec.encode(value) for key, value in {id(v): v for v in outgoing}.items()}
         messages = [encoded[id(value)] for value in outgoing]

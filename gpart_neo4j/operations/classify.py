@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Self, TypedDict
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator, with_config
 from pydantic.alias_generators import to_camel
-from typing_extensions import TypedDict
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.graph import Column, Indices, columns

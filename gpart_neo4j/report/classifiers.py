@@ -140,7 +140,7 @@ def _calibration(name: str, stated: Any, came_true: Any) -> Figure:
     bins = (stated * _BINS).astype(int).clip(max=_BINS - 1)
     count, said, seen = (np.bincount(bins, w, _BINS) for w in (None, stated, came_true))
     # A handful of nodes says little, and would make the curve jump.
-    drawn = count >= min(10, count.max())
+    drawn = count >= min(10, int(count.max()))
     points = [*zip(said[drawn] / count[drawn], seen[drawn] / count[drawn], strict=True)]
     return Lines(
         "Calibration",

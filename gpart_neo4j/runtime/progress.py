@@ -3,9 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import TypeVar
-
-T = TypeVar("T")
 
 Advance = Callable[[int], None]
 Reporter = Callable[[str, int | None], AbstractContextManager[Advance]]
@@ -47,7 +44,7 @@ def pulse() -> None:
     _advance.get()(0)
 
 
-def track(items: Sequence[T], description: str) -> Iterator[T]:
+def track[T](items: Sequence[T], description: str) -> Iterator[T]:
     """Iterate over `items` as one stage."""
     with stage(description, len(items)) as advance:
         for item in items:

@@ -4,15 +4,13 @@ A loaded shard stores these hashes, so they must stay the same in every process 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpart_neo4j.graph import Integers, Mask, columns
 from gpart_neo4j.graph.entities import Node, Relationship
-
-E = TypeVar("E", Node, Relationship)
 
 
 def node_hashes(batch: Sequence[Node]) -> Integers:
@@ -41,7 +39,9 @@ def concatenate(pieces: Iterable[NDArray[Any]]) -> Integers:
     return np.concatenate([np.empty(0, np.int64), *pieces])
 
 
-def filter_batches(batches: Iterable[Sequence[E]], wanted: Mask) -> Iterator[list[E]]:
+def filter_batches[E: (Node, Relationship)](
+    batches: Iterable[Sequence[E]], wanted: Mask
+) -> Iterator[list[E]]:
     """The batches with only the entities in `wanted`, a mask over all the batches in order."""
     start = 0
     for batch in batches if wanted.any() else ():

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.common import load_graph, metis
 from gpart_neo4j.errors import GPartError, UsageError
-from gpart_neo4j.partitioning.native import libraries, portfolio, process
+from gpart_neo4j.partitioning.native import interpreters, libraries, portfolio, process
 from gpart_neo4j.partitioning.problem import Problem
 from tests.graphs import graph_of, grid, ring_of_cliques
 
@@ -68,6 +68,17 @@ def test_mtkahypar_alone_is_enough_as_on_windows(monkeypatch, quality):
     part, solver = portfolio.solve(problem, quality, 1, 1)
     assert solver != "kaminpar"
     assert problem.fitness(part) < (0, 110)
+
+
+def test_a_library_is_found_in_an_environment_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    python_for, python = interpreters.python_for.__wrapped__, tmp_path / "older" / "bin" / "python"
+    python.parent.mkdir(parents=True)
+    python.touch()
+    assert python_for("older") is None
+    (tmp_path / "older" / "lib" / "python3.13" / "site-packages" / "older").mkdir(parents=True)
+    assert python_for("older") == str(python)
+    assert python_for("numpy") == sys.executable
 
 
 def test_metis_where_it_is_missing_names_the_way_out(monkeypatch):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from gpart_neo4j.stores.results import Destination, ExistingValues, RunMetadata,
 if TYPE_CHECKING:
     from gpart_neo4j.report.figures import Figure
 
-ResultT = TypeVar("ResultT", bound=Result)
 
 Existing = Mapping[str, ExistingValues]
 """By output column, what the target nodes hold in the property that the run will write."""
@@ -57,7 +56,7 @@ class Stopwatch:
         return round(1000 * (self._last - previous))
 
 
-def execute(
+def execute[ResultT: Result](
     context: Context,
     config: Config,
     result_type: type[ResultT],

@@ -47,7 +47,9 @@ def native(size: Size, parts: int, method: str, quality: str) -> MemoryUsage:
     if method == "metis" or (wants_lean and has_kaminpar):
         return MemoryUsage(_LEAN.of(size), on_device)
     gains = 4 * parts * size.nodes * limits.gain_table_fits(size.nodes, parts)
-    advice = "Set `quality` to fast" if has_kaminpar else "Install KaMinPar, or set `method` to metis"
+    advice = (
+        "Set `quality` to fast" if has_kaminpar else "Install KaMinPar, or set `method` to metis"
+    )
     return MemoryUsage(_THOROUGH.of(size) + gains, on_device, advice)
 
 

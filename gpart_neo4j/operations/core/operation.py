@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, cast, get_type_hints
+from typing import Any, NamedTuple, cast, get_type_hints
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.operations.config.base import Config
@@ -11,9 +11,6 @@ from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate
 from gpart_neo4j.operations.core.refresh import Refresh
 from gpart_neo4j.stores.results import Destination
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class OutputColumn(NamedTuple):
@@ -28,7 +25,7 @@ class OutputColumn(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Operation(Generic[P, R]):
+class Operation[**P, R]:
     """One thing that gpart does.
 
     Its configuration declares the keys, and the properties and models that they read and write.

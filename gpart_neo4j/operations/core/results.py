@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr, SerializationInfo, field_serializer
 from pydantic.alias_generators import to_camel, to_snake
-from typing_extensions import TypedDict
 
 from gpart_neo4j.graph import Column
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.stores.results import ExistingValues
 
 COLUMN = "partitionId"
-
-G = TypeVar("G", bound=Graph)
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class PartitionInput:
             )
 
 
-def _subgraph(graph: G, keep: Mask) -> G:
+def _subgraph[G: Graph](graph: G, keep: Mask) -> G:
     return graph if keep.all() else graph.subgraph(keep)
 
 

@@ -1,7 +1,6 @@
 """From the weighting keys to what is read, and to what nodes and relationships weigh."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from gpart_neo4j.operations.config.weighting import CutKeys, Query, WeightKeys
 from gpart_neo4j.operations.core.requests import subgraph_request
 from gpart_neo4j.partitioning import replication
 from gpart_neo4j.stores.request import Request
-
-G = TypeVar("G", bound=Graph)
 
 
 def weighted_request(keys: WeightKeys, *properties: str | None) -> Request:
@@ -34,7 +31,7 @@ def cut_request(keys: CutKeys, *properties: str | None, with_types: bool = False
     )
 
 
-def weigh_relationships(keys: WeightKeys, graph: G) -> G:
+def weigh_relationships[G: Graph](keys: WeightKeys, graph: G) -> G:
     """The graph with each relationship's weight multiplied by its type's factor."""
     factors = keys.relationship_type_weights or {}
     if not factors or graph.type_code is None:

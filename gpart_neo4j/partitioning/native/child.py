@@ -46,7 +46,8 @@ def kaminpar(
     graph = kaminpar.load_graph(str(folder / "graph.parhip"), kaminpar.GraphFileFormat.PARHIP)
     solver = kaminpar.KaMinPar(threads, kaminpar.context_by_name(preset))
     # KaMinPar reads an imbalance of 0 as not set.
-    return solver.compute_partition(graph, num_parts, max(imbalance, 1e-9))
+    part: list[int] = solver.compute_partition(graph, num_parts, max(imbalance, 1e-9))
+    return part
 
 
 def mtkahypar(

@@ -49,9 +49,9 @@ class Tally:
 
 
 _COUNTING: dict[str, Callable[[Tally], Any]] = {
-    "F1_MICRO": lambda t: 2 * t.hits.sum() / max(1, t.predicted.sum() + t.actual.sum()),
-    "F1_MACRO": lambda t: t.f1.sum() / max(1, np.count_nonzero(t.predicted + t.actual)),
-    "F1_WEIGHTED": lambda t: t.f1 @ t.actual / max(1, t.actual.sum()),
+    "F1_MICRO": lambda t: 2 * t.hits.sum() / (t.predicted.sum() + t.actual.sum() or 1),
+    "F1_MACRO": lambda t: t.f1.sum() / (np.count_nonzero(t.predicted + t.actual) or 1),
+    "F1_WEIGHTED": lambda t: t.f1 @ t.actual / (t.actual.sum() or 1),
 }
 
 

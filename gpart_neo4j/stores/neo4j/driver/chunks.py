@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import neo4j
 from neo4j.exceptions import Neo4jError
@@ -59,8 +59,6 @@ class Stripe:
         return [replace(self, stride=2 * self.stride, offset=offset) for offset in offsets]
 
 
-C = TypeVar("C", bound=Chunk)
-T = TypeVar("T")
 Transaction = neo4j.ManagedTransaction | neo4j.Transaction
 
 
@@ -72,7 +70,7 @@ class _ChunkFailedError(Exception):
 
 
 @dataclass
-class ChunkRunner(Generic[C, T]):
+class ChunkRunner[C: Chunk, T]:
     """Runs `work` on chunks. Once one has been too large, the others are halved beforehand."""
 
     work: Callable[[Transaction, C], T]

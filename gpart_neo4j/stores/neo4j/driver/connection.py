@@ -13,7 +13,7 @@ from neo4j import exceptions
 from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, UsageError
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.stores.neo4j.driver.address import Address
-from gpart_neo4j.stores.neo4j.driver.chunks import C, ChunkRunner, T, Transaction
+from gpart_neo4j.stores.neo4j.driver.chunks import Chunk, ChunkRunner, Transaction
 
 _CONNECT_SECONDS = 5
 # Aura closes a connection that has been idle for an hour.
@@ -100,7 +100,9 @@ class Connection:
         except (exceptions.Neo4jError, exceptions.DriverError) as error:
             raise self._explain(error) from error
 
-    def transact(self, work: Callable[[Transaction], T], write: bool = False, tag: str = "") -> T:
+    def transact[T](
+        self, work: Callable[[Transaction], T], write: bool = False, tag: str = ""
+    ) -> T:
         """Run `work` in a transaction. The driver may call it again, so it must be repeatable."""
 
         @neo4j.unit_of_work(metadata={"app": "gpart", "tag": tag})
@@ -122,7 +124,7 @@ class Connection:
         """Read a query that returns one value."""
         return self.read(query, **parameters)[0][0]
 
-    def in_chunks(
+    def in_chunks[C: Chunk, T](
         self,
         description: str,
         work: Callable[[Transaction, C], T],

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from neo4j.exceptions import ClientError
 
@@ -12,8 +12,6 @@ from gpart_neo4j.runtime import progress
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, first_line, rows
-
-T = TypeVar("T")
 
 _MAX_COLLECTED = 1_000_000
 _STREAM_BATCH = 100_000
@@ -50,7 +48,7 @@ class UserQuery:
 
         return self._run(pull)
 
-    def _run(self, work: Callable[[Transaction, Sequence[str]], T]) -> T:
+    def _run[T](self, work: Callable[[Transaction, Sequence[str]], T]) -> T:
         """Hand `work` the query's columns, once the server has said that it only reads."""
         if not self._connection.allows_queries:
             raise UsageError(

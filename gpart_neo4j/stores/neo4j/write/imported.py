@@ -104,7 +104,7 @@ class Imported:
         is_doubtful = (~is_own & self.source.touches(~self.has_edge))[unlinked]
         is_replaced = is_doubtful & (kept == 0) & (given > 1)
         tolerated = max(_MAX_EDITED, _MAX_EDITED_SHARE * self.has_node.sum())
-        return bool(is_replaced.any() or is_doubtful.sum() > min(tolerated, is_own.sum() - 1))
+        return bool(is_replaced.any() or is_doubtful.sum() > min(tolerated, int(is_own.sum()) - 1))
 
     def _compare(self, connection: Connection, node_rows: Integers) -> Integers:
         """Per node, the values in its row, those of them that it holds, and all that it holds."""
