@@ -6,18 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import requests
 from filelock import FileLock
-from jgo.maven import Artifact, MavenContext
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
 
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.runtime import progress
+from gpart_neo4j.runtime.atomic import replacing
 from gpart_neo4j.runtime.folders import cache_folder
 
+_MAVEN_CENTRAL = "https://repo.maven.apache.org/maven2"
 _DOWNLOAD_THREADS = 6
+_RETRY = Retry(3, status_forcelist=[429, 502, 503, 504], backoff_factor=1)
 
 
 class _Jar(NamedTuple):
-    artifact: Artifact
+    url: str
     path: Path
     sha256: str
 
@@ -26,18 +31,20 @@ class _Jar(NamedTuple):
             hashlib.sha256(self.path.read_bytes()).hexdigest() == self.sha256
         )
 
-    def download(self) -> None:
-        self.path.unlink(missing_ok=True)
+    def download(self, session: requests.Session) -> None:
         try:
-            self.artifact.resolve()
-        except (OSError, RuntimeError) as error:
+            response = session.get(self.url, timeout=60)
+            response.raise_for_status()
+        except requests.RequestException as error:
             raise GPartError(
                 f"could not download {self.path.name} from Maven Central "
                 f"({type(error).__name__}). Check the network, then try again."
             ) from error
-        if not self.is_intact():
-            self.path.unlink()
+        if hashlib.sha256(response.content).hexdigest() != self.sha256:
             raise GPartError(f"the download of {self.path.name} does not have its pinned checksum.")
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(self.path) as draft:
+            draft.write_bytes(response.content)
 
 
 def pins(name: str) -> list[str]:
@@ -52,22 +59,28 @@ def fetch(pinned: Sequence[str], cache: Path | None = None) -> list[Path]:
     """
     repository = (cache or cache_folder()) / "maven"
     repository.mkdir(parents=True, exist_ok=True)
-    maven = MavenContext(repo_cache=repository, timeout=60)
-    jars = [_parse(line, maven, repository) for line in pinned]
+    jars = [_parse(line, repository) for line in pinned]
     with FileLock(repository / ".lock"):
         if missing := [jar for jar in jars if not jar.is_intact()]:
-            with (
-                progress.stage("Downloading Neo4j", len(missing)) as advance,
-                ThreadPoolExecutor(_DOWNLOAD_THREADS) as pool,
-            ):
-                for _ in pool.map(_Jar.download, missing):
-                    advance(1)
+            _download(missing)
     return [jar.path for jar in jars]
 
 
-def _parse(line: str, maven: MavenContext, repository: Path) -> _Jar:
+def _download(jars: Sequence[_Jar]) -> None:
+    # One session for all of them, since a TLS connection costs more than most jars do.
+    with (
+        progress.stage("Downloading Neo4j", len(jars)) as advance,
+        requests.Session() as session,
+        ThreadPoolExecutor(_DOWNLOAD_THREADS) as pool,
+    ):
+        session.mount(_MAVEN_CENTRAL, HTTPAdapter(max_retries=_RETRY))
+        for _ in pool.map(lambda jar: jar.download(session), jars):
+            advance(1)
+
+
+def _parse(line: str, repository: Path) -> _Jar:
     coordinates, sha256 = line.split()
     group, name, version, *classifier = coordinates.split(":")
-    component = maven.project(group, name).at_version(version)
-    artifact = component.artifact(classifier="".join(classifier))
-    return _Jar(artifact, repository / component.path_prefix / artifact.filename, sha256)
+    file = "-".join([name, version, *classifier]) + ".jar"
+    path = "/".join([*group.split("."), name, version, file])
+    return _Jar(f"{_MAVEN_CENTRAL}/{path}", repository / path, sha256)
