@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from gpart_neo4j.cli import main
+from gpart_neo4j.partitioning.native.interpreters import is_installed
 
 pytest_plugins = ["tests.database"]
 
@@ -17,14 +18,28 @@ torch.set_num_threads(1)  # The tests' graphs are too small for more.
 
 DATA = Path(os.environ.get("GPART_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
+# The tests' servers live for minutes and mostly plan queries, so the optimising compiler and the
+# bytecode verifier cost them more than they gain.
+JAVA_OPTIONS = (
+    "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m -XX:ParallelGCThreads=1"
+    " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
+
+
+@pytest.fixture(scope="session")
+def missing():
+    """Skips a test that lacks data, a package or a program. In CI, it fails the test."""
+    return pytest.fail if os.environ.get("CI") else pytest.skip
+
 
 @pytest.fixture(scope="session", autouse=True)
-def _isolated(tmp_path_factory):
-    """Keep the tests away from the developer's own database and models."""
+def _environment(tmp_path_factory):
+    """Keep the tests away from the developer's own database and models, and their servers light."""
     with pytest.MonkeyPatch.context() as patch:
         for name in ("URI", "USERNAME", "PASSWORD", "DATABASE"):
             patch.delenv(f"NEO4J_{name}", raising=False)
         patch.setenv("GPART_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("JAVA_TOOL_OPTIONS", JAVA_OPTIONS)
         yield
 
 
@@ -35,11 +50,17 @@ def cli():
 
 
 @pytest.fixture(scope="session")
-def data():
+def data(missing):
     """The folder of real graphs."""
     if not DATA.is_dir():
-        pytest.skip("the real graphs are absent: set GPART_TEST_DATA to their folder")
+        missing("the real graphs are absent: set GPART_TEST_DATA to their folder")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def kaminpar(missing):
+    if not is_installed("kaminpar"):
+        missing("KaMinPar is not installed")
 
 
 @pytest.fixture(scope="module", params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])

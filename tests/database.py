@@ -1,5 +1,6 @@
 """Real servers, started as `gpart server start` starts them."""
 
+import socket
 import threading
 import time
 
@@ -9,23 +10,37 @@ import pytest
 from gpart_neo4j import GPart
 from gpart_neo4j.operations.core.context import Permissions
 from gpart_neo4j.runtime import progress
-from gpart_neo4j.server import VERSIONS, EmbeddedServer
+from gpart_neo4j.server import DEFAULT_VERSION, VERSIONS, EmbeddedServer
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.worker.loop import Worker
+
+# By default a server waits for five quiet seconds before it stops, and plans a query again
+# whenever the size of the graph has changed, as it does with every test.
+_SETTINGS = """
+internal.dbms.bolt.netty_server_shutdown_quiet_period=0
+dbms.cypher.min_replan_interval=1h
+"""
+_AWKWARD_FOLDER = "José Ñ/new\\table #1"
 
 
 def configure(server, version, settings=""):
     """A 2026 server speaks Cypher 25, as it does with the neo4j.conf that Neo4j ships."""
     language = "" if version == "5.26" else "db.query.default_language=CYPHER_25\n"
     (server.folder / version / "conf").mkdir(parents=True, exist_ok=True)
-    (server.folder / version / "conf" / "local.conf").write_text(language + settings)
+    (server.folder / version / "conf" / "local.conf").write_text(_SETTINGS + language + settings)
+
+
+def unused_port():
+    """Not the usual port, which another server would take while this one restarts."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 class Database:
     """The tests' own way to the server, independent of the connector."""
 
-    def __init__(self, server):
-        self.server, self.started = server, server.status()
+    def __init__(self, server, settings=""):
+        self.server, self.settings, self.started = server, settings, server.status()
         self.uri = self.started.uri
         self.auth = (server.username, server.password())
         self.driver = neo4j.GraphDatabase.driver(
@@ -48,12 +63,13 @@ class Database:
         return found[0][0]
 
     def restart(self, settings=""):
+        """The settings hold until the end of the test."""
         before = self.started
         self.driver.close()
         self.server.stop()
         configure(self.server, before.version, settings)
         self.server.start(before.version, before.port, heap="512m")
-        self.__init__(self.server)
+        self.__init__(self.server, settings)
 
     def clear(self):
         self.rows("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS")
@@ -75,18 +91,34 @@ class Database:
         return self.rows("MATCH (n) RETURN elementId(n) AS id, properties(n) ORDER BY id")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every-server",
+        action="store_true",
+        help="Run all database tests on every Neo4j version, and not only those marked for it.",
+    )
+
+
 def pytest_generate_tests(metafunc):
-    if "running" in metafunc.fixturenames:
-        once = metafunc.definition.get_closest_marker("one_server")
-        versions = [*VERSIONS][: 1 if once else None]
-        metafunc.parametrize("running", versions, indirect=True, scope="session")
+    """With `-n`, the tests of one version share a process, and so a server that is warm."""
+    if "running" not in metafunc.fixturenames:
+        return
+    marker = metafunc.definition.get_closest_marker
+    everywhere = marker("every_server") or metafunc.config.getoption("--every-server")
+    # A restart loses the server's compiled code and plans, so those tests have their own.
+    suffix = "-restarts" if marker("restarts") else ""
+    versions = [
+        pytest.param(version, marks=pytest.mark.xdist_group(f"neo4j-{version}{suffix}"))
+        for version in (VERSIONS if everywhere else [DEFAULT_VERSION])
+    ]
+    metafunc.parametrize("running", versions, indirect=True, scope="session")
 
 
 @pytest.fixture(scope="session")
 def running(request, tmp_path_factory):
-    server = EmbeddedServer(tmp_path_factory.mktemp("server"))
+    server = EmbeddedServer(tmp_path_factory.mktemp("server") / _AWKWARD_FOLDER)
     configure(server, request.param)
-    server.start(request.param, heap="512m")
+    server.start(request.param, unused_port(), heap="512m")
     database = Database(server)
     yield database
     database.driver.close()
@@ -96,6 +128,8 @@ def running(request, tmp_path_factory):
 @pytest.fixture
 def db(running, monkeypatch):
     """An empty database, which is also the one that gpart finds by default."""
+    if running.settings:
+        running.restart()
     running.clear()
     monkeypatch.setenv("GPART_HOME", str(running.server.folder.parent))
     return running

@@ -4,8 +4,6 @@ import re
 import shlex
 from pathlib import Path
 
-import pytest
-
 from tools import reference
 
 ROOT = Path(__file__).parents[1]
@@ -15,7 +13,6 @@ def test_the_reference_is_current():
     assert (ROOT / "docs" / "reference.md").read_text(encoding="utf-8") == reference.text()
 
 
-@pytest.mark.one_server
 def test_every_example_runs(cli, db, start_worker, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli("demo").exit_code == 0

@@ -12,6 +12,8 @@ from uv import find_uv_bin
 
 from gpart_neo4j.server import EmbeddedServer
 
+pytestmark = pytest.mark.xdist_group("installation")
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -41,11 +43,19 @@ def home(tmp_path_factory):
     return tmp_path_factory.mktemp("demo")
 
 
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    """Shared, so that the dependencies are installed and compiled once."""
+    folder = tmp_path_factory.mktemp("venv")
+    run(find_uv_bin(), "venv", "--python", sys.executable, folder)
+    yield folder
+    shutil.rmtree(folder)
+
+
 @pytest.mark.parametrize("source", [wheel, repository])
-def test_an_installed_copy_runs_the_demo(source, home, tmp_path):
-    uv, environment = find_uv_bin(), tmp_path / "venv"
-    run(uv, "venv", "--python", sys.executable, environment)
-    run(uv, "pip", "install", "--python", environment, source(tmp_path / "source"))
+def test_an_installed_copy_runs_the_demo(source, environment, home, tmp_path):
+    run(find_uv_bin(), "pip", "uninstall", "--python", environment, "gpart-neo4j")
+    run(find_uv_bin(), "pip", "install", "--python", environment, source(tmp_path / "source"))
     gpart = next(environment.glob("*/gpart*"))
     # The demo must ignore the user's own database.
     variables = os.environ | {
@@ -58,4 +68,3 @@ def test_an_installed_copy_runs_the_demo(source, home, tmp_path):
     assert re.search(r"edgeCut +partSizes\n\d", text)
     assert EmbeddedServer(home).worker.status() is None
     assert EmbeddedServer(home).status() is None
-    shutil.rmtree(environment)

@@ -81,6 +81,13 @@ class EmbeddedServer:
             self.stop()
             last = self._last_started()
             version = version or (last.version if last else settings.DEFAULT_VERSION)
+            chosen = _free_port(port)
+            try:
+                return self._launch(version, chosen, heap)
+            except GPartError:
+                if _is_free(chosen):
+                    raise
+            # Neo4j takes seconds to bind its port, and another server that was starting got it.
             return self._launch(version, _free_port(port), heap)
 
     def stop(self) -> bool:
@@ -177,10 +184,18 @@ def _await_start(process: psutil.Popen, log: Path) -> None:
 
 def _free_port(wanted: int | None) -> int:
     """The wanted port; without a wish, the usual one if it is free and any other if not."""
-    for port in [wanted] if wanted else [settings.DEFAULT_PORT, 0]:
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)) as probe:
-            return int(probe.getsockname()[1])
-    raise UsageError(f"port {wanted} is in use. Choose another --port.")
+    if _is_free(port := wanted or settings.DEFAULT_PORT):
+        return port
+    if wanted:
+        raise UsageError(f"port {wanted} is in use. Choose another --port.")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def _is_free(port: int) -> bool:
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
 
 
 def _write_private(path: Path, content: bytes) -> None:

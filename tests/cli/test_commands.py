@@ -83,7 +83,6 @@ def test_an_import_does_not_mix_with_other_data(cli, cliques, tmp_path):
     assert cliques.value("MATCH (p:Person) RETURN count(p)") == 40
 
 
-@pytest.mark.one_server
 def test_amazon_photo_imports_from_its_raw_files(cli, db, data):
     cli("import", "amazon-photo", "--root", data / "upstream", "--label", "Product")
     found = db.rows(

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -114,8 +115,9 @@ def test_the_default_features_leave_out_what_gives_the_answer_away():
     assert [name for name, _ in screened.left_out] == ["twin", "mark", "row", "uuid", "Fraud"]
 
 
-def test_a_text_model_knows_words_that_training_never_met():
-    pytest.importorskip("sentence_transformers")
+def test_a_text_model_knows_words_that_training_never_met(missing):
+    if not find_spec("sentence_transformers"):
+        missing("the text extra is not installed")
     seen = ["a ripe banana", "a sweet apple", "a fast truck", "an old bus", "a pear", "a car"]
     encoding = encoding_of(seen, "sentence-transformers/all-MiniLM-L6-v2")
     model = LogisticRegression().fit(encode(encoding, seen), [0, 0, 1, 1, 0, 1])

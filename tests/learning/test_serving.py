@@ -14,6 +14,8 @@ from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 from gpart_neo4j.operations import predict
 from tests.graphs import column, communities, graph_of, noisy_features
 
+pytestmark = pytest.mark.xdist_group("serving")  # The tests share trained models.
+
 CPU = torch.device("cpu")
 NODES = 900
 Y, EDGES = communities(NODES, affinity=0.7)

@@ -29,7 +29,6 @@ def test_the_class_and_its_probability_land_on_the_target_nodes_only(gp, shop):
     assert shop.value(f"{right} RETURN count(p)") > 85
 
 
-@pytest.mark.one_server
 def test_what_gpart_wrote_is_no_feature_and_the_configuration_repeats_the_run(gp, shop):
     gp.partition(parts=3, write_property="part")
     first = gp.classify(**QUICK, write_property="guess", concurrency=1, device="cpu")
@@ -38,7 +37,6 @@ def test_what_gpart_wrote_is_no_feature_and_the_configuration_repeats_the_run(gp
     assert gp.classify(**first.configuration).nodes.equals(first.nodes)
 
 
-@pytest.mark.one_server
 def test_two_labels_can_keep_their_predictions_in_one_property(gp, shop):
     shop.rows("MATCH (c:Customer) SET c.tier = c.age")
     gp.classify(**QUICK, write_property="guess")
@@ -122,7 +120,6 @@ def answers(result):
     return result.nodes.set_index(result.nodes.columns[0]).sort_index()
 
 
-@pytest.mark.one_server
 def test_leaks_stay_out_of_every_later_run_and_the_result_names_them(gp, market):
     market.rows("CREATE CONSTRAINT FOR (p:Product) REQUIRE p.code IS UNIQUE")
     market.rows(
@@ -143,7 +140,6 @@ def test_leaks_stay_out_of_every_later_run_and_the_result_names_them(gp, market)
     assert gp.sync().node_properties_written == 0
 
 
-@pytest.mark.one_server
 @pytest.mark.parametrize("selection", [{}, {"node_labels": ["Product", "Buyer"]}])
 def test_asking_for_fewer_nodes_changes_none_of_their_answers(gp, market, selection):
     everyone = answers(gp.classify(**QUICK, **selection, model_name="m", device="cpu"))
@@ -162,7 +158,6 @@ def test_asking_for_fewer_nodes_changes_none_of_their_answers(gp, market, select
     assert market.value("MATCH (n) RETURN count(n.guess)") == 40
 
 
-@pytest.mark.one_server
 def test_predict_and_sync_refuse_once_the_context_that_matters_is_gone(gp, market):
     gp.classify(**QUICK, node_labels=["Product", "Buyer"], model_name="m", write_property="guess")
     market.rows("CREATE (:Product {new: true}) WITH 1 AS _ MATCH (p:Product) REMOVE p.x")
@@ -175,7 +170,6 @@ def test_predict_and_sync_refuse_once_the_context_that_matters_is_gone(gp, marke
         assert "the property 'taste'" in str(refusal.value)
 
 
-@pytest.mark.one_server
 def test_a_model_serves_a_graph_whose_labels_have_other_names(gp, market):
     gp.classify(**QUICK, model_name="m")
     market.rows("MATCH (p:Product) REMOVE p:Product SET p:Item")
@@ -188,7 +182,6 @@ def test_a_model_serves_a_graph_whose_labels_have_other_names(gp, market):
     )
 
 
-@pytest.mark.one_server
 def test_predict_keeps_to_the_key_and_the_excluded_types_of_training(gp, market):
     market.rows("MATCH (p:Product {n: 0}), (q:Product {n: 1}) CREATE (p)-[:SEEN]->(q)")
     market.rows("MATCH (p:Product) SET p.sku = 'p' + p.n")

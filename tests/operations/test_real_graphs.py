@@ -7,8 +7,6 @@ from datetime import date
 
 import pytest
 
-pytestmark = pytest.mark.one_server
-
 
 def rows_of(folder, name):
     def typed(text):

@@ -33,7 +33,6 @@ def moved(before, after):
     return sum(after.get(n, part) != part for n, part in before.items())
 
 
-@pytest.mark.one_server
 def test_an_unchanged_graph_is_not_written_to(gp, town):
     gp.classify(
         target_property="team",

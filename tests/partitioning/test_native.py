@@ -33,7 +33,7 @@ def frozen_child():
     return child
 
 
-def test_a_crash_is_an_error_and_the_next_job_runs(frozen_child):
+def test_a_crash_is_an_error_and_the_next_job_runs(kaminpar, frozen_child):
     def crash():
         frozen_child.send_signal(signal.SIGSEGV)
         frozen_child.resume()

@@ -36,11 +36,11 @@ document.querySelector('pre').textContent = encodeURIComponent(JSON.stringify({
 
 
 @pytest.fixture
-def shown(tmp_path):
+def shown(tmp_path, missing):
     """What Chromium makes of `report.html`, after the checks that hold for every report."""
     names = ("chromium", "chromium-browser", "google-chrome")
     if not (browser := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("Chromium is not installed")
+        missing("Chromium is not installed")
 
     def look(width=1200):
         (tmp_path / "probe.html").write_text(PROBE % width)

@@ -145,7 +145,6 @@ def test_a_caller_that_holds_its_jobs_locks_gets_an_error(teams):
     assert teams.value("MATCH (p) RETURN count(p.part)") == 0
 
 
-@pytest.mark.one_server
 def test_a_caller_that_cannot_see_the_workers_transactions_still_gets_that_error(cliques):
     # Community has no privileges. Such a user sees this node, and no blocked transaction.
     cliques.rows(
@@ -158,7 +157,6 @@ def test_a_caller_that_cannot_see_the_workers_transactions_still_gets_that_error
         )
 
 
-@pytest.mark.one_server
 def test_each_of_many_failing_calls_gets_its_own_error(teams, start_worker):
     def call(number):
         with pytest.raises(Neo4jError, match=f"no key named 'key{number}'"):

@@ -76,7 +76,6 @@ def assert_all_end(db, cli, jobs):
     assert_listed(db, cli, len(jobs) + 1)
 
 
-@pytest.mark.one_server
 @fuzzing
 @given(jobs=st.lists(odd_jobs, min_size=8, max_size=8))
 @example(
@@ -134,7 +133,6 @@ def canonical(value):
     return json.dumps(value, sort_keys=True)
 
 
-@pytest.mark.one_server
 @json_fuzzing
 @given(value=json_maps, indent=st.sampled_from([None, 1, "\r\t"]), escaped=st.booleans())
 def test_the_plugin_reads_what_python_writes(db, value, indent, escaped):
@@ -142,7 +140,6 @@ def test_the_plugin_reads_what_python_writes(db, value, indent, escaped):
     assert canonical(parsed_by_java(db, f" {text}\n")) == canonical(value)
 
 
-@pytest.mark.one_server
 @json_fuzzing
 @given(value=json_maps, data=st.data())
 def test_the_plugin_refuses_damaged_json_exactly_when_python_does(db, value, data):
@@ -158,7 +155,6 @@ def test_the_plugin_refuses_damaged_json_exactly_when_python_does(db, value, dat
         assert isinstance(parsed_by_java(db, text), dict)
 
 
-@pytest.mark.one_server
 def test_the_plugin_reads_json_at_its_limits(db):
     assert parsed_by_java(db, json.dumps({"n": [2**63, -(2**63), 10**400]})) == {
         "n": [2.0**63, -(2**63), float("inf")]
@@ -167,7 +163,6 @@ def test_the_plugin_reads_json_at_its_limits(db):
     assert "nested too deeply" in parsed_by_java(db, DEEP)
 
 
-@pytest.mark.one_server
 @json_fuzzing
 @given(value=json_maps)
 def test_python_reads_what_the_plugin_writes(db, value):

@@ -102,7 +102,6 @@ def test_a_worker_that_is_stopped_hands_its_job_back(cliques, start_worker, stal
     assert reaches(cliques, job, "queued")["attempts"] == 0
 
 
-@pytest.mark.one_server
 @pytest.mark.parametrize(
     "training",
     [
@@ -180,7 +179,7 @@ def test_jobs_are_listed_cancelled_drained_and_pruned(cli, cliques):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
-@pytest.mark.one_server
+@pytest.mark.restarts
 def test_composes_commands_work_and_the_worker_outlives_a_server_restart(cli, cliques, tmp_path):
     plugin, service = COMPOSE["services"]["plugin"], COMPOSE["services"]["worker"]
     assert cli(*plugin["command"][:-1], tmp_path).exit_code == 0

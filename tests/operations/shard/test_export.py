@@ -224,7 +224,6 @@ def test_an_export_never_replaces_other_files(gp, keyed, tmp_path):
         gp.shard_export(**keys)
 
 
-@pytest.mark.one_server
 def test_more_shards_than_files_can_be_open(gp, db, tmp_path):
     resource = pytest.importorskip("resource")
     db.create([(i, i + 1) for i in range(299)], part=range(300))
@@ -240,7 +239,6 @@ def test_more_shards_than_files_can_be_open(gp, db, tmp_path):
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
-@pytest.mark.one_server
 def test_a_copied_key_is_named(gp, keyless, tmp_path):
     keyless.rows("CREATE ({part: 0, gpartKey: 'twin'}), ({part: 1, gpartKey: 'twin'})")
     with pytest.raises(UsageError, match="such as 'gpartKey' = 'twin'"):

@@ -1,6 +1,7 @@
 """Loading and updating a shard. The source is exported twice, and then gives way to shard 0."""
 
 import json
+import shutil
 from functools import partial
 
 import pytest
@@ -19,20 +20,33 @@ EDIT = [
 SWAP = "MATCH (a {n: 2}), (b {n: 3}) SET a.name = 'x', b.name = 'p2', a.name = 'p3'"
 
 
+@pytest.fixture(scope="module")
+def exports():
+    """The folders that `shard_before` has made, by server and queries."""
+    return {}
+
+
 @pytest.fixture
-def shard_before(gp, db, tmp_path):
+def shard_before(gp, db, exports, tmp_path, tmp_path_factory):
     """Loads shard 0 of a ring, and gives the call that updates it to the ring after `queries`."""
 
-    def prepare(*queries):
+    def export(queries):
+        folder = tmp_path_factory.mktemp("exports")
         db.create([(i, (i + 1) % 12) for i in range(12)], side=[i // 6 for i in range(12)])
         db.rows("MATCH (p:Person) SET p.name = 'p' + p.n")
         db.rows("CREATE CONSTRAINT by_n FOR (p:Person) REQUIRE p.n IS UNIQUE")
         db.rows("CREATE CONSTRAINT by_name FOR (p:Person) REQUIRE p.name IS UNIQUE")
-        gp.shard_export(folder=tmp_path / "old", partition_property="side")
+        gp.shard_export(folder=folder / "old", partition_property="side")
         for query in queries:
             db.rows(query)
-        gp.shard_export(folder=tmp_path / "new", partition_property="side")
+        gp.shard_export(folder=folder / "new", partition_property="side")
         empty(db)
+        return folder
+
+    def prepare(*queries):
+        if (key := (db.uri, queries)) not in exports:
+            exports[key] = export(queries)
+        shutil.copytree(exports[key], tmp_path, dirs_exist_ok=True)
         gp.shard_load(folder=tmp_path / "old", shard=0)
         return partial(gp.shard_load, folder=tmp_path / "new", shard=0, update=True)
 
@@ -138,7 +152,6 @@ class StoppedError(Exception):
     pass
 
 
-@pytest.mark.one_server
 @pytest.mark.parametrize("change", SCHEMA_CHANGES)
 def test_a_changed_schema_is_followed_however_often_the_update_is_stopped(
     gp, db, shard_before, differences, tmp_path, monkeypatch, change

@@ -95,7 +95,6 @@ def test_reddit_is_read_as_pyg_reads_it(tmp_path):
 
 
 def test_ppi_is_read_as_pyg_reads_it(tmp_path):
-    pytest.importorskip("networkx")
     raw, rng = tmp_path / "raw", np.random.default_rng(0)
     raw.mkdir()
     links = [{"source": a, "target": b} for a, b in [(0, 1), (1, 0), (2, 2), (1, 2), (2, 1)]]

@@ -14,45 +14,53 @@ import pytest
 
 from gpart_neo4j import GPart, GPartError
 from gpart_neo4j.model_file import SavedModel
+from gpart_neo4j.stores.neo4j.write import batch_writer
 from tests.relay import Relay
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs signals and prlimit")
+pytestmark = [
+    pytest.mark.restarts,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs signals and prlimit"),
+]
 
-NODES = 45_000  # Three batches of a write.
+NODES, IN_FIRST_BATCH, IN_SECOND_BATCH = 4_500, 1_900, 3_000
+COMMAND = f"""
+import {batch_writer.__name__} as batch_writer, gpart_neo4j.cli
+batch_writer.ROWS_PER_BATCH = %d
+gpart_neo4j.cli.main()
+"""
 PARTITION = ("partition", "--parts", 4, "--quality", "fast", "--write-property", "part")
 ONE_THREAD = (*PARTITION, "--concurrency", 1)
 PULL, WRITE = ("collect(id(a) *", 1), ("SET n.`part`", 2)
 SIGNALS = pytest.mark.parametrize("sent", [signal.SIGINT, getattr(signal, "SIGKILL", None)])
-one_server = pytest.mark.one_server
-
-
-@pytest.fixture(scope="module")
-def made(running):
-    running.clear()
-    running.rows(
-        "UNWIND range(0, $count - 1) AS i CREATE (p:Person {n: i}) WITH collect(p) AS made"
-        " UNWIND range(0, $count - 1) AS i WITH made[i] AS a, made[(i + 1) % $count] AS b"
-        " CREATE (a)-[:KNOWS]->(b)",
-        count=NODES,
-    )
-    return running
 
 
 @pytest.fixture
-def ring(made, monkeypatch):
+def nodes():
+    return NODES
+
+
+@pytest.fixture
+def batch(nodes):
+    """The rows in a batch, such that a write takes three."""
+    return nodes * 4 // 9
+
+
+@pytest.fixture
+def ring(db, nodes, batch, monkeypatch):
     """A ring of people. Afterwards it is checked to be whole, and gpart's results are removed."""
-    monkeypatch.setenv("GPART_HOME", str(made.server.folder.parent))
-    yield made
-    assert made.rows(
+    monkeypatch.setattr(batch_writer, "ROWS_PER_BATCH", batch)
+    db.create([(i, (i + 1) % nodes) for i in range(nodes)])
+    yield db
+    assert db.rows(
         "MATCH (a:Person)-[:KNOWS]->(b) WHERE b.n = (a.n + 1) % $count RETURN count(*), sum(a.n)",
-        count=NODES,
-    ) == [[NODES, NODES * (NODES - 1) // 2]]
-    gp = GPart(made.driver)
+        count=nodes,
+    ) == [[nodes, nodes * (nodes - 1) // 2]]
+    gp = GPart(db.driver)
     if gp.results():
         gp.remove_result("part")
     for model in gp.models.list():
         gp.models.drop(model.name)
-    assert made.value("MATCH (n) RETURN count(n) + count(n.part)") == NODES
+    assert db.value("MATCH (n) RETURN count(n) + count(n.part)") == nodes
 
 
 @pytest.fixture
@@ -63,7 +71,7 @@ def relay(ring):
 
 
 @pytest.fixture
-def start(ring):
+def start(ring, batch):
     """Starts the command as a process of its own."""
     started = []
 
@@ -78,7 +86,8 @@ def start(ring):
         address = {"NEO4J_URI": (through or ring).uri, "NEO4J_PASSWORD": ring.auth[1]}
         started.append(
             subprocess.Popen(
-                [sys.executable, "-m", "gpart_neo4j", *map(str, words)],
+                # Without -B, a limit on the size of files could leave truncated bytecode behind.
+                [sys.executable, "-B", "-c", COMMAND % batch, *map(str, words)],
                 env=os.environ | address,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -116,19 +125,19 @@ def states(db):
     return [result.state for result in GPart(db.driver).results()]
 
 
-def assert_is_cut(db, parts=4):
+def assert_is_cut(db, parts=4, nodes=NODES):
     """A ring in so many arcs, each of about its share. A mix of two runs would have more."""
     sizes = db.value("MATCH (p:Person) WITH p.part AS k, count(*) AS c RETURN collect(c)")
     cut = db.value("MATCH (a:Person)-[:KNOWS]->(b:Person) RETURN sum(toInteger(a.part <> b.part))")
     assert (len(sizes), states(db)) == (parts, ["finished"])
-    assert max(sizes) <= 1.03 * NODES / parts
+    assert max(sizes) <= 1.03 * nodes / parts
     assert parts <= cut <= 3 * parts
 
 
-def assert_running_again_succeeds(db):
+def assert_running_again_succeeds(db, nodes=NODES):
     result = GPart(db.driver).partition(parts=4, quality="fast", write_property="part")
-    assert result.node_properties_written == NODES
-    assert_is_cut(db)
+    assert result.node_properties_written == nodes
+    assert_is_cut(db, nodes=nodes)
 
 
 @contextmanager
@@ -143,7 +152,6 @@ def await_blocked(db):
     db.until("SHOW TRANSACTIONS YIELD status WHERE status STARTS WITH 'Blocked' RETURN count(*)")
 
 
-@one_server
 @SIGNALS
 @pytest.mark.parametrize(
     ("at", "left"), [(PULL, []), (WRITE, ["unfinished"])], ids=["pull", "write"]
@@ -156,7 +164,7 @@ def test_a_run_that_is_stopped(ring, relay, start, sent, at, left):
 
 
 def test_ctrl_c_ends_a_write_that_waits_for_a_lock(ring, start):
-    with locking(ring, 30_000):
+    with locking(ring, IN_SECOND_BATCH):
         process = start(*PARTITION)
         await_blocked(ring)
         process.send_signal(signal.SIGINT)
@@ -170,7 +178,6 @@ def model_file(path, value):
     return path
 
 
-@one_server
 @SIGNALS
 def test_a_model_save_that_is_stopped_keeps_the_old_model(cli, ring, relay, start, tmp_path, sent):
     old, new = model_file(tmp_path / "old", 1), model_file(tmp_path / "new", 2)
@@ -199,7 +206,6 @@ def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@one_server
 @SIGNALS
 def test_an_export_that_is_stopped_keeps_the_old_one(cli, export, relay, start, tmp_path, sent):
     before = files_in(tmp_path / "shards")
@@ -210,7 +216,6 @@ def test_an_export_that_is_stopped_keeps_the_old_one(cli, export, relay, start, 
     assert [path.name for path in tmp_path.iterdir()] == ["shards"]
 
 
-@one_server
 def test_a_full_disk_keeps_the_old_files(cli, export, start, tmp_path):
     (tmp_path / "rows.csv").write_text("mine")
     before = files_in(tmp_path)
@@ -219,12 +224,11 @@ def test_a_full_disk_keeps_the_old_files(cli, export, start, tmp_path):
         PARTITION,
         ("partition", "--parts", 1, "--output", tmp_path / "rows.csv"),
     ):
-        assert last_words(start(*words, most_bytes=20_000)).startswith("Error: could not write to")
+        assert last_words(start(*words, most_bytes=2_000)).startswith("Error: could not write to")
     assert files_in(tmp_path) == before
     assert cli(*export).exit_code == 0
 
 
-@one_server
 def test_a_truncated_manifest_or_model_is_named(cli, ring, export, tmp_path):
     model = model_file(tmp_path / "model", 1)
     assert cli("models", "import", model, "--model-name", "m").exit_code == 0
@@ -241,7 +245,6 @@ def test_a_truncated_manifest_or_model_is_named(cli, ring, export, tmp_path):
     assert cli(*export).exit_code == cli("shard", "verify", tmp_path / "shards").exit_code == 0
 
 
-@one_server
 @pytest.mark.parametrize(
     ("at", "keys", "error"),
     [(PULL, (), "Run again"), (WRITE, (), "--key-property"), (WRITE, ("--key-property", "n"), "")],
@@ -257,52 +260,20 @@ def test_a_dropped_connection(ring, relay, start, at, keys, error):
     assert_running_again_succeeds(ring) if error else assert_is_cut(ring)
 
 
-@one_server
-def test_a_server_restart_during_the_write(ring, start):
-    with suppress(neo4j.exceptions.DriverError), locking(ring, 30_000) as other:
-        process = start(*ONE_THREAD, "--key-property", "n")
-        await_blocked(ring)
-        psutil.Process(ring.server.status().pid).kill()
-        other.close()
-    ring.restart()
-    # It gives up if the server is away for longer than the driver tries.
-    if said := last_words(process):
-        assert said == "Error: the connection to Neo4j failed. Check that the server is up."
-        assert states(ring) == ["unfinished"]
-    else:
-        assert_is_cut(ring)
-    assert_running_again_succeeds(ring)
-
-
-@one_server
-def test_a_server_whose_disk_is_full(ring, start):
-    server = psutil.Process(ring.server.status().pid)
-    limits = server.rlimit(psutil.RLIMIT_FSIZE)
-    with locking(ring, 30_000) as other:
-        process = start(*ONE_THREAD)
-        await_blocked(ring)
-        server.rlimit(psutil.RLIMIT_FSIZE, (1000, limits[1]))
-        other.close()
-    assert last_words(process).startswith("Error: ")
-    server.rlimit(psutil.RLIMIT_FSIZE, limits)
-    ring.restart()
-    assert states(ring) == ["unfinished"]
-    assert_running_again_succeeds(ring)
-
-
 def test_a_deadlock_with_another_writer_is_retried(ring, start):
-    with locking(ring, 19_000) as other:
+    with locking(ring, IN_FIRST_BATCH) as other:
         process = start(*ONE_THREAD)
         await_blocked(ring)
         # gpart holds this node and waits for the other. Either may be the one that must give way.
         with suppress(neo4j.exceptions.TransientError):
-            other.run("MATCH (p:Person) WHERE p.n <> 19000 SET p.seen = true").consume()
+            other.run(
+                "MATCH (p:Person) WHERE p.n <> $n SET p.seen = true", n=IN_FIRST_BATCH
+            ).consume()
         other.close()
     assert not last_words(process)
     assert_is_cut(ring)
 
 
-@one_server
 def test_of_two_processes_on_one_property_the_newer_wins(ring, relay, start):
     relay.pause_at(*WRITE)
     older = start(*ONE_THREAD, through=relay)
@@ -341,20 +312,48 @@ def test_a_graph_that_changes_throughout(ring):
     assert_running_again_succeeds(ring)
 
 
-@one_server
-def test_a_server_with_little_memory_and_time_for_a_transaction(ring, start):
+def test_a_server_restart_during_the_write(ring, start):
+    with suppress(neo4j.exceptions.DriverError), locking(ring, IN_SECOND_BATCH) as other:
+        process = start(*ONE_THREAD, "--key-property", "n")
+        await_blocked(ring)
+        psutil.Process(ring.server.status().pid).kill()
+        other.close()
+    ring.restart()
+    # It gives up if the server is away for longer than the driver tries.
+    if said := last_words(process):
+        assert said == "Error: the connection to Neo4j failed. Check that the server is up."
+        assert states(ring) == ["unfinished"]
+    else:
+        assert_is_cut(ring)
+    assert_running_again_succeeds(ring)
+
+
+def test_a_server_whose_disk_is_full(ring, start):
+    server = psutil.Process(ring.server.status().pid)
+    limits = server.rlimit(psutil.RLIMIT_FSIZE)
+    with locking(ring, IN_SECOND_BATCH) as other:
+        process = start(*ONE_THREAD)
+        await_blocked(ring)
+        server.rlimit(psutil.RLIMIT_FSIZE, (1000, limits[1]))
+        other.close()
+    assert last_words(process).startswith("Error: ")
+    server.rlimit(psutil.RLIMIT_FSIZE, limits)
+    ring.restart()
+    assert states(ring) == ["unfinished"]
+    assert_running_again_succeeds(ring)
+
+
+@pytest.mark.parametrize("nodes", [45_000])
+def test_a_server_with_little_memory_and_time_for_a_transaction(ring, start, nodes):
     ring.restart(
         "db.memory.transaction.max=5m\ndb.transaction.timeout=6s\n"
         "db.transaction.monitor.check.interval=100ms\n"
     )
-    try:
-        with pytest.raises(neo4j.exceptions.Neo4jError, match="memory"):
-            ring.rows(neo4j.Query("MATCH (p:Person) WHERE p.n < 20000 SET p.part = 0", timeout=0))
-        with locking(ring, 30_000):
-            assert "timeout" in last_words(start(*PARTITION))
-        assert states(ring) == ["unfinished"]
-        with pytest.raises(GPartError, match="partly written"):
-            GPart(ring.driver).evaluate(partition_property="part")
-        assert_running_again_succeeds(ring)
-    finally:
-        ring.restart()
+    with pytest.raises(neo4j.exceptions.Neo4jError, match="memory"):
+        ring.rows(neo4j.Query("MATCH (p:Person) WHERE p.n < 20000 SET p.part = 0", timeout=0))
+    with locking(ring, 30_000):
+        assert "timeout" in last_words(start(*PARTITION))
+    assert states(ring) == ["unfinished"]
+    with pytest.raises(GPartError, match="partly written"):
+        GPart(ring.driver).evaluate(partition_property="part")
+    assert_running_again_succeeds(ring, nodes)

@@ -14,7 +14,6 @@ from tests.stores.neo4j.test_promises import end_guard
 FOUR = {"parts": 4, "write_property": "part", "imbalance": 0.25}
 TEAM = {"target_property": "team", "quality": "fast", "epochs": 3, "hidden_size": 16}
 GUESS = TEAM | {"write_property": "guess", "predicted_probability_property": "p"}
-one_server = pytest.mark.one_server
 
 
 def values(db, name, label="Person"):
@@ -312,7 +311,6 @@ def test_a_batch_whose_guard_is_lost_is_repeated_with_keys(gp, cliques, monkeypa
     assert cliques.value("MATCH (p) WHERE p.n < 0 RETURN count(p.part)") == 0
 
 
-@one_server
 def test_corrected_classes_stay_and_a_probability_never_locks_sync_out(gp, town):
     gp.classify(**GUESS)
     town.rows("MATCH (p:Person) WHERE p.n < 23 SET p.guess = (p.guess + 1) % 3")
@@ -328,7 +326,6 @@ def test_corrected_classes_stay_and_a_probability_never_locks_sync_out(gp, town)
     } == corrected
 
 
-@one_server
 def test_a_corrected_class_never_gets_the_probability_of_another(gp, town):
     gp.classify(**GUESS)
     town.rows("MATCH (p:Person {n: 0}) SET p.guess = (p.guess + 1) % 3, p.x = [v IN p.x | -v]")
@@ -337,14 +334,12 @@ def test_a_corrected_class_never_gets_the_probability_of_another(gp, town):
         assert (run().nodes_edited, values(town, "p")[0]) == (1, before)
 
 
-@one_server
 def test_predictions_are_no_features_after_their_label_is_renamed(gp, town):
     gp.classify(**GUESS)
     town.rows("MATCH (p:Person) REMOVE p:Person SET p:Resident")
     assert gp.classify(**TEAM).feature_properties == ["club", "x"]
 
 
-@one_server
 def test_a_prediction_for_a_few_nodes_leaves_the_larger_result_alive(gp, town):
     gp.classify(**GUESS)
     gp.classify(**TEAM | {"target_property": "club"}, model_name="clubs", exclude_properties="team")
@@ -360,7 +355,6 @@ def test_a_prediction_for_a_few_nodes_leaves_the_larger_result_alive(gp, town):
     assert town.value("MATCH (p:Person) RETURN count(p.guess) + count(p.p)") == 0
 
 
-@one_server
 def test_two_results_that_share_a_probability_property_are_both_kept_current(gp, town):
     gp.classify(**GUESS)
     gp.classify(**GUESS | {"target_property": "club", "write_property": "other"})
@@ -373,7 +367,6 @@ def test_two_results_that_share_a_probability_property_are_both_kept_current(gp,
     assert town.value("MATCH (p:Person) RETURN count(p.p)") == 151
 
 
-@one_server
 def test_a_probability_whose_class_was_replaced_is_no_longer_kept_current(gp, town):
     gp.classify(**GUESS)
     gp.classify(**TEAM, write_property="guess")
@@ -383,7 +376,6 @@ def test_a_probability_whose_class_was_replaced_is_no_longer_kept_current(gp, to
     assert town.value("MATCH (n) RETURN count(n)") == 150
 
 
-@one_server
 def test_a_classify_whose_write_failed_can_be_repeated_as_it_is(gp, town, monkeypatch):
     from gpart_neo4j.stores.neo4j.write.claim import Claim
 
@@ -399,7 +391,6 @@ def test_a_classify_whose_write_failed_can_be_repeated_as_it_is(gp, town, monkey
     assert [result.state for result in gp.results()] == ["finished", "finished"]
 
 
-@one_server
 def test_a_result_is_no_feature_even_on_nodes_whose_labels_have_changed(gp, town):
     town.rows("MATCH (p:Person) SET p:Guest")
     gp.partition(**FOUR)

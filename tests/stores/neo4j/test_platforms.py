@@ -18,16 +18,13 @@ def test_a_connection_is_renewed_before_aura_would_close_it(gp):
     assert gp._store.connection._driver._pool.pool_config.max_connection_lifetime <= 50 * 60
 
 
-@pytest.mark.one_server
+@pytest.mark.restarts
 def test_a_write_that_is_not_allowed_is_refused_before_computing(cliques, monkeypatch):
     cliques.restart("server.databases.read_only=neo4j\n")
-    try:
-        gp = GPart(cliques.driver)
-        assert gp.partition(parts=4).edge_cut == 4
-        monkeypatch.delattr(methods, "partition")
-        with pytest.raises(DatabaseError, match="the run did not start"):
-            gp.partition(parts=4, write_property="part")
-        with pytest.raises(DatabaseError, match="the run did not start"):
-            gp.train_gap(parts=2, model_name="cuts")
-    finally:
-        cliques.restart()
+    gp = GPart(cliques.driver)
+    assert gp.partition(parts=4).edge_cut == 4
+    monkeypatch.delattr(methods, "partition")
+    with pytest.raises(DatabaseError, match="the run did not start"):
+        gp.partition(parts=4, write_property="part")
+    with pytest.raises(DatabaseError, match="the run did not start"):
+        gp.train_gap(parts=2, model_name="cuts")

@@ -112,7 +112,6 @@ def test_a_selection_with_no_relationships_says_why_its_cut_is_nothing(cli, db):
     assert "Left out" not in cli("partition", "--parts", 2).stdout
 
 
-@pytest.mark.one_server
 def test_times_at_the_ends_of_their_range_are_features_like_any_other(gp, db):
     db.rows(
         "UNWIND range(0, 59) AS i WITH i, i % 2 = 0 AS open CREATE (:Contract {open: open, n: i,"

@@ -125,7 +125,7 @@ class World:
         self.users |= left
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.one_server)])
+@pytest.mark.parametrize("seed", [0, 1])
 def test_no_value_of_the_users_ever_changes(gp, db, seed):
     world = World(gp, db, random.Random(seed))
     for label in LABELS[:2]:
