@@ -94,6 +94,8 @@ def _pack(values: Sequence[Any]) -> pa.UnionArray:
 
 
 def _unpack(union: pa.UnionArray) -> list[Any]:
+    if not len(union):
+        return []  # It has no buffer of type codes, and pyarrow 27 crashes when asked for them.
     children = []
     for code, field in enumerate(union.type):
         child = union.field(code)
