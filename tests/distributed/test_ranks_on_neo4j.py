@@ -1,12 +1,11 @@
-"""Two gloo ranks on one database."""
+"""Two ranks on one database."""
 
 import numpy as np
 import pytest
 
+from gpart_neo4j.operations.classify import CLASSIFY
 from tests.graphs import communities, noisy_features
-from tests.ranks import result_of, torchrun
-
-CLASSIFY = ("classify", "--target-property", "y", "--partition-property", "part")
+from tests.ranks import run_on_threads, torchrun
 
 
 @pytest.fixture
@@ -20,31 +19,29 @@ def people(db):
     return db
 
 
-@pytest.mark.one_server
 def test_each_rank_writes_its_own_answers_under_one_record(gp, people):
-    result = result_of(*CLASSIFY, "--quality", "fast", "--write-property", "guess")
-    assert (result["nodeCount"], result["relationshipCount"]) == (610, 1810)
-    assert result["nodePropertiesWritten"] == people.value("MATCH (n) RETURN count(n.guess)") == 600
+    keys = {"target_property": "y", "partition_property": "part", "quality": "fast"}
+    result = run_on_threads(CLASSIFY, gp, **keys, write_property="guess")
+    assert (result.node_count, result.relationship_count) == (610, 1810)
+    assert result.node_properties_written == people.value("MATCH (n) RETURN count(n.guess)") == 600
     assert people.value("MATCH (p:Person) RETURN avg(toInteger(p.guess = p.n % 3))") > 0.9
     assert [(r.state, r.node_count) for r in gp.results()] == [("finished", 600)]
     assert gp.remove_result("guess") == 600
 
 
-@pytest.mark.one_server
 def test_a_value_in_one_ranks_way_stops_both_before_either_writes(people):
     people.rows("MATCH (p:Person {n: 3}) SET p.guess = 'mine'")
     before = people.everything()
-    done = torchrun(*CLASSIFY, "--write-property", "guess")
+    keys = ["--target-property", "y", "--partition-property", "part"]
+    done = torchrun("classify", *keys, "--write-property", "guess")
     assert done.returncode != 0
     assert "1 nodes already have a 'guess'" in done.stderr
     assert people.everything() == before
 
 
-@pytest.mark.one_server
 def test_two_ranks_are_as_accurate_as_one_process(gp, data):
     gp.import_graph(source=data / "amazon-photo")
     gp.partition(parts=8, write_property="part", concurrency=1)
     keys = {"target_property": "category", "split_property": "split", "partition_property": "part"}
     alone = gp.classify(**keys, concurrency=1).metrics["test"]["accuracy"]
-    words = [word for key, value in keys.items() for word in (f"--{key.replace('_', '-')}", value)]
-    assert result_of("classify", *words)["metrics"]["test"]["accuracy"] > alone - 0.005
+    assert run_on_threads(CLASSIFY, gp, **keys).metrics["test"]["accuracy"] > alone - 0.005
