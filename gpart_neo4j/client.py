@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast, overload
 
 from gpart_neo4j.errors import UsageError
@@ -35,13 +36,15 @@ if TYPE_CHECKING:
 
 
 class _Bound[**P, R](Protocol):
+    """The type of an operation's method, such as `gp.partition`, for type checkers."""
+
     def __call__(self, *args: P.args, **keys: P.kwargs) -> R: ...
 
     def estimate(self, *args: P.args, **keys: P.kwargs) -> Estimate:
         """Predict the memory that the call would need, without reading the graph."""
 
     def report(self, file: str | Path, /, *args: P.args, **keys: P.kwargs) -> R:
-        """Make the call, and write a page of figures about its result."""
+        """Make the call, and also write an HTML report of its result to `file`."""
 
 
 class _Method[**P, R]:
@@ -49,7 +52,7 @@ class _Method[**P, R]:
 
     def __init__(self, operation: Operation[P, R]) -> None:
         self._operation = operation
-        self.__doc__ = operation.config.__doc__
+        self.__doc__ = inspect.getdoc(operation.config)
 
     @overload
     def __get__(self, client: None, owner: type) -> Self: ...
@@ -83,7 +86,7 @@ class _Method[**P, R]:
         fields = operation.config.model_fields
         method.__name__ = method.__qualname__ = operation.name.replace("-", "_")
         method.__doc__ = f"{self.__doc__}\n\n" + "\n".join(
-            f"{key}: {field.description}" for key, field in fields.items()
+            f"{key}:\n{indent(str(field.description), '    ')}" for key, field in fields.items()
         )
         method.__dict__["__signature__"] = inspect.Signature(
             [
@@ -103,7 +106,7 @@ class _Method[**P, R]:
 def _with_argument(
     operation: Operation[..., Any], arguments: Sequence[Any], keys: dict[str, Any]
 ) -> dict[str, Any]:
-    """Add the one key that an operation may take by position."""
+    """Merge the positional argument, which some operations take, into `keys`."""
     if not arguments:
         return keys
     if (key := operation.argument) and len(arguments) == 1 and key not in keys:
@@ -135,10 +138,10 @@ class GPart:
     import_graph = _Method(IMPORT)
 
     show_progress: bool | None = None
-    """Whether to show progress on standard error. By default, only if a person sees it."""
+    """Whether to show progress on standard error. By default, only in a terminal or notebook."""
 
     def __init__(self, driver: "neo4j.Driver", database: str | None = None) -> None:
-        """Use a driver that stays yours to close."""
+        """Work through an existing driver. gpart does not close it."""
         from gpart_neo4j.stores.neo4j.driver.connection import Connection
         from gpart_neo4j.stores.neo4j.store import Neo4jStore
 
@@ -153,9 +156,9 @@ class GPart:
         database: str | None = None,
         env_file: str | Path | None = None,
     ) -> Self:
-        """Connect as the arguments say, or else `env_file` or the `NEO4J_*` variables.
+        """Connect to a database, taking defaults from `env_file` or the `NEO4J_*` variables.
 
-        With none of them, use the embedded server if it runs, and otherwise localhost.
+        If no address is given anywhere, use the embedded server if it runs, or else localhost.
         """
         from gpart_neo4j.stores.neo4j.store import Neo4jStore
 
@@ -174,7 +177,7 @@ class GPart:
         return Models(self._store)
 
     def results(self) -> list[StoredResult]:
-        """The properties that gpart has written."""
+        """List the node properties that gpart has written, with the record of each."""
         return self._store.results(check=True)
 
     def remove_result(self, name: str) -> int:
@@ -183,6 +186,7 @@ class GPart:
             return self._store.remove_result(name)
 
     def close(self) -> None:
+        """Close the connection, unless the driver was passed in."""
         self._store.close()
 
     def __enter__(self) -> Self:

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from typing import get_type_hints
 
 from gpart_neo4j.operations import OPERATIONS
 
@@ -25,18 +24,23 @@ def values(schema):
     )
 
 
+def description(schema):
+    """A field's docstring on one line, as a table's cell needs it."""
+    return " ".join(schema["description"].split())
+
+
 def key_rows(operation):
     schema = operation.config.model_json_schema()
     for key, field in schema["properties"].items():
         default = "" if field.get("default") is None else json.dumps(field["default"]).strip('"')
         default = {"concurrency": "all cores"}.get(key, default)
         default = "required" if key in schema.get("required", ()) else default
-        yield f"| `{key}` | {values(field)} | {default} | {field['description']} |"
+        yield f"| `{key}` | {values(field)} | {default} | {description(field)} |"
 
 
 def field_rows(operation):
-    for field in get_type_hints(operation.run)["return"].model_json_schema()["properties"].items():
-        yield f"| `{field[0]}` | {field[1]['description']} |"
+    for name, field in operation.result.model_json_schema()["properties"].items():
+        yield f"| `{name}` | {description(field)} |"
 
 
 def section(title, header, rows):

@@ -1,4 +1,4 @@
-"""`gpart demo`."""
+"""`gpart demo`: partition and classify a small graph in the embedded server."""
 
 from contextlib import closing
 from textwrap import indent

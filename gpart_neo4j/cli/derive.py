@@ -1,6 +1,7 @@
-"""Commands, made from the operations' configurations."""
+"""Building a click command from an operation's declaration."""
 
 import csv
+import inspect
 import json
 import types
 from collections.abc import Iterator, Sequence
@@ -21,7 +22,7 @@ from gpart_neo4j.operations.core.operation import Operation
 
 def command_for(operation: Operation[..., Any]) -> click.Command:
     """The command that runs an operation, with an option for each of its keys."""
-    fields, text = operation.config.portable_fields(), operation.config.__doc__
+    fields, text = operation.config.portable_fields(), inspect.getdoc(operation.config)
     params = [option for option in _options(operation.config) if option.name != operation.argument]
     if key := operation.argument:
         params.insert(0, click.Argument([key]))
@@ -33,7 +34,7 @@ def command_for(operation: Operation[..., Any]) -> click.Command:
 
 
 def _extra_options(operation: Operation[..., Any]) -> Iterator[click.Parameter]:
-    """The options that are no keys: where the graph is, and what to do with the result."""
+    """Options that are not configuration keys: where the graph is, and where the result goes."""
     yield from source.database_options() if operation.needs_database else source.source_options()
     if operation.can_watch:
         yield from watching.options()
@@ -41,10 +42,12 @@ def _extra_options(operation: Operation[..., Any]) -> Iterator[click.Parameter]:
         yield output.option()
     if operation.reports:
         file = click.Path(dir_okay=False, path_type=Path)
-        text = "Write a page of figures, which works offline."
+        text = "Writes a self-contained HTML report, with figures, to this file."
         yield click.Option(["--report"], metavar="FILE.html", type=file, help=text)
     if operation.estimator:
-        yield click.Option(["--estimate/--no-estimate"], help="Only predict the memory needed.")
+        yield click.Option(
+            ["--estimate/--no-estimate"], help="Estimates the memory needed, and runs nothing."
+        )
 
 
 def _run(
@@ -106,19 +109,20 @@ def _option(key: str, field: FieldInfo) -> click.Option:
 
 
 def _bare(annotation: Any) -> Any:
-    """A type without its constraints, and a union's first member."""
+    """Strip a type of its constraints, and reduce a union to its first member."""
     while get_origin(annotation) in (Annotated, Union, types.UnionType):
         annotation = get_args(annotation)[0]
     return annotation
 
 
 def _names(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> list[str] | None:
-    """Repeated or comma-separated. A name with a comma goes in double quotes, as in CSV."""
+    """Parse a repeated or comma-separated option. As in CSV, quotes protect a comma."""
     lines = [next(csv.reader([text], skipinitialspace=True)) or [""] for text in given]
     return [name for line in lines for name in line] or None
 
 
 def _pairs(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> Any:
+    """Parse a map that is given as NAME=NUMBER pairs or as JSON."""
     if len(given) == 1 and given[0].lstrip().startswith("{"):
         try:
             return json.loads(given[0])

@@ -1,4 +1,4 @@
-"""`gpart jobs`."""
+"""`gpart jobs`: inspect and cancel the jobs that Cypher has queued."""
 
 import json
 from contextlib import suppress
@@ -30,7 +30,7 @@ _COLUMNS = ("jobId", "operation", "status", "createdAt", "progress", "error")
     metavar="DAYS",
     type=click.FloatRange(0, 100_000),
     default=0,
-    help="For prune: keep the jobs that ended since.",
+    help="Makes prune delete only the jobs that ended more than this many days ago.",
 )
 def jobs(action: str, job_id: str | None, older_than: float, as_json: bool, **options: Any) -> None:
     """List, show or cancel jobs, or prune those that have ended."""

@@ -1,4 +1,4 @@
-"""`gpart models`."""
+"""`gpart models`: manage saved models."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ def _params() -> list[click.Parameter]:
 
 @contextmanager
 def _opened(options: dict[str, Any]) -> Iterator[Models]:
-    """Options count whether they come before the action or after it."""
+    """Open the saved models, taking options from before the subcommand as well as after it."""
     parent = click.get_current_context().parent
     earlier = parent.params if parent else {}
     options |= {name: value for name, value in earlier.items() if not options.get(name)}
@@ -72,7 +72,7 @@ def drop(name: str, **options: Any) -> None:
 @models.command(params=source.source_options())
 @click.argument("name")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--overwrite/--no-overwrite", help="Replace the file if it exists.")
+@click.option("--overwrite/--no-overwrite", help="Replaces the file if it exists.")
 def export(name: str, file: Path, overwrite: bool, **options: Any) -> None:
     """Write a model to a safetensors file."""
     with _opened(options) as catalog:
@@ -82,10 +82,10 @@ def export(name: str, file: Path, overwrite: bool, **options: Any) -> None:
 
 @models.command("import", params=_params())
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--model-name", help="The name to save it under. Default: the file's.")
-@click.option("--replace-model/--no-replace-model", help="Replace a model of the same name.")
+@click.option("--model-name", help="Saves it under this name, instead of the file's name.")
+@click.option("--replace-model/--no-replace-model", help="Replaces a model of the same name.")
 def import_model(file: Path, model_name: str | None, replace_model: bool, **options: Any) -> None:
-    """Save an exported model here."""
+    """Import a model from a file that export wrote."""
     with _opened(options) as catalog:
         _print_info(catalog.import_file(file, model_name, replace_model), options["as_json"])
 

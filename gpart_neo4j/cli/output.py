@@ -22,7 +22,7 @@ def option() -> click.Parameter:
         ["--output"],
         metavar="FILE",
         type=click.Path(dir_okay=False, path_type=Path),
-        help="Write a row per node to a .csv or .parquet file.",
+        help="Writes a row per node to this .csv or .parquet file.",
     )
 
 

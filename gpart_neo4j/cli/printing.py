@@ -1,4 +1,4 @@
-"""Results on standard output, for people or as JSON."""
+"""Printing results on standard output, as tables or as JSON."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -52,7 +52,7 @@ def print_table(rows: Sequence[Sequence[Any]]) -> None:
 
 
 def _shortened(value: Any) -> Any:
-    """A list of numbers may have thousands. One of names is shown whole, as any may matter."""
+    """Truncate a long list of numbers. A list of names is shown whole, as any may matter."""
     if isinstance(value, list) and len(value) > _MAX_NUMBERS and all(map(_is_number, value)):
         return f"{_text(value[:_MAX_NUMBERS])} and {len(value) - _MAX_NUMBERS:,} more"
     return value

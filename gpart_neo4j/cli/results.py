@@ -1,4 +1,4 @@
-"""`gpart results`."""
+"""`gpart results`: list and remove the properties that gpart wrote."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from gpart_neo4j.cli.printing import print_json, print_table
 )
 @click.argument("name", required=False, metavar="")
 def results(action: str, name: str | None, as_json: bool, **options: Any) -> None:
-    """List the properties that gpart wrote, or remove gpart's values of one."""
+    """List the properties that gpart wrote, or remove the values that it wrote to one."""
     if (action == "remove") != (name is not None):
         raise click.UsageError("use 'gpart results' or 'gpart results remove PROPERTY'.")
     with source.opened(options) as store:

@@ -1,4 +1,4 @@
-"""`gpart server`."""
+"""`gpart server`: start and stop the embedded Neo4j."""
 
 import shlex
 
@@ -9,7 +9,7 @@ from gpart_neo4j.cli.worker import permission_options
 from gpart_neo4j.server import DEFAULT_VERSION, VERSIONS, EmbeddedServer, Running
 from gpart_neo4j.server.settings import DEFAULT_HEAP, DEFAULT_PORT
 
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_json = click.option("--json", "as_json", is_flag=True, help="Prints the result as JSON.")
 
 
 @click.group()
@@ -18,18 +18,23 @@ def server() -> None:
 
 
 @server.command(params=permission_options())
-@click.option("--worker/--no-worker", default=True, help="Also start a worker, for CALL gpart.*.")
+@click.option(
+    "--worker/--no-worker", default=True, help="Also starts a worker, which CALL gpart.* needs."
+)
 @click.option(
     "--neo4j-version",
     type=click.Choice(list(VERSIONS)),
-    help=f"Each keeps its own data. Default: the one last used, at first {DEFAULT_VERSION}.",
+    help="Runs this version of Neo4j. Each version keeps its own data. "
+    f"The default is the one last used, or {DEFAULT_VERSION} at first.",
 )
 @click.option(
     "--port",
     type=click.IntRange(1, 65535),
-    help=f"The Bolt port. Default: {DEFAULT_PORT}, or any other if that is taken.",
+    help=f"Sets the Bolt port. The default is {DEFAULT_PORT}, or another if that is taken.",
 )
-@click.option("--heap", default=DEFAULT_HEAP, show_default=True, help="The server's heap.")
+@click.option(
+    "--heap", default=DEFAULT_HEAP, show_default=True, help="Sets the server's heap size."
+)
 @_json
 def start(
     neo4j_version: str | None,

@@ -1,4 +1,4 @@
-"""The options that say where the graph is. They are the caller's, and in no configuration."""
+"""The options that say where the graph is. They are never part of a recorded configuration."""
 
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
@@ -19,16 +19,22 @@ def database_options() -> list[click.Parameter]:
     return [
         click.Option(
             ["--uri"],
-            help="The server. Default: NEO4J_URI, the embedded server if it runs, or localhost.",
+            help="Connects to this server. The default is NEO4J_URI, then the embedded server "
+            "if it is running, then localhost.",
         ),
         click.Option(
-            ["--username"], help="Default: NEO4J_USERNAME. The password is NEO4J_PASSWORD."
+            ["--username"],
+            help="Logs in as this user. The default is NEO4J_USERNAME. "
+            "The password is always read from NEO4J_PASSWORD.",
         ),
-        click.Option(["--database"], help="Default: NEO4J_DATABASE, or the user's home database."),
+        click.Option(
+            ["--database"],
+            help="Uses this database. The default is NEO4J_DATABASE, then the home database.",
+        ),
         click.Option(
             ["--env-file"],
             metavar="FILE",
-            help="A file that sets those variables, such as Aura's credentials download.",
+            help="Reads NEO4J_ variables from this file, such as Aura's credentials file.",
         ),
     ]
 
@@ -39,13 +45,13 @@ def source_options() -> list[click.Parameter]:
         metavar="FOLDER",
         multiple=True,
         type=click.Path(path_type=Path),
-        help="Use a folder of nodes and edges, and no database.",
+        help="Reads the graph from a folder with nodes and edges tables, instead of a database.",
     )
     return [*database_options(), graph]
 
 
 def json_option() -> click.Parameter:
-    return click.Option(["--json", "as_json"], is_flag=True, help="Print JSON.")
+    return click.Option(["--json", "as_json"], is_flag=True, help="Prints the result as JSON.")
 
 
 def opened(options: dict[str, Any]) -> AbstractContextManager[Store]:

@@ -11,19 +11,19 @@ from gpart_neo4j.operations.sync import PartlySyncedError
 
 def options() -> list[click.Parameter]:
     return [
-        click.Option(["--watch/--no-watch"], help="Repeat until interrupted."),
+        click.Option(["--watch/--no-watch"], help="Repeats the command until it is interrupted."),
         click.Option(
             ["--interval"],
             type=click.FloatRange(0.1, 1e6),
             default=10,
             metavar="SECONDS",
-            help="The pause between the rounds of --watch. Default: 10.",
+            help="Pauses this long between the rounds of --watch. Default: 10.",
         ),
     ]
 
 
 def repeat(action: Callable[[], None], seconds: float) -> None:
-    """A lost connection, another run, or one result's fault only costs that round or result."""
+    """Run `action` forever, and carry on after errors that the next round may not meet."""
     while True:
         try:
             action()

@@ -16,21 +16,21 @@ def permission_options() -> list[click.Parameter]:
     return [
         click.Option(
             ["--allow-cypher/--no-allow-cypher"],
-            help="Run the read-only queries that jobs supply, with the worker's own rights.",
+            help="Lets jobs supply read-only queries, which run with the worker's own rights.",
         ),
         click.Option(
             ["--allow-text-model"],
             metavar="NAME",
             multiple=True,
-            help="A text model that jobs may name. Repeat it for several.",
+            help="Lets jobs use this text model. Repeat the option to allow several.",
         ),
     ]
 
 
 @click.command(params=[*permission_options(), *source.database_options()])
-@click.option("--drain/--no-drain", help="Exit once no job is left, as for cron.")
+@click.option("--drain/--no-drain", help="Exits once no job is left, which suits cron.")
 @click.option(
-    "--check", is_flag=True, help="Only say, by the exit status, whether a worker is alive."
+    "--check", is_flag=True, help="Runs no job, and exits with status 0 only if a worker is alive."
 )
 def worker(
     check: bool, allow_cypher: bool, allow_text_model: tuple[str], drain: bool, **options: Any
@@ -56,7 +56,7 @@ def worker(
 
 @click.group()
 def plugin() -> None:
-    """The jar that gives Cypher the gpart.* procedures."""
+    """Install the jar that adds the gpart.* procedures to Cypher."""
 
 
 @plugin.command()

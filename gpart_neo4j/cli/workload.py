@@ -15,7 +15,7 @@ _FREQUENCY = re.compile(r"//\s*frequency\s*[:=]?\s*(.*)", re.IGNORECASE)
 
 
 def read(ctx: click.Context, param: click.Parameter, path: Path | None) -> Any:
-    """JSON, as in Python; or Cypher, with a `// frequency: 10` before each query."""
+    """Read a workload file: JSON, or Cypher with a `// frequency: 10` before each query."""
     if path is None:
         return None
     try:

@@ -53,7 +53,7 @@ def present(column: Column) -> Mask:
 
 
 def items(value: Any) -> list[Any]:
-    """A list's items, or else the value alone."""
+    """Return a list value's items, or any other value as a list of one."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     return value if isinstance(value, list) else [value]
@@ -68,7 +68,7 @@ def as_list(column: Column) -> list[Any]:
 
 
 def identity(value: Any) -> Hashable:
-    """What to compare and hash a value by. To Python, True equals 1. To Cypher it does not."""
+    """Return a hashable form of a value that compares as in Cypher, where true is not 1."""
     if isinstance(value, list | np.ndarray):
         return tuple(map(identity, items(value)))
     if isinstance(value, bytearray):
@@ -77,7 +77,7 @@ def identity(value: Any) -> Hashable:
 
 
 def digests(column: Column) -> Integers:
-    """64 bits for each value, which are the same in any column, process and release.
+    """Hash each value to 64 bits, with the same result in any column, process and release.
 
     An integer is its own digest, so that a column of them compresses well. Values of different
     types have different digests, but for chance.
@@ -101,7 +101,7 @@ def digests(column: Column) -> Integers:
 
 
 def _spelling(value: Any) -> str:
-    """A value that is no text, as a text that none is likely to equal."""
+    """Encode a value that is not a string as text that no real string is likely to equal."""
     if isinstance(cell := _cell(value), np.ndarray):
         return f"\0{cell.dtype.kind}{cell.tobytes().hex()}"
     return f"\0{cell!a}" if isinstance(cell, list) else f"\0{cell}"
@@ -114,7 +114,7 @@ def describe(value: Any) -> str:
 
 
 def as_weights(column: Column, name: str, key: str) -> Floats:
-    """The column `name`, which the configuration's `key` chose, as weights. A missing one is 1."""
+    """Validate a column as weights, with 1 for a missing value. Errors cite `name` and `key`."""
 
     def refuse(value: Any) -> UsageError:
         return UsageError(
@@ -183,7 +183,7 @@ def differ(old: Column, new: Column) -> Mask:
 
 
 def surplus(these: Integers, those: Integers) -> Mask:
-    """Which of `these` are left after each of `those` has cancelled one that equals it."""
+    """Mask the multiset difference: the items of `these` that no item of `those` cancels."""
     order = np.argsort(these, kind="stable")
     ordered, those = these[order], np.sort(those)
     earlier_copies = np.arange(len(ordered)) - np.searchsorted(ordered, ordered)

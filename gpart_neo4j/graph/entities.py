@@ -23,6 +23,8 @@ dumps = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=F
 
 
 class Node(NamedTuple):
+    """A node with its key, labels and properties, each as JSON text."""
+
     key: str
     """JSON: the label that the key belongs to, the key's property, and its value."""
     labels: str
@@ -31,6 +33,8 @@ class Node(NamedTuple):
 
 
 class Relationship(NamedTuple):
+    """A relationship with its type, its properties as JSON text, and hashes of its ends' keys."""
+
     source: int
     """The digest of the source's key."""
     type: str
@@ -39,6 +43,6 @@ class Relationship(NamedTuple):
 
 
 def digests(keys: Iterable[str]) -> Integers:
-    """64 bits for each key, by which an export's relationships name their ends."""
+    """Hash each key to 64 bits. An export's relationships refer to their nodes by these hashes."""
     hashes = (hashlib.blake2b(ascii(key).encode(), digest_size=8).digest() for key in keys)
     return np.frombuffer(b"".join(hashes), "<i8")

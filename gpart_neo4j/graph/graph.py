@@ -28,7 +28,7 @@ class Graph:
     labels: Mapping[str, Mask] = field(default_factory=dict)
     """Which nodes have each label, where labels were asked for."""
     key_digest: Integers | None = None
-    """Where labels were asked for: each node's key as `columns.digests` gives it, or its id."""
+    """A hash of each node's key, or its id if it has no key. Only read along with the labels."""
 
     @classmethod
     def edgeless(cls, num_nodes: int, **fields: Any) -> Self:
@@ -46,7 +46,7 @@ class Graph:
         return outgoing + np.bincount(self.target, minlength=self.num_nodes)
 
     def relationships(self, keep: Mask | slice = slice(None)) -> dict[str, Any]:
-        """The fields that have a value per relationship."""
+        """Return the per-relationship fields, filtered by `keep`, as constructor arguments."""
         fields = {name: getattr(self, name) for name in ("source", "target", "weight", "type_code")}
         return {name: values[keep] for name, values in fields.items() if values is not None}
 

@@ -10,7 +10,7 @@ from gpart_neo4j.graph.entities import GENERATED_KEY, Node, dumps
 
 @dataclass(frozen=True)
 class KeyRules:
-    """Says which property is each node's key. A node goes by the first rule that fits it."""
+    """Rules that say which property is each node's key. The first matching rule applies."""
 
     rules: tuple[tuple[tuple[str, ...], str], ...] = ()
     """Labels and a property. A node needs the property, and one of the labels if there are any."""
@@ -44,9 +44,9 @@ class KeyRules:
         return ""
 
     def key_of(self, node: Node) -> str:
-        """The key under these rules of a node that was read under others."""
+        """Recompute a node's key under these rules, when it was read under other rules."""
         return self.key(json.loads(node.labels), json.loads(node.properties))
 
 
 GENERATED_KEYS = KeyRules.from_pairs([("", GENERATED_KEY)])
-"""The last resort in an export: the key that gpart gave a node that had none."""
+"""The fallback rule of an export: the key that gpart generates for a node that has none."""

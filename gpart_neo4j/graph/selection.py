@@ -1,4 +1,4 @@
-"""A graph as one run selected it: with the nodes to answer for, and the workload's paths."""
+"""A graph together with what one run selected in it: target nodes and workload paths."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from gpart_neo4j.graph.graph import Graph
 
 @dataclass(frozen=True)
 class Paths:
-    """A workload's paths, laid end to end."""
+    """The paths that a workload's queries returned, concatenated into flat arrays."""
 
     path: Indices
     """Which path each entry of `node` belongs to."""
@@ -28,7 +28,7 @@ class Paths:
 
 
 class Bookkeeping(NamedTuple):
-    """On the nodes that have all of `labels`, a property is a key or a result, and not data."""
+    """Marks a property as a key or a gpart result, not data, on the nodes with all of `labels`."""
 
     labels: tuple[str, ...]
     reason: str
@@ -36,14 +36,15 @@ class Bookkeeping(NamedTuple):
 
 @dataclass(frozen=True)
 class SelectedGraph(Graph):
-    """A graph, and what the run that read it needs to know of its nodes."""
+    """A graph with a run's target nodes, its workload paths, and which properties are not data."""
 
     targets: Mask | None = None
     """The target nodes, which get an answer, if not all do. The others are context nodes."""
     target_labels: tuple[str, ...] = ()
     """The labels that the target nodes were chosen by."""
     bookkeeping: Mapping[str, Sequence[Bookkeeping]] = field(default_factory=dict)
-    """By property. One that is bookkeeping on every node is only read if it was named."""
+    """For each property, where it is a key or a result. One that is never data is read only if the
+    user named it."""
     paths: Paths | None = None
 
     @property

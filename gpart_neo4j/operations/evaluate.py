@@ -20,7 +20,8 @@ from gpart_neo4j.operations.cuts.weights import cut_request, weigh_relationships
 
 _TYPE_KEYS = ("relationship_types", "exclude_relationship_types")
 _WEIGHT_KEYS = ("relationship_weight_property", "relationship_type_weights")
-# The keys that only make sense together, and the others that they cannot be used with.
+# Each group of keys is inherited whole, unless the caller gives one of its keys or one of the
+# conflicting keys that it maps to.
 _GROUPS: dict[tuple[str, ...], tuple[str, ...]] = {
     ("node_labels", "node_query"): (),
     ("relationship_query",): (*_TYPE_KEYS, *_WEIGHT_KEYS),
@@ -32,17 +33,20 @@ _GROUPS: dict[tuple[str, ...], tuple[str, ...]] = {
 
 
 class EvaluateConfig(CutKeys):
-    """Score any assignment of nodes to parts. gpart's own is selected and weighed as it was cut."""
+    """Measure the cut and the balance of a partition that is stored in a node property.
+
+    If gpart wrote the property, the selection and the weights default to those of that run.
+    """
 
     partition_property: Annotated[Name, Role.READS]
-    """The property that holds each node's part. Its values may have any type."""
+    """Reads each node's part from this property. Its values may have any type."""
 
 
 class EvaluateResult(CutResult):
     part_ids: list[Any]
-    """The value that names each part, in the order of the part sizes."""
+    """The property value that names each part, in the same order as the part sizes."""
     unassigned_node_count: int
-    """The nodes that lack the property. They and their relationships are not scored."""
+    """The number of nodes that lack the property. They and their relationships are not scored."""
 
     def _part_names(self) -> Sequence[Any]:
         return self.part_ids
@@ -74,7 +78,7 @@ def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
 
 
 def _as_recorded(context: Context, config: EvaluateConfig) -> EvaluateConfig:
-    """Where gpart made the partition, fill in each group of keys that the caller left alone."""
+    """If gpart wrote the partition, take each key group that the caller omits from that run."""
     given = {key for key in config.model_fields_set if getattr(config, key) is not None}
     selection, name = subgraph_request(config).nodes, config.partition_property
     found = [r for r in context.store.results(name) if r.column == COLUMN and r.state == "finished"]

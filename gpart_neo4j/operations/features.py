@@ -1,4 +1,4 @@
-"""From the feature keys, which `classify` and `to_pyg` share, to what is read and learnt."""
+"""Turning the feature keys of `classify` and `to_pyg` into a read request and a task spec."""
 
 from collections.abc import Sequence
 from dataclasses import replace

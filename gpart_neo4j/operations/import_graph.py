@@ -17,32 +17,35 @@ class ImportConfig(Config):
     """Import a folder of nodes and edges, or a public data set. Importing twice adds nothing."""
 
     source: str | Path = Field(kw_only=False)
-    """A folder of Parquet or CSV files, or amazon-photo, amazon-computers, ppi or reddit."""
+    """A folder of Parquet or CSV files, or the name of a public data set: amazon-photo,
+    amazon-computers, ppi or reddit."""
     label: Name | None = None
-    """The nodes' label. Default: the source's name, as in AmazonPhoto."""
+    """Gives the nodes this label. By default, it is made from the source's name, as in
+    AmazonPhoto."""
     relationship_type: Name = "LINKS_TO"
-    """The relationships' type, where the edges have no type column."""
+    """Gives the relationships this type, if the table of edges has no type column."""
     root: str | Path | None = None
-    """A folder that already has the data set's raw files. Default: download them."""
+    """Reads a public data set's raw files from this folder. By default, they are downloaded."""
     overwrite: bool = False
-    """If the label holds other data, update its nodes by id and add what is missing."""
+    """Imports even if other nodes already have the label. Nodes with the same id are updated, and
+    missing nodes and relationships are added."""
 
 
 class ImportResult(Summary):
     label: str
     """The label of the imported nodes."""
     node_count: int
-    """The nodes in the source."""
+    """The number of nodes in the source."""
     relationship_count: int
-    """The relationships in the source."""
+    """The number of relationships in the source."""
     nodes_created: int
-    """The nodes that the database did not have yet."""
+    """The number of nodes that the database did not have yet."""
     relationships_created: int
-    """The relationships that the database did not have yet."""
+    """The number of relationships that the database did not have yet."""
     pre_processing_millis: int
-    """The time taken to read the source."""
+    """The time taken to read the source, in milliseconds."""
     write_millis: int
-    """The time taken to write."""
+    """The time taken to write, in milliseconds."""
 
 
 def import_graph(context: Context, config: ImportConfig) -> ImportResult:

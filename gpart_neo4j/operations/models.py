@@ -18,15 +18,17 @@ _MAX_FILE_BYTES = 2**31
 
 
 class ModelInfo(Summary):
+    """A saved model's name, kind, size and description."""
+
     name: str
     kind: str
-    """gap or classifier, or unreadable for one that is damaged or too new."""
+    """Either gap or classifier, or unreadable if the model is damaged or from a newer gpart."""
     format_version: int | None = None
     size_bytes: int | None = None
     description: dict[str, Any]
 
 
-class NameConfig(Config):
+class DropModelConfig(Config):
     """Delete a saved model."""
 
     model_name: Annotated[ModelName, Role.WRITES]
@@ -39,9 +41,11 @@ class Models:
         self._catalog = store.models
 
     def list(self) -> list[ModelInfo]:
+        """Describe every saved model."""
         return [self._describe_if_readable(name) for name in self._catalog.names()]
 
     def describe(self, name: str) -> ModelInfo:
+        """Return a model's inputs, and how it was trained."""
         content = self._catalog.load(name)
         model = SavedModel.from_bytes(content, f"the model {name!r}")
         return ModelInfo(
@@ -53,6 +57,7 @@ class Models:
         )
 
     def drop(self, name: str) -> None:
+        """Delete a saved model."""
         self._catalog.drop(name)
 
     def export_file(self, name: str, path: str | Path, overwrite: bool = False) -> None:
@@ -67,7 +72,7 @@ class Models:
     ) -> ModelInfo:
         """Save an exported model here, by default under the file's name."""
         path = Path(path)
-        name = NameConfig.parse({"model_name": model_name or path.stem}).model_name
+        name = DropModelConfig.parse({"model_name": model_name or path.stem}).model_name
         if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
             raise UsageError(f"{path} is not a file of at most 2 GiB.")
         content = path.read_bytes()
@@ -83,6 +88,7 @@ class Models:
 
 
 def load(store: Store, name: str, kind: str) -> SavedModel:
+    """Load a saved model, and refuse one of another kind."""
     model = SavedModel.from_bytes(store.models.load(name), f"the model {name!r}")
     if model.kind != kind:
         raise UsageError(f"{name!r} is a {model.kind} model, but a {kind} model is needed.")
@@ -90,17 +96,17 @@ def load(store: Store, name: str, kind: str) -> SavedModel:
 
 
 def require_free(store: Store, name: str, replace: bool) -> None:
-    """Refuse a name that is taken, or a store that takes none, before training and not after."""
+    """Check before training that a model can be saved under `name`."""
     store.models.require_writable()
     if not replace and store.models.is_taken(name):
         raise model_exists(name)
 
 
-def drop_model(context: Context, config: NameConfig) -> ModelInfo:
+def drop_model(context: Context, config: DropModelConfig) -> ModelInfo:
     models = Models(context.store)
     dropped = models._describe_if_readable(config.model_name)
     models.drop(config.model_name)
     return dropped
 
 
-DROP_MODEL = Operation("drop-model", NameConfig, drop_model)
+DROP_MODEL = Operation("drop-model", DropModelConfig, drop_model)

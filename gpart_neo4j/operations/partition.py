@@ -1,4 +1,4 @@
-"""`partition`: k balanced parts with a small cut."""
+"""`partition`: cut the graph into k balanced parts."""
 
 from functools import partial
 
@@ -27,9 +27,9 @@ from gpart_neo4j.stores.request import Size
 
 class PartitionResult(CutResult, NodeResult):
     method: str
-    """What made the cut."""
+    """The partitioner that made the cut, such as kaminpar or mtkahypar."""
     edge_cut_before_refinement: int | float | None = None
-    """For GAP, the cut that the network made alone."""
+    """The edge cut of GAP's network before local search, if the method is gap."""
 
 
 def partition(context: Context, config: PartitionConfig) -> PartitionResult:

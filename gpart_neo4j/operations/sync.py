@@ -23,7 +23,7 @@ def sync(context: Context, config: SyncConfig) -> SyncResult:
     context = replace(context, identify=None)
     done: list[SyncResult] = []
     failed: list[tuple[str, GPartError]] = []
-    # Newest first: where results share a property, a newer one has first call on a node.
+    # Newest first: where results share a property, a node belongs to the newer one.
     for origin in reversed(_chosen(context, config, refreshes)):
         # One that was synced a moment ago may have taken all of this one's nodes.
         if records := _latest([r for r in context.store.results() if r.origin == origin]):
@@ -52,7 +52,7 @@ def _refresh_of(record: StoredResult, refreshes: Mapping[str, Refresh]) -> Refre
 
 
 def _chosen(context: Context, config: SyncConfig, refreshes: Mapping[str, Refresh]) -> list[str]:
-    """The origins of the results to update, oldest first."""
+    """Return the `origin` of each result to update, oldest first."""
     stored = [record for record in context.store.results() if record.state != "superseded"]
     named = [record for record in stored if config.write_property in (None, record.property)]
     if not named and config.write_property:

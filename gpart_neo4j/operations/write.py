@@ -20,36 +20,37 @@ class WriteConfig(ThreadKeys):
     """Write columns of your own DataFrame to the nodes that its rows name."""
 
     frame: PythonOnly[Any] = Field(kw_only=False)
-    """A row per node, with its key or its nodeId in a column or in the index."""
+    """A DataFrame with a row per node. A column or the index holds the node's key or its nodeId."""
     properties: Annotated[Mapping[Name, Name] | Sequence[Name], Field(min_length=1)]
-    """The columns to write, or a map from each column to the property that receives it."""
+    """The columns to write, or a map from each column to the node property that receives it."""
     node_labels: NamesOrAll = None
-    """Write only to nodes that have one of these labels. Default: any node."""
+    """Writes only to nodes that have one of these labels. By default, any node can match."""
     key_property: PropertyName = None
-    """The property that identifies a node. Default: any that has a uniqueness constraint."""
+    """Matches rows to nodes by this property. By default, any property that has a uniqueness
+    constraint is used."""
     overwrite: bool = False
-    """Also replace the values that write did not put there, or that were edited since."""
+    """Also replaces values that this method did not write, or that someone has edited since."""
 
     @field_validator("properties", mode="before")
     @classmethod
     def _as_list(cls, given: Any) -> Any:
-        """One name will do, and so will `frame.columns`."""
+        """Also accept a single name, or an index such as `frame.columns`."""
         return [given] if isinstance(given, str) else getattr(given, "tolist", lambda: given)()
 
 
 class WriteResult(Summary):
     node_count: int
-    """The nodes that the rows name."""
+    """The number of nodes that the rows matched."""
     node_properties_written: int
-    """The values that were written."""
+    """The number of property values written."""
     nodes_missed: int
-    """The rows that name no node, or one that was deleted during the write."""
+    """The number of rows that matched no node, or whose node was deleted during the write."""
     nodes_edited: int
-    """The nodes that keep a value which someone else has set."""
+    """The number of nodes that kept a value which someone else had set."""
     left_out: list[LeftOut]
     """The rows and values that were not written, each with a name and a reason."""
     write_millis: int
-    """The time taken."""
+    """The time taken, in milliseconds."""
 
 
 def write(context: Context, config: WriteConfig) -> WriteResult:

@@ -1,4 +1,4 @@
-"""The figures of a classifier and of its answers."""
+"""A report's figures for a classifier and its predictions."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -66,6 +66,7 @@ def from_training(
 
 
 def from_truth(classes: Sequence[Any], judged: "Judged") -> Iterator[Figure]:
+    """The figures that compare predictions with the true classes: confusion and calibration."""
     name, y, decided, probability = judged
     if y.ndim == 2:
         counts = [(y & decided).sum(0), (y & ~decided).sum(0), (~y & decided).sum(0)]
@@ -83,7 +84,7 @@ def from_truth(classes: Sequence[Any], judged: "Judged") -> Iterator[Figure]:
 
 
 def from_answers(rows: Mapping[str, Column], certainty: Floats) -> Iterator[Figure]:
-    """`rows` has each node's key, and its answer."""
+    """The figures of the predictions alone. `rows` has each node's key and its prediction."""
     given = Counter(str(c) for answer in rows["predictedClass"] for c in columns.items(answer))
     bars = [Bar(name, count, f"{count:,}") for name, count in given.most_common(_MAX_CLASSES)]
     note = f"How many nodes were given each.{_limited(len(given))}"
@@ -118,7 +119,7 @@ def _curves(candidates: Sequence[Mapping[str, Any]], history: Sequence[Any]) -> 
 
 
 def _confusion(classes: Sequence[Any], judged: "Judged") -> Figure:
-    """Rare classes, and those that training never met, share the last row and column."""
+    """The confusion matrix. Rare and unseen classes share its last row and column."""
     support = np.bincount(judged.y[judged.y >= 0], minlength=len(classes))
     shown = np.sort(np.argsort(-support, kind="stable")[:_MAX_CLASSES])
     place = np.full(len(classes) + 1, len(shown))

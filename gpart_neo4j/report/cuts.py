@@ -44,7 +44,7 @@ def from_graph(graph: Graph, part: Indices, names: Sequence[Any]) -> Iterator[Fi
 
 
 def _groups(names: Sequence[Any]) -> tuple[Any, list[str]]:
-    """Too many parts to draw are shown as ranges, of which this gives each part's."""
+    """Group the parts into ranges if there are too many to draw. Return their groups and labels."""
     size = -(-len(names) // _MAX_GROUPS)
     ranges = [names[start : start + size] for start in range(0, len(names), size)]
     labels = [f"{own[0]} to {own[-1]}" if len(own) > 1 else str(own[0]) for own in ranges]

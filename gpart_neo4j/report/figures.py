@@ -34,10 +34,10 @@ class Table(Figure):
 @dataclass(frozen=True)
 class Heatmap(Figure):
     labels: Sequence[Any]
-    """Of the rows, and in the same order of the columns."""
+    """The labels of the rows, which are also those of the columns."""
     values: Sequence[Sequence[float]]
     shades: Sequence[Sequence[float]]
-    """From 0 to 1."""
+    """Each cell's colour intensity, from 0 to 1."""
 
 
 class Axis(NamedTuple):
@@ -46,7 +46,7 @@ class Axis(NamedTuple):
 
     @property
     def ticks(self) -> list[float]:
-        """From 0 to the top or just past it, in round steps."""
+        """Tick positions in round steps, from 0 to the top or just past it."""
         unit = 10 ** math.floor(math.log10((self.top or 1) / 5))
         step = next(unit * f for f in (1, 2, 5, 10) if 5 * unit * f >= self.top)
         return [round(step * i, 12) for i in range(max(1, math.ceil(self.top / step)) + 1)]
@@ -55,7 +55,7 @@ class Axis(NamedTuple):
 class Line(NamedTuple):
     points: Sequence[tuple[float, float]]
     dashed: Sequence[tuple[float, float]] = ()
-    """A companion in the same colour."""
+    """The points of a second, dashed line in the same colour."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Disc(NamedTuple):
 
 @dataclass(frozen=True)
 class Network(Figure):
-    """Positions run from -1 to 1, and sizes and strengths from 0 to 1."""
+    """A node-link diagram. Positions run from -1 to 1, and sizes and strengths from 0 to 1."""
 
     discs: Sequence[Disc]
     links: Sequence[tuple[int, int, float]]

@@ -1,4 +1,4 @@
-"""From a result's fields and figures to HTML. Every value is escaped."""
+"""Rendering a result's fields and figures as HTML. Every value is escaped."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ class Page:
     left_out: Sequence[tuple[str, str]]
     """A name and a reason for each. One name may have several reasons."""
     fields: Mapping[str, Any]
-    """Those that hold a single value are listed."""
+    """The result's fields. The page lists the scalar ones."""
     configuration: Mapping[str, Any]
 
     def document(self) -> str:

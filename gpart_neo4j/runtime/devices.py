@@ -40,7 +40,7 @@ def resolve(name: str) -> str:
 
 
 def choose(name: str, usable: Sequence[bool], rank: int = 0, ranks: int = 1) -> str:
-    """The device for one of a machine's ranks, given which of its GPUs torch has kernels for."""
+    """Choose a local rank's device. `usable` says which GPUs torch has kernels for."""
     cards = [index for index, works in enumerate(usable) if works]
     _, _, named = name.partition(":")
     # NCCL cannot run two ranks on one GPU.

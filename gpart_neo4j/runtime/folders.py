@@ -7,11 +7,11 @@ import platformdirs
 
 
 def home_folder() -> Path:
-    """The embedded server's data, and the models of graphs that live in files."""
+    """The folder for the embedded server's data, and for the models of graphs in files."""
     chosen = os.environ.get("GPART_HOME")
     return Path(chosen).expanduser().resolve() if chosen else platformdirs.user_data_path("gpart")
 
 
 def cache_folder() -> Path:
-    """Downloads, which are fetched again if they are deleted."""
+    """The folder for downloads, which are fetched again if they are deleted."""
     return platformdirs.user_cache_path("gpart")

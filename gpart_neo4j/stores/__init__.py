@@ -1,1 +1,1 @@
-"""Where graphs come from and answers go."""
+"""Stores, from which graphs are read and to which answers are written: Neo4j, and files."""

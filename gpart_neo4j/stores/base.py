@@ -1,4 +1,4 @@
-"""The seam between operations and stores: a store gives a reader, and with it a writer."""
+"""The interface between operations and stores: `Store`, `Snapshot` and `Writer`."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -31,7 +31,7 @@ class Writer(Protocol):
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A store while one run has it open. Until it is closed, a node's id keeps its meaning."""
+    """One run's open session on a store. Node ids stay valid until it is closed."""
 
     reader: Reader
     open_writer: Callable[[SelectedGraph], Writer] | None = None

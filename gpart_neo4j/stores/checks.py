@@ -23,7 +23,7 @@ def relationship_weights(
 
 
 def selected_types(request: Request, known: Sequence[str]) -> tuple[str, ...]:
-    """The relationship types to read, of the `known` ones. None at all stands for every type."""
+    """Check the requested relationship types, and return those to read. Empty means all."""
     kept = tuple(t for t in request.relationship_types or known if t not in request.excluded_types)
     named = request.not_inherited([*request.relationship_types, *request.excluded_types])
     require_known(named, known, "no relationship has the type")
@@ -35,7 +35,7 @@ def selected_types(request: Request, known: Sequence[str]) -> tuple[str, ...]:
 def with_values(
     properties: Mapping[str, Column], request: Request, known: Iterable[str]
 ) -> dict[str, Column]:
-    """The properties that some node has. Refuses one that was asked for and that none has."""
+    """Drop the properties that no node has, and refuse if a required one is among them."""
     filled = request.comm.union(n for n, c in properties.items() if columns.present(c).any())
     for name in request.properties:
         if name not in filled:

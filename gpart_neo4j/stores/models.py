@@ -6,12 +6,12 @@ from gpart_neo4j.errors import UsageError, unknown_name
 
 
 class ModelCatalog(Protocol):
-    """Named blobs, each of which appears whole or not at all."""
+    """A store's saved models, as bytes by name. Saving one is atomic."""
 
     def names(self) -> list[str]: ...
 
     def require_writable(self) -> None:
-        """Refuse now what `save` would refuse for want of permission."""
+        """Raise now if `save` would later fail for lack of permission."""
 
     def is_taken(self, name: str) -> bool:
         """Whether saving under `name` would replace a model that is not this run's own."""

@@ -12,7 +12,7 @@ class Reader(Protocol):
 
     @property
     def ids(self) -> Integers:
-        """The store's own number for each node that `nodes` returns."""
+        """The store's internal id of each node that `nodes` returns."""
 
     def nodes(self) -> LocalGraph:
         """Read the nodes' properties and labels, as a graph with no relationships."""

@@ -7,14 +7,14 @@ from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import GPartError
 
 NO_TYPE = "GPartNone"
-"""A relationship type that nothing has, to select where all the others are excluded."""
+"""A type that no relationship has. It is selected when every real type is excluded."""
 CLASS_SAMPLE = 20_000
 """How many labelled nodes `Store.measure` counts the classes of."""
 
 
 @dataclass(frozen=True)
 class NodeSelection:
-    """The nodes that have any of `labels` and that `query` returns. Neither means all nodes."""
+    """A set of nodes: those with any of `labels` that `query` returns. By default, all nodes."""
 
     labels: tuple[str, ...] = ()
     query: str | None = None
@@ -24,7 +24,7 @@ class NodeSelection:
 
 @dataclass(frozen=True)
 class TargetSelection:
-    """The nodes that get an answer: those with any of `labels`, or else like the `target`'s."""
+    """The target nodes: those with any of `labels`, or else with the labels that carry `target`."""
 
     labels: tuple[str, ...]
     target: str
@@ -32,6 +32,8 @@ class TargetSelection:
 
 @dataclass(frozen=True)
 class Size:
+    """The counts from which a run's memory is estimated."""
+
     nodes: int
     relationships: int
     values_per_node: float = 0
@@ -40,31 +42,31 @@ class Size:
 
 
 Budget = Callable[[Size], GPartError | None]
-"""The refusal that a graph of some size gets, if any."""
+"""A memory check, which returns the error for a graph that is too large, or `None`."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """What to read."""
+    """The nodes, relationships and properties that an operation asks a store to read."""
 
     nodes: NodeSelection = NodeSelection()
     context: tuple[NodeSelection, ...] = ()
-    """More nodes to read, which get no answer: the first of these selections that holds all the
-    nodes that get one, or else the last."""
+    """Candidate selections of context nodes, which are read but get no answer. The first that
+    contains all target nodes is used, or else the last."""
     relationship_types: tuple[str, ...] = ()
     excluded_types: tuple[str, ...] = ()
     weighted_types: tuple[str, ...] = ()
-    """Types that must be among the selected ones."""
+    """The relationship types that were given a weight. Each must be among the selected types."""
     relationship_query: str | None = None
     weight_property: str | None = None
     with_types: bool = False
     properties: tuple[str, ...] = ()
     optional_properties: tuple[str, ...] = ()
-    """Read if any selected node has them."""
+    """Node properties that are read if any selected node has them, and are no error otherwise."""
     all_properties_except: tuple[str, ...] | None = None
-    """If given, also read every property but these, and those that are only bookkeeping."""
+    """If set, every other property is read too, except these and gpart's keys and results."""
     excluded_properties: tuple[str, ...] = ()
-    """Not read, but checked, since a misspelt exclusion would let the property in."""
+    """Properties that must exist but are not read. A misspelt exclusion would let one in."""
     targets: TargetSelection | None = None
     """If given, the nodes' labels are read too."""
     with_labels: tuple[str, ...] = ()
@@ -78,7 +80,7 @@ class Request:
     """With several ranks, the property whose parts they share out."""
     budget: Budget | None = None
     inherited: frozenset[str] = frozenset()
-    """The labels and types that an earlier run named. If one has gone since, that is no typo."""
+    """Labels and types taken from an earlier run's record. It is no error if they are gone."""
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -101,7 +103,7 @@ class Request:
         return frozenset([*self.labels, *types])
 
     def inheriting(self, given: Iterable[str] = ()) -> "Request":
-        """The same, where only the labels and types that the caller has `given` must exist."""
+        """Mark every label and type as inherited, except those that the caller has `given`."""
         return replace(self, inherited=self.names.difference(given))
 
     def not_inherited(self, names: Iterable[str]) -> list[str]:

@@ -11,7 +11,7 @@ from gpart_neo4j.stores.request import NodeSelection
 
 @dataclass(frozen=True)
 class Destination:
-    """What will be written. A store checks it before reading, so that a refusal comes early."""
+    """The properties that a run will write. A store checks them before reading, to fail early."""
 
     operation: str
     properties: Mapping[str, str]
@@ -34,7 +34,7 @@ class ExistingValues(NamedTuple):
     is_edited: Mask
     """Someone else has set the value, so it stays."""
     is_skipped: Mask
-    """The node gets no value: a newer result owns it, or its label uses the name otherwise."""
+    """The node is not written: a newer result owns it, or its label has its own such property."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class RunMetadata:
 
     configuration: Mapping[str, Any]
     facts: Mapping[str, Any]
-    """Figures of the run, by which `sync` tells how much the graph has changed since."""
+    """Statistics of the run, from which `sync` tells how much the graph has changed since."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class WriteCounts:
 
 @dataclass(frozen=True)
 class StoredResult:
-    """What the database remembers of one written property."""
+    """The record of one property that a run wrote."""
 
     property: str
     column: str
@@ -74,7 +74,7 @@ class StoredResult:
     is_update: bool
     """Whether `sync` wrote it, so that even an unfinished write has left a usable result."""
     token: str
-    """Shared by the records of one run."""
+    """The id of the run that wrote it, which all records of that run share."""
     origin: str
     """The token of the run that made the result, which `sync` keeps."""
     created: int
@@ -82,9 +82,9 @@ class StoredResult:
 
 
 class OutdatedResultError(UsageError):
-    """There is nothing left of a result to keep current: its nodes are gone, or its values."""
+    """A result cannot be synced, because its nodes are gone or its values were replaced."""
 
 
 def result_model_name(origin: str) -> str:
-    """Where a prediction keeps its own copy of its model. No user's name has a colon."""
+    """The name of a prediction's private copy of its model. A user's name cannot have a colon."""
     return f"result:{origin}"

@@ -1,1 +1,1 @@
-"""Claims jobs from the database, and runs them."""
+"""The worker, which claims jobs from the database and runs them."""

@@ -1,4 +1,4 @@
-"""What a job asks for, and carrying it out."""
+"""Parsing a job node into an operation and its keys, and running it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.results import NodeResult
 from gpart_neo4j.operations.models import DROP_MODEL
 from gpart_neo4j.stores.neo4j.metadata import queue
-from gpart_neo4j.stores.neo4j.metadata.queue import Claim, Job
+from gpart_neo4j.stores.neo4j.metadata.queue import Job, JobClaim
 
 _OPERATIONS = {operation.name: operation for operation in (*OPERATIONS, DROP_MODEL)}
 _MODES = ("write", "stats", "stream", "estimate", "run")
@@ -28,7 +28,7 @@ class JobRequest:
     operation: Operation[..., Any]
     config: Config
     mode: str
-    """write, stats, stream or estimate, from the procedure's name. Otherwise run."""
+    """The procedure's mode: write, stats, stream or estimate. A job with no mode has run."""
 
     @classmethod
     def of(cls, job: Job) -> "JobRequest":
@@ -61,7 +61,7 @@ class JobRequest:
         """The properties and models that the job reads or changes."""
         return self.config.reads() | (self.config.writes() or self.writes)
 
-    def run(self, context: Context, claim: Claim) -> str:
+    def run(self, context: Context, claim: JobClaim) -> str:
         """Carry the job out, and return its result as JSON."""
         if self.mode == "estimate":
             return _json(self.operation.estimate(context, self.config))

@@ -1,4 +1,4 @@
-"""The worker: one job at a time, and a heartbeat beside it."""
+"""The worker's main loop, which runs one job at a time, and its heartbeat thread."""
 
 import logging
 import threading
@@ -14,7 +14,7 @@ from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, resp
 from gpart_neo4j.operations.core.context import Context, Permissions
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
-from gpart_neo4j.stores.neo4j.metadata.queue import LEASE_SECONDS, Claim, Queue
+from gpart_neo4j.stores.neo4j.metadata.queue import LEASE_SECONDS, JobClaim, Queue
 from gpart_neo4j.stores.neo4j.store import Neo4jStore
 from gpart_neo4j.worker.jobs import JobRequest, startable
 
@@ -26,7 +26,7 @@ _BUSY_POLL, _IDLE_POLL = 0.02, 0.15
 
 
 class _Abandoned(BaseException):
-    """Unwinds a job that is no longer wanted, past any handler of ordinary errors."""
+    """Aborts a cancelled job. As a `BaseException`, it passes any `except Exception`."""
 
 
 class Worker:
@@ -36,8 +36,8 @@ class Worker:
         self._queue, self._permissions = Queue(connection), permissions
         self._id = uuid.uuid4().hex[:12]
         self._stopping = False
-        self._claim: Claim | None = None
-        self._lapsed: Claim | None = None
+        self._claim: JobClaim | None = None
+        self._lapsed: JobClaim | None = None
         self._progress: str | None = None
 
     def stop(self) -> None:
@@ -46,11 +46,11 @@ class Worker:
 
     def run(self, drain: bool = False) -> None:
         """Work until stopped or, to `drain`, until no job is open."""
-        self._beat()
+        self._heartbeat()
         log.info("Worker %s is waiting for jobs in %r.", self._id, self._queue.connection.database)
         ended = threading.Event()
-        heart = threading.Thread(target=self._keep_beating, args=(ended,))
-        heart.start()
+        heartbeats = threading.Thread(target=self._heartbeat_loop, args=(ended,))
+        heartbeats.start()
         try:
             last_job = time.monotonic()
             while not self._stopping:
@@ -71,12 +71,12 @@ class Worker:
                     time.sleep(_BUSY_POLL if time.monotonic() - last_job < 60 else _IDLE_POLL)
         finally:
             ended.set()
-            heart.join()
+            heartbeats.join()
             with suppress(DatabaseError):
-                self._queue.leave(self._id)
+                self._queue.deregister(self._id)
 
     def _step(self) -> tuple[bool, bool]:
-        """Whether a job was run, and whether none is open."""
+        """Run the next job, if any. Return whether one ran, and whether the queue is empty."""
         jobs = self._queue.jobs(only_open=True)
         if not all(job.is_admitted for job in jobs):
             self._queue.admit()
@@ -92,9 +92,9 @@ class Worker:
                 return True, False
         return False, not jobs
 
-    def _run_job(self, claim: Claim) -> None:
+    def _run_job(self, claim: JobClaim) -> None:
         job_id = claim.job.properties["jobId"][:_LOGGED_ID_LENGTH]
-        connection = self._queue.connection.limited(
+        connection = self._queue.connection.for_job(
             claim.require, self._permissions.cypher, claim.job_identity
         )
         context = Context(Neo4jStore(connection), permissions=self._permissions)
@@ -135,20 +135,20 @@ class Worker:
         advance(0)
         yield advance
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
         about = {
             "version": metadata.version("gpart-neo4j"),
             "allowsCypher": self._permissions.cypher,
             # For a waiting CALL, whose user may not be allowed to see the worker's transactions.
             "waitsForLock": self._claim is not None and self._queue.waits_for_lock(),
         }
-        self._queue.beat(self._id, about)
+        self._queue.heartbeat(self._id, about)
 
-    def _keep_beating(self, ended: threading.Event) -> None:
+    def _heartbeat_loop(self, ended: threading.Event) -> None:
         last_beat = settled = time.monotonic()
         while not ended.wait(_BEAT_SECONDS):
             with suppress(DatabaseError):
-                self._beat()
+                self._heartbeat()
                 previous, last_beat = last_beat, time.monotonic()
                 if last_beat - previous > LEASE_SECONDS / 2:
                     # The server was away, so the others have had no chance to renew their leases.

@@ -55,7 +55,7 @@ def java_source() -> str:
 
 
 def _procedures(operation: Operation[..., Any]) -> Iterator[_Procedure]:
-    """An operation that answers for each node has a procedure for each mode. Others have one."""
+    """List an operation's procedures: one per mode if it has output columns, or else just one."""
     base, result = to_camel(operation.name.replace("-", "_")), operation.result.__name__
     for mode, effect in (_MODES if operation.columns else {"run": ""}).items():
         name = f"{base}.{mode}" if operation.columns else base

@@ -115,11 +115,11 @@ def test_a_retried_job_replaces_its_own_model_and_no_other_job_does(
 ):
     # As if the connection failed after the model was saved, and before the job was marked as done.
     def lost_once(claim, **outcome):
-        monkeypatch.setattr(queue.Claim, "finish", finish)
+        monkeypatch.setattr(queue.JobClaim, "finish", finish)
         raise UnreachableError("the connection failed.")
 
-    finish = queue.Claim.finish
-    monkeypatch.setattr(queue.Claim, "finish", lost_once)
+    finish = queue.JobClaim.finish
+    monkeypatch.setattr(queue.JobClaim, "finish", lost_once)
     cliques.rows("MATCH (p:Person) SET p.team = p.n / 10")
     start_worker()
     job = training | {"modelName": "m", "jobId": "nightly"}
@@ -142,7 +142,7 @@ def test_only_the_rows_of_jobs_that_are_gone_are_cleared(db):
 
 def test_a_jobs_outcome_is_committed_before_its_status(cliques, start_worker, monkeypatch):
     """Neo4j shows a reader parts of a commit, so one commit could show the status alone."""
-    update, seen = queue.Claim.update, []
+    update, seen = queue.JobClaim.update, []
 
     def watched(claim, **properties):
         if "status" in properties:
@@ -150,7 +150,7 @@ def test_a_jobs_outcome_is_committed_before_its_status(cliques, start_worker, mo
             seen.append(cliques.value(query, job=claim.job.node))
         return update(claim, **properties)
 
-    monkeypatch.setattr(queue.Claim, "update", watched)
+    monkeypatch.setattr(queue.JobClaim, "update", watched)
     good, bad = submit(cliques, **FOUR), submit(cliques)
     start_worker()
     assert [reaches(cliques, good)["result"], reaches(cliques, bad)["error"]] == seen

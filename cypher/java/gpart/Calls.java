@@ -47,7 +47,7 @@ public abstract class Calls {
         });
     }
 
-    /** The caller's transaction has been open since before the job, so no id has changed hands. */
+    /** The caller's transaction has been open since before the job, so no id has been reused. */
     @SuppressWarnings("removal")
     private String elementId(long id) {
         try {

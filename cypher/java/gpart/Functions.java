@@ -6,7 +6,7 @@ import org.neo4j.graphdb.NotFoundException;
 import org.neo4j.graphdb.Transaction;
 import org.neo4j.procedure.*;
 
-/** gpart.util.*: the way from a streamed nodeId back to its node. */
+/** gpart.util.*: functions that turn a streamed nodeId into its node. */
 public class Functions {
     @Context public Transaction tx;
 

@@ -37,7 +37,7 @@ final class Queue {
         this.guard = guard;
     }
 
-    /** What a finished job left: its summary and, for a stream, its rows in chunks of columns. */
+    /** The outcome of a finished job: its summary and, for a stream, its rows in chunks of columns. */
     record Answer(Map<String, Object> summary, List<Object> chunks) {}
 
     List<Map<String, Object>> query(String cypher, Map<String, Object> parameters) {
@@ -59,7 +59,7 @@ final class Queue {
         return new Submitted(id, (String) query(create, Map.of("job", job)).get(0).get("node"));
     }
 
-    /** Runs a job and removes it. However this ends, a job that is gone writes no more. */
+    /** Runs a job and removes it. The job is removed even after an error, which stops its writes. */
     Answer call(String operation, String mode, Map<String, Object> config) {
         Submitted submitted = submit(operation, mode, config);
         Map<String, Object> job = Map.of("id", submitted.jobId(), "node", submitted.node());
@@ -120,7 +120,7 @@ final class Queue {
         }
     }
 
-    /** What the job left, or null if it is still open. Its lock also keeps its rows from being cleared. */
+    /** The outcome of the job, or null if it is still open. Its lock also keeps its rows from being cleared. */
     private Answer answer(Map<String, Object> job) {
         try (Transaction tx = db.beginTx()) {
             String read = JOB + "SET j.awaitedAt = datetime() WITH j RETURN " + OPEN + " AS open, j.status AS status,"

@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 
-/** Filling in YIELD columns, and those columns that come from no Python result type. */
+/** Helpers that fill in YIELD columns, and the record classes that are not generated from Python. */
 public final class Results {
     private Results() {}
 

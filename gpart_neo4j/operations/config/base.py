@@ -99,7 +99,7 @@ class Config(BaseModel):
         return self._names(Role.WRITES)
 
     def changed(self, *keys: str) -> list[str]:
-        """Those of `keys` that differ from their defaults."""
+        """Return those of `keys` whose values differ from their defaults."""
         fields = type(self).model_fields
         return [key for key in keys if getattr(self, key) != fields[key].default]
 
@@ -115,6 +115,6 @@ class Config(BaseModel):
 
 
 def own_first(model: type[BaseModel]) -> list[str]:
-    """A configuration's keys or a result's fields: its own first, and then those it inherits."""
+    """List a configuration's keys or a result's fields, with the inherited ones last."""
     declared = [key for owner in model.__mro__ for key in inspect.get_annotations(owner)]
     return [key for key in dict.fromkeys(declared) if key in model.model_fields]

@@ -29,25 +29,34 @@ Quality = Literal["fast", "balanced", "best"]
 
 
 class ThreadKeys(Config):
+    """The key that every operation on a graph has."""
+
     concurrency: int = Field(default=usable_cores(), ge=1, le=1024)
-    """Threads to use. With 1, the same graph and configuration give the same answer."""
+    """The number of threads to use. With 1, the same graph and configuration always give the same
+    answer."""
 
 
 class SubgraphKeys(ThreadKeys):
+    """The keys that select the nodes and relationships to read."""
+
     node_labels: NamesOrAll = None
-    """Select the nodes that have any of these labels. Default, or *: all nodes."""
+    """Selects the nodes that have any of these labels. By default, or with *, all nodes are
+    selected."""
     relationship_types: NamesOrAll = None
-    """Select the relationships of these types. Default, or *: all among the selected nodes."""
+    """Selects the relationships of these types. By default, or with *, all relationships between
+    the selected nodes are selected."""
     exclude_relationship_types: Names = None
-    """Leave out the relationships of these types."""
+    """Leaves out the relationships of these types."""
     node_query: Name | None = None
-    """Read-only Cypher that returns the nodes to select, as n."""
+    """Selects the nodes that this read-only Cypher query returns in a column named n."""
     relationship_query: Name | None = None
-    """Read-only Cypher that returns nodes as source and target, and optionally a weight."""
+    """Takes the relationships from this read-only Cypher query. It must return nodes in columns
+    named source and target, and may return a column named weight."""
     relationship_weight_property: PropertyName = None
-    """The property that holds a relationship's weight. One that lacks it weighs 1."""
+    """Reads each relationship's weight from this property. A relationship without it weighs 1."""
     key_property: PropertyName = None
-    """The property that identifies a node. Default: its label's uniqueness constraint's."""
+    """Identifies each node by this property, whose values must be unique. By default, gpart uses
+    the property that has a uniqueness constraint on the node's label."""
 
     @model_validator(mode="after")
     def _one_source_of_relationships(self) -> Self:
@@ -61,31 +70,37 @@ class SubgraphKeys(ThreadKeys):
 
 
 class AnswerKeys(Config):
+    """The keys that say where each node's answer is written."""
+
     write_property: OutputProperty = None
-    """The node property that receives the answer. Without it, the database is only read."""
+    """Writes each node's answer to this property. Without it, no answer is written."""
     overwrite: bool = False
-    """Also replace the values that this operation did not write, or that were edited since."""
+    """Also replaces values that this operation did not write, or that someone has edited since."""
 
 
 class RunKeys(Config):
+    """The keys that choose the device and the random seed."""
+
     device: Annotated[str, StringConstraints(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
-    """Where to compute: auto, cpu, cuda or cuda:N."""
+    """Chooses where to compute: cpu, cuda or cuda:N. With auto, a GPU is used if one can help."""
     random_seed: int = Field(default=42, ge=0, lt=2**31)
-    """The seed of every random choice."""
+    """Seeds every random choice, so that a run can be repeated."""
 
 
 class TrainingKeys(Config):
+    """The hyperparameters that every neural method accepts."""
+
     epochs: int | None = Field(default=None, ge=1, le=1_000_000)
-    """The most passes over the training data. Default: the method's own."""
+    """Trains for at most this many passes over the data. The default depends on the method."""
     learning_rate: float | None = Field(default=None, gt=0)
-    """Adam's step size. Default: the method's own."""
+    """Sets the optimiser's learning rate. The default depends on the method."""
     hidden_size: int | None = Field(default=None, ge=1, le=16_384)
-    """The width of the hidden layers. Default: the method's own."""
+    """Sets the width of the network's hidden layers. The default depends on the method."""
     layers: int | None = Field(default=None, ge=1, le=128)
-    """The network's depth. Default: the method's own."""
+    """Sets the number of layers in the network. The default depends on the method."""
     batch_size: int | None = Field(default=None, ge=1)
-    """Nodes per training step. Default: the method's own."""
+    """Sets the number of nodes in each training step. The default depends on the method."""
 
     def overrides(self, *more: str) -> dict[str, Any]:
-        """The training keys, and `more`, that replace the method's own settings."""
+        """Return the training keys, and those named in `more`, that the user has set."""
         return {key: getattr(self, key) for key in self.changed(*TrainingKeys.model_fields, *more)}

@@ -1,4 +1,4 @@
-"""The keys that say what a classifier, or an export to PyG, is made of."""
+"""The keys that choose the target and the features, for a classifier or an export to PyG."""
 
 from typing import Annotated, Self
 
@@ -18,18 +18,24 @@ from gpart_neo4j.operations.config.common import (
 
 
 class FeatureKeys(SubgraphKeys):
+    """The keys that say what to predict, and which properties to learn from."""
+
     target_property: PropertyName = None
-    """The property that holds a node's class."""
+    """Reads each node's known class from this property. A node without it is unlabelled."""
     target_node_labels: NamesOrAll = None
-    """The nodes to score and label. Default: those with the labels that carry the target."""
+    """Predicts and scores only the nodes with these labels. The other selected nodes still serve as
+    input. By default, these are the labels whose nodes have the target property."""
     feature_properties: Annotated[NamesOrAll, Role.READS] = None
-    """The properties to learn from. Default: all that can help. The result lists them."""
+    """Learns from these node properties. By default, gpart uses every property that can help, and
+    the result lists those that it used and those that it left out."""
     exclude_properties: PropertyNames = None
-    """Properties not to learn from."""
+    """Never learns from these node properties."""
     text_model: Name | None = None
-    """A sentence-transformers model or folder that embeds free text. Default: TF-IDF."""
+    """Embeds free text with this sentence-transformers model, given as a name or a folder. By
+    default, text is encoded with TF-IDF."""
     split_property: PropertyName = None
-    """A property that holds train, val or test. Default: a stratified 70/15/15 split."""
+    """Reads each node's split from this property, whose values are train, val and test. By default,
+    the labelled nodes are split 70/15/15 within each class."""
 
     @model_validator(mode="after")
     def _features_hold_no_answers(self) -> Self:
@@ -40,8 +46,11 @@ class FeatureKeys(SubgraphKeys):
 
 
 class PredictionKeys(AnswerKeys):
+    """The keys that say where a predicted class and its probability are written."""
+
     predicted_probability_property: OutputProperty = None
-    """The node property that receives the probability of the predicted, or the positive, class."""
+    """Writes the probability of the predicted class to this node property. If a positive class is
+    named, its probability is written instead."""
 
     @model_validator(mode="after")
     def _two_properties(self) -> Self:

@@ -1,4 +1,4 @@
-"""The keys with which `partition` and `train-gap` both set up GAP."""
+"""The keys that configure GAP, the neural partitioner, in both `partition` and `train-gap`."""
 
 from typing import Literal
 
@@ -9,12 +9,14 @@ from gpart_neo4j.operations.config.common import PropertyNames, TrainingKeys
 
 class GapKeys(TrainingKeys):
     embedder: Literal["gcn", "sage"] | None = None
-    """GAP's embedder. Default: sage."""
+    """Chooses the network with which GAP embeds the nodes. The default is sage."""
     feature_properties: PropertyNames = None
-    """Numeric node properties that GAP takes as input. Default: only the graph's structure."""
+    """Gives GAP these numeric node properties as input. By default, it sees only the graph's
+    structure."""
     preset: Literal["paper"] | None = None
-    """Use GAP exactly as published, which cuts far worse."""
+    """Runs GAP exactly as its paper describes, which gives much larger cuts than the default."""
     loss: Literal["annealed", "paper"] | None = None
-    """GAP's loss: annealed (the default), or the paper's normalised cut plus balance."""
+    """Chooses GAP's loss function. The default is annealed, and paper is the published sum of the
+    normalised cut and a balance term."""
     neighbors: int | None = Field(default=None, ge=1)
-    """How many neighbours a node samples per hop in one of GAP's mini-batches."""
+    """Samples this many neighbours per node and hop when GAP trains on mini-batches."""

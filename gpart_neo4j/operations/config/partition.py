@@ -12,20 +12,21 @@ from gpart_neo4j.operations.config.weighting import CutKeys
 
 
 class PartitionConfig(GapKeys, RunKeys, CutKeys, AnswerKeys):
-    """Cut the graph into balanced parts, with as little weight between them as possible."""
+    """Cut the graph into balanced parts, with as few relationships between them as possible."""
 
     parts: int = Field(ge=1)
-    """How many parts to make."""
+    """Cuts the graph into this many parts."""
     method: Literal["auto", "metis", "multilevel", "gap"] = "auto"
-    """The partitioner. auto takes the best one for the machine and the graph's size."""
+    """Chooses the partitioning algorithm. With auto, gpart picks the best one for the machine and
+    the graph's size."""
     quality: Quality = "balanced"
-    """How much time auto and multilevel spend on a smaller cut."""
+    """Trades running time for a smaller cut. It applies to the methods auto and multilevel."""
     imbalance: float = Field(default=0.03, ge=0, le=100)
-    """By what share a part may exceed an even split."""
+    """Lets a part be heavier than an even split by this fraction, so 0.03 allows 3% more."""
     model_name: Annotated[ModelName | None, Role.READS] = None
-    """A saved GAP model, which then cuts the graph without training."""
+    """Cuts the graph with the saved GAP model of this name, without training."""
     refine: bool = True
-    """Finish GAP's cut with local search."""
+    """Improves GAP's cut afterwards with local search."""
 
     @model_validator(mode="after")
     def _gap_keys_need_gap(self) -> Self:

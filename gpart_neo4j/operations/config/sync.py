@@ -9,15 +9,16 @@ class SyncConfig(RunKeys, ThreadKeys):
     """Bring written results up to date with the graph, and write only the values that change."""
 
     write_property: OutputProperty = None
-    """The result to update. Default: every result."""
+    """Updates only the result in this property. By default, every result is updated."""
     max_moves: float | None = Field(default=None, ge=0, le=1)
-    """The share of old nodes that may change part. Default: by how much changed, up to 0.02."""
+    """Lets at most this fraction of a partition's existing nodes move to another part. By default,
+    the limit grows with how much the graph has changed, up to 0.02."""
     parts: int | None = Field(default=None, ge=1)
-    """Grow or shrink a partition to this many parts."""
+    """Grows or shrinks a partition to this many parts."""
     dry_run: bool = False
-    """Report what would change, and write nothing."""
+    """Reports what would change, and writes nothing."""
     overwrite: bool = False
-    """Also replace the values that someone has set or edited."""
+    """Also replaces values that someone else has set or edited."""
 
     def writes(self) -> set[str] | None:
         return super().writes() or None

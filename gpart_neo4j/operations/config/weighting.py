@@ -1,4 +1,4 @@
-"""The keys that say what a cut and a part weigh, which the partitioning operations share."""
+"""The keys that weigh nodes and relationships, which the partitioning operations share."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
@@ -10,12 +10,16 @@ from gpart_neo4j.operations.config.common import Name, Names, PropertyName, Subg
 
 
 class WeightKeys(SubgraphKeys):
+    """The keys that say what a node weighs, and what it costs to cut a relationship."""
+
     balance: Literal["nodes", "relationships"] = "nodes"
-    """What the parts share evenly: nodes, or the ends of relationships."""
+    """Chooses what is balanced between the parts: the number of nodes, or the number of
+    relationships that those nodes have."""
     node_weight_property: PropertyName = None
-    """The property that holds a node's weight. One that lacks it weighs 1."""
+    """Balances the parts by the sum of this node property. A node without it weighs 1."""
     relationship_type_weights: dict[Name, NonNegativeFloat] | None = None
-    """What cutting a relationship of each type costs, as a factor. Other types have 1."""
+    """Multiplies the cost of cutting a relationship by a factor for its type. A type that is not
+    listed has the factor 1."""
 
     @model_validator(mode="after")
     def _one_source_of_weights(self) -> Self:
@@ -41,11 +45,16 @@ class Query(Config):
 
 
 class CutKeys(WeightKeys):
+    """The weighting keys, plus a workload and the nodes to replicate."""
+
     workload: Annotated[Sequence[dict[str, Any] | tuple[str, float] | str] | None, Role.QUERIES] = (
         None
     )
-    """Read-only queries that return paths, each with a frequency. On the command line, a file."""
+    """Lists the application's queries, so that the paths they follow stay within one part where
+    possible. Each is read-only Cypher that returns paths, with how often it runs. The command line
+    takes them as a file."""
     replicate_labels: Names = None
-    """Copy nodes with these labels to every shard, so that their relationships are never cut."""
+    """Copies the nodes with these labels to every shard, so that their relationships are never
+    cut."""
     replicate_hubs: int = Field(default=0, ge=0)
-    """Also copy this many of the nodes that have the most relationships."""
+    """Also copies this many nodes to every shard, choosing those with the most relationships."""

@@ -1,4 +1,4 @@
-"""What an interface gives an operation besides its configuration."""
+"""The run context: what an interface passes to an operation besides its configuration."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ class Permissions:
     """What a job is allowed to ask for, since it runs with the worker's rights."""
 
     cypher: bool = True
-    """Whether its own queries may run."""
+    """Whether Cypher queries in its configuration may run."""
     text_models: Collection[str] | None = None
     """The text models that it may load. `None` allows any."""
 
@@ -32,25 +32,25 @@ class Permissions:
 
 @dataclass(frozen=True)
 class Context:
-    """The setting of a run: its store, and what else the interface chooses and no key can."""
+    """The store that a run works on, and the options that are not configuration keys."""
 
     store: Store
     identify: Literal["keys", "ids"] | None = "keys"
-    """How the rows of a `NodeResult` name their nodes, if anyone will look at them."""
+    """Whether a `NodeResult` names its nodes by key or by internal id. `None` skips its rows."""
     permissions: Permissions = Permissions()
     reports: bool = False
-    """Whether to draw the figures that need the graph."""
+    """Whether a report was requested, so that figures are drawn while the graph is in memory."""
     comm: Communicator = SINGLE_PROCESS
 
     def with_memory_budget(self, request: Request, model: MemoryModel) -> Request:
-        """The request, with a budget that refuses a graph too large for the free memory."""
+        """Add a check to the request that refuses a graph too large for the free memory."""
         return replace(request, budget=budget(model, self.comm.size))
 
     def estimate(self, request: Request, model: MemoryModel) -> Estimate:
         return estimate(self.store.measure(request), model, self.comm.size)
 
     def split_across_ranks(self, request: Request, partition_property: str | None) -> Request:
-        """The request, changed so that each rank reads only the parts assigned to it."""
+        """Change the request so that each rank reads only the parts assigned to it."""
         if self.comm.size == 1:
             return request
         if partition_property is None:
@@ -61,7 +61,7 @@ class Context:
         )
 
     def database(self, purpose: str) -> "Neo4jStore":
-        """The store, which must be a database. `purpose` names the work in the refusal."""
+        """Return the store if it is a database. `purpose` names the work in the error otherwise."""
         from gpart_neo4j.stores.neo4j.store import Neo4jStore
 
         if not isinstance(self.store, Neo4jStore):

@@ -1,4 +1,4 @@
-"""The memory that an operation will need, from counts alone, and the refusal of what cannot fit."""
+"""Estimating a run's memory from the graph's size, and refusing a run that cannot fit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,25 +14,27 @@ _SPREAD = 1.5
 
 
 class Estimate(Summary):
+    """The memory that a run is expected to need."""
+
     node_count: int
-    """The selected nodes. With a query, all that it could select."""
+    """The number of selected nodes. With a node query, it is an upper bound."""
     relationship_count: int
-    """The selected relationships, or a bound on them."""
+    """The number of selected relationships, or an upper bound on it."""
     required_memory: str
-    """The likeliest peak and its range, for people."""
+    """The expected peak memory and its range, as readable text."""
     bytes_expected: int
-    """The likeliest peak of gpart's processes together. Under torchrun, of one rank."""
+    """The expected peak memory of all of gpart's processes. Under torchrun, it is per rank."""
     bytes_min: int
-    """The least that it is likely to be. A run is refused if not even this is free."""
+    """The low end of the range. A run is refused if less than this is free."""
     bytes_max: int
-    """The most."""
+    """The high end of the range."""
     device_bytes: int
-    """What a GPU would need, if the work is done on one."""
+    """The GPU memory needed, if the run uses a GPU."""
 
 
 @dataclass(frozen=True)
 class Footprint:
-    """Bytes, as a linear function of a graph's size."""
+    """A memory requirement in bytes, as a linear function of the graph's size."""
 
     fixed: float = 0
     per_node: float = 0
@@ -46,16 +48,19 @@ class Footprint:
 
 @dataclass(frozen=True)
 class MemoryUsage:
+    """The bytes that a run needs on the host and on a GPU."""
+
     host: int
     device: int = 0
     advice: str = "Select less with `node_labels` or `relationship_types`"
-    """What to change, if that is too much."""
+    """The advice that the error gives if the memory is not available."""
 
 
 MemoryModel = Callable[[Size], MemoryUsage]
 
 
 def estimate(size: Size, model: MemoryModel, ranks: int = 1) -> Estimate:
+    """Apply a memory model to one rank's share of a graph."""
     needs = model(_per_rank(size, ranks))
     low, high = int(needs.host / _SPREAD), int(needs.host * _SPREAD)
     return Estimate(
@@ -70,6 +75,8 @@ def estimate(size: Size, model: MemoryModel, ranks: int = 1) -> Estimate:
 
 
 def budget(model: MemoryModel, ranks: int = 1) -> Budget:
+    """Make a check that returns an error for a graph that would not fit in memory."""
+
     def refusal(size: Size) -> GPartError | None:
         from gpart_neo4j.runtime import memory
 
@@ -92,7 +99,7 @@ def budget(model: MemoryModel, ranks: int = 1) -> Budget:
 
 
 def require_memory(size: Size, model: MemoryModel) -> None:
-    """Refuse work whose size has only become known since the pull."""
+    """Refuse work that does not fit in memory, where its size is only known after the read."""
     if refusal := budget(model)(size):
         raise refusal
 

@@ -22,21 +22,21 @@ if TYPE_CHECKING:
 
 
 Existing = Mapping[str, ExistingValues]
-"""By output column, what the target nodes hold in the property that the run will write."""
+"""The current values of each property that the run will write, by output column."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a computation returns: outputs to store, and what to say about them."""
+    """What a computation returns: the outputs to store, and the data for its result."""
 
     fields: Mapping[str, Any]
     """The result's own fields. `execute` fills in those that every result has."""
     outputs: Outputs = field(default_factory=Outputs)
     device: str = "cpu"
     resolved: Mapping[str, Any] = field(default_factory=dict)
-    """The keys whose values the run chose."""
+    """The configuration keys that the run filled in, such as the device that `auto` chose."""
     facts: Mapping[str, Any] = field(default_factory=dict)
-    """Figures to record, by which `sync` will tell how much the graph has changed."""
+    """Statistics to store with the result, from which `sync` tells how much the graph changed."""
     figures: Callable[[Mapping[str, Column]], Iterable["Figure"]] = lambda rows: ()
     """Draws a report's figures, given the columns of `NodeResult.nodes`."""
     left_out: Sequence[LeftOut] = ()
@@ -47,6 +47,8 @@ Compute = Callable[[LocalGraph, Existing], Outcome]
 
 
 class Stopwatch:
+    """Times the consecutive phases of a run."""
+
     def __init__(self) -> None:
         self._last = time.perf_counter()
 

@@ -26,7 +26,7 @@ class OutputColumn(NamedTuple):
 
 @dataclass(frozen=True)
 class Operation[**P, R]:
-    """One thing that gpart does.
+    """The declaration of an operation, such as `partition` or `classify`.
 
     Its configuration declares the keys, and the properties and models that they read and write.
     Its result declares the fields, the printed form and the figures. The rest is declared here.
@@ -39,7 +39,7 @@ class Operation[**P, R]:
     _: KW_ONLY
     estimator: Callable[[Context, Any], Estimate] | None = None
     columns: Sequence[OutputColumn] = ()
-    """What it computes for each node. The first column is the answer, and the others qualify it."""
+    """The values computed per node: the answer first, then extras such as its probability."""
     refresh: Refresh | None = None
     """How `sync` brings its written results up to date. Without one, `sync` skips them."""
     reports: bool = False
@@ -49,11 +49,11 @@ class Operation[**P, R]:
     runs_on_ranks: bool = False
     """Whether torchrun can run it as several ranks."""
     needs_database: bool = False
-    """Whether a graph in files will not do."""
+    """Whether it works only on a database, and not on a graph in files."""
     can_watch: bool = False
-    """Whether running it again and again is of use, as `--watch` does."""
+    """Whether its command has `--watch`, which runs it repeatedly."""
     argument: str | None = None
-    """The key that is given by position, and not by name."""
+    """The key that Python and the command line take as a positional argument."""
 
     @property
     def config(self) -> type[Config]:
@@ -72,7 +72,7 @@ class Operation[**P, R]:
         return self.estimator(context, config)
 
     def written_properties(self, config: Config) -> dict[str, str]:
-        """By output column, the properties that `config` says to write."""
+        """Map each output column that `config` says to write to its node property."""
         named = {column.name: getattr(config, column.key) for column in self.columns}
         return {column: name for column, name in named.items() if name}
 

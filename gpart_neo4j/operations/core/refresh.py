@@ -19,12 +19,15 @@ if TYPE_CHECKING:
 
 
 class SyncResult(Result):
+    """What `sync` changed. The counts are summed over the results that it updated."""
+
     nodes_added: int
-    """The nodes that had no value yet."""
+    """The number of nodes that had no value yet, summed over the results."""
     nodes_moved: int
-    """The nodes whose part or class changes."""
+    """The number of nodes whose part or class changes, summed over the results."""
     results: Annotated[list[dict[str, Any]], Printed.AS_LINES]
-    """For each result: its property, its counts and, for a partition, its cut and moves."""
+    """An entry for each updated result, with its property and its counts. For a partition, the
+    entry also has the edge cut and the moves between parts."""
 
 
 class ResultSkippedError(UsageError):
@@ -44,7 +47,7 @@ class RefreshPlan:
 
 @dataclass(frozen=True)
 class Refresh:
-    """An operation's part in `sync`."""
+    """How `sync` refreshes the results of one operation."""
 
     plan: Callable[[Context, SyncConfig, StoredResult], RefreshPlan]
     """Plans the refresh from the record of the answer, or raises `ResultSkippedError`."""

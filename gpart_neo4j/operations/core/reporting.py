@@ -1,4 +1,4 @@
-"""A result's report as a file."""
+"""Writing a result's HTML report to a file."""
 
 from pathlib import Path
 

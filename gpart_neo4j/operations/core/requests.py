@@ -1,4 +1,4 @@
-"""From the keys that select a subgraph to a store's request."""
+"""Turning the keys that select a subgraph into a read request for a store."""
 
 from gpart_neo4j.operations.config.common import SubgraphKeys
 from gpart_neo4j.stores.request import NodeSelection, Request

@@ -18,13 +18,13 @@ if TYPE_CHECKING:
     from gpart_neo4j.report.page import Page
 
 FRAME_ATTRIBUTE = "gpart"
-"""The entry in the `attrs` of `NodeResult.nodes` that has the keys for `write` to default to."""
+"""The entry in `NodeResult.nodes.attrs` from which `write` takes its default labels and key."""
 _COUNTS = {"node_count": "nodes", "relationship_count": "relationships"}
 _TIMES = {"pre_processing_millis": "read", "compute_millis": "compute", "write_millis": "write"}
 
 
 class LeftOut(TypedDict):
-    """An input, node or relationship that one might think was used, and why it was not."""
+    """An input, node or relationship that a run did not use, and the reason."""
 
     name: str
     reason: str
@@ -86,7 +86,7 @@ class Summary(BaseModel):
         return form
 
     def to_html(self) -> str:
-        """A page that works offline. After `report`, it has the figures that need the graph."""
+        """Render a self-contained HTML page. It has all figures only if `report` made the call."""
         return self._page().document()
 
     def _repr_html_(self) -> str:
@@ -101,7 +101,7 @@ class Summary(BaseModel):
         return iter(())
 
     def _settings(self) -> Mapping[str, Any]:
-        """The keys that the page lists."""
+        """The configuration keys that the HTML page lists."""
         return {}
 
     def _page(self) -> "Page":
@@ -123,27 +123,27 @@ class Result(Summary):
     """The fields of every operation that reads a graph."""
 
     node_count: int
-    """The selected nodes."""
+    """The number of selected nodes."""
     relationship_count: int
-    """The selected relationships."""
+    """The number of selected relationships."""
     node_properties_written: int = 0
-    """The values that were written."""
+    """The number of property values written."""
     nodes_missed: Annotated[int, Printed.IF_ANY] = 0
-    """The nodes that were deleted during the run, and so received no value."""
+    """The number of nodes that got no value because they were deleted during the run."""
     nodes_edited: Annotated[int, Printed.IF_ANY] = 0
-    """The nodes whose value someone else has set. They keep it."""
+    """The number of nodes that kept a value which someone else had set."""
     left_out: list[LeftOut] = []  # pydantic copies a default.
-    """What one might think was used and was not, each with a name and a reason."""
+    """The inputs, nodes and relationships that were not used, each with a name and a reason."""
     pre_processing_millis: int
-    """The time taken to read the graph."""
+    """The time taken to read the graph, in milliseconds."""
     compute_millis: int
-    """The time taken to compute."""
+    """The time taken to compute, in milliseconds."""
     write_millis: int = 0
-    """The time taken to write."""
+    """The time taken to write, in milliseconds."""
     device: str
-    """Where the work was done."""
+    """The device that did the computing, such as cpu or cuda:0."""
     configuration: Annotated[dict[str, Any], Printed.NEVER]
-    """The keys as resolved. Passing them again repeats the run."""
+    """The run's keys, with the defaults filled in. Passing them again repeats the run."""
 
     def _settings(self) -> Mapping[str, Any]:
         return self.configuration

@@ -1,4 +1,4 @@
-"""From GAP's keys to its settings, and to the memory that it needs."""
+"""Turning GAP's configuration keys into its settings and its memory estimate."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from gpart_neo4j.stores.request import Size
 
 
 def gap_settings(keys: GapKeys, for_reuse: bool = False) -> GapSettings:
-    """The preset or the defaults, with the keys that were given. `for_reuse` is for training."""
+    """Apply the user's keys to the preset or the defaults. `for_reuse` is set by `train-gap`."""
     chosen = keys.overrides("embedder", "loss", "neighbors")
     default = STRUCTURE if for_reuse and not keys.feature_properties else GapSettings()
     return replace(PAPER if keys.preset else default, **chosen)
@@ -20,6 +20,6 @@ def gap_settings(keys: GapKeys, for_reuse: bool = False) -> GapSettings:
 def gap_memory(
     keys: GapKeys, size: Size, parts: int, saved: SavedModel | None = None
 ) -> MemoryUsage:
-    """The memory for cutting one graph, with these keys' network or else with a saved one."""
+    """Estimate the memory to cut one graph, with a new network or with the `saved` one."""
     settings = GapSettings.of_model(saved.architecture) if saved else gap_settings(keys)
     return footprints.gap(size, parts, settings)

@@ -1,4 +1,4 @@
-"""Which nodes a partitioner may place: not replicas, and not those whose part was set by hand."""
+"""Preparing a graph for a partitioner: setting replicas aside, and pinning hand-set parts."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,21 +22,21 @@ COLUMN = "partitionId"
 
 @dataclass(frozen=True)
 class PartitionInput:
-    """The way from a selected graph to what a partitioner cuts, and back."""
+    """A selected graph as a partitioner sees it, and the mapping of its parts back to the nodes."""
 
     is_included: Mask
     """For each selected node, whether it is in `graph`."""
     graph: SelectedGraph
     """The nodes that are in the partition, with weighted relationships."""
     old_part: Indices
-    """The part that each of those has in the database, or -1."""
+    """For each node of `graph`, its current part in the database, or -1."""
     is_replica: Mask
     cuttable: Graph
-    """The others, with the relationships and the workload's steps among them."""
+    """The graph without its replicas and with the workload's edges, which the partitioner cuts."""
     goal: Goal
-    """For `cuttable`."""
+    """The balance constraints and the pinned nodes, for the nodes of `cuttable`."""
     invalid_values: Column
-    """The values that someone has set and that name no part."""
+    """The hand-set values that are not part numbers. Their nodes are left out."""
 
     @classmethod
     def of(
@@ -67,7 +67,7 @@ class PartitionInput:
         return self.old_part[~self.is_replica]
 
     def with_replicas(self, cut: Indices) -> Indices:
-        """The parts of `graph`. A replica keeps its owner, or else the parts take turns."""
+        """Extend `cut` to all of `graph`. A replica keeps its part, or gets one round-robin."""
         if not self.is_replica.any():
             return cut
         turn = np.cumsum(self.is_replica, dtype=np.int32) % np.int32(self.goal.num_parts)
@@ -84,7 +84,7 @@ class PartitionInput:
         return Outputs({COLUMN: column})
 
     def facts(self, scores: dict[str, Any]) -> dict[str, Any]:
-        """What `sync` will need to tell how much has changed."""
+        """The statistics from which `sync` will tell how much the graph has changed."""
         return {
             "nodeCount": self.graph.num_nodes,
             "relationshipCount": self.graph.num_relationships,
@@ -105,7 +105,7 @@ def _subgraph[G: Graph](graph: G, keep: Mask) -> G:
 
 
 def _as_parts(values: Column, wanted: Mask) -> Indices:
-    """The `wanted` values that are whole numbers from 0, and -1 for the others."""
+    """Read the `wanted` values as part numbers. Every other row gets -1."""
     numbers = np.full(len(values), -1.0)
     given = values[wanted]
     if given.dtype.kind not in "if":

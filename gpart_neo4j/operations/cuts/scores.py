@@ -14,30 +14,34 @@ if TYPE_CHECKING:
 
 
 class CutResult(Result):
+    """The quality of a partition: its cut and its balance."""
+
     edge_cut: int | float
     """The total weight of the relationships whose ends lie in different parts."""
     cut_fraction: float
-    """That weight as a share of all relationships' weight."""
+    """The edge cut as a fraction of the weight of all relationships."""
     imbalance: float
-    """By what share the heaviest part exceeds an even split."""
+    """The fraction by which the heaviest part exceeds an even split."""
     part_sizes: list[int]
-    """The nodes in each part."""
+    """The number of nodes in each part."""
     part_weights: list[int | float]
-    """What each part weighs, by the measure that is balanced. A replica weighs nothing."""
+    """The weight of each part, in the measure that is balanced. Replicas count as 0."""
     normalized_cut: float
-    """The sum over the parts of the weight that leaves a part, divided by the part's volume."""
+    """The weight that leaves each part divided by the part's total degree, summed over the
+    parts."""
     balancedness: float
-    """The GAP paper's measure of balance, from 0 to 1."""
+    """The GAP paper's measure of balance, from 0 to 1, where 1 is perfectly even."""
     communication_volume: int
-    """The sum over the nodes of the other parts in which a node has a neighbour."""
+    """The number of other parts in which a node has a neighbour, summed over the nodes."""
     local_path_share: float | None = None
-    """With a workload, the share of its paths that stay in one shard."""
+    """The fraction of the workload's paths that stay within one part, if a workload was given."""
     edge_cut_with_replicas: int | float | None = None
-    """With replication, the cut that is left."""
+    """The edge cut without the relationships of replicated nodes, if there are any."""
     replicated_node_count: int | None = None
-    """The nodes that are on every shard."""
+    """The number of nodes that are copied to every shard."""
     storage_overhead: float | None = None
-    """The copies of them and of the relationships among them, as a share of all entities."""
+    """The extra copies of replicated nodes and of the relationships between them, as a fraction of
+    all nodes and relationships."""
 
     def text_form(self) -> TextForm:
         form = super().text_form()

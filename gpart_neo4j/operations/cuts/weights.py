@@ -1,4 +1,4 @@
-"""From the weighting keys to what is read, and to what nodes and relationships weigh."""
+"""Turning the weighting keys into a read request, and into node and relationship weights."""
 
 from dataclasses import replace
 
@@ -20,7 +20,7 @@ def weighted_request(keys: WeightKeys, *properties: str | None) -> Request:
 
 
 def cut_request(keys: CutKeys, *properties: str | None, with_types: bool = False) -> Request:
-    """Ask for the same, and also for the workload's paths and the labels to replicate."""
+    """Ask for the weighted subgraph, the workload's paths and the labels to replicate."""
     queries = [Query.of(given) for given in keys.workload or ()]
     request = weighted_request(keys, *properties)
     return replace(
@@ -46,7 +46,7 @@ def weigh_relationships[G: Graph](keys: WeightKeys, graph: G) -> G:
 
 
 def node_weights(keys: WeightKeys, graph: Graph) -> Floats:
-    """What each node weighs, by the measure that the parts are to share evenly."""
+    """Return each node's weight, in the measure that the parts are balanced by."""
     if name := keys.node_weight_property:
         return columns.as_weights(graph.properties[name], name, "node_weight_property")
     if keys.balance == "relationships":

@@ -1,4 +1,4 @@
-"""`shard export`: a partition as one database's worth of files per part."""
+"""`shard export`: write each part of a partition as the files for one database."""
 
 import json
 import uuid
@@ -39,37 +39,43 @@ MAX_SHARDS = 400
 
 
 class ShardExportConfig(Config):
-    """Write each part as a shard: its nodes, their relationships, and proxies for the far ends."""
+    """Export each part of a partition as a shard, which one database can load.
+
+    A shard holds its part's nodes and their relationships. Where a relationship leads to another
+    shard, a proxy node stands in for the node at its other end.
+    """
 
     folder: str | Path = Field(kw_only=False)
-    """Where to write. It appears whole or not at all."""
+    """The folder to write the export to. A failed export leaves nothing half-written there."""
     partition_property: Name
-    """The property that holds each node's part, as integers from 0."""
+    """Reads each node's part from this property, which must hold integers from 0."""
     node_labels: NamesOrAll = None
-    """The nodes to export. Default: those that gpart partitioned, or else all."""
+    """Exports the nodes with these labels. By default, it exports the nodes that gpart partitioned,
+    or all nodes if gpart did not write the property."""
     key_property: Name | None = None
-    """A node's key. Default: its label's uniqueness constraint's, or else a new gpartKey."""
+    """Identifies each node by this property. By default, gpart uses the property that has a
+    uniqueness constraint on the node's label, and gives any other node a new gpartKey."""
     format: Literal["parquet", "csv"] = "parquet"
-    """parquet is for gpart shard load, and csv for neo4j-admin database import."""
+    """Chooses the file format: parquet for gpart shard load, or csv for neo4j-admin import."""
     overwrite: bool = False
-    """Replace an earlier export in the same folder. Other files in it stay."""
+    """Replaces an earlier export in the same folder. Other files in the folder are kept."""
 
 
 class ShardExportResult(Summary):
     node_count: int
-    """The exported nodes."""
+    """The number of nodes exported."""
     relationship_count: int
-    """The exported relationships."""
+    """The number of relationships exported."""
     nodes_placed: int
-    """The nodes that had no part yet. They got one in the export, but not in the database."""
+    """The number of nodes that had no part. They got one in the export, but not in the database."""
     keys_added: int
-    """The nodes that had no key, and now have a gpartKey in the database too."""
+    """The number of nodes that had no key. They now have a gpartKey, in the database too."""
     shards: Annotated[list[dict[str, int]], Printed.AS_LINES]
     """For each shard, how many nodes, replicas, proxies and relationships it has."""
     left_out: list[LeftOut]
     """What the source has and the export does not, each with a name and a reason."""
     write_millis: int
-    """The time taken."""
+    """The time taken, in milliseconds."""
 
 
 def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResult:
@@ -108,7 +114,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
         snapshot.reader.require_stable_ids()
         source_schema, undeclared = definitions.read(connection)
         weakened = _write_statements(draft, source_schema, copied)
-        left_out = scope.not_exported(reader, schema) + scope.listed(undeclared)
+        left_out = scope.not_exported(reader, schema) + scope.as_left_out(undeclared)
         manifest = {
             "format": config.format,
             "exportId": uuid.uuid4().hex,
@@ -133,7 +139,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
         nodes_placed=placed,
         keys_added=len(new_keys),
         shards=copied.counts,
-        left_out=[*left_out, *scope.listed(weakened), *no_parts],
+        left_out=[*left_out, *scope.as_left_out(weakened), *no_parts],
         write_millis=watch.lap(),
     )
 
@@ -154,7 +160,7 @@ def _partition_records(context: Context, config: ShardExportConfig) -> list[Stor
 
 
 def _partition_keys(records: Sequence[StoredResult], config: ShardExportConfig) -> PartitionConfig:
-    """The nodes and replicas of the runs that wrote the property. All relationships are read."""
+    """Rebuild the node selection and the replication keys of the runs that wrote the property."""
     runs = [record.configuration for record in records]
     keys = {key: runs[-1].get(key) for key in ("nodeLabels", "nodeQuery")} if runs else {}
     if config.node_labels:
@@ -169,7 +175,7 @@ def _partition_keys(records: Sequence[StoredResult], config: ShardExportConfig) 
 def _parts(
     graph: Graph, name: str, records: Sequence[StoredResult]
 ) -> tuple[Indices, int, list[LeftOut]]:
-    """Each node's shard, how many had none, and the values that are no part of the partition."""
+    """Return each node's shard, how many nodes had no part, and notes on invalid values."""
     from gpart_neo4j.partitioning.incremental.placement import place
     from gpart_neo4j.partitioning.problem import Problem
 
@@ -195,13 +201,16 @@ def _parts(
 
 @dataclass(frozen=True)
 class _Copied:
+    """What `_copy` wrote: each shard's counts and proxy keys, and a node for sample queries."""
+
     counts: list[dict[str, int]]
     proxy_keys: list[set[tuple[str, str]]]
-    """For each shard, as `layout.proxy_keys` gives them."""
+    """For each shard, the pairs of label and key property that its proxies have."""
     example: Node | None
 
 
 def _copy(reader: "EntityReader", graph: Graph, layout: "Layout", writer: Any) -> _Copied:
+    """Stream the nodes and relationships from the database into their shards' files."""
     from gpart_neo4j.sharding.layout import proxy_keys, role
 
     shards = range(layout.num_shards)

@@ -21,32 +21,35 @@ class ShardLoadConfig(Config):
     """Load one shard into an empty database. Running it again finishes an interrupted load."""
 
     folder: str | Path = Field(kw_only=False)
-    """An export."""
+    """The folder that holds the export."""
     shard: int = Field(ge=0)
-    """Which shard, from 0."""
+    """Loads the shard with this number, counted from 0."""
     update: bool = False
-    """Bring a shard from an earlier export to this one. Your own nodes in it stay."""
+    """Updates a database that holds this shard from an earlier export. Nodes that you created in it
+    are kept."""
     discard_changes: bool = False
-    """Undo what was changed in the shard: edits and deletions of loaded nodes and relationships."""
+    """Undoes any edits and deletions of loaded nodes and relationships that were made in the shard.
+    Without it, the load refuses to overwrite them."""
 
 
 class ShardLoadResult(Summary):
     nodes_created: int
-    """The nodes, replicas and proxies that were added."""
+    """The number of nodes added, including replicas and proxies."""
     nodes_updated: int
-    """Those whose labels or properties changed, or that moved in or out and left a proxy."""
+    """The number of nodes whose labels or properties changed, or that became or replaced a
+    proxy."""
     nodes_deleted: int
-    """Those that were removed."""
+    """The number of nodes deleted."""
     nodes_kept: int
-    """Your own nodes, which no load wrote and which stay as they are."""
+    """The number of nodes that you created in the shard. They are left as they are."""
     relationships_created: int
-    """The relationships that were added. An edited one is replaced."""
+    """The number of relationships added. A changed relationship is deleted and added again."""
     relationships_deleted: int
-    """Those that were removed."""
+    """The number of relationships deleted."""
     left_out: list[LeftOut]
     """What the source has and this shard does not, each with a name and a reason."""
     write_millis: int
-    """The time taken."""
+    """The time taken, in milliseconds."""
 
 
 def shard_load(context: Context, config: ShardLoadConfig) -> ShardLoadResult:

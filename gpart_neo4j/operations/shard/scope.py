@@ -1,4 +1,4 @@
-"""What export, load and verify agree on: a shard's schema, and what an export leaves out."""
+"""What export, load and verify share: a shard's schema, and what an export leaves out."""
 
 from collections.abc import Mapping
 from itertools import chain
@@ -26,11 +26,11 @@ def shard_schema(archive: "Archive", shard: int) -> tuple[list[Definition], list
     is_demanding = any(d.on_nodes and d.on_nodes.is_required for d in source)
     nodes = chain.from_iterable(archive.nodes(shard)) if is_demanding else ()
     kept, reasons = definitions.compatible_with_proxies(source, proxy_keys(nodes))
-    return kept, listed(reasons)
+    return kept, as_left_out(reasons)
 
 
 def not_exported(reader: "EntityReader", schema: "Schema") -> list[LeftOut]:
-    """The source's nodes and relationships that the reader has passed over."""
+    """Report the source's nodes and relationships that are outside the export's selection."""
     labels, types = reader.count_others(schema)
     unselected = "{:,} nodes with this label are outside the export's selection"
     if unlabelled := labels.pop("", 0):
@@ -44,18 +44,20 @@ def not_exported(reader: "EntityReader", schema: "Schema") -> list[LeftOut]:
 
 
 def as_recorded(archive: "Archive") -> list[LeftOut]:
-    """What the export said that it left out of every shard. Version 1 has only its selection."""
+    """Return what the manifest lists as left out. Version 1 records only its selection."""
     manifest = archive.manifest
     if "leftOut" in manifest:
         return list(manifest["leftOut"])
     selection = " and ".join(repr(manifest[k]) for k in ("nodeLabels", "nodeQuery") if manifest[k])
-    return listed({"other nodes": f"the export selected only {selection}"} if selection else {})
+    return as_left_out(
+        {"other nodes": f"the export selected only {selection}"} if selection else {}
+    )
 
 
-def listed(reasons: Mapping[str, str]) -> list[LeftOut]:
+def as_left_out(reasons: Mapping[str, str]) -> list[LeftOut]:
     return [LeftOut(name=name, reason=reason) for name, reason in reasons.items()]
 
 
-def merged(*lists: list[LeftOut]) -> list[LeftOut]:
-    """Each entry once."""
+def without_repeats(*lists: list[LeftOut]) -> list[LeftOut]:
+    """Concatenate the lists, dropping repeated entries."""
     return list({(e["name"], e["reason"]): e for e in chain(*lists)}.values())

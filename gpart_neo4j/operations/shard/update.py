@@ -1,4 +1,4 @@
-"""The work of `shard load`: comparing a database with a shard, refusing to do harm, and writing."""
+"""The steps of `shard load`: compare a database with a shard, check for conflicts, and write."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -31,7 +31,7 @@ from gpart_neo4j.stores.neo4j.write.definitions import NodeConstraint, SchemaCha
 
 
 class ShardUpdate:
-    """From what the database holds to shard `number` of the export. Only `apply` writes."""
+    """The changes that turn a database into shard `number` of an export. Only `apply` writes."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class ShardUpdate:
                 self._written, self._is_guessed = [self._guess_written(schema)], True
 
         rule_sets = list(dict.fromkeys(c.rules for c in (*self._written, self._wanted)))
-        # The keys come first: if an id then changes hands, a write misses instead of hitting wrong.
+        # Read the keys first: if an id is then reused, a write misses, and hits no other node.
         self._keyed = shard.read_keys(connection, ids, rule_sets)
         self._held, self._relationship_ids = self._read_held(rule_sets)
         self.changes = ShardDiff(self._written, self._held, self._wanted, record.is_finished)
@@ -72,7 +72,7 @@ class ShardUpdate:
         self.left_out = scope.as_recorded(archive) + weakened
 
     def require_harmless(self, discard_changes: bool) -> None:
-        """Refuse to touch the user's own, or to undo their edits without consent."""
+        """Refuse an update that would damage the user's own data, or undo their edits unasked."""
         changes, held = self.changes, self._reader.nodes
         if self._schema.clashing:
             raise UsageError(
@@ -102,7 +102,7 @@ class ShardUpdate:
             self._require_unedited()
 
     def apply(self, identity: Mapping[str, Any]) -> None:
-        """Wherever this stops, each entity is as some recorded export has it."""
+        """Write the changes. If interrupted, each entity still matches a recorded export."""
         changes, record, schema = self.changes, self._record, self._schema
         contents = dict.fromkeys(each.to_bytes() for each in self._written)
         wanted = self._wanted.to_bytes()
@@ -144,7 +144,7 @@ class ShardUpdate:
             writer.put_nodes(nodes, rows, are_new)
 
     def _read_held(self, rule_sets: Sequence[KeyRules]) -> tuple[DatabaseHashes, Integers]:
-        """What the database holds, and its relationships' ids."""
+        """Hash what the database holds, and return its relationships' ids too."""
         hashes = []
         former: dict[KeyRules, list[Integers]] = {
             rules: [] for rules in rule_sets if rules != self._wanted.rules
@@ -162,7 +162,7 @@ class ShardUpdate:
         return DatabaseHashes(concatenate(hashes), keys, content, source, target), ids
 
     def _guess_written(self, schema: Schema) -> ShardHashes:
-        """With no record, the keys of the nodes that look loaded. Any of them may be edited."""
+        """Guess which nodes a load wrote, for a shard that has no record of them."""
         rules = KeyRules.from_pairs([*self._wanted.rules.pairs, *schema.unique_keys])
         listed = {node.labels for batch in self._nodes() for node in batch}
         exported = {label for labels in listed for label in json.loads(labels) or [""]}
@@ -221,7 +221,7 @@ class ShardUpdate:
         return len(np.unique(values)) < len(values)
 
     def _sharing_unique_values(self) -> Mask:
-        """The user's nodes that have a value of an exported node's, where it must be unique."""
+        """Find the user's nodes that would clash with an exported node on a unique value."""
         own = self.changes.own_nodes
         rules = [r for d in (*self._schema.wanted, *self._schema.extra) if (r := d.uniqueness)]
         found = np.zeros(len(own), np.bool_)

@@ -1,4 +1,4 @@
-"""`shard verify`: prove that an export equals its source, or a loaded shard its export."""
+"""`shard verify`: check that an export equals its source, or a loaded shard its export."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -25,25 +25,27 @@ if TYPE_CHECKING:
 
 
 class ShardVerifyConfig(Config):
-    """Check that the shards reassemble to the database: every entity, label, property and type."""
+    """Check that an export's shards together equal the database, in every label and property."""
 
     folder: str | Path = Field(kw_only=False)
-    """An export."""
+    """The folder that holds the export."""
     shard: int | None = Field(default=None, ge=0)
-    """Check that the database holds this shard, and not the whole source."""
+    """Compares the database with only this shard, to check a load. By default, the database is
+    taken to be the source, and is compared with all shards together."""
 
 
 class ShardVerifyResult(Summary):
     identical: bool
     """Whether there is no difference, apart from what was left out."""
     node_count: int
-    """The nodes that were compared in the database."""
+    """The number of nodes compared in the database."""
     relationship_count: int
-    """The relationships that were compared in the database."""
+    """The number of relationships compared in the database."""
     difference_count: int
-    """The entities, constraints and indexes that only one side has. An edited one counts twice."""
+    """The number of nodes, relationships, constraints and indexes that only one side has. One that
+    differs between the sides counts twice."""
     differences: Annotated[list[str], Printed.AS_LINES]
-    """The first few."""
+    """The first few differences, as text."""
     left_out: list[LeftOut]
     """What the source has and the export does not, each with a name and a reason."""
 
@@ -54,7 +56,7 @@ class ShardVerifyResult(Summary):
 
 @dataclass
 class _Side:
-    """One of the two graphs, which can be gone through more than once."""
+    """One side of the comparison. Its nodes and relationships can be iterated more than once."""
 
     name: str
     nodes: Callable[[], Iterable[Sequence[Node]]]
@@ -66,7 +68,7 @@ class _Side:
         self.relationship_hashes = concatenate(map(relationship_hashes, self.relationships()))
 
     def surplus(self, other: "_Side") -> tuple[int, list[str]]:
-        """How much only this side has, and the first few."""
+        """Count what only this side has, and describe the first few of those."""
         nodes = columns.surplus(self.node_hashes, other.node_hashes)
         links = columns.surplus(self.relationship_hashes, other.relationship_hashes)
         schema = [each.statement for each in self.schema if not each.is_among(other.schema)]
@@ -110,9 +112,9 @@ def shard_verify(context: Context, config: ShardVerifyConfig) -> ShardVerifyResu
             whole, source_schema = Reassembly(archive), scope.source_schema(archive)
             export = _Side("export", whole.nodes, whole.relationships, source_schema)
             faults = whole.faults()
-            left_out = scope.merged(
+            left_out = scope.without_repeats(
                 scope.not_exported(reader, schema),
-                scope.listed(undeclared),
+                scope.as_left_out(undeclared),
                 *(scope.shard_schema(archive, n)[1] for n in range(archive.num_shards)),
             )
         else:

@@ -40,7 +40,7 @@ _DATE_SPELLINGS = (
 
 
 def read_csv(path: Path, required: Sequence[str], reserved: Sequence[str]) -> pa.Table:
-    """The table under the first line that names the `required` columns, in any letter case.
+    """Read the table whose header is the first line with the `required` columns, in any case.
 
     A column whose name is `reserved` stays text, and the others get the type of their values.
     """
@@ -92,7 +92,7 @@ def read_csv(path: Path, required: Sequence[str], reserved: Sequence[str]) -> pa
 
 
 def as_keys(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Integers if all are written plainly. Anything else, such as 007, stays as it is."""
+    """Convert keys to integers if all are plain ones. Otherwise, as with 007, keep the text."""
     return _cast(values, pa.int64()) if _all_match(values, _INTEGER) else values
 
 
@@ -107,6 +107,8 @@ def _find_header(text: str, path: Path, required: Sequence[str]) -> tuple[int, s
 
 
 def _typed(values: pa.ChunkedArray, separator: str, name: str, path: Path) -> pa.ChunkedArray:
+    """Convert a column of text to the type that all of its values have."""
+
     def ambiguous(example: str, advice: str) -> UsageError:
         return UsageError(f"{path} has {example!r} in {name!r}, which has two readings. {advice}")
 
@@ -143,7 +145,7 @@ def _numbers(values: pa.ChunkedArray, point: str, thousands: str) -> pa.ChunkedA
 
 
 def _lists(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Lists as JSON or Python writes them."""
+    """Parse lists written as JSON or Python, or else keep the text."""
     try:
         parsed = [text and ast.literal_eval(text) for text in values.to_pylist()]
         return pa.chunked_array([pa.array(parsed)])
@@ -152,7 +154,7 @@ def _lists(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _dates(values: pa.ChunkedArray, ambiguous: Callable[[str, str], UsageError]) -> pa.ChunkedArray:
-    """Dates in any one spelling, or else the text as it is."""
+    """Parse dates that all have the same format, or else keep the text."""
     if _all_match(values, r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?$"):
         zone = "UTC" if _all_match(values, r"(Z|[-+]\d\d:?\d\d)$") else None
         with suppress(pa.ArrowInvalid):

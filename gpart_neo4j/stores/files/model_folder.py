@@ -10,6 +10,8 @@ _SUFFIX = ".safetensors"
 
 
 class ModelFolder:
+    """A `ModelCatalog` that keeps each model as a safetensors file in one folder."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 

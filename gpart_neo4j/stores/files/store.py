@@ -17,6 +17,8 @@ from gpart_neo4j.stores.results import Destination, StoredResult
 
 
 class FileStore:
+    """A read-only `Store` for graphs in folders of Parquet or CSV files."""
+
     has_labels = False
 
     def __init__(self, *folders: Path) -> None:

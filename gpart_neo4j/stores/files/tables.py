@@ -1,4 +1,4 @@
-"""A graph as two tables, the form in which folders hold it and importers hand it over."""
+"""A graph as a table of nodes and a table of edges, as read from files or data sets."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Tables:
 
     @classmethod
     def read(cls, folder: Path, wanted: Callable[[str], bool] = lambda name: True) -> "Tables":
-        """A property of the nodes that is not `wanted` may come back empty."""
+        """Read a folder's two tables. A node column that is not `wanted` may come back empty."""
         if not folder.is_dir():
             raise UsageError(f"there is no folder at {folder}.")
         nodes = _read(folder, "nodes", (KEY,), wanted)

@@ -25,6 +25,8 @@ from gpart_neo4j.stores.results import Destination, StoredResult
 
 
 class Neo4jStore:
+    """The `Store` for one Neo4j database."""
+
     has_labels = True
 
     def __init__(self, connection: Connection) -> None:
@@ -33,7 +35,7 @@ class Neo4jStore:
 
     @classmethod
     def connect(cls, uri: str | None = None, **hints: Any) -> "Neo4jStore":
-        """Open the database that `Address.resolve` makes of these arguments."""
+        """Connect to a database. The arguments are those of `Address.resolve`."""
         return cls(Connection.open(Address.resolve(uri, **hints)))
 
     def members(self) -> list["Neo4jStore"]:
@@ -46,7 +48,9 @@ class Neo4jStore:
             started = request.comm.broadcast(lambda: guard.started)
             reader = Neo4jReader.open(self.connection, guard, request, destination)
             if destination:
-                yield Snapshot(reader, partial(ResultWriter.after, reader, started, destination))
+                yield Snapshot(
+                    reader, partial(ResultWriter.from_reader, reader, started, destination)
+                )
             else:
                 yield Snapshot(reader)
 

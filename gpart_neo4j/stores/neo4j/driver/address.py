@@ -1,4 +1,4 @@
-"""Which server to talk to, and as whom."""
+"""Resolving the server's address and credentials from arguments and the environment."""
 
 import os
 from dataclasses import dataclass, field
@@ -31,7 +31,10 @@ class Address:
         database: str | None = None,
         env_file: str | Path | None = None,
     ) -> "Address":
-        """Arguments come first, then the env file or the environment, then the embedded server."""
+        """Take each setting from the arguments, else the environment, else the embedded server.
+
+        An `env_file` overrides the environment.
+        """
         variables = _variables(env_file)
         uri = uri or variables.get("NEO4J_URI")
         username = username or variables.get("NEO4J_USERNAME")

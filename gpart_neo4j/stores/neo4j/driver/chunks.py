@@ -1,4 +1,4 @@
-"""Shares of some work that each fit in one transaction, and the halving of one that does not."""
+"""Splitting work into chunks of one transaction each, and halving a chunk that is too large."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
@@ -25,6 +25,8 @@ _MAX_HALVINGS = 10
 
 
 class Chunk(Protocol):
+    """A unit of work that can be split if it is too much for one transaction."""
+
     def halves(self) -> Sequence[Self]: ...
 
 
@@ -49,7 +51,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Stripe:
-    """The chunk of the ids that are `turn` modulo `passes`."""
+    """The chunk of the ids for which `id % stride == offset`."""
 
     stride: int
     offset: int
@@ -63,7 +65,7 @@ Transaction = neo4j.ManagedTransaction | neo4j.Transaction
 
 
 class _ChunkFailedError(Exception):
-    """Carries a failure past the driver's retries."""
+    """Signals that a chunk must be split. The driver does not retry this type of error."""
 
     def __init__(self, is_too_large: bool) -> None:
         self.is_too_large = is_too_large

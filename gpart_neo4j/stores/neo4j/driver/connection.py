@@ -35,7 +35,7 @@ class Connection:
         self.allows_queries = True
         """Whether Cypher that a user wrote may run."""
         self.job: str | None = None
-        """What all attempts at the job that this connection serves have in common."""
+        """The id of the job that this connection serves, which is the same in every attempt."""
         self.database = database
         # Outside a transaction function, so that a wrong address is not retried for 30 seconds.
         with self.session() as session:
@@ -72,14 +72,14 @@ class Connection:
         connection._owns_driver = True
         return connection
 
-    def limited(
+    def for_job(
         self, fence: Callable[[Transaction], None], allows_queries: bool, job: str | None = None
     ) -> "Connection":
-        """The same database, for a job: every write must pass `fence` before it commits."""
-        limited = copy(self)
-        limited._fence, limited.allows_queries, limited._owns_driver = fence, allows_queries, False
-        limited.job = job
-        return limited
+        """Copy the connection for a job. Each write calls `fence`, which may veto its commit."""
+        own = copy(self)
+        own._fence, own.allows_queries, own._owns_driver = fence, allows_queries, False
+        own.job = job
+        return own
 
     def close(self) -> None:
         if self._owns_driver:
@@ -152,7 +152,7 @@ class Connection:
         return results
 
     def _terminate(self, tag: str) -> None:
-        """A write that waits for another's lock would otherwise never let the process end."""
+        """End the tagged transactions. One that waits for a lock would keep the process alive."""
         with suppress(GPartError), self.session(write=True) as session:
             session.run(
                 "SHOW TRANSACTIONS YIELD transactionId AS own, metaData WHERE metaData.tag = $tag"

@@ -1,4 +1,4 @@
-"""Putting names into Cypher so that they stay names."""
+"""Building Cypher text: quoting names, and the labels of gpart's own nodes."""
 
 import re
 from collections.abc import Iterable
@@ -39,12 +39,12 @@ def any_of(names: Iterable[str]) -> str:
 
 
 def subquery(text: str) -> str:
-    """The user's query as a clause. The line breaks end a trailing comment."""
+    """Wrap a user's query in a `CALL` subquery. The line breaks end a trailing comment."""
     return f"CALL () {{\n{text.strip().rstrip(';')}\n}}"
 
 
 def is_own_label(label: str) -> bool:
-    """`GPartJob` is gpart's, and `GPartner` is not."""
+    """Whether a label is reserved for gpart, as `GPartJob` is and `GPartner` is not."""
     return re.match(r"GPart(?![a-z])", label) is not None
 
 

@@ -1,4 +1,4 @@
-"""From a column of a user's DataFrame to values that Neo4j can store."""
+"""Converting the columns of a user's DataFrame to values that Neo4j can store."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""What keeps a node's id from going to another node during a run.
+"""The guard transaction, which stops Neo4j from reusing node ids during a run.
 
 Neo4j hands a deleted node's id to a new node within a second, but not while a transaction that
 began before the delete is still open. So a run holds an idle one from before its first read until
@@ -17,16 +17,18 @@ from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 
 
 class Guard:
+    """An idle, open transaction. While it lasts, no deleted node's id is reused."""
+
     def __init__(self, tx: neo4j.Transaction) -> None:
         self._tx = tx
         self._lock = threading.Lock()
         self.is_lost = False
-        """Whether `holds` has ever said no."""
+        """Whether `holds` has ever returned false."""
         self.started: int = rows(tx, "RETURN timestamp()")[0][0]
         """When the run began, in milliseconds by the server's clock."""
 
     def holds(self) -> bool:
-        """Whether ids have kept their meaning so far. A transaction can die silently, so ask it."""
+        """Whether the transaction is still open. It can end silently, so this asks the server."""
         with self._lock:
             if not self.is_lost:
                 try:
@@ -36,7 +38,7 @@ class Guard:
             return not self.is_lost
 
     def require_holding(self) -> None:
-        """Refuse to go on with a read during which ids may have changed hands."""
+        """Raise if the transaction has ended, since ids read so far may have been reused."""
         if not self.holds():
             raise UnreachableError(
                 "the server ended the run's transaction during the read. Run again."
@@ -45,6 +47,7 @@ class Guard:
 
 @contextmanager
 def guarded(connection: Connection) -> Iterator[Guard]:
+    """Hold a guard transaction open for the length of the block."""
     with connection.session() as session:
         # A timeout of 0 overrides the server's own.
         tx = session.begin_transaction(metadata={"app": "gpart", "role": "guard"}, timeout=0)

@@ -1,4 +1,4 @@
-"""Finding out before the work whether its result can be written."""
+"""Checking, before any work is done, that the account may write the result."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,13 +10,13 @@ from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 
 
 class _RehearsedError(Exception):
-    """Rolls the rehearsal back."""
+    """Raised to roll the trial write back."""
 
 
 def require_write(
     connection: Connection, label: str, node_id: int = -1, names: Sequence[str] = ()
 ) -> None:
-    """Rehearse creating a node of gpart's own with `label`, and setting `names` on one node.
+    """Try creating a node with `label` and setting `names` on one node, then roll back.
 
     Only trying tells, since roles, denials and read-only databases all have a say.
     """

@@ -1,4 +1,4 @@
-"""What a database says about itself before any data is read."""
+"""A database's labels, relationship types, property keys and uniqueness constraints."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class Schema:
         )
 
     def key_rules(self, labels: tuple[str, ...] = (), key_property: str | None = None) -> KeyRules:
-        """The keys of the nodes with `labels`, or of all: the named one, else the constraints'."""
+        """The key rules for nodes with `labels`: `key_property` if given, else the constraints."""
         if key_property:
             return KeyRules(((labels, key_property),))
         return KeyRules.from_pairs(k for k in self.unique_keys if k[0] in (labels or self.labels))

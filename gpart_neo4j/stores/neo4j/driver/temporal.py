@@ -1,4 +1,4 @@
-"""Dates and times as text, which the server spells and parses.
+"""Transferring dates and times as text, which the server formats and parses.
 
 The driver's own types hold only the years 1 to 9999, round offsets to minutes, and take their zone
 rules from pytz, which differ from the server's. So these values never pass through them.
@@ -27,8 +27,9 @@ AS_INSTANT = (
     f" THEN toString(datetime({{datetime: {_AT_OWN_OFFSET}, timezone: 'Z'}}))"
     " + '[' + t.timezone + ']' ELSE toString(t) END"
 )
-"""Spells a datetime `t` in a named zone by its time in UTC, as RFC 9557 allows. Servers then agree
-on the text even if their zone rules differ. In the outermost years UTC may be out of range."""
+"""Cypher that formats a datetime `t` in a named zone by its UTC time, as RFC 9557 allows. Servers
+then agree on the text even if their zone rules differ. In the outermost years UTC may be out of
+range."""
 
 _WITHOUT_OFFSET = "toString(localdatetime(t)) + '[' + t.timezone + ']'"
 AS_LOCAL_TIME = (
@@ -36,8 +37,8 @@ AS_LOCAL_TIME = (
     f" WHEN datetime({_WITHOUT_OFFSET}).offset = t.offset THEN {_WITHOUT_OFFSET}"
     " ELSE toString(t) END"
 )
-"""Spells it for neo4j-admin. Neo4j 5 reads no offset that has seconds, so such a one is left out
-where the zone implies it."""
+"""Cypher that formats a datetime `t` for neo4j-admin. Neo4j 5 reads no offset that has seconds, so
+such an offset is left out where the zone implies it."""
 
 
 class Fields(NamedTuple):

@@ -18,7 +18,7 @@ _STREAM_BATCH = 100_000
 
 
 class UserQuery:
-    """The query that the configuration's `key` holds, which must return nodes as `returns`."""
+    """A user's query from the configuration key `key`. `returns` names its columns of nodes."""
 
     def __init__(self, connection: Connection, key: str, text: str, returns: Sequence[str]) -> None:
         self._connection = connection
@@ -49,7 +49,7 @@ class UserQuery:
         return self._run(pull)
 
     def _run[T](self, work: Callable[[Transaction, Sequence[str]], T]) -> T:
-        """Hand `work` the query's columns, once the server has said that it only reads."""
+        """Check with `EXPLAIN` that the query only reads, then call `work` with its columns."""
         if not self._connection.allows_queries:
             raise UsageError(
                 f"this run needs a `{self._key}`, its own or that of an earlier result. A worker "

@@ -21,7 +21,7 @@ class TemporalValueError(Exception):
 
 
 def encode(value: Any) -> Any:
-    """The text is Neo4j's own spelling, which its functions and its importer also read."""
+    """Convert a property value to JSON, in the notation that Neo4j and its importer read."""
     if type(value) in _PLAIN:
         return value
     match value:

@@ -16,7 +16,7 @@ _CHUNK_BYTES = 2**21
 
 @dataclass(frozen=True)
 class Blob:
-    """The chunks with one label and one token."""
+    """A reference to stored bytes: the label and token of their chunks, and their checksum."""
 
     label: str
     token: str
@@ -24,7 +24,7 @@ class Blob:
 
     @classmethod
     def save(cls, connection: Connection, label: str, name: str, content: bytes) -> "Blob":
-        """`name` says what the chunks are for, so that those of a killed run can be cleared."""
+        """Store `content`. The chunks carry `name`, so that a killed run's can be cleared."""
         blob = cls(label, uuid.uuid4().hex, hashlib.sha256(content).hexdigest())
 
         def put_chunk(tx: Transaction, chunk: Span) -> None:
@@ -50,7 +50,7 @@ class Blob:
         return int(rows(tx, query, token=self.token)[0][0])
 
     def load(self, connection: Connection) -> bytes | None:
-        """`None` if chunks are missing or damaged."""
+        """Read the bytes, or return `None` if chunks are missing or damaged."""
         found = connection.read(
             f"MATCH (c:{self.label} {{token: $token}}) WITH c ORDER BY c.offset RETURN c.bytes",
             token=self.token,

@@ -19,6 +19,8 @@ _MODEL = f"(m:{MODEL_LABEL} {{name: $name}})"
 
 
 class ModelNodes:
+    """A `ModelCatalog` that keeps its models as nodes in the database."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -33,7 +35,7 @@ class ModelNodes:
         return self._connection.transact(lambda tx: self._is_taken(tx, name))
 
     def _is_taken(self, tx: Transaction, name: str) -> bool:
-        """A job that is tried again may replace what it saved the time before."""
+        """Whether the name is in use. A retried job may replace what its last attempt saved."""
         query = f"MATCH {_MODEL} WHERE NOT coalesce(m.job = $job, false) RETURN 1"
         return bool(rows(tx, query, name=name, job=self._connection.job))
 

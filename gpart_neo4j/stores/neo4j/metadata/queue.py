@@ -1,4 +1,4 @@
-"""The `GPartJob` and `GPartWorker` nodes.
+"""The job queue, which consists of `GPartJob` and `GPartWorker` nodes.
 
 A job goes from `queued` to `running`, and ends as `succeeded`, `failed` or `cancelled`. Whoever
 changes one takes its lock first, by setting `changedAt`, and only then looks at its state: a read
@@ -27,7 +27,7 @@ BOOKKEEPING = frozenset(
     | {"result", "worker", "claim", "attempts", "writes"}
     | {"createdAt", "startedAt", "changedAt", "awaitedAt"}
 )
-"""A job's other properties are its configuration."""
+"""The properties of a job node that the queue manages. All others are configuration keys."""
 
 _MAX_ERROR_LENGTH = 2000
 
@@ -42,7 +42,7 @@ _ADMITTED = (
 _ATTEMPTS = "CASE WHEN j.attempts IN range(0, 1000) THEN toInteger(j.attempts) ELSE 0 END"
 _IS_JSON = "all(item IN [] + job[key] WHERE item IS :: STRING | INTEGER | FLOAT | BOOLEAN)"
 _AS_TEXT = "{text: coalesce(toStringOrNull(job[key]), valueType(job[key]))}"
-# The status is read first, since `Claim.finish` writes it last.
+# The status is read first, since `JobClaim.finish` writes it last.
 _READ = (
     "WITH j, coalesce(j.status, 'queued') AS status WITH j, j {.*, status} AS job"
     f" RETURN elementId(j), {_ADMITTED},"
@@ -67,7 +67,7 @@ class Job:
     node: str
     """Its element id. Unlike `jobId`, which a user may choose, no other job has it."""
     is_admitted: bool
-    """Whether it is open, and has its id and its place in line."""
+    """Whether it is queued or running, and has been given a `jobId` and a `createdAt`."""
     properties: Mapping[str, Any]
 
     @classmethod
@@ -82,7 +82,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Claim:
+class JobClaim:
     """A worker's right to run one job. It lapses if the job is cancelled or taken over."""
 
     connection: Connection
@@ -94,11 +94,11 @@ class Claim:
 
     @property
     def job_identity(self) -> str:
-        """The same in every attempt at this job, and in no job that later reuses its node's id."""
+        """An id that is the same in every attempt at this job, and that no later job shares."""
         return f"{self.job.node}@{self.job.properties['startedAt']}"
 
     def require(self, tx: Transaction) -> None:
-        """Fail the transaction if the claim has lapsed. If not, it cannot until the commit."""
+        """Fail the transaction if the claim has lapsed. Otherwise lock it until the commit."""
         if not rows(tx, f"{_CLAIMED} RETURN 1", **self._key):
             raise SupersededError("the job was cancelled, or another worker took it over.")
 
@@ -120,6 +120,7 @@ class Claim:
         self.update(status="queued", claim=None, attempts=self.job.properties["attempts"] - 1)
 
     def put_rows(self, offset: int, columns: str) -> None:
+        """Store one chunk of a stream's rows, for the waiting procedure to read."""
         self.connection.write(
             f"{_CLAIMED} MERGE (c:{ROWS_LABEL} {{claim: $claim, offset: $offset}})"
             " SET c.job = $node, c.jobId = j.jobId, c.columns = $columns",
@@ -130,11 +131,13 @@ class Claim:
 
 
 class Queue:
+    """The operations on a database's job and worker nodes."""
+
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
 
     def jobs(self, only_open: bool = False) -> list[Job]:
-        """Oldest first."""
+        """List the jobs, oldest first."""
         found = self.connection.read(
             f"MATCH (j:{JOB_LABEL}) WHERE NOT $only_open OR {_OPEN}"
             f" WITH j ORDER BY j.createdAt, id(j) {_READ}",
@@ -163,7 +166,7 @@ class Queue:
         return int(count)
 
     def admit(self) -> None:
-        """Give an id and a place in line to the jobs that were created in plain Cypher."""
+        """Give a `jobId`, a `createdAt` and a status to jobs that were created in plain Cypher."""
         new = f"{_OPEN} AND NOT {_ADMITTED}"
         self.connection.write(
             f"MATCH (j:{JOB_LABEL}) WHERE {new} WITH j ORDER BY id(j) {_LOCKED} WHERE {new}"
@@ -175,11 +178,11 @@ class Queue:
             "Leave it out of a new job.",
         )
 
-    def claim(self, job: Job, worker: str, writes: Sequence[str]) -> Claim | None:
+    def claim(self, job: Job, worker: str, writes: Sequence[str]) -> JobClaim | None:
         """Start a queued job, unless a running one writes the same property or model."""
         token = uuid.uuid4().hex
 
-        def attempt(tx: Transaction) -> Claim | None:
+        def attempt(tx: Transaction) -> JobClaim | None:
             # Each worker locks them all, so that no two claims are judged at once.
             rows(tx, f"MATCH (w:{WORKER_LABEL}) WITH w ORDER BY id(w) SET w.changedAt = datetime()")
             found = rows(
@@ -201,12 +204,12 @@ class Queue:
                 version=FORMAT_VERSION,
                 fields={"status": "running", "worker": worker, "writes": writes},
             )
-            return Claim(self.connection, Job.from_row(found[0])) if found else None
+            return JobClaim(self.connection, Job.from_row(found[0])) if found else None
 
         return self.connection.transact(attempt, write=True)
 
     def release(self, worker: str, error: str) -> None:
-        """Queue again what this worker has left running. A last attempt fails with `error`."""
+        """Requeue this worker's running jobs. One with no attempts left fails with `error`."""
         self._retry("j.worker = $worker", error, worker=worker)
 
     def recover(self) -> None:
@@ -231,10 +234,10 @@ class Queue:
         stranded = f"j.status = 'running' AND {condition}"
         self.connection.write(
             f"MATCH (j:{JOB_LABEL}) WHERE {stranded} WITH j ORDER BY id(j) {_LOCKED}"
-            f" WHERE {stranded} WITH j, {_ATTEMPTS} >= $most AS spent"
+            f" WHERE {stranded} WITH j, {_ATTEMPTS} >= $max_attempts AS spent"
             " SET j.status = CASE WHEN spent THEN 'failed' ELSE 'queued' END, j.claim = null,"
             " j.progress = null, j.error = CASE WHEN spent THEN $error END",
-            most=MAX_ATTEMPTS,
+            max_attempts=MAX_ATTEMPTS,
             error=error,
             **parameters,
         )
@@ -248,7 +251,8 @@ class Queue:
         )
         return bool(count)
 
-    def beat(self, worker: str, properties: Mapping[str, Any]) -> None:
+    def heartbeat(self, worker: str, properties: Mapping[str, Any]) -> None:
+        """Record a worker's heartbeat, which renews its lease."""
         self.connection.write(
             f"MERGE (w:{WORKER_LABEL} {{workerId: $id}}) SET w += $properties,"
             " w.formatVersion = $version, w.aliveUntil = datetime() + duration({seconds: $lease})",
@@ -262,7 +266,8 @@ class Queue:
         query = f"MATCH (w:{WORKER_LABEL}) WHERE w.aliveUntil > datetime() RETURN count(w)"
         return int(self.connection.value(query))
 
-    def leave(self, worker: str) -> None:
+    def deregister(self, worker: str) -> None:
+        """Delete a worker's node when it stops."""
         self.connection.write(
             f"MATCH (w:{WORKER_LABEL} {{workerId: $id}}) DETACH DELETE w", id=worker
         )

@@ -16,14 +16,14 @@ _RECORD = f"(s:{cypher.SHARD_LABEL})"
 
 
 class ShardRecord:
-    """The record as one load sees it. Of two loads, the one whose token it holds may write."""
+    """One load's handle on the `GPartShard` node. Only the load whose token it holds may write."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection, self._token = connection, uuid.uuid4().hex
         self.fields: Mapping[str, Any] = self._first(
             connection.read(f"MATCH {_RECORD} RETURN properties(s)")
         )
-        """Empty if no load has begun."""
+        """The node's properties, which are empty if no load has begun."""
 
     @property
     def is_finished(self) -> bool:
@@ -36,7 +36,7 @@ class ShardRecord:
         return None if statements is None else list(map(Definition.parse, statements))
 
     def contents(self) -> list[bytes]:
-        """What loads wrote, oldest first. Version 1 does not say, nor one that has lost a chunk."""
+        """The hashes of what each load wrote, oldest first. Empty for version 1, or if damaged."""
         tokens, sums = (self.fields.get(key, ()) for key in ("contents", "contentsSha256"))
         found = [
             Blob(cypher.SHARD_CHUNK_LABEL, *own).load(self._connection)
@@ -45,7 +45,7 @@ class ShardRecord:
         return [] if None in found else list(filter(None, found))
 
     def stop_earlier_load(self) -> None:
-        """Call it before reading the shard, so that what is read stays true."""
+        """Stop an unfinished load from writing. Call this before reading the shard."""
         if self.fields and not self.is_finished:
             query = f"MATCH {_RECORD} SET s.token = $token RETURN properties(s)"
             self.fields = self._first(self._connection.write(query, token=self._token))
@@ -56,7 +56,7 @@ class ShardRecord:
         contents: Sequence[bytes],
         definitions: Iterable[Definition],
     ) -> None:
-        """Mark the shard as unfinished, with all that is written or about to be."""
+        """Mark the shard as unfinished, and record both what it holds and what it will hold."""
         blobs = [
             Blob.save(self._connection, cypher.SHARD_CHUNK_LABEL, "shard", each)
             for each in contents
@@ -80,7 +80,7 @@ class ShardRecord:
             raise _superseded()
 
     def require_claim(self, tx: Transaction) -> None:
-        """The lock lasts until the commit, so no write of this load can land after a takeover."""
+        """Fail the transaction if another load has taken over. The lock lasts until the commit."""
         lock = f"MATCH {_RECORD} SET s.writtenAt = datetime() RETURN collect(DISTINCT s.token)"
         if rows(tx, lock)[0][0] != [self._token]:
             raise _superseded()
@@ -92,7 +92,7 @@ class ShardRecord:
             self._connection.write(statement)
 
     def finish(self, definitions: Iterable[Definition]) -> None:
-        """Only the last of the claimed contents is in the database now."""
+        """Mark the shard as finished, and keep only the last of the claimed contents."""
 
         def mark(tx: Transaction) -> None:
             self.require_claim(tx)

@@ -33,7 +33,7 @@ class RelationshipBatch(NamedTuple):
 
 
 class EntityReader:
-    """The nodes `ids`, and the relationships among them. A guard must keep the ids stable.
+    """Reads the nodes `ids` and the relationships among them. A guard must keep the ids stable.
 
     With `make_key`, a node that has no key is read as if it had the one made from its id.
     `datetime` is one of the spellings in `temporal`.
@@ -51,12 +51,12 @@ class EntityReader:
         self._make_key = make_key
         self._of_nodes, self._of_relationships = _Properties(datetime), _Properties(datetime)
         self.keys = np.zeros(len(ids), np.int64)
-        """The digest of each node's key, once `nodes` has been gone through."""
+        """The hash of each node's key. Iterating over `nodes` fills it in."""
         self.type_counts = Counter[str]()
-        """The relationships of each type, once `relationships` has been gone through."""
+        """The number of relationships of each type. Iterating over `relationships` fills it in."""
 
     def nodes(self) -> Iterator[list[Node]]:
-        """In the order of `ids`."""
+        """Yield the nodes in batches, in the order of `ids`."""
         start, size = 0, _FIRST_BATCH
         with progress.stage("Reading nodes", len(self.ids)) as advance:
             while start < len(self.ids):
@@ -70,6 +70,7 @@ class EntityReader:
                 start, size = span.stop, min(_MAX_BATCH, _BATCH_BYTES * len(batch) // held + 1)
 
     def relationships(self) -> Iterator[RelationshipBatch]:
+        """Yield the relationships in batches. Iterate over `nodes` first, which reads the keys."""
         self.type_counts.clear()
         if not len(self.ids):
             return

@@ -1,4 +1,4 @@
-"""Unique keys: what names a node to the user, and to a write that cannot trust ids."""
+"""Reading nodes' unique keys, which name them to users and check writes when ids are unsafe."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -45,7 +45,7 @@ class KeyedNodes:
     values: Sequence[Column]
     """A column for each of `key_expressions`."""
     is_keyless: Mask
-    """A node that was gone by then does not count as keyless."""
+    """Which nodes have no key. A node that was deleted before the read does not count."""
     as_text: bool = False
     """Whether dates and times were read as text."""
 

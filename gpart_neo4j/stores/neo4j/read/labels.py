@@ -27,7 +27,7 @@ class NodeLabels:
     def read(
         cls, connection: Connection, schema: Schema, ids: Integers, threads: int
     ) -> "NodeLabels":
-        """For ascending `ids`. A node that is gone has no labels."""
+        """Read the labels of ascending `ids`. A deleted node has none."""
         code = np.zeros(len(ids), np.int32)
         if len(schema.labels) == 1 and _labels_every_node(connection, schema):
             return cls([schema.labels], code)
@@ -76,12 +76,12 @@ class NodeLabels:
 
 
 def are_alike(own: LabelSet, other: LabelSet) -> bool:
-    """Whether these could be one node's labels at two times. Some may mark a passing state."""
+    """Whether two label sets are equal or overlap, and so could be one node's at two times."""
     return own == other or not {*own}.isdisjoint(other)
 
 
 def singletons(labels: Sequence[str]) -> list[LabelSet]:
-    """The nodes with any of `labels`, or all for none, as sets of labels that a node has all of."""
+    """Turn "any of `labels`" into one label set per label. No labels gives the empty set."""
     return [(name,) for name in labels] or [()]
 
 

@@ -67,7 +67,7 @@ def evaluate(
     threads: int = 1,
     keep_lists: bool = False,
 ) -> list[Column]:
-    """A column per expression over `n`, a row per ascending id. A deleted node has no values."""
+    """Evaluate Cypher expressions over `n` for ascending `ids`. A deleted node has no values."""
     if not (expressions and len(ids)):
         return [np.empty(0, object) for _ in expressions]
     # collect() drops nulls, which would shift later values onto the wrong nodes. No property can
@@ -124,7 +124,7 @@ def values_of(
 
 
 def id_list(ids: Integers) -> tuple[str, dict[str, Any]]:
-    """Cypher for ascending ids, and its parameters. A run with no gaps need not be sent."""
+    """Cypher and parameters for a list of ascending ids. Consecutive ids are sent as a range."""
     if ids[-1] - ids[0] + 1 == len(ids):
         return "range($lowest, $highest)", {"lowest": int(ids[0]), "highest": int(ids[-1])}
     return "$ids", {"ids": ids.tolist()}

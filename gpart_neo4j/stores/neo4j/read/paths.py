@@ -16,7 +16,7 @@ def pull(
     workload: Sequence[tuple[str, float]],
     number: Callable[[Integers], Indices],
 ) -> Paths:
-    """`number` gives -1 for a node outside the selection, which is left out of its path."""
+    """Run the workload's queries. `number` maps ids to nodes, with -1 for those to drop."""
     found = [UserQuery(connection, "workload", text, []).paths() for text, _ in workload]
     lengths = np.fromiter(map(len, chain(*found)), np.int64)
     node = number(np.fromiter(chain.from_iterable(chain(*found)), np.int64))

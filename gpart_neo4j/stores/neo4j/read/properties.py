@@ -25,7 +25,7 @@ _MIN_RENAMED_SHARE = 0.8
 
 
 class NodeReader:
-    """Reads the nodes `ids`, which on several ranks are this one's share."""
+    """Reads the properties and labels of the nodes `ids`, which are this rank's own."""
 
     def __init__(self, provenance: ProvenanceReader, request: Request, ids: Integers) -> None:
         self._connection, self._schema = provenance.connection, provenance.schema
@@ -33,7 +33,7 @@ class NodeReader:
 
     def read(self, keys: KeyRules, labels: NodeLabels | None) -> LocalGraph:
         """The nodes as a graph with no relationships."""
-        request, none = self._request, np.empty(0, np.int32)
+        request = self._request
         optional = [n for n in request.optional_properties if n in self._schema.property_keys]
         names, bookkeeping, masks = [*request.properties, *optional], {}, {}
         if labels:
@@ -42,10 +42,8 @@ class NodeReader:
             found = self._discovered()
             bookkeeping = self._bookkeeping([*names, *found], keys, labels)
             names += [name for name in found if self._is_data(labels, bookkeeping.get(name, ()))]
-        return LocalGraph(
+        return LocalGraph.edgeless(
             len(self._ids),
-            none,
-            none,
             properties=self._properties(list(dict.fromkeys(names))),
             labels=masks,
             bookkeeping=bookkeeping,
@@ -68,7 +66,7 @@ class NodeReader:
         return with_values(found, self._request, self._schema.property_keys)
 
     def _finished_records(self, names: list[str]) -> list[Record]:
-        """Refuses a property that is half written."""
+        """Read the records of these properties, and refuse one that is only partly written."""
         found = records.read(self._connection, names)
         for record in found:
             if record.state == "unfinished" and self._is_here(record):
@@ -79,10 +77,12 @@ class NodeReader:
         return found
 
     def _is_here(self, record: Record) -> bool:
+        """Whether a record covers any of the nodes being read."""
         is_same = record.nodes == self._request.nodes
         return is_same or self._provenance.lists_any(record, self._ids)
 
     def _discovered(self) -> list[str]:
+        """List the nodes' properties, if the request asks for all of them."""
         request = self._request
         if request.all_properties_except is None:
             return []
@@ -99,6 +99,7 @@ class NodeReader:
     def _bookkeeping(
         self, names: Sequence[str], keys: KeyRules, labels: NodeLabels
     ) -> dict[str, list[Bookkeeping]]:
+        """Find the labels on which each of `names` is a key or a result of gpart."""
         known = defaultdict(list, {GENERATED_KEY: [Bookkeeping((), IS_KEY)]})
         for key_labels, name in keys.rules:
             known[name] += [Bookkeeping(own, IS_KEY) for own in singletons(key_labels)]
@@ -115,7 +116,7 @@ class NodeReader:
         return {name: known[name] for name in names if name in known}
 
     def _written_to(self, found: Sequence[Record], labels: NodeLabels) -> list[LabelSet]:
-        """The labels on which one property is a result: those recorded, and what they became."""
+        """The label sets on which a property is gpart's result, including labels renamed since."""
         if any(record.is_version_1() for record in found):
             return [own for record in found for own in record.label_sets]
         values = self._provenance.read(found[0].property, self._ids).among(self._ids)
@@ -130,6 +131,6 @@ class NodeReader:
         return recorded + renamed + labels[is_live[values.listed_by]].in_use()
 
     def _is_data(self, labels: NodeLabels, uses: Sequence[Bookkeeping]) -> bool:
-        """Whether a property with these `uses` could be anything else on some node."""
+        """Whether some node has this property as ordinary data, and not as a key or a result."""
         free = (not any({*use.labels} <= {*own} for use in uses) for own in labels.in_use())
         return not uses or self._request.comm.any(any(free))

@@ -67,7 +67,7 @@ class _Found(NamedTuple):
 
 
 class Numbering:
-    """From the server's ids to node numbers."""
+    """Maps the server's node ids to positions in `ids`, and any other id to -1."""
 
     def __init__(self, ids: Integers) -> None:
         self.ids = ids
@@ -94,7 +94,7 @@ class Numbering:
 
 @dataclass(frozen=True)
 class SourceChunk(Stripe):
-    """The relationships from `ids` to the nodes whose turn it is."""
+    """The relationships from `ids` to the nodes for which `id % stride == offset`."""
 
     ids: Integers
 
@@ -109,11 +109,11 @@ def _pull_stored(
 ) -> _Found:
     types = cypher.any_of(request.relationship_types)
     first, width = numbering.first, numbering.width
-    # Checking labels on the server takes twice as long as dropping strangers here.
+    # Checking labels on the server takes twice as long as dropping unselected nodes here.
     packed = "(id(a) - $first) * $width + id(b) - $first"
     within = "AND 0 <= id(a) - $first < $width AND 0 <= id(b) - $first < $width"
     if request.nodes == NodeSelection() and numbering.ids[-1] < _WIDEST_ID_RANGE // 4:
-        # There are no strangers but new nodes, whose ids fit too. This saves a third of the time.
+        # Only new nodes are unselected, and their ids fit too. This saves a third of the time.
         first, width, packed, within = 0, _WIDEST_ID_RANGE, "id(a) * $width + id(b)", ""
     rest = f"{within} RETURN " + ", ".join(f"collect({value})" for value in [packed, *extras])
     constants |= {"first": first, "width": width}
@@ -162,7 +162,7 @@ def _chunks(
 def _id_ranges(
     connection: Connection, schema: Schema, types: str, ids: Integers, size: int
 ) -> list[Span]:
-    """Chunks of relationship ids, or none where too few of those ids would be of use."""
+    """Split the range of relationship ids into chunks, unless too few of them are selected."""
     sample = ids[:: len(ids) // 1000 + 1]
     degrees = connection.value(
         f"UNWIND $ids AS i MATCH (n) WHERE id(n) = i RETURN sum(COUNT {{ (n)-[{types}]->() }})",

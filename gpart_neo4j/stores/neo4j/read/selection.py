@@ -1,4 +1,4 @@
-"""Which nodes a run is about: its names are checked, its nodes found and shared out."""
+"""Selecting a run's nodes: checking the request, finding their ids, and assigning ranks."""
 
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -20,12 +20,14 @@ from gpart_neo4j.stores.results import Destination, OutdatedResultError
 
 @dataclass(frozen=True)
 class Selection:
+    """The ids of a run's nodes, with the schema and the key rules that apply to them."""
+
     schema: Schema
     keys: KeyRules
     ids: Integers
     """The nodes of all ranks."""
     is_context: Mask
-    """Which of them only `Request.context` selects."""
+    """Which nodes are read only because `Request.context` selects them."""
     ownership: NodeOwnership
 
     @classmethod
@@ -95,11 +97,12 @@ def _why_none(connection: Connection, request: Request, selected: int) -> str:
 def _with_context(
     connection: Connection, schema: Schema, request: Request, named: Integers, targets: Integers
 ) -> Integers:
+    """The ids of the first context selection with all `targets`, or of the last plus `named`."""
     for selection in request.context:
         is_named = selection == request.nodes
         around = named if is_named else nodes.select(connection, schema, selection)
         if np.isin(targets, around, assume_unique=True).all():
-            # Others that the caller names would be neighbours of a kind that the model never met.
+            # Other nodes that the caller names would be neighbours that the model never saw.
             return around
     return np.union1d(around, named)
 

@@ -17,7 +17,7 @@ _SOURCES, _TARGETS_EACH = 2_000, 50
 
 
 def measure(connection: Connection, request: Request) -> Size:
-    """One label and one type at a time, which the count store answers without a scan."""
+    """Estimate a selection's size from the count store, which needs no scan of the graph."""
     schema = Schema.read(connection)
     schema.require_labels(request.not_inherited(request.nodes.labels))
     labels = [cypher.any_of([name]) for name in request.nodes.labels] or [""]
@@ -37,7 +37,10 @@ def measure(connection: Connection, request: Request) -> Size:
     )
     relationships = min(leaving, arriving, schema.relationship_count)
     return Size(
-        nodes, relationships, _width(connection, request, sample), _classes(connection, request)
+        nodes,
+        relationships,
+        _sampled_values_per_node(connection, request, sample),
+        _classes(connection, request),
     )
 
 
@@ -56,10 +59,10 @@ def _classes(connection: Connection, request: Request) -> int:
 
 
 def require_budget(connection: Connection, schema: Schema, request: Request, ids: Integers) -> None:
-    """Refuse the selected nodes `ids` if they are too much, before anything else is read."""
+    """Refuse the nodes `ids` if the run would not fit in memory, before anything else is read."""
     if request.budget is None:
         return
-    width = _width(connection, request, ids[:: len(ids) // _SAMPLE + 1].tolist())
+    width = _sampled_values_per_node(connection, request, ids[:: len(ids) // _SAMPLE + 1].tolist())
     # Nothing is known of a query's relationships until it has run.
     size = Size(len(ids), 0 if request.relationship_query else schema.relationship_count, width)
     if request.budget(size):
@@ -69,7 +72,7 @@ def require_budget(connection: Connection, schema: Schema, request: Request, ids
             raise refusal
 
 
-def _width(connection: Connection, request: Request, ids: list[int]) -> float:
+def _sampled_values_per_node(connection: Connection, request: Request, ids: list[int]) -> float:
     named = [*request.properties, *request.optional_properties]
     if not named and request.all_properties_except is None:
         return 0

@@ -34,10 +34,11 @@ def choose_targets(
 
 
 def _covering_labels(has_target: Mask, labels: Mapping[str, Mask]) -> tuple[str, ...]:
-    """The narrowest labels that cover the carriers, or none if a carrier has no label.
+    """The narrowest labels that cover all nodes with a target. Empty if one of those has none.
 
     With `:Entity:Product` and `:Entity:Customer` nodes, a target on products means `Product`. But a
-    label that only the carriers have, such as `:Reviewed`, gives way to one with more to predict.
+    label that only nodes with a target have, such as `:Reviewed`, gives way to one that leaves
+    something to predict.
     """
     foreign = np.zeros_like(has_target)
     for has in labels.values():

@@ -1,7 +1,7 @@
-"""The one way in which gpart changes users' nodes: in batches that each prove they hit their mark.
+"""The batch writer, through which every change to users' nodes goes.
 
-A batch finds its nodes by id. Before it commits, it checks that the ids have kept their meaning,
-and that no newer run has taken over. Where ids cannot be trusted, it matches each node's key too.
+A batch finds its nodes by id. Before it commits, it checks that no id has been reused, and that no
+newer run has taken over. Where ids cannot be trusted, it matches each node's key too.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,16 +20,17 @@ ROWS_PER_BATCH = 20_000
 
 
 class _GuardLostError(DriverError):
-    """Has the driver roll a batch back and run it again, which then checks keys."""
+    """Makes the driver roll a batch back and retry it. The retry then matches keys too."""
 
     def is_retryable(self) -> bool:
         return True
 
 
 class BatchWriter:
-    """`guard` must have been open since before the ids were read.
+    """Runs a Cypher clause on nodes in batches, and makes sure that it reaches the right nodes.
 
-    `require_claim` runs last in each transaction, and raises if the run may no longer write.
+    `guard` must have been open since before the ids were read. `require_claim` runs last in each
+    transaction, and raises if the run may no longer write.
     """
 
     def __init__(

@@ -26,7 +26,7 @@ _CLOCK_MILLIS = 60_000
 
 
 class Claim:
-    """`started` is when the run began, by the server's clock."""
+    """A run's right to write its properties. `started` is its start by the server's clock."""
 
     def __init__(
         self,
@@ -141,6 +141,8 @@ class Claim:
         records.require_writer(tx, self.token, len(self._destination.properties))
 
     def finish(self) -> None:
+        """Mark the run's records as finished, and delete those that they replace."""
+
         def mark(tx: Transaction) -> None:
             self.require(tx)
             own = f"{records.MATCH} WHERE r.token = $token"
@@ -152,7 +154,7 @@ class Claim:
         self._connection.transact(mark, write=True)
 
     def has_same_selection(self, record: Record) -> bool:
-        """Whether a record is known to be about this run's nodes from its selection alone."""
+        """Whether a record has this run's selection, and so is certain to cover the same nodes."""
         return record.nodes == self._selection and not self._destination.is_partial
 
     def _others(self) -> list[Record]:

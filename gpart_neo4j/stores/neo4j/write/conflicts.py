@@ -1,4 +1,4 @@
-"""Which of the values in its way a run may replace."""
+"""Deciding which existing values a run may replace, and which it must keep."""
 
 from collections.abc import Mapping
 
@@ -16,7 +16,7 @@ from gpart_neo4j.stores.results import Destination, ExistingValues, OutdatedResu
 def for_new_result(
     destination: Destination, found: Mapping[str, Provenance]
 ) -> dict[str, ExistingValues]:
-    """A run replaces what the same kind of operation wrote, and keeps the rest."""
+    """Classify existing values for a new result, which replaces only gpart's of the same kind."""
     existing: dict[str, ExistingValues] = {}
     for column, own in found.items():
         is_own = _is_same_kind(own, column)
@@ -58,7 +58,10 @@ def require_only_edits(
 def for_update(
     destination: Destination, updated: Record, found: Mapping[str, Provenance], labels: NodeLabels
 ) -> dict[str, ExistingValues]:
-    """`sync` leaves alone the nodes of newer results, and labels that use the name otherwise."""
+    """Classify existing values for `sync`.
+
+    It skips the nodes of newer results, and the labels that have their own property of that name.
+    """
     existing: dict[str, ExistingValues] = {}
     for column, own in found.items():
         is_mine = own.live(lambda record: record.origin == updated.origin)
@@ -83,7 +86,7 @@ def for_update(
 
 
 def _without_answer(existing: Mapping[str, ExistingValues], own: Provenance) -> Mask:
-    """The nodes whose class is not this run's. Its probability would be that of another class."""
+    """Mask the nodes whose class this run does not write, and which so get no probability."""
     classes = next(iter(existing.values()), None)
     return classes.is_edited | classes.is_skipped if classes else np.zeros_like(own.has_value)
 

@@ -52,12 +52,12 @@ class Definition:
 
     @property
     def statement(self) -> str:
-        """As the server spells it, and as a manifest or a record stores it."""
+        """The `CREATE` statement as the server prints it, and as manifests and records store it."""
         return f"CREATE {self.kind} {_quoted(self.name)} IF NOT EXISTS {self.body}{self.options}"
 
     @property
     def create(self) -> str:
-        """The statement to run. The server's spelling leaves the backslashes in names bare."""
+        """The `CREATE` statement to run, with the backslashes in names escaped."""
         return re.sub(_NAME, lambda name: cypher.quote(_unquoted(name[0])), self.statement)
 
     @property
@@ -95,7 +95,7 @@ class Definition:
 
 
 class SchemaChanges:
-    """From the `held` definitions to the `wanted`, touching only those that loads `created`."""
+    """The difference between `held` and `wanted` definitions. Only `created` ones are dropped."""
 
     def __init__(
         self,
@@ -109,12 +109,12 @@ class SchemaChanges:
         users = [d for d in held if not is_in(d, created)]
         self.wanted = wanted
         self.extra = [d for d in users if not d.is_among(wanted)]
-        """Those that stay although the export lacks them."""
+        """The user's definitions, which stay although the export lacks them."""
         self.dropped = [d for d in held if is_in(d, created) and not is_in(d, wanted)]
         self.owned = [d for d in wanted if not d.is_among(users)]
-        """Those that a load is to create, unless it has already."""
+        """The definitions that this load creates, unless they exist already."""
         self.claimed = [*self.dropped, *self.owned]
-        """Those that may be a load's while this one is unfinished."""
+        """The definitions to record as gpart's while this load is unfinished."""
         self.clashing = sorted({d.name for d in self.owned} & {d.name for d in users})
         """The names that the export needs and the user has taken."""
 
@@ -129,7 +129,7 @@ def read(connection: Connection) -> tuple[list[Definition], dict[str, str]]:
 
 
 def from_rows(listed: Iterable[Mapping[str, Any]]) -> tuple[list[Definition], dict[str, str]]:
-    """The same, from the rows of `SHOW CONSTRAINTS` and `SHOW INDEXES`."""
+    """Parse the rows of `SHOW CONSTRAINTS` and `SHOW INDEXES` into what `read` returns."""
     found, left_out = [], {}
     for row in listed:
         if row["createStatement"]:
@@ -142,7 +142,7 @@ def from_rows(listed: Iterable[Mapping[str, Any]]) -> tuple[list[Definition], di
 
 
 def _constraint_body(row: Mapping[str, Any]) -> str | None:
-    """A constraint that a graph type owns has no statement, but most can stand alone."""
+    """Rebuild the body of a constraint that a graph type owns, if it can stand alone."""
     rule = next((rule for name, rule in _RULES.items() if row["type"].endswith(name)), None)
     if row["type"].endswith("PROPERTY_TYPE"):
         rule = f":: {row['propertyType']}"

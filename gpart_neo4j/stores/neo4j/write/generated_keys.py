@@ -60,7 +60,7 @@ class GeneratedKeys:
                 raise GPartError("nodes were deleted or given keys during the export. Run again.")
             yield
         except BaseException:
-            # The first failure is the one to report. KeyRules that stay serve the next export.
+            # The first failure is the one to report. Keys that stay serve the next export.
             with suppress(GPartError):
                 _remove(self._connection, ids, self._prefix)
             raise
@@ -78,7 +78,7 @@ def remove_generated_keys(connection: Connection) -> int:
 
 
 def _remove(connection: Connection, ids: Integers, prefix: str) -> int:
-    """The value is what is checked, so it does no harm if an id has changed hands."""
+    """Remove the keys that have `prefix`. The value is checked, so a reused id does no harm."""
     query = (
         f"UNWIND $ids AS i MATCH (n) WHERE id(n) = i AND {_KEY} =~ $form"
         f" REMOVE {_KEY} RETURN count(n)"

@@ -25,7 +25,8 @@ from gpart_neo4j.stores.reader import materialize
 from gpart_neo4j.stores.request import NodeSelection, Request
 
 _BYTES_PER_BATCH = 2_000_000
-# So many nodes that differ from their rows, or this share if it is more, pass for edits.
+# Up to this many nodes, or this share if that is more, may differ from their rows and still count
+# as imported and then edited.
 _MAX_EDITED, _MAX_EDITED_SHARE = 3, 0.1
 
 
@@ -90,7 +91,7 @@ class Imported:
 
     @cached_property
     def nodes(self) -> KeyedNodes:
-        """A row for each of the source's, for the batch writer."""
+        """The stored node for each of the source's rows, as the batch writer takes them."""
         keys, values = KeyRules((((self.source.label,), KEY),)), self.source.tables.nodes[KEY]
         return KeyedNodes(self.ids, keys, [to_column(values)], np.zeros(len(values), np.bool_))
 
@@ -107,7 +108,7 @@ class Imported:
         return bool(is_replaced.any() or is_doubtful.sum() > min(tolerated, int(is_own.sum()) - 1))
 
     def _compare(self, connection: Connection, node_rows: Integers) -> Integers:
-        """Per node, the values in its row, those of them that it holds, and all that it holds."""
+        """Count each node's values: those in its row, those of them it has, and all it has."""
 
         def compare(tx: Transaction, batch: Span) -> Integers:
             found = rows(

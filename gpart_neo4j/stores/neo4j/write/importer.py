@@ -44,7 +44,7 @@ def load(
 
 
 class _Import:
-    """One run. Its token in the label's `GPartImport` record is its right to write."""
+    """One import. It may write while the label's `GPartImport` node holds its token."""
 
     def __init__(self, connection: Connection, guard: Guard, source: Source) -> None:
         self._connection, self._guard, self._source = connection, guard, source

@@ -1,4 +1,4 @@
-"""Taking a result off its nodes."""
+"""Removing a written result's values and records."""
 
 import uuid
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ def remove(connection: Connection, name: str) -> int:
 
 
 def _remove(connection: Connection, chosen: Sequence[Record]) -> int:
-    """`chosen` are records of one property."""
+    """Remove the values that some records of one property own, and then those records."""
     name, tokens = chosen[0].property, {record.token for record in chosen}
     token, stored = uuid.uuid4().hex, f"n.{cypher.quote(name)}"
 

@@ -1,4 +1,4 @@
-"""Writing a run's answer to its nodes, around the values that are not gpart's to replace."""
+"""Writing a run's answers to its nodes, while keeping the values that are not gpart's."""
 
 import hashlib
 import uuid
@@ -38,15 +38,15 @@ class Targets:
 
     selection: NodeSelection
     own: KeyedNodes
-    """Those that this rank writes to."""
+    """The target nodes that this rank writes to."""
     ids: Integers
-    """Those of all ranks, ascending."""
+    """The ids of the target nodes of all ranks, ascending."""
     ownership: NodeOwnership = ALL_NODES
 
 
 @dataclass(frozen=True)
 class _Plan:
-    """For one column of the answer."""
+    """For one output column: the nodes to write, what to record, and the records it replaces."""
 
     is_wanted: Mask
     written: WrittenValues
@@ -54,7 +54,7 @@ class _Plan:
 
 
 class ResultWriter:
-    """Every rank writes its own nodes. The first one alone judges values and keeps the records."""
+    """The `Writer` for Neo4j. Each rank writes its own nodes, and rank 0 also keeps the records."""
 
     def __init__(
         self,
@@ -75,10 +75,10 @@ class ResultWriter:
         self._existing: dict[str, ExistingValues] = {}
 
     @classmethod
-    def after(
+    def from_reader(
         cls, reader: Neo4jReader, started: int, destination: Destination, nodes: SelectedGraph
     ) -> "ResultWriter":
-        """The writer to the targets among the `nodes` that `reader` has read."""
+        """Make the writer for the targets among the `nodes` that `reader` has read."""
         selection = reader.selection
         is_target = selection.ownership.all_gather(nodes.target_mask)
         target_labels = () if nodes.targets is None else nodes.target_labels
@@ -161,8 +161,8 @@ class ResultWriter:
         if is_claimed:
             written = {column: plan.written for column, plan in plans.items()}
             others = self._claim.acquire(written, metadata, model)
-            is_moving = any(record.state == "unfinished" for record in others)
-            if is_moving or versions(others) != versions(self._records()):
+            is_being_written = any(record.state == "unfinished" for record in others)
+            if is_being_written or versions(others) != versions(self._records()):
                 # Another run has written since the values were read.
                 self._read()
                 plans = self._plans(answer)
@@ -235,7 +235,7 @@ class ResultWriter:
         return self._destination.writes == "changes" and all(map(is_unchanged, plans.values()))
 
     def _send(self, answer: Mapping[str, Column], planned: Mapping[str, Sequence[Any]]) -> Integers:
-        """Count the nodes tried, those reached, those edited meanwhile, and the values written."""
+        """Write the values. Count the nodes tried, reached and edited meanwhile, and the values."""
         rows = np.flatnonzero(np.logical_or.reduce([wanted for wanted, _ in planned.values()]))
         lists, settings, checks = {}, [], []
         for number, (column, (is_wanted, existing)) in enumerate(planned.items()):

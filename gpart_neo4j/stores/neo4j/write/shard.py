@@ -25,7 +25,7 @@ from gpart_neo4j.stores.request import NodeSelection
 
 
 def node_ids(connection: Connection) -> Integers:
-    """All but gpart's own records. Proxies and replicas are part of a shard."""
+    """The ids of a shard's nodes, with its proxies and replicas but without gpart's records."""
     schema = Schema.read(connection)
     own = tuple(set(schema.own_labels) - {PROXY_LABEL, REPLICA_LABEL})
     return nodes.select(connection, replace(schema, own_labels=own), NodeSelection())
@@ -54,7 +54,7 @@ class ShardWriter:
         )
 
     def delete_relationships(self, ids: Integers, sources: Integers, targets: Integers) -> None:
-        """The ends are positions among the held nodes."""
+        """Delete relationships by id. Their ends are given as positions among the held nodes."""
         self._write_all(
             "MATCH ()-[r]->() WHERE id(r) = $ids[i] AND startNode(r) = a AND endNode(r) = b"
             " DELETE r",
@@ -132,7 +132,7 @@ def _require_reached(reached: int, count: int) -> None:
 
 
 def composite_statements(num_shards: int, example: Node | None) -> str:
-    """What joins loaded shards into one composite database, and a query that crosses them."""
+    """Cypher that joins loaded shards into a composite database, with a sample query."""
     lines = ["// On Neo4j Enterprise, in the system database. Then load shard N into shardN."]
     lines += [f"CREATE DATABASE shard{n} IF NOT EXISTS;" for n in range(num_shards)]
     lines += ["CREATE COMPOSITE DATABASE sharded IF NOT EXISTS;"]

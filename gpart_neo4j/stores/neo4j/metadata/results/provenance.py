@@ -1,4 +1,4 @@
-"""Whose each value of a property is: that of one of gpart's results, or someone else's."""
+"""Working out who wrote each value of a property: one of gpart's results, or someone else."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from gpart_neo4j.stores.neo4j.metadata.results.written import (
     Identify,
     Identities,
     WrittenValues,
-    identifier,
+    identity_reader,
 )
 from gpart_neo4j.stores.neo4j.read import nodes
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
@@ -32,7 +32,10 @@ _ABOVE_CHANCE = 0.1
 
 @dataclass(frozen=True)
 class Provenance:
-    """One property on some nodes, a row for each. Records go by position, and none is -1."""
+    """Who wrote one property's value on each of some nodes.
+
+    The arrays have a row per node. They refer to a record by its index in `records`, or -1.
+    """
 
     records: Sequence[Record]
     """Oldest first."""
@@ -45,7 +48,7 @@ class Provenance:
     owner: Integers
     """The record that wrote the value."""
     listed_by: Integers
-    """The newest record that lists the node, whoever's value it has now."""
+    """The newest record that lists the node, no matter who wrote its current value."""
     is_selected: Mask
     """Whether that record's run selected the node."""
     is_lookalike: Mask
@@ -65,6 +68,8 @@ class Provenance:
 
 @dataclass(frozen=True)
 class ProvenanceReader:
+    """Reads a property's values and records, and matches them up as a `Provenance`."""
+
     connection: Connection
     schema: Schema
     identify: Identify
@@ -74,7 +79,7 @@ class ProvenanceReader:
     @classmethod
     def on(cls, connection: Connection) -> "ProvenanceReader":
         schema = Schema.read(connection)
-        return cls(connection, schema, identifier(connection, schema, 1))
+        return cls(connection, schema, identity_reader(connection, schema, 1))
 
     @classmethod
     def with_known_nodes(
@@ -87,16 +92,16 @@ class ProvenanceReader:
     ) -> "ProvenanceReader":
         """A reader that does not read the keys and labels of these nodes again."""
         known = Identities(keyed.ids, keyed.keys, keyed.digests, labels) if labels else None
-        return cls(connection, schema, identifier(connection, schema, threads, known), threads)
+        return cls(connection, schema, identity_reader(connection, schema, threads, known), threads)
 
     def read_all(self, name: str) -> Provenance:
-        """For all the nodes with labels that the property's records wrote to."""
+        """Read the provenance of a property on every node with a label that it was written to."""
         sets = [own for r in records.read(self.connection, [name]) for own in r.label_sets]
         labels = tuple(sorted(set().union(*sets))) if all(sets) else ()
         return self.read(name, nodes.select(self.connection, self.schema, NodeSelection(labels)))
 
     def read(self, name: str, ids: Integers, ignored: str = "") -> Provenance:
-        """For `ids` and all nodes that a record lists, leaving out the run `ignored`."""
+        """Read the provenance on `ids` and on all recorded nodes, without the run `ignored`."""
 
         def current() -> list[Record]:
             return [r for r in records.read(self.connection, [name]) if r.token != ignored]
@@ -138,7 +143,10 @@ def _attribute_values(
     values: Column,
     has_value: Mask,
 ) -> Provenance:
-    """A node's newest finished record decides. A newer, unfinished one may have reached it."""
+    """Attribute each value to the record that wrote it, and find the stale records.
+
+    A node's newest finished record decides, but a newer, unfinished one may have reached it.
+    """
     holders = np.flatnonzero(has_value)
     digest, is_selected = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.bool_)
     digest[holders] = columns.digests(values[holders])
@@ -186,11 +194,12 @@ def _attribute_values(
 
 
 def versions(found: Sequence[Record]) -> set[tuple[str, str, str]]:
-    """What differs between two readings of records if, and only if, a run began or ended."""
+    """Summarise records so that two readings differ exactly if a run began or ended in between."""
     return {(record.token, record.property, record.state) for record in found}
 
 
 def _is_stale(matches: int, total: int, held: Integers, expected: Integers) -> bool:
+    """Whether under half of a record's values still match, or hardly more than chance explains."""
     share = matches / total if total else 1
     if not 0.5 <= share < 0.5 + _ABOVE_CHANCE:
         return share < 0.5

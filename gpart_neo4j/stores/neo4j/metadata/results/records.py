@@ -1,4 +1,4 @@
-"""The `GPartResult` nodes: one for each property that a run wrote, saying how and whether it ended.
+"""The `GPartResult` nodes, each of which records one property that a run wrote.
 
 A run has a `token`. A result has an `origin`, the token of the run that made it, which it keeps
 through every `sync`.
@@ -31,6 +31,8 @@ _ORPHAN_MILLIS = 10 * 60_000
 
 @dataclass(frozen=True)
 class Record(StoredResult):
+    """A `GPartResult` node: a `StoredResult`, plus what is needed to find its values."""
+
     started: int
     """When its run began, in milliseconds by the server's clock."""
     label_sets: Sequence[LabelSet]
@@ -78,7 +80,7 @@ class Record(StoredResult):
         return not isinstance(self.values, Blob)
 
     def is_answer(self) -> bool:
-        """Whether it holds the class or the part, without which a probability means nothing."""
+        """Whether it records the main answer, a class or a part, and not a probability."""
         return bool(self.configuration.get("writeProperty") == self.property)
 
 
@@ -117,7 +119,7 @@ def require_writer(tx: Transaction, token: str, count: int) -> None:
 
 
 def delete(tx: Transaction, records: Sequence[Record]) -> None:
-    """A result's last record takes the result's model with it."""
+    """Delete records and their chunks. A result's model is deleted with its last record."""
     for (token,) in rows(
         tx,
         f"{_EACH} WITH r, r.valuesToken AS token DETACH DELETE r RETURN token",

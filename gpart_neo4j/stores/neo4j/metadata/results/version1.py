@@ -17,7 +17,7 @@ from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
 from gpart_neo4j.stores.neo4j.metadata.results import records
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
-from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues, identifier
+from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues, identity_reader
 from gpart_neo4j.stores.neo4j.read import nodes
 
 # Version 1 left a probability that changed by less than this, and narrowed the range regardless.
@@ -27,13 +27,14 @@ _ROUNDING = 1e-4
 def adopted(
     connection: Connection, schema: Schema, record: Record, domain: Mapping[str, Any]
 ) -> WrittenValues:
+    """Reconstruct which values a version 1 record wrote, from the range `domain` that it stores."""
     ids = nodes.select(connection, schema, record.nodes)
     values, has_value = nodes.values_of(connection, ids, record.property)
     ids, values = ids[has_value], values[has_value]
     # An unfinished write has left some of the values that it was replacing.
     inside = np.ones(len(ids), np.bool_) if record.state == "unfinished" else _in(domain, values)
     keys = schema.key_rules(record.nodes.labels, record.configuration.get("keyProperty"))
-    found = identifier(connection, schema, 1)(ids, keys)
+    found = identity_reader(connection, schema, 1)(ids, keys)
     # Any other value on such labels counts against the record, as one that no longer matches.
     kept = np.isin(found.labels.code, found.labels.code[inside]) | ~inside.any()
     digest = np.where(inside, digests := columns.digests(values), ~digests)
@@ -67,7 +68,7 @@ def _store(connection: Connection, record: Record, fields: Mapping[str, Any]) ->
 
 
 def _in(domain: Mapping[str, Any], values: Column) -> Mask:
-    """A domain is lists, or the listed `values`, or numbers of one `type` from `low` to `high`."""
+    """Mask the values in `domain`: any list, the listed `values`, or a range of one `type`."""
     listed = set(map(columns.identity, domain["values"] or ()))
     margin = _ROUNDING * (domain["type"] == "float")
 

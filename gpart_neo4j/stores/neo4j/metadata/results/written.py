@@ -22,10 +22,10 @@ from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 
 @dataclass(frozen=True)
 class Identities:
-    """What tells nodes apart from one run to the next. An id alone may go to a new node."""
+    """The id, key and labels by which a later run recognises each node. Ids alone get reused."""
 
     ids: Integers
-    """Ascending."""
+    """The nodes' internal ids, in ascending order."""
     keys: KeyRules
     key_digest: Integers
     labels: NodeLabels
@@ -56,7 +56,7 @@ class Identities:
 
     @cached_property
     def _labelled_key(self) -> Integers:
-        """Two labels may use the same keys."""
+        """A hash of each node's key and labels, since two labels may use the same key values."""
         sets = columns.digests(columns.from_values([[*own] for own in self.labels.sets]))
         return np.bitwise_xor(self.key_digest, sets[self.labels.code])
 
@@ -64,10 +64,10 @@ class Identities:
 Identify = Callable[[Integers, KeyRules], Identities]
 
 
-def identifier(
+def identity_reader(
     connection: Connection, schema: Schema, threads: int, known: Identities | None = None
 ) -> Identify:
-    """Reads identities from the database, unless all are among the `known`."""
+    """Make a function that reads nodes' identities, unless all of them are among the `known`."""
 
     def identify(ids: Integers, keys: KeyRules) -> Identities:
         if known is not None and known.keys == keys:
@@ -83,11 +83,11 @@ def identifier(
 
 @dataclass(frozen=True)
 class WrittenValues:
-    """A row for each node that a result has to do with."""
+    """The nodes that a result covers, and a hash of the value that it wrote to each."""
 
     nodes: Identities
     digest: Integers
-    """Of the value that gpart left on the node."""
+    """A hash of the value that gpart left on the node."""
     is_own: Mask
     """False where the node had someone else's value, which stayed."""
     is_selected: Mask
@@ -101,7 +101,7 @@ class WrittenValues:
 
     @classmethod
     def load(cls, connection: Connection, blob: Blob) -> "WrittenValues":
-        """If someone has deleted the chunks, nothing is known to be gpart's any more."""
+        """Load the stored values. If their chunks were deleted, no value counts as gpart's."""
         if (content := blob.load(connection)) is None:
             return cls.none()
         table = pa.ipc.open_stream(content).read_all()
@@ -130,7 +130,7 @@ class WrittenValues:
 
     @cached_property
     def content(self) -> bytes:
-        """An Arrow stream. Ids and keys mostly rise by one, so their steps compress to nothing."""
+        """The values as an Arrow stream. Ids and keys are delta-encoded, to compress well."""
         labels = self.nodes.labels.compacted()
         table = pa.table(
             {
