@@ -19,7 +19,8 @@ import torch
 
 from benchmarks import common
 from gpart_neo4j import GPart, datasets
-from gpart_neo4j.learning.trained_network import TrainedNetwork
+from gpart_neo4j.learning.inputs import InputBuilder
+from gpart_neo4j.learning.trainer import Trainer
 from gpart_neo4j.runtime.devices import resolve
 
 PAPER_PARTS = {"ppi": 50, "reddit": 1500, "amazon": 200}
@@ -65,14 +66,14 @@ class Lab:
 @contextmanager
 def timing_inference():
     """The seconds that each trained network then takes from encoded features to all logits."""
-    seconds, fit = [], TrainedNetwork.fit
+    seconds, fit = [], Trainer.fit
 
-    def fit_and_time(data, *arguments):
-        fitted = fit(data, *arguments)
-        seconds.append(common.timed(lambda: fitted[0].logits(data))[1])
-        return fitted
+    def fit_and_time(trainer, *arguments):
+        run, inputs = fit(trainer, *arguments), InputBuilder(trainer.data)
+        seconds.append(common.timed(lambda: run.network.outputs(inputs, trainer.budget))[1])
+        return run
 
-    with patch.object(TrainedNetwork, "fit", fit_and_time):
+    with patch.object(Trainer, "fit", fit_and_time):
         yield seconds
 
 

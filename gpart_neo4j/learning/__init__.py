@@ -1,1 +1,1 @@
-"""Supervised learning on a graph: data, splits, the trainer, the ensemble and the tasks."""
+"""Supervised learning on nodes: what every task shares, and under `tasks/` what each one adds."""

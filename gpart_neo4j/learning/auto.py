@@ -1,97 +1,90 @@
-"""Which networks to train. Only the sizes of the task, and never its name or scores, decide."""
+"""Chooses the networks to train, and fits their settings to the size of the graph."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 
-from gpart_neo4j.errors import GPartError
-from gpart_neo4j.graph import Integers
+from gpart_neo4j.learning.batching import MAX_FULL_BATCH_LABELS
 from gpart_neo4j.learning.data import TrainingData
-from gpart_neo4j.learning.presets import INCEPTION, MLP, SAGE, TUNED, as_published
+from gpart_neo4j.learning.memory import require_memory
+from gpart_neo4j.learning.options import INCEPTION, MLP, SAGE, TrainingOptions
+from gpart_neo4j.learning.trainer import Trainer, TrainingRun
 from gpart_neo4j.nn.hyperparameters import NODES_PER_BATCH, ROWS_PER_STEP, Hyperparameters
-from gpart_neo4j.nn.loaders.loaders import MAX_KNOWN_AT_ONCE
-from gpart_neo4j.nn.network_size import Dimensions, host_bytes
-from gpart_neo4j.runtime import memory
+from gpart_neo4j.nn.methods import METHODS, tuned
 
 _MIN_STEPS, _MAX_STEPS = 200, 3000
 _MANY_OUTPUTS = 32
-_TELL_TYPES_APART = ("graph-inception", "sage")
 
 
-def single(
-    method: str, paper: bool, data: TrainingData, overrides: Mapping[str, Any]
-) -> Hyperparameters:
-    """The hparams for a method that the user named."""
-    schema = data.relations.schema
-    if paper:
-        hparams = replace(as_published(method), **overrides)
+def train_networks(
+    trainer: Trainer, options: TrainingOptions, label_inputs: bool, seed: int
+) -> list[TrainingRun]:
+    """Train the method that the user named, or the portfolio of `auto`."""
+    data = trainer.data
+    is_auto = options.method == "auto"
+    networks = _portfolio(options, data, label_inputs) if is_auto else [_named(options, data)]
+    require_memory(networks, data.dimensions)
+    return [trainer.fit(hparams, seed + number) for number, hparams in enumerate(networks)]
+
+
+def labels_are_near(trainer: Trainer) -> bool:
+    """Whether known labels are within two hops of enough validation nodes to be worth using."""
+    data, nodes = trainer.data, trainer.validation.local_nodes
+    adj = data.adjacency(trainer.budget.device_for(data, 1))
+    reach = torch.zeros_like(adj.degree)
+    reach.index_fill_(0, torch.tensor(data.known.nodes, device=adj.device), 1)
+    for _ in range(2):
+        reach += adj.sum(reach)
+    near = np.count_nonzero(reach.cpu().numpy()[nodes])
+    return bool(data.comm.sum(near) > len(trainer.validation.nodes) / 20)
+
+
+def _named(options: TrainingOptions, data: TrainingData) -> Hyperparameters:
+    hparams, schema = options.named_network(), data.schema
+    if options.paper:
+        hparams = replace(hparams, **options.overrides)
     else:
-        hparams = TUNED[method]
         if _is_demanding(data):
             hparams = _widened(hparams, data, "balanced")
-        hparams = replace(_sized(hparams, data), **overrides)
+        hparams = replace(_sized(hparams, data), **options.overrides)
+        has_types = bool(schema.types or schema.weight_unit)
         hparams = replace(
             hparams,
             label_inputs=hparams.row_wise and not data.x.shape[1],
-            by_relation=bool(schema.types or schema.weight_unit) and method in _TELL_TYPES_APART,
+            by_relation=hparams.by_relation or (has_types and METHODS[hparams.method].uses_types),
         )
-    hparams = replace(hparams, weighted=bool(schema.weight_unit))
-    _require_memory([hparams], data)
-    return hparams
+    return replace(hparams, weighted=bool(schema.weight_unit))
 
 
-def automatic(
-    quality: str, data: TrainingData, labels_help: bool, overrides: Mapping[str, Any]
+def _portfolio(
+    options: TrainingOptions, data: TrainingData, label_inputs: bool
 ) -> list[Hyperparameters]:
     """Networks that err differently, since that is what an ensemble gains from."""
-    by_relation = bool(data.relations.schema)
-    seeing = replace(INCEPTION, label_inputs=labels_help)
-    versatile = replace(seeing, by_relation=by_relation, symmetric=False, components=256)
+    by_relation, quality = not data.schema.is_plain, options.quality
+    with_labels = replace(INCEPTION, label_inputs=label_inputs)
+    versatile = replace(with_labels, by_relation=by_relation, symmetric=False, components=256)
     deep = replace(SAGE, epochs=40, components=128, by_relation=by_relation)
     if data.total_nodes > 2 * NODES_PER_BATCH:
         deep = replace(deep, batch_size=NODES_PER_BATCH, epochs=15, learning_rate=0.01)
     if _is_demanding(data):
-        recipes = [versatile, _widened(replace(deep, by_relation=False), data, quality)]
+        networks = [versatile, _widened(replace(deep, by_relation=False), data, quality)]
     elif quality == "fast":
-        recipes = [versatile, MLP]
+        networks = [versatile, MLP]
     else:
-        recipes = [
-            versatile,
-            seeing,
-            replace(INCEPTION, components=64, symmetric=False),
-            MLP,
-            deep,
-        ]
+        narrow = replace(INCEPTION, components=64, symmetric=False)
+        networks = [versatile, with_labels, narrow, MLP, deep]
     if quality == "best" and not _is_demanding(data):
-        wide = [replace(r, hidden_size=128, epochs=2 * r.epochs) for r in recipes[:3]]
-        recipes += [*recipes[:3], *wide, replace(seeing, scales=6), TUNED["gcn"]]
-        recipes += [replace(TUNED["sage"], layers=5, by_relation=by_relation, components=0)]
-    recipes = [_completed(replace(_sized(r, data), **overrides), data) for r in recipes]
-    _require_memory(recipes, data)
-    return recipes
-
-
-def labels_are_near(data: TrainingData, nodes: Integers) -> bool:
-    """Whether known labels are within two hops of enough of `nodes` to be worth using."""
-    data = data.for_whole_graph(1)
-    adj, known = data.adjacency(), data.known_labels[0]
-    reach = torch.zeros_like(adj.degree).index_fill_(0, known, 1)
-    for _ in range(2):
-        reach += adj.sum(reach)
-    near = np.count_nonzero(reach.cpu().numpy()[nodes])
-    return bool(data.comm.sum(near) > data.comm.sum(len(nodes)) / 20)
+        wide = [replace(n, hidden_size=128, epochs=2 * n.epochs) for n in networks[:3]]
+        networks += [*networks[:3], *wide, replace(with_labels, scales=6), tuned("gcn")]
+        networks += [replace(SAGE, layers=5, by_relation=by_relation)]
+    return [_completed(replace(_sized(n, data), **options.overrides), data) for n in networks]
 
 
 def _is_demanding(data: TrainingData) -> bool:
     """Many labels on many nodes: far more to learn than a small network can hold."""
-    return (
-        data.classes.multi_label
-        and len(data.classes) >= _MANY_OUTPUTS
-        and data.total_known > 10_000
-    )
+    task = data.task
+    return task.multi_label and task.num_outputs >= _MANY_OUTPUTS and data.known.total > 10_000
 
 
 def _widened(hparams: Hyperparameters, data: TrainingData, quality: str) -> Hyperparameters:
@@ -99,7 +92,7 @@ def _widened(hparams: Hyperparameters, data: TrainingData, quality: str) -> Hype
     per_output, epochs = {"fast": (2, 10), "balanced": (2, 24), "best": (4, 80)}[quality]
     return replace(
         hparams,
-        hidden_size=min(2048, 128 * round(per_output * len(data.classes) / 128) or 128),
+        hidden_size=min(2048, 128 * round(per_output * data.task.num_outputs / 128) or 128),
         layers=4,
         dropout=0.1 if quality == "best" else 0,
         input_dropout=0,
@@ -113,10 +106,10 @@ def _widened(hparams: Hyperparameters, data: TrainingData, quality: str) -> Hype
 
 def _sized(hparams: Hyperparameters, data: TrainingData) -> Hyperparameters:
     """Few training nodes need more passes over them, and very many need fewer."""
-    steps_per_epoch = -(-data.total_known // ROWS_PER_STEP)
+    steps_per_epoch = -(-data.known.total // ROWS_PER_STEP)
     if hparams.row_wise:
         return replace(hparams, epochs=max(hparams.epochs, _MIN_STEPS // steps_per_epoch))
-    if hparams.batch_size is None and data.total_known > MAX_KNOWN_AT_ONCE:
+    if hparams.batch_size is None and data.known.total > MAX_FULL_BATCH_LABELS:
         epochs = max(5, min(hparams.epochs // 2, _MAX_STEPS * 8 // steps_per_epoch))
         return replace(hparams, epochs=epochs, learning_rate=hparams.learning_rate / 4)
     return hparams
@@ -126,20 +119,4 @@ def _completed(hparams: Hyperparameters, data: TrainingData) -> Hyperparameters:
     """A network that passes messages takes no labels as input, and weighs its neighbours."""
     if hparams.row_wise:
         return hparams
-    return replace(hparams, label_inputs=False, weighted=bool(data.relations.schema.weight_unit))
-
-
-def _require_memory(recipes: Sequence[Hyperparameters], data: TrainingData) -> None:
-    """Only now are the classes, the encoded inputs and the kinds of relationship known."""
-    relations = (
-        len(data.relations.by_relation) if any(hparams.by_relation for hparams in recipes) else 0
-    )
-    dims = Dimensions(data.num_nodes, data.x.shape[1], len(data.classes), relations)
-    needed, free = host_bytes(recipes, dims, training=True), memory.available()
-    if needed > free:
-        raise GPartError(
-            f"training for {dims.classes:,} classes on {dims.nodes:,} nodes with {dims.inputs:,} "
-            f"inputs needs about {needed / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} GiB "
-            "is free. Lower `hidden_size` or `layers`, group the classes, select fewer nodes, or "
-            "set GPART_MEMORY to what may be used."
-        )
+    return replace(hparams, label_inputs=False, weighted=bool(data.schema.weight_unit))

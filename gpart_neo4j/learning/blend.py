@@ -1,4 +1,4 @@
-"""Joining several opinions into calibrated probabilities."""
+"""Combines several candidates' outputs into one, which also calibrates it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,50 +7,46 @@ import numpy as np
 from scipy import optimize
 
 from gpart_neo4j.graph import Floats, Matrix
-from gpart_neo4j.learning.tasks.classification.classes import indicators
-from gpart_neo4j.learning.validation import Validation, probabilities
+from gpart_neo4j.learning.validation import Validation
 
-# Priors, in nats. They decide when there are few validation nodes, and fade when there are many.
-_WEIGHT_STIFFNESS = 10.0
-_BIAS_STIFFNESS = 4.0
+# The precisions of Gaussian priors around the plain mean. They decide when there are few
+# validation nodes, and fade when there are many.
+_WEIGHT_PRECISION = 10.0
+_BIAS_PRECISION = 4.0
 
 
 @dataclass(frozen=True)
 class Blend:
-    """A weighted sum of logits, plus a bias for each class. For one opinion, a temperature."""
+    """A weighted sum of outputs, plus a bias for each column. For one candidate, a temperature."""
 
     weights: Sequence[float]
     bias: Sequence[float]
 
     @classmethod
-    def plain(cls, count: int, num_classes: int) -> "Blend":
-        """The mean of `count` opinions, with nothing fitted."""
-        return cls([1 / count] * count, [0.0] * num_classes)
+    def mean(cls, count: int, num_outputs: int) -> "Blend":
+        """The plain mean of `count` candidates, with nothing fitted."""
+        return cls([1 / count] * count, [0.0] * num_outputs)
 
     @classmethod
-    def fit(cls, opinions: Sequence[Matrix], validation: Validation) -> "Blend":
-        """Maximise the validation nodes' likelihood. An opinion that adds nothing gets weight 0."""
-        stacked = np.stack(opinions).astype(float)
-        count, _, num_classes = stacked.shape
-        y = indicators(validation.y, num_classes)
-        # A node of a class that training never met says nothing about the weights.
-        counts = 1 if validation.multi_label else y.any(axis=1, keepdims=True)
-        prior = np.r_[np.full(count, 1 / count), np.zeros(num_classes)]
-        stiffness = np.r_[np.full(count, _WEIGHT_STIFFNESS), np.full(num_classes, _BIAS_STIFFNESS)]
+    def fit(cls, outputs: Sequence[Matrix], validation: Validation) -> "Blend":
+        """Maximise the validation nodes' likelihood. What adds nothing gets the weight 0."""
+        stacked, task, y = np.stack(outputs).astype(float), validation.task, validation.y
+        count, _, width = stacked.shape
+        prior = np.r_[np.full(count, 1 / count), np.zeros(width)]
+        precision = np.r_[np.full(count, _WEIGHT_PRECISION), np.full(width, _BIAS_PRECISION)]
 
         def objective(x: Floats) -> tuple[float, Floats]:
-            logits = np.tensordot(x[:count], stacked, 1) + x[count:]
-            error = (probabilities(logits, validation.multi_label) - y) * counts
+            blended = np.tensordot(x[:count], stacked, 1) + x[count:]
+            error, pull = task.gradient(blended, y), precision * (x - prior)
             gradient = np.r_[np.tensordot(stacked, error, 2), error.sum(axis=0)]
-            pull = stiffness * (x - prior)
-            return validation.loss(logits) + pull @ (x - prior) / 2, gradient + pull
+            return task.node_losses(blended, y).sum() + pull @ (x - prior) / 2, gradient + pull
 
-        bounds = [(0, None)] * count + [(None, None)] * num_classes
+        bounds = [(0, None)] * count + [(None, None)] * width
         x = optimize.minimize(objective, prior, jac=True, bounds=bounds, options={"maxiter": 60}).x
         return cls(x[:count].tolist(), x[count:].tolist())
 
-    def __call__(self, opinions: Sequence[Matrix]) -> Matrix:
-        logits = np.array(self.bias, np.float32)
-        for weight, opinion in zip(self.weights, opinions, strict=True):
-            logits = logits + weight * opinion
-        return logits
+    def __call__(self, outputs: Sequence[Matrix]) -> Matrix:
+        total = np.array(self.bias, np.float32)
+        for weight, own in zip(self.weights, outputs, strict=True):
+            total = total + weight * own
+        return total

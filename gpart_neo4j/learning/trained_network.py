@@ -1,82 +1,93 @@
-"""One trained network."""
+"""One trained network, and how it predicts."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from gpart_neo4j.graph import Matrix
-from gpart_neo4j.learning.data import TrainingData
-from gpart_neo4j.learning.input_transform import InputTransform
-from gpart_neo4j.learning.trainer import EpochLog, infer, train
-from gpart_neo4j.learning.validation import Validation
+from gpart_neo4j.learning.batching import Loaders
+from gpart_neo4j.learning.device_budget import DeviceBudget
+from gpart_neo4j.learning.inputs import InputBuilder, InputTransform
+from gpart_neo4j.learning.task import Task
 from gpart_neo4j.model_file import damaged
+from gpart_neo4j.nn import methods
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
-from gpart_neo4j.nn.loaders.loaders import Loader
-from gpart_neo4j.nn.models import MODELS
-from gpart_neo4j.nn.reproducibility import seeded
+from gpart_neo4j.nn.loaders.batch import Batch, Loader
+from gpart_neo4j.nn.models.network import Network
+from gpart_neo4j.nn.reproducibility import full_precision, seeded
+from gpart_neo4j.nn.weights import load_weights
 
-_SEEDS_PER_RANK = 1000
+
+class Predictor(nn.Module):
+    """A network with a task's head on it."""
+
+    def __init__(self, network: Network, task: Task) -> None:
+        super().__init__()
+        self.network, width = network, network.out_channels
+        self.head = nn.Identity() if width is None else task.head(width)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """The outputs of the rows that were asked for."""
+        outputs: Tensor = self.head(self.network(batch))[batch.rows]
+        return outputs.float()
+
+    @torch.no_grad()
+    def infer(self, loader: Loader) -> Matrix:
+        """The outputs of the nodes that the loader was asked for, in that order.
+
+        They are computed in full float32, so that the device and the batches hardly change them.
+        """
+        self.eval()
+        pieces = []
+        with full_precision():
+            for batch in loader:
+                model = copy.deepcopy(self).cpu() if batch.on_host else self
+                pieces.append((model(batch).cpu(), batch.input_id.cpu()))
+        self.train()
+        rows, input_id = map(torch.cat, zip(*pieces, strict=True))
+        outputs: Matrix = torch.empty_like(rows).index_copy_(0, input_id, rows).numpy()
+        return outputs
+
+
+def assemble(
+    inputs: InputBuilder, hparams: Hyperparameters, transform: InputTransform, budget: DeviceBudget
+) -> tuple[Predictor, Loaders]:
+    """An untrained network on the device, and the loaders that feed it."""
+    x, shape = inputs.build(hparams, transform, budget)
+    with budget.device:
+        model = Predictor(methods.build(shape, hparams), inputs.data.task)
+    return model, Loaders.of(x, inputs.data, hparams, budget)
 
 
 @dataclass(frozen=True)
 class TrainedNetwork:
-    """It lives on the host, and goes to the device when it is used."""
+    """A trained network and its fitted input transform. Kept on the host between uses."""
 
     hparams: Hyperparameters
-    inputs: InputTransform
+    transform: InputTransform
     weights: Sequence[Matrix]
-    """In the order of the network's `state_dict`, so that no attribute's name is saved."""
 
     def __post_init__(self) -> None:
-        if self.hparams.method not in MODELS:
+        if self.hparams.method not in methods.METHODS:
             raise ValueError(f"there is no method {self.hparams.method!r}")
 
-    @classmethod
-    def fit(
-        cls, data: TrainingData, hparams: Hyperparameters, validation: Validation, seed: int
-    ) -> tuple["TrainedNetwork", Matrix, list[EpochLog]]:
-        """The member, its logits for every node, and how its training went."""
-        inputs = InputTransform.fit(data, hparams)
+    def outputs(self, inputs: InputBuilder, budget: DeviceBudget) -> Matrix:
+        """(nodes, num_outputs), for every node of a graph."""
 
-        def attempt(data: TrainingData) -> tuple[TrainedNetwork, Matrix, list[EpochLog]]:
-            with seeded(seed + _SEEDS_PER_RANK * data.comm.rank, data.device):
-                network, loader = _assemble(data, hparams, inputs)
-                history = train(network, loader, data, hparams, validation)
-            weights = [value.cpu().numpy() for value in network.state_dict().values()]
-            return cls(hparams, inputs, weights), _all_logits(network, loader, data), history
+        def attempt(budget: DeviceBudget) -> Matrix:
+            with seeded(0, budget.device):  # Initial weights are drawn only to be replaced.
+                model, loaders = assemble(inputs, self.hparams, self.transform, budget)
+            self._restore(model)
+            return model.infer(loaders.inference(np.arange(inputs.data.num_nodes)))
 
-        return data.within_memory(attempt)
+        return budget.retrying(inputs.data, attempt)
 
-    def logits(self, data: TrainingData) -> Matrix:
-        def attempt(data: TrainingData) -> Matrix:
-            with seeded(0, data.device):  # Initial weights are drawn only to be replaced.
-                network, loader = _assemble(data, self.hparams, self.inputs)
-            _load(network, self.weights)
-            return _all_logits(network, loader, data)
-
-        return data.within_memory(attempt)
-
-
-def _assemble(
-    data: TrainingData, hparams: Hyperparameters, inputs: InputTransform
-) -> tuple[nn.Module, Loader]:
-    loader, shape = inputs.loader(data, hparams)
-    with data.device:
-        return MODELS[hparams.method](shape, hparams), loader
-
-
-def _load(network: nn.Module, weights: Sequence[Matrix]) -> None:
-    slots = network.state_dict().values()
-    if [slot.shape for slot in slots] != [array.shape for array in weights]:
-        raise damaged("the model", "its weights do not fit its network")
-    for slot, array in zip(slots, weights, strict=True):
-        slot.copy_(torch.tensor(array, device=slot.device))
-
-
-def _all_logits(network: nn.Module, loader: Loader, data: TrainingData) -> Matrix:
-    batches = loader.covering(np.arange(data.num_nodes))
-    logits: Matrix = infer(network, batches, data.num_nodes).cpu().numpy()
-    return logits
+    def _restore(self, model: Predictor) -> None:
+        try:
+            load_weights(model, self.weights)
+        except ValueError as error:
+            raise damaged("the model", str(error)) from error

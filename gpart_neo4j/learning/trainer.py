@@ -1,30 +1,38 @@
-"""The one training loop."""
+"""Trains networks on one graph, and keeps each one's best epoch."""
 
-import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch import Tensor
 
 from gpart_neo4j.errors import GPartError
+from gpart_neo4j.graph import Matrix
+from gpart_neo4j.learning.batching import Loaders, Parts
 from gpart_neo4j.learning.data import TrainingData
-from gpart_neo4j.learning.validation import Validation, merit
+from gpart_neo4j.learning.device_budget import DeviceBudget
+from gpart_neo4j.learning.inputs import InputBuilder
+from gpart_neo4j.learning.trained_network import Predictor, TrainedNetwork, assemble
+from gpart_neo4j.learning.validation import Evaluation, Validation
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
-from gpart_neo4j.nn.loaders.loaders import Batch, Loader
-from gpart_neo4j.nn.optimizers import optimizers_for
-from gpart_neo4j.nn.reproducibility import full_precision
-from gpart_neo4j.runtime.progress import track
+from gpart_neo4j.nn.loaders.batch import Batch
+from gpart_neo4j.nn.methods import METHODS
+from gpart_neo4j.nn.optimizers import Adam, Muon, Optimizer
+from gpart_neo4j.nn.reproducibility import seeded
+from gpart_neo4j.nn.training import run_epochs
+from gpart_neo4j.nn.weights import weights_of
 
-_CHECKS = 25
+_EVALUATIONS = 25
+"""About how often a network is scored on validation during its training."""
 _PATIENCE = 8
-_PAPER_PATIENCE = 10
+"""After this many evaluations without a new best, training stops."""
 _WARM_UP = 0.08
+_SEEDS_PER_RANK = 1000
 
 
 @dataclass(frozen=True)
@@ -36,81 +44,98 @@ class EpochLog:
     validation_loss: float
     validation_score: float
 
+    @property
     def merit(self) -> float:
-        return merit(self.validation_loss, self.validation_score)
+        return Evaluation(self.validation_loss, self.validation_score).merit
 
 
-def train(
-    network: nn.Module,
-    loader: Loader,
-    data: TrainingData,
-    hparams: Hyperparameters,
-    validation: Validation,
-) -> list[EpochLog]:
-    """Train in place, and leave the weights that did best on validation."""
-    comm, y = data.comm, data.known_labels[1]
-    shared, optimizers = comm.data_parallel(network), optimizers_for(network, hparams)
-    objective = binary_cross_entropy_with_logits if data.classes.multi_label else cross_entropy
-    # Gradients are averaged over the ranks, of which one may know more labels than another.
-    weight = comm.size * len(y) / data.total_known
-    held_out = loader.covering(validation.own)
-    interval = 1 if hparams.paper else max(1, hparams.epochs // _CHECKS)
-    history: list[EpochLog] = []
-    best, weights = -math.inf, None
-    for epoch in track(range(1, hparams.epochs + 1), f"Training {hparams.name}"):
-        network.train()
-        total = y.new_zeros(())
-        for step, batch in enumerate(loader.epoch(), 1):
-            with _mixed_precision(data.device):
-                output = _logits(shared, batch)
-            loss = objective(output, y[batch.places]) if len(output) else output.sum()
-            (weight * loss).backward()
-            rate = _learning_rate(hparams, epoch - 1 + step / loader.steps)
-            for optimizer in optimizers:
-                optimizer.rate = rate
-                optimizer.step()
-            network.zero_grad()
-            total += loss.detach() * len(output)
-        if epoch % interval and epoch < hparams.epochs:
-            continue
-        logits = validation.pooled(infer(network, held_out, len(validation.own)).cpu().numpy())
-        # One rank judges, so that rounding cannot make them stop at different epochs.
-        verdict = comm.broadcast(partial(validation.judge, logits))
-        check = EpochLog(epoch, comm.sum(total.item()) / data.total_known, *verdict)
-        if not math.isfinite(check.loss):
-            raise GPartError(f"training {hparams.name} diverged. Lower `learning_rate`.")
-        history.append(check)
-        if not (validation.can_choose_an_epoch or hparams.paper):
-            continue
-        if check.merit() > best:
-            best, weights = check.merit(), {k: v.clone() for k, v in network.state_dict().items()}
-        if _has_stalled(history, hparams):
-            break
-    network.load_state_dict(weights or network.state_dict())
-    return history
+class TrainingRun(NamedTuple):
+    network: TrainedNetwork
+    outputs: Matrix
+    """For every node of the training graph."""
+    history: Sequence[EpochLog]
 
 
-@torch.no_grad()
-def infer(network: nn.Module, batches: Iterable[Batch], count: int) -> Tensor:
-    """The logits of the `count` nodes that the batches cover.
+class Trainer:
+    """The one trainer, for every network and every task. Its methods are collective."""
 
-    They are computed in full float32, so that the device and the batches hardly change them.
-    """
-    network.eval()
-    with full_precision():
-        pieces = [((_on_host if b.on_host else _logits)(network, b), b.places) for b in batches]
-    rows, places = map(torch.cat, zip(*pieces, strict=True))
-    return rows.new_empty(count, rows.shape[1]).index_copy_(0, places, rows)
+    def __init__(
+        self, data: TrainingData, validation: Validation, budget: DeviceBudget, parts: Parts
+    ) -> None:
+        self.data, self.validation, self.budget = data, validation, budget
+        self._parts, self._inputs = parts, InputBuilder(data)
+
+    def fit(self, hparams: Hyperparameters, seed: int) -> TrainingRun:
+        """Train one network. If the device runs out of memory, start again with smaller batches."""
+        data, transform = self.data, self._inputs.fit(hparams)
+
+        def attempt(budget: DeviceBudget) -> TrainingRun:
+            with seeded(seed + _SEEDS_PER_RANK * data.comm.rank, budget.device):
+                model, loaders = assemble(self._inputs, hparams, transform, budget)
+                history = self._train(model, loaders, hparams)
+            outputs = model.infer(loaders.inference(np.arange(data.num_nodes)))
+            network = TrainedNetwork(hparams, transform, weights_of(model))
+            return TrainingRun(network, outputs, history)
+
+        return self.budget.retrying(data, attempt)
+
+    def _train(
+        self, model: Predictor, loaders: Loaders, hparams: Hyperparameters
+    ) -> list[EpochLog]:
+        """Train in place, and leave the weights that did best on validation."""
+        comm, task, known = self.data.comm, self.data.task, self.data.known
+        validation, device = self.validation, self.budget.device
+        replicated, targets = comm.data_parallel(model), known.targets(device)
+        # Gradients are averaged over the ranks, of which one may know more labels than another.
+        weight = comm.size * len(targets) / known.total
+
+        def loss_of(batch: Batch, epoch: int) -> Tensor:
+            with _mixed_precision(device):
+                outputs: Tensor = replicated(batch)
+            loss = task.loss(outputs, targets[batch.input_id]) if len(outputs) else outputs.sum()
+            return weight * loss
+
+        held_out = loaders.inference(validation.local_nodes)
+        losses = run_epochs(
+            f"Training {hparams.name}",
+            hparams.epochs,
+            loaders.training(self._parts),
+            loss_of,
+            _optimizers(model, hparams),
+            partial(_learning_rate, hparams),
+        )
+        interval = 1 if hparams.paper else max(1, hparams.epochs // _EVALUATIONS)
+        selects_epoch = hparams.paper or task.is_score_reliable(validation.y)
+        history: list[EpochLog] = []
+        best, best_state = -math.inf, None
+        for epoch, loss in enumerate(losses, 1):
+            if epoch % interval and epoch < hparams.epochs:
+                continue
+            outputs = validation.gather(model.infer(held_out))
+            # One rank evaluates, so that rounding cannot make them stop at different epochs.
+            evaluation = comm.broadcast(partial(_evaluate, validation, outputs))
+            history.append(log := EpochLog(epoch, comm.sum(loss.item()) / comm.size, *evaluation))
+            if not math.isfinite(log.loss):
+                raise GPartError(f"training {hparams.name} diverged. Lower `learning_rate`.")
+            if selects_epoch and log.merit > best:
+                best, best_state = log.merit, {k: v.clone() for k, v in model.state_dict().items()}
+            if selects_epoch and _has_stalled(history, hparams):
+                break
+        model.load_state_dict(best_state or model.state_dict())
+        return history
 
 
-def _logits(network: nn.Module, batch: Batch) -> Tensor:
-    logits: Tensor = network(batch.x, batch.adj)[batch.rows]
-    return logits.float()
+def _evaluate(validation: Validation, outputs: Matrix) -> list[float]:
+    return list(validation.evaluate(outputs))
 
 
-def _on_host(network: nn.Module, batch: Batch) -> Tensor:
-    logits: Tensor = copy.deepcopy(network).cpu()(batch.x, batch.adj)
-    return logits[batch.rows].to(batch.places.device)
+def _optimizers(model: Predictor, hparams: Hyperparameters) -> list[Optimizer]:
+    """Adam and, if asked for, Muon for the matrices between the input layer and the head."""
+    named = dict(model.named_parameters())
+    matrices = [name for name, weights in named.items() if weights.ndim == 2]
+    hidden = [named.pop(name) for name in matrices[1:-1]] if hparams.muon else []
+    adam = Adam(named.values(), weight_decay=hparams.weight_decay, decoupled=not hparams.paper)
+    return [adam, Muon(hidden, hparams.weight_decay)]
 
 
 def _mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
@@ -119,16 +144,18 @@ def _mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
 
 
 def _learning_rate(hparams: Hyperparameters, epochs_done: float) -> float:
+    """A linear warm-up, a plateau and a linear decay, or else the paper's schedule."""
     if hparams.paper:
-        halvings = epochs_done // 200 if hparams.method == "graph-inception" else 0
-        return float(hparams.learning_rate / 2**halvings)
+        period = METHODS[hparams.method].paper_halving
+        return float(hparams.learning_rate / 2 ** (epochs_done // period if period else 0))
     progress = epochs_done / (hparams.epochs + 1)
     return hparams.learning_rate * min(progress / _WARM_UP, 1, 2 * (1 - progress))
 
 
 def _has_stalled(history: list[EpochLog], hparams: Hyperparameters) -> bool:
     if hparams.paper:
-        lowest = min(history, key=lambda check: check.validation_loss)
-        stops_early = hparams.method == "graph-inception"
-        return stops_early and history[-1].epoch - lowest.epoch >= _PAPER_PATIENCE
-    return len(history) - 1 - history.index(max(history, key=EpochLog.merit)) >= _PATIENCE
+        patience = METHODS[hparams.method].paper_patience or math.inf
+        lowest = min(history, key=lambda log: log.validation_loss)
+        return history[-1].epoch - lowest.epoch >= patience
+    best = max(range(len(history)), key=lambda index: history[index].merit)
+    return len(history) - 1 - best >= _PATIENCE

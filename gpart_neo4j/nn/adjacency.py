@@ -1,7 +1,9 @@
-"""A graph, or a batch of it, as the operators that the models multiply by."""
+"""The edges of a graph or of a batch, as the products that layers take with them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,80 +11,123 @@ from torch import Tensor
 
 from gpart_neo4j.distributed.halo import Halo
 from gpart_neo4j.graph import Integers, Matrix
-from gpart_neo4j.nn.propagation_settings import PropagationSettings
 from gpart_neo4j.nn.relations import Sparse
 from gpart_neo4j.nn.sparse import SparseOperator
 from gpart_neo4j.runtime import progress
 
 
-class Adjacency:
-    """An operator reaches the device when it is first used.
+class Adjacency(ABC):
+    """The matrix `A` of one round of messages, from source nodes to target nodes.
 
-    With a halo, each product first fetches the rows that other ranks have for it.
+    The targets are the first of the sources, and in a whole graph they are all of them. Each
+    product goes from (sources, width) to (targets, width).
     """
 
-    def __init__(
-        self,
-        undirected: "Sparse[np.float32]",
-        apart: "Sequence[Sparse[np.float32]]",
-        device: torch.device,
-        halo: Halo | None = None,
-        propagation: PropagationSettings | None = None,
-    ) -> None:
-        self.undirected, self._apart, self.device, self._halo = undirected, apart, device, halo
-        self.propagation = propagation or PropagationSettings()
-
-    def to(self, device: torch.device) -> "Adjacency":
-        if device == self.device:
-            return self
-        return Adjacency(self.undirected, self._apart, device, self._halo, self.propagation)
-
-    def among(self, nodes: Integers) -> "Adjacency":
-        """The induced subgraph, which is normalised anew."""
-        undirected, *apart = (matrix[nodes][:, nodes] for matrix in (self.undirected, *self._apart))
-        return Adjacency(undirected, apart, self.device, propagation=self.propagation)
-
-    @cached_property
+    @property
+    @abstractmethod
     def degree(self) -> Tensor:
-        """(nodes, 1). Where the matrix has weights, their sum."""
-        total: Matrix = self.undirected.sum(axis=1)[:, None]
-        return torch.tensor(total, dtype=torch.float32, device=self.device)
+        """(sources, 1): the total weight of each node's edges."""
 
+    @abstractmethod
     def sum(self, x: Tensor) -> Tensor:
         """`A x`"""
-        progress.pulse()
-        return self._adjacency @ self._extended(x)
+
+    def targets(self, x: Tensor) -> Tensor:
+        """The target nodes' own rows of `x`."""
+        return x
 
     def mean(self, x: Tensor) -> Tensor:
-        """`D^-1 A x`"""
-        return self.sum(x) / _divisor(self.degree)
+        """`D^-1 A x`, which is zero for a node with no neighbours."""
+        return self.sum(x) / _divisor(self.targets(self.degree))
 
     def symmetric(self, x: Tensor, loops: bool = True) -> Tensor:
         """`D^-1/2 A D^-1/2 x`, where `A` includes a loop at each node unless told otherwise."""
         scale = _divisor(self.degree + loops).rsqrt()
         x = x * scale
-        return (self.sum(x) + x if loops else self.sum(x)) * scale
+        return (self.sum(x) + self.targets(x) if loops else self.sum(x)) * self.targets(scale)
+
+
+class Edges(NamedTuple):
+    """A list of edges, as PyG's layers take it."""
+
+    edge_index: Tensor
+    """(2, edges): the sources, and then the targets."""
+    edge_weight: Tensor
+    edge_type: Tensor
+
+
+class GraphAdjacency(Adjacency):
+    """All the edges of a graph or of an induced subgraph. They go to the device on first use.
+
+    `by_relation` has one more matrix for each relation: a relationship type in one direction.
+    With a halo, each product first fetches the rows of the neighbours on other ranks.
+    """
+
+    def __init__(
+        self,
+        undirected: "Sparse[np.float32]",
+        by_relation: "Sequence[Sparse[np.float32]]",
+        device: torch.device,
+        halo: Halo | None = None,
+    ) -> None:
+        self.undirected, self.by_relation = undirected, by_relation
+        self.device, self.halo = device, halo
+
+    def to(self, device: torch.device) -> "GraphAdjacency":
+        if device == self.device:
+            return self
+        return GraphAdjacency(self.undirected, self.by_relation, device, self.halo)
+
+    def subgraph(self, nodes: Integers) -> "GraphAdjacency":
+        """The edges among `nodes`. Degrees count only those."""
+        undirected, *rest = (m[nodes][:, nodes] for m in (self.undirected, *self.by_relation))
+        return GraphAdjacency(undirected, rest, self.device)
+
+    @cached_property
+    def degree(self) -> Tensor:
+        total: Matrix = self.undirected.sum(axis=1)[:, None]
+        return torch.tensor(total, dtype=torch.float32, device=self.device)
+
+    def sum(self, x: Tensor) -> Tensor:
+        progress.pulse()
+        return self._operator @ self.with_halo(x)
 
     def means_by_relation(self, x: Tensor) -> Iterator[Tensor]:
-        """The weighted mean over each kind of relationship, one at a time."""
-        x = self._extended(x) if self._apart else x
-        return ((operator @ x) * scale for operator, scale in self._operators_apart)
+        """The neighbours' weighted mean for each relation, one at a time."""
+        x = self.with_halo(x) if self.by_relation else x
+        return ((operator @ x) * scale for operator, scale in self._relation_operators)
 
-    def _extended(self, x: Tensor) -> Tensor:
-        return torch.cat([x, self._halo.fetch(x)]) if self._halo else x
-
-    @cached_property
-    def _adjacency(self) -> SparseOperator:
-        return SparseOperator(self.undirected, self.device, symmetric=self._halo is None)
+    def with_halo(self, x: Tensor) -> Tensor:
+        """`x`, followed by the rows of the neighbours on other ranks."""
+        return torch.cat([x, self.halo.fetch(x)]) if self.halo else x
 
     @cached_property
-    def _operators_apart(self) -> list[tuple[SparseOperator, Tensor]]:
+    def edges(self) -> Edges:
+        """Each relation's edges in turn or, without relations, each pair of neighbours both ways.
+
+        The sources are numbered as the rows of `with_halo`.
+        """
+        matrices = [matrix.tocoo() for matrix in self.by_relation or [self.undirected]]
+        index = np.hstack([np.stack([matrix.col, matrix.row]) for matrix in matrices])
+        kind = np.repeat(np.arange(len(matrices)), [matrix.nnz for matrix in matrices])
+        return Edges(
+            torch.tensor(index, dtype=torch.int64, device=self.device),
+            torch.tensor(np.concatenate([matrix.data for matrix in matrices]), device=self.device),
+            torch.tensor(kind, dtype=torch.int64, device=self.device),
+        )
+
+    @cached_property
+    def _operator(self) -> SparseOperator:
+        return SparseOperator(self.undirected, self.device, symmetric=self.halo is None)
+
+    @cached_property
+    def _relation_operators(self) -> list[tuple[SparseOperator, Tensor]]:
         return [
             (
                 SparseOperator(matrix, self.device),
                 torch.tensor(1 / matrix.sum(axis=1).clip(min=1e-12), device=self.device)[:, None],
             )
-            for matrix in self._apart
+            for matrix in self.by_relation
         ]
 
 

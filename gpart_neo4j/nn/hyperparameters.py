@@ -1,14 +1,22 @@
-"""One network and how it is trained. Importing this does not load torch."""
+"""The settings of one network and of its training. Importing this does not load torch."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 NODES_PER_BATCH = 2_000
+"""The usual size of a batch of parts."""
 ROWS_PER_STEP = 256
+"""The usual size of a batch of rows."""
+
+NetworkFactory = Callable[..., Any]
+"""A user's function that makes an untrained `torch.nn.Module`."""
 
 
 @dataclass(frozen=True)
 class Hyperparameters:
     method: str
+    """A key of `METHODS`."""
     hidden_size: int = 64
     layers: int = 2
     scales: int = 4
@@ -25,29 +33,36 @@ class Hyperparameters:
     components: int = 0
     """If not 0, wide input is first projected onto so many principal components."""
     periodic: bool = False
-    """Whether the inputs pass through a sine, so that a mean of neighbours tells which they are."""
+    """Whether the first layer ends in a sine, which keeps inputs distinct after averaging."""
     frequency: float = 4
     """That sine's frequency."""
     symmetric: bool = False
-    """Whether a row-wise network's terms are powers of `Â`, and not of the neighbours' mean."""
+    """Whether precomputed terms use the symmetric normalisation `Â`, and not the mean."""
     label_inputs: bool = False
-    """Whether the labels around a node are an input. Only a row-wise network can take them."""
+    """Whether the known labels around a node are an input. Only a row-wise network takes them."""
     by_relation: bool = False
-    """Whether relationships are told apart by type, direction and weight."""
+    """Whether relationships are told apart by type and direction."""
     relation_terms: bool = True
-    """Whether a stacked Graph-Inception that is `by_relation` has a term for each such kind."""
+    """Whether a stacked Graph-Inception that is `by_relation` has a term for each relation."""
     weighted: bool = False
     """Whether a neighbour counts by the weight of its relationships, and not as one."""
     paper: bool = False
     """Whether the network and its training are exactly as published."""
+    factory: NetworkFactory | None = field(default=None, metadata={"saved": False})
+    """What makes a user's own network. It is code, so a saved model does not hold it."""
+
+    @property
+    def precomputed(self) -> bool:
+        """Whether the messages are passed once, before training, as in SIGN."""
+        return self.method == "graph-inception" and self.layers == 1 and not self.paper
 
     @property
     def row_wise(self) -> bool:
-        """Whether all use of the graph can be done once, before training."""
-        fast_inception = self.method == "graph-inception" and self.layers == 1 and not self.paper
-        return fast_inception or self.method == "mlp"
+        """Whether the network takes each node's row alone, with no edges."""
+        return self.precomputed or self.method == "mlp"
 
     @property
     def name(self) -> str:
+        """What results and progress bars call the network."""
         extras = [("labels", self.label_inputs), ("relationship detail", self.by_relation)]
         return " + ".join([self.method, *(name for name, used in extras if used)])

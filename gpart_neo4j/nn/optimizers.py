@@ -1,58 +1,63 @@
-"""What takes the training steps."""
+"""Adam and Muon.
+
+torch's optimiser classes import its compiler on first use. That took 2.0 s with torch 2.15, a
+fifth of a default run on cora, so these two call the same arithmetic directly.
+"""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.optim.adam import adam
-
-from gpart_neo4j.nn.hyperparameters import Hyperparameters
 
 _MOMENTUM = 0.9
 
 
-def optimizers_for(network: nn.Module, hparams: Hyperparameters) -> "list[Adam | Muon]":
-    """Adam, and where the hparams says so Muon for the matrices between the input and the head."""
-    named = dict(network.named_parameters())
-    matrices = [name for name, weights in named.items() if weights.ndim == 2]
-    hidden = [named.pop(name) for name in matrices[1:-1]] if hparams.muon else []
-    adam = Adam(named.values(), weight_decay=hparams.weight_decay, decoupled=not hparams.paper)
-    return [adam, Muon(hidden, hparams.weight_decay)] if hidden else [adam]
+class Optimizer(Protocol):
+    """The part of `torch.optim.Optimizer` that training uses."""
+
+    param_groups: list[dict[str, Any]]
+
+    def step(self) -> Any: ...
+
+    def zero_grad(self) -> None: ...
 
 
 class Adam:
-    """torch's fused kernel. Its optimizer classes load the compiler, which takes two seconds."""
+    """`torch.optim.Adam` with `fused=True`. With `decoupled` weight decay it is AdamW."""
 
     def __init__(
         self,
         parameters: Iterable[Tensor],
-        rate: float = 0.0,
+        lr: float = 0.0,
         weight_decay: float = 0.0,
         decoupled: bool = False,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
     ) -> None:
-        self.rate = rate
         self._state = [
             (p, torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(())) for p in parameters
         ]
-        self._settings: dict[str, Any] = {
+        group: dict[str, Any] = {
+            "lr": lr,
             "weight_decay": weight_decay,
             "decoupled_weight_decay": decoupled,
             "beta1": betas[0],
             "beta2": betas[1],
             "eps": eps,
         }
+        self.param_groups = [group]
 
     @torch.no_grad()
     def step(self) -> None:
         used = [(p, p.grad, *rest) for p, *rest in self._state if p.grad is not None]
+        if not used:
+            return
         parameters, gradients, means, squares, steps = map(list, zip(*used, strict=True))
         adam(
             *(parameters, gradients, means, squares, [], steps),
-            **self._settings,
-            lr=self.rate,
+            **self.param_groups[0],
             fused=True,
             amsgrad=False,
             maximize=False,
@@ -67,26 +72,31 @@ class Muon:
     """Momentum with all its singular values set near 1 (Jordan et al. 2024).
 
     It learns the faint differences between averaged neighbourhoods many times sooner than Adam.
-    torch's own always computes in bfloat16, which most CPUs can only emulate.
     """
 
     def __init__(self, matrices: Iterable[Tensor], weight_decay: float) -> None:
-        self.rate, self._weight_decay = 0.0, weight_decay
+        self.param_groups: list[dict[str, Any]] = [{"lr": 0.0, "weight_decay": weight_decay}]
         self._state = [(matrix, torch.zeros_like(matrix)) for matrix in matrices]
 
     @torch.no_grad()
     def step(self) -> None:
+        lr, weight_decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
         for matrix, momentum in self._state:
-            assert matrix.grad is not None
+            if matrix.grad is None:
+                continue
             update = matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
             # This factor makes a step about as long as Adam's, so that both take one rate.
-            length = 0.2 * max(matrix.shape) ** 0.5 * self.rate
-            matrix.mul_(1 - self.rate * self._weight_decay)
+            length = 0.2 * max(matrix.shape) ** 0.5 * lr
+            matrix.mul_(1 - lr * weight_decay)
             matrix.sub_(_orthogonalize(update), alpha=length)
+
+    def zero_grad(self) -> None:
+        for matrix, _ in self._state:
+            matrix.grad = None
 
 
 def _orthogonalize(x: Tensor) -> Tensor:
-    """Five Newton-Schulz steps."""
+    """Five Newton-Schulz steps. They stay in float32 on a CPU, since most only emulate bfloat16."""
     if x.shape[0] > x.shape[1]:
         return _orthogonalize(x.T).T
     x = x / (x.norm() + 1e-12)

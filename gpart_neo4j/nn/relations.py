@@ -1,4 +1,4 @@
-"""The relationships as matrices: undirected into one, or apart by type and direction."""
+"""A graph's relationships as sparse matrices: one for all, or one for each type and direction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,22 +20,23 @@ _TYPES_COUNTED = 256
 
 @dataclass(frozen=True)
 class EdgeSchema:
-    """What the relationships of the training graph tell, beyond who is next to whom."""
+    """The relationship types, directions and weights of the graph that a model was trained on."""
 
     types: Sequence[str]
     """The most frequent first. Empty where there is only one."""
     directed: bool
     weight_unit: float | None
     """The mean weight, where weights differ."""
-    types_apart: int = 6
+    separate_types: int = 6
     """How many of `types` get matrices of their own. The rest share theirs."""
     weight_gain: float = 8
-    """The factor on a node's mean weights in its profile."""
+    """The factor on a node's mean weights among its degree features."""
     propagation: PropagationSettings = field(default_factory=PropagationSettings)
     """How known labels spread along the relationships."""
 
     @classmethod
     def of(cls, graph: LocalGraph) -> "EdgeSchema":
+        """Collective."""
         comm, around = graph.comm, graph.neighbourhood()
         starts_here = around.source < graph.num_nodes
         types: list[str] = []
@@ -54,19 +55,31 @@ class EdgeSchema:
             types if len(types) > 1 else [], comm.any(surplus[: graph.num_nodes].any()), unit
         )
 
-    def __bool__(self) -> bool:
-        return bool(self.types or self.directed or self.weight_unit)
+    @property
+    def is_plain(self) -> bool:
+        """Whether the relationships have one type, no direction and one weight."""
+        return not (self.types or self.directed or self.weight_unit)
+
+    @property
+    def num_type_groups(self) -> int:
+        """The separate types, and one group for all the others."""
+        return min(len(self.types), self.separate_types + 1) or 1
+
+    @property
+    def num_relations(self) -> int:
+        """A relation is a group of types in one direction."""
+        return self.num_type_groups * (1 + self.directed)
 
 
 class Relations:
-    """Row i of each matrix lists the nodes that i hears from. None has loops.
+    """A graph's adjacency matrices. Row i lists the nodes that send messages to i, without i.
 
-    A halo has columns, but no rows.
+    Neighbours on other ranks have columns, but no rows.
     """
 
     def __init__(self, graph: LocalGraph, schema: EdgeSchema) -> None:
         self._graph, self._rows, self.schema = graph.neighbourhood(), graph.num_nodes, schema
-        self.halo, self.ownership = graph.halo, graph.ownership
+        self.halo = graph.halo
 
     @cached_property
     def undirected(self) -> "Sparse[np.float32]":
@@ -87,9 +100,9 @@ class Relations:
         """One weighted matrix for each direction of each frequent type, and of all the others."""
         graph, schema = self._graph, self.schema
         weight = self._weight
-        group = self._type_rank.clip(max=schema.types_apart)
+        group = self._type_rank.clip(max=schema.separate_types)
         matrices = []
-        for number in range(min(len(schema.types), schema.types_apart + 1) or 1):
+        for number in range(schema.num_type_groups):
             forward = self._matrix((graph.source != graph.target) & (group == number), weight)
             matrices += [forward, forward.T.tocsr()] if schema.directed else [forward + forward.T]
         return list(map(self._own, matrices))
@@ -99,14 +112,17 @@ class Relations:
         """Each node's connected component. Only a graph with no halo can tell."""
         return connected_components(self.undirected, connection="strong")[1]
 
-    def profile(self, by_relation: bool, weighted: bool = False) -> Matrix:
-        """What a node's own relationships say about it: how many, and of what kind and weight."""
-        counts = [np.diff(self.undirected.indptr), *(self._counts_apart if by_relation else [])]
+    def degree_features(self, by_relation: bool, weighted: bool = False) -> Matrix:
+        """(nodes, features): each node's log degrees, by type, direction and weight."""
+        counts = [
+            np.diff(self.undirected.indptr),
+            *(self._degrees_by_relation if by_relation else []),
+        ]
         counts += [self.weighted.sum(axis=1)] if weighted else []
         return np.asarray(np.log1p(np.column_stack(counts), dtype=np.float32))
 
     @cached_property
-    def _counts_apart(self) -> list[Any]:
+    def _degrees_by_relation(self) -> list[Any]:
         graph, kinds = self._graph, len(self.schema.types) + 1
         counts: list[Any] = []
         for end in (graph.source, graph.target):

@@ -1,6 +1,7 @@
 """`classify`: learn from the labelled nodes, and label all the target nodes."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Self, TypedDict
@@ -11,7 +12,9 @@ from pydantic.alias_generators import to_camel
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.graph import Column, Indices, columns
 from gpart_neo4j.graph.outputs import ModelFile, Outputs
+from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.model_file import SavedModel
+from gpart_neo4j.nn.methods import METHODS
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.config.base import Role
 from gpart_neo4j.operations.config.common import (
@@ -30,19 +33,24 @@ from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.refresh import Refresh
 from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Printed, TextForm
+from gpart_neo4j.operations.cuts.batches import cut_into_batches
 from gpart_neo4j.operations.features import feature_request, task_spec
 from gpart_neo4j.operations.predict import PREDICTION_COLUMNS, answer_figures, plan_prediction
 from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.request import Request, Size
 
 if TYPE_CHECKING:
-    from gpart_neo4j.learning.tasks.classification.classifier import Fitted
+    from gpart_neo4j.learning.tasks.classification.fit import FitResult
     from gpart_neo4j.report.figures import Figure
 
 Metric = Annotated[
     Literal["ACCURACY", "F1_MACRO", "F1_WEIGHTED", "F1_MICRO", "ROC_AUC", "AVERAGE_PRECISION"],
     BeforeValidator(lambda name: name.upper() if isinstance(name, str) else name),
 ]
+if TYPE_CHECKING:
+    MethodName = str
+else:
+    MethodName = Literal[("auto", *(name for name, own in METHODS.items() if own.is_public))]
 _spelt_twice = with_config(ConfigDict(alias_generator=to_camel, validate_by_name=True))
 
 
@@ -51,7 +59,7 @@ class ClassifyConfig(TrainingKeys, RunKeys, FeatureKeys, PredictionKeys):
 
     target_property: Annotated[Name, Role.READS]
     """The property that holds a node's class: a string, integer or boolean, or a list of them."""
-    method: Literal["auto", "graph-inception", "cluster-gcn", "n-gcn", "sage", "gcn"] = "auto"
+    method: MethodName = "auto"
     """The network. auto trains several, and weighs them by how they do on validation."""
     quality: Quality = "balanced"
     """How many networks auto trains, and for how long."""
@@ -168,28 +176,15 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
     device_name = devices.resolve(config.device)
     if config.model_name:
         models.require_free(context.store, config.model_name, config.replace_model)
-    method = config.resolved_method
 
     def compute(graph: LocalGraph, existing: Existing) -> Outcome:
-        from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
+        from gpart_neo4j.learning.tasks.classification.fit import fit
 
-        plan = Plan(
-            method=method,
-            quality=config.quality,
-            paper=bool(config.preset),
-            metric=config.metric,
-            positive_class=config.positive_class,
-            overrides=config.overrides("scales", "dropout"),
-            part=_given_batches(graph, config),
-            num_parts=config.parts,
-            is_kept=is_kept,
-        )
+        options = replace(_options(config), part=_given_batches(graph, config), is_kept=is_kept)
+        spec = task_spec(config, config.random_seed, config.partition_property)
         with devices.using(device_name, config.concurrency, graph.num_nodes) as device:
             fitted = fit(
-                graph,
-                task_spec(config, config.random_seed, config.partition_property),
-                plan,
-                device,
+                graph, spec, options, cut_into_batches, device, config.metric, config.positive_class
             )
         fields = _fields(fitted) | {"model_name": config.model_name}
         classifier, probability = fitted.classifier, fitted.probability[graph.target_mask]
@@ -197,7 +192,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
         is_partial = classifier.encoding.properties.keys() & dict(fitted.left_out)
         features = None if is_partial else fields["feature_properties"]
         resolved = {
-            "method": method,
+            "method": options.method,
             "device": device_name,
             "metric": fitted.metric,
             "feature_properties": features or config.feature_properties,
@@ -211,7 +206,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
         def figures(rows: Mapping[str, Column]) -> "Iterator[Figure]":
             from gpart_neo4j.report import classifiers
 
-            yield from classifiers.from_truth(classifier.classes.values, fitted.judged)
+            yield from classifiers.from_truth(classifier.classes.values, fitted.scored)
             yield from answer_figures(classifier, graph, probability, rows)
 
         return Outcome(
@@ -238,11 +233,18 @@ def _request(config: ClassifyConfig) -> Request:
     return feature_request(config, config.partition_property, unread=_written(config))
 
 
-def _memory(config: ClassifyConfig, size: Size) -> MemoryUsage:
-    overrides = config.overrides("scales")
-    return footprints.training(
-        size, config.resolved_method, config.quality, bool(config.preset), overrides
+def _options(config: ClassifyConfig) -> TrainingOptions:
+    return TrainingOptions(
+        method=config.resolved_method,
+        quality=config.quality,
+        paper=bool(config.preset),
+        overrides=config.overrides("scales", "dropout"),
+        num_parts=config.parts,
     )
+
+
+def _memory(config: ClassifyConfig, size: Size) -> MemoryUsage:
+    return footprints.training(size, _options(config))
 
 
 def _given_batches(graph: LocalGraph, config: ClassifyConfig) -> Indices | None:
@@ -250,7 +252,7 @@ def _given_batches(graph: LocalGraph, config: ClassifyConfig) -> Indices | None:
     return columns.as_parts(graph.properties[name], name) if name else None
 
 
-def _left_out(fitted: "Fitted", config: ClassifyConfig) -> list[LeftOut]:
+def _left_out(fitted: "FitResult", config: ClassifyConfig) -> list[LeftOut]:
     reasons = [(name, "this property was excluded") for name in config.exclude_properties or ()]
     if config.feature_properties is None:
         reasons += [(name, "this run writes it, so it was not read") for name in _written(config)]
@@ -259,7 +261,7 @@ def _left_out(fitted: "Fitted", config: ClassifyConfig) -> list[LeftOut]:
     return [LeftOut(name=name, reason=reason) for name, reason in [*reasons, *fitted.left_out]]
 
 
-def _fields(fitted: "Fitted") -> dict[str, Any]:
+def _fields(fitted: "FitResult") -> dict[str, Any]:
     return {
         "classes": list(fitted.classifier.classes.values),
         "feature_properties": list(fitted.classifier.encoding.properties),
@@ -275,8 +277,8 @@ def _fields(fitted: "Fitted") -> dict[str, Any]:
     }
 
 
-def _saved(fitted: "Fitted", config: ClassifyConfig) -> SavedModel:
-    from gpart_neo4j.learning.serialization import records
+def _saved(fitted: "FitResult", config: ClassifyConfig) -> SavedModel:
+    from gpart_neo4j.learning.serialization.file_format import CODEC
 
     classifier = fitted.classifier
     description = {
@@ -287,8 +289,7 @@ def _saved(fitted: "Fitted", config: ClassifyConfig) -> SavedModel:
         "trainedAt": datetime.now(UTC).isoformat(timespec="seconds"),
         "configuration": config.model_dump(mode="json", by_alias=True, exclude_defaults=True),
     }
-    arrays, architecture = records.to_arrays(classifier)
-    return SavedModel("classifier", description, architecture, arrays)
+    return SavedModel("classifier", description, *CODEC.encode(classifier))
 
 
 def estimate_classify(context: Context, config: ClassifyConfig) -> Estimate:

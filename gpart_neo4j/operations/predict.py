@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Column, Matrix, columns
+from gpart_neo4j.graph import Column, Matrix
 from gpart_neo4j.graph.outputs import ModelFile, Outputs
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import models
@@ -103,7 +103,7 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
 def estimate_predict(context: Context, config: PredictConfig) -> Estimate:
     saved = models.load(context.store, config.model_name, "classifier")
     _, classifier, request = _prepare_as_trained(context, config, saved)
-    return context.estimate(request, partial(footprints.predicting, classifier=classifier))
+    return context.estimate(request, partial(footprints.predicting, model=classifier))
 
 
 def _prepare_as_trained(
@@ -123,12 +123,12 @@ def prepare(
     classifier = _classifier(saved)
     for name in classifier.encoding.text_models:
         context.permissions.require_text_model(name)
-    task = classifier.task
+    spec = classifier.spec
     names = [
         *classifier.encoding.properties,
-        task.target_property,
-        task.split_property,
-        task.key_property,
+        spec.target_property,
+        spec.split_property,
+        spec.key_property,
     ]
     request = replace(
         subgraph_request(keys, with_types=True),
@@ -136,19 +136,20 @@ def prepare(
         context=_context(keys, saved, classifier) if context.store.has_labels else (),
         targets=TargetSelection(tuple(keys.target_node_labels or ()), ""),
     )
-    footprint = partial(footprints.predicting, classifier=classifier)
+    footprint = partial(footprints.predicting, model=classifier)
     return classifier, context.with_memory_budget(request, footprint)
 
 
 def _apply(classifier: "Classifier", graph: LocalGraph, device_name: str, threads: int) -> Outcome:
     """Label the target nodes. Refuses if an input that the classifier needs is gone."""
     with devices.using(device_name, threads, graph.num_nodes) as device:
-        probability = classifier.probabilities(graph, device)[graph.target_mask]
+        prediction = classifier.predict(graph, device)
+    probability = prediction.probability[graph.target_mask]
     return Outcome(
         {},
         Outputs(classifier.answer(probability)),
         device_name,
-        left_out=left_out(classifier, graph),
+        left_out=[LeftOut(name=name, reason=why) for name, why in prediction.left_out.items()],
         figures=lambda rows: answer_figures(classifier, graph, probability, rows),
     )
 
@@ -162,16 +163,17 @@ def answer_figures(
 
 
 def _classifier(saved: SavedModel) -> "Classifier":
-    from gpart_neo4j.learning.serialization import records
+    from gpart_neo4j.learning.serialization.file_format import CODEC
+    from gpart_neo4j.learning.tasks.classification.classifier import Classifier
 
-    classifier = records.from_arrays(saved.arrays, saved.architecture)
+    classifier = CODEC.decode(Classifier, saved.architecture, saved.arrays)
     if classifier.requirements is not None:
         return classifier
     # Format 1 has these in its description only.
     return replace(
         classifier,
-        task=replace(
-            classifier.task, target_node_labels=_trained(saved, "target_node_labels") or ()
+        spec=replace(
+            classifier.spec, target_node_labels=_trained(saved, "target_node_labels") or ()
         ),
         validation_accuracy=saved.description.get("accuracy", {}).get("validation"),
     )
@@ -187,32 +189,12 @@ def _context(
 ) -> tuple[NodeSelection, ...]:
     """The nodes to read around those that get an answer, so that asking for fewer changes none."""
     trained, named = {*(_trained(saved, "node_labels") or ())}, {*(keys.node_labels or ())}
-    met = {*classifier.task.target_node_labels, *classifier.encoding.node_labels}
+    met = {*classifier.spec.target_node_labels, *classifier.encoding.node_labels}
     # A model of a whole graph gets the whole graph, unless this one has labels of its own.
     kinds = (trained or met) | named if trained or named - met else set()
     around = NodeSelection(tuple(sorted(kinds)))
     query = _trained(saved, "node_query")
     return (NodeSelection(tuple(sorted(trained)), query), around) if query else (around,)
-
-
-def left_out(classifier: "Classifier", graph: LocalGraph) -> list[LeftOut]:
-    """The inputs that the answers on `graph` do without."""
-    from gpart_neo4j.learning.requirements import ALL_RELATIONSHIPS, partly_missing
-
-    masking = classifier.masking
-    masked = [*masking.properties, *(str(pattern.type) for pattern in masking.relationships)]
-    reasons = dict.fromkeys(masked, "it is left out wherever training left it out")
-    visible = masking(graph)
-    for name, count in partly_missing(visible, classifier.requirements or ()):
-        reasons[name] = f"the model relies on it, but {count:,} nodes were answered without it"
-    for value in classifier.unknown_classes(graph):
-        reasons[f"the class {columns.describe(value)}"] = (
-            "training did not meet it, so it is never predicted. Run classify again"
-        )
-    for gone in classifier.missing_inputs(visible):
-        if gone != ALL_RELATIONSHIPS:  # Every result says when there are none.
-            reasons[gone.name] = f"training had this {gone.kind}, but the selection does not"
-    return [LeftOut(name=name, reason=reason) for name, reason in reasons.items()]
 
 
 def _selecting_as_trained(

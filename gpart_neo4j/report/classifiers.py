@@ -10,7 +10,7 @@ from gpart_neo4j.graph import Column, Floats, columns
 from gpart_neo4j.report.figures import Axis, Bar, Bars, Figure, Heatmap, Line, Lines, Table
 
 if TYPE_CHECKING:
-    from gpart_neo4j.learning.tasks.classification.metrics import Judged
+    from gpart_neo4j.learning.tasks.classification.metrics import ScoredNodes
 
 _MAX_CLASSES = 20
 _MAX_CURVES = 6
@@ -65,9 +65,9 @@ def from_training(
     )
 
 
-def from_truth(classes: Sequence[Any], judged: "Judged") -> Iterator[Figure]:
+def from_truth(classes: Sequence[Any], scored: "ScoredNodes") -> Iterator[Figure]:
     """The figures that compare predictions with the true classes: confusion and calibration."""
-    name, y, decided, probability = judged
+    name, y, decided, probability = scored
     if y.ndim == 2:
         counts = [(y & decided).sum(0), (y & ~decided).sum(0), (~y & decided).sum(0)]
         ranked = np.argsort(-y.sum(0), kind="stable")[:_MAX_CLASSES]
@@ -79,7 +79,7 @@ def from_truth(classes: Sequence[Any], judged: "Judged") -> Iterator[Figure]:
         )
         yield _calibration(name, probability.ravel(), y.ravel())
         return
-    yield _confusion(classes, judged)
+    yield _confusion(classes, scored)
     yield _calibration(name, probability.max(axis=1), probability.argmax(axis=1) == y)
 
 
@@ -118,19 +118,19 @@ def _curves(candidates: Sequence[Mapping[str, Any]], history: Sequence[Any]) -> 
     return Lines("Loss curves", note, Axis("epoch", max(epochs)), Axis("loss", max(losses)), lines)
 
 
-def _confusion(classes: Sequence[Any], judged: "Judged") -> Figure:
+def _confusion(classes: Sequence[Any], scored: "ScoredNodes") -> Figure:
     """The confusion matrix. Rare and unseen classes share its last row and column."""
-    support = np.bincount(judged.y[judged.y >= 0], minlength=len(classes))
+    support = np.bincount(scored.y[scored.y >= 0], minlength=len(classes))
     shown = np.sort(np.argsort(-support, kind="stable")[:_MAX_CLASSES])
     place = np.full(len(classes) + 1, len(shown))
     place[shown] = np.arange(len(shown))
     counts = np.zeros((len(shown) + 1,) * 2, int)
-    np.add.at(counts, (place[judged.y], place[judged.decided]), 1)
+    np.add.at(counts, (place[scored.y], place[scored.decided]), 1)
     size = len(shown) + bool(counts[-1].any() or counts[:, -1].any())
     counts = counts[:size, :size]
     return Heatmap(
         "Confusion matrix",
-        f"The {judged.name} nodes, by true class in rows and predicted class in columns.",
+        f"The {scored.name} nodes, by true class in rows and predicted class in columns.",
         [*(str(classes[i]) for i in shown), "others"][:size],
         counts.tolist(),
         np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(min=1)).tolist(),

@@ -55,7 +55,8 @@ def edited(saved, key, change):
 @pytest.mark.parametrize("name", RECORDS)
 def test_every_attribute_has_a_name_in_the_file(name):
     kind, attributes = RECORDS[name]
-    assert sorted(attributes.values()) == sorted(field.name for field in fields(kind))
+    saved = [field.name for field in fields(kind) if field.metadata.get("saved", True)]
+    assert sorted(attributes.values()) == sorted(saved)
     assert not attributes.keys() & {"type", "array", "entries", "fields"}
 
 

@@ -4,20 +4,21 @@ import numpy as np
 import pytest
 import torch
 
-from gpart_neo4j.distributed.ownership import ALL_NODES
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.learning import trainer
-from gpart_neo4j.learning.serialization import records
+from gpart_neo4j.learning import memory
+from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.learning.spec import TaskSpec
-from gpart_neo4j.learning.tasks.classification import classifier
-from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
+from gpart_neo4j.learning.tasks.classification.classes import Classes
 from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
+from gpart_neo4j.learning.tasks.classification.task import Classification
+from gpart_neo4j.learning.trained_network import Predictor
 from gpart_neo4j.learning.validation import Validation
 from tests.graphs import column, communities, graph_of, noisy_features
+from tests.training import fit, saved_and_loaded
 
 METHODS = ["graph-inception", "cluster-gcn", "n-gcn", "sage", "gcn"]
 TASK = TaskSpec("y")
-FAST = Plan(quality="fast")
+FAST = TrainingOptions(quality="fast")
 
 
 def social(signal=1.0, **more):
@@ -26,27 +27,29 @@ def social(signal=1.0, **more):
     return graph_of(len(y), edges, y=y, x=noisy_features(y, signal))
 
 
-def accuracy(graph, device, plan=FAST):
-    return fit(graph, TASK, plan, device).scores["test"]["accuracy"]
+def accuracy(graph, device, options=FAST):
+    return fit(graph, TASK, options, device).scores["test"]["accuracy"]
 
 
 @pytest.mark.parametrize("paper", [False, True], ids=["tuned", "paper"])
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_learns_from_neighbours(device, method, paper):
     overrides = {"epochs": 40, "learning_rate": 0.01, "hidden_size": 32}
-    assert accuracy(social(), device, Plan(method, paper=paper, overrides=overrides)) > 0.8
+    assert (
+        accuracy(social(), device, TrainingOptions(method, paper=paper, overrides=overrides)) > 0.8
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_learns_on_batches_of_parts(device, method, monkeypatch):
-    monkeypatch.setattr(classifier, "MAX_BATCH_VALUES", 60_000)
+    monkeypatch.setattr(memory, "MAX_BATCH_VALUES", 60_000)
     overrides = {"epochs": 15, "batch_size": 200, "layers": 2}
-    plan = Plan(
+    options = TrainingOptions(
         method,
         overrides=overrides,
         part=np.arange(600, dtype=np.int32) % 3 * 2 + (np.arange(600) < 300),
     )
-    assert accuracy(social(), device, plan) > 0.8
+    assert accuracy(social(), device, options) > 0.8
 
 
 def test_changing_the_test_labels_changes_no_prediction(device):
@@ -58,7 +61,7 @@ def test_changing_the_test_labels_changes_no_prediction(device):
     answers = []
     for labels in (y, np.where(split == "test", (y + 1) % 4 + 1, y)):
         changed = replace(graph, properties={**graph.properties, "y": labels, "split": split})
-        answers.append(fit(changed, TaskSpec("y", "split"), Plan(), device))
+        answers.append(fit(changed, TaskSpec("y", "split"), TrainingOptions(), device))
     assert np.array_equal(answers[0].probability, answers[1].probability)
     assert answers[0].scores["test"]["accuracy"] > 0.9 > answers[1].scores["test"]["accuracy"]
 
@@ -108,7 +111,7 @@ def test_one_percent_of_fraud_is_not_answered_with_nobody(device):
 def test_probabilities_are_calibrated(device):
     graph = social(nodes=4500, affinity=0.3)
     fitted = fit(graph, TASK, FAST, device)
-    confidence = fitted.judged.probability.max(axis=1).mean()
+    confidence = fitted.scored.probability.max(axis=1).mean()
     assert confidence == pytest.approx(fitted.scores["test"]["accuracy"], abs=0.05)
 
 
@@ -135,7 +138,7 @@ def test_a_predicted_class_has_the_targets_type(device, values):
 
 def test_two_labelled_nodes_are_enough(device):
     graph = graph_of(4, [(0, 2), (1, 3)], y=["a", "b", None, None], x=[0.0, 1.0, 0.0, 1.0])
-    fitted = fit(graph, TaskSpec("y", feature_properties=["x"]), Plan(), device)
+    fitted = fit(graph, TaskSpec("y", feature_properties=["x"]), TrainingOptions(), device)
     assert fitted.classifier.answer(fitted.probability)["predictedClass"].tolist() == [*"abab"]
 
 
@@ -154,28 +157,30 @@ def test_a_target_that_cannot_be_learnt_is_refused(device, values, message):
 
 def test_a_saved_classifier_repeats_its_answers_and_serves_a_graph_with_no_labels(device):
     graph = social(signal=1.5)
-    fitted = fit(graph, TASK, Plan(), device)
-    restored = records.from_arrays(*records.to_arrays(fitted.classifier))
-    np.testing.assert_allclose(restored.probabilities(graph, device), fitted.probability, atol=0.02)
+    fitted = fit(graph, TASK, TrainingOptions(), device)
+    restored = saved_and_loaded(fitted.classifier)
+    np.testing.assert_allclose(
+        restored.predict(graph, device).probability, fitted.probability, atol=0.02
+    )
     other = social(signal=1.5, seed=5, nodes=300)
     unlabelled = replace(other, properties={"x": other.properties["x"]})
     assert (
-        restored.probabilities(unlabelled, device).argmax(1) == other.properties["y"]
+        restored.predict(unlabelled, device).probability.argmax(1) == other.properties["y"]
     ).mean() > 0.85
 
 
 @pytest.mark.parametrize("method", ["graph-inception", "sage"])
 def test_a_device_that_runs_out_of_memory_gets_smaller_batches(device, method, monkeypatch):
-    original, refused = trainer._logits, []
+    original, refused = Predictor.forward, []
 
     def on_a_small_device(network, batch):
-        if len(batch.x) > 500:
+        if len(batch.x) > 500 and not batch.on_host:
             refused.append(len(batch.x))
             raise torch.OutOfMemoryError
         return original(network, batch)
 
-    monkeypatch.setattr(trainer, "_logits", on_a_small_device)
-    assert accuracy(social(), device, Plan(method, overrides={"epochs": 25})) > 0.8
+    monkeypatch.setattr(Predictor, "forward", on_a_small_device)
+    assert accuracy(social(), device, TrainingOptions(method, overrides={"epochs": 25})) > 0.8
     assert refused
 
 
@@ -183,16 +188,18 @@ def test_combinations_that_repeat_correct_single_labels():
     rng = np.random.default_rng(0)
     y = (rng.random((20, 30)) < 0.5)[rng.integers(20, size=600)]
     logits = (2 * (2 * y - 1 + rng.normal(size=y.shape))).astype(np.float32)
-    validation = Validation(np.arange(200), y[:200], "F1_MICRO", None, ALL_NODES)
+    task = Classification(Classes(range(30), multi_label=True), "F1_MICRO")
+    validation = Validation(task, np.arange(200), y[:200])
     corrected = LabelSets.fit(y[400:], logits[:200], validation)(logits)
     assert ((logits > 0) == y).mean() < 0.9 < 0.99 < ((corrected > 0) == y)[200:400].mean()
     unrelated = rng.random(y.shape) < 0.5
     assert LabelSets.fit(unrelated, logits[:200], validation) is None
 
 
-def test_small_components_are_batched_whole(device, monkeypatch):
+def test_small_components_are_batched_whole(device):
     y, edges = communities(60)
     many = np.vstack([edges + 60 * copy for copy in range(10)])
     graph = graph_of(600, many, y=np.tile(y, 10), x=noisy_features(np.tile(y, 10), 1))
-    monkeypatch.setattr(classifier, "batcher", lambda graph: None)
-    assert accuracy(graph, device, Plan("sage", overrides={"batch_size": 50, "epochs": 8})) > 0.8
+    options = TrainingOptions("sage", overrides={"batch_size": 50, "epochs": 8})
+    fitted = fit(graph, TASK, options, device, partitioner=lambda *_: pytest.fail("it was cut"))
+    assert fitted.scores["test"]["accuracy"] > 0.8

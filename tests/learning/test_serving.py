@@ -8,11 +8,10 @@ import torch
 from scipy import special
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.learning.serialization import records
+from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.learning.spec import TaskSpec
-from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
-from gpart_neo4j.operations import predict
 from tests.graphs import column, communities, graph_of, noisy_features
+from tests.training import fit, saved_and_loaded
 
 pytestmark = pytest.mark.xdist_group("serving")  # The tests share trained models.
 
@@ -56,12 +55,12 @@ def graph():
 
 @pytest.fixture(scope="module")
 def fitted(graph):
-    return fit(graph, TaskSpec("y", "split"), Plan(quality="fast"), CPU)
+    return fit(graph, TaskSpec("y", "split"), TrainingOptions(quality="fast"), CPU)
 
 
 @pytest.fixture(scope="module")
 def model(fitted):
-    return records.from_arrays(*records.to_arrays(fitted.classifier))
+    return saved_and_loaded(fitted.classifier)
 
 
 @pytest.fixture(scope="module")
@@ -78,28 +77,32 @@ def relabelled(graph, nodes):
 
 
 def test_predict_repeats_the_answers_of_training(graph, fitted, model):
-    assert np.array_equal(model.probabilities(graph, CPU), fitted.probability)
+    assert np.array_equal(model.predict(graph, CPU).probability, fitted.probability)
 
 
 @pytest.mark.parametrize("role", ["train", "val", ""])
 def test_a_known_class_reaches_every_neighbour_and_never_its_own_node(graph, everyone, role):
-    before = everyone.probabilities(graph, CPU)
+    before = everyone.predict(graph, CPU).probability
     for node in np.flatnonzero(role == ROLE)[1:4]:
-        change = np.abs(everyone.probabilities(relabelled(graph, node), CPU) - before).max(axis=1)
+        change = np.abs(everyone.predict(relabelled(graph, node), CPU).probability - before).max(
+            axis=1
+        )
         around = {*graph.target[graph.source == node], *graph.source[graph.target == node]}
         assert change[node] < 1e-6 < change[[*around - {node}]].min()
 
 
 def test_a_class_that_is_marked_as_test_reaches_no_answer(graph, everyone):
     changed = relabelled(graph, ROLE == "test")
-    assert np.array_equal(everyone.probabilities(changed, CPU), everyone.probabilities(graph, CPU))
+    assert np.array_equal(
+        everyone.predict(changed, CPU).probability, everyone.predict(graph, CPU).probability
+    )
 
 
 def test_the_scores_hide_the_held_out_classes_that_the_answers_use():
     """Nodes come in pairs of one class, so a node is right only if its partner's class is seen."""
     y = np.repeat(np.random.default_rng(0).integers(4, size=600), 2)
     graph = graph_of(1200, np.arange(1200), y=y)
-    fitted = fit(graph, TaskSpec("y"), Plan(quality="fast"), CPU)
+    fitted = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU)
     assert fitted.scores["test"]["accuracy"] < 0.88
     assert (fitted.probability.argmax(axis=1) == y).mean() > 0.99
 
@@ -116,40 +119,42 @@ def test_deleting_lone_nodes_and_reordering_the_rest_changes_no_answer(graph, ev
         properties={name: values[order] for name, values in graph.properties.items()},
         key_digest=graph.key_digest[order],
     )
-    before = everyone.probabilities(graph, CPU)[order]
-    np.testing.assert_allclose(everyone.probabilities(changed, CPU), before, atol=1e-5)
+    before = everyone.predict(graph, CPU).probability[order]
+    np.testing.assert_allclose(everyone.predict(changed, CPU).probability, before, atol=1e-5)
 
 
 @pytest.mark.parametrize("is_measured", [True, False], ids=["format 2", "format 1"])
 def test_only_the_loss_of_an_input_that_matters_is_refused(graph, model, is_measured):
     model = model if is_measured else replace(model, requirements=None)
     with pytest.raises(UsageError, match="the property 'x'"):
-        model.probabilities(having(graph, x=None), CPU)
+        model.predict(having(graph, x=None), CPU)
     with pytest.raises(UsageError, match="any relationships"):
-        model.probabilities(with_edges(graph, graph.type_code < 0), CPU)
+        model.predict(with_edges(graph, graph.type_code < 0), CPU)
     poorer = with_edges(having(graph, noise=None, sparse=None), graph.type_code == 0)
-    assert (model.probabilities(poorer, CPU).argmax(axis=1) == Y).mean() > 0.8
-    assert model.probabilities(graph.subgraph(np.arange(NODES) == 7), CPU).shape == (1, 3)
+    assert (model.predict(poorer, CPU).probability.argmax(axis=1) == Y).mean() > 0.8
+    assert model.predict(graph.subgraph(np.arange(NODES) == 7), CPU).probability.shape == (1, 3)
 
 
 def test_the_loss_of_one_type_that_matters_is_refused(graph, model):
     with pytest.raises(UsageError, match="the relationship type 'SIMILAR'"):
-        model.probabilities(with_edges(graph, graph.type_code == 1), CPU)
+        model.predict(with_edges(graph, graph.type_code == 1), CPU)
 
 
 def test_the_loss_of_two_properties_that_stand_in_for_each_other_is_refused():
     x = 5.0 * Y + np.random.default_rng(0).random(NODES)
     graph = graph_of(NODES, [], y=Y, a=x, b=x + 1)
-    model = fit(graph, TaskSpec("y"), Plan(quality="fast"), CPU).classifier
+    model = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).classifier
     with pytest.raises(UsageError, match="'a' or the property 'b'"):
-        model.probabilities(having(graph, a=None, b=None), CPU)
+        model.predict(having(graph, a=None, b=None), CPU)
 
 
 @pytest.mark.parametrize("is_list", [False, True], ids=["a rare class", "lists"])
 def test_the_paper_preset_fits_nothing_to_its_network(is_list):
     y = [[c, 3] if c else [c] for c in Y.tolist()] if is_list else np.arange(NODES) % 15 == 0
     graph = graph_of(NODES, EDGES, y=y, x=noisy_features(Y, 1))
-    fitted = fit(graph, TaskSpec("y"), Plan("gcn", paper=True, overrides={"epochs": 5}), CPU)
+    fitted = fit(
+        graph, TaskSpec("y"), TrainingOptions("gcn", paper=True, overrides={"epochs": 5}), CPU
+    )
     ensemble, logits = fitted.classifier.ensemble, np.random.default_rng(0).normal(size=(99, 4))
     logits = logits[:, : len(fitted.classifier.classes)].astype(np.float32)
     probability = ensemble.probabilities([logits])
@@ -164,10 +169,12 @@ def test_the_one_property_that_matters_is_told_from_many_that_do_not():
     rng = np.random.default_rng(0)
     noise = {f"noise{i}": rng.random(NODES) for i in range(20)}
     graph = graph_of(NODES, [], y=Y, **noise, signal=Y + rng.random(NODES))
-    model = fit(graph, TaskSpec("y"), Plan(quality="fast"), CPU).classifier
+    model = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).classifier
     with pytest.raises(UsageError, match=r": the property 'signal'\."):
-        model.probabilities(having(graph, signal=None, noise3=None), CPU)
-    assert (model.probabilities(having(graph, noise3=None), CPU).argmax(axis=1) == Y).mean() > 0.8
+        model.predict(having(graph, signal=None, noise3=None), CPU)
+    assert (
+        model.predict(having(graph, noise3=None), CPU).probability.argmax(axis=1) == Y
+    ).mean() > 0.8
 
 
 @pytest.fixture(scope="module")
@@ -183,8 +190,8 @@ def trade():
     )
     labels = {"Customer": is_customer, "Product": ~is_customer}
     graph = replace(graph, labels=labels, targets=is_customer, target_labels=("Customer",))
-    classifier = fit(graph, TaskSpec("y"), Plan(quality="fast"), CPU).classifier
-    return graph, records.from_arrays(*records.to_arrays(classifier))
+    classifier = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).classifier
+    return graph, saved_and_loaded(classifier)
 
 
 def scored(graph, nodes, value):
@@ -197,34 +204,34 @@ def scored(graph, nodes, value):
 def test_a_property_is_gone_though_other_labels_or_useless_values_remain(trade, value, spared):
     graph, model = trade
     with pytest.raises(UsageError, match="the property 'score' of :Customer"):
-        model.probabilities(scored(graph, range(spared, 600), value), CPU)
+        model.predict(scored(graph, range(spared, 600), value), CPU)
 
 
 def test_a_property_may_go_from_a_label_on_which_it_does_not_matter(trade):
     graph, model = trade
-    answers = model.probabilities(scored(graph, range(600, NODES), None), CPU).argmax(axis=1)
+    answers = model.predict(scored(graph, range(600, NODES), None), CPU).probability.argmax(axis=1)
     assert (answers == Y)[:600].mean() > 0.9
 
 
 def test_nodes_of_another_kind_get_answers_only_if_they_have_what_matters(trade):
     graph, model = trade
     graph = replace(graph, targets=graph.labels["Product"], target_labels=("Product",))
-    assert len(model.probabilities(graph, CPU)) == NODES
+    assert len(model.predict(graph, CPU).probability) == NODES
     with pytest.raises(UsageError, match="the property 'score'"):
-        model.probabilities(scored(graph, range(600, NODES), None), CPU)
+        model.predict(scored(graph, range(600, NODES), None), CPU)
 
 
 def test_a_partial_loss_and_a_new_class_are_reported(trade):
     graph, model = trade
-    assert predict.left_out(model, graph) == []
+    assert not model.predict(graph, CPU).left_out
     renamed = column([7 if value == 2 else value for value in graph.properties["y"]])
-    notes = predict.left_out(model, having(scored(graph, range(400, 600), None), y=renamed))
-    assert [note["name"] for note in notes] == ["score", "the class 7"]
-    assert "200 nodes" in notes[0]["reason"]
+    notes = model.predict(having(scored(graph, range(400, 600), None), y=renamed), CPU).left_out
+    assert [*notes] == ["score", "the class 7"]
+    assert "200 nodes" in notes["score"]
 
 
 def test_a_lone_target_node_among_context_gets_an_answer(trade):
     graph, model = trade
     few = graph.subgraph(np.arange(NODES) >= 599)
-    assert model.probabilities(few, CPU)[0].argmax() == Y[599]
-    assert len(model.probabilities(scored(few, [0], None), CPU)) == 301
+    assert model.predict(few, CPU).probability[0].argmax() == Y[599]
+    assert len(model.predict(scored(few, [0], None), CPU).probability) == 301

@@ -6,16 +6,18 @@ import torch
 from scipy import sparse
 from torch_geometric import nn as pyg
 
-from gpart_neo4j.learning.label_propagation import labels_further
-from gpart_neo4j.nn.adjacency import Adjacency
+from gpart_neo4j.learning.data import KnownLabels
+from gpart_neo4j.learning.label_propagation import LabelPropagation
+from gpart_neo4j.nn.adjacency import GraphAdjacency
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
-from gpart_neo4j.nn.loaders.loaders import to_device
+from gpart_neo4j.nn.loaders.batch import to_device
 from gpart_neo4j.nn.models.cluster_gcn import ClusterLayer
 from gpart_neo4j.nn.models.gcn import GcnLayer
 from gpart_neo4j.nn.models.graph_inception import PaperBlock
 from gpart_neo4j.nn.models.layers import InputLayer
 from gpart_neo4j.nn.models.sage import SageLayer
 from gpart_neo4j.nn.optimizers import Adam
+from gpart_neo4j.nn.propagation_settings import PropagationSettings
 from gpart_neo4j.nn.relations import EdgeSchema, Relations
 from tests.graphs import communities, graph_of
 
@@ -26,12 +28,12 @@ def data(device):
     relations = Relations(graph, EdgeSchema.of(graph))
     with device, torch.no_grad():
         edge_index = torch.tensor(np.stack(relations.undirected.nonzero()), dtype=torch.int64)
-        yield torch.randn(62, 5), Adjacency(relations.undirected, [], device), edge_index
+        yield torch.randn(62, 5), GraphAdjacency(relations.undirected, [], device), edge_index
 
 
 def test_sage(data):
     x, adj, edge_index = data
-    ours, theirs = SageLayer(5), pyg.SAGEConv(5, 5)
+    ours, theirs = SageLayer(5, 5), pyg.SAGEConv(5, 5)
     theirs.lin_r.weight[:], theirs.lin_l.weight[:] = ours.linear.weight.chunk(2, dim=1)
     theirs.lin_l.bias[:] = ours.linear.bias
     torch.testing.assert_close(ours(x, adj), theirs(x, edge_index))
@@ -39,7 +41,7 @@ def test_sage(data):
 
 def test_gcn(data):
     x, adj, edge_index = data
-    ours, theirs = GcnLayer(5), pyg.GCNConv(5, 5)
+    ours, theirs = GcnLayer(5, 5), pyg.GCNConv(5, 5)
     theirs.lin.weight[:], theirs.bias[:] = ours.linear.weight, ours.linear.bias
     torch.testing.assert_close(ours(x, adj), theirs(x, edge_index))
 
@@ -77,12 +79,15 @@ def test_sparse_input_gives_the_dense_output_and_gradient(device):
 
 def test_a_node_never_sees_its_own_label_even_echoed(data):
     _, adj, _ = data
-    known, y = torch.arange(60), torch.eye(3)[torch.arange(60) % 3]
-    before = labels_further(adj, known, y)
+    nodes = np.arange(60)
+
+    def distant_labels(y):
+        known = KnownLabels(nodes, np.eye(3, dtype=np.float32)[y % 3], nodes, len(nodes))
+        return LabelPropagation(adj, known, PropagationSettings()).distant_labels()
+
+    before = distant_labels(nodes)
     for node in range(0, 60, 7):
-        changed = y.clone()
-        changed[node] = y[node].roll(1)
-        after = labels_further(adj, known, changed)
+        after = distant_labels(nodes + (nodes == node))
         assert torch.equal(after[node], before[node])
         assert not torch.equal(after, before)
 

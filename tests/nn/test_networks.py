@@ -6,22 +6,31 @@ import numpy as np
 import pytest
 import torch
 
-from gpart_neo4j.learning import presets
+from gpart_neo4j.learning import memory
+from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.learning.spec import TaskSpec
-from gpart_neo4j.learning.tasks.classification import classifier
-from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
-from gpart_neo4j.nn.models import MODELS
-from gpart_neo4j.nn.models.layers import Lstm, Shape
-from gpart_neo4j.nn.network_size import Dimensions, network_size
+from gpart_neo4j.learning.tasks.classification.classes import Classes
+from gpart_neo4j.learning.tasks.classification.task import Classification
+from gpart_neo4j.learning.trained_network import Predictor
+from gpart_neo4j.nn.methods import METHODS, build, size_of
+from gpart_neo4j.nn.models.layers import Lstm
+from gpart_neo4j.nn.models.network import Shape
+from gpart_neo4j.nn.network_size import Dimensions
 from gpart_neo4j.nn.reproducibility import full_precision
 from tests.graphs import communities, graph_of, noisy_features
+from tests.training import fit
 
 TASK = TaskSpec("y")
+PUBLIC = [name for name, method in METHODS.items() if method.is_public]
+PUBLISHED = [name for name in PUBLIC if METHODS[name].paper]
 QUICK = {"epochs": 40, "learning_rate": 0.02, "hidden_size": 16}
-PLANS = {
-    **{method: Plan(method, overrides=QUICK) for method in presets.TUNED},
-    "stacked graph-inception": Plan("graph-inception", overrides=QUICK | {"layers": 2}),
-    **{f"paper's {method}": Plan(method, paper=True, overrides=QUICK) for method in presets.TUNED},
+OPTIONS = {
+    **{method: TrainingOptions(method, overrides=QUICK) for method in PUBLIC},
+    "stacked graph-inception": TrainingOptions("graph-inception", overrides=QUICK | {"layers": 2}),
+    **{
+        f"paper's {method}": TrainingOptions(method, paper=True, overrides=QUICK)
+        for method in PUBLISHED
+    },
 }
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -43,23 +52,23 @@ def between_two_poles(carrier):
     return graph
 
 
-def accuracy(graph, plan, device):
+def accuracy(graph, options, device):
     task = TaskSpec("y", feature_properties=["x"])
-    return fit(graph, task, plan, device).scores["test"]["accuracy"]
+    return fit(graph, task, options, device).scores["test"]["accuracy"]
 
 
-@pytest.mark.parametrize("name", PLANS)
+@pytest.mark.parametrize("name", OPTIONS)
 def test_every_method_finds_a_class_that_only_the_weights_carry(device, name):
-    assert accuracy(between_two_poles("weight"), PLANS[name], device) > 0.95
+    assert accuracy(between_two_poles("weight"), OPTIONS[name], device) > 0.95
 
 
 @pytest.mark.parametrize("name", ["sage", "graph-inception", "stacked graph-inception"])
 def test_a_class_that_only_the_types_carry_is_found_without_weights(device, name):
-    assert accuracy(between_two_poles("type"), PLANS[name], device) > 0.95
+    assert accuracy(between_two_poles("type"), OPTIONS[name], device) > 0.95
 
 
 def test_with_neither_weights_nor_types_the_poles_tell_nothing(device):
-    assert accuracy(between_two_poles(None), PLANS["sage"], device) < 0.7
+    assert accuracy(between_two_poles(None), OPTIONS["sage"], device) < 0.7
 
 
 @pytest.fixture(scope="module")
@@ -70,20 +79,20 @@ def typed():
     return replace(graph, type_names=("A", "B"), type_code=rng.integers(2, size=len(edges)))
 
 
-@pytest.mark.parametrize("plan", [Plan(), *PLANS.values()], ids=["auto", *PLANS])
-def test_answers_do_not_depend_on_the_memory_budget(device, typed, plan, monkeypatch):
-    plan = replace(plan, overrides={**plan.overrides, "epochs": 3})
-    model = fit(typed, TASK, plan, device).classifier
-    roomy = model.probabilities(typed, device)
-    monkeypatch.setattr(classifier, "MAX_BATCH_VALUES", 5_000)
-    np.testing.assert_allclose(model.probabilities(typed, device), roomy, atol=1e-4)
+@pytest.mark.parametrize("options", [TrainingOptions(), *OPTIONS.values()], ids=["auto", *OPTIONS])
+def test_answers_do_not_depend_on_the_memory_budget(device, typed, options, monkeypatch):
+    options = replace(options, overrides={**options.overrides, "epochs": 3})
+    model = fit(typed, TASK, options, device).classifier
+    roomy = model.predict(typed, device).probability
+    monkeypatch.setattr(memory, "MAX_BATCH_VALUES", 5_000)
+    np.testing.assert_allclose(model.predict(typed, device).probability, roomy, atol=1e-4)
 
 
 def test_answers_stay_in_float32_under_the_callers_autocast(device, typed):
-    model = fit(typed, TASK, PLANS["sage"], device).classifier
-    plain = model.probabilities(typed, device)
+    model = fit(typed, TASK, OPTIONS["sage"], device).classifier
+    plain = model.predict(typed, device).probability
     with torch.autocast(device.type, torch.bfloat16):
-        np.testing.assert_allclose(model.probabilities(typed, device), plain, atol=1e-4)
+        np.testing.assert_allclose(model.predict(typed, device).probability, plain, atol=1e-4)
 
 
 def test_the_lstm_stays_in_float32_under_autocast(device):
@@ -106,17 +115,20 @@ def test_full_precision_switches_tf32_off_and_then_restores_it():
 @needs_cuda
 def test_a_gpu_gives_the_answers_of_the_cpu(typed):
     gpu, cpu = torch.device("cuda:0"), torch.device("cpu")
-    model = fit(typed, TASK, Plan(), gpu).classifier
-    np.testing.assert_allclose(*(model.probabilities(typed, on) for on in (gpu, cpu)), atol=1e-4)
+    model = fit(typed, TASK, TrainingOptions(), gpu).classifier
+    np.testing.assert_allclose(
+        *(model.predict(typed, on).probability for on in (gpu, cpu)), atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("sizes", [(64, 1, 4), (300, 2, 2), (128, 6, 9)], ids=str)
 @pytest.mark.parametrize("paper", [False, True], ids=["tuned", "paper"])
-@pytest.mark.parametrize("method", presets.TUNED)
+@pytest.mark.parametrize("method", PUBLIC)
 def test_the_estimated_count_of_weights_is_near_the_real_one(method, paper, sizes):
     overrides = dict(zip(("hidden_size", "layers", "scales"), sizes, strict=True))
-    (hparams,) = presets.typical(method, "balanced", paper, overrides)
+    (hparams,) = TrainingOptions(method, paper=paper, overrides=overrides).typical_networks()
     with torch.device("meta"):
-        network = MODELS[method](Shape(inputs=100, classes=50, context=1), hparams)
+        network = build(Shape(100, 50, context_channels=1), hparams)
+        network = Predictor(network, Classification(Classes(range(50), multi_label=False)))
     real = sum(weights.numel() for weights in network.parameters())
-    assert 0.8 < network_size(hparams, Dimensions(1, 100, 50)).weights / real < 2
+    assert 0.8 < size_of(hparams, Dimensions(1, 100, 50)).weights / real < 2

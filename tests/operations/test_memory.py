@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from gpart_neo4j import GPart, GPartError, UsageError
-from gpart_neo4j.learning.serialization import records
-from gpart_neo4j.learning.trained_network import TrainedNetwork
+from gpart_neo4j.learning.serialization.file_format import CODEC
+from gpart_neo4j.learning.tasks.classification.classifier import Classifier
+from gpart_neo4j.learning.trainer import Trainer
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.config.gap import GapKeys
 from gpart_neo4j.operations.core import footprints
@@ -47,7 +48,7 @@ def test_many_classes_need_at_least_a_table_of_probabilities_more():
 @pytest.mark.parametrize("keys", [{"hidden_size": 16_384}, {"hidden_size": 2048, "layers": 128}])
 def test_a_network_that_cannot_fit_is_refused_before_training(gp, keys, monkeypatch):
     monkeypatch.setenv("GPART_MEMORY", "4GiB")
-    monkeypatch.setattr(TrainedNetwork, "fit", lambda *_: pytest.fail("training began"))
+    monkeypatch.setattr(Trainer, "fit", lambda *_: pytest.fail("training began"))
     with pytest.raises(GPartError, match="Lower `hidden_size` or `layers`"):
         gp.classify(target_property="y", **keys)
     with pytest.raises(GPartError, match="Lower `hidden_size` or `layers`"):
@@ -56,7 +57,7 @@ def test_a_network_that_cannot_fit_is_refused_before_training(gp, keys, monkeypa
 
 def test_too_many_classes_for_the_memory_are_refused_before_training(tmp_path, monkeypatch):
     monkeypatch.setenv("GPART_MEMORY", "2GiB")
-    monkeypatch.setattr(TrainedNetwork, "fit", lambda *_: pytest.fail("training began"))
+    monkeypatch.setattr(Trainer, "fit", lambda *_: pytest.fail("training began"))
     y, edges = communities(30_000, classes=2000, degree=2)
     with pytest.raises(GPartError, match=r"2,000 classes .* GiB"):
         GPart.from_files(write_folder(tmp_path, edges, y=y)).classify(target_property="y")
@@ -68,7 +69,7 @@ def test_a_wider_saved_classifier_needs_more_to_predict(gp):
         name = f"sage-{size}"
         gp.classify(target_property="y", method="sage", hidden_size=size, epochs=1, model_name=name)
         saved = models.load(gp._store, name, "classifier")
-        classifier = records.from_arrays(saved.arrays, saved.architecture)
+        classifier = CODEC.decode(Classifier, saved.architecture, saved.arrays)
         needs.append(footprints.predicting(SIZE, classifier).host)
     assert needs[1] - needs[0] > SIZE.nodes * 512 * 4
 

@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from gpart_neo4j import GPart
-from gpart_neo4j.learning.serialization import records
+from gpart_neo4j.learning.serialization.file_format import CODEC
+from gpart_neo4j.learning.tasks.classification.classifier import Classifier
 from gpart_neo4j.model_file import SavedModel
 
 FOLDER = Path(__file__).parent / "models"
@@ -82,10 +83,8 @@ def test_without_labels_a_released_classifier_repeats_its_probabilities(without_
 def test_a_released_classifier_that_is_saved_again_stays_valid(without_labels, tmp_path, version):
     saved = SavedModel.from_bytes((FOLDER / "default.safetensors").read_bytes(), "default")
     if version == 2:
-        arrays, architecture = records.to_arrays(
-            records.from_arrays(saved.arrays, saved.architecture)
-        )
-        saved = SavedModel(saved.kind, saved.description, architecture, arrays)
+        classifier = CODEC.decode(Classifier, saved.architecture, saved.arrays)
+        saved = SavedModel(saved.kind, saved.description, *CODEC.encode(classifier))
     path = tmp_path / f"again-{version}.safetensors"
     path.write_bytes(saved.to_bytes())
     assert without_labels.models.import_file(path).format_version == version

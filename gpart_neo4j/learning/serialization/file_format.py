@@ -12,24 +12,26 @@ from gpart_neo4j.features.encoders.words import Sentences, Tags, Text
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
 from gpart_neo4j.learning.blend import Blend
-from gpart_neo4j.learning.ensemble import Ensemble
-from gpart_neo4j.learning.input_transform import InputTransform
+from gpart_neo4j.learning.inputs import InputTransform
 from gpart_neo4j.learning.requirements import Input, Requirement
+from gpart_neo4j.learning.serialization import migration
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classes import Classes
 from gpart_neo4j.learning.tasks.classification.classifier import Classifier
 from gpart_neo4j.learning.tasks.classification.decision import Decision
+from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
 from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
 from gpart_neo4j.learning.trained_network import TrainedNetwork
+from gpart_neo4j.model_file import RecordCodec, Records
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.propagation_settings import Diffusion, PropagationSettings
 from gpart_neo4j.nn.relations import EdgeSchema
 
-RECORDS: dict[str, tuple[type, dict[str, str]]] = {
+RECORDS: Records = {
     "classifier": (
         Classifier,
         {
-            "task": "task",
+            "task": "spec",
             "classes": "classes",
             "positiveClassIndex": "positive",
             "features": "encoding",
@@ -90,7 +92,7 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
             "relationshipTypes": "types",
             "directed": "directed",
             "meanWeight": "weight_unit",
-            "typesApart": "types_apart",
+            "typesApart": "separate_types",
             "weightGain": "weight_gain",
             "propagation": "propagation",
         },
@@ -109,9 +111,9 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
     ),
     "diffusion": (Diffusion, {"alpha": "alpha", "steps": "steps"}),
     "ensemble": (
-        Ensemble,
+        ClassifierEnsemble,
         {
-            "networks": "members",
+            "networks": "networks",
             "propagatesLabels": "propagates",
             "blend": "blend",
             "labelSets": "label_sets",
@@ -121,7 +123,7 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
     ),
     "network": (
         TrainedNetwork,
-        {"hyperparameters": "hparams", "inputs": "inputs", "weights": "weights"},
+        {"hyperparameters": "hparams", "inputs": "transform", "weights": "weights"},
     ),
     "hyperparameters": (
         Hyperparameters,
@@ -153,9 +155,9 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
         {
             "basis": "basis",
             "center": "center",
-            "degreeMean": "profile_mean",
-            "degreeScale": "profile_scale",
-            "columnsApart": "columns_apart",
+            "degreeMean": "degree_mean",
+            "degreeScale": "degree_scale",
+            "columnsApart": "relation_columns",
             "labelGain": "label_gain",
         },
     ),
@@ -163,3 +165,5 @@ RECORDS: dict[str, tuple[type, dict[str, str]]] = {
     "labelSets": (LabelSets, {"sets": "sets", "logCount": "log_count", "share": "share"}),
     "decision": (Decision, {"thresholds": "thresholds", "multiLabel": "multi_label"}),
 }
+
+CODEC = RecordCodec(RECORDS, migration.upgraded)

@@ -1,1 +1,1 @@
-"""Loaders, which cut a graph into the batches that a network takes."""
+"""Loaders, which cut a graph into batches. Each pass over a loader is one epoch."""

@@ -1,4 +1,4 @@
-"""Cluster-GCN (Chiang et al. 2019). Its batches of parts are the training loop's business."""
+"""Cluster-GCN (Chiang et al. 2019). `ClusterLoader` makes its batches of parts."""
 
 from itertools import pairwise
 
@@ -7,15 +7,17 @@ from torch import Tensor, nn
 from gpart_neo4j.nn.adjacency import Adjacency
 from gpart_neo4j.nn.dropout import Dropout
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
-from gpart_neo4j.nn.models.layers import Input, InputLayer, Shape
+from gpart_neo4j.nn.loaders.batch import Batch, Input
+from gpart_neo4j.nn.models.layers import InputLayer
+from gpart_neo4j.nn.models.network import Network, Shape
 
 
 class ClusterLayer(nn.Module):
     """`(P + diag P) h W + h V`, with `P = (D + I)^-1 (A + I)`."""
 
-    def __init__(self, in_size: int, out_size: int) -> None:
+    def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
-        self.linear = InputLayer(in_size, 2 * out_size)
+        self.linear = InputLayer(in_channels, 2 * out_channels)
 
     def forward(self, h: Input, adj: Adjacency) -> Tensor:
         message, own = self.linear(h).chunk(2, dim=1)
@@ -23,18 +25,27 @@ class ClusterLayer(nn.Module):
         return out
 
 
-class ClusterGcn(nn.Module):
+class ClusterGcn(Network):
+    """As published, it has no head: its last convolution gives the outputs."""
+
+    out_channels = None
+
     def __init__(self, shape: Shape, hparams: Hyperparameters) -> None:
         super().__init__()
-        sizes = [shape.inputs, *[hparams.hidden_size] * (hparams.layers - 1), shape.classes]
+        sizes = [
+            shape.in_channels,
+            *[hparams.hidden_size] * (hparams.layers - 1),
+            shape.num_outputs,
+        ]
         self.layers = nn.ModuleList(ClusterLayer(*ends) for ends in pairwise(sizes))
         self.between = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(size), nn.ReLU(), Dropout(hparams.dropout))
             for size in sizes[1:-1]
         )
 
-    def forward(self, x: Input, adj: Adjacency) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
+        h = batch.x
         for layer, between in zip(self.layers, self.between, strict=False):
-            x = between(layer(x, adj))
-        logits: Tensor = self.layers[-1](x, adj)
-        return logits
+            h = between(layer(h, batch.adj))
+        outputs: Tensor = self.layers[-1](h, batch.adj)
+        return outputs

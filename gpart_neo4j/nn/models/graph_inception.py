@@ -10,30 +10,26 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
-from gpart_neo4j.nn.adjacency import Adjacency
+from gpart_neo4j.nn.adjacency import Adjacency, GraphAdjacency
 from gpart_neo4j.nn.dropout import Dropout, dropout
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
-from gpart_neo4j.nn.models.layers import (
-    ROWS_PER_PASS,
-    BlockLinear,
-    Input,
-    Lstm,
-    ResidualNetwork,
-    Shape,
-)
+from gpart_neo4j.nn.loaders.batch import Batch, dense
+from gpart_neo4j.nn.models.layers import ROWS_PER_PASS, BlockLinear, Lstm
+from gpart_neo4j.nn.models.network import Network, ResidualNetwork, Shape
 
-# Training hides all nearby labels from this share of the nodes, as a new graph would.
-_WITHOUT_LABELS = 0.2
+# Training hides all nearby labels from this share of the nodes, as a graph without labels would.
+_LABEL_DROPOUT = 0.2
 # And their own inputs from this share, or it would memorise those and ignore the neighbours.
-_WITHOUT_SELF = 0.5
+_SELF_DROPOUT = 0.5
 
 
-def graph_inception(shape: Shape, hparams: Hyperparameters) -> nn.Module:
+def graph_inception(shape: Shape, hparams: Hyperparameters) -> Network:
+    """The published network, or one of our two faster forms."""
     if hparams.paper:
         return PaperInception(shape, hparams)
-    if hparams.row_wise:
-        return FastInception(shape, hparams)
-    size, relations = hparams.hidden_size, shape.relations if hparams.relation_terms else 0
+    if hparams.precomputed:
+        return PrecomputedInception(shape, hparams)
+    size, relations = hparams.hidden_size, shape.num_relations if hparams.relation_terms else 0
     return ResidualNetwork(shape, hparams, lambda: InceptionBlock(size, hparams.scales, relations))
 
 
@@ -51,31 +47,31 @@ def power_terms(x: Tensor, step: Callable[[Tensor], Tensor], count: int) -> list
     return list(accumulate(range(count - 1), lambda term, _: step(term), initial=x))
 
 
-class PaperInception(nn.Module):
+class PaperInception(Network):
     """As published: each branch has its own weights, and the LSTM's last state goes to an MLP."""
 
     def __init__(self, shape: Shape, hparams: Hyperparameters) -> None:
         super().__init__()
         size = hparams.hidden_size
         self.blocks = nn.ModuleList(
-            PaperBlock(size if depth else shape.inputs, size, hparams)
+            PaperBlock(size if depth else shape.in_channels, size, hparams)
             for depth in range(hparams.layers)
         )
-        self.head = _mlp(size, shape.classes, hparams.dropout)
+        self.dense, self.out_channels = _dense(size, hparams.dropout), size
 
-    def forward(self, x: Input, adj: Adjacency) -> Tensor:
-        h = x if isinstance(x, Tensor) else x.matrix.to_dense()
+    def forward(self, batch: Batch) -> Tensor:
+        h = dense(batch.x)
         for block in self.blocks:
-            h = block(h, adj)
-        logits: Tensor = self.head(h)
-        return logits
+            h = block(h, batch.adj)
+        embeddings: Tensor = self.dense(h)
+        return embeddings
 
 
 class PaperBlock(nn.Module):
-    def __init__(self, in_size: int, size: int, hparams: Hyperparameters) -> None:
+    def __init__(self, in_channels: int, size: int, hparams: Hyperparameters) -> None:
         super().__init__()
         self.branches = nn.ModuleList(
-            nn.Linear(k * in_size, size) for k in range(1, hparams.scales + 1)
+            nn.Linear(k * in_channels, size) for k in range(1, hparams.scales + 1)
         )
         self.dropout = Dropout(hparams.dropout)
         self.lstm = Lstm(size, size)
@@ -99,9 +95,9 @@ class InceptionBlock(nn.Module):
         super().__init__()
         self.terms = nn.ModuleList(nn.Linear(size, size) for _ in range(scales))
         self.gates = nn.Linear(size, scales)
-        self.relations = BlockLinear(relations, size) if relations else None
+        self.relations = BlockLinear(relations, size, size) if relations else None
 
-    def forward(self, h: Tensor, adj: Adjacency) -> Tensor:
+    def forward(self, h: Tensor, adj: GraphAdjacency) -> Tensor:
         # An LSTM would cost eight times the convolutions, so here one layer sets the gates.
         gates = 2 * self.gates(h).sigmoid()
         terms = zip(self.terms, power_terms(h, adj.mean, len(self.terms)), gates.T, strict=True)
@@ -109,39 +105,43 @@ class InceptionBlock(nn.Module):
         return out if self.relations is None else out + self.relations(adj.means_by_relation(h))
 
 
-class FastInception(nn.Module):
+class PrecomputedInception(Network):
     """One block on terms that were computed beforehand, on the uncut graph.
 
-    A row holds the terms side by side, and then the `shape.context` columns.
+    A row holds the terms side by side, and then the `shape.context_channels` columns.
     """
 
     def __init__(self, shape: Shape, hparams: Hyperparameters) -> None:
         super().__init__()
         size, self.shape, self.input_dropout = hparams.hidden_size, shape, hparams.input_dropout
-        self.terms = nn.ModuleList(nn.Linear(shape.inputs, size) for _ in range(hparams.scales))
-        self.context = nn.Linear(shape.context, size)
+        self.terms = nn.ModuleList(
+            nn.Linear(shape.in_channels, size) for _ in range(hparams.scales)
+        )
+        self.context = nn.Linear(shape.context_channels, size)
         self.activate = nn.Sequential(nn.LayerNorm(size), nn.ReLU(), Dropout(hparams.dropout))
         self.lstm = Lstm(size, size)
-        self.head = _mlp(size, shape.classes, hparams.dropout)
+        self.dense, self.out_channels = _dense(size, hparams.dropout), size
 
-    def forward(self, rows: Tensor, adj: Adjacency | None) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
         shape = self.shape
-        *terms, context = rows.split([shape.inputs] * len(self.terms) + [shape.context], dim=1)
-        if self.training and shape.labels:
+        widths = [shape.in_channels] * len(self.terms) + [shape.context_channels]
+        *terms, context = dense(batch.x).split(widths, dim=1)
+        if self.training and shape.label_channels:
             context = context.clone()
-            context[:, -shape.labels :] *= torch.rand_like(context[:, :1]) > _WITHOUT_LABELS
+            context[:, -shape.label_channels :] *= torch.rand_like(context[:, :1]) > _LABEL_DROPOUT
         parts = [
             linear(dropout(term, self.input_dropout, self.training))
             for linear, term in zip(self.terms, terms, strict=True)
         ]
         if self.training and len(parts) > 1:
-            parts[0] = parts[0] * (torch.rand_like(context[:, :1]) > _WITHOUT_SELF)
+            parts[0] = parts[0] * (torch.rand_like(context[:, :1]) > _SELF_DROPOUT)
         # The smallest branch stays a node's own inputs, which is all that some graphs need.
         parts[len(parts) > 1] = parts[len(parts) > 1] + self.context(context)
         scales = self.activate(torch.stack(list(accumulate(parts))))
-        logits: Tensor = self.head(self.lstm.last_state(scales) + scales.mean(dim=0))
-        return logits
+        embeddings: Tensor = self.dense(self.lstm.last_state(scales) + scales.mean(dim=0))
+        return embeddings
 
 
-def _mlp(size: int, classes: int, rate: float) -> nn.Module:
-    return nn.Sequential(nn.Linear(size, size), nn.ReLU(), Dropout(rate), nn.Linear(size, classes))
+def _dense(size: int, rate: float) -> nn.Module:
+    """The hidden layer of the final MLP. The task's head is its second layer."""
+    return nn.Sequential(nn.Linear(size, size), nn.ReLU(), Dropout(rate))

@@ -1,41 +1,23 @@
-"""What the networks share."""
+"""Dense layers that several networks use."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from gpart_neo4j.nn.adjacency import Adjacency
-from gpart_neo4j.nn.dropout import Dropout, dropout
-from gpart_neo4j.nn.hyperparameters import Hyperparameters
-from gpart_neo4j.nn.sparse import SparseOperator
-
-Input = Tensor | SparseOperator
-"""A row per node."""
+from gpart_neo4j.nn.dropout import dropout
+from gpart_neo4j.nn.loaders.batch import Input
 
 ROWS_PER_PASS = 16_384
 """How many nodes go at once through the layers that treat each alone."""
 
 
-@dataclass(frozen=True)
-class Shape:
-    inputs: int
-    classes: int
-    relations: int = 0
-    """How many kinds of relationship are told apart."""
-    context: int = 0
-    """For a row-wise network, the columns that follow the propagated inputs."""
-    labels: int = 0
-    """How many of those, at the end, describe the known labels nearby."""
-
-
 class InputLayer(nn.Linear):
-    """A dense layer that leaves sparse input sparse."""
+    """Dropout at `rate` and then a linear layer. Sparse input stays sparse."""
 
-    def __init__(self, in_size: int, out_size: int, rate: float = 0.0) -> None:
-        super().__init__(in_size, out_size)
+    def __init__(self, in_channels: int, out_channels: int, rate: float = 0.0) -> None:
+        super().__init__(in_channels, out_channels)
         self.rate = rate
 
     def forward(self, x: Input) -> Tensor:
@@ -47,14 +29,15 @@ class InputLayer(nn.Linear):
 
 
 class BlockLinear(nn.Linear):
-    """A dense layer on blocks of `size` columns side by side, which holds only one at a time."""
+    """A linear layer on the concatenation of `blocks` matrices, which holds only one at a time."""
 
-    def __init__(self, blocks: int, size: int) -> None:
-        super().__init__(blocks * size, size)
+    def __init__(self, blocks: int, in_channels: int, out_channels: int) -> None:
+        super().__init__(blocks * in_channels, out_channels)
+        self.in_channels = in_channels
 
     def forward(self, blocks: Iterable[Tensor]) -> Tensor:
         out: Tensor = self.bias
-        for block, weight in zip(blocks, self.weight.split(self.out_features, dim=1), strict=True):
+        for block, weight in zip(blocks, self.weight.split(self.in_channels, dim=1), strict=True):
             out = torch.addmm(out, block, weight.T)
         return out
 
@@ -66,39 +49,7 @@ class Lstm(nn.LSTM):
     """
 
     def last_state(self, steps: Tensor) -> Tensor:
-        """From (steps, nodes, size) to (nodes, size)."""
+        """From (steps, nodes, channels) to (nodes, channels)."""
         with torch.autocast(steps.device.type, enabled=False):
             states: Tensor = self(steps.float())[0]
         return states[-1]
-
-
-class ResidualNetwork(nn.Module):
-    """A linear input layer, blocks of `h <- h + dropout(relu(norm(layer(h))))`, and a linear head.
-
-    Residuals and normalisation are what make the classic layers competitive (Luo et al. 2024).
-    The first block has no residual, which would let training memorise the nodes' own features.
-    """
-
-    def __init__(
-        self, shape: Shape, hparams: Hyperparameters, layer: Callable[[], nn.Module]
-    ) -> None:
-        super().__init__()
-        size, self.periodic, self.frequency = (
-            hparams.hidden_size,
-            hparams.periodic,
-            hparams.frequency,
-        )
-        self.embed = InputLayer(shape.inputs, size, hparams.input_dropout)
-        self.layers = nn.ModuleList(layer() for _ in range(hparams.layers))
-        self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(hparams.layers))
-        self.dropout = Dropout(hparams.dropout)
-        self.head = nn.Linear(size, shape.classes)
-
-    def forward(self, x: Input, adj: Adjacency) -> Tensor:
-        h = self.embed(x)
-        h = (self.frequency * h).sin() if self.periodic else h
-        for depth, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
-            out = self.dropout(norm(layer(h, adj)).relu())
-            h = h + out if depth else out
-        logits: Tensor = self.head(h)
-        return logits

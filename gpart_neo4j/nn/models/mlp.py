@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from gpart_neo4j.nn.adjacency import Adjacency
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
-from gpart_neo4j.nn.models.layers import ResidualNetwork, Shape
+from gpart_neo4j.nn.models.network import ResidualNetwork, Shape
 
 
 class DenseLayer(nn.Module):

@@ -1,4 +1,4 @@
-"""N-GCN (Abu-El-Haija et al. 2018): a GCN on each power of `Â`, and a dense layer over them all."""
+"""N-GCN (Abu-El-Haija et al. 2018): a GCN on each power of `Â`, side by side."""
 
 import torch
 from torch import Tensor, nn
@@ -6,7 +6,9 @@ from torch import Tensor, nn
 from gpart_neo4j.nn.adjacency import Adjacency
 from gpart_neo4j.nn.dropout import Dropout
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
-from gpart_neo4j.nn.models.layers import Input, InputLayer, Shape
+from gpart_neo4j.nn.loaders.batch import Batch, Input
+from gpart_neo4j.nn.models.layers import InputLayer
+from gpart_neo4j.nn.models.network import Network, Shape
 
 
 class PowerGcn(nn.Module):
@@ -16,7 +18,8 @@ class PowerGcn(nn.Module):
         super().__init__()
         size, self.power = hparams.hidden_size, power
         self.layers = nn.ModuleList(
-            InputLayer(size if depth else shape.inputs, size) for depth in range(hparams.layers)
+            InputLayer(size if depth else shape.in_channels, size)
+            for depth in range(hparams.layers)
         )
         self.dropout = Dropout(hparams.dropout)
 
@@ -29,12 +32,11 @@ class PowerGcn(nn.Module):
         return h
 
 
-class NGcn(nn.Module):
+class NGcn(Network):
     def __init__(self, shape: Shape, hparams: Hyperparameters) -> None:
         super().__init__()
         self.branches = nn.ModuleList(PowerGcn(shape, hparams, k) for k in range(hparams.scales))
-        self.head = nn.Linear(hparams.scales * hparams.hidden_size, shape.classes)
+        self.out_channels = hparams.scales * hparams.hidden_size
 
-    def forward(self, x: Input, adj: Adjacency) -> Tensor:
-        logits: Tensor = self.head(torch.cat([branch(x, adj) for branch in self.branches], dim=1))
-        return logits
+    def forward(self, batch: Batch) -> Tensor:
+        return torch.cat([branch(batch.x, batch.adj) for branch in self.branches], dim=1)

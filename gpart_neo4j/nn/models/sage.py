@@ -4,25 +4,41 @@ from itertools import chain
 
 from torch import Tensor, nn
 
-from gpart_neo4j.nn.adjacency import Adjacency
+from gpart_neo4j.nn.adjacency import Adjacency, GraphAdjacency
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
-from gpart_neo4j.nn.models.layers import BlockLinear, ResidualNetwork, Shape
+from gpart_neo4j.nn.models.layers import BlockLinear
+from gpart_neo4j.nn.models.network import ResidualNetwork, Shape
 
 
 class SageLayer(nn.Module):
-    """`[h, D^-1 A h] W`, with one mean for each kind of relationship where they are told apart."""
+    """`[h, D^-1 A h] W`"""
 
-    def __init__(self, size: int, relations: int = 0) -> None:
+    def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
-        self.relations = relations
-        self.linear = BlockLinear(1 + max(1, relations), size)
+        self.linear = BlockLinear(2, in_channels, out_channels)
 
     def forward(self, h: Tensor, adj: Adjacency) -> Tensor:
-        means = adj.means_by_relation(h) if self.relations else [adj.mean(h)]
-        out: Tensor = self.linear(chain([h], means))
+        out: Tensor = self.linear([adj.targets(h), adj.mean(h)])
+        return out
+
+
+class RelationalSageLayer(nn.Module):
+    """The same, with one mean for each relation."""
+
+    def __init__(self, channels: int, num_relations: int) -> None:
+        super().__init__()
+        self.linear = BlockLinear(1 + num_relations, channels, channels)
+
+    def forward(self, h: Tensor, adj: GraphAdjacency) -> Tensor:
+        out: Tensor = self.linear(chain([h], adj.means_by_relation(h)))
         return out
 
 
 class Sage(ResidualNetwork):
     def __init__(self, shape: Shape, hparams: Hyperparameters) -> None:
-        super().__init__(shape, hparams, lambda: SageLayer(hparams.hidden_size, shape.relations))
+        size, relations = hparams.hidden_size, shape.num_relations
+        super().__init__(
+            shape,
+            hparams,
+            lambda: RelationalSageLayer(size, relations) if relations else SageLayer(size, size),
+        )

@@ -1,11 +1,13 @@
 """What each kind of work needs. `benchmarks/memory.py` holds the host's figures to real peaks."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from gpart_neo4j.learning import presets
+from gpart_neo4j.learning.memory import host_bytes
+from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
-from gpart_neo4j.nn.network_size import Dimensions, host_bytes
+from gpart_neo4j.nn.network_size import Dimensions
 from gpart_neo4j.operations.core.estimates import Footprint, MemoryUsage
 from gpart_neo4j.partitioning import limits
 from gpart_neo4j.partitioning.gap.settings import GapSettings
@@ -13,7 +15,7 @@ from gpart_neo4j.partitioning.native.interpreters import is_installed
 from gpart_neo4j.stores.request import Size
 
 if TYPE_CHECKING:
-    from gpart_neo4j.learning.tasks.classification.classifier import Classifier
+    from gpart_neo4j.learning.node_model import NodeModel
 
 _SCORING = Footprint(220e6, 150, 50)
 _LEAN = Footprint(255e6, 330, 58)
@@ -26,7 +28,8 @@ _EXPORTING = Footprint(700e6, 500, 100, 16)
 _BATCHES = Footprint(500e6, 12_000, 25, 4)
 _MAX_FOR_BATCHES = 8_000_000_000
 
-_USUAL_NETWORKS = presets.typical("auto", "balanced", paper=False, overrides={})
+_USUAL_OPTIONS = TrainingOptions()
+_USUAL_NETWORKS = _USUAL_OPTIONS.typical_networks()
 _USUAL_GAP = GapSettings()
 
 _SMALLER = "Lower `hidden_size` or `layers`"
@@ -69,29 +72,21 @@ def gap(
     return MemoryUsage(_TORCH + soft + extra, soft + extra, advice)
 
 
-def training(
-    size: Size,
-    method: str = "auto",
-    quality: str = "balanced",
-    paper: bool = False,
-    overrides: Mapping[str, Any] | None = None,
-) -> MemoryUsage:
-    """For `classify`. `portfolio` checks again before training, once it knows the classes."""
-    recipes = presets.typical(method, quality, paper, overrides or {})
-    dims = Dimensions(size.nodes, round(size.values_per_node), max(2, size.classes))
-    return _with_networks(_TRAINING, size, recipes, dims, is_training=True)
+def training(size: Size, options: TrainingOptions = _USUAL_OPTIONS) -> MemoryUsage:
+    """For `classify`. Training checks again once it knows the classes and the encoded inputs."""
+    dims = replace(_dimensions(size), outputs=max(2, size.classes))
+    return _with_networks(_TRAINING, size, options.typical_networks(), dims, is_training=True)
 
 
-def predicting(size: Size, classifier: "Classifier | None" = None) -> MemoryUsage:
+def predicting(size: Size, model: "NodeModel | None" = None) -> MemoryUsage:
     """For `predict` and `sync`."""
-    recipes, dims = _USUAL_NETWORKS, Dimensions(size.nodes, round(size.values_per_node))
-    if classifier is not None:
-        members, schema = classifier.ensemble.members, classifier.schema
-        types = min(len(schema.types), schema.types_apart + 1) or 1
-        inputs, relations = len(members[0].inputs.basis), types * (1 + schema.directed)
-        recipes = [member.hparams for member in members]
-        dims = Dimensions(size.nodes, inputs, len(classifier.classes), relations)
-    return _with_networks(_APPLYING, size, recipes, dims, is_training=False)
+    networks, dims = _USUAL_NETWORKS, _dimensions(size)
+    if model is not None:
+        ensemble = model.ensemble
+        networks = [network.hparams for network in ensemble.networks]
+        inputs, outputs = len(ensemble.networks[0].transform.basis), len(ensemble.blend.bias)
+        dims = replace(dims, inputs=inputs, outputs=outputs, relations=model.schema.num_relations)
+    return _with_networks(_APPLYING, size, networks, dims, is_training=False)
 
 
 def exporting(size: Size, dense_values: int = 0) -> MemoryUsage:
@@ -101,16 +96,20 @@ def exporting(size: Size, dense_values: int = 0) -> MemoryUsage:
     return MemoryUsage(_EXPORTING.of(size) + 8 * dense_values, advice=advice)
 
 
+def _dimensions(size: Size) -> Dimensions:
+    return Dimensions(size.nodes, round(size.values_per_node), edges=2 * size.relationships)
+
+
 def _with_networks(
     usual: Footprint,
     size: Size,
-    recipes: Sequence[Hyperparameters],
+    networks: Sequence[Hyperparameters],
     dims: Dimensions,
     is_training: bool,
 ) -> MemoryUsage:
     """The measured footprint of the default networks, and what these need beyond them."""
     covered = host_bytes(_USUAL_NETWORKS, Dimensions(dims.nodes, dims.inputs), is_training)
-    extra = max(0, host_bytes(recipes, dims, is_training) - covered)
+    extra = max(0, host_bytes(networks, dims, is_training) - covered)
     advice = _SMALLER if is_training and extra > usual.of(size) else _RANKS
     return MemoryUsage(usual.of(size) + extra, _for_batches(size) + extra, advice)
 

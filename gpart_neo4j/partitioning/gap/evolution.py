@@ -40,7 +40,7 @@ def evolve(
         worse = ((cuts[:pairs] + TINY) / (cuts[pairs:] + TINY)).log().clamp(-_BOUND, _BOUND)
         weights.grad = torch.tensordot(worse, change, dims=1) / (2 * _SPREAD * pairs)
         # The noise in these gradients never dies down, so the steps must.
-        optimizer.rate = 3 * settings.learning_rate * (1 - epoch / settings.epochs)
+        optimizer.param_groups[0]["lr"] = 3 * settings.learning_rate * (1 - epoch / settings.epochs)
         optimizer.step()
         history.append(cuts.mean().item())
     return weights, history

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import torch
 
+from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.learning.spec import TaskSpec
-from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 from tests.graphs import graph_of
 from tests.learning.screening.test_screening import TASK, left_out, screened
+from tests.training import fit
 
 CUSTOMERS, ORDERS, PRODUCTS = 600, 1200, 60
 RNG = np.random.default_rng(0)
@@ -110,7 +111,7 @@ def test_a_named_property_of_neighbours_is_used():
 
 def test_with_leaks_on_neighbours_the_answers_and_the_scores_are_those_without_them():
     graphs = [orders(), orders({"TaxFree": TAX_FREE}, price_list=price_list())]
-    plan = Plan(quality="fast", overrides={"epochs": 5}, is_kept=False)
-    clean, leaky = (fit(graph, TASK, plan, torch.device("cpu")) for graph in graphs)
+    options = TrainingOptions(quality="fast", overrides={"epochs": 5}, is_kept=False)
+    clean, leaky = (fit(graph, TASK, options, torch.device("cpu")) for graph in graphs)
     assert leaky.scores == clean.scores
     np.testing.assert_allclose(leaky.probability, clean.probability, atol=1e-5)

@@ -9,10 +9,11 @@ import torch
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Bookkeeping
 from gpart_neo4j.learning import pyg_export
+from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.learning.screening.screen import screen
 from gpart_neo4j.learning.spec import TaskSpec
-from gpart_neo4j.learning.tasks.classification.classifier import Plan, fit
 from tests.graphs import column, communities, graph_of, noisy_features
+from tests.training import fit
 
 NODES, OTHERS = 900, 12
 Y, EDGES = communities(NODES, affinity=0.6)
@@ -171,9 +172,11 @@ def test_what_the_user_names_is_used():
 
 def test_with_leaks_the_answers_and_the_scores_are_those_without_them():
     graphs = [shop(), shop(fee=leak("a number that is 0.0"), relationships=[filed()])]
-    clean, leaky = (fit(g, TASK, Plan(quality="fast"), torch.device("cpu")) for g in graphs)
+    clean, leaky = (
+        fit(g, TASK, TrainingOptions(quality="fast"), torch.device("cpu")) for g in graphs
+    )
     assert (leaky.relationship_types, leaky.scores) == (["SIMILAR"], clean.scores)
-    again = leaky.classifier.probabilities(graphs[1], torch.device("cpu"))
+    again = leaky.classifier.predict(graphs[1], torch.device("cpu")).probability
     np.testing.assert_allclose(again, clean.probability, atol=1e-5)
 
 
@@ -222,9 +225,9 @@ def test_unusable_features_and_nodes_outside_the_split_are_named():
     graph = graph_of(
         60, [], y=[0, 1] * 30, x=NOISE[:60], raw=[b"a"] * 60, split=["train"] * 50 + [None] * 10
     )
-    plan = Plan(quality="fast", overrides={"epochs": 1})
+    options = TrainingOptions(quality="fast", overrides={"epochs": 1})
     reasons = dict(
-        fit(graph, TaskSpec("y", "split", ["x", "raw"]), plan, torch.device("cpu")).left_out
+        fit(graph, TaskSpec("y", "split", ["x", "raw"]), options, torch.device("cpu")).left_out
     )
     assert reasons.keys() == {"raw", "nodes without 'split'"}
     assert reasons["nodes without 'split'"].startswith("10 labelled nodes")

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from gpart_neo4j.graph import Mask, Matrix
-from gpart_neo4j.learning.validation import Validation, merit
+from gpart_neo4j.learning.validation import Validation
 
 _MAX_CELLS = 1_000_000
 _CELLS_PER_PASS = 10_000_000
@@ -15,7 +15,7 @@ _SHARES = (0.5, 0.9, 0.99)
 
 @dataclass(frozen=True)
 class LabelSets:
-    """A network judges each label alone, but labels come in combinations that repeat.
+    """A network predicts each label alone, but labels come in combinations that repeat.
 
     A seen set S has a probability in proportion to `count(S) exp(sum of its labels' logits)`. That
     corrects a few wrong labels by the many right ones, as an error-correcting code does.
@@ -34,7 +34,7 @@ class LabelSets:
         seen = cls(sets[kept], np.log(count[kept], dtype=np.float32), 0)
         marginal = seen._marginal(logits)
         merits = {
-            share: merit(*validation.judge(_mixed(logits, marginal, share)))
+            share: validation.evaluate(_mixed(logits, marginal, share)).merit
             for share in (0, *_SHARES)
         }
         share = max(merits, key=lambda share: merits[share])

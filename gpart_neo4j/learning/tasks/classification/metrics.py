@@ -18,7 +18,7 @@ _RANKING: dict[str, Callable[..., float]] = {
 }
 
 
-class Judged(NamedTuple):
+class ScoredNodes(NamedTuple):
     """One set of nodes, with their true classes and what the classifier made of them."""
 
     name: str

@@ -1,0 +1,145 @@
+"""From a graph's features and known labels to the input of one network."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+from torch import Tensor
+
+from gpart_neo4j.features.blocks import Features, side_by_side
+from gpart_neo4j.graph import Matrix
+from gpart_neo4j.learning.data import TrainingData
+from gpart_neo4j.learning.device_budget import DeviceBudget
+from gpart_neo4j.learning.label_propagation import LabelPropagation
+from gpart_neo4j.nn.hyperparameters import Hyperparameters
+from gpart_neo4j.nn.models.graph_inception import power_terms
+from gpart_neo4j.nn.models.network import Shape
+from gpart_neo4j.runtime import progress
+
+_MAX_UNREDUCED_COLUMNS = 128
+_MAX_COMPONENTS = 256
+_PCA_SAMPLE_NODES = 20_000
+
+
+@dataclass(frozen=True)
+class InputTransform:
+    """The projection and scales that were fitted for one network on its training graph."""
+
+    basis: Matrix
+    """(features, components), by falling variance. Empty if the features are used as they are."""
+    center: Matrix
+    """The mean of the projected features."""
+    degree_mean: Matrix
+    degree_scale: Matrix
+    """These two standardise `Relations.degree_features`."""
+    relation_columns: int = 64
+    """How many leading columns a precomputed network averages over each relation."""
+    label_gain: float = 8
+    """The factor on nearby labels, which hundreds of unit-sized features would otherwise drown."""
+
+
+class _Components(NamedTuple):
+    directions: Matrix
+    """(features, components)"""
+    deviation: Matrix
+    mean: Matrix
+
+
+class InputBuilder:
+    """Builds each network's input from one graph. What they share is computed only once.
+
+    Its methods are collective.
+    """
+
+    def __init__(self, data: TrainingData) -> None:
+        self.data = data
+        self._components: _Components | None = None
+        self._distant_labels: Tensor | None = None
+
+    def fit(self, hparams: Hyperparameters) -> InputTransform:
+        data, known = self.data, self.data.known
+        degrees = data.relations.degree_features(hparams.by_relation, hparams.weighted)
+        degrees = degrees[known.nodes].astype(float)
+        mean = data.comm.sum(degrees.sum(axis=0)) / known.total
+        deviation = np.sqrt(data.comm.sum(np.square(degrees - mean).sum(axis=0)) / known.total)
+        scale = 1 / deviation.astype(np.float32).clip(0.25)
+        return InputTransform(*self._projection(hparams.components), mean.astype(np.float32), scale)
+
+    def build(
+        self, hparams: Hyperparameters, transform: InputTransform, budget: DeviceBudget
+    ) -> tuple[Features, Shape]:
+        """A row of inputs for each node, and the shape of the network that reads them."""
+        data = self.data
+        x = data.x @ transform.basis - transform.center if transform.basis.size else data.x
+        if not (hparams.paper and x.shape[1]):
+            degrees = data.relations.degree_features(hparams.by_relation, hparams.weighted)
+            x = side_by_side([(degrees - transform.degree_mean) * transform.degree_scale, x])
+        if hparams.precomputed:
+            return self._precompute(x, hparams, transform, budget)
+        relations = data.schema.num_relations if hparams.by_relation else 0
+        return x, Shape(x.shape[1], data.task.num_outputs, relations)
+
+    def _projection(self, count: int) -> tuple[Matrix, Matrix]:
+        """A `basis` of `count` principal components and its `center`, if the features are wide."""
+        width = self.data.x.shape[1]
+        if not count or width <= _MAX_UNREDUCED_COLUMNS:
+            return np.zeros((width, 0), np.float32), np.zeros(0, np.float32)
+        self._components = found = self._components or _principal_components(self.data)
+        size = np.float32(np.sqrt(np.mean(found.deviation[:count] ** 2)) or 1)
+        basis = found.directions[:, :count] / size
+        return basis, found.mean @ basis
+
+    @progress.stage("Propagating features")
+    def _precompute(
+        self,
+        features: Features,
+        hparams: Hyperparameters,
+        transform: InputTransform,
+        budget: DeviceBudget,
+    ) -> tuple[Matrix, Shape]:
+        """Pass all the messages now: each scale's term, then the context, as a row per node."""
+        data, num_outputs = self.data, self.data.task.num_outputs
+        device = budget.device_for(data, 2 * hparams.scales * (features.shape[1] + num_outputs))
+        dense = features.toarray() if isinstance(features, sparse.csr_array) else features
+        x = torch.as_tensor(dense, device=device)
+        adj = data.adjacency(device, hparams.by_relation, hparams.weighted)
+        context = [x[:, :1], *adj.means_by_relation(x[:, : transform.relation_columns])]
+        if hparams.label_inputs:
+            adjacent = LabelPropagation(adj, data.known, data.schema.propagation).adjacent_labels()
+            context.append(transform.label_gain * torch.cat([adjacent, self._distant(device)], 1))
+        shape = Shape(
+            x.shape[1],
+            num_outputs,
+            context_channels=sum(block.shape[1] for block in context),
+            label_channels=hparams.label_inputs * context[-1].shape[1],
+        )
+        terms = power_terms(x, adj.symmetric if hparams.symmetric else adj.mean, hparams.scales)
+        return torch.cat([*terms, *context], dim=1).cpu().numpy(), shape
+
+    def _distant(self, device: torch.device) -> Tensor:
+        if self._distant_labels is None:
+            data = self.data
+            labels = LabelPropagation(data.adjacency(device), data.known, data.schema.propagation)
+            self._distant_labels = labels.distant_labels().cpu()
+        return self._distant_labels.to(device)
+
+
+def _principal_components(data: TrainingData) -> _Components:
+    """From a sample of the nodes. Ranks merge the sketches of their own samples."""
+    comm, sample = data.comm, data.x[:: data.total_nodes // _PCA_SAMPLE_NODES + 1]
+    count = comm.sum(sample.shape[0])
+    mean = np.asarray(comm.sum(sample.sum(axis=0)) / count, np.float32)
+    # Centring would fill a sparse matrix in.
+    values, rows = _leading_directions(sample - mean if isinstance(sample, np.ndarray) else sample)
+    if comm.size > 1:
+        sketches = np.vstack(comm.all_gather(values[:, None] * rows))
+        values, rows = comm.broadcast(lambda: _leading_directions(sketches))
+    return _Components(rows.T, values / count**0.5, mean)
+
+
+def _leading_directions(matrix: Features) -> tuple[Matrix, Matrix]:
+    _, values, rows = randomized_svd(matrix, _MAX_COMPONENTS, n_iter=1, random_state=0)
+    return values, rows

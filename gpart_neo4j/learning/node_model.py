@@ -1,0 +1,122 @@
+"""What every trained model of nodes holds, and how it reads a graph that may have changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.features.encoding import FeatureEncoding
+from gpart_neo4j.features.masking import Masking
+from gpart_neo4j.learning import ablation, requirements
+from gpart_neo4j.learning.data import TrainingData
+from gpart_neo4j.learning.device_budget import DeviceBudget
+from gpart_neo4j.learning.ensemble import Ensemble
+from gpart_neo4j.learning.requirements import (
+    ALL_RELATIONSHIPS,
+    LABEL,
+    PROPERTY,
+    EncodedGraph,
+    Input,
+    Requirement,
+)
+from gpart_neo4j.learning.spec import TaskSpec
+from gpart_neo4j.learning.validation import Validation
+from gpart_neo4j.nn.relations import EdgeSchema
+from gpart_neo4j.runtime import progress
+
+_NETWORKS_IN_ABLATION = 2
+
+
+class Reading(NamedTuple):
+    """A graph as a trained model sees it."""
+
+    encoded: EncodedGraph
+    missing: list[Input]
+    """The inputs that training had, and that no node has now."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeModel:
+    """The way from a property graph to an ensemble's outputs. A task adds the way to answers."""
+
+    spec: TaskSpec
+    masking: Masking
+    """What was hidden in training, such as leaks."""
+    encoding: FeatureEncoding
+    schema: EdgeSchema
+    ensemble: Ensemble
+    requirements: Sequence[Requirement] | None = None
+    """The inputs that it cannot do without. `None` where they were not measured, as in format 1."""
+
+    def read(self, graph: LocalGraph, device: torch.device) -> Reading:
+        """Mask and encode a graph as in training. Refuses if a required input is gone."""
+        graph = self.masking(self.spec.keyed(graph))
+        missing, x = self._missing_inputs(graph), self.encoding(graph, str(device))
+        encoded = EncodedGraph(graph, self.encoding, x, self.spec.target_node_labels)
+        if broken := [own for own in self._required(missing) if encoded.breaks(own, missing)]:
+            raise requirements.refusal([one for own in broken for one in own.inputs])
+        return Reading(encoded, missing)
+
+    def doubtful_inputs(self, reading: Reading) -> list[Input]:
+        """Inputs that matter and are gone or constant, though no requirement is broken."""
+        encoded, missing = reading
+        if self.requirements is None:
+            return missing
+        needed = [one for own in self.requirements for one in own.inputs]
+        return [i for i in needed if replace(i, label=None) in missing or encoded.is_constant(i)]
+
+    def left_out(self, reading: Reading) -> dict[str, str]:
+        """The inputs that the answers do without, each with its reason."""
+        patterns = self.masking.relationships
+        masked = [*self.masking.properties, *(str(pattern.type) for pattern in patterns)]
+        reasons = dict.fromkeys(masked, "it is left out wherever training left it out")
+        needed = self.requirements or ()
+        for name, count in requirements.partly_missing(reading.encoded.graph, needed):
+            reasons[name] = f"the model relies on it, but {count:,} nodes were answered without it"
+        for one in reading.missing:
+            if one != ALL_RELATIONSHIPS:  # Every result says when there are none.
+                reasons[one.name] = f"training had this {one.kind}, but the selection does not"
+        return reasons
+
+    @progress.stage("Finding the inputs that matter")
+    def find_requirements(
+        self, graph: LocalGraph, data: TrainingData, validation: Validation, budget: DeviceBudget
+    ) -> list[Requirement]:
+        """Score the validation nodes without each input. `data` has only the training labels."""
+        ensemble = self.ensemble.strongest(_NETWORKS_IN_ABLATION)
+
+        def without(inputs: Sequence[Input]) -> ablation.Ablation:
+            properties = [(one.name, one.scope(graph)) for one in inputs if one.kind == PROPERTY]
+            labels = [one.name for one in inputs if one.kind == LABEL]
+            reduced = replace(data, x=self.encoding.without(data.x, properties, labels))
+            if len(inputs) > len(properties):
+                structure = ablation.without_relationships(graph, inputs)
+                reduced = reduced.with_relationships_of(structure)
+            found = ensemble.candidate_outputs(reduced, budget, held_out_only=True)
+            outputs = ensemble.combine([*map(validation.select, found)])
+            return ablation.Ablation(validation.losses(outputs), validation.evaluate(outputs).score)
+
+        encoded = EncodedGraph(graph, self.encoding, data.x, self.spec.target_node_labels)
+        return ablation.find_requirements(encoded, self._inputs(), without)
+
+    def _inputs(self) -> list[Input]:
+        return requirements.inputs_of(self.encoding, self.schema.types)
+
+    def _missing_inputs(self, graph: LocalGraph) -> list[Input]:
+        inputs = self._inputs()
+        if graph.labels.keys().isdisjoint(self.spec.target_node_labels):
+            # In a graph that names its labels otherwise, there is no telling which are gone.
+            inputs = [one for one in inputs if one.kind != LABEL]
+        if self.ensemble.networks[0].transform.degree_mean[0] > 0:
+            inputs.append(ALL_RELATIONSHIPS)
+        return requirements.missing_from(graph, inputs)
+
+    def _required(self, missing: Sequence[Input]) -> Sequence[Requirement]:
+        """Where nothing says what matters, losing all properties or all relationships is fatal."""
+        if self.requirements is not None:
+            return self.requirements
+        properties = [Input(PROPERTY, name) for name in self.encoding.properties]
+        groups = (properties, [ALL_RELATIONSHIPS])
+        return [Requirement(group, 1) for group in groups if group and {*group} <= {*missing}]

@@ -1,0 +1,60 @@
+"""From a property graph and its split to a `Trainer`: the steps that every task begins with."""
+
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+
+import torch
+
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.features.encoding import FeatureEncoding
+from gpart_neo4j.features.masking import Masking
+from gpart_neo4j.learning.batching import Parts
+from gpart_neo4j.learning.data import KnownLabels, TrainingData
+from gpart_neo4j.learning.device_budget import DeviceBudget
+from gpart_neo4j.learning.options import Partitioner, TrainingOptions
+from gpart_neo4j.learning.screening import screen
+from gpart_neo4j.learning.spec import TaskSpec
+from gpart_neo4j.learning.splits import Split
+from gpart_neo4j.learning.task import Targets
+from gpart_neo4j.learning.trainer import Trainer
+from gpart_neo4j.learning.validation import Validation
+from gpart_neo4j.nn.methods import METHODS
+from gpart_neo4j.nn.relations import EdgeSchema
+from gpart_neo4j.runtime import progress
+
+
+class Prepared(NamedTuple):
+    graph: LocalGraph
+    """The graph without what `masking` hides."""
+    masking: Masking
+    encoding: FeatureEncoding
+    left_out: screen.Reasons
+    trainer: Trainer
+
+
+def prepare(
+    graph: LocalGraph,
+    spec: TaskSpec,
+    sets: Split,
+    train_y: Targets,
+    validation: Validation,
+    options: TrainingOptions,
+    partitioner: Partitioner,
+    device: torch.device,
+) -> Prepared:
+    """Leave out keys and leaks, encode the rest, and give the trainer the training labels only."""
+    with progress.stage("Encoding features"):
+        screened = screen.screen(graph, spec, sets)
+        graph = screened.masking(graph)
+        encoding, left_out = screen.fit_encoding(graph, screened, sets, spec.text_model)
+        x = encoding(graph, str(device))
+    schema = EdgeSchema.of(graph)
+    if method := METHODS.get(options.method):
+        schema = replace(schema, separate_types=method.separate_types)
+    known = KnownLabels.of(validation.task, graph, sets.train, train_y, spec.seed)
+    data = TrainingData.of(validation.task, graph, x, schema, known)
+    cut = cache(partial(partitioner, graph))
+    parts = Parts(cut, cut(options.num_parts) if options.num_parts else options.part)
+    trainer = Trainer(data, validation, DeviceBudget.of(device), parts)
+    return Prepared(graph, screened.masking, encoding, left_out, trainer)

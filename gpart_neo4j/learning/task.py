@@ -1,0 +1,57 @@
+"""What one kind of target adds to the networks: a head, a loss and a metric."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from gpart_neo4j.graph import Floats, Matrix
+
+Targets = NDArray[Any]
+"""The true values of some nodes, a row for each, in whatever form their task encodes them."""
+
+
+class Task(ABC):
+    """A kind of prediction. The trainer and the ensemble know it only through these methods.
+
+    `outputs` are what the head returns, such as logits: (nodes, num_outputs).
+    """
+
+    @property
+    @abstractmethod
+    def num_outputs(self) -> int:
+        """How many numbers the head gives for each node."""
+
+    @property
+    def multi_label(self) -> bool:
+        """Whether each output answers a question of its own."""
+        return False
+
+    def head(self, in_channels: int) -> nn.Module:
+        """The layer from a network's embeddings to its outputs."""
+        return nn.Linear(in_channels, self.num_outputs)
+
+    @abstractmethod
+    def target_matrix(self, y: Targets) -> Matrix:
+        """(nodes, num_outputs): what `loss` compares with, and what spreads along the edges."""
+
+    @abstractmethod
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """The mean training loss, from rows of the `target_matrix`."""
+
+    @abstractmethod
+    def node_losses(self, outputs: Matrix, y: Targets) -> Floats:
+        """Each node's negative log-likelihood."""
+
+    @abstractmethod
+    def gradient(self, outputs: Matrix, y: Targets) -> Matrix:
+        """The derivative of `node_losses` by the outputs."""
+
+    @abstractmethod
+    def score(self, outputs: Matrix, y: Targets) -> float:
+        """The metric that selects the epoch. Higher is better."""
+
+    def is_score_reliable(self, y: Targets) -> bool:
+        """Whether the score on these nodes is steady enough to select an epoch."""
+        return True

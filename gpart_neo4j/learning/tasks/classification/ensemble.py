@@ -1,0 +1,148 @@
+"""A classifier's ensemble: its networks, label propagation, and the decision on top of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gpart_neo4j.graph import Floats, Matrix
+from gpart_neo4j.learning.blend import Blend
+from gpart_neo4j.learning.data import TrainingData
+from gpart_neo4j.learning.device_budget import DeviceBudget
+from gpart_neo4j.learning.ensemble import Candidate, Ensemble
+from gpart_neo4j.learning.label_propagation import LabelPropagation
+from gpart_neo4j.learning.tasks.classification.decision import Decision
+from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
+from gpart_neo4j.learning.tasks.classification.task import Classification, probabilities
+from gpart_neo4j.learning.trainer import Trainer, TrainingRun
+from gpart_neo4j.runtime import progress
+
+_PROPAGATED = ("label propagation", "correct and smooth")
+
+
+@dataclass(frozen=True)
+class ClassifierEnsemble(Ensemble):
+    propagates: bool
+    """Whether label propagation and Correct and Smooth are the last two candidates."""
+    label_sets: LabelSets | None
+    decision: Decision
+    prior: Sequence[float] | None
+    """Each class's share in training. Format 1 did not store it."""
+
+    @classmethod
+    def fit(
+        cls, task: Classification, trainer: Trainer, runs: Sequence[TrainingRun], propagates: bool
+    ) -> tuple["ClassifierEnsemble", list[Matrix], list[Candidate]]:
+        """Weigh and calibrate on validation. Also returns each candidate's logits and record."""
+        data, validation, prior = trainer.data, trainer.validation, _prior(trainer.data)
+        networks, logits, histories = map(list, zip(*runs, strict=True))
+        names = [network.hparams.name for network in networks]
+        if propagates:
+            logits += _propagated(data, trainer.budget, logits, prior.tolist())
+            names += _PROPAGATED
+            histories += [[]] * len(_PROPAGATED)
+        held_out, label_sets = [*map(validation.select, logits)], None
+        if all(network.hparams.paper for network in networks):
+            blend = Blend.mean(len(logits), task.num_outputs)
+            decision = Decision.plain(task.num_outputs, task.multi_label)
+        else:
+            blend = Blend.fit(held_out, validation)
+            blended = blend(held_out)
+            if task.multi_label:
+                seen = np.concatenate(data.comm.all_gather(data.known.y > 0))
+                label_sets = LabelSets.fit(seen, blended, validation)
+            blended = label_sets(blended) if label_sets else blended
+            probability = probabilities(blended, task.multi_label)
+            decision = Decision.fit(probability, validation.y, prior, task.metric, task.positive)
+        scores = [validation.evaluate(own).score for own in held_out]
+        ensemble = cls(networks, blend, propagates, label_sets, decision, prior.tolist())
+        return ensemble, logits, list(map(Candidate, names, scores, blend.weights, histories))
+
+    def candidate_outputs(
+        self,
+        data: TrainingData,
+        budget: DeviceBudget,
+        earlier: Sequence[Matrix] = (),
+        held_out_only: bool = False,
+    ) -> list[Matrix]:
+        logits = super().candidate_outputs(data, budget, earlier)
+        if not self.propagates:
+            return logits
+        # A neighbour's guess would hand a node's label back to it, if the network had seen that.
+        pairs = zip(logits, self.networks, strict=True)
+        label_free = [own for own, network in pairs if not network.hparams.label_inputs]
+        return logits + _propagated(
+            data,
+            budget,
+            logits,
+            self.prior or _prior(data).tolist(),
+            None if held_out_only else label_free or [np.zeros_like(logits[0])],
+            self.blend.weights[len(self.networks) :],
+        )
+
+    def combine(self, outputs: Sequence[Matrix]) -> Matrix:
+        logits = self.blend(outputs)
+        return self.label_sets(logits) if self.label_sets else logits
+
+    def probabilities(self, logits: Sequence[Matrix]) -> Matrix:
+        """(nodes, classes), from the candidates' logits."""
+        return probabilities(self.combine(logits), self.decision.multi_label)
+
+    def _is_used(self, network: int) -> bool:
+        """Correct and Smooth starts from the mean of all the networks."""
+        return super()._is_used(network) or (self.propagates and self.blend.weights[-1] > 0)
+
+
+def _prior(data: TrainingData) -> Floats:
+    """Each class's share of the known nodes."""
+    return np.asarray(data.label_totals().clip(min=1) / max(1, data.known.total))
+
+
+@progress.stage("Propagating labels")
+def _propagated(
+    data: TrainingData,
+    budget: DeviceBudget,
+    network_logits: Sequence[Matrix],
+    prior: Sequence[float],
+    label_free: Sequence[Matrix] | None = None,
+    weights: Sequence[float] = (1, 1),
+) -> list[Matrix]:
+    """The logits of the two `_PROPAGATED` candidates, or zeros for one whose weight is 0.
+
+    Given the logits of the networks that saw no labels, the known nodes are answered a fold at a
+    time. Without those, a known node is handed its own label.
+    """
+    multi_label, num_classes = data.task.multi_label, data.task.num_outputs
+    settings = data.schema.propagation
+
+    def attempt(budget: DeviceBudget) -> list[Matrix]:
+        device = budget.device_for(data, 8 * num_classes)
+        labels = LabelPropagation(data.adjacency(device), data.known, settings)
+
+        def spread(hidden: Tensor, _: Sequence[Matrix]) -> Tensor:
+            return labels.spread(hidden, torch.tensor(prior, dtype=torch.float32, device=device))
+
+        def smooth(hidden: Tensor, logits: Sequence[Matrix]) -> Tensor:
+            guess = probabilities(np.mean(logits, axis=0), multi_label)
+            return labels.correct_and_smooth(hidden, torch.tensor(guess, device=device))
+
+        def logits_of(method: Callable[[Tensor, Sequence[Matrix]], Tensor]) -> Matrix:
+            nobody = torch.zeros(data.num_nodes, 1, dtype=torch.bool, device=device)
+            probability = method(nobody, network_logits)
+            if label_free is not None and data.known.total:
+                for fold in labels.folds(settings.diffusion_folds):
+                    probability = method(fold, label_free).where(fold, probability)
+            even = settings.smoothing / (2 if multi_label else num_classes)
+            smoothed = (1 - settings.smoothing) * probability + even
+            result: Matrix = (smoothed.logit() if multi_label else smoothed.log()).cpu().numpy()
+            return result
+
+        unused = np.zeros_like(network_logits[0])
+        return [
+            logits_of(spread) if weights[0] and data.known.total else unused,
+            logits_of(smooth) if weights[1] else unused,
+        ]
+
+    return budget.retrying(data, attempt)

@@ -1,0 +1,108 @@
+"""Trains a classifier on a partly labelled graph, and scores it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.graph import Matrix
+from gpart_neo4j.learning import auto
+from gpart_neo4j.learning.ensemble import Candidate
+from gpart_neo4j.learning.options import Partitioner, TrainingOptions
+from gpart_neo4j.learning.preparation import prepare
+from gpart_neo4j.learning.screening import screen
+from gpart_neo4j.learning.spec import TaskSpec
+from gpart_neo4j.learning.tasks.classification import metrics
+from gpart_neo4j.learning.tasks.classification.classes import Classes, Labels
+from gpart_neo4j.learning.tasks.classification.classifier import Classifier
+from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
+from gpart_neo4j.learning.tasks.classification.task import Classification
+from gpart_neo4j.learning.validation import Validation
+
+
+@dataclass(frozen=True)
+class FitResult:
+    classifier: Classifier
+    probability: Matrix
+    """What `Classifier.predict` gives for the training graph."""
+    metric: str
+    scores: dict[str, dict[str, Any]]
+    """For each of train, validation and test that has nodes."""
+    candidates: list[Candidate]
+    scored: metrics.ScoredNodes
+    """The test nodes or, where there are none, the last set that has some."""
+    relationship_types: list[str]
+    left_out: screen.Reasons
+
+
+def fit(
+    graph: LocalGraph,
+    spec: TaskSpec,
+    options: TrainingOptions,
+    partitioner: Partitioner,
+    device: torch.device,
+    metric: str | None = None,
+    positive_class: Any = None,
+) -> FitResult:
+    """The test nodes' labels have no part in training, in any choice, or in a score's inputs."""
+    all_nodes = spec.all_nodes(graph)
+    sets, target = spec.checked_split(all_nodes), spec.target(all_nodes)
+    classes = Classes.of(target[sets.train], spec.target_property)
+    named = None if positive_class is None else classes.position(positive_class)
+    y = classes.encode(target[sets.train])
+    positive = _rarer(y, classes) if named is None else named
+    task = Classification(classes, metrics.choose(metric, y, classes), positive)
+    # With too few labels to spare any, the training nodes must validate too.
+    held_out = sets.validation if len(sets.validation) else sets.train
+    validation = Validation(task, held_out, classes.encode(target[held_out]), graph.ownership)
+
+    prepared = prepare(graph, spec, sets, y, validation, options, partitioner, device)
+    graph, trainer, data = prepared.graph, prepared.trainer, prepared.trainer.data
+    can_propagate = options.method == "auto" and len(sets.validation) > 0
+    propagates = can_propagate and auto.labels_are_near(trainer)
+    runs = auto.train_networks(trainer, options, propagates, spec.seed)
+    ensemble, logits, candidates = ClassifierEnsemble.fit(task, trainer, runs, propagates)
+
+    scores, probability = {}, ensemble.probabilities(logits)
+    for name, nodes in sets._asdict().items():
+        if len(nodes):
+            own = graph.values_at(probability, nodes)
+            truth = classes.encode(target[nodes])
+            scored = metrics.ScoredNodes(name, truth, ensemble.decision(own), own)
+            scores[name] = metrics.report(classes, *scored[1:], positive, y)
+    classifier = Classifier(
+        spec=replace(spec, target_node_labels=graph.target_labels),
+        masking=prepared.masking,
+        encoding=prepared.encoding,
+        schema=data.schema,
+        ensemble=ensemble,
+        classes=classes,
+        positive=named,
+    )
+    if options.is_kept:
+        classifier = replace(
+            classifier,
+            requirements=classifier.find_requirements(graph, data, validation, trainer.budget),
+            validation_accuracy=scores.get("validation", {}).get("accuracy"),
+        )
+    # The scores saw only the training labels. The answers also see those of validation.
+    data = replace(data, known=classifier.known_labels(graph))
+    probability = ensemble.probabilities(ensemble.candidate_outputs(data, trainer.budget, logits))
+    return FitResult(
+        classifier,
+        probability,
+        task.metric,
+        scores,
+        candidates,
+        scored,
+        graph.used_types(),
+        prepared.left_out,
+    )
+
+
+def _rarer(y: Labels, classes: Classes) -> int | None:
+    """Of two classes, the one with fewer training nodes."""
+    if classes.multi_label or len(classes) != 2:
+        return None
+    return int(2 * y.sum() <= len(y))

@@ -1,0 +1,14 @@
+"""Training and saving as `classify` does them, without a store."""
+
+from gpart_neo4j.learning.serialization.file_format import CODEC
+from gpart_neo4j.learning.tasks.classification import fit as classification
+from gpart_neo4j.learning.tasks.classification.classifier import Classifier
+from gpart_neo4j.operations.cuts.batches import cut_into_batches
+
+
+def fit(graph, spec, options, device, partitioner=cut_into_batches):
+    return classification.fit(graph, spec, options, partitioner, device)
+
+
+def saved_and_loaded(classifier):
+    return CODEC.decode(Classifier, *CODEC.encode(classifier))
