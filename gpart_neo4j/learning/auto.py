@@ -12,6 +12,8 @@ from gpart_neo4j.learning.options import INCEPTION, MLP, SAGE, TrainingOptions
 from gpart_neo4j.learning.trainer import Trainer, TrainingRun
 from gpart_neo4j.nn.hyperparameters import NODES_PER_BATCH, ROWS_PER_STEP, Hyperparameters
 from gpart_neo4j.nn.methods import METHODS, tuned
+from gpart_neo4j.nn.models import pyg_adapter
+from gpart_neo4j.nn.models.network import Shape
 
 _MIN_STEPS, _MAX_STEPS = 200, 3000
 _MANY_OUTPUTS = 32
@@ -54,7 +56,11 @@ def _named(options: TrainingOptions, data: TrainingData) -> Hyperparameters:
             label_inputs=hparams.row_wise and not data.x.shape[1],
             by_relation=hparams.by_relation or (has_types and METHODS[hparams.method].uses_types),
         )
-    return replace(hparams, weighted=bool(schema.weight_unit))
+    if hparams.factory:
+        shape = Shape(max(1, data.x.shape[1]), data.task.num_outputs, schema.num_relations)
+        return pyg_adapter.with_edge_inputs(hparams, shape, bool(schema.weight_unit))
+    uses_weights = METHODS[hparams.method].uses_weights
+    return replace(hparams, weighted=bool(schema.weight_unit) and uses_weights)
 
 
 def _portfolio(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 
@@ -23,6 +23,8 @@ from gpart_neo4j.learning.requirements import (
 )
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.validation import Validation
+from gpart_neo4j.nn.hyperparameters import NetworkFactory
+from gpart_neo4j.nn.methods import METHODS, USER_NETWORK
 from gpart_neo4j.nn.relations import EdgeSchema
 from gpart_neo4j.runtime import progress
 
@@ -49,6 +51,29 @@ class NodeModel:
     ensemble: Ensemble
     requirements: Sequence[Requirement] | None = None
     """The inputs that it cannot do without. `None` where they were not measured, as in format 1."""
+
+    @property
+    def needs_factory(self) -> bool:
+        """Whether it is a user's own network, whose code is not saved."""
+        return any(network.hparams.method == USER_NETWORK for network in self.ensemble.networks)
+
+    def with_factory(self, factory: NetworkFactory | None) -> Self:
+        """The model with the code of a user's network. gpart's own networks ignore it."""
+        networks = [
+            replace(network, hparams=replace(network.hparams, factory=factory))
+            for network in self.ensemble.networks
+        ]
+        return replace(self, ensemble=replace(self.ensemble, networks=networks))
+
+    def unused_weights(self) -> dict[str, str]:
+        """An entry for `left_out`, if the graph has weights and no network's messages do."""
+        is_used = any(
+            hparams.weighted or (hparams.by_relation and METHODS[hparams.method].uses_weights)
+            for hparams in (network.hparams for network in self.ensemble.networks)
+        )
+        if is_used or not self.schema.weight_unit:
+            return {}
+        return {"relationship weights": "the network's layers take no edge weights"}
 
     def read(self, graph: LocalGraph, device: torch.device) -> Reading:
         """Mask and encode a graph as in training. Refuses if a required input is gone."""
@@ -78,7 +103,7 @@ class NodeModel:
         for one in reading.missing:
             if one != ALL_RELATIONSHIPS:  # Every result says when there are none.
                 reasons[one.name] = f"training had this {one.kind}, but the selection does not"
-        return reasons
+        return reasons | self.unused_weights()
 
     @progress.stage("Finding the inputs that matter")
     def find_requirements(

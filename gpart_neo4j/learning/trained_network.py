@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Matrix
 from gpart_neo4j.learning.batching import Loaders
 from gpart_neo4j.learning.device_budget import DeviceBudget
@@ -70,6 +71,8 @@ class TrainedNetwork:
     hparams: Hyperparameters
     transform: InputTransform
     weights: Sequence[Matrix]
+    fingerprint: Matrix | None = None
+    """For a user's own network. It shows whether a factory makes the model that was trained."""
 
     def __post_init__(self) -> None:
         if self.hparams.method not in methods.METHODS:
@@ -90,4 +93,17 @@ class TrainedNetwork:
         try:
             load_weights(model, self.weights)
         except ValueError as error:
-            raise damaged("the model", str(error)) from error
+            if self.fingerprint is None:
+                raise damaged("the model", str(error)) from error
+            raise _another_network("its weights have other shapes") from error
+        if self.fingerprint is not None:
+            found, slack = model.network.fingerprint(), 1e-3 * np.abs(self.fingerprint).max()
+            if found is None or not np.allclose(found, self.fingerprint, 0, slack, equal_nan=True):
+                raise _another_network("it gives other outputs with the same weights")
+
+
+def _another_network(reason: str) -> UsageError:
+    return UsageError(
+        f"`network` does not make the model that was trained: {reason}. Pass the function that "
+        "classify got, or train again."
+    )

@@ -74,7 +74,9 @@ class Trainer:
                 model, loaders = assemble(self._inputs, hparams, transform, budget)
                 history = self._train(model, loaders, hparams)
             outputs = model.infer(loaders.inference(np.arange(data.num_nodes)))
-            network = TrainedNetwork(hparams, transform, weights_of(model))
+            network = TrainedNetwork(
+                hparams, transform, weights_of(model), model.network.fingerprint()
+            )
             return TrainingRun(network, outputs, history)
 
         return self.budget.retrying(data, attempt)

@@ -3,6 +3,7 @@
 To add a method, write its `Network` in `models/` and give it a line in `METHODS`.
 """
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
@@ -42,6 +43,9 @@ class Method:
     """Whether the `method` key can name it."""
 
 
+USER_NETWORK = "network"
+"""The method that trains what `Hyperparameters.factory` makes."""
+
 _DEEP = {"dropout": 0.4, "input_dropout": 0.2, "learning_rate": 0.02, "weight_decay": 0.1}
 _DEEP |= {"components": 256}
 _ROW_WISE = {"layers": 1, "input_dropout": 0.2, "weight_decay": 0.1, "symmetric": True}
@@ -74,6 +78,22 @@ METHODS = {
         "sage:Sage", _DEEP | {"layers": 3}, network_size.sage, _SLOW_ADAM, uses_types=True
     ),
     "gcn": Method("gcn:Gcn", _DEEP, paper=_SLOW_ADAM),
+    "gat": Method("gat:Gat", _DEEP, network_size.pyg_layers),
+    "rgcn": Method(
+        "rgcn:Rgcn",
+        _DEEP | {"hidden_size": 32, "by_relation": True},
+        network_size.pyg_layers,
+        separate_types=32,
+        uses_weights=False,
+    ),
+    USER_NETWORK: Method(
+        "pyg_adapter:PygAdapter",
+        {"hidden_size": 128, "epochs": 200, "muon": False, "components": 256},
+        network_size.user_network,
+        separate_types=32,
+        uses_weights=False,
+        is_public=False,
+    ),
     "mlp": Method(
         "mlp:Mlp",
         _ROW_WISE | {"epochs": 10, "learning_rate": 0.002},
@@ -96,7 +116,10 @@ def as_published(method: str) -> Hyperparameters:
 
 def build(shape: "Shape", hparams: Hyperparameters) -> "Network":
     """An untrained network. Its file is imported only now, since PyG takes seconds to import."""
-    make = resolve_name(f"{__package__}.models.{METHODS[hparams.method].network}")
+    with warnings.catch_warnings():
+        # PyG still calls it on import. Users of gpart can do nothing about that.
+        warnings.filterwarnings("ignore", "`torch.jit.script`")
+        make = resolve_name(f"{__package__}.models.{METHODS[hparams.method].network}")
     network: Network = make(shape, hparams)
     return network
 

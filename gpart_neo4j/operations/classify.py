@@ -10,11 +10,12 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator, with_c
 from pydantic.alias_generators import to_camel
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Indices, columns
 from gpart_neo4j.graph.outputs import ModelFile, Outputs
 from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.model_file import SavedModel
-from gpart_neo4j.nn.methods import METHODS
+from gpart_neo4j.nn.methods import METHODS, USER_NETWORK
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.config.base import Role
 from gpart_neo4j.operations.config.common import (
@@ -26,6 +27,7 @@ from gpart_neo4j.operations.config.common import (
     TrainingKeys,
 )
 from gpart_neo4j.operations.config.features import FeatureKeys, PredictionKeys
+from gpart_neo4j.operations.config.network import NetworkKeys
 from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate, MemoryUsage
@@ -54,37 +56,47 @@ else:
 _spelt_twice = with_config(ConfigDict(alias_generator=to_camel, validate_by_name=True))
 
 
-class ClassifyConfig(TrainingKeys, RunKeys, FeatureKeys, PredictionKeys):
+class ClassifyConfig(TrainingKeys, RunKeys, FeatureKeys, PredictionKeys, NetworkKeys):
     """Train on the nodes that have a class, and predict one for every target node."""
 
     target_property: Annotated[Name, Role.READS]
-    """The property that holds a node's class: a string, integer or boolean, or a list of them."""
+    """Reads each node's class from this property: a string, an integer, a boolean, or a list of
+    them. A node without it is unlabelled."""
     method: MethodName = "auto"
-    """The network. auto trains several, and weighs them by how they do on validation."""
+    """Trains this kind of network. auto trains several, and weighs them by how well they do on the
+    validation nodes."""
     quality: Quality = "balanced"
-    """How many networks auto trains, and for how long."""
+    """Sets how many networks auto trains, and for how long."""
     metric: Metric | None = None
-    """What to choose by. Default: accuracy, unless a class is rare or the target is a list."""
+    """Selects each network's best epoch and the decision thresholds by this validation metric. The
+    default is accuracy, unless a class is rare or the target is a list."""
     positive_class: str | bool | int | None = None
-    """The class that matters, and whose probability is reported."""
+    """Reports the probability of this class for every node. With two classes, ranking metrics look
+    for this one, which by default is the rarer."""
     model_name: Annotated[ModelName | None, Role.WRITES] = None
-    """Save the classifier under this name, for predict to use."""
+    """Saves the classifier under this name, for predict to use."""
     replace_model: bool = False
-    """Replace a model of the same name."""
+    """Replaces a saved model of the same name."""
     parts: int | None = Field(default=None, ge=1)
-    """Cut the graph into this many parts, and train on batches of them."""
+    """Cuts the graph into this many parts, and trains on batches of them."""
     partition_property: PropertyName = None
-    """Train on batches of the parts that this property holds. Ranks share them out."""
+    """Trains on batches of the parts that this node property holds. Under torchrun, each rank
+    takes some of the parts."""
     preset: Literal["paper"] | None = None
-    """Use the method exactly as published."""
+    """Uses the method exactly as it was published."""
     scales: int | None = Field(default=None, ge=1, le=16)
-    """How many neighbourhood sizes graph-inception and n-gcn see side by side."""
+    """Sets how many neighbourhood sizes graph-inception and n-gcn see side by side."""
     dropout: float | None = Field(default=None, ge=0, lt=1)
-    """The share of hidden values that training hides. Default: the method's own."""
+    """Drops this fraction of the hidden values in training. Each method has its own default."""
 
     @model_validator(mode="after")
-    def _one_source_of_batches(self) -> Self:
+    def _keys_agree(self) -> Self:
         self.forbid_together("parts", "partition_property")
+        self.forbid_together(
+            "network", "method", "preset", "hidden_size", "layers", "scales", "dropout"
+        )
+        if self.preset and METHODS[self.resolved_method].paper is None:
+            raise UsageError(f"`method` {self.method} has no `preset`. Leave that key out.")
         return self
 
     @property
@@ -139,11 +151,11 @@ class ClassifyResult(NodeResult):
     relationship_types: list[str]
     """The relationship types that were learnt from."""
     metric: str
-    """What the choices were made by."""
+    """The validation metric that selected the epochs and the decision thresholds."""
     metrics: Annotated[dict[str, Scores], Printed.NEVER]
-    """The scores on train, validation and test, beside the majority class's."""
+    """The scores on train, validation and test, beside those of the commonest class alone."""
     candidates: Annotated[list[Candidate], Printed.NEVER]
-    """What was tried, and its weight in the answer."""
+    """Each network or propagation method, with its validation score and weight in the answer."""
     history: Annotated[list[Epoch], Printed.NEVER]
     """The losses during each candidate's training."""
     model_name: str | None = None
@@ -192,7 +204,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
         is_partial = classifier.encoding.properties.keys() & dict(fitted.left_out)
         features = None if is_partial else fields["feature_properties"]
         resolved = {
-            "method": options.method,
+            "method": config.resolved_method,
             "device": device_name,
             "metric": fitted.metric,
             "feature_properties": features or config.feature_properties,
@@ -235,10 +247,10 @@ def _request(config: ClassifyConfig) -> Request:
 
 def _options(config: ClassifyConfig) -> TrainingOptions:
     return TrainingOptions(
-        method=config.resolved_method,
+        method=USER_NETWORK if config.network else config.resolved_method,
         quality=config.quality,
         paper=bool(config.preset),
-        overrides=config.overrides("scales", "dropout"),
+        overrides=config.overrides("scales", "dropout") | {"factory": config.network},
         num_parts=config.parts,
     )
 
@@ -285,6 +297,7 @@ def _saved(fitted: "FitResult", config: ClassifyConfig) -> SavedModel:
         "classes": list(classifier.classes.values),
         "featureProperties": list(classifier.encoding.properties),
         "textModel": config.text_model,
+        "needsNetwork": classifier.needs_factory,
         "accuracy": {name: scores["accuracy"] for name, scores in fitted.scores.items()},
         "trainedAt": datetime.now(UTC).isoformat(timespec="seconds"),
         "configuration": config.model_dump(mode="json", by_alias=True, exclude_defaults=True),

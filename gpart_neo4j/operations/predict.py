@@ -22,13 +22,14 @@ from gpart_neo4j.operations.config.common import (
     SubgraphKeys,
 )
 from gpart_neo4j.operations.config.features import PredictionKeys
+from gpart_neo4j.operations.config.network import NetworkKeys
 from gpart_neo4j.operations.config.sync import SyncConfig
 from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate
 from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
 from gpart_neo4j.operations.core.operation import Operation, OutputColumn
-from gpart_neo4j.operations.core.refresh import Refresh, RefreshPlan
+from gpart_neo4j.operations.core.refresh import Refresh, RefreshPlan, ResultSkippedError
 from gpart_neo4j.operations.core.requests import subgraph_request
 from gpart_neo4j.operations.core.results import LeftOut, NodeResult
 from gpart_neo4j.runtime import devices
@@ -43,22 +44,27 @@ PREDICTION_COLUMNS = (
     OutputColumn("predictedClass", Any, "write_property"),
     OutputColumn("predictedProbability", Any, "predicted_probability_property"),
 )
+_NEEDS_NETWORK = (
+    "is your own network, whose code is not saved. In Python, pass the same `network` to"
+)
 _NODE_KEYS = ("node_labels", "node_query", "target_node_labels")
 _RELATIONSHIP_KEYS = ("relationship_types", "relationship_query")
 
 
 class SelectionKeys(SubgraphKeys):
     target_node_labels: NamesOrAll = None
-    """The nodes to label. Default: those with the labels that the model was trained on."""
+    """Predicts only for the nodes with these labels. By default, these are the labels that the
+    model was trained to predict for."""
 
 
-class PredictConfig(RunKeys, SelectionKeys, PredictionKeys):
+class PredictConfig(RunKeys, SelectionKeys, PredictionKeys, NetworkKeys):
     """Label nodes with a saved classifier. By default, select them as its training did."""
 
     model_name: Annotated[ModelName, Role.READS]
-    """The classifier that classify saved."""
+    """Applies the classifier that classify saved under this name."""
     partition_property: PropertyName = None
-    """Under torchrun, the property whose parts the ranks share out. Default: the training's."""
+    """Under torchrun, gives each rank some of the parts that this node property holds. By default,
+    it is the property that training used."""
 
 
 class PredictResult(NodeResult):
@@ -70,6 +76,13 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
     device_name = devices.resolve(config.device)
     saved = models.load(context.store, config.model_name, "classifier")
     config, classifier, request = _prepare_as_trained(context, config, saved)
+    if classifier.needs_factory != bool(config.network):
+        raise UsageError(
+            f"{config.model_name!r} is one of gpart's own networks, so leave `network` out."
+            if config.network
+            else f"{config.model_name!r} {_NEEDS_NETWORK} predict."
+        )
+    classifier = classifier.with_factory(config.network)
 
     def compute(graph: LocalGraph, existing: Existing) -> Outcome:
         outcome = _apply(classifier, graph, device_name, config.concurrency)
@@ -94,7 +107,12 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
     aliases = {field.alias for field in SelectionKeys.model_fields.values()}
     keys = SelectionKeys.parse({k: v for k, v in record.configuration.items() if k in aliases})
     classifier, request = prepare(context, keys, saved)
-    device_name = devices.resolve(config.device)
+    if classifier.needs_factory and not config.network:
+        raise ResultSkippedError(f"its model {_NEEDS_NETWORK} sync")
+    classifier, device_name = (
+        classifier.with_factory(config.network),
+        devices.resolve(config.device),
+    )
     return RefreshPlan(
         keys, request, lambda graph, _: _apply(classifier, graph, device_name, config.concurrency)
     )

@@ -13,10 +13,11 @@ from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
 from gpart_neo4j.learning.tasks.classification.task import Classification
 from gpart_neo4j.learning.trained_network import Predictor
 from gpart_neo4j.learning.validation import Validation
+from gpart_neo4j.nn.methods import METHODS
 from tests.graphs import column, communities, graph_of, noisy_features
 from tests.training import fit, saved_and_loaded
 
-METHODS = ["graph-inception", "cluster-gcn", "n-gcn", "sage", "gcn"]
+PUBLIC = [name for name, method in METHODS.items() if method.is_public]
 TASK = TaskSpec("y")
 FAST = TrainingOptions(quality="fast")
 
@@ -31,8 +32,10 @@ def accuracy(graph, device, options=FAST):
     return fit(graph, TASK, options, device).scores["test"]["accuracy"]
 
 
-@pytest.mark.parametrize("paper", [False, True], ids=["tuned", "paper"])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("method", "paper"),
+    [*((m, False) for m in PUBLIC), *((m, True) for m in PUBLIC if METHODS[m].paper)],
+)
 def test_every_method_learns_from_neighbours(device, method, paper):
     overrides = {"epochs": 40, "learning_rate": 0.01, "hidden_size": 32}
     assert (
@@ -40,7 +43,7 @@ def test_every_method_learns_from_neighbours(device, method, paper):
     )
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", PUBLIC)
 def test_every_method_learns_on_batches_of_parts(device, method, monkeypatch):
     monkeypatch.setattr(memory, "MAX_BATCH_VALUES", 60_000)
     overrides = {"epochs": 15, "batch_size": 200, "layers": 2}

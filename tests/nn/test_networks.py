@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from torch_geometric import nn as pyg
 
-from gpart_neo4j.learning import memory
+from gpart_neo4j.learning import memory, trainer
 from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classes import Classes
@@ -32,6 +33,34 @@ OPTIONS = {
         for method in PUBLISHED
     },
 }
+
+
+class OneLayer(torch.nn.Module):
+    def __init__(self, conv):
+        super().__init__()
+        self.conv = conv
+
+
+class WithWeights(OneLayer):
+    def forward(self, x, edge_index, edge_weight=None):
+        return self.conv(x, edge_index, edge_weight)
+
+
+class WithTypes(OneLayer):
+    def forward(self, x, edge_index, edge_type):
+        return self.conv(x, edge_index, edge_type)
+
+
+FACTORIES = {
+    "own, with weights": lambda inputs, classes: WithWeights(pyg.GraphConv(inputs, classes)),
+    "own, with types": lambda a, b, num_relations: WithTypes(pyg.RGCNConv(a, b, num_relations)),
+    "own, plain": lambda inputs, classes: pyg.GraphSAGE(inputs, 8, 2, classes),
+}
+OPTIONS |= {
+    name: TrainingOptions("network", overrides=QUICK | {"factory": factory})
+    for name, factory in FACTORIES.items()
+}
+WITHOUT_WEIGHTS = ["rgcn", "own, with types", "own, plain"]
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
@@ -54,17 +83,37 @@ def between_two_poles(carrier):
 
 def accuracy(graph, options, device):
     task = TaskSpec("y", feature_properties=["x"])
-    return fit(graph, task, options, device).scores["test"]["accuracy"]
+    return fit(graph, task, replace(options, is_kept=False), device).scores["test"]["accuracy"]
 
 
-@pytest.mark.parametrize("name", OPTIONS)
+@pytest.mark.parametrize("name", [name for name in OPTIONS if name not in WITHOUT_WEIGHTS])
 def test_every_method_finds_a_class_that_only_the_weights_carry(device, name):
     assert accuracy(between_two_poles("weight"), OPTIONS[name], device) > 0.95
 
 
-@pytest.mark.parametrize("name", ["sage", "graph-inception", "stacked graph-inception"])
+@pytest.mark.parametrize(
+    "name", ["sage", "graph-inception", "stacked graph-inception", "rgcn", "own, with types"]
+)
 def test_a_class_that_only_the_types_carry_is_found_without_weights(device, name):
     assert accuracy(between_two_poles("type"), OPTIONS[name], device) > 0.95
+
+
+@pytest.mark.parametrize("name", [*WITHOUT_WEIGHTS, "gat", "own, with weights"])
+def test_weights_that_the_layers_cannot_take_are_named(device, name):
+    graph, options = between_two_poles("weight"), OPTIONS[name]
+    options = replace(options, overrides={**options.overrides, "epochs": 1}, is_kept=False)
+    fitted = fit(graph, TaskSpec("y", feature_properties=["x"]), options, device)
+    for left_out in (dict(fitted.left_out), fitted.classifier.predict(graph, device).left_out):
+        assert ("relationship weights" in left_out) == (name in WITHOUT_WEIGHTS)
+
+
+@pytest.mark.parametrize("name", ["gat", "rgcn", "own, with types"])
+def test_pyg_layers_train_in_mixed_precision_as_on_a_gpu(device, name, monkeypatch):
+    monkeypatch.setattr(
+        trainer, "_mixed_precision", lambda d: torch.autocast(d.type, torch.bfloat16)
+    )
+    carrier = "weight" if name == "gat" else "type"
+    assert accuracy(between_two_poles(carrier), OPTIONS[name], device) > 0.95
 
 
 def test_with_neither_weights_nor_types_the_poles_tell_nothing(device):
@@ -122,13 +171,14 @@ def test_a_gpu_gives_the_answers_of_the_cpu(typed):
 
 
 @pytest.mark.parametrize("sizes", [(64, 1, 4), (300, 2, 2), (128, 6, 9)], ids=str)
-@pytest.mark.parametrize("paper", [False, True], ids=["tuned", "paper"])
-@pytest.mark.parametrize("method", PUBLIC)
+@pytest.mark.parametrize(
+    ("method", "paper"), [*((m, False) for m in PUBLIC), *((m, True) for m in PUBLISHED)]
+)
 def test_the_estimated_count_of_weights_is_near_the_real_one(method, paper, sizes):
     overrides = dict(zip(("hidden_size", "layers", "scales"), sizes, strict=True))
     (hparams,) = TrainingOptions(method, paper=paper, overrides=overrides).typical_networks()
     with torch.device("meta"):
-        network = build(Shape(100, 50, context_channels=1), hparams)
+        network = build(Shape(100, 50, int(hparams.by_relation), context_channels=1), hparams)
         network = Predictor(network, Classification(Classes(range(50), multi_label=False)))
     real = sum(weights.numel() for weights in network.parameters())
     assert 0.8 < size_of(hparams, Dimensions(1, 100, 50)).weights / real < 2

@@ -123,7 +123,12 @@ RECORDS: Records = {
     ),
     "network": (
         TrainedNetwork,
-        {"hyperparameters": "hparams", "inputs": "transform", "weights": "weights"},
+        {
+            "hyperparameters": "hparams",
+            "inputs": "transform",
+            "weights": "weights",
+            "fingerprint": "fingerprint",
+        },
     ),
     "hyperparameters": (
         Hyperparameters,

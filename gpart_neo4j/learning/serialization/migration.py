@@ -86,6 +86,7 @@ _ADDED: dict[str, dict[str, Any]] = {
             "hops": [2, 3, 6],
         },
     },
+    "network": {"fingerprint": None},
     "hyperparameters": {"sineFrequency": 4, "relationTerms": False, "weighted": False},
     "inputs": {"columnsApart": 64, "labelGain": 8},
 }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from gpart_neo4j.graph import Matrix
 from gpart_neo4j.nn.dropout import Dropout
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.loaders.batch import Batch
@@ -35,6 +36,10 @@ class Network(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """(nodes, channels)"""
         raise NotImplementedError
+
+    def fingerprint(self) -> Matrix | None:
+        """For a network whose code is not gpart's: its output on a small fixed graph."""
+        return None
 
 
 class ResidualNetwork(Network):

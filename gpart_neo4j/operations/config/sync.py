@@ -3,9 +3,10 @@
 from pydantic import Field
 
 from gpart_neo4j.operations.config.common import OutputProperty, RunKeys, ThreadKeys
+from gpart_neo4j.operations.config.network import NetworkKeys
 
 
-class SyncConfig(RunKeys, ThreadKeys):
+class SyncConfig(RunKeys, ThreadKeys, NetworkKeys):
     """Bring written results up to date with the graph, and write only the values that change."""
 
     write_property: OutputProperty = None

@@ -97,7 +97,7 @@ def fit(
         candidates,
         scored,
         graph.used_types(),
-        prepared.left_out,
+        [*prepared.left_out, *classifier.unused_weights().items()],
     )
 
 
