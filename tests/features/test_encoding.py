@@ -83,6 +83,12 @@ def test_any_values_give_finite_features_of_one_width(seen, unseen):
     assert np.array_equal(after[: len(seen)], before)
 
 
+@pytest.mark.parametrize("odd", [b"\x80", np.nan])
+def test_one_odd_value_does_not_cost_a_property_its_tags(odd):
+    values = [odd, *[["a"], ["b"]] * 5]
+    assert sparse.csr_array(encode(encoding_of(values), values))[1:].sum(axis=0).tolist() == [5, 5]
+
+
 def test_many_tags_stay_sparse():
     values = [[f"t{i // 2}"] for i in range(4000)]
     x = encode(encoding_of(values), values)

@@ -30,14 +30,15 @@ class Tags:
 
     @classmethod
     def fit(cls, column: Column) -> "Tags":
-        return cls(_frequent(column, analyzer=_tags))
+        # scikit-learn would take a raw value for a document: it decodes bytes, and refuses NaN.
+        return cls(_frequent(map(_tags, column), analyzer=list))
 
     def among(self, keep: Mask) -> "Tags":
         """The encoder that knows only some of the vocabulary."""
         return Tags([*compress(self.vocabulary, keep)])
 
     def __call__(self, column: Column) -> sparse.csr_array:
-        return _counts(column, self.vocabulary, analyzer=_tags, binary=True)
+        return _counts([*map(_tags, column)], self.vocabulary, analyzer=list, binary=True)
 
 
 @dataclass(frozen=True)
