@@ -5,6 +5,7 @@ import pytest
 from gpart_neo4j import DatabaseError, GPart
 from gpart_neo4j.partitioning import methods
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.read.relationships import match_by_source
 
 
 def test_a_database_keeps_the_name_that_the_user_gave(db):
@@ -12,6 +13,17 @@ def test_a_database_keeps_the_name_that_the_user_gave(db):
     connection = Connection(db.driver, "NEO4J")
     assert (connection.database, connection.stored_name) == ("NEO4J", "neo4j")
     assert Connection(db.driver).database == "neo4j"
+
+
+@pytest.mark.every_server
+@pytest.mark.parametrize("relationship", ["r", "r:KNOWS"])
+def test_relationships_are_read_from_their_sources_even_where_there_are_few(db, relationship):
+    db.create([(0, 1)], age=range(100))
+    query = f"EXPLAIN {match_by_source(relationship)} RETURN collect(id(b))"
+    summary = db.driver.execute_query(query, ids=[*range(100)], stride=1, offset=0).summary
+    plan = summary.plan["args"]["string-representation"]
+    assert "NodeByIdSeek" in plan
+    assert "Scan" not in plan
 
 
 def test_a_connection_is_renewed_before_aura_would_close_it(gp):

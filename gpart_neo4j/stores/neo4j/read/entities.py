@@ -76,8 +76,7 @@ class EntityReader:
             return
         number = relationships.Numbering(self.ids).number
         query = (
-            "UNWIND $ids AS i MATCH (a)-[n]->(b)"
-            " WHERE id(a) = i AND id(b) % $stride = $offset"
+            f"{relationships.match_by_source('n')}"
             " RETURN collect(id(n)), collect(id(a)), collect(id(b)), collect(type(n))"
         )
 

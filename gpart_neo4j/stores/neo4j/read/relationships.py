@@ -124,10 +124,7 @@ def _pull_stored(
             query = f"MATCH (a)-[r{types}]->(b) WHERE id(r) IN range($low, $high) {rest}"
             found = rows(tx, query, low=chunk.start, high=chunk.stop - 1, **constants)
         else:
-            query = (
-                f"UNWIND $ids AS i MATCH (a)-[r{types}]->(b)"
-                f" WHERE id(a) = i AND id(b) % $stride = $offset {rest}"
-            )
+            query = f"{match_by_source(f'r{types}')} {rest}"
             share = {"ids": chunk.ids.tolist(), "stride": chunk.stride, "offset": chunk.offset}
             found = rows(tx, query, **share, **constants)
         pairs, *others = found[0]
@@ -176,6 +173,16 @@ def _id_ranges(
     if low is None or wanted <= _RANGE_SHARE * (high - low):
         return []
     return Span.covering(low, high + 1, size)
+
+
+def match_by_source(relationship: str) -> str:
+    """Cypher that matches `(a)-[relationship]->(b)` for the parameters of a `SourceChunk`."""
+    # Without the subquery, a graph with few relationships is planned as a scan for each id. That
+    # scan also reads the record of every relationship that was deleted.
+    return (
+        "UNWIND $ids AS i CALL (i) { MATCH (a) WHERE id(a) = i RETURN a }"
+        f" MATCH (a)-[{relationship}]->(b) WHERE id(b) % $stride = $offset"
+    )
 
 
 def by_source(
