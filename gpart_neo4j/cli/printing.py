@@ -62,7 +62,8 @@ def _text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return (" " if all(map(_is_number, value)) else ", ").join(map(_text, value))
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_text(key)}: {_text(item)}" for key, item in value.items()) + "}"
+        entries = {key: "none" if item == [] else item for key, item in value.items()}
+        return "{" + ", ".join(f"{_text(k)}: {_text(item)}" for k, item in entries.items()) + "}"
     if _is_number(value):
         return f"{value:,}" if isinstance(value, int) else f"{value:,.4f}"
     text = str(value)

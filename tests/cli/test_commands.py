@@ -99,3 +99,8 @@ def test_the_server_is_private(cli, db):
         assert stat.S_IMODE(db.server.password_file.stat().st_mode) == 0o600
     assert db.auth[1] not in cli("server", "status").output
     assert db.value("SHOW SETTINGS 'dbms.usage_report.enabled' YIELD value") == "false"
+
+
+def test_sync_says_so_when_no_node_moves(cli, cliques):
+    cli("partition", "--parts", 4, "--write-property", "part")
+    assert "moves: none}" in cli("sync").stdout
