@@ -2,32 +2,42 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
+from sklearn.decomposition import TruncatedSVD
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.transforms import ToUndirected
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features import numeric
+from gpart_neo4j.features.blocks import dense
+from gpart_neo4j.features.encoders.words import Tags, Text
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking
 from gpart_neo4j.features.type_detection import encoders_for
-from gpart_neo4j.graph import Column, Mask, columns
+from gpart_neo4j.graph import Column, Mask, Matrix, columns
+from gpart_neo4j.learning.pyg_names import node_type_names, relation_names
 from gpart_neo4j.learning.screening.screen import fit_encoding, screen
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.splits import labelled
 from gpart_neo4j.learning.tasks.classification.classes import Classes
 
+_EMPTY_EDGE_TYPE = "empty"
+
 
 def to_data(
-    graph: LocalGraph, task: TaskSpec, identifiers: Mapping[str, Column], undirected: bool
+    graph: LocalGraph,
+    task: TaskSpec,
+    identifiers: Mapping[str, Column],
+    undirected: bool,
+    text_dimensions: int | None,
 ) -> Data:
-    """`graph` and `task` are as `screened` gives them."""
+    """All nodes as one type. `graph` and `task` are as `screened` returns them."""
     everyone = np.ones(graph.num_nodes, np.bool_)
-    data = Data(**_nodes(graph, task, identifiers, everyone), **_edges(graph))
+    data = Data(**_nodes(graph, task, identifiers, everyone, text_dimensions), **_edges(graph))
     if undirected:
         return ToUndirected(reduce="max")(data)
     if graph.type_code is not None:
@@ -37,30 +47,56 @@ def to_data(
 
 
 def to_hetero_data(
-    graph: LocalGraph, task: TaskSpec, identifiers: Mapping[str, Column], undirected: bool
+    graph: LocalGraph,
+    task: TaskSpec,
+    identifiers: Mapping[str, Column],
+    undirected: bool,
+    text_dimensions: int | None,
 ) -> HeteroData:
-    """A node's type is its labels joined by underscores. Each type has its own feature columns."""
+    """A node type for each set of labels, with its own feature columns, ready for `to_hetero`."""
     has = np.array([*graph.labels.values()], np.bool_).reshape(-1, graph.num_nodes).T
-    kinds, kind = np.unique(has, axis=0, return_inverse=True)
-    names = ["_".join(np.array([*graph.labels], str)[row]) or "Node" for row in kinds]
+    rows, node_type = np.unique(has, axis=0, return_inverse=True)
+    label_sets = [[*compress(graph.labels, row)] for row in rows]
+    codes = np.full_like(graph.source, -1) if graph.type_code is None else graph.type_code
+    triples = np.column_stack([node_type[graph.source], codes, node_type[graph.target]])
+    triples, edge_type = np.unique(triples, axis=0, return_inverse=True)
+
+    sources, targets = triples[:, 0], triples[:, 2]
+    reversed_too = undirected & (sources != targets)
+    in_degrees = np.bincount(np.r_[targets, sources[reversed_too]], minlength=len(rows))
+    # `data[name]` looks among attributes and relations before node types, so no two may be alike.
+    reserved = ["node_labels", "relationship_types", _EMPTY_EDGE_TYPE]
+    names = node_type_names(label_sets, in_degrees.tolist(), reserved)
+    types = [*graph.type_names, "to"]
+    reverses = [f"rev_{name}" for name in types if undirected]
+    relations = relation_names(types, [*reserved, *names, *reverses])
+
     data, position = HeteroData(), np.empty(graph.num_nodes, np.int64)
     for number, name in enumerate(names):
-        members = kind == number
-        position[members] = np.arange(np.count_nonzero(members))
-        data[name].update(_nodes(graph, task, identifiers, members))
-
-    codes = np.zeros_like(graph.source) if graph.type_code is None else graph.type_code
-    triples = np.column_stack([kind[graph.source], codes, kind[graph.target]])
-    triples, triple = np.unique(triples, axis=0, return_inverse=True)
+        members = node_type == number
+        size = np.count_nonzero(members)
+        position[members] = np.arange(size)
+        # Layers need an input for every type. With a constant one, they learn from structure.
+        data[name].x = torch.ones(size, 1)
+        data[name].update(_nodes(graph, task, identifiers, members, text_dimensions))
+    edges = _edges(graph)
+    edges["edge_index"] = torch.from_numpy(position)[edges["edge_index"]]
     for number, (source, code, target) in enumerate(triples):
-        edges = {k: v[..., triple == number] for k, v in _edges(graph).items()}
-        edges["edge_index"] = torch.from_numpy(position[edges["edge_index"].numpy()])
-        data[names[source], (*graph.type_names, "to")[code], names[target]].update(edges)
+        own = {key: values[..., edge_type == number] for key, values in edges.items()}
+        data[names[source], relations[code], names[target]].update(own)
+    # `to_hetero` computes nothing for a type at which no edge type ends, and fails a layer later.
+    for name in compress(names, in_degrees == 0):
+        data[name, _EMPTY_EDGE_TYPE, name].update({k: v[..., :0] for k, v in edges.items()})
+    data.node_labels = dict(zip(names, label_sets, strict=True))
+    data.relationship_types = dict(zip(relations, graph.type_names, strict=False))
     return ToUndirected(reduce="max")(data) if undirected else data
 
 
 def screened(graph: LocalGraph, task: TaskSpec) -> tuple[LocalGraph, TaskSpec]:
-    """The properties that classify would learn from whole. Every selected relationship stays."""
+    """The graph and task without the properties in which `classify` finds any leak.
+
+    Every selected relationship stays.
+    """
     sets = task.split(graph)
     task.require_one_target(graph, sets)
     passed = screen(graph, task, sets)
@@ -74,8 +110,10 @@ def screened(graph: LocalGraph, task: TaskSpec) -> tuple[LocalGraph, TaskSpec]:
     return graph, replace(task, feature_properties=names)
 
 
-def dense_values(graph: LocalGraph, task: TaskSpec, by_type: bool) -> int:
-    """The values in `x` for words and categories, each of which becomes a dense column."""
+def dense_values(
+    graph: LocalGraph, task: TaskSpec, by_type: bool, text_dimensions: int | None
+) -> int:
+    """An estimate of how many values of `x` will come from words and categories."""
     total = 0
     for name in task.feature_properties or ():
         column = graph.properties[name]
@@ -83,7 +121,8 @@ def dense_values(graph: LocalGraph, task: TaskSpec, by_type: bool) -> int:
             # A node type has no columns for a property that it lacks.
             rows = int(columns.present(column).sum()) if by_type else graph.num_nodes
             encoders = encoders_for(column, task.text_model)
-            total += rows * sum(len(getattr(encoder, "vocabulary", ())) for encoder in encoders)
+            widths = [len(e.vocabulary) for e in encoders if isinstance(e, Tags | Text)]
+            total += rows * sum(min(width, text_dimensions or width) for width in widths)
     return total
 
 
@@ -95,8 +134,13 @@ def _edges(graph: LocalGraph) -> dict[str, torch.Tensor]:
 
 
 def _nodes(
-    graph: LocalGraph, task: TaskSpec, keys: Mapping[str, Column], members: Mask
+    graph: LocalGraph,
+    task: TaskSpec,
+    keys: Mapping[str, Column],
+    members: Mask,
+    text_dimensions: int | None,
 ) -> dict[str, Any]:
+    """PyG's attributes for the nodes in `members`: features, classes, masks and keys."""
     arrays: dict[str, Any] = {}
     fields: dict[str, Any] = {"num_nodes": int(members.sum())}
     target = task.target(graph)
@@ -107,8 +151,7 @@ def _nodes(
         arrays["y"] = classes.encode(np.where(known, target, np.array(None)))[members]
         for name, nodes in zip(("train", "val", "test"), task.split(graph), strict=True):
             arrays[f"{name}_mask"] = np.isin(np.flatnonzero(members), nodes)
-    names = list(task.feature_properties or ())
-    if (x := _features(graph.subgraph(members), names, task.text_model)).shape[1]:
+    if (x := _features(graph.subgraph(members), task, text_dimensions)).shape[1]:
         arrays["x"] = x
     for name, column in keys.items():
         # The key keeps its name, unless PyG has a use for that.
@@ -120,16 +163,19 @@ def _nodes(
     return fields | {name: torch.from_numpy(values) for name, values in arrays.items()}
 
 
-def _features(graph: LocalGraph, names: list[str], text_model: str | None) -> Any:
-    """Numbers stay as they are stored. Other values are encoded."""
+def _features(graph: LocalGraph, task: TaskSpec, text_dimensions: int | None) -> Matrix:
+    """(nodes, columns). Numbers stay as they are stored, and other values are encoded."""
     blocks = [np.empty((graph.num_nodes, 0), np.float32)]
-    for name in names:
-        if not labelled(graph.properties[name]).any():
+    for name in task.feature_properties or ():
+        column = graph.properties[name]
+        if not labelled(column).any():
             continue
-        if numeric.is_matrix(graph.properties[name]):
+        if numeric.is_matrix(column):
             blocks.append(numeric.numeric(graph, [name]))
-        else:
-            everyone = np.ones(graph.num_nodes, np.bool_)
-            block = FeatureEncoding.fit(graph, [name], [], everyone, text_model)(graph)
-            blocks.append(block.toarray() if isinstance(block, sparse.csr_array) else block)
+            continue
+        for encoder in encoders_for(column, task.text_model):
+            block = FeatureEncoding({name: [encoder]}, [])(graph)
+            if isinstance(encoder, Tags | Text) and 0 < (text_dimensions or 0) < block.shape[1]:
+                block = TruncatedSVD(text_dimensions, random_state=0).fit_transform(block)
+            blocks.append(dense(block))
     return np.hstack(blocks)

@@ -17,6 +17,8 @@ from gpart_neo4j.stores.request import Size
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
 
+_HETERO_TEXT_DIMENSIONS = 128
+
 
 class ToPygConfig(FeatureKeys):
     """Return the subgraph as PyG's Data, with its properties encoded as classify encodes them."""
@@ -25,6 +27,8 @@ class ToPygConfig(FeatureKeys):
     """Return HeteroData, with a node type for each set of labels and an edge type for each type."""
     undirected: bool = False
     """Give each pair of neighbours one edge in each direction. Default: one per relationship."""
+    text_dimensions: int | None = Field(default=None, ge=1)
+    """The most columns for a property's words or categories. Default: 128 if heterogeneous."""
     random_seed: int = Field(default=42, ge=0)
     """The seed of the split."""
 
@@ -37,11 +41,13 @@ def to_pyg(context: Context, config: ToPygConfig) -> "Data | HeteroData":
     from gpart_neo4j.learning import pyg_export
 
     graph, task = pyg_export.screened(graph, task_spec(config, config.random_seed))
-    dense_values = pyg_export.dense_values(graph, task, config.heterogeneous)
+    default = _HETERO_TEXT_DIMENSIONS if config.heterogeneous else None
+    text_dimensions = config.text_dimensions or default
+    dense_values = pyg_export.dense_values(graph, task, config.heterogeneous, text_dimensions)
     size = Size(graph.num_nodes, graph.num_relationships)
     require_memory(size, partial(footprints.exporting, dense_values=dense_values))
     convert = pyg_export.to_hetero_data if config.heterogeneous else pyg_export.to_data
-    return convert(graph, task, identifiers, config.undirected)
+    return convert(graph, task, identifiers, config.undirected, text_dimensions)
 
 
 TO_PYG = Operation("to-pyg", ToPygConfig, to_pyg)
