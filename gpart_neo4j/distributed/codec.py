@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 
 
 def encode(message: object) -> bytes:
-    """Plain values, times, lists, dicts and arrays survive. A tuple becomes a list.
+    """Serialise a message of scalars, times, lists, dicts and arrays, keeping their types.
 
-    A value of any other type, which only a property can hold, becomes its text.
+    A tuple becomes a list. Any other value, which only a property can hold, becomes its text.
     """
     batch, sink = pa.record_batch([_pack([message])], ["message"]), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:
@@ -74,7 +74,7 @@ def _type_name(kind: type) -> str:
 
 
 def _pack(values: Sequence[Any]) -> pa.UnionArray:
-    """A union whose children are named after their entries in the two tables."""
+    """The values as a dense union, with children named as in `_SCALARS` and `_COMPOSITES`."""
     rows_of = defaultdict(list)
     for row, value in enumerate(values):
         kind: type = type(value)

@@ -18,7 +18,7 @@ class Communicator:
     size = 1
 
     def all_to_all[T](self, outgoing: Sequence[T]) -> list[T]:
-        """Send each rank its value, and return what each one sent here."""
+        """Send `outgoing[r]` to each rank r, and return the value that each rank sent here."""
         return list(outgoing)
 
     def exchange_rows(self, rows: "Tensor", sent: list[int], received: list[int]) -> "Tensor":
@@ -37,7 +37,7 @@ class Communicator:
         return self.all_to_all([value] * self.size)
 
     def broadcast[T](self, make: Callable[[], T]) -> T:
-        """What `make` returns on the first rank, the only one that calls it."""
+        """Call `make` on the first rank only, and return its result on every rank."""
         return cast("T", self.all_gather(None if self.rank else make())[0])
 
     def sum[T](self, value: T) -> T:

@@ -16,18 +16,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Halo:
-    """Its nodes are numbered after this rank's own, rank by rank."""
+    """The other ranks' nodes that are adjacent to this rank's, and the relationships to them.
+
+    Halo nodes are numbered after the local nodes, in the order of the ranks that own them.
+    """
 
     comm: Communicator
     relationships: Mapping[str, NDArray[Any]]
-    """Those with one end on this rank, as `Graph.relationships` gives them."""
+    """The relationships between a local and a halo node, in the form of `Graph.relationships`."""
     sent: Sequence[Indices]
-    """For each rank, the nodes here that are in its halo."""
+    """For each rank, the local nodes that are in that rank's halo."""
     received: Sequence[int]
     """For each rank, how many of its nodes are in this halo."""
 
     def fetch(self, x: "Tensor") -> "Tensor":
-        """Collective. From (local nodes, width) to (halo nodes, width), with no gradient."""
+        """Collective. Fetch the halo nodes' rows of `x` from their owners, with no gradient.
+
+        (local nodes, width) to (halo nodes, width).
+        """
         rows = x.detach()[np.concatenate(self.sent)]
         return self.comm.exchange_rows(rows, [*map(len, self.sent)], list(self.received))
 

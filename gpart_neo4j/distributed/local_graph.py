@@ -1,4 +1,4 @@
-"""One rank's piece of a graph, and the questions that it answers about the whole graph."""
+"""One rank's piece of a graph, with collective methods that compute over the whole graph."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -44,7 +44,7 @@ class LocalGraph(SelectedGraph):
     # Totals over the whole graph.
 
     def count(self, mask: Mask | None = None) -> int:
-        """Collective. How often `mask` holds in the whole graph, or else how many nodes it has."""
+        """Collective. The true values of `mask` on all ranks. By default, the number of nodes."""
         return self.comm.sum(self.num_nodes if mask is None else int(np.count_nonzero(mask)))
 
     def any(self, mask: Mask) -> bool:
@@ -74,7 +74,7 @@ class LocalGraph(SelectedGraph):
         return self.comm.union(compress(self.type_names, counts))
 
     def decide_once[T](self, decide: Callable[[], T]) -> T:
-        """Collective. One outcome of `decide` for all, where rounding could make them differ."""
+        """Collective. Run `decide` on one rank for all, so rounding cannot make them disagree."""
         return self.comm.broadcast(decide)
 
     # Values at given nodes. `nodes` are numbered in the whole graph, and all of it by default.
@@ -84,25 +84,25 @@ class LocalGraph(SelectedGraph):
         return self.ownership.local_index(nodes)
 
     def local_rows[A: Column](self, values: A, nodes: Integers | slice = slice(None)) -> A:
-        """From a value for each of `nodes`, those of the local ones."""
+        """The local nodes' rows of `values`, which has a row for each of `nodes`."""
         return self.ownership.local_rows(values, nodes)
 
     def gather[A: Column](self, values: A, nodes: Integers | slice = slice(None)) -> A:
-        """Collective. From a value for each local one of `nodes`, those of all of `nodes`."""
+        """Collective. The inverse of `local_rows`: all ranks' rows, in the order of `nodes`."""
         return self.ownership.all_gather(values, nodes)
 
     def values_at[A: Column](self, values: A, nodes: Integers) -> A:
-        """Collective. From a value for each local node, the values at `nodes`."""
+        """Collective. Look up `nodes` on their owners. `values` has a row per local node."""
         return self.gather(cast("A", values[self.local_index(nodes)]), nodes)
 
     def gather_targets(self, values: Column) -> Column:
-        """Collective. From a value for each local target node, those of all target nodes."""
+        """Collective. All ranks' `values`, each with a row per local target node, in node order."""
         if self.ownership.owner is None:
             return values
         return self.gather(values, np.flatnonzero(self.gather(self.target_mask)))
 
     def all_nodes(self, properties: Iterable[str | None]) -> "LocalGraph":
-        """Collective. Every node, with its labels and at least those `properties` that exist."""
+        """Collective. The whole graph's nodes, with their labels and at least `properties`."""
         if self.ownership.owner is None:
             return self
         names = [name for name in properties if name and name in self.properties]
@@ -111,7 +111,7 @@ class LocalGraph(SelectedGraph):
     def sample(self) -> tuple["LocalGraph", int]:
         """Collective. Every n-th node with all its properties, and that n.
 
-        One process holds them all anyway, so there n is 1.
+        A single process holds all nodes anyway, so there n is 1.
         """
         if self.ownership.owner is None:
             return self, 1
@@ -136,7 +136,7 @@ class LocalGraph(SelectedGraph):
     # The neighbours.
 
     def neighbourhood(self) -> Graph:
-        """Every relationship that has a local end. Neighbours that are not local come last."""
+        """The local nodes with all their relationships, followed by the halo nodes."""
         if self.halo is None:
             return self
         inside, crossing = self.relationships(), self.halo.relationships
@@ -144,7 +144,7 @@ class LocalGraph(SelectedGraph):
         return Graph(self.num_nodes + sum(self.halo.received), type_names=self.type_names, **joined)
 
     def neighbourhood_values(self, values: Column) -> Column:
-        """Collective. From a value for each local node, one for each node of `neighbourhood()`."""
+        """Collective. Extend a value per local node with the halo's, to match `neighbourhood()`."""
         if self.halo is None:
             return values
         theirs = self.comm.all_to_all([values[nodes] for nodes in self.halo.sent])

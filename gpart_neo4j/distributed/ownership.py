@@ -13,15 +13,21 @@ from gpart_neo4j.graph import Column
 
 @dataclass(frozen=True)
 class NodeOwnership:
-    """One rank's nodes. They keep the order that they have in the whole graph."""
+    """The assignment of nodes to ranks, which converts between global and local node numbers.
+
+    A rank's nodes keep the order that they have in the whole graph.
+    """
 
     comm: Communicator = SINGLE_PROCESS
     owner: NDArray[np.int32] | None = None
-    """The rank of each node of the whole graph, if there are several."""
+    """The rank that owns each node of the whole graph. `None` in a single process."""
 
     @classmethod
     def assign(cls, comm: Communicator, part: NDArray[np.int32]) -> "NodeOwnership":
-        """Give each rank a run of parts, since partitioners number near parts alike."""
+        """Assign consecutive parts to each rank, with about equally many nodes on each.
+
+        Partitioners give neighbouring parts close numbers, so this keeps the halos small.
+        """
         sizes = np.bincount(part)
         if len(sizes) < comm.size:
             raise UsageError(
@@ -36,7 +42,7 @@ class NodeOwnership:
         return cls(comm, owner.astype(np.int32)[part])
 
     def among(self, keep: NDArray[np.bool_]) -> "NodeOwnership":
-        """The same ranks, for only some of the whole graph's nodes."""
+        """The ownership of the subgraph whose nodes `keep` selects from the whole graph."""
         return self if self.owner is None else NodeOwnership(self.comm, self.owner[keep])
 
     def local_rows[A: Column](self, values: A, nodes: NDArray[np.int64] | slice = slice(None)) -> A:

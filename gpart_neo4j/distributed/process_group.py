@@ -48,7 +48,10 @@ class _TorchCommunicator(Communicator):
 
 @contextmanager
 def joined() -> Iterator[Communicator]:
-    """Join the other ranks. Under `device: auto`, either all of them use a GPU or none does."""
+    """Set up the process group, and yield this rank's communicator.
+
+    Under `device: auto`, either all ranks use a GPU or none does.
+    """
     dist.init_process_group("gloo", timeout=_TIMEOUT)
     comm = _TorchCommunicator()
     try:

@@ -15,7 +15,7 @@ _MIN_SPARSE_WIDTH = 256
 
 
 def side_by_side(blocks: Sequence[Features]) -> Features:
-    """One matrix, which is sparse if it is wide and mostly zeros."""
+    """Concatenate the blocks' columns. The result is sparse if it is wide and mostly zeros."""
     width = sum(block.shape[1] for block in blocks)
     filled = sum(b.nnz if isinstance(b, sparse.csr_array) else np.count_nonzero(b) for b in blocks)
     if width > _MIN_SPARSE_WIDTH and filled < _MAX_SPARSE_DENSITY * width * blocks[0].shape[0]:

@@ -59,7 +59,7 @@ class FeatureEncoding:
         return self._columns[name]
 
     def fingerprints(self, x: Features, name: str) -> Floats:
-        """A number per row of `x`: equal where a property is encoded alike, and 0 if missing."""
+        """A hash of a property's columns in each row of `x`, which is 0 where it is missing."""
         own = self.columns_of(name)
         blank = self._blank_row[own]
         weights = np.random.default_rng(0).uniform(1, 2, len(blank)).astype(np.float32)

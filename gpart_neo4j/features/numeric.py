@@ -10,7 +10,7 @@ from gpart_neo4j.graph import Column, Graph, Matrix, columns
 
 
 def numeric(graph: Graph, names: Sequence[str]) -> Matrix:
-    """Numbers, booleans and lists of them, side by side. A gap takes its column's mean."""
+    """A matrix of numeric, boolean and list properties. Missing values get their column's mean."""
     return np.hstack([_block(graph.properties[name], name) for name in names])
 
 

@@ -32,7 +32,7 @@ def restates_target(column: Column, target: Column) -> bool:
 def identifier_labels(
     column: Column, labels: Mapping[str, Mask], stride: int
 ) -> Iterator[list[str]]:
-    """Where the column is an identifier: `[]` for all nodes, or else `[label]` for each label.
+    """The sets of labels on whose nodes the column is an identifier. `[]` means all nodes.
 
     The rows may be a sample, of every `stride`-th node.
     """

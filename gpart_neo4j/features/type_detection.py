@@ -1,4 +1,4 @@
-"""Telling from a property's values how to encode it."""
+"""Choosing a property's encoders from the types of its values."""
 
 from collections import Counter
 from datetime import date, time, timedelta
@@ -21,7 +21,7 @@ Encoder = Numbers | Vectors | Series | Times | Tags | Text | Sentences
 """Each is a dataclass of plain values and arrays, so that it is saved without pickle."""
 
 _MIN_SHARE = 0.05
-"""A kind of value, or a length of list, that is no commoner than this counts as missing."""
+"""Types of value, and lengths of list, with at most this share are treated as missing."""
 _MAX_LENGTHS = 3
 _MAX_CODES = 64
 

@@ -42,8 +42,9 @@ class Ablation(NamedTuple):
 def find_requirements(
     encoded: EncodedGraph, inputs: Sequence[Input], without: Callable[[Sequence[Input]], Ablation]
 ) -> list[Requirement]:
-    """Take away each kind of input whole, and keep halving the group whose loss harms most.
+    """The groups of inputs whose removal harms the validation score, found by bisection.
 
+    Each kind of input starts as one group, and the most harmful group is halved repeatedly.
     A group stays whole if each half can stand in for the other, or when the halvings run out.
     """
     graph, full = encoded.graph, without([])
@@ -76,7 +77,10 @@ def find_requirements(
 
 
 def without_relationships(graph: LocalGraph, inputs: Sequence[Input]) -> LocalGraph:
-    """The graph's structure without `inputs`. A label takes its context nodes' relationships."""
+    """The graph without the relationships that `inputs` stand for.
+
+    A node label stands for the relationships at the context nodes that have it.
+    """
     context = {name: has & ~graph.target_mask for name, has in graph.labels.items()}
     patterns = [RelationshipPattern(one.name) for one in inputs if one.kind == TYPE]
     patterns += [RelationshipPattern(label=one.name) for one in inputs if one.kind == LABEL]
@@ -85,7 +89,7 @@ def without_relationships(graph: LocalGraph, inputs: Sequence[Input]) -> LocalGr
 
 
 def _where_common(one: Input, graph: LocalGraph) -> Iterator[Input]:
-    """A property once for each label whose nodes often have it. Any other input as it is."""
+    """Split a property into an input for each label that often has it. Others pass unchanged."""
     if one.kind != PROPERTY:
         yield one
         return

@@ -37,7 +37,7 @@ class Input:
     kind: str
     name: str
     label: str | None = None
-    """For a property, the label whose nodes are meant. Others may use its name otherwise."""
+    """For a property, the node label that it belongs to, since labels may share property names."""
 
     def scope(self, graph: LocalGraph) -> Mask:
         """The nodes that should have the input: those with its label, or all if none has that."""
@@ -82,7 +82,7 @@ class Requirement:
 
 @dataclass(frozen=True)
 class EncodedGraph:
-    """A masked graph and its feature matrix: what a model can really read of it."""
+    """A masked graph with its feature matrix, for checking which inputs a model can read."""
 
     graph: LocalGraph
     encoding: FeatureEncoding
@@ -110,7 +110,7 @@ class EncodedGraph:
         return nodes >= _MIN_NODES_FOR_CONSTANT and varied <= _MAX_SHARE_VARIED * nodes
 
     def _lacks(self, one: Input, requirement: Requirement) -> bool:
-        """In a handful of nodes an input may be missing by chance, and relationships often are."""
+        """Whether the input is missing, on enough nodes that chance does not explain it."""
         graph, scope = self.graph, self._scope(one)
         nodes = graph.count(scope)
         if nodes < MIN_NODES and not (one.kind == PROPERTY and graph.all(scope)):
@@ -125,7 +125,10 @@ class EncodedGraph:
         return present <= limit and requirement.is_too_rare(present, nodes)
 
     def _scope(self, one: Input) -> Mask:
-        """Target nodes with other labels than in training need what training's target nodes had."""
+        """The nodes that should have the input.
+
+        Target nodes with other labels than in training need what training's target nodes had.
+        """
         graph = self.graph
         if one.label in self.target_labels:
             as_in_training = np.logical_or.reduce([*map(graph.having, self.target_labels)])

@@ -26,9 +26,9 @@ class TaskSpec:
     text_model: str | None = None
     seed: int = 0
     target_node_labels: Sequence[str] = ()
-    """Those that the user named or, in a trained model, those that it learnt on."""
+    """The target labels that the user named or, in a trained model, those that it learnt on."""
     relationship_types: Sequence[str] = ()
-    """Those that the user named, which are used even if they leak."""
+    """The relationship types that the user named, which are used even if they leak."""
     key_property: str | None = None
 
     def all_nodes(self, graph: LocalGraph) -> LocalGraph:

@@ -34,7 +34,7 @@ class Tags:
         return cls(_frequent(map(_tags, column), analyzer=list))
 
     def among(self, keep: Mask) -> "Tags":
-        """The encoder that knows only some of the vocabulary."""
+        """A copy with only the tokens in `keep`."""
         return Tags([*compress(self.vocabulary, keep)])
 
     def __call__(self, column: Column) -> sparse.csr_array:
@@ -49,7 +49,7 @@ class Text:
     vocabulary: Sequence[str]
     idf: Floats
     ngram_range: Sequence[int]
-    """The fewest and the most letters, or words, in a token."""
+    """The minimum and maximum length of a token, in letters or in words."""
     norm: float = _TEXT_NORM
     max_characters: int = _MAX_CHARACTERS
 
@@ -66,7 +66,7 @@ class Text:
         return cls(by_letters, vocabulary, TfidfTransformer().fit(counts).idf_, ngram_range)
 
     def among(self, keep: Mask) -> "Text":
-        """The encoder that knows only some of the vocabulary. The rest adds nothing to the norm."""
+        """A copy with only the tokens in `keep`. Dropped ones do not count towards the norm."""
         return replace(self, vocabulary=[*compress(self.vocabulary, keep)], idf=self.idf[keep])
 
     def counts(self, column: Column) -> sparse.csr_array:
@@ -116,7 +116,7 @@ def _sentence_model(name: str) -> Any:
 
 
 def _tags(value: Any) -> list[str]:
-    """`1` and `1.0` are one tag, and so are `'Red'` and `'red '`."""
+    """A value's normalised tags: `1` and `1.0` are one tag, and so are `'Red'` and `'red '`."""
     return [
         str(int(item) if isinstance(item, float) and item.is_integer() else item).strip().casefold()
         for item in columns.items(value)

@@ -21,15 +21,15 @@ class Neighbours:
     test: LeakTest
     """The test, narrowed to the target nodes that have such a neighbour."""
     nodes: Integers
-    """The neighbours, as `LocalGraph.with_halo` numbers them."""
+    """The neighbours, numbered as in `LocalGraph.neighbourhood`."""
     near: Integers
-    """For each relationship, its position in `test.rows`. Ascending, and shuffled within a row."""
+    """Each relationship's target node, as a position in `test.rows`. Sorted, with ties shuffled."""
     far: Integers
-    """For each relationship, its position in `nodes`."""
+    """Each relationship's neighbour, as a position in `nodes`."""
 
     @classmethod
     def per_label(cls, test: LeakTest, graph: LocalGraph) -> "Iterator[Neighbours]":
-        """One for each context label. `graph` has the test's nodes and the links to follow."""
+        """The neighbours of each context label, along the relationships of `graph`."""
         if not test.can_compare or not graph.any(test.is_context):
             return
         near, far, _ = relationship_ends(graph, test.rows)
@@ -71,7 +71,7 @@ class Neighbours:
         return test.leaks(values[chosen])
 
     def _one_each(self, preferred: Mask) -> Integers:
-        """A position in `nodes` for each of `test.rows`: a `preferred` one, if it has any."""
+        """Pick a neighbour of each target node, `preferred` if possible. Positions in `nodes`."""
         first = np.searchsorted(self.near, np.arange(len(self.test.rows)))
         ends = np.flatnonzero(preferred[self.far])
         ends = ends[np.diff(self.near[ends], prepend=-1) > 0]

@@ -53,7 +53,7 @@ class LeakTest:
     target: Column
     """The classes of the labelled ones, which are training and validation nodes only."""
     is_context: Mask
-    """Which local nodes are no target nodes, or are of another kind than the labelled ones."""
+    """The local context nodes: all but the target nodes of the labelled ones' kind."""
 
     @classmethod
     def per_label(
@@ -78,7 +78,7 @@ class LeakTest:
 
     @property
     def can_compare(self) -> bool:
-        """Whether there are unlabelled nodes enough to say anything."""
+        """Whether there are enough unlabelled nodes for the test."""
         return bool(np.count_nonzero(~self.is_labelled) >= _MIN_UNLABELLED)
 
     def among(self, keep: Mask) -> "LeakTest":
@@ -117,7 +117,7 @@ class LeakTest:
         return p_value < SIGNIFICANCE and _explained_variance(*self._examples(values)) >= needed
 
     def _ways_to_be_filled(self, present: Mask, digest: Integers, is_text: Mask) -> Iterator[Mask]:
-        """Which nodes count as filled in, under each guess at what a blank looks like.
+        """Masks of the nodes that have a real value, one for each possible form of blank.
 
         A blank may be no value, the unlabelled nodes' commonest value, or either. It may also be
         any of a few texts that the labelled nodes nearly lack, such as 'pending' and 'new'. A few
@@ -140,7 +140,10 @@ class LeakTest:
             yield present & ~np.logical_or.reduce(placeholders)
 
     def _p_value(self, filled: Mask) -> float | None:
-        """Fisher's p-value for so few filled unlabelled nodes. `None` if they are not few."""
+        """The p-value of Fisher's exact test that unlabelled nodes are filled less often.
+
+        `None` if too many of them are filled for a leak.
+        """
         known, unknown = filled[self.is_labelled], filled[~self.is_labelled]
         if not known.any():
             return None
@@ -149,7 +152,7 @@ class LeakTest:
         return float(hypergeom.cdf(unknown.sum(), len(filled), filled.sum(), len(unknown)))
 
     def max_filled_share(self, known: Mask) -> float:
-        """The share of filled unlabelled nodes that is too low for any mix of the classes.
+        """The largest share of filled unlabelled nodes that still suggests a leak.
 
         `known` says which labelled nodes are filled. Where some class is mostly blank, the
         unlabelled nodes may just be mostly of that class.
@@ -165,24 +168,24 @@ class LeakTest:
         return FeatureEncoding.fit(nodes, [""], [], nodes.having(), None)(nodes), self.y[::step]
 
     def gather(self, values: Column) -> Column:
-        """From a value for each of `rows`, one for each of `nodes`."""
+        """Collective. Join all ranks' values at `rows` into a value for each of `nodes`."""
         return self.graph.gather(values, self.nodes)
 
     @cached_property
     def rows(self) -> Integers:
-        """The local ones among `nodes`, in local numbers."""
+        """The local numbers of those of `nodes` that this rank owns."""
         return self.graph.local_index(self.nodes)
 
     @cached_property
     def y(self) -> Column:
-        """(labelled nodes, commonest classes) of zeros and ones."""
+        """The classes as indicators, with the shape (labelled nodes, commonest classes)."""
         held = [[*map(columns.identity, columns.items(value))] for value in self.target]
         common = Counter(item for items in held for item in items).most_common(_MAX_CLASSES)
         return np.array([[item in items for item, _ in common] for items in held], np.float32)
 
 
 def predicts_class(x: Features, classes: Column) -> bool:
-    """Whether (nodes, columns) say anything about (nodes, classes).
+    """Whether features `x` (nodes, columns) predict the indicators `classes` (nodes, classes).
 
     One column's correlation may show it, or many weak ones together, or a decision tree.
     """
@@ -205,7 +208,7 @@ def _explained_variance(x: Features, y: Column) -> float:
     if len(y) < 3 or not x.shape[1] or not y.var(axis=0).any():
         return 0
     tree = DecisionTreeRegressor(min_samples_leaf=2, random_state=0)
-    # Dealt in the order of their classes, so that each fold has some of a rare one.
+    # Stratified, so that each fold has some nodes of a rare class.
     fold = np.argsort(np.lexsort(y.T)) % 3
     folds = [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(3)]
     guess = cross_val_predict(tree, x, y, cv=folds).reshape(y.shape)

@@ -1,4 +1,4 @@
-"""Relationships that were added along with the class."""
+"""Detecting relationships that leak, because they were added along with the class."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,7 @@ _MAX_TARGETS_PER_MARKED_NODE = 2
 
 
 def leaking_relationships(test: LeakTest) -> Iterator[RelationshipPattern]:
-    """The types that leak: as a whole, or else only towards nodes of some label."""
+    """The relationship types that leak, either as a whole or only towards one node label."""
     graph = test.graph
     type_code = graph.neighbourhood().type_code
     if type_code is None:

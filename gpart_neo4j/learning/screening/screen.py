@@ -1,4 +1,4 @@
-"""Which properties, labels and relationships to learn from, and why not from the others."""
+"""Screening: choosing the properties, labels and relationships that are safe to learn from."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -47,7 +47,10 @@ class SelectedInputs:
 
 
 def screen(graph: LocalGraph, task: "TaskSpec", sets: Split) -> SelectedInputs:
-    """Judge every input that the user did not name. No test node's class is looked at."""
+    """Select the inputs, leaving out identifiers and leaks unless the user named them.
+
+    It never reads a test node's class.
+    """
     screener = _Screener(graph, task, sets)
     masks = screener.properties()
     labels, patterns = screener.node_labels(), screener.relationships()
@@ -158,7 +161,7 @@ class _Screener:
         return None
 
     def node_labels(self) -> list[str]:
-        """The labels to use. One that every node has is no input, and not worth a mention."""
+        """The node labels to use. One that every node has is skipped, and not reported."""
         graph, sample, kept = self._graph, self._sample, []
         giveaways = selection.giveaway_labels(sample, self._target, self._seen)
         for name, has in graph.labels.items():

@@ -20,15 +20,15 @@ from gpart_neo4j.learning.screening.leak_test import (
 )
 
 _MAX_NODES = 2_500
-"""Labelled, and as many unlabelled. Splitting their texts into tokens is what takes the time."""
+"""The sample size of each group, labelled and unlabelled. Tokenising is the slow step."""
 _FALSE_DISCOVERY_RATE = 0.1
-"""Among the tokens that are taken out of a property that is known to leak."""
+"""The accepted share of honest tokens among those removed from a property that leaks."""
 
 
 def without_leaking_tokens(
     encoders: Sequence[Encoder], column: Column, tests: Sequence[LeakTest]
 ) -> tuple[Sequence[Encoder], list[str]]:
-    """A property's encoders, and the tokens that they no longer know, the commonest first.
+    """A property's encoders without its leaking tokens, and those tokens, commonest first.
 
     `column` has a value for each local node.
     """
@@ -93,7 +93,7 @@ def _leaking(test: LeakTest, counts: sparse.csr_array) -> Mask:
 
 
 def _p_values(test: LeakTest, has: sparse.csr_array) -> Floats:
-    """For each token, Fisher's p-value for so few unlabelled nodes that have it."""
+    """For each token, the p-value of Fisher's exact test that it is rarer on unlabelled nodes."""
     unknown = has[~test.is_labelled]
     # Rare tokens have the same few pairs of counts, and each p-value is slow to compute.
     pairs, which = np.unique([unknown.sum(axis=0), has.sum(axis=0)], axis=1, return_inverse=True)
