@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.stats import ortho_group
 from sklearn.decomposition import TruncatedSVD
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.transforms import ToUndirected
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features import numeric
-from gpart_neo4j.features.blocks import dense
+from gpart_neo4j.features.blocks import Features, dense
 from gpart_neo4j.features.encoders.words import Tags, Text
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking
@@ -33,7 +34,7 @@ def to_data(
     task: TaskSpec,
     identifiers: Mapping[str, Column],
     undirected: bool,
-    text_dimensions: int | None,
+    text_dimensions: int | None = None,
 ) -> Data:
     """All nodes as one type. `graph` and `task` are as `screened` returns them."""
     everyone = np.ones(graph.num_nodes, np.bool_)
@@ -51,7 +52,7 @@ def to_hetero_data(
     task: TaskSpec,
     identifiers: Mapping[str, Column],
     undirected: bool,
-    text_dimensions: int | None,
+    text_dimensions: int | None = None,
 ) -> HeteroData:
     """A node type for each set of labels, with its own feature columns, ready for `to_hetero`."""
     has = np.array([*graph.labels.values()], np.bool_).reshape(-1, graph.num_nodes).T
@@ -74,7 +75,7 @@ def to_hetero_data(
     data, position = HeteroData(), np.empty(graph.num_nodes, np.int64)
     for number, name in enumerate(names):
         members = node_type == number
-        size = np.count_nonzero(members)
+        size = int(members.sum())
         position[members] = np.arange(size)
         # Layers need an input for every type. With a constant one, they learn from structure.
         data[name].x = torch.ones(size, 1)
@@ -175,7 +176,18 @@ def _features(graph: LocalGraph, task: TaskSpec, text_dimensions: int | None) ->
             continue
         for encoder in encoders_for(column, task.text_model):
             block = FeatureEncoding({name: [encoder]}, [])(graph)
-            if isinstance(encoder, Tags | Text) and 0 < (text_dimensions or 0) < block.shape[1]:
-                block = TruncatedSVD(text_dimensions, random_state=0).fit_transform(block)
+            if isinstance(encoder, Tags | Text) and text_dimensions:
+                block = _reduced(block, text_dimensions)
             blocks.append(dense(block))
     return np.hstack(blocks)
+
+
+def _reduced(x: Features, width: int) -> Features:
+    """At most `width` columns, whose rows have about the same inner products as those of `x`."""
+    if x.shape[1] <= width:
+        return x
+    components = TruncatedSVD(width, random_state=0).fit_transform(x)
+    # Adam takes equal steps in all columns, so it would fit the many weak components before the
+    # few strong ones. A rotation spreads each over all columns.
+    rotation = ortho_group.rvs(components.shape[1], random_state=0)
+    return np.asarray(components @ rotation, np.float32)

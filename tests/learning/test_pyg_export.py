@@ -28,7 +28,7 @@ def export(labels, edges, types, undirected=False, weight=None):
         type_code=code,
         weight=weight,
     )
-    return to_hetero_data(graph, TaskSpec(""), {"id": np.arange(len(labels))}, undirected, None)
+    return to_hetero_data(graph, TaskSpec(""), {"id": np.arange(len(labels))}, undirected)
 
 
 @pytest.mark.filterwarnings("ignore:.*(invalid characters|double underscores)")
