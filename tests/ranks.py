@@ -6,8 +6,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from queue import SimpleQueue
 from threading import Lock
+from traceback import walk_stack
 
 import numpy as np
 import torch
@@ -46,6 +48,9 @@ class ThreadCommunicator(Communicator):
             self._turn.release()
 
     def all_to_all(self, outgoing):
+        # Ranks that first read such a property at different points would wait for ever.
+        callers = {frame.f_code for frame, _ in walk_stack(None)}
+        assert cached_property.__get__.__code__ not in callers, "a cached property is collective"
         for outbox, value in zip(self._outboxes, outgoing, strict=True):
             outbox.put(codec.encode(value))
         with self._paused():

@@ -43,5 +43,6 @@ def test_two_ranks_are_as_accurate_as_one_process(gp, data):
     gp.import_graph(source=data / "amazon-photo")
     gp.partition(parts=8, write_property="part", concurrency=1)
     keys = {"target_property": "category", "split_property": "split", "partition_property": "part"}
+    keys["quality"] = "fast"
     alone = gp.classify(**keys, concurrency=1).metrics["test"]["accuracy"]
     assert run_on_threads(CLASSIFY, gp, **keys).metrics["test"]["accuracy"] > alone - 0.005
