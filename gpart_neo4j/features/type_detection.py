@@ -8,13 +8,13 @@ import numpy as np
 
 from gpart_neo4j.features.encoders.numbers import (
     Numbers,
-    Scaling,
     Series,
     Times,
     Vectors,
     is_vector,
 )
 from gpart_neo4j.features.encoders.words import Sentences, Tags, Text
+from gpart_neo4j.features.scaling import Scaling
 from gpart_neo4j.graph import Column, columns
 
 Encoder = Numbers | Vectors | Series | Times | Tags | Text | Sentences

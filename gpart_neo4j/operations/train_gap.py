@@ -26,6 +26,7 @@ from gpart_neo4j.operations.core.results import Printed, Result
 from gpart_neo4j.operations.cuts.gap import gap_settings
 from gpart_neo4j.operations.cuts.weights import node_weights, weigh_relationships, weighted_request
 from gpart_neo4j.partitioning import limits
+from gpart_neo4j.partitioning.gap import file_format
 from gpart_neo4j.partitioning.gap.settings import STRUCTURE
 from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.reader import materialize
@@ -84,7 +85,6 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
     computing = watch.lap()
 
     resolved = config.model_copy(update={"device": device_name})
-    arrays, architecture = model.to_arrays()
     description = {
         "parts": config.parts if inputs else None,
         "featureProperties": inputs,
@@ -92,7 +92,7 @@ def train_gap(context: Context, config: TrainGapConfig) -> TrainGapResult:
         "graphCount": len(graphs),
         "configuration": resolved.model_dump(mode="json", by_alias=True, exclude_defaults=True),
     }
-    content = SavedModel("gap", description, architecture, arrays).to_bytes()
+    content = SavedModel("gap", description, *file_format.codec().encode(model)).to_bytes()
     save_model(context, ModelFile(content, config.model_name, config.replace_model))
     return TrainGapResult(
         node_count=total.nodes,

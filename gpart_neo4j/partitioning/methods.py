@@ -109,12 +109,12 @@ def _multilevel(problem: Problem, options: PartitionOptions) -> Partition:
 
 def _gap(problem: Problem, options: PartitionOptions) -> Partition:
     from gpart_neo4j.partitioning import multilevel
-    from gpart_neo4j.partitioning.gap.api import GapModel, cut_by_training
+    from gpart_neo4j.partitioning.gap.api import cut_by_training, load
 
     gap, name = options.gap, devices.resolve(options.device)
     with devices.using(name, options.threads, problem.num_nodes) as device:
         if gap.model:
-            model = GapModel.from_arrays(dict(gap.model.arrays), dict(gap.model.architecture))
+            model = load(gap.model)
             raw = model.cut(problem, gap.features, device, options.seed)
         else:
             raw = cut_by_training(problem, gap.features, gap.settings, device, options.seed)

@@ -12,6 +12,7 @@ from gpart_neo4j import GPart, GPartError
 from gpart_neo4j.learning.serialization import migration
 from gpart_neo4j.learning.serialization.file_format import RECORDS
 from gpart_neo4j.model_file import SavedModel
+from gpart_neo4j.partitioning.gap import file_format as gap
 
 RELEASED = Path(__file__).parents[1] / "released" / "models"
 
@@ -52,9 +53,8 @@ def edited(saved, key, change):
     return replace(saved, architecture=visit(saved.architecture)).to_bytes()
 
 
-@pytest.mark.parametrize("name", RECORDS)
-def test_every_attribute_has_a_name_in_the_file(name):
-    kind, attributes = RECORDS[name]
+@pytest.mark.parametrize(("kind", "attributes"), [*RECORDS.values(), *gap.records().values()])
+def test_every_attribute_has_a_name_in_the_file(kind, attributes):
     saved = [field.name for field in fields(kind) if field.metadata.get("saved", True)]
     assert sorted(attributes.values()) == sorted(saved)
     assert not attributes.keys() & {"type", "array", "entries", "fields"}

@@ -4,7 +4,6 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
-import torch
 from torch import nn
 from torch_geometric import nn as pyg
 

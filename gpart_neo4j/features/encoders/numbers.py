@@ -7,61 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import StandardScaler
 
+from gpart_neo4j.features.scaling import Scaling
 from gpart_neo4j.graph import Column, Floats, Matrix
 
-_MAX_BINNED_COLUMNS = 32
-_BINS = 6
 _DAY = 86_400
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """Standardises columns, and adds one that marks the rows with a missing value."""
-
-    center: Floats
-    scale: Floats
-    edges: Floats
-    """(bins + 1, columns): the quantiles for a piecewise linear encoding. Wide blocks have none."""
-    clip_limit: float = 8
-    """The largest magnitude of a scaled value."""
-
-    @classmethod
-    def fit(cls, values: Any) -> "Scaling":
-        values = np.where(np.isfinite(values), values, np.nan)
-        values[0, np.isnan(values).all(axis=0)] = 0
-        width = values.shape[1]
-        if width > _MAX_BINNED_COLUMNS and np.count_nonzero(values == 0) > values.size / 2:
-            # Counts or flags, where zero means absent and should stay zero.
-            typical = np.sqrt(np.nanmean(np.square(values[values != 0]))) if values.any() else 1
-            return cls(
-                np.zeros(width), np.full(width, np.nan_to_num(typical, nan=1)), np.empty((0, width))
-            )
-        if width > _MAX_BINNED_COLUMNS:
-            scaler = StandardScaler().fit(values)
-            # An embedding's weak dimensions stay weak, unless the columns are plainly unlike.
-            alike = scaler.scale_.max() < 10 * np.median(scaler.scale_)
-            scale = np.full(width, scaler.scale_.mean()) if alike else scaler.scale_
-            return cls(scaler.mean_, scale, np.empty((0, width)))
-        edges = np.nanquantile(values, np.linspace(0.02, 0.98, _BINS + 1), axis=0)
-        spread = (edges[-2] - edges[1]) / 2
-        spread = np.where(spread > 0, spread, np.nanmax(np.abs(values - edges[_BINS // 2]), axis=0))
-        return cls(edges[_BINS // 2], np.where(spread > 0, spread, 1), edges)
-
-    def __call__(self, values: Any) -> Matrix:
-        known = np.isfinite(values)
-        with np.errstate(over="ignore", invalid="ignore"):
-            standard = (values - self.center.astype(values.dtype)) / self.scale.astype(values.dtype)
-        blocks = [np.arcsinh(standard) if len(self.edges) else standard]
-        for low, high in zip(self.edges, self.edges[1:], strict=False):
-            # Where many values are equal a bin has no width, and stays zero.
-            blocks.append(
-                (values.clip(low, high) - (low + high) / 2) / np.where(high > low, high - low, 1)
-            )
-        limit = self.clip_limit
-        filled = [np.where(known, block.clip(-limit, limit), 0) for block in blocks]
-        return np.hstack([*filled, ~known.all(axis=1, keepdims=True)], dtype=np.float32)
 
 
 @dataclass(frozen=True)

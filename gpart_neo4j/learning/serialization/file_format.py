@@ -7,10 +7,11 @@ To store a new attribute, add it to its class's entry. Then say in `migration._A
 in gpart 0.1: a file never takes a value from a default in Python, since defaults change.
 """
 
-from gpart_neo4j.features.encoders.numbers import Numbers, Scaling, Series, Times, Vectors
+from gpart_neo4j.features.encoders.numbers import Numbers, Series, Times, Vectors
 from gpart_neo4j.features.encoders.words import Sentences, Tags, Text
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
+from gpart_neo4j.features.scaling import Scaling
 from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.inputs import InputTransform
 from gpart_neo4j.learning.requirements import Input, Requirement

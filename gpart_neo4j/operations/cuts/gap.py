@@ -6,6 +6,7 @@ from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations.config.gap import GapKeys
 from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.estimates import MemoryUsage
+from gpart_neo4j.partitioning.gap.file_format import settings_of
 from gpart_neo4j.partitioning.gap.settings import PAPER, STRUCTURE, GapSettings
 from gpart_neo4j.stores.request import Size
 
@@ -21,5 +22,5 @@ def gap_memory(
     keys: GapKeys, size: Size, parts: int, saved: SavedModel | None = None
 ) -> MemoryUsage:
     """Estimate the memory to cut one graph, with a new network or with the `saved` one."""
-    settings = GapSettings.of_model(saved.architecture) if saved else gap_settings(keys)
+    settings = settings_of(saved) if saved else gap_settings(keys)
     return footprints.gap(size, parts, settings)

@@ -18,7 +18,7 @@ from gpart_neo4j.partitioning.gap.soft_graph import TINY, affordable_heads
 from gpart_neo4j.runtime.progress import reporting_to, silent, track
 
 _PAIRS = 6
-_SPREAD = 0.2
+_SIGMA = 0.2
 _BOUND = 0.1
 _SHRINKAGE = 0.01
 """Keeps at zero the weights that the training graphs say nothing about."""
@@ -35,10 +35,10 @@ def evolve(
         levels = hierarchies[epoch % len(hierarchies)]
         pairs = max(1, affordable_heads(levels[-1].graph.problem, 2 * _PAIRS) // 2)
         change = torch.randn(pairs, *WEIGHTS_SHAPE, generator=generator, device=weights.device)
-        cuts = _trial(levels, weights + _SPREAD * torch.cat([change, -change]), generator)
-        # Ratios make graphs comparable, and the bound keeps one unlucky start from steering.
+        cuts = _cut_fractions(levels, weights + _SIGMA * torch.cat([change, -change]), generator)
+        # Ratios make graphs comparable, and the bound keeps one bad start from steering.
         worse = ((cuts[:pairs] + TINY) / (cuts[pairs:] + TINY)).log().clamp(-_BOUND, _BOUND)
-        weights.grad = torch.tensordot(worse, change, dims=1) / (2 * _SPREAD * pairs)
+        weights.grad = torch.tensordot(worse, change, dims=1) / (2 * _SIGMA * pairs)
         # The noise in these gradients never dies down, so the steps must.
         optimizer.param_groups[0]["lr"] = 3 * settings.learning_rate * (1 - epoch / settings.epochs)
         optimizer.step()
@@ -46,8 +46,8 @@ def evolve(
     return weights, history
 
 
-def _trial(levels: list[Level], population: Tensor, generator: torch.Generator) -> Tensor:
-    """Each member's cut fraction. All start from the same noise, so that they differ by merit."""
+def _cut_fractions(levels: list[Level], population: Tensor, generator: torch.Generator) -> Tensor:
+    """The cut fraction of each set of weights. All start from the same noise."""
     graph, coarsest = levels[-1].graph, levels[0].graph.problem
     shape = (1, coarsest.num_parts, coarsest.num_nodes)
     noise = torch.randn(shape, generator=generator, device=graph.device)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from gpart_neo4j.graph import Floats, Matrix
-from gpart_neo4j.partitioning.gap.batches import Batch
+from gpart_neo4j.features.scaling import Standardization
+from gpart_neo4j.graph import Matrix
 from gpart_neo4j.partitioning.gap.soft_graph import TINY, SoftGraph
 
 _COORDINATES = 32
@@ -25,7 +25,7 @@ def coordinates(graph: SoftGraph, generator: torch.Generator) -> Tensor:
     scale = (graph.degree + graph.degree.mean()).clamp(min=TINY).rsqrt()[:, None]
     for _ in range(10):
         for _ in range(10):
-            x = x.lerp(scale * (graph.adjacency @ (scale * x)), 0.7)
+            x = x.lerp(scale * graph.adj.sum(scale * x), 0.7)
         x = torch.linalg.qr(x).Q
     x = normalize(x, dim=1)
     x = x - x.mean(dim=0)
@@ -33,42 +33,38 @@ def coordinates(graph: SoftGraph, generator: torch.Generator) -> Tensor:
 
 
 @dataclass(frozen=True)
-class FeatureScaling:
+class FeatureProjection:
     """Standardises node features, and keeps the directions that neighbours have most in common."""
 
-    mean: Floats
-    deviation: Floats
+    standardization: Standardization
     basis: Matrix
     """(features, inputs)"""
+    clip_limit: float = _MAX_DEVIATIONS
+    """The largest magnitude of a standardised value."""
 
     @classmethod
-    def fit(cls, graphs: Sequence[SoftGraph], features: Sequence[Matrix]) -> "FeatureScaling":
+    def fit(cls, graphs: Sequence[SoftGraph], features: Sequence[Matrix]) -> "FeatureProjection":
         """Draws on torch's own generator, so call it inside `seeded`."""
-        stacked = np.concatenate(features)
-        mean = stacked.mean(axis=0, dtype=np.float64)
-        deviation = stacked.std(axis=0, dtype=np.float64)
-        deviation[deviation == 0] = 1
-        standard = [_standardize(x, mean, deviation, graphs[0].device) for x in features]
-        shared = torch.cat([_blur(graph, x) for graph, x in zip(graphs, standard, strict=True)])
+        scales = Standardization.of(np.concatenate(features))
+        standard = [_clipped(scales, x, _MAX_DEVIATIONS, graphs[0].device) for x in features]
+        shared = torch.cat([_smoothed(graph, x) for graph, x in zip(graphs, standard, strict=True)])
         basis = torch.svd_lowrank(shared, q=min(_COMPONENTS, *shared.shape))[2]
         basis = basis / _size(torch.cat([x @ basis for x in standard]))
-        return cls(mean, deviation, basis.contiguous().cpu().numpy())
+        return cls(scales, basis.contiguous().cpu().numpy())
 
     def __call__(self, features: Matrix, device: torch.device) -> Tensor:
-        standard = _standardize(features, self.mean, self.deviation, device)
+        standard = _clipped(self.standardization, features, self.clip_limit, device)
         return standard @ torch.tensor(self.basis, device=device)
 
 
-def _standardize(features: Matrix, mean: Floats, deviation: Floats, device: torch.device) -> Tensor:
-    standard = features - mean
-    standard /= deviation
-    standard.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=standard)
-    return torch.tensor(standard, dtype=torch.float32, device=device)
+def _clipped(scales: Standardization, x: Matrix, limit: float, device: torch.device) -> Tensor:
+    standard = torch.as_tensor(scales.standardize(x), dtype=torch.float32, device=device)
+    return standard.clamp_(-limit, limit)
 
 
-def _blur(graph: SoftGraph, x: Tensor) -> Tensor:
-    for hop in Batch.whole(graph, depth=2).hops:
-        x = x.lerp(hop.mean(x), 0.9)
+def _smoothed(graph: SoftGraph, x: Tensor) -> Tensor:
+    for _ in range(2):
+        x = x.lerp(graph.adj.mean(x), 0.9)
     return x
 
 

@@ -26,9 +26,9 @@ def single_level(problem: Problem, device: torch.device) -> Level:
     return Level(SoftGraph.from_problem(problem, device), identity)
 
 
-def hierarchy(problem: Problem, device: torch.device, seed: int, fewest: int) -> list[Level]:
-    """The coarsest copy, of about `fewest` nodes or more, first, and the graph itself last."""
-    size = max(fewest, _NODES_PER_PART * problem.num_parts)
+def hierarchy(problem: Problem, device: torch.device, seed: int, min_nodes: int) -> list[Level]:
+    """The coarsest copy, of about `min_nodes` nodes or more, first, and the graph itself last."""
+    size = max(min_nodes, _NODES_PER_PART * problem.num_parts)
     generator = torch.Generator(device).manual_seed(seed)
     steps = coarsen(TensorGraph.from_problem(problem, device), size, generator)[::-1]
     problems = [step.coarse.to_problem(problem.num_parts, problem.imbalance) for step in steps]
@@ -41,9 +41,9 @@ def hierarchy(problem: Problem, device: torch.device, seed: int, fewest: int) ->
 
 def pool(levels: list[Level], x: Tensor) -> list[Tensor]:
     """A row for each node of each level: the mean of the rows of `x` that the node stands for."""
-    pooled = [x]
+    means = [x]
     for fine, coarse in zip(levels[:0:-1], levels[-2::-1], strict=True):
         total = x.new_zeros(coarse.graph.problem.num_nodes, x.shape[1])
-        total.index_add_(0, fine.parent, pooled[0] * fine.graph.share[:, None])
-        pooled.insert(0, total / coarse.graph.share[:, None])
-    return pooled
+        total.index_add_(0, fine.parent, means[0] * fine.graph.share[:, None])
+        means.insert(0, total / coarse.graph.share[:, None])
+    return means

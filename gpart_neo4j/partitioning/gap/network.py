@@ -1,13 +1,15 @@
-"""GAP's network: an embedder, then dense layers that give each node a logit for each part."""
+"""GAP's network: a graph embedder, then dense layers that give each node a logit for each part."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from gpart_neo4j.partitioning.gap.batches import Batch, Hop
+from gpart_neo4j.nn.dropout import dropout
+from gpart_neo4j.nn.loaders.batch import Batch, dense
+from gpart_neo4j.nn.models.gcn import GcnLayer
+from gpart_neo4j.nn.models.sage import SageLayer
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph, by_part
 
@@ -15,74 +17,50 @@ from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph, by_part
 _NEIGHBOR_SHARE = 0.7
 
 
-class GcnLayer(nn.Module):
-    """`tanh(Â x W)`, with `Â` the symmetrically normalised `A + I` (Kipf and Welling 2017)."""
-
-    def __init__(self, in_size: int, out_size: int, device: torch.device) -> None:
-        super().__init__()
-        self.linear = nn.Linear(in_size, out_size, bias=False, device=device)
-
-    def forward(self, x: Tensor, hop: Hop) -> Tensor:
-        scale = (hop.degree + 1).rsqrt()
-        message: Tensor = self.linear(x) * scale
-        return torch.tanh((hop.adjacency @ message + message[: hop.size]) * scale[: hop.size])
-
-
-class SageLayer(nn.Module):
-    """A dense layer on a node's state and its neighbours' mean, at a fixed L2 norm."""
-
-    def __init__(self, in_size: int, out_size: int, device: torch.device) -> None:
-        super().__init__()
-        self.linear = nn.Linear(2 * in_size, out_size, device=device)
-
-    def forward(self, x: Tensor, hop: Hop) -> Tensor:
-        state = self.linear(torch.cat([x[: hop.size], hop.mean(x)], dim=1))
-        return normalize(state, dim=1) * math.sqrt(self.linear.out_features)
-
-
-_EMBEDDERS = {"gcn": GcnLayer, "sage": SageLayer}
+def _unit_scale(h: Tensor) -> Tensor:
+    """Each row at the length that gives its entries a mean square of 1."""
+    return normalize(h, dim=1) * math.sqrt(h.shape[1])
 
 
 class GapNetwork(nn.Module):
-    """From (nodes, `in_size`) inputs to (heads, parts, nodes) logits."""
+    """From (nodes, `in_channels`) inputs to (heads, parts, nodes) logits."""
 
-    def __init__(
-        self, in_size: int, num_parts: int, settings: GapSettings, device: torch.device
-    ) -> None:
+    def __init__(self, in_channels: int, num_parts: int, settings: GapSettings) -> None:
         super().__init__()
-        size, layer = settings.hidden_size, _EMBEDDERS[settings.embedder]
-        self.num_parts = num_parts
-        self.out_size = settings.heads * num_parts
+        size, is_gcn = settings.hidden_size, settings.embedder == "gcn"
+        self.num_parts, self.out_channels = num_parts, settings.heads * num_parts
         self.depth = settings.layers + settings.smoothing
+        widths = [in_channels, *[size] * (settings.layers - 1)]
         self.embedder = nn.ModuleList(
-            layer(size if index else in_size, size, device) for index in range(settings.layers)
+            GcnLayer(width, size, bias=False) if is_gcn else SageLayer(width, size)
+            for width in widths
         )
+        self.activation = torch.tanh if is_gcn else _unit_scale
         self.head = nn.Sequential(
-            nn.Linear(size, size, device=device),
-            nn.ReLU(),
-            nn.Linear(size, self.out_size, device=device),
+            nn.Linear(size, size), nn.ReLU(), nn.Linear(size, self.out_channels)
         )
 
-    def forward(self, x: Tensor, hops: Sequence[Hop]) -> Tensor:
+    def forward(self, batch: Batch, input_dropout: float = 0.0) -> Tensor:
         """The logits before smoothing, as (nodes, heads * parts)."""
-        for layer, hop in zip(self.embedder, hops, strict=False):
-            x = layer(x, hop)
-        rows: Tensor = self.head(x)
+        h = dropout(dense(batch.x), input_dropout)
+        for depth, layer in enumerate(self.embedder):
+            h = self.activation(layer(h, batch.hop(depth)))
+        rows: Tensor = self.head(h)
         return rows
 
-    def smooth(self, rows: Tensor, hops: Sequence[Hop]) -> Tensor:
+    def smooth(self, rows: Tensor, batch: Batch) -> Tensor:
         """Average `rows` over the hops that the embedder left, and lay them out by part."""
-        for hop in hops[len(self.embedder) :]:
-            rows = rows[: hop.size].lerp(hop.mean(rows), _NEIGHBOR_SHARE)
+        for hop in map(batch.hop, range(len(self.embedder), self.depth)):
+            rows = hop.targets(rows).lerp(hop.mean(rows), _NEIGHBOR_SHARE)
         return by_part(rows, self.num_parts)
 
-    def blank_logits(self, graph: SoftGraph) -> Tensor:
+    def zero_logits(self, graph: SoftGraph) -> Tensor:
         """Free logits that add nothing yet."""
-        return torch.zeros(graph.problem.num_nodes, self.out_size, device=graph.device)
+        return torch.zeros(graph.problem.num_nodes, self.out_channels, device=graph.device)
 
     @torch.no_grad()
     def infer(self, graph: SoftGraph, x: Tensor, free_logits: Tensor | None = None) -> Tensor:
         """Every node's logits, from all of its neighbours."""
-        hops = Batch.whole(graph, self.depth).hops
-        rows = self(x, hops)
-        return self.smooth(rows if free_logits is None else rows + free_logits, hops)
+        batch = Batch.whole(x, graph.adj)
+        rows = self(batch)
+        return self.smooth(rows if free_logits is None else rows + free_logits, batch)

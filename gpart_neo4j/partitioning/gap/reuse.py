@@ -8,19 +8,20 @@ import torch
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Matrix
 from gpart_neo4j.nn.reproducibility import seeded
+from gpart_neo4j.nn.weights import weights_of
 from gpart_neo4j.partitioning.gap.annealer import MIN_NODES
 from gpart_neo4j.partitioning.gap.evolution import evolve
-from gpart_neo4j.partitioning.gap.inputs import FeatureScaling
+from gpart_neo4j.partitioning.gap.inputs import FeatureProjection
 from gpart_neo4j.partitioning.gap.levels import hierarchy
 from gpart_neo4j.partitioning.gap.losses import LOSSES
 from gpart_neo4j.partitioning.gap.model import FeatureModel, GapModel, StructureModel
 from gpart_neo4j.partitioning.gap.network import GapNetwork
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph, affordable_heads
-from gpart_neo4j.partitioning.gap.training import Course, Example, fit
+from gpart_neo4j.partitioning.gap.training import Schedule, TrainingGraph, fit
 from gpart_neo4j.partitioning.problem import Problem
 
-_IMITATION = 0.03
+_DISTILLATION = 0.03
 
 
 def train(
@@ -54,23 +55,23 @@ def _train_network(
     heads = min(affordable_heads(problem, settings.heads) for problem in problems)
     settings = replace(settings, heads=heads)
     graphs = [SoftGraph.from_problem(problem, device) for problem in problems]
-    course = Course(settings.epochs, dropout=settings.dropout, imitation=_IMITATION)
+    schedule = Schedule(settings.epochs, input_dropout=settings.dropout, distillation=_DISTILLATION)
     with seeded(seed, device):
-        scaling = FeatureScaling.fit(graphs, features)
-        network = GapNetwork(scaling.basis.shape[1], num_parts, settings, device)
-        examples = [
-            Example(
+        projection = FeatureProjection.fit(graphs, features)
+        with device:
+            network = GapNetwork(projection.basis.shape[1], num_parts, settings)
+        training_graphs = [
+            TrainingGraph(
                 graph,
-                scaling(x, device),
+                projection(x, device),
                 LOSSES[settings.loss](),
-                network.blank_logits(graph) if settings.free_logits else None,
+                network.zero_logits(graph) if settings.free_logits else None,
             )
             for graph, x in zip(graphs, features, strict=True)
         ]
         generator = torch.Generator(device).manual_seed(seed)
-        history = fit(network, examples, course, settings, generator)
-    weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-    return FeatureModel(settings, history, num_parts, scaling, weights)
+        history = fit(network, training_graphs, schedule, settings, generator)
+    return FeatureModel(settings, history, num_parts, projection, weights_of(network))
 
 
 def _train_annealer(

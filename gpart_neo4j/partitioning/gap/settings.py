@@ -1,12 +1,8 @@
 """What can be chosen about GAP. Importing this loads neither torch nor numpy."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
-from gpart_neo4j.errors import UsageError
-
-DAMAGED = "the GAP model is damaged. Train it again."
 _ACTIVATIONS_PER_STEP = 100_000_000
 _MIN_BATCH_SIZE = 1024
 
@@ -36,14 +32,6 @@ class GapSettings:
     """Whether training on the graph itself starts on coarser copies of it."""
     dropout: float = 0.3
     """The share of inputs that is hidden from a network in training for reuse."""
-
-    @classmethod
-    def of_model(cls, architecture: Mapping[str, Any]) -> "GapSettings":
-        """The settings in a saved model."""
-        try:
-            return cls(**architecture["settings"])
-        except (KeyError, TypeError) as error:
-            raise UsageError(DAMAGED) from error
 
     @property
     def reach(self) -> int:

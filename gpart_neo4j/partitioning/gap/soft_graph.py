@@ -1,4 +1,4 @@
-"""A problem on a device, in the form that soft assignments need.
+"""A partitioning problem on a device, for working with probabilities of parts.
 
 Throughout this package a soft assignment `y`, and its logits, have the shape
 (heads, parts, nodes). With the parts last, torch's softmax is twenty times slower on a CPU.
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gpart_neo4j.nn.sparse import SparseOperator
+from gpart_neo4j.nn.adjacency import GraphAdjacency
 from gpart_neo4j.partitioning.problem import Problem
 
 TINY = 1e-12
@@ -24,8 +24,7 @@ class SoftGraph:
     """Edge weights are scaled to a mean of 1, and node weights to a total of 1."""
 
     problem: Problem
-    adjacency: SparseOperator
-    degree: Tensor
+    adj: GraphAdjacency
     share: Tensor
     """Each node's share of the total weight."""
 
@@ -36,27 +35,31 @@ class SoftGraph:
         share = problem.node_weight / problem.node_weight.sum()
         return cls(
             problem,
-            SparseOperator(adjacency, device, symmetric=True),
-            degree=torch.tensor(adjacency.sum(axis=1), dtype=torch.float32, device=device),
+            GraphAdjacency(adjacency, [], device),
             share=torch.tensor(share, dtype=torch.float32, device=device),
         )
 
     @property
     def device(self) -> torch.device:
-        return self.degree.device
+        return self.adj.device
+
+    @property
+    def degree(self) -> Tensor:
+        """(nodes,)"""
+        return self.adj.degree[:, 0]
 
     @property
     def target_load(self) -> float:
         """The load to aim under, in even shares: short of the limit, since rounding adds some."""
         return 1 + 0.9 * self.problem.imbalance
 
-    def pull(self, y: Tensor) -> Tensor:
+    def connection(self, y: Tensor) -> Tensor:
         """`A y`: the expected weight of each node's edges into each part."""
-        return by_part(self.adjacency @ by_node(y), self.problem.num_parts)
+        return by_part(self.adj.sum(by_node(y)), self.problem.num_parts)
 
     def expected_cut(self, y: Tensor) -> Tensor:
         """The expected weight of the edges between parts, for each head."""
-        return ((1 - y) * self.pull(y)).sum((1, 2)) / 2
+        return ((1 - y) * self.connection(y)).sum((1, 2)) / 2
 
 
 def by_node(y: Tensor) -> Tensor:

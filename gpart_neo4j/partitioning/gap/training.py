@@ -1,127 +1,129 @@
 """Gradient descent on GAP's loss."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding
 
-from gpart_neo4j.nn.dropout import dropout
-from gpart_neo4j.nn.optimizers import Adam
-from gpart_neo4j.partitioning.gap.batches import Batch, NeighborSampler
-from gpart_neo4j.partitioning.gap.losses import Ledger, Loss
+from gpart_neo4j.nn.loaders.batch import Batch, Loader
+from gpart_neo4j.nn.loaders.neighbors import NeighborLoader
+from gpart_neo4j.nn.optimizers import Adam, Optimizer
+from gpart_neo4j.nn.training import run_epochs
+from gpart_neo4j.partitioning.gap.losses import Loss, RunningAssignment
 from gpart_neo4j.partitioning.gap.network import GapNetwork
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import TINY, SoftGraph
-from gpart_neo4j.runtime.progress import track
 
 # Gradients shrink by orders of magnitude as probabilities harden, so Adam must forget quickly.
 _BETAS = (0.9, 0.9)
 _FREE_LOGIT_SPEEDUP = 10
 
-_Optimizer = Adam | torch.optim.SparseAdam
-
 
 @dataclass(frozen=True)
-class Example:
+class TrainingGraph:
     """A graph to train on, and what training keeps for it alone."""
 
     graph: SoftGraph
     x: Tensor
     loss: Loss
     free_logits: Tensor | None
-    """(nodes, heads * parts). Training changes them in place."""
+    """(nodes, heads * parts): parameters that are added to the network's logits."""
 
 
 @dataclass(frozen=True)
-class Course:
-    """How long one spell of training lasts, how it cools, and what keeps it general."""
+class Schedule:
+    """How long one phase of training lasts, how it anneals, and how it is regularised."""
 
     epochs: int
-    first_heat: float = 0.9
-    last_heat: float = 0.0
-    dropout: float = 0.0
-    imitation: float = 0.0
-    """How hard the network alone is pulled towards the answer that has the free logits in it."""
+    first_temperature: float = 0.9
+    last_temperature: float = 0.0
+    input_dropout: float = 0.0
+    distillation: float = 0.0
+    """How hard the network alone is pulled towards the answer that includes the free logits."""
 
-    def heat(self, epoch: int) -> float:
+    def temperature(self, epoch: int) -> float:
         progress = epoch / (0.95 * self.epochs)
-        return max(self.last_heat, self.first_heat * (1 - progress**2))
+        return max(self.last_temperature, self.first_temperature * (1 - progress**2))
 
 
 def fit(
     network: GapNetwork,
-    examples: Sequence[Example],
-    course: Course,
+    graphs: Sequence[TrainingGraph],
+    schedule: Schedule,
     settings: GapSettings,
     generator: torch.Generator,
 ) -> list[float]:
-    """Train `network` and the examples' free logits in place. Return each epoch's mean loss."""
-    optimizer = _adam(network.parameters(), settings.learning_rate)
-    lessons = [_Lesson(network, example, course, settings, generator) for example in examples]
-    history = []
-    for epoch in track(range(course.epochs), "Training GAP"):
-        losses = [
-            lesson.step(batch, course.heat(epoch), optimizer)
-            for lesson in lessons
-            for batch in lesson.batches
-        ]
-        history.append(torch.stack(losses).mean())
-    return torch.stack(history).tolist() if history else []
+    """Train `network` and the graphs' free logits in place. Return each epoch's mean loss."""
+    objectives = [_Objective(network, own, schedule, settings, generator) for own in graphs]
+    optimizers = [_adam(network.parameters(), settings.learning_rate)]
+    optimizers += [own.optimizer for own in objectives if own.optimizer]
+    losses = run_epochs(
+        "Training GAP",
+        schedule.epochs,
+        _GraphsInTurn(objectives),
+        lambda step, epoch: step[0].loss(step[1], schedule.temperature(epoch)),
+        optimizers,
+    )
+    return [loss.item() for loss in list(losses)]
 
 
-class _Lesson:
-    """One example's side of the training loop."""
+class _Objective:
+    """One graph's batches, and the loss on each."""
 
     def __init__(
         self,
         network: GapNetwork,
-        example: Example,
-        course: Course,
+        own: TrainingGraph,
+        schedule: Schedule,
         settings: GapSettings,
         generator: torch.Generator,
     ) -> None:
-        self._network, self._example, self._course = network, example, course
-        graph, free_logits = example.graph, example.free_logits
-        self._ledger = Ledger(graph, network.infer(graph, example.x, free_logits).softmax(dim=1))
-        size = settings.nodes_per_step(graph.problem.num_nodes, graph.problem.num_parts)
-        sampled = size < graph.problem.num_nodes
-        self.batches: Iterable[Batch] = (
-            NeighborSampler(graph, size, network.depth, settings.neighbors, generator)
-            if sampled
-            else [Batch.whole(graph, network.depth)]
-        )
-        self._own_optimizers = []
-        if free_logits is not None:
-            rate = _FREE_LOGIT_SPEEDUP * settings.learning_rate
-            self._own_optimizers.append(_adam([free_logits.requires_grad_()], rate, sampled))
+        self._network, self._own, self._schedule = network, own, schedule
+        graph, problem = own.graph, own.graph.problem
+        size, sampler = settings.nodes_per_step(problem.num_nodes, problem.num_parts), None
+        if size < problem.num_nodes:
+            hops = (network.depth, settings.neighbors)
+            sampler = NeighborLoader(own.x, graph.adj, size, *hops, generator)
+        self.loader: Loader = sampler or [Batch.whole(own.x, graph.adj)]
+        y = network.infer(graph, own.x, own.free_logits).softmax(dim=1)
+        self._assignment = RunningAssignment(graph, y, sampler)
+        self.optimizer = None
+        if own.free_logits is not None:
+            lr = _FREE_LOGIT_SPEEDUP * settings.learning_rate
+            self.optimizer = _adam([own.free_logits.requires_grad_()], lr, sampler is not None)
 
-    def step(self, batch: Batch, heat: float, shared: _Optimizer) -> Tensor:
-        loss = self._loss(batch, heat)
-        loss.backward()
-        for optimizer in (shared, *self._own_optimizers):
-            optimizer.step()
-            optimizer.zero_grad()
-        return loss.detach()
-
-    def _loss(self, batch: Batch, heat: float) -> Tensor:
-        network, example, course = self._network, self._example, self._course
-        rows = network(dropout(example.x[batch.sources], course.dropout), batch.hops)
-        free = example.free_logits
-        if free is not None and isinstance(batch.sources, Tensor):
-            free = embedding(batch.sources[: len(rows)], free, sparse=True)
-        logits = network.smooth(rows if free is None else rows + free, batch.hops)
-        loss = example.loss(self._ledger.enter(batch, logits), example.graph, heat)
-        if free is None or not course.imitation:
+    def loss(self, batch: Batch, temperature: float) -> Tensor:
+        network, own, schedule = self._network, self._own, self._schedule
+        rows, free = network(batch, schedule.input_dropout), own.free_logits
+        if free is not None and batch.n_id is not None:
+            free = embedding(batch.n_id[: len(rows)], free, sparse=True)
+        logits = network.smooth(rows if free is None else rows + free, batch)
+        loss = own.loss(self._assignment.update(batch.input_id, logits), own.graph, temperature)
+        if free is None or not schedule.distillation:
             return loss
-        alone = network.smooth(rows, batch.hops).log_softmax(dim=1)
+        alone = network.smooth(rows, batch).log_softmax(dim=1)
         cross_entropy = -(logits.detach().softmax(dim=1) * alone).sum(dim=1).mean(dim=0)
-        degree = example.graph.degree[batch.targets]
-        return loss + course.imitation * (cross_entropy @ degree) / degree.sum().clamp(min=TINY)
+        degree = own.graph.degree[batch.input_id]
+        mean = (cross_entropy @ degree) / degree.sum().clamp(min=TINY)
+        return loss + schedule.distillation * mean
 
 
-def _adam(parameters: Iterable[Tensor], rate: float, sparse: bool = False) -> _Optimizer:
+@dataclass(frozen=True)
+class _GraphsInTurn:
+    """An epoch: all the batches of one graph, and then those of the next."""
+
+    objectives: Sequence[_Objective]
+
+    def __len__(self) -> int:
+        return sum(len(own.loader) for own in self.objectives)
+
+    def __iter__(self) -> Iterator[tuple[_Objective, Batch]]:
+        return ((own, batch) for own in self.objectives for batch in own.loader)
+
+
+def _adam(parameters: Iterable[Tensor], lr: float, sparse: bool = False) -> Optimizer:
     if sparse:
-        return torch.optim.SparseAdam(parameters, rate, _BETAS, eps=TINY)
-    return Adam(parameters, rate, betas=_BETAS, eps=TINY)
+        return torch.optim.SparseAdam(parameters, lr, _BETAS, eps=TINY)
+    return Adam(parameters, lr, betas=_BETAS, eps=TINY)

@@ -5,10 +5,17 @@ import pytest
 
 from benchmarks.common import load_graph, metis
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.partitioning.gap.api import GapModel, cut_by_training, train
+from gpart_neo4j.model_file import SavedModel
+from gpart_neo4j.partitioning.gap.api import cut_by_training, load, train
+from gpart_neo4j.partitioning.gap.file_format import codec
 from gpart_neo4j.partitioning.gap.settings import PAPER, GapSettings
 from gpart_neo4j.partitioning.problem import Problem
 from tests.graphs import communities, graph_of, noisy_features
+
+
+def saved_and_loaded(model):
+    content = SavedModel("gap", {}, *codec().encode(model)).to_bytes()
+    return load(SavedModel.from_bytes(content, "the model"))
 
 
 def planted(seed, parts=3):
@@ -38,7 +45,7 @@ def test_a_network_with_features_cuts_an_unseen_graph_better_than_untrained(devi
     examples = [planted(seed)[:2] for seed in (1, 2)]
     unseen, x, best = planted(3)
     trained, untrained = (train(examples, GapSettings(epochs=e), device, 1) for e in (100, 0))
-    restored = GapModel.from_arrays(*trained.to_arrays())
+    restored = saved_and_loaded(trained)
     assert unseen.cut(restored.cut(unseen, x, device, 1)) < 1.3 * best
     assert unseen.cut(untrained.cut(unseen, x, device, 1)) > 1.5 * best
     with pytest.raises(UsageError, match="for 3 parts"):
@@ -48,7 +55,7 @@ def test_a_network_with_features_cuts_an_unseen_graph_better_than_untrained(devi
 def test_a_model_without_features_serves_another_graph_and_another_k(device):
     model = train([(planted(1)[0], None)], GapSettings(epochs=3), device, 1)
     unseen, _, best = planted(2, parts=5)
-    part = GapModel.from_arrays(*model.to_arrays()).cut(unseen, None, device, 1)
+    part = saved_and_loaded(model).cut(unseen, None, device, 1)
     assert unseen.fitness(part) < (0, 1.2 * best)
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from gpart_neo4j.nn.loaders.neighbors import NeighborLoader
 from gpart_neo4j.partitioning import metrics
-from gpart_neo4j.partitioning.gap.batches import Batch, NeighborSampler
-from gpart_neo4j.partitioning.gap.losses import AnnealedLoss, Ledger, PaperLoss
+from gpart_neo4j.partitioning.gap.losses import AnnealedLoss, PaperLoss, RunningAssignment
 from gpart_neo4j.partitioning.gap.soft_graph import SoftGraph
 from gpart_neo4j.partitioning.problem import Problem
 from tests.graphs import grid
@@ -13,7 +13,8 @@ GRAPH = grid(6)
 
 
 def totals(soft, logits):
-    return Ledger(soft, logits.detach().softmax(dim=1)).enter(Batch.whole(soft, 0), logits)
+    nodes = torch.arange(36, device=soft.device)
+    return RunningAssignment(soft, logits.detach().softmax(dim=1)).update(nodes, logits)
 
 
 def test_for_a_hard_assignment_the_losses_are_the_ordinary_cuts(device):
@@ -44,12 +45,12 @@ def test_the_papers_loss_has_the_gradient_of_its_formula(device):
 
 def test_mini_batches_cover_each_node_once_and_sample_only_its_neighbours(device):
     problem = Problem.from_graph(GRAPH, 3)
-    sampler = NeighborSampler(
-        SoftGraph.from_problem(problem, device), 10, 2, 4, torch.Generator(device)
-    )
+    adj, x = SoftGraph.from_problem(problem, device).adj, torch.eye(36, device=device)
     adjacency, seen = problem.adjacency().toarray(), []
-    for batch in sampler:
-        seen += batch.targets.tolist()
-        for node, drawn in zip(seen[-len(batch.targets) :], batch.adjacency.neighbors, strict=True):
-            assert set(drawn.tolist()) == set(np.flatnonzero(adjacency[node]))
+    for batch in NeighborLoader(x, adj, 10, 1, 4, torch.Generator(device)):
+        nodes = batch.input_id.tolist()
+        sampled = batch.hop(0).sum(batch.x).cpu().numpy()
+        assert np.array_equal(sampled > 0, adjacency[nodes] > 0)
+        np.testing.assert_allclose(sampled.sum(axis=1), adjacency[nodes].sum(axis=1))
+        seen += nodes
     assert sorted(seen) == list(range(36))

@@ -1,0 +1,75 @@
+"""Puts numeric columns on a common scale."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpart_neo4j.graph import Floats, Matrix
+
+_MAX_BINNED_COLUMNS = 32
+_BINS = 6
+
+
+@dataclass(frozen=True)
+class Standardization:
+    """`(values - center) / scale`, for each column."""
+
+    center: Floats
+    scale: Floats
+
+    @staticmethod
+    def of(values: Any) -> "Standardization":
+        """By the mean and standard deviation of (rows, columns) values, leaving NaN out."""
+        mean, deviation = (f(values, axis=0, dtype=float) for f in (np.nanmean, np.nanstd))
+        # Rounding can give a constant column a tiny deviation.
+        varies = np.nanmax(values, axis=0) > np.nanmin(values, axis=0)
+        return Standardization(mean, np.where(varies & (deviation > 0), deviation, 1))
+
+    def standardize(self, values: Any) -> Any:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return (values - self.center.astype(values.dtype)) / self.scale.astype(values.dtype)
+
+
+@dataclass(frozen=True)
+class Scaling(Standardization):
+    """Standardises columns, and adds one that marks the rows with a missing value."""
+
+    edges: Floats
+    """(bins + 1, columns): the quantiles for a piecewise linear encoding. Wide blocks have none."""
+    clip_limit: float = 8
+    """The largest magnitude of a scaled value."""
+
+    @classmethod
+    def fit(cls, values: Any) -> "Scaling":
+        values = np.where(np.isfinite(values), values, np.nan)
+        values[0, np.isnan(values).all(axis=0)] = 0
+        width = values.shape[1]
+        if width > _MAX_BINNED_COLUMNS and np.count_nonzero(values == 0) > values.size / 2:
+            # Counts or flags, where zero means absent and should stay zero.
+            typical = np.sqrt(np.nanmean(np.square(values[values != 0]))) if values.any() else 1
+            return cls(
+                np.zeros(width), np.full(width, np.nan_to_num(typical, nan=1)), np.empty((0, width))
+            )
+        if width > _MAX_BINNED_COLUMNS:
+            plain = Standardization.of(values)
+            # An embedding's weak dimensions stay weak, unless the columns are plainly unlike.
+            alike = plain.scale.max() < 10 * np.median(plain.scale)
+            scale = np.full(width, plain.scale.mean()) if alike else plain.scale
+            return cls(plain.center, scale, np.empty((0, width)))
+        edges = np.nanquantile(values, np.linspace(0.02, 0.98, _BINS + 1), axis=0)
+        spread = (edges[-2] - edges[1]) / 2
+        spread = np.where(spread > 0, spread, np.nanmax(np.abs(values - edges[_BINS // 2]), axis=0))
+        return cls(edges[_BINS // 2], np.where(spread > 0, spread, 1), edges)
+
+    def __call__(self, values: Any) -> Matrix:
+        known, standard = np.isfinite(values), self.standardize(values)
+        blocks = [np.arcsinh(standard) if len(self.edges) else standard]
+        for low, high in zip(self.edges, self.edges[1:], strict=False):
+            # Where many values are equal a bin has no width, and stays zero.
+            blocks.append(
+                (values.clip(low, high) - (low + high) / 2) / np.where(high > low, high - low, 1)
+            )
+        limit = self.clip_limit
+        filled = [np.where(known, block.clip(-limit, limit), 0) for block in blocks]
+        return np.hstack([*filled, ~known.all(axis=1, keepdims=True)], dtype=np.float32)
