@@ -27,6 +27,7 @@ from gpart_neo4j.learning.splits import labelled
 from gpart_neo4j.learning.tasks.classification.classes import Classes
 
 _EMPTY_EDGE_TYPE = "empty"
+_SAMPLE_PER_DIMENSION = 20
 
 
 def to_data(
@@ -119,9 +120,12 @@ def dense_values(
     for name in task.feature_properties or ():
         column = graph.properties[name]
         if not numeric.is_matrix(column):
+            values = column[columns.present(column)]
             # A node type has no columns for a property that it lacks.
-            rows = int(columns.present(column).sum()) if by_type else graph.num_nodes
-            encoders = encoders_for(column, task.text_model)
+            rows = len(values) if by_type else graph.num_nodes
+            if text_dimensions:  # A sample shows whether the vocabulary reaches that limit.
+                values = values[:: len(values) // (_SAMPLE_PER_DIMENSION * text_dimensions) + 1]
+            encoders = encoders_for(values, task.text_model)
             widths = [len(e.vocabulary) for e in encoders if isinstance(e, Tags | Text)]
             total += rows * sum(min(width, text_dimensions or width) for width in widths)
     return total
