@@ -100,15 +100,17 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    """With `-n`, the tests of one version share a process, and so a server that is warm."""
+    """With `-n`, the tests of one lane share a process, and so a server that is warm."""
     if "running" not in metafunc.fixturenames:
         return
     marker = metafunc.definition.get_closest_marker
     everywhere = marker("every_server") or metafunc.config.getoption("--every-server")
-    # A restart loses the server's compiled code and plans, so those tests have their own.
-    suffix = "-restarts" if marker("restarts") else ""
+    # A restart or a change of schema discards the server's plans, so such tests have a lane.
+    lane = marker("lane").args[0] if marker("lane") else "main"
     versions = [
-        pytest.param(version, marks=pytest.mark.xdist_group(f"neo4j-{version}{suffix}"))
+        pytest.param(
+            version, marks=pytest.mark.xdist_group(lane if version == DEFAULT_VERSION else version)
+        )
         for version in (VERSIONS if everywhere else [DEFAULT_VERSION])
     ]
     metafunc.parametrize("running", versions, indirect=True, scope="session")

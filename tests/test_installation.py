@@ -62,6 +62,7 @@ def test_an_installed_copy_runs_the_demo(source, environment, home, tmp_path):
         "GPART_HOME": str(home),
         "NEO4J_URI": "nonsense",
         "NEO4J_PASSWORD": "x",
+        "PYTHONPATH": "",
     }
     text = run(gpart, "demo", cwd=tmp_path, env=variables)
     assert float(re.search(r"\(([\d.]+)%\) were recovered", text)[1]) > 93

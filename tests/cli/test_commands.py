@@ -22,6 +22,7 @@ from tests.graphs import write_folder
         (["--device", "cuda:99"], 2, "--device is cuda:99"),
     ],
 )
+@pytest.mark.every_server
 def test_a_wrong_call_gets_one_sentence_and_writes_nothing(cli, cliques, words, status, message):
     before = cliques.everything()
     result = cli("partition", "--parts", 2, "--write-property", "part", *words)
@@ -30,6 +31,7 @@ def test_a_wrong_call_gets_one_sentence_and_writes_nothing(cli, cliques, words, 
     assert cliques.everything() == before
 
 
+@pytest.mark.every_server
 def test_a_wrong_password_is_named_and_not_shown(cli, db, monkeypatch):
     monkeypatch.setenv("NEO4J_PASSWORD", "hunter2")
     result = cli("results", "--uri", db.uri)
@@ -62,6 +64,7 @@ def test_results_are_listed_and_removed(cli, cliques):
     assert cli("results", "remove", "part").stdout == "Removed 40 values.\n"
 
 
+@pytest.mark.every_server
 def test_importing_twice_duplicates_nothing_and_a_broken_import_resumes(cli, db, tmp_path):
     edges = [(0, 1), (0, 1), (1, 0), (2, 2)]
     types = {"type": ["A", "A", "a/b", "A"], "cost": [1.5, 1.5, 2, 3]}
@@ -91,6 +94,7 @@ def test_amazon_photo_imports_from_its_raw_files(cli, db, data):
     assert found == [[7650, 745, 8]]
 
 
+@pytest.mark.every_server
 def test_the_server_is_private(cli, db):
     status = json.loads(cli("server", "status", "--json").stdout)
     listening = psutil.Process(status["pid"]).net_connections()

@@ -20,6 +20,7 @@ from tests.training import fit, saved_and_loaded
 PUBLIC = [name for name, method in METHODS.items() if method.is_public]
 TASK = TaskSpec("y")
 FAST = TrainingOptions(quality="fast")
+BRIEF = TrainingOptions(overrides={"epochs": 25})
 
 
 def social(signal=1.0, **more):
@@ -64,7 +65,7 @@ def test_changing_the_test_labels_changes_no_prediction(device):
     answers = []
     for labels in (y, np.where(split == "test", (y + 1) % 4 + 1, y)):
         changed = replace(graph, properties={**graph.properties, "y": labels, "split": split})
-        answers.append(fit(changed, TaskSpec("y", "split"), TrainingOptions(), device))
+        answers.append(fit(changed, TaskSpec("y", "split"), BRIEF, device))
     assert np.array_equal(answers[0].probability, answers[1].probability)
     assert answers[0].scores["test"]["accuracy"] > 0.9 > answers[1].scores["test"]["accuracy"]
 
@@ -134,7 +135,7 @@ def test_lists_are_predicted_as_lists(device):
 def test_a_predicted_class_has_the_targets_type(device, values):
     y = np.arange(60) % 2
     graph = graph_of(60, [], y=[values[i] for i in y], x=noisy_features(y, 12, width=2))
-    fitted = fit(graph, TASK, FAST, device)
+    fitted = fit(graph, TASK, replace(BRIEF, quality="fast"), device)
     predicted = fitted.classifier.answer(fitted.probability)["predictedClass"].tolist()
     assert [(type(v), v) for v in predicted] == [(type(values[i]), values[i]) for i in y]
 
@@ -160,7 +161,7 @@ def test_a_target_that_cannot_be_learnt_is_refused(device, values, message):
 
 def test_a_saved_classifier_repeats_its_answers_and_serves_a_graph_with_no_labels(device):
     graph = social(signal=1.5)
-    fitted = fit(graph, TASK, TrainingOptions(), device)
+    fitted = fit(graph, TASK, BRIEF, device)
     restored = saved_and_loaded(fitted.classifier)
     np.testing.assert_allclose(
         restored.predict(graph, device).probability, fitted.probability, atol=0.02

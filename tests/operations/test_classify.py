@@ -4,7 +4,7 @@ import pytest
 from gpart_neo4j import UsageError
 from tests.graphs import communities, noisy_features
 
-QUICK = {"target_property": "kind", "quality": "fast"}
+QUICK = {"target_property": "kind", "quality": "fast", "epochs": 30}
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_what_gpart_wrote_is_no_feature_and_the_configuration_repeats_the_run(gp
 def test_two_labels_can_keep_their_predictions_in_one_property(gp, shop):
     shop.rows("MATCH (c:Customer) SET c.tier = c.age")
     gp.classify(**QUICK, write_property="guess")
-    gp.classify(target_property="tier", quality="fast", write_property="guess")
+    gp.classify(**QUICK | {"target_property": "tier"}, write_property="guess")
     assert [result.state for result in gp.results()] == ["finished", "finished"]
     assert gp.remove_result("guess") == 302
 
@@ -59,6 +59,7 @@ def test_a_saved_model_labels_new_nodes(gp, shop):
     assert shop.value("MATCH (n:GPartModel|GPartModelChunk) RETURN count(n)") == 0
 
 
+@pytest.mark.every_server
 def test_every_neo4j_property_type_can_be_a_feature(gp, db):
     db.rows(
         "UNWIND range(0, 99) AS i WITH i, i % 2 AS y CREATE (:Thing {kind: y = 1,"
@@ -182,6 +183,7 @@ def test_a_model_serves_a_graph_whose_labels_have_other_names(gp, market):
     )
 
 
+@pytest.mark.every_server
 def test_predict_keeps_to_the_key_and_the_excluded_types_of_training(gp, market):
     market.rows("MATCH (p:Product {n: 0}), (q:Product {n: 1}) CREATE (p)-[:SEEN]->(q)")
     market.rows("MATCH (p:Product) SET p.sku = 'p' + p.n")

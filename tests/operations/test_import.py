@@ -73,6 +73,7 @@ def test_nodes_that_still_have_their_relationships_may_all_be_edited(db):
     assert run(db) == Loaded(1, 2)
 
 
+@pytest.mark.every_server
 def test_with_overwrite_a_blank_cell_keeps_the_value(db):
     db.rows("CREATE (:Item {id: 0, name: 'mine', note: 'keep', price: 2.5})")
     assert run(db, COLUMNS | {"price": [float("nan")] * COUNT}, overwrite=True) == Loaded(39, COUNT)
@@ -81,6 +82,7 @@ def test_with_overwrite_a_blank_cell_keeps_the_value(db):
     ]
 
 
+@pytest.mark.every_server
 def test_an_import_that_the_first_release_began_is_finished(db):
     db.rows(
         "CREATE (:GPartImport {label: 'Item', formatVersion: 1, writtenAt: 1799000000000,"
@@ -92,6 +94,7 @@ def test_an_import_that_the_first_release_began_is_finished(db):
     assert run(db, {"name": COLUMNS["name"]}) == Loaded(20, COUNT)
 
 
+@pytest.mark.every_server
 def test_on_a_cluster_a_node_whose_id_changed_hands_is_not_linked(db, monkeypatch):
     read_schema, read_nodes = Schema.read, Imported.read
 

@@ -9,6 +9,8 @@ from gpart_neo4j.partitioning import limits
 from gpart_neo4j.stores.neo4j.read import relationships
 from tests.graphs import write_folder
 
+pytestmark = pytest.mark.every_server
+
 
 @pytest.fixture
 def no_pull(monkeypatch):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gpart_neo4j import GPart, GPartError, UsageError
+from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.learning.serialization.file_format import CODEC
 from gpart_neo4j.learning.tasks.classification.classifier import Classifier
 from gpart_neo4j.learning.trainer import Trainer
@@ -36,8 +37,9 @@ def gp(tmp_path, monkeypatch):
     ],
 )
 def test_a_larger_network_needs_more_to_train(method, key, value):
-    usual = footprints.training(SIZE, method).host
-    assert footprints.training(SIZE, method, overrides={key: value}).host > 1.1 * usual
+    usual = footprints.training(SIZE, TrainingOptions(method)).host
+    larger = footprints.training(SIZE, TrainingOptions(method, overrides={key: value})).host
+    assert larger > 1.1 * usual
 
 
 def test_many_classes_need_at_least_a_table_of_probabilities_more():

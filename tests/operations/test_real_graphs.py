@@ -50,7 +50,7 @@ def northwind(db, data):
 
 
 def test_a_products_category(gp, northwind):
-    result = gp.classify(target_node_labels=["Product"], target_property="category")
+    result = gp.classify(target_node_labels=["Product"], target_property="category", epochs=5)
     assert len(result.nodes) == 77
     assert "productName" in result.feature_properties
     assert not {"categoryID", "productID"} & set(result.feature_properties)

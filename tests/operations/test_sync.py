@@ -90,7 +90,7 @@ def test_partitioning_again_keeps_the_parts_numbers(gp, town):
 
 
 def test_a_prediction_is_kept_current_by_a_model_that_was_never_named(gp, town, start_worker):
-    gp.classify(target_property="team", quality="fast", write_property="guess")
+    gp.classify(target_property="team", quality="fast", epochs=30, write_property="guess")
     grow(town, list(range(1, 5)))
     start_worker()
     assert (
@@ -103,6 +103,7 @@ def test_a_prediction_is_kept_current_by_a_model_that_was_never_named(gp, town, 
     assert gp.results()[-1].configuration["targetProperty"] == "team"
 
 
+@pytest.mark.every_server
 def test_a_workload_moves_the_cut_off_its_paths(cli, db, tmp_path):
     db.create([(i, (i + 1) % 40) for i in range(40)])
     (tmp_path / "w.cypher").write_text(
@@ -148,6 +149,7 @@ def test_evaluate_scores_a_recorded_partition_as_it_was_cut(gp, cliques):
     assert (by_count.part_weights, by_count.edge_cut) == (made.part_sizes, made.edge_cut)
 
 
+@pytest.mark.every_server
 def test_a_type_or_label_that_has_gone_since_is_no_spelling_mistake(gp, cliques):
     cliques.rows("MATCH (p {n: 0}) CREATE (p)-[:OWNS]->(:Pet), (p)-[:HATES]->(p)")
     keys = {"node_labels": ["Person", "Pet"], "exclude_relationship_types": ["HATES"]}

@@ -59,6 +59,7 @@ def test_nodes_with_no_constraint_are_found_as_their_result_named_them(gp, cliqu
     assert cliques.value("MATCH (p:Person) WHERE p.part = p.partitionId RETURN count(p)") == 40
 
 
+@pytest.mark.every_server
 def test_a_node_id_that_is_unknown_or_has_another_key_gets_no_value(gp, shop):
     ids = dict(shop.rows("MATCH (n:Person) RETURN n.id, elementId(n)"))
     frame = pd.DataFrame({"nodeId": [ids[0], ids[1], "nonsense"], "id": [0, 77, None], "score": 1})
@@ -110,6 +111,7 @@ def test_a_row_may_name_its_node_by_the_key_of_another_of_its_labels(gp, shop):
     assert (stored(shop), stored(shop, "Product")) == ({1: 7}, {})
 
 
+@pytest.mark.every_server
 def test_every_type_is_stored_as_itself_and_stays_gparts_to_replace_and_remove(gp, shop):
     noon = datetime(2024, 7, 1, 12)
     cases = {
@@ -174,6 +176,7 @@ def test_an_unfinished_write_stays_unfinished_until_its_own_nodes_are_written(
     assert [record.state for record in gp.results()] == ["finished", "finished"]
 
 
+@pytest.mark.every_server
 def test_sync_names_a_written_frame_and_leaves_it_alone(gp, shop):
     scores(gp, {0: 1})
     before = shop.everything()

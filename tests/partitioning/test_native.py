@@ -24,7 +24,7 @@ def solve():
 
 
 @pytest.fixture
-def frozen_child():
+def frozen_child(kaminpar):
     """The library's own process, stopped so that the next call cannot finish."""
     process.close_idle()
     solve()
@@ -33,7 +33,7 @@ def frozen_child():
     return child
 
 
-def test_a_crash_is_an_error_and_the_next_job_runs(kaminpar, frozen_child):
+def test_a_crash_is_an_error_and_the_next_job_runs(frozen_child):
     def crash():
         frozen_child.send_signal(signal.SIGSEGV)
         frozen_child.resume()

@@ -69,6 +69,7 @@ def test_the_values_in_range_on_the_selection_are_adopted_once(gp, old):
     assert old.value("MATCH (n) RETURN count(n.part)") == 42
 
 
+@pytest.mark.every_server
 def test_an_unfinished_write_is_still_refused_and_repaired(gp, old):
     old.rows("MATCH (r:GPartResult {property: 'part'}) SET r.state = 'unfinished'")
     old.rows("MATCH (p:Product) WHERE p.sku > 100 SET p.part = 7")

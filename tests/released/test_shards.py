@@ -9,6 +9,8 @@ import pytest
 from gpart_neo4j import UsageError
 from tests.shards import empty, schema_names, spelt_contents
 
+pytestmark = pytest.mark.lane("shards")
+
 RELEASED = Path(__file__).parent / "shards"
 EXPORT = RELEASED / "export"
 LANDED = "MATCH (p:Author) RETURN toString(p.landed)"
@@ -42,6 +44,7 @@ def test_the_export_equals_its_source_and_its_shards_hold_the_sources_values(gp,
     assert {entity[1] for entity in set(source) - loaded} == {"KNOWS", "LIKES", "ISA"}
 
 
+@pytest.mark.every_server
 def test_loading_the_export_again_corrects_the_times_that_were_misread(gp, db, restore):
     restore("loaded.cypher")
     assert not gp.shard_verify(folder=EXPORT, shard=0).identical

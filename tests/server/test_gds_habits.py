@@ -24,6 +24,7 @@ def test_every_mode_has_an_estimate(cliques, start_worker):
         assert cliques.value(f"{call} YIELD nodeCount RETURN nodeCount") == 40
 
 
+@pytest.mark.every_server
 def test_a_streamed_node_id_leads_back_to_its_node(cliques, start_worker):
     start_worker()
     groups = cliques.rows(

@@ -11,6 +11,8 @@ from neo4j.exceptions import Neo4jError
 import gpart_neo4j
 from gpart_neo4j.operations.models import ModelInfo
 
+pytestmark = pytest.mark.every_server
+
 EXAMPLES = Path(__file__).parents[2] / "cypher"
 LEFTOVERS = "MATCH (n:GPartJob|GPartRows) RETURN count(n)"
 RESULTS = {

@@ -166,6 +166,7 @@ def test_a_worker_says_when_it_waits_for_a_lock(cliques, start_worker):
     cliques.until("MATCH (w:GPartWorker) RETURN NOT w.waitsForLock")
 
 
+@pytest.mark.every_server
 def test_jobs_are_listed_cancelled_drained_and_pruned(cli, cliques):
     submit(cliques, **FOUR, jobId="unwanted"), submit(cliques, **FOUR, jobId="wanted")
     assert "cancelled" in cli("jobs", "cancel", "unwanted").stdout
@@ -179,7 +180,7 @@ def test_jobs_are_listed_cancelled_drained_and_pruned(cli, cliques):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
-@pytest.mark.restarts
+@pytest.mark.lane("restarts")
 def test_composes_commands_work_and_the_worker_outlives_a_server_restart(cli, cliques, tmp_path):
     plugin, service = COMPOSE["services"]["plugin"], COMPOSE["services"]["worker"]
     assert cli(*plugin["command"][:-1], tmp_path).exit_code == 0

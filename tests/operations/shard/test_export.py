@@ -12,6 +12,8 @@ from gpart_neo4j.sharding import folder as export_folder
 from gpart_neo4j.stores.neo4j.driver import cypher
 from tests.shards import as_cluster, empty
 
+pytestmark = pytest.mark.lane("shards")
+
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=5)
 NAMES = TEXT.filter(bool) | st.sampled_from(["a", "b", "\\u0060", "`"])
 SCALARS = [st.booleans(), st.integers(-(2**63), 2**63 - 1), st.floats(), TEXT]
@@ -73,6 +75,7 @@ def keyed(gp, cliques):
     return cliques
 
 
+@pytest.mark.every_server
 def test_a_query_that_follows_proxies_gives_the_sources_answer(gp, keyed, tmp_path):
     keyed.rows("MATCH (p:Person {n: 0}) CREATE (:Person {n: 99, name: 'new'})-[:KNOWS]->(p)")
     result = gp.shard_export(folder=tmp_path, partition_property="part")
@@ -110,6 +113,7 @@ def test_verify_shows_a_changed_type_and_a_repeated_relationship(cli, keyed, tmp
     assert "only in the database: (n: 1)-[KNOWS {}]->(n: 0)" in result.stdout
 
 
+@pytest.mark.every_server
 def test_verify_compares_a_shards_constraints_and_indexes(gp, keyed, tmp_path):
     keyed.rows("CREATE INDEX by_name FOR (p:Person) ON (p.name)")
     gp.shard_export(folder=tmp_path, partition_property="part")
@@ -190,6 +194,7 @@ def test_an_export_that_fails_at_its_last_step_leaves_no_key(
     assert (keyless.everything(), list(tmp_path.iterdir())) == (before, [])
 
 
+@pytest.mark.every_server
 def test_generated_keys_last_until_they_are_removed_and_a_users_own_stay(gp, keyless, tmp_path):
     before = keyless.everything()
     keys = {"folder": tmp_path, "partition_property": "part", "overwrite": True}

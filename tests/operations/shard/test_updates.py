@@ -13,6 +13,8 @@ from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
 from gpart_neo4j.stores.neo4j.write import batch_writer, shard
 from tests.shards import as_cluster, empty, schema_names, spelt_contents
 
+pytestmark = pytest.mark.lane("shards")
+
 EDIT = [
     "MATCH (p {n: 1}) DETACH DELETE p",
     "MATCH (a {n: 2}), (b {n: 5}) SET a.name = 'edited', a:Star, b.side = 1 CREATE (:Person {n: 50, side: 0})-[:KNOWS]->(a)",
@@ -187,6 +189,7 @@ def test_values_can_swap_under_a_constraint_that_the_user_created(db, shard_befo
     assert (differences(), schema_names(db)) == ([], ["by_n", "mine"])
 
 
+@pytest.mark.every_server
 def test_a_users_constraint_that_the_export_breaks_is_named(db, shard_before):
     update = shard_before(*SCHEMA_CHANGES["dropped"])
     db.rows("DROP CONSTRAINT by_name")
@@ -194,6 +197,7 @@ def test_a_users_constraint_that_the_export_breaks_is_named(db, shard_before):
     assert_refused(db, update, "constraint 'mine'")
 
 
+@pytest.mark.every_server
 def test_a_constraint_that_proxies_break_is_weakened_and_named(gp, db, shard_before, tmp_path):
     """Community has no such constraints, so they are put into the manifest as Enterprise lists them."""
     update, path = shard_before(), tmp_path / "new" / "manifest.json"
@@ -209,6 +213,7 @@ def test_a_constraint_that_proxies_break_is_weakened_and_named(gp, db, shard_bef
     assert schema_names(db) == ["by_n", "by_name", "pair"]
 
 
+@pytest.mark.every_server
 def test_on_a_cluster_an_update_checks_keys(db, shard_before, differences, monkeypatch):
     update, claim = shard_before(*EDIT), ShardRecord.claim
     as_cluster(monkeypatch)

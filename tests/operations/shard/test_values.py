@@ -15,6 +15,8 @@ from gpart_neo4j.server.settings import ADMIN_CLASS, JVM_OPTIONS
 from tests.database import Database
 from tests.shards import spelt_contents
 
+pytestmark = pytest.mark.every_server
+
 EXTREMES = [
     "date('0987-03-02')",
     "date('0000-01-01')",

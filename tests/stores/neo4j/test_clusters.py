@@ -22,6 +22,7 @@ def without_a_part(db):
 
 
 @pytest.mark.parametrize("keyless", [40, 1])
+@pytest.mark.every_server
 def test_a_write_to_nodes_without_keys_is_refused_before_computing(gp, cluster, meanwhile, keyless):
     cluster.rows(UNIQUE)
     cluster.rows("MATCH (p:Person) WHERE p.n < $count REMOVE p.n", count=keyless)

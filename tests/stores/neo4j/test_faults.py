@@ -18,7 +18,7 @@ from gpart_neo4j.stores.neo4j.write import batch_writer
 from tests.relay import Relay
 
 pytestmark = [
-    pytest.mark.restarts,
+    pytest.mark.lane("restarts"),
     pytest.mark.skipif(sys.platform != "linux", reason="needs signals and prlimit"),
 ]
 
@@ -163,6 +163,7 @@ def test_a_run_that_is_stopped(ring, relay, start, sent, at, left):
     assert_running_again_succeeds(ring)
 
 
+@pytest.mark.every_server
 def test_ctrl_c_ends_a_write_that_waits_for_a_lock(ring, start):
     with locking(ring, IN_SECOND_BATCH):
         process = start(*PARTITION)
@@ -250,6 +251,7 @@ def test_a_truncated_manifest_or_model_is_named(cli, ring, export, tmp_path):
     [(PULL, (), "Run again"), (WRITE, (), "--key-property"), (WRITE, ("--key-property", "n"), "")],
     ids=["pull", "write", "write with a key"],
 )
+@pytest.mark.every_server
 def test_a_dropped_connection(ring, relay, start, at, keys, error):
     relay.pause_at(*at)
     process = start(*ONE_THREAD, *keys, through=relay)
@@ -260,6 +262,7 @@ def test_a_dropped_connection(ring, relay, start, at, keys, error):
     assert_running_again_succeeds(ring) if error else assert_is_cut(ring)
 
 
+@pytest.mark.every_server
 def test_a_deadlock_with_another_writer_is_retried(ring, start):
     with locking(ring, IN_FIRST_BATCH) as other:
         process = start(*ONE_THREAD)

@@ -161,6 +161,7 @@ def test_a_copy_of_the_database_with_other_ids_is_still_gparts(gp, cliques):
 
 
 @pytest.mark.parametrize("change", ["SET p:Van REMOVE p:Person", "SET p.n = p.n + 100"])
+@pytest.mark.every_server
 def test_a_new_node_with_an_old_id_and_the_same_value_is_not_gparts(gp, cliques, change):
     cliques.rows("CREATE CONSTRAINT FOR (p:Person) REQUIRE p.n IS UNIQUE")
     gp.partition(**FOUR)
@@ -376,6 +377,7 @@ def test_a_probability_whose_class_was_replaced_is_no_longer_kept_current(gp, to
     assert town.value("MATCH (n) RETURN count(n)") == 150
 
 
+@pytest.mark.every_server
 def test_a_classify_whose_write_failed_can_be_repeated_as_it_is(gp, town, monkeypatch):
     from gpart_neo4j.stores.neo4j.write.claim import Claim
 

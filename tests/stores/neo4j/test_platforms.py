@@ -8,6 +8,7 @@ from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.read.relationships import match_by_source
 
 
+@pytest.mark.every_server
 def test_a_database_keeps_the_name_that_the_user_gave(db):
     """An alias answers with another name than its own, and so does a name in capitals."""
     connection = Connection(db.driver, "NEO4J")
@@ -30,7 +31,7 @@ def test_a_connection_is_renewed_before_aura_would_close_it(gp):
     assert gp._store.connection._driver._pool.pool_config.max_connection_lifetime <= 50 * 60
 
 
-@pytest.mark.restarts
+@pytest.mark.lane("restarts")
 def test_a_write_that_is_not_allowed_is_refused_before_computing(cliques, monkeypatch):
     cliques.restart("server.databases.read_only=neo4j\n")
     gp = GPart(cliques.driver)

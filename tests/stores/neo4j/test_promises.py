@@ -8,6 +8,8 @@ from gpart_neo4j import DatabaseError, GPartError, SupersededError, UsageError
 from gpart_neo4j.stores.neo4j.metadata.results import records
 from gpart_neo4j.stores.neo4j.write import batch_writer
 
+pytestmark = pytest.mark.every_server
+
 FOUR = {"parts": 4, "write_property": "part"}
 
 

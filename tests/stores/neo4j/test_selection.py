@@ -7,6 +7,8 @@ from gpart_neo4j import GPart, UsageError
 from gpart_neo4j.stores.neo4j.driver import user_query
 from gpart_neo4j.stores.neo4j.read import nodes
 
+pytestmark = pytest.mark.every_server
+
 CUT = "MATCH (a)-[r]->(b) WHERE a.part <> b.part RETURN "
 
 
