@@ -4,7 +4,8 @@ import pytest
 from gpart_neo4j import UsageError
 from tests.graphs import communities, noisy_features
 
-QUICK = {"target_property": "kind", "quality": "fast", "epochs": 30}
+FAST = {"target_property": "kind", "quality": "fast"}
+QUICK = FAST | {"epochs": 30}
 
 
 @pytest.fixture
@@ -160,7 +161,7 @@ def test_asking_for_fewer_nodes_changes_none_of_their_answers(gp, market, select
 
 
 def test_predict_and_sync_refuse_once_the_context_that_matters_is_gone(gp, market):
-    gp.classify(**QUICK, node_labels=["Product", "Buyer"], model_name="m", write_property="guess")
+    gp.classify(**FAST, node_labels=["Product", "Buyer"], model_name="m", write_property="guess")
     market.rows("CREATE (:Product {new: true}) WITH 1 AS _ MATCH (p:Product) REMOVE p.x")
     lone = gp.predict(model_name="m", node_query="MATCH (n {new: true}) RETURN n")
     assert (len(lone.nodes), "x" in [entry["name"] for entry in lone.left_out]) == (1, True)
@@ -172,7 +173,7 @@ def test_predict_and_sync_refuse_once_the_context_that_matters_is_gone(gp, marke
 
 
 def test_a_model_serves_a_graph_whose_labels_have_other_names(gp, market):
-    gp.classify(**QUICK, model_name="m")
+    gp.classify(**FAST, model_name="m")
     market.rows("MATCH (p:Product) REMOVE p:Product SET p:Item")
     market.rows("MATCH (b:Buyer) REMOVE b:Buyer SET b:Client CREATE (:Log)-[:OF]->(b)")
     keys = {"node_labels": ["Item", "Client"], "target_node_labels": ["Item"]}
