@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module, metadata
+from importlib import metadata
 
 from pydantic.alias_generators import to_camel
 
@@ -67,7 +67,7 @@ class Worker:
                 else:
                     if not drain:
                         # Loads torch now, and not during the first job that needs it.
-                        import_module("gpart_neo4j.learning.serialization.records")
+                        from gpart_neo4j.learning import node_model  # noqa: F401
                     time.sleep(_BUSY_POLL if time.monotonic() - last_job < 60 else _IDLE_POLL)
         finally:
             ended.set()
