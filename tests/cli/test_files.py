@@ -50,7 +50,7 @@ def test_training_does_not_load_torchs_compiler(folder):
 @pytest.mark.parametrize("operation", OPERATIONS, ids=lambda operation: operation.name)
 def test_every_key_is_an_option_with_help(cli, operation):
     text = cli(operation.name, "--help").stdout
-    for key, field in operation.config.model_fields.items():
+    for key, field in operation.config.portable_fields().items():
         assert f"--{key.replace('_', '-')}" in text
         assert field.description
 
