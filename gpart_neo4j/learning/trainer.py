@@ -90,15 +90,17 @@ class Trainer:
         replicated, targets = comm.data_parallel(model), known.targets(device)
         # Gradients are averaged over the ranks, of which one may know more labels than another.
         weight = comm.size * len(targets) / known.total
+        totals = targets.new_zeros(hparams.epochs)
 
         def loss_of(batch: Batch, epoch: int) -> Tensor:
             with _mixed_precision(device):
                 outputs: Tensor = replicated(batch)
             loss = task.loss(outputs, targets[batch.input_id]) if len(outputs) else outputs.sum()
+            totals[epoch] += loss.detach() * len(outputs)
             return weight * loss
 
         held_out = loaders.inference(validation.local_nodes)
-        losses = run_epochs(
+        epochs = run_epochs(
             f"Training {hparams.name}",
             hparams.epochs,
             loaders.training(self._parts),
@@ -110,13 +112,14 @@ class Trainer:
         selects_epoch = hparams.paper or task.is_score_reliable(validation.y)
         history: list[EpochLog] = []
         best, best_state = -math.inf, None
-        for epoch, loss in enumerate(losses, 1):
+        for epoch, _ in enumerate(epochs, 1):
             if epoch % interval and epoch < hparams.epochs:
                 continue
             outputs = validation.gather(model.infer(held_out))
             # One rank evaluates, so that rounding cannot make them stop at different epochs.
             evaluation = comm.broadcast(partial(_evaluate, validation, outputs))
-            history.append(log := EpochLog(epoch, comm.sum(loss.item()) / comm.size, *evaluation))
+            loss = comm.sum(totals[epoch - 1].item()) / known.total
+            history.append(log := EpochLog(epoch, loss, *evaluation))
             if not math.isfinite(log.loss):
                 raise GPartError(f"training {hparams.name} diverged. Lower `learning_rate`.")
             if selects_epoch and log.merit > best:

@@ -8,6 +8,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.learning.splits import split
 from gpart_neo4j.learning.tasks.classification import metrics
+from gpart_neo4j.learning.tasks.classification.classes import Classes, indicators
 from tests.graphs import column, graph_of
 
 
@@ -16,17 +17,23 @@ def hashes(count, seed=0):
 
 
 @given(st.integers(0, 10**6), st.booleans())
-def test_scores_equal_scikit_learns(seed, multi_label):
+def test_the_scores_that_training_selects_by_equal_the_reported_ones(seed, multi_label):
     rng = np.random.default_rng(seed)
     if multi_label:
         y, decided = rng.random((2, 40, 4)) < 0.4
     else:
         y, decided = rng.integers(-1, 4, 12), rng.integers(4, size=12)
 
-    def ours(metric):
-        return pytest.approx(metrics.score(metric, y, decided, np.zeros((1, 4)), None))
+    probability = np.zeros((len(y), 4))
+    scored = metrics.ScoredNodes("test", y, decided, probability)
+    reported = metrics.report(Classes("abcd", multi_label), scored, None, decided)
 
-    assert ours("ACCURACY") == reference.accuracy_score(y, decided)
+    def ours(metric):
+        return pytest.approx(metrics.score(metric, y, decided, probability, None))
+
+    assert ours("ACCURACY") == reported["accuracy"]
+    assert ours("F1_MACRO") == reported["f1_macro"]
+    assert [own["support"] for own in reported["per_class"]] == [*indicators(y, 4).sum(axis=0)]
     for average in ("micro", "macro", "weighted"):
         expected = reference.f1_score(y, decided, average=average, zero_division=0)
         assert ours(f"F1_{average.upper()}") == expected

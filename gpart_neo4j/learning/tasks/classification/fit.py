@@ -70,7 +70,7 @@ def fit(
             own = graph.values_at(probability, nodes)
             truth = classes.encode(target[nodes])
             scored = metrics.ScoredNodes(name, truth, ensemble.decision(own), own)
-            scores[name] = metrics.report(classes, *scored[1:], positive, y)
+            scores[name] = metrics.report(classes, scored, positive, y)
     classifier = Classifier(
         spec=replace(spec, target_node_labels=graph.target_labels),
         masking=prepared.masking,

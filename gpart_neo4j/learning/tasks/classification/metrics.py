@@ -1,11 +1,18 @@
-"""How good predictions are."""
+"""Classification metrics: one to select by during training, and all of them for the result."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import average_precision_score, roc_auc_score
+from scipy import sparse
+from sklearn.metrics import (
+    accuracy_score,
+    average_precision_score,
+    f1_score,
+    precision_recall_fscore_support,
+    roc_auc_score,
+)
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Floats, Integers, Matrix
@@ -29,7 +36,11 @@ class ScoredNodes(NamedTuple):
 
 @dataclass(frozen=True)
 class Tally:
-    """Counts for each class."""
+    """Counts for each class, from which training computes F1 scores.
+
+    Training scores hundreds of times. On 6,500 nodes with 121 labels this took 2 ms, where
+    scikit-learn's `f1_score` took 91 ms. The scores in a result come from scikit-learn.
+    """
 
     hits: Integers
     predicted: Integers
@@ -56,7 +67,7 @@ _COUNTING: dict[str, Callable[[Tally], Any]] = {
 
 
 def choose(asked: str | None, y: Labels, classes: Classes) -> str:
-    """The metric to choose by. Where one class dwarfs the rest, accuracy would reward no effort."""
+    """The validation metric. Where one class dwarfs the rest, always giving it is accurate."""
     is_binary = len(classes) == 2 and not classes.multi_label
     if asked in _RANKING and not is_binary:
         raise UsageError(f"`metric` {asked} needs a target with exactly two classes.")
@@ -84,36 +95,40 @@ def score(
 
 
 def report(
-    classes: Classes,
-    y: Labels,
-    decided: Labels,
-    probability: Matrix,
-    positive: int | None,
-    train_y: Labels,
+    classes: Classes, scored: ScoredNodes, positive: int | None, train_y: Labels
 ) -> dict[str, Any]:
     """All the scores of one set of nodes, beside those of always giving the commonest answer."""
+    _, y, decided, probability = scored
     share = indicators(train_y, len(classes)).mean(axis=0)
     commonest = np.broadcast_to(share > 0.5 if classes.multi_label else share.argmax(), y.shape)
-    names = ["ACCURACY", "F1_MACRO", "F1_WEIGHTED", *["F1_MICRO"] * classes.multi_label]
-    scores = {name.lower(): score(name, y, decided, probability, None) for name in names}
+    if classes.multi_label:
+        # Each call would make these sparse again.
+        y, decided, commonest = map(sparse.csr_array, (y, decided, commonest))
+    scores = {"accuracy": accuracy_score(y, decided)}
+    for average in ["macro", "weighted", *["micro"] * classes.multi_label]:
+        scores[f"f1_{average}"] = _f1(y, decided, average)
     if len(classes) == 2 and not classes.multi_label and _has_both(y, positive):
-        scores |= {
-            name.lower(): score(name, y, decided, probability, positive) for name in _RANKING
-        }
-    for name in ["ACCURACY", *["F1_MICRO"] * classes.multi_label]:
-        scores[f"baseline_{name.lower()}"] = score(name, y, commonest, probability, None)
-    tally = Tally.of(y, decided, len(classes))
+        for name, metric in _RANKING.items():
+            scores[name.lower()] = metric(y == positive, probability[:, positive])
+    scores["baseline_accuracy"] = accuracy_score(y, commonest)
+    if classes.multi_label:
+        scores["baseline_f1_micro"] = _f1(y, commonest, "micro")
+    table = precision_recall_fscore_support(
+        y, decided, labels=range(len(classes)), average=None, zero_division=0
+    )
     per_class = [
-        {
-            "value": value,
-            "precision": float(tally.hits[i] / max(1, tally.predicted[i])),
-            "recall": float(tally.hits[i] / max(1, tally.actual[i])),
-            "f1": float(f1),
-            "support": int(tally.actual[i]),
-        }
-        for i, (value, f1) in enumerate(zip(classes.values, tally.f1, strict=False))
+        {"value": value, "precision": precision, "recall": recall, "f1": f1, "support": int(count)}
+        for value, (precision, recall, f1, count) in zip(
+            classes.values, np.transpose(table).tolist(), strict=True
+        )
     ]
-    return {"node_count": len(y), **scores, "per_class": per_class}
+    plain = {name: float(value) for name, value in scores.items()}
+    return {"node_count": len(probability), **plain, "per_class": per_class}
+
+
+def _f1(y: Any, decided: Any, average: str) -> float:
+    """A class that is neither true nor predicted for any node does not count."""
+    return float(np.nan_to_num(f1_score(y, decided, average=average, zero_division=np.nan)))
 
 
 def _has_both(y: Labels, positive: int | None) -> bool:
