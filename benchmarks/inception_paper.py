@@ -68,8 +68,8 @@ def timing_inference():
     """The seconds that each trained network then takes from encoded features to all logits."""
     seconds, fit = [], Trainer.fit
 
-    def fit_and_time(trainer, *arguments):
-        run, inputs = fit(trainer, *arguments), InputBuilder(trainer.data)
+    def fit_and_time(trainer, *arguments, **keys):
+        run, inputs = fit(trainer, *arguments, **keys), InputBuilder(trainer.data)
         seconds.append(common.timed(lambda: run.network.outputs(inputs, trainer.budget))[1])
         return run
 

@@ -31,6 +31,7 @@ _EVALUATIONS = 25
 """About how often a network is scored on validation during its training."""
 _PATIENCE = 8
 """After this many evaluations without a new best, training stops."""
+_TRIAL_SHARE, _MIN_TRIAL_EPOCHS = 1 / 3, 8
 _WARM_UP = 0.08
 _SEEDS_PER_RANK = 1000
 
@@ -55,6 +56,10 @@ class TrainingRun(NamedTuple):
     """For every node of the training graph."""
     history: Sequence[EpochLog]
 
+    @property
+    def best(self) -> EpochLog:
+        return max(self.history, key=lambda log: log.merit)
+
 
 class Trainer:
     """The one trainer, for every network and every task. Its methods are collective."""
@@ -65,14 +70,19 @@ class Trainer:
         self.data, self.validation, self.budget = data, validation, budget
         self._parts, self._inputs = parts, InputBuilder(data)
 
-    def fit(self, hparams: Hyperparameters, seed: int) -> TrainingRun:
-        """Train one network. If the device runs out of memory, start again with smaller batches."""
+    def fit(
+        self, hparams: Hyperparameters, seed: int, loss_to_beat: float = math.inf
+    ) -> TrainingRun:
+        """Train one network. If the device runs out of memory, start again with smaller batches.
+
+        A network that has had its chance to get below `loss_to_beat` on validation is given up.
+        """
         data, transform = self.data, self._inputs.fit(hparams)
 
         def attempt(budget: DeviceBudget) -> TrainingRun:
             with seeded(seed + _SEEDS_PER_RANK * data.comm.rank, budget.device):
                 model, loaders = assemble(self._inputs, hparams, transform, budget)
-                history = self._train(model, loaders, hparams)
+                history = self._train(model, loaders, hparams, loss_to_beat)
             outputs = model.infer(loaders.inference(np.arange(data.num_nodes)))
             network = TrainedNetwork(
                 hparams, transform, weights_of(model), model.network.fingerprint()
@@ -82,7 +92,7 @@ class Trainer:
         return self.budget.retrying(data, attempt)
 
     def _train(
-        self, model: Predictor, loaders: Loaders, hparams: Hyperparameters
+        self, model: Predictor, loaders: Loaders, hparams: Hyperparameters, loss_to_beat: float
     ) -> list[EpochLog]:
         """Train in place, and leave the weights that did best on validation."""
         comm, task, known = self.data.comm, self.data.task, self.data.known
@@ -125,6 +135,9 @@ class Trainer:
             if selects_epoch and log.merit > best:
                 best, best_state = log.merit, {k: v.clone() for k, v in model.state_dict().items()}
             if selects_epoch and _has_stalled(history, hparams):
+                break
+            has_had_its_chance = epoch >= max(_MIN_TRIAL_EPOCHS, _TRIAL_SHARE * hparams.epochs)
+            if has_had_its_chance and min(log.validation_loss for log in history) > loss_to_beat:
                 break
         model.load_state_dict(best_state or model.state_dict())
         return history

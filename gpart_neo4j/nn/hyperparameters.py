@@ -65,4 +65,5 @@ class Hyperparameters:
     def name(self) -> str:
         """What results and progress bars call the network."""
         extras = [("labels", self.label_inputs), ("relationship detail", self.by_relation)]
+        extras.append(("sine encoding", self.periodic))
         return " + ".join([self.method, *(name for name, used in extras if used)])

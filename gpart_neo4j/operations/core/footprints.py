@@ -91,7 +91,7 @@ def predicting(size: Size, model: "NodeModel | None" = None) -> MemoryUsage:
 
 def exporting(size: Size, dense_values: int = 0) -> MemoryUsage:
     """For `to_pyg`, with the values that text and categories become, once those are known."""
-    advice = "Name fewer `feature_properties`, embed text with a `text_model`, or select less"
+    advice = "Name fewer `feature_properties`, lower `text_dimensions`, or select less"
     # Each is held in its block, and again when the blocks are put side by side.
     return MemoryUsage(_EXPORTING.of(size) + 8 * dense_values, advice=advice)
 

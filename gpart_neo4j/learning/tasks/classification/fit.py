@@ -61,8 +61,11 @@ def fit(
     graph, trainer, data = prepared.graph, prepared.trainer, prepared.trainer.data
     can_propagate = options.method == "auto" and len(sets.validation) > 0
     propagates = can_propagate and auto.labels_are_near(trainer)
-    runs = auto.train_networks(trainer, options, propagates, spec.seed)
+    runs, rejected = auto.train_networks(trainer, options, propagates, spec.seed)
     ensemble, logits, candidates = ClassifierEnsemble.fit(task, trainer, runs, propagates)
+    candidates += [
+        Candidate(r.network.hparams.name, r.best.validation_score, 0, r.history) for r in rejected
+    ]
 
     scores, probability = {}, ensemble.probabilities(logits)
     for name, nodes in sets._asdict().items():

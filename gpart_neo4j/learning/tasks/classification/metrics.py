@@ -101,9 +101,9 @@ def report(
     _, y, decided, probability = scored
     share = indicators(train_y, len(classes)).mean(axis=0)
     commonest = np.broadcast_to(share > 0.5 if classes.multi_label else share.argmax(), y.shape)
-    if classes.multi_label:
-        # Each call would make these sparse again.
-        y, decided, commonest = map(sparse.csr_array, (y, decided, commonest))
+    # Given dense lists of labels, each call below would make them sparse again.
+    form: Callable[[Any], Any] = sparse.csr_array if classes.multi_label else np.asarray
+    y, decided, commonest = map(form, (y, decided, commonest))
     scores = {"accuracy": accuracy_score(y, decided)}
     for average in ["macro", "weighted", *["micro"] * classes.multi_label]:
         scores[f"f1_{average}"] = _f1(y, decided, average)
