@@ -49,15 +49,17 @@ class Lab:
         return self.run(parts=parts or self.parts, batch_size=self.nodes // 10, **keys)
 
     def _measure(self, keys):
-        with timing_inference() as tests:
-            results = [self.gp.classify(random_seed=s, **keys) for s in range(self.options.seeds)]
+        results, training, tests = [], [], []
+        for seed in range(self.options.seeds):
+            with timing_inference() as seconds:
+                results.append(self.gp.classify(random_seed=seed, **keys))
+            training.append(results[-1].compute_millis / 1000 - sum(seconds))
+            tests.append(max(seconds))  # A wide network may have followed the first one.
         scores = [100 * r.metrics["test"][r.metric.lower()] for r in results]
         return {
             "score": float(np.mean(scores)),
             "spread": float(np.std(scores, ddof=len(scores) > 1)),
-            "training, s": float(
-                np.mean([r.compute_millis / 1000 for r in results] - np.array(tests))
-            ),
+            "training, s": float(np.mean(training)),
             "test, s": float(np.median(tests)),
             "curve": [(h["epoch"], h["validation_loss"]) for h in results[0].history],
         }

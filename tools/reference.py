@@ -36,6 +36,9 @@ def key_rows(operation):
         default = {"concurrency": "all cores"}.get(key, default)
         default = "required" if key in schema.get("required", ()) else default
         yield f"| `{key}` | {values(field)} | {default} | {description(field)} |"
+    for key, field in operation.config.model_fields.items():
+        if key not in operation.config.portable_fields():
+            yield f"| `{key}` | Python only | | {' '.join(field.description.split())} |"
 
 
 def field_rows(operation):

@@ -28,8 +28,8 @@ def test_a_wide_network_wins_where_a_small_one_underfits():
 
 def test_one_that_loses_is_reported_and_not_kept():
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(1500, 4))
-    (wide,), is_kept = wide_candidates(x, x > 0, epochs=3)
+    x = rng.normal(size=(4000, 40))
+    (wide,), is_kept = wide_candidates(x, x[:, :4] > 0, epochs=5)
     assert (is_kept, wide.weight) == (False, 0)
 
 

@@ -108,5 +108,5 @@ def test_to_pyg_refuses_text_that_is_too_large_once_it_is_dense(tmp_path, monkey
     text = [" ".join(f"word{number}" for number in row) for row in words]
     gp = GPart.from_files(write_folder(tmp_path, [(0, 1)], text=text, x=words[:, 0] / 7))
     assert gp.to_pyg(feature_properties="x").x.shape == (12_000, 1)
-    with pytest.raises(GPartError, match="text_model"):
+    with pytest.raises(GPartError, match="text_dimensions"):
         gp.to_pyg(feature_properties="text")
