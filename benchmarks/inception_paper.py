@@ -19,7 +19,7 @@ import torch
 
 from benchmarks import common
 from gpart_neo4j import GPart, datasets
-from gpart_neo4j.learning.inputs import InputBuilder
+from gpart_neo4j.learning.inputs.builder import InputBuilder
 from gpart_neo4j.learning.trainer import Trainer
 from gpart_neo4j.runtime.devices import resolve
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from gpart_neo4j.learning.batching import MAX_FULL_BATCH_LABELS
 from gpart_neo4j.learning.data import TrainingData
+from gpart_neo4j.learning.inputs.batching import MAX_FULL_BATCH_LABELS
 from gpart_neo4j.learning.memory import require_memory
 from gpart_neo4j.learning.options import INCEPTION, MLP, SAGE, TrainingOptions
 from gpart_neo4j.learning.trainer import Trainer, TrainingRun

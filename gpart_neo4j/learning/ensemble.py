@@ -9,8 +9,8 @@ import numpy as np
 from gpart_neo4j.graph import Matrix
 from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.data import TrainingData
-from gpart_neo4j.learning.device_budget import DeviceBudget
-from gpart_neo4j.learning.inputs import InputBuilder
+from gpart_neo4j.learning.inputs.builder import InputBuilder
+from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.trained_network import TrainedNetwork
 from gpart_neo4j.learning.trainer import EpochLog
 

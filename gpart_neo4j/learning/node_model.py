@@ -9,11 +9,11 @@ import torch
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking
-from gpart_neo4j.learning import ablation, requirements
 from gpart_neo4j.learning.data import TrainingData
-from gpart_neo4j.learning.device_budget import DeviceBudget
 from gpart_neo4j.learning.ensemble import Ensemble
-from gpart_neo4j.learning.requirements import (
+from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
+from gpart_neo4j.learning.requirements import ablation, checks
+from gpart_neo4j.learning.requirements.checks import (
     ALL_RELATIONSHIPS,
     LABEL,
     PROPERTY,
@@ -81,7 +81,7 @@ class NodeModel:
         missing, x = self._missing_inputs(graph), self.encoding(graph, str(device))
         encoded = EncodedGraph(graph, self.encoding, x, self.spec.target_node_labels)
         if broken := [own for own in self._required(missing) if encoded.breaks(own, missing)]:
-            raise requirements.refusal([one for own in broken for one in own.inputs])
+            raise checks.refusal([one for own in broken for one in own.inputs])
         return Reading(encoded, missing)
 
     def doubtful_inputs(self, reading: Reading) -> list[Input]:
@@ -98,7 +98,7 @@ class NodeModel:
         masked = [*self.masking.properties, *(str(pattern.type) for pattern in patterns)]
         reasons = dict.fromkeys(masked, "it is left out wherever training left it out")
         needed = self.requirements or ()
-        for name, count in requirements.partly_missing(reading.encoded.graph, needed):
+        for name, count in checks.partly_missing(reading.encoded.graph, needed):
             reasons[name] = f"the model relies on it, but {count:,} nodes were answered without it"
         for one in reading.missing:
             if one != ALL_RELATIONSHIPS:  # Every result says when there are none.
@@ -127,7 +127,7 @@ class NodeModel:
         return ablation.find_requirements(encoded, self._inputs(), without)
 
     def _inputs(self) -> list[Input]:
-        return requirements.inputs_of(self.encoding, self.schema.types)
+        return checks.inputs_of(self.encoding, self.schema.types)
 
     def _missing_inputs(self, graph: LocalGraph) -> list[Input]:
         inputs = self._inputs()
@@ -136,7 +136,7 @@ class NodeModel:
             inputs = [one for one in inputs if one.kind != LABEL]
         if self.ensemble.networks[0].transform.degree_mean[0] > 0:
             inputs.append(ALL_RELATIONSHIPS)
-        return requirements.missing_from(graph, inputs)
+        return checks.missing_from(graph, inputs)
 
     def _required(self, missing: Sequence[Input]) -> Sequence[Requirement]:
         """Where nothing says what matters, losing all properties or all relationships is fatal."""

@@ -9,9 +9,9 @@ import torch
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking
-from gpart_neo4j.learning.batching import Parts
 from gpart_neo4j.learning.data import KnownLabels, TrainingData
-from gpart_neo4j.learning.device_budget import DeviceBudget
+from gpart_neo4j.learning.inputs.batching import Parts
+from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.options import Partitioner, TrainingOptions
 from gpart_neo4j.learning.screening import screen
 from gpart_neo4j.learning.spec import TaskSpec

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Matrix
-from gpart_neo4j.learning.batching import Loaders
-from gpart_neo4j.learning.device_budget import DeviceBudget
-from gpart_neo4j.learning.inputs import InputBuilder, InputTransform
+from gpart_neo4j.learning.inputs.batching import Loaders
+from gpart_neo4j.learning.inputs.builder import InputBuilder, InputTransform
+from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.task import Task
 from gpart_neo4j.model_file import damaged
 from gpart_neo4j.nn import methods

@@ -13,10 +13,10 @@ from torch import Tensor
 
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Matrix
-from gpart_neo4j.learning.batching import Loaders, Parts
 from gpart_neo4j.learning.data import TrainingData
-from gpart_neo4j.learning.device_budget import DeviceBudget
-from gpart_neo4j.learning.inputs import InputBuilder
+from gpart_neo4j.learning.inputs.batching import Loaders, Parts
+from gpart_neo4j.learning.inputs.builder import InputBuilder
+from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.trained_network import Predictor, TrainedNetwork, assemble
 from gpart_neo4j.learning.validation import Evaluation, Validation
 from gpart_neo4j.nn.hyperparameters import Hyperparameters

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.nn import network_size
 from gpart_neo4j.nn.hyperparameters import NODES_PER_BATCH, Hyperparameters
 from gpart_neo4j.nn.network_size import Dimensions, NetworkSize
@@ -120,7 +121,16 @@ def build(shape: "Shape", hparams: Hyperparameters) -> "Network":
         # PyG still calls it on import. Users of gpart can do nothing about that.
         warnings.filterwarnings("ignore", "`torch.jit.script`")
         make = resolve_name(f"{__package__}.models.{METHODS[hparams.method].network}")
-    network: Network = make(shape, hparams)
+    try:
+        network: Network = make(shape, hparams)
+    except TypeError as error:
+        # PyG 2.8 calls this private function of `typing` in a way that Python 3.15 refuses.
+        if "_eval_type" not in str(error):
+            raise
+        raise UsageError(
+            f"`method` {hparams.method} needs PyG's layers, which do not run on this Python yet. "
+            "Use Python 3.14, or another `method`."
+        ) from error
     return network
 
 

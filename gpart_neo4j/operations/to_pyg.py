@@ -38,12 +38,12 @@ def to_pyg(context: Context, config: ToPygConfig) -> "Data | HeteroData":
     with context.store.open(request) as snapshot:
         graph, identifiers = materialize(snapshot.reader), snapshot.reader.identifiers()
 
-    from gpart_neo4j.learning import pyg_export
+    from gpart_neo4j.learning.pyg_export import export
 
-    graph, task = pyg_export.screened(graph, task_spec(config, config.random_seed))
+    graph, task = export.screened(graph, task_spec(config, config.random_seed))
     default = _HETERO_TEXT_DIMENSIONS if config.heterogeneous else None
     text_dimensions = config.text_dimensions or default
-    dense_values = pyg_export.dense_values(graph, task, config.heterogeneous, text_dimensions)
+    dense_values = export.dense_values(graph, task, config.heterogeneous, text_dimensions)
     size = Size(graph.num_nodes, graph.num_relationships)
     require_memory(size, partial(footprints.exporting, dense_values=dense_values))
     convert = pyg_export.to_hetero_data if config.heterogeneous else pyg_export.to_data

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.encoding import FeatureEncoding
-from gpart_neo4j.learning.requirements import PROPERTY, EncodedGraph, Input
+from gpart_neo4j.learning.requirements.checks import PROPERTY, EncodedGraph, Input
 from tests.ranks import PeerStoppedError, on_threads, piece_of
 
 RANKS = 3

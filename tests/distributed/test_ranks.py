@@ -12,17 +12,19 @@ from tests.graphs import communities, noisy_features, write_folder
 from tests.ranks import run_on_threads
 
 
-def test_ranks_predict_what_one_process_does(folder):
+@pytest.mark.parametrize("method", ["sage", "gat", "rgcn"])
+def test_ranks_predict_what_one_process_does(folder, method):
     gp = GPart.from_files(folder)
-    keys = {"method": "sage", "epochs": 5, "relationship_weight_property": "w"}
-    alone = gp.classify(target_property="y", model_name="one", **keys)
+    keys = {"method": method, "epochs": 5, "relationship_weight_property": "w"}
+    alone = gp.classify(target_property="y", model_name="one", replace_model=True, **keys)
     shared = run_on_threads(PREDICT, gp, model_name="one", partition_property="part")
     pd.testing.assert_frame_equal(shared.nodes, alone.nodes, atol=1e-4)
 
 
-def test_training_on_ranks_gives_the_same_answers_each_time(folder):
+@pytest.mark.parametrize("method", ["sage", "rgcn"])
+def test_training_on_ranks_gives_the_same_answers_each_time(folder, method):
     gp = GPart.from_files(folder)
-    keys = {"target_property": "y", "partition_property": "part", "method": "sage", "epochs": 3}
+    keys = {"target_property": "y", "partition_property": "part", "method": method, "epochs": 3}
     first, second = (run_on_threads(CLASSIFY, gp, ranks=3, **keys).nodes for _ in range(2))
     pd.testing.assert_frame_equal(first, second, check_exact=True)
 

@@ -7,7 +7,7 @@ import pytest
 from torch_geometric.nn import GraphConv, to_hetero
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
-from gpart_neo4j.learning.pyg_export import to_hetero_data
+from gpart_neo4j.learning.pyg_export.export import to_hetero_data
 from gpart_neo4j.learning.spec import TaskSpec
 from tests.hetero import Network
 

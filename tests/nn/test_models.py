@@ -7,7 +7,7 @@ from scipy import sparse
 from torch_geometric import nn as pyg
 
 from gpart_neo4j.learning.data import KnownLabels
-from gpart_neo4j.learning.label_propagation import LabelPropagation
+from gpart_neo4j.learning.inputs.label_propagation import LabelPropagation
 from gpart_neo4j.nn.adjacency import GraphAdjacency
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.loaders.batch import to_device

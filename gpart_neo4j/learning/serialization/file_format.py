@@ -13,8 +13,8 @@ from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
 from gpart_neo4j.features.scaling import Scaling
 from gpart_neo4j.learning.blend import Blend
-from gpart_neo4j.learning.inputs import InputTransform
-from gpart_neo4j.learning.requirements import Input, Requirement
+from gpart_neo4j.learning.inputs.builder import InputTransform
+from gpart_neo4j.learning.requirements.checks import Input, Requirement
 from gpart_neo4j.learning.serialization import migration
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classes import Classes

@@ -8,8 +8,8 @@ import torch
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Bookkeeping
-from gpart_neo4j.learning import pyg_export
 from gpart_neo4j.learning.options import TrainingOptions
+from gpart_neo4j.learning.pyg_export import export
 from gpart_neo4j.learning.screening.screen import screen
 from gpart_neo4j.learning.spec import TaskSpec
 from tests.graphs import column, communities, graph_of, noisy_features
@@ -182,9 +182,7 @@ def test_with_leaks_the_answers_and_the_scores_are_those_without_them():
 
 def test_to_pyg_leaves_out_a_leaking_property():
     assert (
-        pyg_export.to_data(
-            *pyg_export.screened(shop(fee=leak("a vector")), TASK), {}, False
-        ).x.shape[1]
+        export.to_data(*export.screened(shop(fee=leak("a vector")), TASK), {}, False).x.shape[1]
         == 8
     )
 

@@ -9,11 +9,11 @@ import torch
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.graph import Column, Floats, Matrix, columns
-from gpart_neo4j.learning import requirements
 from gpart_neo4j.learning.data import KnownLabels, TrainingData
-from gpart_neo4j.learning.device_budget import DeviceBudget
+from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.node_model import NodeModel
-from gpart_neo4j.learning.requirements import PROPERTY, Input
+from gpart_neo4j.learning.requirements import checks
+from gpart_neo4j.learning.requirements.checks import PROPERTY, Input
 from gpart_neo4j.learning.tasks.classification.classes import Classes, indicators
 from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
 from gpart_neo4j.learning.tasks.classification.task import Classification
@@ -46,7 +46,7 @@ class Classifier(NodeModel):
         logits = self.ensemble.candidate_outputs(data, DeviceBudget.of(device))
         probability = self.ensemble.probabilities(logits)
         doubtful = self.doubtful_inputs(reading)
-        if doubtful and data.total_nodes >= requirements.MIN_NODES:
+        if doubtful and data.total_nodes >= checks.MIN_NODES:
             self._require_accuracy(data, probability, doubtful)
         new_classes = {
             f"the class {columns.describe(value)}": (
@@ -108,4 +108,4 @@ class Classifier(NodeModel):
             chance = 2 * (usual * (1 - usual) / known.total) ** 0.5
             is_harmed = accuracy < usual - (0 if is_harmed else _MAX_ACCURACY_DROP + chance)
         if is_harmed:
-            raise requirements.refusal(doubtful)
+            raise checks.refusal(doubtful)

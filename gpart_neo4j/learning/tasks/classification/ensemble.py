@@ -10,9 +10,9 @@ from torch import Tensor
 from gpart_neo4j.graph import Floats, Matrix
 from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.data import TrainingData
-from gpart_neo4j.learning.device_budget import DeviceBudget
 from gpart_neo4j.learning.ensemble import Candidate, Ensemble
-from gpart_neo4j.learning.label_propagation import LabelPropagation
+from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
+from gpart_neo4j.learning.inputs.label_propagation import LabelPropagation
 from gpart_neo4j.learning.tasks.classification.decision import Decision
 from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
 from gpart_neo4j.learning.tasks.classification.task import Classification, probabilities

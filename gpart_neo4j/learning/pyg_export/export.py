@@ -20,7 +20,7 @@ from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking
 from gpart_neo4j.features.type_detection import encoders_for
 from gpart_neo4j.graph import Column, Mask, Matrix, columns
-from gpart_neo4j.learning.pyg_names import node_type_names, relation_names
+from gpart_neo4j.learning.pyg_export.names import node_type_names, relation_names
 from gpart_neo4j.learning.screening.screen import fit_encoding, screen
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.splits import labelled

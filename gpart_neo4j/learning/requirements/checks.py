@@ -1,4 +1,4 @@
-"""The inputs that a trained model cannot do without, and whether a graph still has them.
+"""Checks whether a graph still has the inputs that a trained model cannot do without.
 
 `ablation` finds them in training. A prediction checks them, and refuses to answer without them.
 """

@@ -10,7 +10,7 @@ import torch
 from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.graph import Indices, Integers
 from gpart_neo4j.learning.data import TrainingData
-from gpart_neo4j.learning.device_budget import DeviceBudget
+from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.nn.hyperparameters import NODES_PER_BATCH, ROWS_PER_STEP, Hyperparameters
 from gpart_neo4j.nn.loaders.batch import Loader
 from gpart_neo4j.nn.loaders.rows import RowLoader

@@ -12,8 +12,8 @@ from torch import Tensor
 from gpart_neo4j.features.blocks import Features, side_by_side
 from gpart_neo4j.graph import Matrix
 from gpart_neo4j.learning.data import TrainingData
-from gpart_neo4j.learning.device_budget import DeviceBudget
-from gpart_neo4j.learning.label_propagation import LabelPropagation
+from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
+from gpart_neo4j.learning.inputs.label_propagation import LabelPropagation
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.models.graph_inception import power_terms
 from gpart_neo4j.nn.models.network import Shape

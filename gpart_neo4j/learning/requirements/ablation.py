@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
 from gpart_neo4j.graph import Floats
-from gpart_neo4j.learning.requirements import (
+from gpart_neo4j.learning.requirements.checks import (
     ALL_RELATIONSHIPS,
     LABEL,
     MIN_NODES,

@@ -1,0 +1,1 @@
+"""How a graph reaches a network: its input columns, its batches, and what the device can take."""

@@ -1,0 +1,1 @@
+"""Exports a graph as PyG's `Data` or `HeteroData`."""

@@ -1,0 +1,1 @@
+"""The inputs that a trained model cannot do without: finding them, and checking for them."""
