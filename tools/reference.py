@@ -26,6 +26,8 @@ def values(schema):
 
 def description(schema):
     """A field's docstring on one line, as a table's cell needs it."""
+    if "description" not in schema:
+        sys.exit(f"{schema.get('title', 'A field')} needs a docstring.")
     return " ".join(schema["description"].split())
 
 

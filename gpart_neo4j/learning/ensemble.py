@@ -24,6 +24,7 @@ class Candidate:
     weight: float
     """Its weight in the blend."""
     history: Sequence[EpochLog]
+    """Its epochs. Empty if it is not a network."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Ensemble:
     """A task may extend it with candidates that are not networks. They come after the networks."""
 
     networks: Sequence[TrainedNetwork]
+    """Without those that validation rejected."""
     blend: Blend
 
     def candidate_outputs(

@@ -35,11 +35,13 @@ class Method:
     paper_patience: int | None = None
     """With those, after how many epochs without a lower validation loss training stops."""
     uses_types: bool = False
-    """Whether it tells relationship types and directions apart."""
+    """Whether `by_relation` is switched on where the graph has several types, or weights. A network
+    that always needs relations sets `by_relation` in its `defaults` instead."""
     separate_types: int = 6
     """How many of the most frequent types it keeps separate. The others count as one."""
     uses_weights: bool = True
-    """Whether its messages depend on the relationships' weights."""
+    """Whether its layers use the edge weights. The products of an `Adjacency` apply them, but a
+    PyG layer has to be given `adj.edges.edge_weight`."""
     is_public: bool = True
     """Whether the `method` key can name it."""
 
@@ -47,6 +49,7 @@ class Method:
 USER_NETWORK = "network"
 """The method that trains what `Hyperparameters.factory` makes."""
 
+# A good start for any `ResidualNetwork`.
 _DEEP = {"dropout": 0.4, "input_dropout": 0.2, "learning_rate": 0.02, "weight_decay": 0.1}
 _DEEP |= {"components": 256}
 _ROW_WISE = {"layers": 1, "input_dropout": 0.2, "weight_decay": 0.1, "symmetric": True}

@@ -46,7 +46,7 @@ def to_pyg(context: Context, config: ToPygConfig) -> "Data | HeteroData":
     dense_values = export.dense_values(graph, task, config.heterogeneous, text_dimensions)
     size = Size(graph.num_nodes, graph.num_relationships)
     require_memory(size, partial(footprints.exporting, dense_values=dense_values))
-    convert = pyg_export.to_hetero_data if config.heterogeneous else pyg_export.to_data
+    convert = export.to_hetero_data if config.heterogeneous else export.to_data
     return convert(graph, task, identifiers, config.undirected, text_dimensions)
 
 

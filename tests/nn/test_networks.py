@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy import sparse
 from torch_geometric import nn as pyg
 
 from gpart_neo4j.learning import memory, trainer
@@ -13,10 +14,12 @@ from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classes import Classes
 from gpart_neo4j.learning.tasks.classification.task import Classification
 from gpart_neo4j.learning.trained_network import Predictor
-from gpart_neo4j.nn.methods import METHODS, build, size_of
+from gpart_neo4j.nn.adjacency import GraphAdjacency
+from gpart_neo4j.nn.loaders.batch import Batch
+from gpart_neo4j.nn.methods import METHODS, build, size_of, tuned
 from gpart_neo4j.nn.models.layers import Lstm
 from gpart_neo4j.nn.models.network import Shape
-from gpart_neo4j.nn.network_size import Dimensions
+from gpart_neo4j.nn.network_size import Dimensions, pyg_layers
 from gpart_neo4j.nn.reproducibility import full_precision
 from tests.graphs import communities, graph_of, noisy_features
 from tests.training import fit
@@ -60,7 +63,11 @@ OPTIONS |= {
     name: TrainingOptions("network", overrides=QUICK | {"factory": factory})
     for name, factory in FACTORIES.items()
 }
-WITHOUT_WEIGHTS = ["rgcn", "own, with types", "own, plain"]
+WITHOUT_WEIGHTS = [name for name in PUBLIC if not METHODS[name].uses_weights]
+WITHOUT_WEIGHTS += ["own, with types", "own, plain"]
+WITH_TYPES = [name for name in PUBLIC if METHODS[name].uses_types or tuned(name).by_relation]
+WITH_TYPES += ["stacked graph-inception", "own, with types"]
+FROM_PYG = [name for name in PUBLIC if METHODS[name].size is pyg_layers]
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
@@ -91,9 +98,7 @@ def test_every_method_finds_a_class_that_only_the_weights_carry(device, name):
     assert accuracy(between_two_poles("weight"), OPTIONS[name], device) > 0.95
 
 
-@pytest.mark.parametrize(
-    "name", ["sage", "graph-inception", "stacked graph-inception", "rgcn", "own, with types"]
-)
+@pytest.mark.parametrize("name", WITH_TYPES)
 def test_a_class_that_only_the_types_carry_is_found_without_weights(device, name):
     assert accuracy(between_two_poles("type"), OPTIONS[name], device) > 0.95
 
@@ -107,13 +112,30 @@ def test_weights_that_the_layers_cannot_take_are_named(device, name):
         assert ("relationship weights" in left_out) == (name in WITHOUT_WEIGHTS)
 
 
-@pytest.mark.parametrize("name", ["gat", "rgcn", "own, with types"])
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_table_says_truly_whether_a_methods_layers_use_weights(device, name):
+    hparams = replace(tuned(name), layers=2, weighted=True)
+    weight = np.random.default_rng(0).random((8, 8), np.float32)
+    with device:
+        network, x = build(Shape(3, 2, int(hparams.by_relation)), hparams).eval(), torch.randn(8, 3)
+
+    def outputs(weight):
+        matrix = sparse.csr_array(weight + weight.T)
+        return network(
+            Batch.whole(x, GraphAdjacency(matrix, [matrix] * hparams.by_relation, device))
+        )
+
+    assert torch.equal(outputs(weight), outputs(weight**3)) != METHODS[name].uses_weights
+
+
+@pytest.mark.parametrize("name", [*FROM_PYG, "own, plain"])
 def test_pyg_layers_train_in_mixed_precision_as_on_a_gpu(device, name, monkeypatch):
-    monkeypatch.setattr(
-        trainer, "_mixed_precision", lambda d: torch.autocast(d.type, torch.bfloat16)
-    )
-    carrier = "weight" if name == "gat" else "type"
-    assert accuracy(between_two_poles(carrier), OPTIONS[name], device) > 0.95
+    def bfloat16(device):
+        return torch.autocast(device.type, torch.bfloat16)
+
+    monkeypatch.setattr(trainer, "_mixed_precision", bfloat16)
+    y, edges = communities(300)
+    assert accuracy(graph_of(300, edges, y=y, x=noisy_features(y, 1)), OPTIONS[name], device) > 0.8
 
 
 def test_with_neither_weights_nor_types_the_poles_tell_nothing(device):
