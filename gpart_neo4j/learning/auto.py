@@ -145,7 +145,7 @@ def _for_method(
     hparams, schema = replace(hparams, **options.overrides), data.schema
     method, has_weights = METHODS[hparams.method], bool(schema.weight_unit)
     if hparams.factory:
-        shape = Shape(max(1, data.x.shape[1]), data.task.num_outputs, schema.num_relations)
+        shape = Shape(1 + data.x.shape[1], data.task.num_outputs, schema.num_relations)
         return pyg_adapter.with_edge_inputs(hparams, shape, has_weights)
     takes_types = method.uses_types and not hparams.paper and bool(schema.types or has_weights)
     return replace(

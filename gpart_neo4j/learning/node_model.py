@@ -1,6 +1,6 @@
 """What every trained model of nodes holds, and how it reads a graph that may have changed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -8,11 +8,11 @@ import torch
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.encoding import FeatureEncoding
-from gpart_neo4j.features.masking import Masking
+from gpart_neo4j.features.masking import Masking, RelationshipPattern
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.ensemble import Ensemble
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
-from gpart_neo4j.learning.requirements import ablation, checks
+from gpart_neo4j.learning.requirements import ablation, checks, drift
 from gpart_neo4j.learning.requirements.checks import (
     ALL_RELATIONSHIPS,
     LABEL,
@@ -37,6 +37,9 @@ class Reading(NamedTuple):
     encoded: EncodedGraph
     missing: list[Input]
     """The inputs that training had, and that no node has now."""
+    new_types: list[str]
+    """The relationship types that were hidden, because training did not meet them."""
+    changed_weights: list[Input]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +54,8 @@ class NodeModel:
     ensemble: Ensemble
     requirements: Sequence[Requirement] | None = None
     """The inputs that it cannot do without. `None` where they were not measured, as in format 1."""
+    relationships: drift.Statistics | None = None
+    """Those of the training graph. `None` in format 1."""
 
     @property
     def needs_factory(self) -> bool:
@@ -67,30 +72,36 @@ class NodeModel:
 
     def unused_weights(self) -> dict[str, str]:
         """An entry for `left_out`, if the graph has weights and no network's messages do."""
-        is_used = any(
-            hparams.weighted or (hparams.by_relation and METHODS[hparams.method].uses_weights)
-            for hparams in (network.hparams for network in self.ensemble.networks)
-        )
-        if is_used or not self.schema.weight_unit:
+        if self._uses_weights() or not self.schema.weight_unit:
             return {}
-        return {"relationship weights": "the network's layers take no edge weights"}
+        return {"relationship weights": "the network's layers do not read the edge weights"}
 
-    def read(self, graph: LocalGraph, device: torch.device) -> Reading:
-        """Mask and encode a graph as in training. Refuses if a required input is gone."""
+    def read(
+        self, graph: LocalGraph, device: torch.device, named_types: Collection[str] = ()
+    ) -> Reading:
+        """Mask and encode a graph as in training. Refuses if a required input is gone.
+
+        Types that training did not meet are hidden, unless the user asked for them by name.
+        """
         graph = self.masking(self.spec.keyed(graph))
+        now, trained = drift.statistics_of(graph), self.relationships or {}
+        new_types = [name for name in drift.new_types(now, trained) if name not in named_types]
+        graph = Masking(relationships=[*map(RelationshipPattern, new_types)])(graph)
         missing, x = self._missing_inputs(graph), self.encoding(graph, str(device))
         encoded = EncodedGraph(graph, self.encoding, x, self.spec.target_node_labels)
         if broken := [own for own in self._required(missing) if encoded.breaks(own, missing)]:
             raise checks.refusal([one for own in broken for one in own.inputs])
-        return Reading(encoded, missing)
+        changed = drift.changed_weights(now, trained) if self._uses_weights() else []
+        return Reading(encoded, missing, new_types, [Input(checks.WEIGHTS, own) for own in changed])
 
     def doubtful_inputs(self, reading: Reading) -> list[Input]:
         """Inputs that matter and are gone or constant, though no requirement is broken."""
-        encoded, missing = reading
+        encoded, missing = reading.encoded, reading.missing
         if self.requirements is None:
             return missing
         needed = [one for own in self.requirements for one in own.inputs]
-        return [i for i in needed if replace(i, label=None) in missing or encoded.is_constant(i)]
+        lost = [i for i in needed if replace(i, label=None) in missing or encoded.is_constant(i)]
+        return lost + reading.changed_weights
 
     def left_out(self, reading: Reading) -> dict[str, str]:
         """The inputs that the answers do without, each with its reason."""
@@ -103,6 +114,12 @@ class NodeModel:
         for one in reading.missing:
             if one != ALL_RELATIONSHIPS:  # Every result says when there are none.
                 reasons[one.name] = f"training had this {one.kind}, but the selection does not"
+        for name in reading.new_types:
+            reasons[name] = (
+                "training did not meet this relationship type. Run classify again to learn from it"
+            )
+        for one in reading.changed_weights:
+            reasons[str(one)] = "they have lost the spread or the scale that they had in training"
         return reasons | self.unused_weights()
 
     @progress.stage("Finding the inputs that matter")
@@ -125,6 +142,12 @@ class NodeModel:
 
         encoded = EncodedGraph(graph, self.encoding, data.x, self.spec.target_node_labels)
         return ablation.find_requirements(encoded, self._inputs(), without)
+
+    def _uses_weights(self) -> bool:
+        return bool(self.schema.weight_unit) and any(
+            hparams.weighted or (hparams.by_relation and METHODS[hparams.method].uses_weights)
+            for hparams in (network.hparams for network in self.ensemble.networks)
+        )
 
     def _inputs(self) -> list[Input]:
         return checks.inputs_of(self.encoding, self.schema.types)

@@ -95,15 +95,18 @@ class TrainedNetwork:
         except ValueError as error:
             if self.fingerprint is None:
                 raise damaged("the model", str(error)) from error
-            raise _another_network("its weights have other shapes") from error
+            raise OtherNetworkError("its weights have other shapes") from error
         if self.fingerprint is not None:
-            found, slack = model.network.fingerprint(), 1e-3 * np.abs(self.fingerprint).max()
+            found, slack = model.network.fingerprint(), 1e-4 * np.abs(self.fingerprint).max()
             if found is None or not np.allclose(found, self.fingerprint, 0, slack, equal_nan=True):
-                raise _another_network("it gives other outputs with the same weights")
+                raise OtherNetworkError("it gives other outputs with the same weights")
 
 
-def _another_network(reason: str) -> UsageError:
-    return UsageError(
-        f"`network` does not make the model that was trained: {reason}. Pass the function that "
-        "classify got, or train again."
-    )
+class OtherNetworkError(UsageError):
+    """A user's factory makes another model than the one that was trained."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            f"`network` does not make the model that was trained: {reason}. Pass the function "
+            "that classify got, or train again."
+        )

@@ -45,7 +45,7 @@ PREDICTION_COLUMNS = (
     OutputColumn("predictedProbability", Any, "predicted_probability_property"),
 )
 _NEEDS_NETWORK = (
-    "is your own network, whose code is not saved. In Python, pass the same `network` to"
+    "is your own network, whose code is not saved. In Python, pass the same network= to"
 )
 _NODE_KEYS = ("node_labels", "node_query", "target_node_labels")
 _RELATIONSHIP_KEYS = ("relationship_types", "relationship_query")
@@ -85,7 +85,7 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
     classifier = classifier.with_factory(config.network)
 
     def compute(graph: LocalGraph, existing: Existing) -> Outcome:
-        outcome = _apply(classifier, graph, device_name, config.concurrency)
+        outcome = _apply(classifier, graph, config, device_name, config.concurrency)
         return replace(
             outcome,
             fields={"classes": list(classifier.classes.values)},
@@ -113,9 +113,19 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
         classifier.with_factory(config.network),
         devices.resolve(config.device),
     )
-    return RefreshPlan(
-        keys, request, lambda graph, _: _apply(classifier, graph, device_name, config.concurrency)
-    )
+
+    def compute(graph: LocalGraph, existing: Existing) -> Outcome:
+        from gpart_neo4j.learning.trained_network import OtherNetworkError
+
+        try:
+            return _apply(classifier, graph, keys, device_name, config.concurrency)
+        except OtherNetworkError as error:
+            # Results can have different networks, and each call of sync brings one of them.
+            raise ResultSkippedError(
+                "its model is another network than this one. Sync again with that one"
+            ) from error
+
+    return RefreshPlan(keys, request, compute)
 
 
 def estimate_predict(context: Context, config: PredictConfig) -> Estimate:
@@ -158,10 +168,12 @@ def prepare(
     return classifier, context.with_memory_budget(request, footprint)
 
 
-def _apply(classifier: "Classifier", graph: LocalGraph, device_name: str, threads: int) -> Outcome:
+def _apply(
+    classifier: "Classifier", graph: LocalGraph, keys: SelectionKeys, device_name: str, threads: int
+) -> Outcome:
     """Label the target nodes. Refuses if an input that the classifier needs is gone."""
     with devices.using(device_name, threads, graph.num_nodes) as device:
-        prediction = classifier.predict(graph, device)
+        prediction = classifier.predict(graph, device, keys.relationship_types or ())
     probability = prediction.probability[graph.target_mask]
     return Outcome(
         {},

@@ -8,6 +8,7 @@ import torch
 from scipy import sparse
 from torch_geometric import nn as pyg
 
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.learning import memory, trainer
 from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.learning.spec import TaskSpec
@@ -54,7 +55,20 @@ class WithTypes(OneLayer):
         return self.conv(x, edge_index, edge_type)
 
 
+class TypesFromData(OneLayer):
+    def forward(self, data):
+        return self.conv(data.x, data.edge_index, data.edge_type)
+
+
+def sequential(inputs, classes):
+    arguments = "x, edge_index, edge_weight"
+    return pyg.Sequential(arguments, [(pyg.GraphConv(inputs, classes), f"{arguments} -> x")])
+
+
 FACTORIES = {
+    "own, sequential": sequential,
+    "own, edge_dim": lambda a, b: pyg.GAT(a, 16, 1, b, edge_dim=1, add_self_loops=False),
+    "own, from data": lambda a, b: TypesFromData(pyg.RGCNConv(a, b, 12)),
     "own, with weights": lambda inputs, classes: WithWeights(pyg.GraphConv(inputs, classes)),
     "own, with types": lambda a, b, num_relations: WithTypes(pyg.RGCNConv(a, b, num_relations)),
     "own, plain": lambda inputs, classes: pyg.GraphSAGE(inputs, 8, 2, classes),
@@ -64,9 +78,9 @@ OPTIONS |= {
     for name, factory in FACTORIES.items()
 }
 WITHOUT_WEIGHTS = [name for name in PUBLIC if not METHODS[name].uses_weights]
-WITHOUT_WEIGHTS += ["own, with types", "own, plain"]
+WITHOUT_WEIGHTS += ["own, from data", "own, with types", "own, plain"]
 WITH_TYPES = [name for name in PUBLIC if METHODS[name].uses_types or tuned(name).by_relation]
-WITH_TYPES += ["stacked graph-inception", "own, with types"]
+WITH_TYPES += ["stacked graph-inception", "own, with types", "own, from data"]
 FROM_PYG = [name for name in PUBLIC if METHODS[name].size is pyg_layers]
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -103,7 +117,7 @@ def test_a_class_that_only_the_types_carry_is_found_without_weights(device, name
     assert accuracy(between_two_poles("type"), OPTIONS[name], device) > 0.95
 
 
-@pytest.mark.parametrize("name", [*WITHOUT_WEIGHTS, "gat", "own, with weights"])
+@pytest.mark.parametrize("name", [*WITHOUT_WEIGHTS, "gat", "own, sequential", "own, edge_dim"])
 def test_weights_that_the_layers_cannot_take_are_named(device, name):
     graph, options = between_two_poles("weight"), OPTIONS[name]
     options = replace(options, overrides={**options.overrides, "epochs": 1}, is_kept=False)
@@ -136,6 +150,33 @@ def test_pyg_layers_train_in_mixed_precision_as_on_a_gpu(device, name, monkeypat
     monkeypatch.setattr(trainer, "_mixed_precision", bfloat16)
     y, edges = communities(300)
     assert accuracy(graph_of(300, edges, y=y, x=noisy_features(y, 1)), OPTIONS[name], device) > 0.8
+
+
+@pytest.fixture(scope="module")
+def by_weight():
+    """A graph whose class is in the weights of its type A, and a model of it."""
+    graph = between_two_poles("weight")
+    graph = replace(graph, type_names=("A", "B"), type_code=np.zeros(600, np.int32))
+    spec = TaskSpec("y", feature_properties=["x"])
+    return graph, fit(graph, spec, OPTIONS["gcn"], torch.device("cpu")).classifier
+
+
+def test_weights_that_matter_and_have_gone_flat_are_refused(by_weight):
+    graph, model = by_weight
+    with pytest.raises(UsageError, match="the weights of :A"):
+        model.predict(replace(graph, weight=np.ones(600)), torch.device("cpu"))
+
+
+def test_a_type_that_training_never_met_changes_no_answer_unless_it_is_named(by_weight):
+    graph, model = by_weight
+    source, target = np.random.default_rng(0).integers(900, size=(2, 500), dtype=np.int32)
+    noise = {"source": source, "target": target, "weight": [5] * 500, "type_code": [1] * 500}
+    noisy = replace(graph, **{k: np.r_[getattr(graph, k), v] for k, v in noise.items()})
+    before, after = (model.predict(own, torch.device("cpu")) for own in (graph, noisy))
+    assert np.array_equal(before.probability, after.probability)
+    assert ([*before.left_out], [*after.left_out]) == ([], ["B"])
+    named = model.predict(noisy, torch.device("cpu"), named_types=["A", "B"])
+    assert not np.allclose(named.probability, before.probability)
 
 
 def test_with_neither_weights_nor_types_the_poles_tell_nothing(device):

@@ -70,7 +70,7 @@ def test_predict_repeats_the_answers_with_the_same_factory(gp, trained):
 @pytest.mark.parametrize(
     ("factory", "message"),
     [
-        (None, "your own network.*pass the same `network` to predict"),
+        (None, "your own network.*pass the same network= to predict"),
         (TakesData, "its weights have other shapes"),
         (partial(sage, aggr="max"), "other outputs with the same weights"),
         (partial(sage, act="tanh"), "other outputs with the same weights"),
@@ -79,6 +79,19 @@ def test_predict_repeats_the_answers_with_the_same_factory(gp, trained):
 def test_predict_refuses_any_other_model(gp, trained, factory, message):
     with pytest.raises(UsageError, match=message):
         gp.predict(model_name="own", network=factory)
+
+
+def test_predict_notices_one_hop_less_among_ten(gp):
+    def appnp(hops, inputs, classes):
+        layers = [
+            (nn.Linear(inputs, classes), "x -> x"),
+            (pyg.APPNP(hops, 0.1), "x, edge_index -> x"),
+        ]
+        return pyg.Sequential("x, edge_index", layers)
+
+    gp.classify(**KEYS, network=partial(appnp, 10), model_name="appnp")
+    with pytest.raises(UsageError, match="other outputs"):
+        gp.predict(model_name="appnp", network=partial(appnp, 9))
 
 
 def test_predict_refuses_a_factory_that_it_would_ignore(gp):
@@ -113,6 +126,9 @@ class Returns(nn.Module):
         ({"network": lambda: sage(99, 3)}, "failed on a small graph"),
         ({"network": lambda: Returns(lambda x: (x, x))}, "returned tuple"),
         ({"network": lambda: Returns(lambda x: x.mean(0, True))}, r"returned the shape \[1, "),
+        ({"network": lambda: Returns(nn.functional.dropout)}, "random even in eval mode"),
+        ({"network": lambda a, b: pyg.MLP([a, b])}, "takes x but no edge_index"),
+        ({"network": lambda a, b: pyg.RGCNConv(a, b, 1)}, "a layer for 1 relations"),
         ({"network": sage, "hidden_size": 8}, "cannot be used together"),
         ({"network": sage, "method": "gcn"}, "cannot be used together"),
     ],
@@ -129,7 +145,10 @@ def test_sync_needs_the_factory_and_without_it_updates_the_other_results(db):
     gp.partition(parts=3, write_property="part")
     db.rows("MATCH (p:Person) WHERE p.y = 1 WITH p LIMIT 6 MERGE (n:Person {x: $x}) CREATE (n)-[:KNOWS]->(p)", x=X[Y == 1].mean(axis=0).tolist())  # fmt: skip
     (skipped,) = gp.sync().left_out
-    assert (skipped["name"], "pass the same `network`" in skipped["reason"]) == ("guess", True)
+    assert (skipped["name"], "pass the same network=" in skipped["reason"]) == ("guess", True)
+    assert db.rows(count) == [[300, 301]]
+    (skipped,) = gp.sync(network=TakesData).left_out
+    assert (skipped["name"], "another network" in skipped["reason"]) == ("guess", True)
     assert db.rows(count) == [[300, 301]]
     assert not gp.sync(network=sage).left_out
     assert db.value("MATCH (p:Person) WHERE p.n IS NULL RETURN p.guess") == 1

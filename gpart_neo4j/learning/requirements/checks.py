@@ -21,6 +21,8 @@ PROPERTY = "property"
 LABEL = "node label"
 TYPE = "relationship type"
 RELATIONSHIPS = "relationships"
+WEIGHTS = "weights"
+"""Those of the relationship type of that name."""
 
 MIN_NODES = 5
 """Fewer nodes than this may all lack an input by chance."""
@@ -61,6 +63,8 @@ class Input:
     def __str__(self) -> str:
         if self.kind == RELATIONSHIPS:
             return "any relationships"
+        if self.kind == WEIGHTS:
+            return f"the weights of :{self.name}" if self.name else "the relationship weights"
         return f"the {self.kind} {self.name!r}" + (f" of :{self.label}" if self.label else "")
 
 

@@ -15,6 +15,7 @@ from gpart_neo4j.features.scaling import Scaling
 from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.inputs.builder import InputTransform
 from gpart_neo4j.learning.requirements.checks import Input, Requirement
+from gpart_neo4j.learning.requirements.drift import WeightStatistics
 from gpart_neo4j.learning.serialization import migration
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classes import Classes
@@ -40,6 +41,7 @@ RECORDS: Records = {
             "ensemble": "ensemble",
             "masking": "masking",
             "requirements": "requirements",
+            "relationships": "relationships",
             "validationAccuracy": "validation_accuracy",
         },
     ),
@@ -63,6 +65,10 @@ RECORDS: Records = {
         {"relationshipType": "type", "label": "label", "otherLabel": "other_label"},
     ),
     "requirement": (Requirement, {"anyOf": "inputs", "share": "share"}),
+    "weightStatistics": (
+        WeightStatistics,
+        {"count": "count", "mean": "mean", "deviation": "deviation"},
+    ),
     "input": (Input, {"kind": "kind", "name": "name", "label": "label"}),
     "classes": (Classes, {"values": "values", "multiLabel": "multi_label"}),
     "features": (FeatureEncoding, {"properties": "properties", "nodeLabels": "node_labels"}),

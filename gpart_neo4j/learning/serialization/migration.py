@@ -64,6 +64,7 @@ _ADDED: dict[str, dict[str, Any]] = {
     "classifier": {
         "masking": {"type": "masking", "properties": {"entries": []}, "relationships": []},
         "requirements": None,
+        "relationships": None,
         "validationAccuracy": None,
     },
     "task": {"targetNodeLabels": [], "relationshipTypes": [], "keyProperty": None},

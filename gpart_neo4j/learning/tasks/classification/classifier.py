@@ -1,6 +1,6 @@
 """A trained classifier, and its answers on any graph."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -37,9 +37,11 @@ class Classifier(NodeModel):
     """The class whose probability is reported, if the user named one."""
     validation_accuracy: float | None = None
 
-    def predict(self, graph: LocalGraph, device: torch.device) -> Prediction:
+    def predict(
+        self, graph: LocalGraph, device: torch.device, named_types: Collection[str] = ()
+    ) -> Prediction:
         """For any graph that has the inputs that matter. Its known classes are inputs too."""
-        reading = self.read(graph, device)
+        reading = self.read(graph, device, named_types)
         graph, x = reading.encoded.graph, reading.encoded.x
         known = self.known_labels(graph)
         data = TrainingData.of(Classification(self.classes), graph, x, self.schema, known)

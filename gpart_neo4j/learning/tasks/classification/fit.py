@@ -11,6 +11,7 @@ from gpart_neo4j.learning import auto
 from gpart_neo4j.learning.ensemble import Candidate
 from gpart_neo4j.learning.options import Partitioner, TrainingOptions
 from gpart_neo4j.learning.preparation import prepare
+from gpart_neo4j.learning.requirements import drift
 from gpart_neo4j.learning.screening import screen
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification import metrics
@@ -82,6 +83,7 @@ def fit(
         ensemble=ensemble,
         classes=classes,
         positive=named,
+        relationships=drift.statistics_of(graph),
     )
     if options.is_kept:
         classifier = replace(
