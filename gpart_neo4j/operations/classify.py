@@ -36,7 +36,7 @@ from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.refresh import Refresh
 from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Printed, TextForm
 from gpart_neo4j.operations.cuts.batches import cut_into_batches
-from gpart_neo4j.operations.features import feature_request, task_spec
+from gpart_neo4j.operations.features import excluded, feature_request, task_spec
 from gpart_neo4j.operations.predict import PREDICTION_COLUMNS, answer_figures, plan_prediction
 from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.request import Request, Size
@@ -265,7 +265,7 @@ def _given_batches(graph: LocalGraph, config: ClassifyConfig) -> Indices | None:
 
 
 def _left_out(fitted: "FitResult", config: ClassifyConfig) -> list[LeftOut]:
-    reasons = [(name, "this property was excluded") for name in config.exclude_properties or ()]
+    reasons = excluded(config)
     if config.feature_properties is None:
         reasons += [(name, "this run writes it, so it was not read") for name in _written(config)]
     if (name := config.partition_property) and name not in (config.feature_properties or ()):

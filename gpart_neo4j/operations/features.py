@@ -47,6 +47,11 @@ def task_spec(keys: FeatureKeys, seed: int, *reserved: str | None) -> "TaskSpec"
     )
 
 
+def excluded(keys: FeatureKeys) -> list[tuple[str, str]]:
+    """The excluded properties, each with the reason that a result gives."""
+    return [(name, "this property was excluded") for name in keys.exclude_properties or ()]
+
+
 def _named_features(keys: FeatureKeys) -> list[str] | None:
     if keys.feature_properties is None:
         return None

@@ -9,8 +9,10 @@ from gpart_neo4j.operations.config.features import FeatureKeys
 from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import require_memory
+from gpart_neo4j.operations.core.execute import left_out_by
 from gpart_neo4j.operations.core.operation import Operation
-from gpart_neo4j.operations.features import feature_request, task_spec
+from gpart_neo4j.operations.core.results import LeftOut
+from gpart_neo4j.operations.features import excluded, feature_request, task_spec
 from gpart_neo4j.stores.reader import materialize
 from gpart_neo4j.stores.request import Size
 
@@ -40,14 +42,19 @@ def to_pyg(context: Context, config: ToPygConfig) -> "Data | HeteroData":
 
     from gpart_neo4j.learning.pyg_export import export
 
-    graph, task = export.screened(graph, task_spec(config, config.random_seed))
+    graph, task, reasons = export.screened(graph, task_spec(config, config.random_seed))
     default = _HETERO_TEXT_DIMENSIONS if config.heterogeneous else None
     text_dimensions = config.text_dimensions or default
     dense_values = export.dense_values(graph, task, config.heterogeneous, text_dimensions)
     size = Size(graph.num_nodes, graph.num_relationships)
     require_memory(size, partial(footprints.exporting, dense_values=dense_values))
     convert = export.to_hetero_data if config.heterogeneous else export.to_data
-    return convert(graph, task, identifiers, config.undirected, text_dimensions)
+    data = convert(graph, task, identifiers, config.undirected, text_dimensions)
+    data.left_out[:0] = [
+        *left_out_by(request, graph.num_relationships),
+        *(LeftOut(name=name, reason=reason) for name, reason in [*excluded(config), *reasons]),
+    ]
+    return data
 
 
 TO_PYG = Operation("to-pyg", ToPygConfig, to_pyg)

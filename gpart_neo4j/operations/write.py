@@ -24,7 +24,8 @@ class WriteConfig(ThreadKeys):
     properties: Annotated[Mapping[Name, Name] | Sequence[Name], Field(min_length=1)]
     """The columns to write, or a map from each column to the node property that receives it."""
     node_labels: NamesOrAll = None
-    """Writes only to nodes that have one of these labels. By default, any node can match."""
+    """Writes only to nodes that have one of these labels. It is needed if several labels have
+    the key."""
     key_property: PropertyName = None
     """Matches rows to nodes by this property. By default, any property that has a uniqueness
     constraint is used."""
@@ -39,6 +40,10 @@ class WriteConfig(ThreadKeys):
 
 
 class WriteResult(Summary):
+    key_properties: list[str]
+    """The columns by which rows were matched to nodes."""
+    node_labels: list[str]
+    """The labels of the matched nodes."""
     node_count: int
     """The number of nodes that the rows matched."""
     node_properties_written: int
@@ -64,7 +69,10 @@ def write(context: Context, config: WriteConfig) -> WriteResult:
         raise UsageError(f"`frame` must be a pandas DataFrame, and not a {type(frame).__name__}.")
     # The nodes of a result say how they were selected, which tells equal keys apart.
     noted = frame.attrs.get(FRAME_ATTRIBUTE, {})
-    config = config.model_copy(update={k: noted[k] for k in noted.keys() - config.model_fields_set})
+    selection = {key: noted.get(key) for key in ("node_labels", "key_property")}
+    unset = {k: v for k, v in selection.items() if k not in config.model_fields_set}
+    config = config.model_copy(update=unset)
+    is_from_result = noted.get("is_whole_selection", False) and unset == selection
     request = Request(
         NodeSelection(tuple(sorted(set(config.node_labels or ())))),
         key_property=config.key_property,
@@ -72,7 +80,7 @@ def write(context: Context, config: WriteConfig) -> WriteResult:
     )
     destination = Destination(WRITE.name, _property_of_each_column(config), config.overwrite)
     recorded = config.model_dump(mode="json", by_alias=True)
-    done = write_frame(connection, frame, request, destination, recorded)
+    done = write_frame(connection, frame, request, destination, recorded, is_from_result)
 
     left_out = [
         LeftOut(
@@ -85,6 +93,8 @@ def write(context: Context, config: WriteConfig) -> WriteResult:
         reason = f"they name no node, such as the one with {done.unmatched_example}"
         left_out.append(LeftOut(name=f"{unmatched:,} rows", reason=reason))
     return WriteResult(
+        key_properties=[*done.key_names],
+        node_labels=[*done.labels],
         node_count=done.matched_rows,
         node_properties_written=done.counts.properties,
         nodes_missed=unmatched + done.counts.missed_nodes,

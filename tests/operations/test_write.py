@@ -76,10 +76,11 @@ def test_a_label_column_tells_equal_keys_apart_and_the_key_may_be_the_index(gp, 
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        ({"id": [1], "score": [1]}, "2 nodes have id = 1"),
+        ({"id": [1], "score": [1]}, "could name :Person or :Product nodes"),
         ({"name": ["c1", "c1"], "score": [1, 2]}, "same node as an earlier row"),
-        ({"id": ["1"], "score": [1]}, "no row names a node"),
-        ({"id": [2.0**60], "score": [1]}, "too large to be exact"),
+        ({"name": [1], "score": [1]}, "no row names a node"),
+        ({"email": ["a@x"], "name": ["c1"], "score": [1]}, "go by 'email'.*:City"),
+        ({"name": [2.0**60], "score": [1]}, "too large to be exact"),
         ({"number": [1], "score": [1]}, "needs a column or an index"),
         ({"name": ["c1"], "scores": [1]}, "Did you mean 'scores'"),
         ({"name": ["c1"], "score": [{"a": 1}]}, "dict"),
@@ -95,6 +96,63 @@ def test_a_frame_that_cannot_be_written_is_refused_before_any_value(gp, shop, fr
     with pytest.raises(UsageError, match=message):
         gp.write(pd.DataFrame(frame).assign(fine=1), properties=["fine", "score"])
     assert shop.everything() == before
+
+
+def test_a_key_that_could_mean_several_labels_is_refused_whatever_its_values(gp, shop):
+    shop.rows("MATCH (n:Person {id: 4}) DETACH DELETE n")
+    shop.rows("MATCH (n:Person {id: 0}) SET n.name = 'Ann', n.code = 1")
+    shop.rows("CREATE (:Shop {code: 2})")
+    before = shop.everything()
+    for columns, keys, advice in [
+        ({"id": [4]}, {}, "`node_labels`"),
+        ({"id": [4]}, {"key_property": "id"}, "`node_labels`"),
+        ({"id": [4]}, {"node_labels": ["Person", "Product"]}, "`node_labels`"),
+        ({"id": [4], ":LABEL": [None]}, {}, "`node_labels`"),
+        ({"id": [4], "nodeId": [None]}, {}, "`node_labels`"),
+        ({"name": ["c1"]}, {}, ":City or :Person"),
+        ({"code": [2]}, {"key_property": "code"}, ":Person or :Shop"),
+        ({"id": [1], "name": ["c1"]}, {"node_labels": ["City", "Product"]}, "`key_property`"),
+    ]:
+        with pytest.raises(UsageError, match=f"could name.*{advice}"):
+            gp.write(pd.DataFrame(columns).assign(score=1), properties="score", **keys)
+    assert shop.everything() == before
+
+    frame = pd.DataFrame({"id": [4, 1], "name": "c1", "score": 1})
+    result = gp.write(frame, properties="score", node_labels="Person")
+    assert (result.key_properties, result.node_labels) == (["id"], ["Person"])
+    assert (stored(shop), stored(shop, "Product"), result.nodes_missed) == ({1: 1}, {}, 1)
+    shop.rows("MATCH (n:Person) DETACH DELETE n")
+    with pytest.raises(UsageError, match="could name :Person or :Product"):
+        gp.write(frame[["id", "score"]], properties="score")
+
+
+def test_a_results_key_may_span_labels_only_if_the_run_saw_all_of_their_nodes(gp, shop):
+    shop.rows("MATCH (n) SET n.uid = elementId(n)")
+    frame = gp.partition(parts=2, key_property="uid").nodes
+    assert gp.write(frame, properties="partitionId").node_count == 18
+    frame = gp.partition(parts=2, node_query="MATCH (n:Person) RETURN n").nodes
+    with pytest.raises(UsageError, match="could name"):
+        gp.write(frame, properties="partitionId")
+
+
+def test_a_users_columns_are_features_and_a_corrected_result_is_not(gp, shop):
+    gp.partition(parts=2, node_labels="Person", write_property="part")
+    frame = pd.DataFrame({"id": [0, 1], "part": 1, "score": [0.5, 1.5]})
+    gp.write(frame, properties=["part", "score"], node_labels="Person", overwrite=True)
+    data = gp.to_pyg(node_labels="Person")
+    assert data.x.shape == (6, 1)
+    assert {"name": "part", "reason": "gpart wrote it"} in data.left_out
+
+
+@pytest.mark.parametrize("is_rerun", [False, True])
+def test_a_correction_outlives_a_rerun_and_the_results_removal(gp, shop, is_rerun):
+    gp.partition(parts=2, node_labels="Person", write_property="score")
+    corrected = {0: 1 - stored(shop)[0]}
+    scores(gp, corrected, overwrite=True)
+    if is_rerun:
+        assert gp.partition(parts=2, node_labels="Person", write_property="score").nodes_edited == 1
+    assert gp.remove_result("score") == 5
+    assert stored(shop) == corrected
 
 
 def test_a_key_is_never_written_but_another_labels_key_is_an_ordinary_name(gp, shop):

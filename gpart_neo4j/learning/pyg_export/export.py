@@ -1,8 +1,9 @@
 """A graph as PyTorch Geometric's `Data` or `HeteroData`."""
 
-from collections.abc import Mapping
+from collections import UserList, defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,26 @@ from gpart_neo4j.features.masking import Masking
 from gpart_neo4j.features.type_detection import encoders_for
 from gpart_neo4j.graph import Column, Mask, Matrix, columns
 from gpart_neo4j.learning.pyg_export.names import node_type_names, relation_names
-from gpart_neo4j.learning.screening.screen import fit_encoding, screen
+from gpart_neo4j.learning.screening.screen import NOTHING_TO_LEARN, Reasons, fit_encoding, screen
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.splits import labelled
 from gpart_neo4j.learning.tasks.classification.classes import Classes
 
 _EMPTY_EDGE_TYPE = "empty"
 _SAMPLE_PER_DIMENSION = 20
+_TAKEN_NAMES = ("x", "y", "pos", "time", "classes", "left_out")
+_TOKEN_LEAK = "it is a leak: labelled target nodes have tags or words in it that the others lack"
+
+
+class _KeyArray(np.ndarray):
+    """Keys that no tensor can hold. A plain array takes a tensor of one index for a scalar."""
+
+    def __getitem__(self, rows: Any) -> Any:
+        return super().__getitem__(rows.cpu().numpy() if torch.is_tensor(rows) else rows)
+
+    def __reduce__(self) -> Any:
+        """Save a plain array, so that the export loads where gpart is not installed."""
+        return np.asarray(self).__reduce__()
 
 
 def to_data(
@@ -39,7 +53,11 @@ def to_data(
 ) -> Data:
     """All nodes as one type. `graph` and `task` are as `screened` returns them."""
     everyone = np.ones(graph.num_nodes, np.bool_)
-    data = Data(**_nodes(graph, task, identifiers, everyone, text_dimensions), **_edges(graph))
+    blocks = _features(graph, task, text_dimensions)
+    nodes = _nodes(graph, task, identifiers, everyone, blocks)
+    # `Data.subgraph` takes text in lists only, and `HeteroData.subgraph` in arrays only.
+    nodes = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in nodes.items()}
+    data = Data(**nodes, **_edges(graph), left_out=_unused(task, blocks))
     if undirected:
         return ToUndirected(reduce="max")(data)
     if graph.type_code is not None:
@@ -67,20 +85,24 @@ def to_hetero_data(
     reversed_too = undirected & (sources != targets)
     in_degrees = np.bincount(np.r_[targets, sources[reversed_too]], minlength=len(rows))
     # `data[name]` looks among attributes and relations before node types, so no two may be alike.
-    reserved = ["node_labels", "relationship_types", _EMPTY_EDGE_TYPE]
+    reserved = ["node_labels", "relationship_types", "left_out", _EMPTY_EDGE_TYPE]
     names = node_type_names(label_sets, in_degrees.tolist(), reserved)
     types = [*graph.type_names, "to"]
     reverses = [f"rev_{name}" for name in types if undirected]
     relations = relation_names(types, [*reserved, *names, *reverses])
 
     data, position = HeteroData(), np.empty(graph.num_nodes, np.int64)
+    used: set[str] = set()
     for number, name in enumerate(names):
         members = node_type == number
         size = int(members.sum())
         position[members] = np.arange(size)
         # Layers need an input for every type. With a constant one, they learn from structure.
         data[name].x = torch.ones(size, 1)
-        data[name].update(_nodes(graph, task, identifiers, members, text_dimensions))
+        blocks = _features(graph.subgraph(members), task, text_dimensions)
+        data[name].update(_nodes(graph, task, identifiers, members, blocks))
+        used.update(blocks)
+    data.left_out = _unused(task, used)
     edges = _edges(graph)
     edges["edge_index"] = torch.from_numpy(position)[edges["edge_index"]]
     for number, (source, code, target) in enumerate(triples):
@@ -94,8 +116,8 @@ def to_hetero_data(
     return ToUndirected(reduce="max")(data) if undirected else data
 
 
-def screened(graph: LocalGraph, task: TaskSpec) -> tuple[LocalGraph, TaskSpec]:
-    """The graph and task without the properties in which `classify` finds any leak.
+def screened(graph: LocalGraph, task: TaskSpec) -> tuple[LocalGraph, TaskSpec, Reasons]:
+    """The graph and task without the properties in which `classify` finds any leak, and why.
 
     Every selected relationship stays.
     """
@@ -103,13 +125,17 @@ def screened(graph: LocalGraph, task: TaskSpec) -> tuple[LocalGraph, TaskSpec]:
     task.require_one_target(graph, sets)
     passed = screen(graph, task, sets)
     graph, names = Masking(passed.masking.properties)(graph), passed.properties
+    staying = {*graph.labels, *graph.type_names} - {*graph.properties, *graph.bookkeeping}
+    reasons = [(name, reason) for name, reason in passed.left_out if name not in staying]
     if passed.token_tests:
         words = [name for name in names if not numeric.is_matrix(graph.properties[name])]
         _, left_out = fit_encoding(
             graph, replace(passed, properties=words, left_out=[]), sets, None
         )
         names = [name for name in names if name not in dict(left_out)]
-    return graph, replace(task, feature_properties=names)
+        # `classify` would use the rest of such a property, and its reason says so.
+        reasons += [(n, why if why == NOTHING_TO_LEARN else _TOKEN_LEAK) for n, why in left_out]
+    return graph, replace(task, feature_properties=names), reasons
 
 
 def dense_values(
@@ -131,6 +157,12 @@ def dense_values(
     return total
 
 
+def _unused(task: TaskSpec, used: Collection[str]) -> UserList[dict[str, str]]:
+    """The features that gave no column. PyG would slice a plain list as long as the nodes."""
+    names = [name for name in task.feature_properties or () if name not in used]
+    return UserList({"name": name, "reason": NOTHING_TO_LEARN} for name in names)
+
+
 def _edges(graph: LocalGraph) -> dict[str, torch.Tensor]:
     edges = {"edge_index": np.stack([graph.source, graph.target]).astype(np.int64)}
     if graph.weight is not None:
@@ -143,7 +175,7 @@ def _nodes(
     task: TaskSpec,
     keys: Mapping[str, Column],
     members: Mask,
-    text_dimensions: int | None,
+    blocks: Mapping[str, list[Matrix]],
 ) -> dict[str, Any]:
     """PyG's attributes for the nodes in `members`: features, classes, masks and keys."""
     arrays: dict[str, Any] = {}
@@ -156,34 +188,39 @@ def _nodes(
         arrays["y"] = classes.encode(np.where(known, target, np.array(None)))[members]
         for name, nodes in zip(("train", "val", "test"), task.split(graph), strict=True):
             arrays[f"{name}_mask"] = np.isin(np.flatnonzero(members), nodes)
-    if (x := _features(graph.subgraph(members), task, text_dimensions)).shape[1]:
-        arrays["x"] = x
+    if blocks:
+        arrays["x"] = np.hstack([*chain(*blocks.values())])
     for name, column in keys.items():
         # The key keeps its name, unless PyG has a use for that.
-        free = f"{name}_key" if name in ("x", "y", "pos", "time") or hasattr(Data, name) else name
-        if column.dtype == object:
-            fields[free] = column[members].tolist()
-        else:
-            arrays[free] = column[members]
+        free = f"{name}_key" if name in _TAKEN_NAMES or hasattr(Data, name) else name
+        own = column[members]
+        if own.dtype == object and all(type(value) is int for value in own):
+            own = own.astype(np.int64)  # Only nodes of other types lack this key.
+        if own.dtype != object:
+            arrays[free] = own
+        elif columns.present(own).any():
+            fields[free] = own.view(_KeyArray)
     return fields | {name: torch.from_numpy(values) for name, values in arrays.items()}
 
 
-def _features(graph: LocalGraph, task: TaskSpec, text_dimensions: int | None) -> Matrix:
-    """(nodes, columns). Numbers stay as they are stored, and other values are encoded."""
-    blocks = [np.empty((graph.num_nodes, 0), np.float32)]
+def _features(
+    graph: LocalGraph, task: TaskSpec, text_dimensions: int | None
+) -> dict[str, list[Matrix]]:
+    """By property, its (nodes, columns) blocks. Numbers stay as stored, and the rest is encoded."""
+    blocks: dict[str, list[Matrix]] = defaultdict(list)
     for name in task.feature_properties or ():
         column = graph.properties[name]
         if not labelled(column).any():
             continue
         if numeric.is_matrix(column):
-            blocks.append(numeric.numeric(graph, [name]))
+            blocks[name].append(numeric.numeric(graph, [name]))
             continue
         for encoder in encoders_for(column, task.text_model):
             block = FeatureEncoding({name: [encoder]}, [])(graph)
             if isinstance(encoder, Tags | Text) and text_dimensions:
                 block = _reduced(block, text_dimensions)
-            blocks.append(dense(block))
-    return np.hstack(blocks)
+            blocks[name].append(dense(block))
+    return {name: own for name, own in blocks.items() if any(b.shape[1] for b in own)}
 
 
 def _reduced(x: Features, width: int) -> Features:

@@ -27,6 +27,9 @@ _CONTEXT_LEAK = (
     "it is a leak: the neighbours of labelled target nodes have it, and it is absent or constant "
     "around nearly all the unlabelled ones, so it can raise the score but not help the answers"
 )
+NOTHING_TO_LEARN = (
+    "it has nothing to learn from: its values are bytes, empty, or all unlike each other"
+)
 _RESTATES = "it restates the target"
 _MAX_TOKENS_NAMED = 3
 
@@ -68,8 +71,7 @@ def fit_encoding(
     rows = ~np.isin(np.arange(sample.num_nodes), sets.sampled(stride).test)
     names = selected.properties
     encoding = FeatureEncoding.fit(sample, names, selected.node_labels, rows, text_model)
-    reason = "it has nothing to learn from: its values are bytes, empty, or all unlike each other"
-    left_out = [(name, reason) for name in names if name not in encoding.properties]
+    left_out = [(name, NOTHING_TO_LEARN) for name in names if name not in encoding.properties]
     kept = {}
     for name, fitted in encoding.properties.items():
         column = graph.properties[name]

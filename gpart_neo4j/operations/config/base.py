@@ -18,6 +18,12 @@ _GDS_KEYS = {
     "mutateProperty": "there is no projected graph, so pass `write_property`, or stream",
     "writeConcurrency": "`concurrency` serves for the write too",
     "readConcurrency": "`concurrency` serves for the read too",
+    "seedProperty": "gpart.sync updates a written result, starting from its values",
+    "includePredictedProbabilities": (
+        "`predicted_probability_property` gets the probability of the predicted class, and there "
+        "is no list with one for each class"
+    ),
+    "orientation": "there is none, and a cut counts a relationship whichever way it points",
     "jobId": "gpart.submit returns the id that it gives a job",
 }
 _PATTERN_MEANINGS = {

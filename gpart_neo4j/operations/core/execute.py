@@ -98,7 +98,7 @@ def execute[ResultT: Result](
         node_properties_written=written.properties,
         nodes_missed=written.missed_nodes,
         nodes_edited=written.edited_nodes,
-        left_out=[*_left_out_by(request, relationship_count), *outcome.left_out],
+        left_out=[*left_out_by(request, relationship_count), *outcome.left_out],
         pre_processing_millis=reading,
         compute_millis=computing,
         write_millis=watch.lap() if destination else 0,
@@ -121,7 +121,8 @@ def save_model(context: Context, model: ModelFile | None) -> None:
         context.comm.broadcast(lambda: catalog.save(name, model.content, model.replace))
 
 
-def _left_out_by(request: Request, relationship_count: int) -> Iterator[LeftOut]:
+def left_out_by(request: Request, relationship_count: int) -> Iterator[LeftOut]:
+    """What the selection itself leaves out."""
     for name in request.excluded_types:
         yield LeftOut(name=name, reason="this relationship type was excluded")
     if not relationship_count:

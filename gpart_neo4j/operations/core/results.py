@@ -167,5 +167,7 @@ class NodeResult(Result):
         frame.attrs[FRAME_ATTRIBUTE] = {
             "node_labels": keys.get("target_node_labels") or keys.get("node_labels"),
             "key_property": keys.get("key_property"),
+            # Otherwise nodes that the run never saw may have the same keys.
+            "is_whole_selection": not (keys.get("node_query") or keys.get("keys")),
         }
         return frame

@@ -182,7 +182,7 @@ def test_with_leaks_the_answers_and_the_scores_are_those_without_them():
 
 def test_to_pyg_leaves_out_a_leaking_property():
     assert (
-        export.to_data(*export.screened(shop(fee=leak("a vector")), TASK), {}, False).x.shape[1]
+        export.to_data(*export.screened(shop(fee=leak("a vector")), TASK)[:2], {}, False).x.shape[1]
         == 8
     )
 

@@ -22,21 +22,27 @@ _ROWS_PER_ECHO = 20_000
 
 
 def names(frame: pd.DataFrame) -> list[str]:
-    """The names of the frame's columns, and of the levels of its index."""
-    return [name for name in [*frame.columns, *frame.index.names] if isinstance(name, str)]
+    """The names of the levels of the frame's index, and then of its columns."""
+    return [name for name in [*frame.index.names, *frame.columns] if isinstance(name, str)]
 
 
 def column(frame: pd.DataFrame, name: str) -> Column:
     """A column or a level of the index. NaN, NaT, NA and `None` all count as missing."""
     if name not in names(frame):
         raise unknown_name("the frame has no column or index named", name, names(frame))
-    series = frame[name] if name in frame.columns else frame.index.get_level_values(name)
+    series = _series(frame, name)
     if series.ndim > 1:
         raise UsageError(f"the frame has several columns named {name!r}.")
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "bif":
         return series.to_numpy({"b": bool, "i": np.int64, "f": np.float64}[series.dtype.kind])
     values = [_storable(value, name) for value in series.astype(object)]
     return columns.from_values(values, keep_lists=True)
+
+
+def is_distinct_text(frame: pd.DataFrame, name: str) -> bool:
+    """Whether a column or a level of the index has a text of its own in each row."""
+    series = _series(frame, name)
+    return bool(series.ndim == 1 and all(isinstance(v, str) for v in series) and series.is_unique)
 
 
 def as_stored(connection: Connection, values: Column) -> Column:
@@ -55,6 +61,10 @@ def as_stored(connection: Connection, values: Column) -> Column:
     spans = Span.covering(0, len(values), _ROWS_PER_ECHO)
     pieces = connection.in_chunks("Converting values", echo, spans)
     return columns.from_values([value for piece in pieces for value in piece], keep_lists=True)
+
+
+def _series(frame: pd.DataFrame, name: str) -> "pd.Series[Any] | pd.Index[Any]":
+    return frame[name] if name in frame.columns else frame.index.get_level_values(name)
 
 
 def _storable(value: Any, name: str) -> Any:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ def find_nodes(
 
     matched = []
     for row, values in enumerate(zip(*map(_comparable, given.values()), strict=True)):
-        wanted = set() if row_labels is None else _labels_in(row_labels[row])
+        wanted = frozenset() if row_labels is None else _labels_in(row_labels[row])
         fitting = {
             node
             for key in enumerate(values)
@@ -88,6 +89,17 @@ def find_nodes(
     row_ids = np.append(ids, -1)[np.array(matched, np.int64)]
     _require_distinct(row_ids, given)
     return row_ids
+
+
+def row_kinds(
+    given: Mapping[str, Column], row_labels: Column | None
+) -> list[tuple[tuple[str, ...], frozenset[str]]]:
+    """Each combination of filled key columns and labels, among the rows with no `nodeId`."""
+    filled = zip(*(columns.present(values).tolist() for values in given.values()), strict=True)
+    wanted = repeat(frozenset[str]()) if row_labels is None else map(_labels_in, row_labels)
+    distinct = dict.fromkeys(zip(filled, wanted, strict=False))
+    kinds = [((*compress(given, has),), labels) for has, labels in distinct]
+    return [(names, labels) for names, labels in kinds if names and NODE_ID not in names]
 
 
 def describe_row(given: Mapping[str, Column], row: int) -> str:
@@ -133,10 +145,10 @@ def _has_any(wanted: Sequence[str], labels: LabelSet) -> bool:
     return not wanted or not {*wanted}.isdisjoint(labels)
 
 
-def _labels_in(cell: Any) -> set[str]:
+def _labels_in(cell: Any) -> frozenset[str]:
     """A cell of the label column is a list, or names joined by semicolons."""
     items = cell.split(";") if isinstance(cell, str) else columns.items(cell)
-    return {item for item in items if item and isinstance(item, str)}
+    return frozenset(item for item in items if item and isinstance(item, str))
 
 
 def _require_distinct(ids: Integers, given: Mapping[str, Column]) -> None:

@@ -103,7 +103,7 @@ class NodeReader:
         known = defaultdict(list, {GENERATED_KEY: [Bookkeeping((), IS_KEY)]})
         for key_labels, name in keys.rules:
             known[name] += [Bookkeeping(own, IS_KEY) for own in singletons(key_labels)]
-        found = records.read(self._connection, names)
+        found = [r for r in records.read(self._connection, names) if r.is_computed()]
         written = [
             (name, own)
             for name in {record.property for record in found}
@@ -120,7 +120,7 @@ class NodeReader:
         if any(record.is_version_1() for record in found):
             return [own for record in found for own in record.label_sets]
         values = self._provenance.read(found[0].property, self._ids).among(self._ids)
-        is_live = values.live(lambda record: True)
+        is_live = values.live(Record.is_computed)
         recorded = [own for r in compress(values.records, is_live) for own in r.label_sets]
         alike, held = (
             np.bincount(labels.code[rows], minlength=len(labels.sets))

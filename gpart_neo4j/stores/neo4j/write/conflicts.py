@@ -35,6 +35,7 @@ def require_only_edits(
     """Refuse a property that has another use, where `for_new_result` would keep its values.
 
     Someone else's value is an edit if an earlier result on these nodes wrote to such labels.
+    That includes a value from the user's own DataFrame.
     """
     for column, own in () if destination.overwrite else found.items():
         related = [
@@ -44,7 +45,7 @@ def require_only_edits(
             and (record.nodes == selection or (own.listed_by == number).any())
         ]
         live = [each for record, is_stale in related if not is_stale for each in record.label_sets]
-        is_edit = labels.alike(live) & (own.owner < 0)
+        is_edit = labels.alike(live) & ~own.live(Record.is_computed)[own.owner]
         if count := int((own.has_value & ~_is_same_kind(own, column) & ~is_edit).sum()):
             is_stale = any(is_stale for _, is_stale in related)
             raise UsageError(

@@ -3,9 +3,9 @@
 Each column becomes a result of its own, since each may have values for other nodes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,9 @@ from gpart_neo4j.stores.neo4j.driver import frames
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import guarded
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
+from gpart_neo4j.stores.neo4j.metadata.results.records import FRAME_COLUMN
 from gpart_neo4j.stores.neo4j.read import lookup
+from gpart_neo4j.stores.neo4j.read.ambiguity import require_no_other_key, require_one_label
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.neo4j.read.selection import checked_schema, require_unread
@@ -28,14 +30,14 @@ from gpart_neo4j.stores.neo4j.write.result_writer import ResultWriter, Targets
 from gpart_neo4j.stores.request import Request
 from gpart_neo4j.stores.results import Destination, RunMetadata, WriteCounts
 
-_COLUMN = "value"
-"""The output column in the records. Any frame may replace what another frame wrote."""
-
 
 @dataclass(frozen=True)
 class FrameWritten:
     """What became of a frame's rows."""
 
+    key_names: Sequence[str]
+    labels: Sequence[str]
+    """The labels of the matched nodes."""
     matched_rows: int
     unmatched_example: str
     """The keys of the first row that names no node, if there is one."""
@@ -50,6 +52,7 @@ def write_frame(
     request: Request,
     destination: Destination,
     configuration: Mapping[str, Any],
+    is_from_result: bool,
 ) -> FrameWritten:
     """Write the columns that `destination` names. Every refusal comes before the first value."""
     values = {name: frames.column(frame, name) for name in destination.properties}
@@ -58,6 +61,8 @@ def write_frame(
         keys = lookup.possible_keys(connection, schema, request.nodes.labels, request.key_property)
         given = _key_columns(frame, keys, request, destination)
         row_labels = frames.column(frame, LABEL_COLUMN) if LABEL_COLUMN in frame else None
+        kinds = lookup.row_kinds(given, row_labels)
+        require_one_label(connection, schema, keys, request.nodes.labels, kinds, is_from_result)
         ids = lookup.find_nodes(connection, schema, keys, request.nodes.labels, given, row_labels)
         example = lookup.describe_row(given, int(ids.argmin())) if (ids < 0).any() else ""
         if example and (ids < 0).all():
@@ -65,8 +70,16 @@ def write_frame(
         rows = np.argsort(ids)[np.count_nonzero(ids < 0) :]
         keyed = KeyedNodes.read(connection, ids[rows], keys, request.threads)
         labels = NodeLabels.read(connection, schema, keyed.ids, request.threads)
+        matched_labels = sorted({*chain(*labels.in_use())})
+        is_stated = request.nodes.labels or request.key_property or row_labels is not None
+        if kinds and not (is_stated or is_from_result) and {*schema.labels} - {*matched_labels}:
+            before_key = takewhile(lambda name: name not in given, frames.names(frame))
+            leading = [
+                n for n in before_key if n not in values and frames.is_distinct_text(frame, n)
+            ]
+            require_no_other_key(connection, leading, keyed.ids, matched_labels)
         # Another label's key is an ordinary property here.
-        own_keys = schema.key_rules(tuple({*chain(*labels.in_use())}), request.key_property)
+        own_keys = schema.key_rules(tuple(matched_labels), request.key_property)
         require_unread(request, own_keys, destination)
         provenance = ProvenanceReader.with_known_nodes(
             connection, schema, request.threads, keyed, labels
@@ -77,13 +90,13 @@ def write_frame(
             has_value = columns.present(values[name][rows])
             missing[name] = int(np.count_nonzero(~has_value))
             if has_value.any():
-                own = replace(destination, properties={_COLUMN: target}, is_partial=True)
+                own = replace(destination, properties={FRAME_COLUMN: target}, is_partial=True)
                 targets = Targets(request.nodes, keyed[has_value], keyed.ids[has_value])
                 writer = ResultWriter(provenance, guard, guard.started, own, targets)
-                is_edited = writer.inspect()[_COLUMN].is_edited
+                is_edited = writer.inspect()[FRAME_COLUMN].is_edited
                 edited[has_value] |= is_edited
                 column = frames.as_stored(connection, values[name][rows[has_value]])
-                planned.append((writer, Outputs({_COLUMN: column}), int(is_edited.sum())))
+                planned.append((writer, Outputs({FRAME_COLUMN: column}), int(is_edited.sum())))
         guard.require_holding()
 
         written = missed = edited_meanwhile = 0
@@ -92,7 +105,7 @@ def write_frame(
             written, missed = written + counts.properties, max(missed, counts.missed_nodes)
             edited_meanwhile = max(edited_meanwhile, counts.edited_nodes - edited_before)
     counts = WriteCounts(written, missed, int(edited.sum()) + edited_meanwhile)
-    return FrameWritten(len(rows), example, missing, counts)
+    return FrameWritten([*given], matched_labels, len(rows), example, missing, counts)
 
 
 def _key_columns(

@@ -17,13 +17,17 @@ from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
 
 
 def remove(connection: Connection, name: str) -> int:
-    """Remove the values of a property that are still gpart's, and count them."""
+    """Remove the values of a property that are still gpart's, and count them.
+
+    Beside a computed result, values from a user's DataFrame are corrections, and stay.
+    """
     stored = records.read(connection)
     named = [record for record in stored if record.property == name]
     if not named:
         raise unknown_name("gpart has written no result named", name, {r.property for r in stored})
+    named = [record for record in named if record.is_computed()] or named
     origins = {record.origin for record in named if record.is_answer()}
-    chosen = [record for record in stored if record.property == name or record.origin in origins]
+    chosen = [record for record in stored if record in named or record.origin in origins]
     # The named one goes last, so that the same command finishes an interrupted removal.
     names = sorted({record.property for record in chosen}, key=lambda each: each == name)
     return sum(_remove(connection, [r for r in chosen if r.property == each]) for each in names)

@@ -22,6 +22,8 @@ from gpart_neo4j.stores.request import NodeSelection
 from gpart_neo4j.stores.results import StoredResult, result_model_name
 
 FORMAT_VERSION = 2
+FRAME_COLUMN = "value"
+"""The column in every record of `write`, so that any frame may replace what another wrote."""
 MATCH = f"MATCH (r:{RESULT_LABEL})"
 # In one order, so that two runs cannot each hold a lock that the other waits for.
 _EACH = f"{MATCH} WHERE [r.token, r.property] IN $records WITH r ORDER BY r.token, r.property"
@@ -78,6 +80,10 @@ class Record(StoredResult):
 
     def is_version_1(self) -> bool:
         return not isinstance(self.values, Blob)
+
+    def is_computed(self) -> bool:
+        """Whether gpart computed the values. Those of a user's DataFrame are the user's data."""
+        return self.column != FRAME_COLUMN
 
     def is_answer(self) -> bool:
         """Whether it records the main answer, a class or a part, and not a probability."""
