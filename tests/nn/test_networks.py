@@ -1,5 +1,6 @@
 """What the networks see of a graph, whatever the memory, and how large they are."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -219,8 +220,12 @@ def test_full_precision_switches_tf32_off_and_then_restores_it():
     kernels = [torch.backends.cuda.matmul, torch.backends.cudnn.rnn]
     before = [kernel.fp32_precision for kernel in kernels]
     assert "tf32" in before
-    with full_precision():
-        assert [kernel.fp32_precision for kernel in kernels] == ["ieee", "ieee"]
+    earlier = full_precision()
+    with ThreadPoolExecutor(1) as other_thread:
+        other_thread.submit(earlier.__enter__).result()
+        with full_precision():
+            other_thread.submit(earlier.__exit__, None, None, None).result()
+            assert [kernel.fp32_precision for kernel in kernels] == ["ieee", "ieee"]
     assert [kernel.fp32_precision for kernel in kernels] == before
 
 
