@@ -21,7 +21,8 @@ class Standardization:
     @staticmethod
     def of(values: Any) -> "Standardization":
         """By the mean and standard deviation of (rows, columns) values, leaving NaN out."""
-        mean, deviation = (f(values, axis=0, dtype=float) for f in (np.nanmean, np.nanstd))
+        values = np.asarray(values, float)  # In float32, squares could overflow.
+        mean, deviation = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
         # Rounding can give a constant column a tiny deviation.
         varies = np.nanmax(values, axis=0) > np.nanmin(values, axis=0)
         return Standardization(mean, np.where(varies & (deviation > 0), deviation, 1))
