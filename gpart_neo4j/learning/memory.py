@@ -49,5 +49,4 @@ def require_memory(networks: Sequence[Hyperparameters], dims: Dimensions) -> Non
 
 def _batch_values(hparams: Hyperparameters, size: NetworkSize, dims: Dimensions) -> int:
     usual = max(ROWS_PER_STEP, dims.nodes // 100) if hparams.row_wise else dims.nodes
-    width = size.batch_width + hparams.layers * size.edge_width * dims.edges // max(1, dims.nodes)
-    return min(MAX_BATCH_VALUES, min(dims.nodes, hparams.batch_size or usual) * width)
+    return min(MAX_BATCH_VALUES, min(dims.nodes, hparams.batch_size or usual) * size.batch_width)

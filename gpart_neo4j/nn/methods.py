@@ -138,8 +138,12 @@ def build(shape: "Shape", hparams: Hyperparameters) -> "Network":
 
 
 def size_of(hparams: Hyperparameters, dims: Dimensions) -> NetworkSize:
-    """The size of a network and its head, on inputs that are not yet reduced to components."""
+    """The size of a network and its head, on inputs that are not yet reduced to components.
+
+    Its `batch_width` includes the messages on a node's edges.
+    """
     inputs = min(dims.inputs, hparams.components or dims.inputs)
     seen = replace(dims, inputs=inputs, relations=dims.relations if hparams.by_relation else 0)
     size = METHODS[hparams.method].size(hparams, seen)
-    return size._replace(batch_width=size.batch_width + dims.outputs)
+    messages = hparams.layers * size.edge_width * dims.edges // max(1, dims.nodes)
+    return size._replace(batch_width=size.batch_width + dims.outputs + messages)

@@ -41,8 +41,7 @@ class Loaders(ABC):
     ) -> None:
         self._x, self._data, self._hparams, self._budget = x, data, hparams, budget
         size = size_of(hparams, replace(data.dimensions, inputs=x.shape[1]))
-        messages = hparams.layers * size.edge_width * data.num_edges // max(1, data.num_nodes)
-        self._width = size.batch_width + messages + x.shape[1] * isinstance(x, np.ndarray)
+        self._width = size.batch_width + x.shape[1] * isinstance(x, np.ndarray)
 
     @staticmethod
     def of(

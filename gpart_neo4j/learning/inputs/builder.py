@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
-from gpart_neo4j.features.blocks import Features, side_by_side
+from gpart_neo4j.features.blocks import Features, dense, side_by_side
 from gpart_neo4j.graph import Matrix
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
@@ -103,8 +102,7 @@ class InputBuilder:
         """Pass all the messages now: each scale's term, then the context, as a row per node."""
         data, num_outputs = self.data, self.data.task.num_outputs
         device = budget.device_for(data, 2 * hparams.scales * (features.shape[1] + num_outputs))
-        dense = features.toarray() if isinstance(features, sparse.csr_array) else features
-        x = torch.as_tensor(dense, device=device)
+        x = torch.as_tensor(dense(features), device=device)
         adj = data.adjacency(device, hparams.by_relation, hparams.weighted)
         context = [x[:, :1], *adj.means_by_relation(x[:, : transform.relation_columns])]
         if hparams.label_inputs:
