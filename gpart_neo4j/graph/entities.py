@@ -16,6 +16,8 @@ NODE_ID = "nodeId"
 """The column of a table of nodes that holds their element ids."""
 GENERATED_KEY = "gpartKey"
 HOME_SHARD = "gpartShard"
+MISSING = "gpartMissing"
+"""Lists what a node lacks on a shard: `>TYPE` for outgoing relationships, `<TYPE` for incoming."""
 PROXY_LABEL = "GPartProxy"
 REPLICA_LABEL = "GPartReplica"
 

@@ -26,6 +26,11 @@ def shard_folder(folder: Path, shard: int) -> Path:
     return folder / f"shard-{shard}"
 
 
+def shard_bytes(folder: Path, shard: int) -> int:
+    """The total size of a shard's files."""
+    return sum(path.stat().st_size for path in shard_folder(folder, shard).iterdir())
+
+
 def locate(folder: Path, name: str) -> Path:
     """The path of one of the export's files, whether or not it has left `INCOMING` yet."""
     incoming = folder / INCOMING / name

@@ -1,80 +1,179 @@
-"""Which shards hold each node and relationship, and where proxies and replicas go."""
+"""Which shards hold each node and relationship, and what each node lacks there.
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+A node's relationships of one type and direction are an *expansion* of it, as in a query plan.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from gpart_neo4j.graph import Indices, Mask
-from gpart_neo4j.graph.entities import HOME_SHARD, PROXY_LABEL, REPLICA_LABEL, Node, dumps
+from gpart_neo4j.graph import Graph, Indices, Integers, Mask
+
+
+@dataclass(frozen=True)
+class Copies:
+    """What shards hold for a workload, beyond their own nodes. Rows may repeat."""
+
+    nodes: Integers = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    """Rows of shard and node: the shard holds a replica of the node."""
+    expansions: Integers = field(default_factory=lambda: np.empty((0, 4), np.int64))
+    """Rows of shard, node, type code and 1 for incoming: the shard holds all of the node's
+    relationships of that type and direction."""
+
+
+class ShardContents(NamedTuple):
+    """What one shard stores, as ascending positions in the graph."""
+
+    nodes: Integers
+    """Its own nodes."""
+    replicas: Integers
+    proxies: Integers
+    """The nodes that it holds only as the end of a relationship."""
+    relationships: Integers
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(zip(self._fields, map(len, self), strict=True))
+
+    @property
+    def all_nodes(self) -> Integers:
+        return np.sort(np.concatenate([self.nodes, self.replicas, self.proxies]))
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A graph's shards. Working them out takes time in proportion to what they store."""
+
+    graph: Graph
     part: Indices
     """Each node's home shard."""
     is_replica: Mask
+    """Which nodes are on every shard."""
     num_shards: int
+    copies: Copies = field(default_factory=Copies)
 
-    def relationship_shards(self, source: Indices, target: Indices) -> Iterator[tuple[int, Mask]]:
-        """Each shard, with a mask of the relationships that it stores.
+    @cached_property
+    def shards(self) -> list[ShardContents]:
+        graph, everywhere = self.graph, np.flatnonzero(self.is_replica)
+        own = self._by_shard(self.part, np.arange(graph.num_nodes))
+        copied = self._by_shard(*self.copies.nodes.T)
+        stored = self.relationships_by_shard(graph.source, graph.target, self.expansions.type_code)
+        found = []
+        for shard, (nodes, extra, rows) in enumerate(zip(own, copied, stored, strict=True)):
+            replicas = distinct(np.concatenate([everywhere, extra]))
+            replicas = replicas[self.part[replicas] != shard]
+            ends = np.concatenate([graph.source[rows], graph.target[rows]], dtype=np.int64)
+            proxies = np.setdiff1d(distinct(ends[self.part[ends] != shard]), replicas, True)
+            found.append(ShardContents(nodes, replicas, proxies, rows))
+        return found
 
-        A relationship is stored with its source, or with its target if the source is a replica. One
-        between two replicas is on every shard.
+    @cached_property
+    def expansions(self) -> "Expansions":
+        return Expansions(self.graph)
+
+    def relationships_by_shard(
+        self, source: Indices, target: Indices, type_code: Indices
+    ) -> list[Integers]:
+        """For each shard, the rows of these relationships that it stores.
+
+        A relationship is at the home of each end that is not on every shard. One between two
+        nodes that are on every shard is on every shard too.
         """
-        everywhere = self.is_replica[source] & self.is_replica[target]
-        home = self.part[np.where(self.is_replica[source], target, source)]
-        for shard in range(self.num_shards) if everywhere.any() else np.unique(home).tolist():
-            yield shard, everywhere | (home == shard)
+        wanted, wanted_by = self._copied_expansions
+        shards: list[Indices | Integers] = []
+        rows = []
+        for is_incoming, end in enumerate([source, target]):
+            at_home = np.flatnonzero(~self.is_replica[end])
+            number = self.expansions.number(end, type_code, is_incoming)
+            copied, found = _matches(wanted, number, number + 1)
+            shards += [self.part[end[at_home]], wanted_by[found]]
+            rows += [at_home, copied]
+        stored = self._by_shard(np.concatenate(shards), np.concatenate(rows))
+        everywhere = np.flatnonzero(self.is_replica[source] & self.is_replica[target])
+        return [distinct(np.append(own, everywhere)) for own in stored]
 
-    def proxies(self, source: Indices, target: Indices) -> set[tuple[int, int]]:
-        """The pairs of node and shard for which these relationships need a proxy."""
-        cut = (
-            (self.part[source] != self.part[target])
-            & ~self.is_replica[source]
-            & ~self.is_replica[target]
+    def missing(self, shard: int) -> Integers:
+        """The expansions of which the shard lacks a part, as `Expansions.incomplete` gives them."""
+        held = self.shards[shard]
+        nodes = held.all_nodes
+        nodes = nodes[(self.part[nodes] != shard) | self.is_replica[nodes]]
+        return self.expansions.incomplete(nodes, held.relationships)
+
+    def whole_labels(self) -> list[list[str]]:
+        """For each shard, the labels all of whose nodes it holds."""
+        totals = {name: np.count_nonzero(has) for name, has in sorted(self.graph.labels.items())}
+        return [
+            [
+                name
+                for name, total in totals.items()
+                if 0 < total == np.count_nonzero(self.graph.labels[name][nodes])
+            ]
+            for nodes in (held.all_nodes for held in self.shards)
+        ]
+
+    @cached_property
+    def _copied_expansions(self) -> tuple[Integers, Integers]:
+        """Their numbers in ascending order, and the shard that holds each."""
+        shard, *expansion = self.copies.expansions.T
+        number = self.expansions.number(*expansion)
+        return np.divmod(distinct(number * self.num_shards + shard), self.num_shards)
+
+    def _by_shard(self, shard: Indices | Integers, values: Integers) -> list[Integers]:
+        # numpy sorts 16-bit integers by radix.
+        order = np.argsort(shard.astype(np.uint16), kind="stable")
+        sizes = np.bincount(shard, minlength=self.num_shards)
+        return np.split(values[order], np.cumsum(sizes)[:-1])
+
+
+class Expansions:
+    """How many relationships each node of a graph has, by type and direction."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._num_types = graph, max(1, len(graph.type_names))
+        self.type_code = (
+            np.zeros(graph.num_relationships, np.int32)
+            if graph.type_code is None
+            else graph.type_code
         )
-        return set(zip(target[cut].tolist(), self.part[source[cut]].tolist(), strict=True))
 
-    def placements(
-        self, number: int, node: Node, proxy_shards: Sequence[int]
-    ) -> Iterator[tuple[int, Node]]:
-        """Pairs of shard and node: the node at home, and its replicas or proxies elsewhere."""
-        home = int(self.part[number])
-        yield home, node
-        if self.is_replica[number]:
-            replica = _stand_in(node, REPLICA_LABEL, json.loads(node.properties), home)
-            yield from ((shard, replica) for shard in range(self.num_shards) if shard != home)
-        elif proxy_shards:
-            proxy = proxy_of(node, home)
-            yield from ((shard, proxy) for shard in proxy_shards)
+    def number(
+        self, node: Indices | Integers, type_code: Indices | Integers, is_incoming: int | Integers
+    ) -> Integers:
+        """One integer for each expansion, in the order of node, type and direction."""
+        return np.asarray((node.astype(np.int64) * self._num_types + type_code) * 2 + is_incoming)
 
+    def incomplete(self, nodes: Integers, held: Integers) -> Integers:
+        """The expansions of ascending `nodes` that have a relationship outside the rows `held`.
 
-def proxy_of(node: Node, home: int) -> Node:
-    """The stub that stands for `node` on another shard: its labels, its key and its home."""
-    _, name, value = json.loads(node.key)
-    return _stand_in(node, PROXY_LABEL, {name: value}, home)
+        Each is a row of node, type code and 1 for incoming. The rows are in ascending order.
+        """
+        numbers, sizes = self._sizes
+        _, found = _matches(numbers, *(nodes * 2 * self._num_types + [[0], [2 * self._num_types]]))
+        numbers, present = numbers[found], np.sort(self._of(held))
+        counts = np.searchsorted(present, numbers, "right") - np.searchsorted(present, numbers)
+        rest, is_incoming = np.divmod(numbers[counts < sizes[found]], 2)
+        return np.column_stack([*np.divmod(rest, self._num_types), is_incoming])
 
+    @cached_property
+    def _sizes(self) -> tuple[Integers, Integers]:
+        return np.unique(self._of(slice(None)), return_counts=True)
 
-def role(node: Node) -> str:
-    """Which of a shard's groups the node is in: `nodes` (its own), `proxies` or `replicas`."""
-    labels = json.loads(node.labels) if "GPart" in node.labels else ()
-    return (
-        "proxies" if PROXY_LABEL in labels else "replicas" if REPLICA_LABEL in labels else "nodes"
-    )
+    def _of(self, rows: Integers | slice) -> Integers:
+        ends = enumerate([self._graph.source, self._graph.target])
+        return np.concatenate([self.number(end[rows], self.type_code[rows], i) for i, end in ends])
 
 
-def proxy_keys(nodes: Iterable[Node]) -> set[tuple[str, str]]:
-    """Each label that a proxy among the nodes has, paired with the property of its key."""
-    return {
-        (label, json.loads(node.key)[1])
-        for node in nodes
-        if role(node) == "proxies"
-        for label in json.loads(node.labels)
-    }
+def distinct(values: Integers) -> Integers:
+    """`np.unique` by sorting, which for many integers is several times quicker than its hashing."""
+    ordered = np.sort(values)
+    return np.delete(ordered, np.flatnonzero(ordered[1:] == ordered[:-1]))
 
 
-def _stand_in(node: Node, label: str, properties: dict[str, object], home: int) -> Node:
-    labels = dumps(sorted([*json.loads(node.labels), label]))
-    return Node(node.key, labels, dumps(properties | {HOME_SHARD: home}))
+def _matches(ordered: Integers, low: Integers, high: Integers) -> tuple[Integers, Integers]:
+    """All pairs of positions `i` and `j` for which `low[i] <= ordered[j] < high[i]`."""
+    start = np.searchsorted(ordered, low)
+    sizes = np.searchsorted(ordered, high) - start
+    rows = np.repeat(np.arange(len(low)), sizes)
+    return rows, np.arange(len(rows)) + (start + sizes - np.cumsum(sizes))[rows]

@@ -10,7 +10,7 @@ from gpart_neo4j.graph import Integers, Mask
 from gpart_neo4j.graph.entities import HOME_SHARD, Node, Relationship, digests
 from gpart_neo4j.sharding.archive import Archive
 from gpart_neo4j.sharding.hashes import concatenate
-from gpart_neo4j.sharding.layout import role
+from gpart_neo4j.sharding.stand_ins import role, unmarked
 
 _AT_HOME = -1
 
@@ -32,27 +32,31 @@ class Reassembly:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._shards = [self._read_keys(shard) for shard in range(archive.num_shards)]
+        self._copied = set(concatenate(s.stand_ins for s in self._shards).tolist())
         self._lacking_ends: set[int] = set()
 
     def nodes(self) -> Iterator[list[Node]]:
         for shard in range(len(self._shards)):
             for batch in self._archive.nodes(shard):
-                yield [node for node in batch if role(node) == "nodes"]
+                yield [unmarked(node) for node in batch if role(node) == "nodes"]
 
     def relationships(self) -> Iterator[list[Relationship]]:
-        """A relationship that is on every shard is yielded only from its source's home."""
+        """A relationship that is on several shards is yielded from the first of them."""
         import pandas as pd
 
-        # Of any two shards, at least one has a replica of each replicated node.
-        replicated = set(concatenate(s.stand_ins[s.is_replica] for s in self._shards[:2]).tolist())
+        seen: set[tuple[int, str, int]] = set()
         for shard, keys in enumerate(self._shards):
-            replicas = set(keys.stand_ins[keys.is_replica].tolist())
+            shared = set()
             present = pd.Index(concatenate([keys.owned, keys.stand_ins])).unique()
             for batch in self._archive.relationships(shard):
                 ends = pd.Index([r.source for r in batch] + [r.target for r in batch])
                 if (present.get_indexer(ends) < 0).any():
                     self._lacking_ends.add(shard)
-                yield [r for r in batch if not (r.source in replicas and r.target in replicated)]
+                shared |= {
+                    r[:3] for r in batch if not self._copied.isdisjoint((r.source, r.target))
+                }
+                yield [r for r in batch if r[:3] not in seen]
+            seen |= shared
 
     def faults(self) -> list[str]:
         """Descriptions of dangling relationships, and of proxies that name the wrong home.

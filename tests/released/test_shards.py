@@ -1,5 +1,6 @@
 """What gpart 0.1 exported and loaded must open whole, for ever."""
 
+import json
 import shutil
 from functools import partial
 from pathlib import Path
@@ -42,6 +43,23 @@ def test_the_export_equals_its_source_and_its_shards_hold_the_sources_values(gp,
     # The relationships that end at a proxy or a replica.
     assert loaded <= set(source)
     assert {entity[1] for entity in set(source) - loaded} == {"KNOWS", "LIKES", "ISA"}
+
+
+@pytest.mark.every_server
+def test_a_constraint_that_its_proxies_break_is_weakened_and_named(gp, db, restore, tmp_path):
+    """Community has no such constraints, so they are put into the manifest as Enterprise lists them."""
+    path = shutil.copytree(EXPORT, tmp_path / "export") / "manifest.json"
+    manifest = json.loads(path.read_text())
+    manifest["schema"] += [
+        "CREATE CONSTRAINT `has_name` IF NOT EXISTS FOR (n:`Person`) REQUIRE (n.`name`) IS NOT NULL",
+        "CREATE CONSTRAINT `pair` IF NOT EXISTS FOR (n:`Person`) REQUIRE (n.`id`, n.`part`) IS NODE KEY",
+    ]
+    path.write_text(json.dumps(manifest))
+    loaded = gp.shard_load(folder=path.parent, shard=0)
+    verified = gp.shard_verify(folder=path.parent, shard=0)
+    assert [entry["name"] for entry in loaded.left_out] == ["has_name", "pair"]
+    assert (verified.differences, verified.left_out) == ([], loaded.left_out)
+    assert schema_names(db) == ["event_at", "pair", "person_id", "person_name", "tag_name"]
 
 
 @pytest.mark.every_server

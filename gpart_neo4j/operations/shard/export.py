@@ -3,9 +3,9 @@
 import json
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import chain, islice
 from pathlib import Path
@@ -16,7 +16,14 @@ from pydantic import Field
 
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.graph import Graph, Indices, columns
-from gpart_neo4j.graph.entities import GENERATED_KEY, Node
+from gpart_neo4j.graph.entities import (
+    GENERATED_KEY,
+    HOME_SHARD,
+    MISSING,
+    PROXY_LABEL,
+    REPLICA_LABEL,
+    Node,
+)
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.config.common import Name, NamesOrAll
 from gpart_neo4j.operations.config.partition import PartitionConfig
@@ -41,8 +48,8 @@ MAX_SHARDS = 400
 class ShardExportConfig(Config):
     """Export each part of a partition as a shard, which one database can load.
 
-    A shard holds its part's nodes and their relationships. Where a relationship leads to another
-    shard, a proxy node stands in for the node at its other end.
+    A shard holds its part's nodes and all of their relationships. Where one leads to or from
+    another shard, a copy called a proxy stands in for the node at its other end.
     """
 
     folder: str | Path = Field(kw_only=False)
@@ -71,7 +78,8 @@ class ShardExportResult(Summary):
     keys_added: int
     """The number of nodes that had no key. They now have a gpartKey, in the database too."""
     shards: Annotated[list[dict[str, int]], Printed.AS_LINES]
-    """For each shard, how many nodes, replicas, proxies and relationships it has."""
+    """For each shard, how many nodes, replicas, proxies and relationships it stores, and the bytes
+    of its files."""
     left_out: list[LeftOut]
     """What the source has and the export does not, each with a name and a reason."""
     write_millis: int
@@ -81,7 +89,7 @@ class ShardExportResult(Summary):
 def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResult:
     from gpart_neo4j.operations.shard import scope
     from gpart_neo4j.sharding import admin_csv, archive, folder
-    from gpart_neo4j.sharding.layout import Layout
+    from gpart_neo4j.sharding.layout import Copies, Layout
     from gpart_neo4j.stores.neo4j.driver import temporal
     from gpart_neo4j.stores.neo4j.driver.guard import guarded
     from gpart_neo4j.stores.neo4j.driver.schema import Schema
@@ -95,12 +103,16 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     connection, is_csv = store.connection, config.format == "csv"
     schema, records = Schema.read(connection), _partition_records(context, config)
     keys = _partition_keys(records, config)
-    request = cut_request(keys, config.partition_property).inheriting(config.node_labels or ())
+    workload = [query for r in records for query in r.configuration.get("workload") or ()] or None
+    _require_unreserved({PROXY_LABEL, REPLICA_LABEL} & set(schema.own_labels))
+    request = cut_request(keys, config.partition_property, with_types=True)
+    request = replace(request, with_labels=schema.labels).inheriting(config.node_labels or ())
     request = context.with_memory_budget(request, footprints.scoring)
     with guarded(connection) as guard, store.open(request) as snapshot, draft_folder(path) as draft:
         graph = materialize(snapshot.reader)
         part, placed, no_parts = _parts(graph, config.partition_property, records)
-        layout = Layout(part, replicas(keys, graph), int(part.max()) + 1)
+        is_replica, copies = replicas(keys, graph), Copies()
+        layout = Layout(graph, part, is_replica, int(part.max()) + 1, copies)
         rules = schema.key_rules(key_property=config.key_property or keys.key_property)
         writer = BatchWriter(connection, guard, schema.clustered, require_claim=lambda tx: None)
         new_keys = GeneratedKeys(connection, writer)
@@ -110,11 +122,17 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
         )
         with ExitStack() as files:
             kind = admin_csv.CsvWriter if is_csv else archive.ArchiveWriter
-            copied = _copy(reader, graph, layout, kind(draft, layout.num_shards, files))
+            copied = _copy(reader, layout, kind(draft, layout.num_shards, files))
         snapshot.reader.require_stable_ids()
         source_schema, undeclared = definitions.read(connection)
-        weakened = _write_statements(draft, source_schema, copied)
-        left_out = scope.not_exported(reader, schema) + scope.as_left_out(undeclared)
+        key_indexes = definitions.key_indexes(copied.keys, source_schema)
+        _write_statements(draft, layout.num_shards, [*source_schema, *key_indexes], copied.example)
+        other_labels, other_types = reader.count_others(schema)
+        left_out = scope.not_exported(other_labels, other_types) + scope.as_left_out(undeclared)
+        storage = [
+            held.counts | {"bytes": folder.shard_bytes(draft, number)}
+            for number, held in enumerate(layout.shards)
+        ]
         manifest = {
             "format": config.format,
             "exportId": uuid.uuid4().hex,
@@ -125,7 +143,12 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
             "nodeQuery": keys.node_query,
             "keys": rules.pairs,
             "schema": [definition.statement for definition in source_schema],
-            "shards": copied.counts,
+            "keyIndexes": [definition.statement for definition in key_indexes],
+            "shards": storage,
+            "wholeLabels": layout.whole_labels(),
+            "workload": workload,
+            "leftOutLabels": sorted(other_labels),
+            "leftOutTypes": sorted(other_types),
             "leftOut": left_out,
         }
         archive.write_manifest(draft, manifest)
@@ -138,8 +161,8 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
         relationship_count=reader.type_counts.total(),
         nodes_placed=placed,
         keys_added=len(new_keys),
-        shards=copied.counts,
-        left_out=[*left_out, *scope.as_left_out(weakened), *no_parts],
+        shards=storage,
+        left_out=[*left_out, *no_parts],
         write_millis=watch.lap(),
     )
 
@@ -201,58 +224,61 @@ def _parts(
 
 @dataclass(frozen=True)
 class _Copied:
-    """What `_copy` wrote: each shard's counts and proxy keys, and a node for sample queries."""
+    """What `_copy` learnt of the nodes."""
 
-    counts: list[dict[str, int]]
-    proxy_keys: list[set[tuple[str, str]]]
-    """For each shard, the pairs of label and key property that its proxies have."""
+    keys: set[tuple[str, str]]
+    """The pairs of label and key property by which they are looked up."""
     example: Node | None
 
 
-def _copy(reader: "EntityReader", graph: Graph, layout: "Layout", writer: Any) -> _Copied:
+def _copy(reader: "EntityReader", layout: "Layout", writer: Any) -> _Copied:
     """Stream the nodes and relationships from the database into their shards' files."""
-    from gpart_neo4j.sharding.layout import proxy_keys, role
+    from gpart_neo4j.sharding.stand_ins import marked
 
-    shards = range(layout.num_shards)
-    counts = [dict.fromkeys(("nodes", "replicas", "proxies", "relationships"), 0) for _ in shards]
-    keys_of_proxies: list[set[tuple[str, str]]] = [set() for _ in shards]
-    proxies, wanted_by = layout.proxies(graph.source, graph.target), defaultdict(list)
-    for number, shard in proxies:
-        wanted_by[number].append(shard)
-    node = None
+    graph, places, missing = layout.graph, defaultdict(list), defaultdict(list)
+    for shard, held in enumerate(layout.shards):
+        for label, numbers in [(REPLICA_LABEL, held.replicas), (PROXY_LABEL, held.proxies)]:
+            for number in numbers.tolist():
+                places[number].append((shard, label))
+        for number, code, is_incoming in layout.missing(shard).tolist():
+            missing[shard, number].append("><"[is_incoming] + graph.type_names[code])
+    node, keys = None, set()
     for number, node in enumerate(node for batch in reader.nodes() for node in batch):
-        for shard, placed in layout.placements(number, node, wanted_by.get(number, ())):
-            writer.add(shard, placed)
-            counts[shard][its_role := role(placed)] += 1
-            if its_role == "proxies":
-                keys_of_proxies[shard] |= proxy_keys([placed])
+        home, (key_label, name, _) = int(layout.part[number]), json.loads(node.key)
+        _require_unreserved({HOME_SHARD, MISSING} & json.loads(node.properties).keys())
+        keys |= {(each, name) for each in ([key_label] if key_label else json.loads(node.labels))}
+        for shard, mark in [(home, None), *places.get(number, ())]:
+            writer.add(shard, marked(node, mark, home, missing.get((shard, number), ())))
     _require_distinct_keys(reader)
+    codes = {name: code for code, name in enumerate(graph.type_names)}
     for batch, _, source, target in reader.relationships():
-        if not layout.proxies(source, target) <= proxies:
-            raise GPartError("relationships were created during the export. Run it again.")
-        for shard, held in layout.relationship_shards(source, target):
-            for row in np.flatnonzero(held).tolist():
+        type_code = np.array([codes.get(each.type, -1) for each in batch], np.int32)
+        for shard, rows in enumerate(layout.relationships_by_shard(source, target, type_code)):
+            for row in rows.tolist():
                 writer.add(shard, batch[row])
-            counts[shard]["relationships"] += int(held.sum())
-    return _Copied(counts, keys_of_proxies, node)
+    if reader.type_counts.total() != graph.num_relationships:
+        raise GPartError("relationships changed during the export. Run it again.")
+    return _Copied(keys, node)
 
 
 def _write_statements(
-    draft: Path, schema: Sequence["Definition"], copied: _Copied
-) -> dict[str, str]:
-    """Write the Cypher files, and give the reason for each constraint that some shard lacks."""
+    draft: Path, num_shards: int, schema: Sequence["Definition"], example: Node | None
+) -> None:
     from gpart_neo4j.sharding.folder import COMPOSITE, shard_folder
-    from gpart_neo4j.stores.neo4j.write import definitions, shard
+    from gpart_neo4j.stores.neo4j.write import shard
 
-    weakened: dict[str, str] = {}
-    for number, proxy_keys in enumerate(copied.proxy_keys):
-        kept, reasons = definitions.compatible_with_proxies(schema, proxy_keys)
-        weakened |= reasons
-        text = "".join(f"{definition.create};\n" for definition in kept)
+    text = "".join(f"{definition.create};\n" for definition in schema)
+    for number in range(num_shards):
         (shard_folder(draft, number) / "schema.cypher").write_text(text, "utf-8")
-    composite = shard.composite_statements(len(copied.counts), copied.example)
-    (draft / COMPOSITE).write_text(composite, "utf-8")
-    return weakened
+    (draft / COMPOSITE).write_text(shard.composite_statements(num_shards, example), "utf-8")
+
+
+def _require_unreserved(names: Collection[str]) -> None:
+    if names:
+        raise UsageError(
+            f"the source has nodes with {min(names)!r}, which gpart reserves for shards. If this "
+            "database is a shard, export its source instead. Otherwise, rename it."
+        )
 
 
 def _require_distinct_keys(reader: "EntityReader") -> None:

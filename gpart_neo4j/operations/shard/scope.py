@@ -10,8 +10,6 @@ from gpart_neo4j.stores.neo4j.write.definitions import Definition
 
 if TYPE_CHECKING:
     from gpart_neo4j.sharding.archive import Archive
-    from gpart_neo4j.stores.neo4j.driver.schema import Schema
-    from gpart_neo4j.stores.neo4j.read.entities import EntityReader
 
 
 def source_schema(archive: "Archive") -> list[Definition]:
@@ -19,25 +17,24 @@ def source_schema(archive: "Archive") -> list[Definition]:
 
 
 def shard_schema(archive: "Archive", shard: int) -> tuple[list[Definition], list[LeftOut]]:
-    """The source's constraints and indexes that can hold on the shard, and those that cannot."""
-    from gpart_neo4j.sharding.layout import proxy_keys
+    """The shard's constraints and indexes, and those of the source's that cannot hold on it."""
+    from gpart_neo4j.sharding.stand_ins import proxy_keys
 
     source = source_schema(archive)
+    if archive.manifest["formatVersion"] > 1:
+        return [*source, *map(Definition.parse, archive.manifest["keyIndexes"])], []
     is_demanding = any(d.on_nodes and d.on_nodes.is_required for d in source)
     nodes = chain.from_iterable(archive.nodes(shard)) if is_demanding else ()
     kept, reasons = definitions.compatible_with_proxies(source, proxy_keys(nodes))
     return kept, as_left_out(reasons)
 
 
-def not_exported(reader: "EntityReader", schema: "Schema") -> list[LeftOut]:
-    """Report the source's nodes and relationships that are outside the export's selection."""
-    labels, types = reader.count_others(schema)
+def not_exported(labels: Mapping[str, int], types: Mapping[str, int]) -> list[LeftOut]:
+    """Describe the counts of `EntityReader.count_others`."""
     unselected = "{:,} nodes with this label are outside the export's selection"
-    if unlabelled := labels.pop("", 0):
-        labels["(no label)"] = unlabelled
     cut_off = "{:,} relationships of this type have an end outside the export's selection"
     return [
-        LeftOut(name=name, reason=reason.format(count))
+        LeftOut(name=name or "(no label)", reason=reason.format(count))
         for counts, reason in [(labels, unselected), (types, cut_off)]
         for name, count in sorted(counts.items())
     ]

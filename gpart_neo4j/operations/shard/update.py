@@ -19,7 +19,7 @@ from gpart_neo4j.sharding import examples
 from gpart_neo4j.sharding.archive import Archive
 from gpart_neo4j.sharding.diff import DatabaseHashes, ShardDiff, ShardHashes
 from gpart_neo4j.sharding.hashes import concatenate, content_hashes, filter_batches, node_hashes
-from gpart_neo4j.sharding.layout import role
+from gpart_neo4j.sharding.stand_ins import role
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.driver.schema import Schema

@@ -113,7 +113,7 @@ def shard_verify(context: Context, config: ShardVerifyConfig) -> ShardVerifyResu
             export = _Side("export", whole.nodes, whole.relationships, source_schema)
             faults = whole.faults()
             left_out = scope.without_repeats(
-                scope.not_exported(reader, schema),
+                scope.not_exported(*reader.count_others(schema)),
                 scope.as_left_out(undeclared),
                 *(scope.shard_schema(archive, n)[1] for n in range(archive.num_shards)),
             )

@@ -31,7 +31,9 @@ def contents(db, key="gpartKey"):
     nodes = db.rows(
         "MATCH (n) WHERE none(l IN labels(n) WHERE l STARTS WITH 'GPart') RETURN labels(n), properties(n)"
     )
-    links = db.rows("MATCH (a)-[r]->(b) RETURN a[$key], type(r), b[$key], properties(r)", key=key)
+    links = db.rows(
+        "MATCH (a:!GPartProxy)-[r]->(b) RETURN a[$key], type(r), b[$key], properties(r)", key=key
+    )
     return Counter(repr((sorted(labels), sorted(p.items()))) for labels, p in nodes) + Counter(
         repr((*rest, sorted(p.items()))) for *rest, p in links
     )
@@ -76,22 +78,17 @@ def keyed(gp, cliques):
 
 
 @pytest.mark.every_server
-def test_a_query_that_follows_proxies_gives_the_sources_answer(gp, keyed, tmp_path):
+def test_one_hop_from_an_own_node_gives_the_sources_answer(gp, keyed, tmp_path):
     keyed.rows("MATCH (p:Person {n: 0}) CREATE (:Person {n: 99, name: 'new'})-[:KNOWS]->(p)")
     result = gp.shard_export(folder=tmp_path, partition_property="part")
     assert (result.nodes_placed, result.keys_added) == (1, 0)
     expected = keyed.rows("MATCH (a)-->(b) RETURN a.name, b.name")
-    steps, names = [], {}
-    for number in loaded_in_turn(gp, keyed, tmp_path, 2):
-        steps += keyed.rows(
-            "MATCH (a)-->(b) RETURN a.name, b.n, coalesce(b.gpartShard, $s)", s=number
-        )
-        names[number] = dict(keyed.rows("MATCH (b:Person) RETURN b.n, b.name"))
-        assert keyed.rows(
-            "MATCH (p:GPartProxy) UNWIND keys(p) AS k RETURN DISTINCT k ORDER BY k"
-        ) == [["gpartShard"], ["n"]]
+    outgoing, incoming = [], []
+    for _ in loaded_in_turn(gp, keyed, tmp_path, 2):
+        outgoing += keyed.rows("MATCH (a:!GPartProxy)-->(b) RETURN a.name, b.name")
+        incoming += keyed.rows("MATCH (a)-->(b:!GPartProxy) RETURN a.name, b.name")
         assert keyed.value("SHOW CONSTRAINTS YIELD properties") == ["n"]
-    assert sorted([a, names[home][b]] for a, b, home in steps) == sorted(expected)
+    assert sorted(outgoing) == sorted(incoming) == sorted(expected)
 
 
 def test_replicas_are_on_every_shard_and_still_reassemble(gp, keyed, tmp_path):
@@ -100,7 +97,7 @@ def test_replicas_are_on_every_shard_and_still_reassemble(gp, keyed, tmp_path):
     )
     gp.partition(parts=4, write_property="part", replicate_labels=["Tag"])
     shards = gp.shard_export(folder=tmp_path, partition_property="part").shards
-    assert [sum(s[kind] for s in shards) for kind in ("nodes", "replicas", "proxies")] == [42, 6, 4]
+    assert [sum(s[kind] for s in shards) for kind in ("nodes", "replicas", "proxies")] == [42, 6, 8]
     assert gp.shard_verify(folder=tmp_path).differences == []
 
 

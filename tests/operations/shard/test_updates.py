@@ -1,6 +1,5 @@
 """Loading and updating a shard. The source is exported twice, and then gives way to shard 0."""
 
-import json
 import shutil
 from functools import partial
 
@@ -195,22 +194,6 @@ def test_a_users_constraint_that_the_export_breaks_is_named(db, shard_before):
     db.rows("DROP CONSTRAINT by_name")
     db.rows("CREATE CONSTRAINT mine FOR (p:Person) REQUIRE p.name IS UNIQUE")
     assert_refused(db, update, "constraint 'mine'")
-
-
-@pytest.mark.every_server
-def test_a_constraint_that_proxies_break_is_weakened_and_named(gp, db, shard_before, tmp_path):
-    """Community has no such constraints, so they are put into the manifest as Enterprise lists them."""
-    update, path = shard_before(), tmp_path / "new" / "manifest.json"
-    manifest = json.loads(path.read_text())
-    manifest["schema"] += [
-        "CREATE CONSTRAINT `has_name` IF NOT EXISTS FOR (n:`Person`) REQUIRE (n.`name`) IS NOT NULL",
-        "CREATE CONSTRAINT `pair` IF NOT EXISTS FOR (n:`Person`) REQUIRE (n.`n`, n.`side`) IS NODE KEY",
-    ]
-    path.write_text(json.dumps(manifest))
-    loaded, verified = update(), gp.shard_verify(folder=path.parent, shard=0)
-    assert [entry["name"] for entry in loaded.left_out] == ["has_name", "pair"]
-    assert (verified.differences, verified.left_out) == ([], loaded.left_out)
-    assert schema_names(db) == ["by_n", "by_name", "pair"]
 
 
 @pytest.mark.every_server

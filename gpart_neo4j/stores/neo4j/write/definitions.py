@@ -1,6 +1,7 @@
 """Constraints and indexes, as the statements that create them."""
 
 import re
+import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -156,12 +157,28 @@ def _constraint_body(row: Mapping[str, Any]) -> str | None:
     return f"FOR {pattern} REQUIRE ({properties}) IS {rule}"
 
 
+def key_indexes(
+    keys: Iterable[tuple[str, str]], existing: Sequence[Definition]
+) -> list[Definition]:
+    """A range index for each pair of label and key property that has none among `existing`."""
+    indexes = {d.body for d in existing if d.kind == "RANGE INDEX"}
+    unique = {(rule.label, *rule.properties) for d in existing if (rule := d.uniqueness)}
+    bodies = [
+        f"FOR (n:{_quoted(label)}) ON (n.{_quoted(name)})" for label, name in {*keys} - unique
+    ]
+    return [
+        Definition("RANGE INDEX", f"gpart_key_{zlib.crc32(body.encode()):08x}", body)
+        for body in sorted({*bodies} - indexes)
+    ]
+
+
 def compatible_with_proxies(
     definitions: Iterable[Definition], proxy_keys: Collection[tuple[str, str]]
 ) -> tuple[list[Definition], dict[str, str]]:
     """The definitions that can hold on a shard, and the reason for each that cannot.
 
-    A proxy has only its key. `proxy_keys` pairs each label of a proxy with its key's property.
+    A proxy of version 1 has only its key. `proxy_keys` pairs each label of a proxy with its key's
+    property.
     """
     kept, left_out = [], {}
     for definition in definitions:
