@@ -90,7 +90,7 @@ class Layout:
             copied, found = _matches(wanted, number, number + 1)
             shards += [self.part[end[at_home]], wanted_by[found]]
             rows += [at_home, copied]
-        stored = self._by_shard(np.concatenate(shards), np.concatenate(rows))
+        stored = self._by_shard(np.concatenate(shards, dtype=np.int32), np.concatenate(rows))
         everywhere = np.flatnonzero(self.is_replica[source] & self.is_replica[target])
         return [distinct(np.append(own, everywhere)) for own in stored]
 
