@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpart_neo4j.graph import Graph, Indices, Integers, Mask
+from gpart_neo4j.graph.expansions import Expansions, distinct, matches
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Layout:
         return found
 
     @cached_property
-    def expansions(self) -> "Expansions":
+    def expansions(self) -> Expansions:
         return Expansions(self.graph)
 
     def relationships_by_shard(
@@ -87,7 +88,7 @@ class Layout:
         for is_incoming, end in enumerate([source, target]):
             at_home = np.flatnonzero(~self.is_replica[end])
             number = self.expansions.number(end, type_code, is_incoming)
-            copied, found = _matches(wanted, number, number + 1)
+            copied, found = matches(wanted, number, number + 1)
             shards += [self.part[end[at_home]], wanted_by[found]]
             rows += [at_home, copied]
         stored = self._by_shard(np.concatenate(shards, dtype=np.int32), np.concatenate(rows))
@@ -125,55 +126,3 @@ class Layout:
         order = np.argsort(shard.astype(np.uint16), kind="stable")
         sizes = np.bincount(shard, minlength=self.num_shards)
         return np.split(values[order], np.cumsum(sizes)[:-1])
-
-
-class Expansions:
-    """How many relationships each node of a graph has, by type and direction."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._graph, self._num_types = graph, max(1, len(graph.type_names))
-        self.type_code = (
-            np.zeros(graph.num_relationships, np.int32)
-            if graph.type_code is None
-            else graph.type_code
-        )
-
-    def number(
-        self, node: Indices | Integers, type_code: Indices | Integers, is_incoming: int | Integers
-    ) -> Integers:
-        """One integer for each expansion, in the order of node, type and direction."""
-        return np.asarray((node.astype(np.int64) * self._num_types + type_code) * 2 + is_incoming)
-
-    def incomplete(self, nodes: Integers, held: Integers) -> Integers:
-        """The expansions of ascending `nodes` that have a relationship outside the rows `held`.
-
-        Each is a row of node, type code and 1 for incoming. The rows are in ascending order.
-        """
-        numbers, sizes = self._sizes
-        _, found = _matches(numbers, *(nodes * 2 * self._num_types + [[0], [2 * self._num_types]]))
-        numbers, present = numbers[found], np.sort(self._of(held))
-        counts = np.searchsorted(present, numbers, "right") - np.searchsorted(present, numbers)
-        rest, is_incoming = np.divmod(numbers[counts < sizes[found]], 2)
-        return np.column_stack([*np.divmod(rest, self._num_types), is_incoming])
-
-    @cached_property
-    def _sizes(self) -> tuple[Integers, Integers]:
-        return np.unique(self._of(slice(None)), return_counts=True)
-
-    def _of(self, rows: Integers | slice) -> Integers:
-        ends = enumerate([self._graph.source, self._graph.target])
-        return np.concatenate([self.number(end[rows], self.type_code[rows], i) for i, end in ends])
-
-
-def distinct(values: Integers) -> Integers:
-    """`np.unique` by sorting, which for many integers is several times quicker than its hashing."""
-    ordered = np.sort(values)
-    return np.delete(ordered, np.flatnonzero(ordered[1:] == ordered[:-1]))
-
-
-def _matches(ordered: Integers, low: Integers, high: Integers) -> tuple[Integers, Integers]:
-    """All pairs of positions `i` and `j` for which `low[i] <= ordered[j] < high[i]`."""
-    start = np.searchsorted(ordered, low)
-    sizes = np.searchsorted(ordered, high) - start
-    rows = np.repeat(np.arange(len(low)), sizes)
-    return rows, np.arange(len(rows)) + (start + sizes - np.cumsum(sizes))[rows]
