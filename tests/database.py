@@ -3,6 +3,8 @@
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
 import neo4j
 import pytest
@@ -13,6 +15,7 @@ from gpart_neo4j.runtime import progress
 from gpart_neo4j.server import DEFAULT_VERSION, VERSIONS, EmbeddedServer
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.worker.loop import Worker
+from tests.shards import empty
 
 # By default a server waits for five quiet seconds before it stops, and plans a query again
 # whenever the size of the graph has changed, as it does with every test.
@@ -107,6 +110,8 @@ def pytest_generate_tests(metafunc):
     everywhere = marker("every_server") or metafunc.config.getoption("--every-server")
     # A restart or a change of schema discards the server's plans, so such tests have a lane.
     lane = marker("lane").args[0] if marker("lane") else "main"
+    if "other_servers" in metafunc.fixturenames:
+        lane = "several"
     versions = [
         pytest.param(
             version, marks=pytest.mark.xdist_group(lane if version == DEFAULT_VERSION else version)
@@ -118,13 +123,41 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def running(request, tmp_path_factory):
-    server = EmbeddedServer(tmp_path_factory.mktemp("server") / _AWKWARD_FOLDER)
-    configure(server, request.param)
-    server.start(request.param, unused_port(), heap="512m")
-    database = Database(server)
-    yield database
-    database.driver.close()
-    server.stop()
+    with _started(tmp_path_factory.mktemp("server") / _AWKWARD_FOLDER, request.param) as database:
+        yield database
+
+
+@contextmanager
+def _started(home, version, password=None):
+    server = EmbeddedServer(home)
+    configure(server, version)
+    if password:
+        server.password_file.write_text(password)
+    server.start(version, unused_port(), heap="512m")
+    try:
+        database = Database(server)
+        yield database
+        database.driver.close()
+    finally:
+        server.stop()
+
+
+@pytest.fixture(scope="session")
+def other_servers(running, tmp_path_factory):
+    """Two more servers, with the password of the first. Their tests have a lane of their own."""
+    homes = [tmp_path_factory.mktemp("server") for _ in range(2)]
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        starting = [_started(home, running.started.version, running.auth[1]) for home in homes]
+        yield list(pool.map(stack.enter_context, starting))
+
+
+@pytest.fixture
+def servers(db, other_servers):
+    """Three empty databases. The first is `db`, which `gp` reads, so it can be the source."""
+    for each in other_servers:
+        empty(each)
+    yield [db, *other_servers]
+    empty(db)
 
 
 @pytest.fixture

@@ -140,6 +140,22 @@ class ShardDiff:
                 )
                 self.removed_nodes |= np.isin(wanted.keys, np.setdiff1d(earlier.keys, own_keys))
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is nothing to write."""
+        nodes = self.new_nodes, self.updated_nodes, self.deleted_nodes
+        return not any(
+            m.any() for m in (*nodes, self.new_relationships, self.deleted_relationships)
+        )
+
+    def visible_additions(self, current: DatabaseHashes, is_foreign: Mask) -> tuple[Mask, Mask]:
+        """The user's nodes and relationships that a query on the exported graph could see.
+
+        `is_foreign` masks the user's nodes whose labels the export does not use.
+        """
+        is_apart = is_foreign[current.source] & is_foreign[current.target]
+        return self.own_nodes & ~is_foreign, self.own_relationships & ~is_apart
+
 
 def _recognise(
     written: Sequence[ShardHashes], current: DatabaseHashes, wanted: ShardHashes

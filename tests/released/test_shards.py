@@ -102,7 +102,7 @@ def test_an_update_knows_what_was_loaded_from_the_export_beside_it(gp, db, updat
 
 def test_without_that_export_an_update_needs_consent(gp, db, update, tmp_path):
     before = spelt_contents(db)
-    with pytest.raises(UsageError, match=r"no record.*p6.*`discard_changes`"):
+    with pytest.raises(UsageError, match=r"no record.*id: 6.*`discard_changes`"):
         update()
     assert spelt_contents(db) == before
     update(discard_changes=True)

@@ -145,6 +145,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
             "schema": [definition.statement for definition in source_schema],
             "keyIndexes": [definition.statement for definition in key_indexes],
             "shards": storage,
+            "labels": sorted(name for name, has in graph.labels.items() if has.any()),
             "wholeLabels": layout.whole_labels(),
             "workload": workload,
             "leftOutLabels": sorted(other_labels),

@@ -3,9 +3,10 @@
 Loading, resuming and updating are the same work, since each starts from what the database holds.
 """
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
@@ -15,6 +16,9 @@ from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.execute import Stopwatch
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.results import LeftOut, Summary
+
+if TYPE_CHECKING:
+    from gpart_neo4j.sharding.archive import Archive
 
 
 class ShardLoadConfig(Config):
@@ -53,6 +57,7 @@ class ShardLoadResult(Summary):
 
 
 def shard_load(context: Context, config: ShardLoadConfig) -> ShardLoadResult:
+    from gpart_neo4j.operations.shard.state import verify_and_seal
     from gpart_neo4j.operations.shard.update import ShardUpdate
     from gpart_neo4j.sharding.archive import Archive
     from gpart_neo4j.stores.neo4j.driver.guard import guarded
@@ -62,8 +67,7 @@ def shard_load(context: Context, config: ShardLoadConfig) -> ShardLoadResult:
     watch, connection = Stopwatch(), context.database("a load").connection
     archive = Archive.open(Path(config.folder))
     archive.require_intact(config.shard)
-    named = ("source", "partitionProperty", "exportId", "exportedAt")
-    identity = {key: archive.manifest[key] for key in named} | {"shard": config.shard}
+    identity = _identity(archive, config.shard)
     with guarded(connection) as guard:
         record = ShardRecord(connection)
         _require_same_shard(record.fields, identity, len(shard.node_ids(connection)), config.update)
@@ -71,6 +75,7 @@ def shard_load(context: Context, config: ShardLoadConfig) -> ShardLoadResult:
         update = ShardUpdate(connection, guard, record, archive, config.shard)
         update.require_harmless(config.discard_changes)
         update.apply(identity)
+    verify_and_seal(connection)
     changes = update.changes
     return ShardLoadResult(
         nodes_created=int(changes.new_nodes.sum()),
@@ -82,6 +87,22 @@ def shard_load(context: Context, config: ShardLoadConfig) -> ShardLoadResult:
         left_out=update.left_out,
         write_millis=watch.lap(),
     )
+
+
+def _identity(archive: "Archive", shard: int) -> dict[str, Any]:
+    """The fields of a shard's record that come from the manifest."""
+    manifest = archive.manifest
+    named = ("source", "partitionProperty", "exportId", "exportedAt")
+    listed = ("labels", "leftOutLabels", "leftOutTypes")
+    return {
+        **{key: manifest[key] for key in named},
+        **{key: manifest.get(key, []) for key in listed},
+        "shard": shard,
+        "numShards": archive.num_shards,
+        "exportVersion": manifest["formatVersion"],
+        "keys": json.dumps(archive.rules.pairs),
+        "wholeLabels": manifest["wholeLabels"][shard] if "wholeLabels" in manifest else [],
+    }
 
 
 def _require_same_shard(

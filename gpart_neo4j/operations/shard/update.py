@@ -1,7 +1,7 @@
 """The steps of `shard load`: compare a database with a shard, check for conflicts, and write."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 
 from gpart_neo4j.errors import DatabaseError, UsageError
 from gpart_neo4j.graph import Integers, Mask
-from gpart_neo4j.graph.entities import Node, digests, dumps
+from gpart_neo4j.graph.entities import PROXY_LABEL, REPLICA_LABEL, Node, digests, dumps
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.operations.shard import scope
 from gpart_neo4j.runtime import progress
@@ -25,6 +25,7 @@ from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
 from gpart_neo4j.stores.neo4j.read.entities import EntityReader
+from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.neo4j.write import definitions, shard
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
 from gpart_neo4j.stores.neo4j.write.definitions import NodeConstraint, SchemaChanges
@@ -62,13 +63,15 @@ class ShardUpdate:
         rule_sets = list(dict.fromkeys(c.rules for c in (*self._written, self._wanted)))
         # Read the keys first: if an id is then reused, a write misses, and hits no other node.
         self._keyed = shard.read_keys(connection, ids, rule_sets)
-        self._held, self._relationship_ids = self._read_held(rule_sets)
+        self._held, self._relationship_ids = read_hashes(self._reader, archive.rules, rule_sets)
         self.changes = ShardDiff(self._written, self._held, self._wanted, record.is_finished)
 
         wanted, weakened = scope.shard_schema(archive, number)
         if created is None:  # 0.1 created all of its export's, and a first load has created none.
             created = wanted if record.fields else []
-        self._schema = SchemaChanges(created, definitions.read(connection)[0], wanted)
+        held_schema = definitions.read(connection)[0]
+        self._schema = SchemaChanges(created, held_schema, wanted)
+        self._missing_schema = [d for d in self._schema.owned if not d.is_among(held_schema)]
         self.left_out = scope.as_recorded(archive) + weakened
 
     def require_harmless(self, discard_changes: bool) -> None:
@@ -104,8 +107,11 @@ class ShardUpdate:
     def apply(self, identity: Mapping[str, Any]) -> None:
         """Write the changes. If interrupted, each entity still matches a recorded export."""
         changes, record, schema = self.changes, self._record, self._schema
-        contents = dict.fromkeys(each.to_bytes() for each in self._written)
         wanted = self._wanted.to_bytes()
+        if changes.is_empty and not schema.dropped and not self._missing_schema:
+            record.rewrite(identity, wanted, schema.owned)
+            return
+        contents = dict.fromkeys(each.to_bytes() for each in self._written)
         record.claim(identity, [*(c for c in contents if c != wanted), wanted], schema.claimed)
         record.change_schema(definition.drop for definition in schema.dropped)
 
@@ -142,24 +148,6 @@ class ShardUpdate:
             # A node needs a unique value that one in a later batch still has.
             self._record.change_schema(d.drop for d in self._schema.owned if d.is_constraint)
             writer.put_nodes(nodes, rows, are_new)
-
-    def _read_held(self, rule_sets: Sequence[KeyRules]) -> tuple[DatabaseHashes, Integers]:
-        """Hash what the database holds, and return its relationships' ids too."""
-        hashes = []
-        former: dict[KeyRules, list[Integers]] = {
-            rules: [] for rules in rule_sets if rules != self._wanted.rules
-        }
-        for batch in self._reader.nodes():
-            hashes.append(node_hashes(batch))
-            for rules, pieces in former.items():
-                pieces.append(digests(map(rules.key_of, batch)))
-        keys = {rules: concatenate(pieces) for rules, pieces in former.items()}
-        keys[self._wanted.rules] = self._reader.keys
-        found: list[tuple[Any, ...]] = [
-            (content_hashes(batch), *rest) for batch, *rest in self._reader.relationships()
-        ]
-        content, ids, source, target = (concatenate(piece[i] for piece in found) for i in range(4))
-        return DatabaseHashes(concatenate(hashes), keys, content, source, target), ids
 
     def _guess_written(self, schema: Schema) -> ShardHashes:
         """Guess which nodes a load wrote, for a shard that has no record of them."""
@@ -235,6 +223,40 @@ class ShardUpdate:
                 for value in _unique_values(node, rules):
                     found[holders.get(value, [])] = True
         return found
+
+
+def read_hashes(
+    reader: EntityReader, rules: KeyRules, others: Sequence[KeyRules] = ()
+) -> tuple[DatabaseHashes, Integers]:
+    """Hash what a database holds, and return its relationships' ids too.
+
+    `rules` are the reader's own. The nodes' keys are also hashed under each of `others`.
+    """
+    hashes = []
+    former: dict[KeyRules, list[Integers]] = {each: [] for each in others if each != rules}
+    for batch in reader.nodes():
+        hashes.append(node_hashes(batch))
+        for each, pieces in former.items():
+            pieces.append(digests(map(each.key_of, batch)))
+    keys = {each: concatenate(pieces) for each, pieces in former.items()}
+    keys[rules] = reader.keys
+    found: list[tuple[Any, ...]] = [
+        (content_hashes(batch), *rest) for batch, *rest in reader.relationships()
+    ]
+    content, ids, source, target = (concatenate(piece[i] for piece in found) for i in range(4))
+    return DatabaseHashes(concatenate(hashes), keys, content, source, target), ids
+
+
+def foreign_nodes(
+    connection: Connection, schema: Schema, ids: Integers, among: Mask, exported: Collection[str]
+) -> Mask:
+    """Mask the nodes `among` the `ids` that have labels, but none that an export's nodes have."""
+    used = {*exported, PROXY_LABEL, REPLICA_LABEL}
+    found = among.copy()
+    if among.any():
+        labels = NodeLabels.read(connection, schema, ids[among], threads=1)
+        found[among] = labels.where(lambda own: bool(own) and used.isdisjoint(own))
+    return found
 
 
 def _unique_values(node: Node, rules: Iterable[NodeConstraint]) -> Iterator[str]:

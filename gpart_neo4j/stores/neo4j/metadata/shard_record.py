@@ -1,5 +1,6 @@
 """The `GPartShard` node: which shard a database holds, and what its loads wrote."""
 
+import hashlib
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from gpart_neo4j.errors import GPartError, SupersededError
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
+from gpart_neo4j.stores.neo4j.driver.commits import Commit
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
 from gpart_neo4j.stores.neo4j.write.definitions import Definition
@@ -55,29 +57,33 @@ class ShardRecord:
         identity: Mapping[str, Any],
         contents: Sequence[bytes],
         definitions: Iterable[Definition],
+        state: str = "unfinished",
     ) -> None:
         """Mark the shard as unfinished, and record both what it holds and what it will hold."""
         blobs = [
             Blob.save(self._connection, cypher.SHARD_CHUNK_LABEL, "shard", each)
             for each in contents
         ]
-        fields = {
-            **identity,
-            "formatVersion": FORMAT_VERSION,
-            "state": "unfinished",
-            "contents": [blob.token for blob in blobs],
-            "contentsSha256": [blob.sha256 for blob in blobs],
-            "schema": [definition.statement for definition in definitions],
-        }
+        fields = _fields(identity, contents, definitions, state)
         if not self._connection.write(
             f"MERGE {_RECORD} SET s.writtenAt = datetime()"
             " WITH s WHERE s.token IS NULL OR s.token IN [$seen, $token]"
-            " SET s += $fields, s.token = $token RETURN 1",
+            " SET s += $fields, s.token = $token, s.contents = $contents, s.seal = '' RETURN 1",
             fields=fields,
+            contents=[blob.token for blob in blobs],
             seen=self.fields.get("token"),
             token=self._token,
         ):
             raise _superseded()
+
+    def rewrite(
+        self, identity: Mapping[str, Any], content: bytes, definitions: Sequence[Definition]
+    ) -> None:
+        """Record a load that has nothing to write. The shard is at no time marked unfinished."""
+        fields = _fields(identity, [content], definitions, "finished")
+        if any(self.fields.get(key) != fields[key] for key in fields) or not self.contents():
+            self.claim(identity, [content], definitions, "finished")
+            self.finish(definitions)
 
     def require_claim(self, tx: Transaction) -> None:
         """Fail the transaction if another load has taken over. The lock lasts until the commit."""
@@ -107,12 +113,39 @@ class ShardRecord:
 
         self._connection.transact(mark, write=True)
 
+    def seal(self, verified: Commit) -> None:
+        """Record that the shard was as loaded when `verified` was its last commit.
+
+        The seal is the number that its own commit gets if no other comes first. So it matches the
+        database's last commit only while nothing else has been written since `verified`.
+        """
+        self._connection.write(f"MATCH {_RECORD} SET s.seal = $seal", seal=str(verified.next()))
+
+    def is_sealed_at(self, commit: Commit | None) -> bool:
+        """Whether the shard is known to be as loaded, given the database's last commit."""
+        return commit is not None and self.fields.get("seal") == str(commit)
+
     @staticmethod
     def _first(found: Sequence[Sequence[Any]]) -> Mapping[str, Any]:
         fields: Mapping[str, Any] = found[0][0] if found else {}
         if fields and fields["formatVersion"] not in (1, FORMAT_VERSION):
             raise GPartError("this shard was loaded by a newer gpart. Upgrade gpart.")
         return fields
+
+
+def _fields(
+    identity: Mapping[str, Any],
+    contents: Sequence[bytes],
+    definitions: Iterable[Definition],
+    state: str,
+) -> dict[str, Any]:
+    return {
+        **identity,
+        "formatVersion": FORMAT_VERSION,
+        "state": state,
+        "contentsSha256": [hashlib.sha256(each).hexdigest() for each in contents],
+        "schema": [definition.statement for definition in definitions],
+    }
 
 
 def _superseded() -> SupersededError:
