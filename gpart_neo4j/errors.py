@@ -4,6 +4,7 @@
 
     GPartError          the run failed (exit status 1)
     ├── UsageError      the call is wrong, and repeating it will not help (exit status 2)
+    │   └── RefusedError  shards cannot answer this query with the source's rows
     ├── DatabaseError   Neo4j refused or broke off the work
     │   └── UnreachableError  the connection failed, so trying again may help
     └── SupersededError a newer run took over the result that this one was writing
@@ -23,6 +24,10 @@ class GPartError(Exception):
 
 class UsageError(GPartError, ValueError):
     """The configuration is wrong, or does not fit the graph."""
+
+
+class RefusedError(UsageError):
+    """Shards cannot answer this query with the source's rows, for the reason given."""
 
 
 class DatabaseError(GPartError):

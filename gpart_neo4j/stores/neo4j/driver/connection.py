@@ -1,13 +1,14 @@
 """The one place that talks to the driver: sessions, retries, chunks and errors."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import neo4j
+import neo4j.graph
 from neo4j import exceptions
 
 from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, UsageError
@@ -23,6 +24,24 @@ _MAX_THREADS = 8
 
 def rows(tx: Transaction, query: str, **parameters: Any) -> list[neo4j.Record]:
     return list(tx.run(query, parameters))
+
+
+class Reply(NamedTuple):
+    """The whole result of a query."""
+
+    records: list[neo4j.Record]
+    summary: neo4j.ResultSummary
+    keys: list[str]
+    nodes: list[neo4j.graph.Node]
+    """Every node that the records hold, however deeply."""
+    bookmark: frozenset[str] = frozenset()
+    """The database's state when the query ended. It changes with every committed write."""
+
+    @classmethod
+    def of(cls, result: neo4j.Result) -> "Reply":
+        keys, records = list(result.keys()), list(result)
+        nodes = list(result.graph().nodes)
+        return cls(records, result.consume(), keys, nodes)
 
 
 class Connection:
@@ -123,6 +142,28 @@ class Connection:
     def value(self, query: str, **parameters: Any) -> Any:
         """Read a query that returns one value."""
         return self.read(query, **parameters)[0][0]
+
+    def run(self, query: str, parameters: Mapping[str, Any]) -> "Reply":
+        """Run a read query in one round trip. It is not retried, and waits for no bookmark."""
+        with self.bare_session(neo4j.READ_ACCESS) as session:
+            reply = Reply.of(session.run(query, dict(parameters)))
+            return reply._replace(bookmark=session.last_bookmarks().raw_values)
+
+    @contextmanager
+    def bare_session(self, access_mode: str) -> Iterator[neo4j.Session]:
+        """A session for users' queries, in which a wrong statement is a `UsageError`."""
+        try:
+            with self._driver.session(
+                database=self.database,
+                default_access_mode=access_mode,
+                notifications_min_severity="OFF",
+                fetch_size=-1,
+            ) as session:
+                yield session
+        except (exceptions.Neo4jError, exceptions.DriverError) as error:
+            if isinstance(error, exceptions.ClientError) and ".Statement." in str(error.code):
+                raise UsageError(f"the query failed: {first_line(error)}") from error
+            raise self._explain(error) from error
 
     def in_chunks[C: Chunk, T](
         self,

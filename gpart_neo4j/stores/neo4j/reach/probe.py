@@ -1,0 +1,123 @@
+"""A reach as one Cypher query, so that Neo4j works out which nodes a call reaches.
+
+On a shard, a probe finds the reached nodes that lack relationships. On the source, it finds all.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from gpart_neo4j.stores.neo4j.reach import text
+from gpart_neo4j.stores.neo4j.reach.steps import (
+    Closure,
+    Expand,
+    Filter,
+    Hop,
+    Reach,
+    RelationshipScan,
+    Scan,
+    Search,
+    Step,
+    Top,
+    Union,
+)
+
+FIRST_RADIUS = 2
+
+
+def wider(radius: int) -> int:
+    """The radius at which to go on with a search whose sides have not met."""
+    return radius + max(1, radius // 2)
+
+
+def query(reach: Reach, radius: int, columns: Sequence[str], batched: bool = False) -> str:
+    """Cypher that returns `columns`, which are masked expressions of the steps' sets.
+
+    A `batched` query gives a row for each map of parameters in `$calls`, in their order.
+    """
+    clauses, needed = [], _sets_in(" ".join(columns))
+    for number in reversed(range(len(reach.steps))):
+        if number in needed:
+            body = _body(reach.steps[number], radius)
+            needed |= (inputs := _sets_in(body))
+            imports = ", ".join([*(f"_s{i}" for i in sorted(inputs)), *["_call"] * batched])
+            clauses.append(f"CALL ({imports}) {{ {body} AS _s{number} }}")
+    returned = ", ".join(f"{column} AS column{i}" for i, column in enumerate(columns))
+    cypher = " ".join([*reversed(clauses), "RETURN", returned])
+    if batched:
+        cypher = re.sub(r"\$(\w+)", lambda name: f"_call.{_as_key(name[1])}", cypher)
+        cypher = f"UNWIND $calls AS _call {cypher}"
+    return text.unmask(cypher)
+
+
+def has_met(search: Search, radius: int) -> str:
+    """A column that says whether all of a search's shortest paths lie within the radius."""
+    if search.max_hops is not None and 2 * radius >= search.max_hops:
+        return "true"
+    path = f"shortestPath((a){arrow(search.hop, f'*0..{2 * radius}')}(b))"
+    joined = (
+        f"all(a IN _s{search.source} WHERE all(b IN _s{search.target} WHERE {path} IS NOT NULL))"
+    )
+    exhausted = [f"size(_s{inner}) = size(_s{outer})" for inner, outer in search.balls]
+    return f"({' OR '.join([*exhausted, joined])})"
+
+
+def arrow(hop: Hop, length: str = "", name: str = "") -> str:
+    """The masked `-[r:T]->` of a pattern."""
+    types = "|".join(map(text.mask_name, hop.types))
+    inner = f"-[{name}{':' * bool(types)}{types}{length}]-"
+    return {"out": f"{inner}>", "in": f"<{inner}", "both": inner}[hop.direction]
+
+
+def node(labels: Iterable[str]) -> str:
+    """The masked `(n:A:B)` of a pattern."""
+    return f"(n{''.join(f':{text.mask_name(label)}' for label in labels)})"
+
+
+def where(conditions: Iterable[str]) -> str:
+    joined = " AND ".join(f"({condition})" for condition in conditions)
+    return f" WHERE {joined}" if joined else ""
+
+
+def scan(step: Scan, values: str | None = None) -> str:
+    """The masked `MATCH` of a scan. `values` stands in for those of its lookup."""
+    lookup = step.lookup
+    keyed = [f"n.{text.mask_name(lookup.property)} IN {values or lookup.values}"] if lookup else []
+    return f"MATCH {node(step.labels)}{where([*keyed, *step.conditions])}"
+
+
+def _body(step: Step, radius: int) -> str:
+    distinct = "WITH DISTINCT n RETURN collect(n)"
+    match step:
+        case Scan():
+            return f"{scan(step)} RETURN collect(n)"
+        case RelationshipScan(hop, conditions):
+            matched = f"MATCH (a){arrow(hop, name='r')}(b){where(conditions)}"
+            return f"{matched} UNWIND [a, b] AS n {distinct}"
+        case Expand(source, hop, labels, conditions):
+            matched = f"MATCH (m){arrow(hop, name='r')}{node(labels)}{where(conditions)}"
+            return f"UNWIND _s{source} AS m {matched} {distinct}"
+        case Closure(source, hop, depth):
+            length = f"*0..{radius - 1 if depth == 'radius' else depth or ''}"
+            return f"UNWIND _s{source} AS m MATCH (m){arrow(hop, length)}(n) {distinct}"
+        case Filter(source, conditions):
+            return f"RETURN [n IN _s{source}{where(conditions)}]"
+        case Top(source, order, limit):
+            # Nodes that tie count as one here, since the query may take any of them.
+            keys = "".join(f"{key} AS k{i}, " for i, (key, _) in enumerate(order))
+            by = ", ".join(f"k{i} {direction}" for i, (_, direction) in enumerate(order))
+            return (
+                f"UNWIND _s{source} AS n WITH {keys}collect(n) AS tied ORDER BY {by}"
+                f" WITH collect(tied) AS ranked UNWIND ranked[..{limit}] AS tied"
+                " UNWIND tied AS n RETURN collect(n)"
+            )
+        case Union(sources):
+            return f"UNWIND {' + '.join(f'_s{i}' for i in sources) or '[]'} AS n {distinct}"
+
+
+def _as_key(parameter: str) -> str:
+    """A parameter's name may be a number, which a map's key must quote."""
+    return text.mask_name(text.unmask_name(parameter))
+
+
+def _sets_in(cypher: str) -> set[int]:
+    return set(map(int, re.findall(r"(?<![\w.:$])_s(\d+)\b", cypher)))

@@ -1,0 +1,135 @@
+"""What only a query's own text tells: its literals, and what it calls, names and sorts by."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from gpart_neo4j.errors import RefusedError
+from gpart_neo4j.graph.entities import HOME_SHARD, MISSING
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.reach import text
+
+MAX_CHARACTERS = 100_000
+
+# The numbers that only a literal can give: bounds of paths, row limits and the language's version.
+_FIXED_NUMBER = (
+    r"\{\s*\d*\s*,?\s*\d*\s*}|(?:\*|\.\.?)\s*\d+"
+    r"|\b(?i:LIMIT|SKIP|OFFSET|SHORTEST|ANY|CYPHER)\s+\d+"
+)
+_TOKEN = re.compile(
+    rf"(?P<string>{text.STRING})|{text.COMMENT}|{text.QUOTED_NAME}|{_FIXED_NUMBER}"
+    rf"|(?P<number>(?:0|[1-9][0-9]*)(?:\.[0-9]+)?)(?!\w|\.\d)|\$?{text.WORD}",
+    re.S,
+)
+_ESCAPES = {"\\": "\\", "'": "'", '"': '"', "n": "\n", "r": "\r", "t": "\t"}
+_BUILT_IN_NAMESPACES = frozenset(
+    "coll date datetime duration localdatetime localtime point string time vector".split()  # noqa: SIM905  # Shorter.
+)
+_CLAUSE = r"(?i:\b(?:LIMIT|SKIP|OFFSET|WHERE|WITH|RETURN|OPTIONAL|MATCH|UNWIND|CALL|UNION|NEXT)\b)"
+
+
+def with_parameters(query: str) -> tuple[str, dict[str, Any]]:
+    """The query with a parameter for each plain literal, and the values of those parameters.
+
+    A plan hides the values of literals, but shows the names of parameters.
+    """
+    literals: dict[str, Any] = {}
+
+    def replace(token: re.Match[str]) -> str:
+        value = _value(token)
+        if value is None:
+            return token[0]
+        literals[name := f"_literal{len(literals)}"] = value
+        return f" ${name} "
+
+    return _TOKEN.sub(replace, query), literals
+
+
+def _value(token: re.Match[str]) -> str | int | float | None:
+    if number := token["number"]:
+        return float(number) if "." in number else int(number) if len(number) < 19 else None
+    if token["string"] and set(re.findall(r"\\(.)", token[0], re.S)) <= _ESCAPES.keys():
+        return re.sub(r"\\(.)", lambda escape: _ESCAPES[escape[1]], token[0][1:-1])
+    return None
+
+
+class QueryText:
+    """A query as the user wrote it."""
+
+    def __init__(self, query: str) -> None:
+        if len(query) > MAX_CHARACTERS:
+            raise RefusedError(
+                f"the query has over {MAX_CHARACTERS:,} characters. Pass its values as parameters."
+            )
+        # Cypher decodes these before it parses, so one could end a string or spell a keyword.
+        if re.search(r"(?<!\\)(?:\\\\)*\\u00[0-7]", query):
+            raise RefusedError("the query spells an ASCII character with \\u. Use a parameter.")
+        self._masked = text.mask(query)
+
+    @property
+    def parameters(self) -> frozenset[str]:
+        named = set(re.findall(r"\$ ?(\w+)\b(?! ?\()", self._masked)) - {text.UNKNOWN_VALUE[1:]}
+        return frozenset(map(text.unmask_name, named))
+
+    @property
+    def lists_names(self) -> bool:
+        """Whether the query can see a label or a property that it does not name."""
+        listing = r"(?i)\b(?:labels|keys|properties) ?\(|\. ?\*|(?:[:|&!(]|\bIS|\bLABELED) ?%"
+        return re.search(listing, self._masked) is not None
+
+    def require_portable(self) -> None:
+        """Refuse what means something else on a shard than on the source."""
+        if found := re.match(
+            r"(?i)(?:CYPHER\b(?: \d+| \w+ ?= ?\w+)* )?(EXPLAIN|PROFILE)\b", self._masked
+        ):
+            raise RefusedError(f"{found[1].upper()} describes one database. Run it on one.")
+        if re.search(r"(?i)(?:^(?:CYPHER \S+ )?|\{ ?|\bUNION (?:ALL )?)USE \w", self._masked):
+            raise RefusedError("the query chooses a database with USE, but gpart chooses it.")
+        for name in re.findall(r"(?<![\w$])((?:\w+ ?\. ?)*\w+) ?\(", self._masked):
+            *namespace, function = (text.unmask_name(w).lower() for w in re.findall(r"\w+", name))
+            if not namespace and function in ("id", "elementid"):
+                raise RefusedError(
+                    f"the query calls {name}(), but each shard has ids of its own. Use a key."
+                )
+            if namespace and namespace[0] not in _BUILT_IN_NAMESPACES:
+                raise RefusedError(
+                    f"the query calls {name}(), and gpart cannot tell what a procedure or a "
+                    "plugin's function reads."
+                )
+        for word in re.findall(r"[.:|&!{,] ?(\w+)", self._masked):
+            if word in (HOME_SHARD, MISSING) or cypher.is_own_label(word):
+                raise RefusedError(f"the query names {word!r}, which is gpart's and is not data.")
+
+    def require_no_order_by_id(self, entities: Collection[str]) -> None:
+        """Refuse to sort or compare nodes or relationships, which Neo4j does by their ids."""
+        bare = r"(?<![\w.$])(\w+)\b(?! ?[.([{:])"
+        names = [
+            *re.findall(rf"{bare} ?[<>]=? ?(?=\w)", self._masked),
+            *re.findall(r"(?i)\b(?:min|max) ?\( ?(?:DISTINCT )?(\w+) ?\)", self._masked),
+        ]
+        for order in re.finditer(r"(?i)\bORDER BY ", self._masked):
+            rest = self._masked[order.end() : text.closing(self._masked, order.end())]
+            keys = text.split(next(iter(text.split(rest, _CLAUSE)), ""), "[,;]")
+            names += [re.sub(r"(?i) (?:ASC|DESC)(?:ENDING)?$", "", key) for key in keys]
+        if name := next((name for name in names if name in entities), None):
+            raise RefusedError(
+                f"the query orders {text.unmask(name)!r} by its id, but each shard has ids of its "
+                "own. Order by a key."
+            )
+
+    def declares_once(self, name: str) -> bool:
+        """Whether every use of a masked name is certain to mean the same variable."""
+        uses = [use.start() for use in re.finditer(rf"(?<![\w.$]){name}\b", self._masked)]
+        if not uses:
+            return name.startswith("anon_")
+        before, between = self._masked[: uses[0]], self._masked[uses[0] : uses[-1]]
+        is_nested = any(before.count(a) > before.count(b) for a, b in ("{}", "[]"))
+        if is_nested or re.search(r"(?i)\b(?:UNION|CALL|NEXT)\b", between):
+            return False
+        projections = re.compile(r"(?i)(?<!STARTS )(?<!ENDS )\bWITH (?:DISTINCT )?")
+        for found in projections.finditer(self._masked, uses[0], uses[-1]):
+            rest = self._masked[found.end() :]
+            items = text.split(text.split(rest, rf"(?i:\bORDER BY\b)|{_CLAUSE}")[0], ",")
+            if found.end() + len(", ".join(items)) < uses[-1] and not {name, "*"} & set(items):
+                return False
+        return True
