@@ -20,6 +20,7 @@ from gpart_neo4j.operations.import_graph import IMPORT
 from gpart_neo4j.operations.models import Models
 from gpart_neo4j.operations.partition import PARTITION
 from gpart_neo4j.operations.predict import PREDICT
+from gpart_neo4j.operations.shard.deploy import SHARD_DEPLOY
 from gpart_neo4j.operations.shard.export import SHARD_EXPORT
 from gpart_neo4j.operations.shard.load import SHARD_LOAD
 from gpart_neo4j.operations.shard.verify import SHARD_VERIFY
@@ -132,6 +133,7 @@ class GPart:
     sync = _Method(SYNC)
     write = _Method(WRITE)
     shard_export = _Method(SHARD_EXPORT)
+    shard_deploy = _Method(SHARD_DEPLOY)
     shard_load = _Method(SHARD_LOAD)
     shard_verify = _Method(SHARD_VERIFY)
     to_pyg = _Method(TO_PYG)

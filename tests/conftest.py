@@ -36,7 +36,7 @@ def missing():
 def _environment(tmp_path_factory):
     """Keep the tests away from the developer's own database and models, and their servers light."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("URI", "USERNAME", "PASSWORD", "DATABASE"):
+        for name in ("URI", "USERNAME", "PASSWORD", "DATABASE", "SHARD_USERNAME", "SHARD_PASSWORD"):
             patch.delenv(f"NEO4J_{name}", raising=False)
         patch.setenv("GPART_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("JAVA_TOOL_OPTIONS", JAVA_OPTIONS)

@@ -16,6 +16,7 @@ from gpart_neo4j.cli.worker import plugin, worker
 from gpart_neo4j.errors import GPartError, UsageError, respell
 from gpart_neo4j.operations import OPERATIONS
 from gpart_neo4j.operations.import_graph import IMPORT
+from gpart_neo4j.operations.shard.deploy import SHARD_DEPLOY
 from gpart_neo4j.operations.shard.export import SHARD_EXPORT
 from gpart_neo4j.operations.shard.load import SHARD_LOAD
 from gpart_neo4j.operations.shard.verify import SHARD_VERIFY
@@ -54,7 +55,7 @@ def main() -> None:
 
 shard = click.Group(
     "shard",
-    [command_for(step) for step in (SHARD_EXPORT, SHARD_LOAD, SHARD_VERIFY)],
+    [command_for(step) for step in (SHARD_EXPORT, SHARD_DEPLOY, SHARD_LOAD, SHARD_VERIFY)],
     help="Turn a partition into databases.",
 )
 

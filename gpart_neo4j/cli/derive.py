@@ -60,7 +60,8 @@ def _run(
         reporting.require_writable(report)
     keys = {key: options.pop(key) for key in operation.config.portable_fields()}
     config = operation.config.parse({k: v for k, v in keys.items() if v is not None})
-    with ranks.communicator_for(operation) as comm, source.opened(options) as store:
+    opened = source.on_demand if operation.connects_on_demand else source.opened
+    with ranks.communicator_for(operation) as comm, opened(options) as store:
         names_nodes = path or (report and operation.report_names_nodes)
         context = Context(store, "keys" if names_nodes else None, reports=bool(report), comm=comm)
         if options.get("watch"):

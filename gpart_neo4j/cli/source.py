@@ -69,3 +69,11 @@ def database(options: dict[str, Any]) -> "AbstractContextManager[Neo4jStore]":
     from gpart_neo4j.stores.neo4j.store import Neo4jStore
 
     return closing(Neo4jStore.connect(**{name: options[name] for name in _CONNECTION}))
+
+
+def on_demand(options: dict[str, Any]) -> AbstractContextManager[Store]:
+    """The database that `options` name, which is not connected to until it is used."""
+    from gpart_neo4j.stores.neo4j.driver.address import Address
+    from gpart_neo4j.stores.neo4j.store import Neo4jStore
+
+    return closing(Neo4jStore(Address.resolve(**{name: options[name] for name in _CONNECTION})))

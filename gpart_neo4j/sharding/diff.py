@@ -76,8 +76,9 @@ class ShardDiff:
     """The changes that turn the database (`current`) into the export's shard (`wanted`).
 
     `written` is what earlier loads wrote: one shard if the last load finished, or several if it was
-    interrupted, in which case each entity is as in one of them. The attributes are masks over the
-    database's nodes or relationships, unless they say that they are over the export's.
+    interrupted, in which case each entity is as in one of them. `was_finished` says that the first
+    was written whole. The attributes are masks over the database's nodes or relationships, unless
+    they say that they are over the export's.
     """
 
     def __init__(
@@ -85,7 +86,7 @@ class ShardDiff:
         written: Sequence[ShardHashes],
         current: DatabaseHashes,
         wanted: ShardHashes,
-        is_finished: bool,
+        was_finished: bool,
     ) -> None:
         keys, is_intact, is_loaded = _recognise(written, current, wanted)
         loaded = np.flatnonzero(is_loaded)
@@ -123,22 +124,20 @@ class ShardDiff:
         self.edited_nodes = is_loaded & ~is_intact
         self.edited_relationships = self.deleted_relationships.copy()
         """The relationships between loaded nodes that the user has added or edited."""
-        self.removed_nodes = np.zeros(len(wanted.keys), np.bool_)
+        self.removed_nodes = np.full(len(wanted.keys), was_finished)
         """Over the export's nodes: those that a load wrote and the user has deleted."""
-        self.removed_relationships = np.zeros(len(wanted.relationships), np.bool_)
+        self.removed_relationships = self.new_relationships & was_finished
         """The same for relationships."""
+        # What one of the written shards lacks, an interrupted load may have deleted or not reached.
         for earlier in written:
             own_keys = current.keys[earlier.rules]
             hashes = current.relationships(own_keys)[among_loaded]
             self.edited_relationships[among_loaded] &= columns.surplus(
                 hashes, earlier.relationships
             )
-            if is_finished:
-                gone = earlier.relationships[columns.surplus(earlier.relationships, hashes)]
-                self.removed_relationships |= self.new_relationships & np.isin(
-                    wanted.relationships, gone
-                )
-                self.removed_nodes |= np.isin(wanted.keys, np.setdiff1d(earlier.keys, own_keys))
+            gone = earlier.relationships[columns.surplus(earlier.relationships, hashes)]
+            self.removed_relationships &= np.isin(wanted.relationships, gone)
+            self.removed_nodes &= np.isin(wanted.keys, np.setdiff1d(earlier.keys, own_keys))
 
     @property
     def is_empty(self) -> bool:
@@ -155,6 +154,16 @@ class ShardDiff:
         """
         is_apart = is_foreign[current.source] & is_foreign[current.target]
         return self.own_nodes & ~is_foreign, self.own_relationships & ~is_apart
+
+    def discard(self, current: DatabaseHashes, is_foreign: Mask) -> None:
+        """Delete the `visible_additions` too, so that only the user's foreign nodes stay."""
+        nodes, relationships = self.visible_additions(current, is_foreign)
+        self.deleted_nodes |= nodes
+        self.deleted_relationships |= relationships
+        self.own_nodes &= ~nodes
+        self.clashing_nodes &= ~nodes
+        self.own_relationships &= ~relationships
+        self.stranded_relationships &= ~relationships
 
 
 def _recognise(

@@ -50,6 +50,8 @@ class Operation[**P, R]:
     """Whether torchrun can run it as several ranks."""
     needs_database: bool = False
     """Whether it works only on a database, and not on a graph in files."""
+    connects_on_demand: bool = False
+    """Whether it can run without that database, so that its command does not connect first."""
     can_watch: bool = False
     """Whether its command has `--watch`, which runs it repeatedly."""
     argument: str | None = None

@@ -1,1 +1,1 @@
-"""The `shard` operations: export, load and verify."""
+"""The `shard` operations: export, deploy, load and verify."""

@@ -137,7 +137,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
             "format": config.format,
             "exportId": uuid.uuid4().hex,
             "exportedAt": datetime.now(UTC).isoformat(),
-            "source": connection.value("CALL db.info() YIELD id RETURN id"),
+            "source": connection.database_id(),
             "partitionProperty": config.partition_property,
             "nodeLabels": keys.node_labels,
             "nodeQuery": keys.node_query,

@@ -1,5 +1,6 @@
 """What export, load and verify share: a shard's schema, and what an export leaves out."""
 
+import json
 from collections.abc import Mapping
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -27,6 +28,14 @@ def shard_schema(archive: "Archive", shard: int) -> tuple[list[Definition], list
     nodes = chain.from_iterable(archive.nodes(shard)) if is_demanding else ()
     kept, reasons = definitions.compatible_with_proxies(source, proxy_keys(nodes))
     return kept, as_left_out(reasons)
+
+
+def exported_labels(archive: "Archive", shard: int) -> list[str]:
+    """The labels of the export's nodes. Version 1 does not list them, so the shard's stand in."""
+    if archive.manifest["formatVersion"] > 1:
+        return list(archive.manifest["labels"])
+    listed = {node.labels for batch in archive.nodes(shard) for node in batch}
+    return sorted({label for labels in listed for label in json.loads(labels)})
 
 
 def not_exported(labels: Mapping[str, int], types: Mapping[str, int]) -> list[LeftOut]:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpart_neo4j.graph.keys import KeyRules
+from gpart_neo4j.operations.shard import scope
 from gpart_neo4j.operations.shard.update import foreign_nodes, read_hashes
 from gpart_neo4j.sharding import examples
+from gpart_neo4j.sharding.archive import Archive
 from gpart_neo4j.sharding.diff import ShardDiff, ShardHashes
 from gpart_neo4j.stores.neo4j.driver.commits import last_commit
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
@@ -15,7 +17,7 @@ from gpart_neo4j.stores.neo4j.driver.guard import guarded
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
 from gpart_neo4j.stores.neo4j.read.entities import EntityReader
-from gpart_neo4j.stores.neo4j.write import shard
+from gpart_neo4j.stores.neo4j.write.shard import node_ids
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,22 @@ class ShardState:
         )
 
 
+def record_fields(archive: Archive, shard: int) -> dict[str, Any]:
+    """The properties of a `GPartShard` node that come from the manifest."""
+    manifest = archive.manifest
+    named = ("source", "partitionProperty", "exportId", "exportedAt")
+    return {
+        **{key: manifest[key] for key in named},
+        **{key: manifest.get(key, []) for key in ("leftOutLabels", "leftOutTypes")},
+        "shard": shard,
+        "numShards": archive.num_shards,
+        "exportVersion": manifest["formatVersion"],
+        "keys": json.dumps(archive.rules.pairs),
+        "labels": scope.exported_labels(archive, shard),
+        "wholeLabels": manifest["wholeLabels"][shard] if "wholeLabels" in manifest else [],
+    }
+
+
 def read_state(connection: Connection) -> ShardState | None:
     """The state of the database's shard, or `None` if no load has begun there."""
     fields = ShardRecord(connection).fields
@@ -97,9 +115,9 @@ def _changes(connection: Connection, record: ShardRecord) -> list[str]:
     loaded = ShardHashes.from_bytes(contents[-1])
     with guarded(connection) as guard:
         schema = Schema.read(connection)
-        reader = EntityReader(connection, shard.node_ids(connection), loaded.rules)
+        reader = EntityReader(connection, node_ids(connection), loaded.rules)
         held, relationship_ids = read_hashes(reader, loaded.rules)
-        diff = ShardDiff([loaded], held, loaded, is_finished=True)
+        diff = ShardDiff([loaded], held, loaded, was_finished=True)
         labels = ShardState.from_fields(record.fields).labels
         is_foreign = foreign_nodes(connection, schema, reader.ids, diff.own_nodes, labels)
         nodes, relationships = diff.visible_additions(held, is_foreign)

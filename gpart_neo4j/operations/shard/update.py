@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpart_neo4j.errors import DatabaseError, UsageError
+from gpart_neo4j.errors import DatabaseError, GPartError, UsageError
 from gpart_neo4j.graph import Integers, Mask
 from gpart_neo4j.graph.entities import PROXY_LABEL, REPLICA_LABEL, Node, digests, dumps
 from gpart_neo4j.graph.keys import KeyRules
@@ -20,6 +20,7 @@ from gpart_neo4j.sharding.archive import Archive
 from gpart_neo4j.sharding.diff import DatabaseHashes, ShardDiff, ShardHashes
 from gpart_neo4j.sharding.hashes import concatenate, content_hashes, filter_batches, node_hashes
 from gpart_neo4j.sharding.stand_ins import role
+from gpart_neo4j.stores.neo4j.driver.commits import last_commit
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
@@ -41,7 +42,10 @@ class ShardUpdate:
         record: ShardRecord,
         archive: Archive,
         number: int,
+        discard_changes: bool,
     ) -> None:
+        self._connection, self._discard_changes = connection, discard_changes
+        self._commit = last_commit(connection)
         self._record, self._archive, self._number = record, archive, number
         self._nodes = partial(archive.nodes, number)
         self._relationships = partial(archive.relationships, number)
@@ -64,7 +68,12 @@ class ShardUpdate:
         # Read the keys first: if an id is then reused, a write misses, and hits no other node.
         self._keyed = shard.read_keys(connection, ids, rule_sets)
         self._held, self._relationship_ids = read_hashes(self._reader, archive.rules, rule_sets)
-        self.changes = ShardDiff(self._written, self._held, self._wanted, record.is_finished)
+        self._was_finished = bool(self._written) and record.was_finished
+        self.changes = ShardDiff(self._written, self._held, self._wanted, self._was_finished)
+        # A guess may take loaded nodes for the user's, but must not delete the user's as well.
+        if discard_changes and not self._is_guessed:
+            labels, own = scope.exported_labels(archive, number), self.changes.own_nodes
+            self.changes.discard(self._held, foreign_nodes(connection, schema, ids, own, labels))
 
         wanted, weakened = scope.shard_schema(archive, number)
         if created is None:  # 0.1 created all of its export's, and a first load has created none.
@@ -74,7 +83,7 @@ class ShardUpdate:
         self._missing_schema = [d for d in self._schema.owned if not d.is_among(held_schema)]
         self.left_out = scope.as_recorded(archive) + weakened
 
-    def require_harmless(self, discard_changes: bool) -> None:
+    def require_harmless(self) -> None:
         """Refuse an update that would damage the user's own data, or undo their edits unasked."""
         changes, held = self.changes, self._reader.nodes
         if self._schema.clashing:
@@ -93,16 +102,41 @@ class ShardUpdate:
             raise UsageError(
                 f"{clashing.sum():,} nodes that no load wrote have a key or a unique value that "
                 f"the export needs: {'; '.join(examples.of_nodes(held(), clashing))}. "
-                "Change or delete them."
+                "Change or delete them, or pass `discard_changes`."
             )
         if (stranded := changes.stranded_relationships).any():
             shown = examples.of_relationships(self._reader.relationships_alone(), stranded, held())
             raise UsageError(
                 f"{stranded.sum():,} relationships join your own nodes to loaded ones that this "
-                f"export removes or gives another key: {'; '.join(shown)}. Delete them first."
+                f"export removes or gives another key: {'; '.join(shown)}. Delete them first, "
+                "or pass `discard_changes`."
             )
-        if not discard_changes:
+        if not self._discard_changes:
             self._require_unedited()
+
+    def require_current(self) -> None:
+        """Refuse to overwrite what someone has edited since the database was compared."""
+        if self._discard_changes or (
+            self._commit and self._commit == last_commit(self._connection)
+        ):
+            return
+        changes, held = self.changes, self._held
+        gone, touched = changes.deleted_relationships, changes.deleted_nodes.copy()
+        for positions in (
+            changes.position[changes.updated_nodes],
+            held.source[gone],
+            held.target[gone],
+        ):
+            touched[positions] = True
+        rules = self._archive.rules
+        now, ids = read_hashes(
+            EntityReader(self._connection, self._reader.ids[touched], rules), rules
+        )
+        contents = held.content[gone] + self._relationship_ids[gone]
+        if (now.nodes != held.nodes[touched]).any() or not np.isin(
+            contents, now.content + ids
+        ).all():
+            raise GPartError("the shard was written to while it was being compared. Run again.")
 
     def apply(self, identity: Mapping[str, Any]) -> None:
         """Write the changes. If interrupted, each entity still matches a recorded export."""
@@ -112,7 +146,11 @@ class ShardUpdate:
             record.rewrite(identity, wanted, schema.owned)
             return
         contents = dict.fromkeys(each.to_bytes() for each in self._written)
-        record.claim(identity, [*(c for c in contents if c != wanted), wanted], schema.claimed)
+        record.claim(
+            {**identity, "wasFinished": self._was_finished},
+            [*(c for c in contents if c != wanted), wanted],
+            schema.claimed,
+        )
         record.change_schema(definition.drop for definition in schema.dropped)
 
         writer = shard.ShardWriter(self._writer, self._keyed, changes.position)

@@ -29,9 +29,19 @@ class Neo4jStore:
 
     has_labels = True
 
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
-        self.models = ModelNodes(connection)
+    def __init__(self, database: Connection | Address) -> None:
+        """Given only an address, the store connects when it is first used."""
+        self._database = database
+
+    @property
+    def connection(self) -> Connection:
+        if isinstance(self._database, Address):
+            self._database = Connection.open(self._database)
+        return self._database
+
+    @property
+    def models(self) -> ModelNodes:
+        return ModelNodes(self.connection)
 
     @classmethod
     def connect(cls, uri: str | None = None, **hints: Any) -> "Neo4jStore":
@@ -73,4 +83,5 @@ class Neo4jStore:
         return removal.remove(self.connection, name)
 
     def close(self) -> None:
-        self.connection.close()
+        if isinstance(self._database, Connection):
+            self._database.close()

@@ -7,6 +7,7 @@ import pytest
 
 from gpart_neo4j import GPartError, UsageError
 from gpart_neo4j.errors import SupersededError
+from gpart_neo4j.operations.shard.update import ShardUpdate
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
 from gpart_neo4j.stores.neo4j.write import batch_writer, shard
@@ -79,8 +80,7 @@ def test_an_update_writes_only_the_differences(gp, db, shard_before, differences
     assert_refused(db, partial(update, folder=tmp_path / "old"), "newer export")
 
 
-@pytest.mark.parametrize("discard_changes", [False, True])
-def test_the_users_own_nodes_relationships_and_indexes_survive(db, shard_before, discard_changes):
+def test_the_users_additions_stay_until_discarded_and_foreign_ones_for_good(db, shard_before):
     update = shard_before(*EDIT)
     db.rows("CREATE INDEX mine FOR (a:Audit) ON (a.at)")
     db.rows(
@@ -90,9 +90,14 @@ def test_the_users_own_nodes_relationships_and_indexes_survive(db, shard_before,
         "MATCH (a)-[r]-(b) WHERE a.own > 0 RETURN id(r) AS r, properties(a), b.n ORDER BY r, a.own"
     )
     own = db.rows(query)
-    result = update(discard_changes=discard_changes)
+    result = update()
     assert (result.nodes_deleted, result.nodes_kept) == (2, 2)
     assert (db.rows(query), len(own)) == (own, 4)
+    assert len(result.differences) == 4
+    db.rows("MATCH (a:Audit) CREATE (a)-[:NEXT]->(:Audit {own: 3}), ({own: 4})")
+    result = update(discard_changes=True)
+    assert (result.nodes_deleted, result.nodes_kept, result.differences) == (2, 2, [])
+    assert [row[1] for row in db.rows(query)] == [{"own": 1}, {"own": 3}]
     assert "mine" in schema_names(db)
 
 
@@ -124,13 +129,41 @@ def test_an_edit_in_the_shard_is_undone_only_with_consent(
         ("CREATE (:Person {n: 50, note: 'mine'})", "a key or a unique value.*mine"),
         ("CREATE (:Person {n: 51, name: 'edited'})", "a key or a unique value.*51"),
         ("MATCH (p {n: 1}) CREATE (:Audit)-[:MINE]->(p)", "your own nodes.*MINE"),
-        ("CREATE INDEX by_side FOR (a:Audit) ON (a.at)", "'by_side'"),
     ],
 )
-def test_what_the_user_made_is_never_given_up_for_the_export(db, shard_before, own, named):
-    update = shard_before(*EDIT, "CREATE INDEX by_side FOR (p:Person) ON (p.side)")
+def test_an_addition_in_the_exports_way_is_deleted_only_with_consent(db, shard_before, own, named):
+    update = shard_before(*EDIT)
     db.rows(own)
-    assert_refused(db, partial(update, discard_changes=True), named)
+    assert_refused(db, update, f"{named}.*`discard_changes`")
+    assert update(discard_changes=True).differences == []
+
+
+def test_the_users_index_is_never_given_up_for_the_exports(db, shard_before):
+    update = shard_before("CREATE INDEX by_side FOR (p:Person) ON (p.side)")
+    db.rows("CREATE INDEX by_side FOR (a:Audit) ON (a.at)")
+    assert_refused(db, partial(update, discard_changes=True), "'by_side'")
+
+
+@pytest.mark.parametrize(
+    "edit", ["MATCH (p {n: 2}) SET p.note = 'mine'", "MATCH ({n: 1})-[r]->() SET r.note = 'mine'"]
+)
+def test_an_edit_made_after_the_comparison_is_not_overwritten(db, shard_before, monkeypatch, edit):
+    update = shard_before(*EDIT)
+    with monkeypatch.context() as patch:
+        patch.setattr(ShardUpdate, "require_harmless", lambda self: db.rows(edit))
+        with pytest.raises(GPartError, match="Run again"):
+            update()
+    assert_refused(db, update, "mine")
+
+
+def test_a_deletion_after_an_interrupted_update_is_not_undone(db, shard_before, monkeypatch):
+    update = shard_before(*EDIT)
+    with monkeypatch.context() as patch:
+        patch.delattr(shard.ShardWriter, "create_relationships")
+        with pytest.raises(AttributeError):
+            update()
+    db.rows("MATCH ({n: 3})-[r]->() DELETE r")
+    assert_refused(db, update, r"^1 loaded .*deleted \(n: 3\)")
 
 
 SCHEMA_CHANGES = {

@@ -165,6 +165,10 @@ class Connection:
                 raise UsageError(f"the query failed: {first_line(error)}") from error
             raise self._explain(error) from error
 
+    def database_id(self) -> str:
+        """The id that tells this database from others, under any name. A copy has the same."""
+        return str(self.value("CALL db.info() YIELD id RETURN id"))
+
     def in_chunks[C: Chunk, T](
         self,
         description: str,

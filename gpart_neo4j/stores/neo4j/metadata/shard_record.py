@@ -32,6 +32,11 @@ class ShardRecord:
         return self.fields.get("state") == "finished"
 
     @property
+    def was_finished(self) -> bool:
+        """Whether some load has finished, even if a later one has not."""
+        return self.is_finished or bool(self.fields.get("wasFinished"))
+
+    @property
     def definitions(self) -> list[Definition] | None:
         """The constraints and indexes that loads created. Version 1 does not say."""
         statements = self.fields.get("schema")
