@@ -2,7 +2,7 @@
 
 from gpart_neo4j.graph.arrays import Column, Floats, Indices, Integers, Mask, Matrix
 from gpart_neo4j.graph.graph import LABEL_COLUMN, Graph
-from gpart_neo4j.graph.selection import Bookkeeping, Paths, SelectedGraph
+from gpart_neo4j.graph.selection import Bookkeeping, SelectedGraph
 
 __all__ = [
     "LABEL_COLUMN",
@@ -14,6 +14,5 @@ __all__ = [
     "Integers",
     "Mask",
     "Matrix",
-    "Paths",
     "SelectedGraph",
 ]

@@ -29,13 +29,14 @@ _GROUPS: dict[tuple[str, ...], tuple[str, ...]] = {
     _WEIGHT_KEYS: ("relationship_query",),
     ("balance", "node_weight_property"): (),
     ("replicate_labels", "replicate_hubs"): (),
+    ("workload",): (),
 }
 
 
 class EvaluateConfig(CutKeys):
     """Measure the cut and the balance of a partition that is stored in a node property.
 
-    If gpart wrote the property, the selection and the weights default to those of that run.
+    If gpart wrote the property, the selection, weights and workload default to that run's.
     """
 
     partition_property: Annotated[Name, Role.READS]
@@ -80,6 +81,8 @@ def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
 def _as_recorded(context: Context, config: EvaluateConfig) -> EvaluateConfig:
     """If gpart wrote the partition, take each key group that the caller omits from that run."""
     given = {key for key in config.model_fields_set if getattr(config, key) is not None}
+    if not context.permissions.cypher:
+        given.add("workload")  # It adds only scores, so the others can be had without it.
     selection, name = subgraph_request(config).nodes, config.partition_property
     found = [r for r in context.store.results(name) if r.column == COLUMN and r.state == "finished"]
     if len(found) > 1:

@@ -33,7 +33,7 @@ class PartitionResult(CutResult, NodeResult):
 
 
 def partition(context: Context, config: PartitionConfig) -> PartitionResult:
-    from gpart_neo4j.partitioning import methods, metrics
+    from gpart_neo4j.partitioning import methods, metrics, spreading
 
     if config.device != "auto":
         devices.resolve(config.device)
@@ -55,6 +55,8 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
             old=prepared.old_cuttable_part,
         )
         cut = methods.partition(prepared.cuttable, prepared.goal, plan)
+        if (load := prepared.cuttable_load) is not None:
+            cut = spreading.with_load_spread(cut, load, prepared.cuttable, prepared.goal, plan)
         part = prepared.with_replicas(cut.part)
         fields = cut_scores(config, graph, part, config.parts)
         if cut.unrefined is not None:

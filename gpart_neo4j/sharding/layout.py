@@ -12,6 +12,8 @@ import numpy as np
 from gpart_neo4j.graph import Graph, Indices, Integers, Mask
 from gpart_neo4j.graph.expansions import Expansions, distinct, matches
 
+MAX_SHARDS = 400
+
 
 @dataclass(frozen=True)
 class Copies:

@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Protocol
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
-from gpart_neo4j.graph import Column, Graph, Integers, Mask, Paths
+from gpart_neo4j.graph import Column, Graph, Integers, Mask
+from gpart_neo4j.graph.workload import Workload
 
 
 class Reader(Protocol):
@@ -17,8 +18,8 @@ class Reader(Protocol):
     def nodes(self) -> LocalGraph:
         """Read the nodes' properties and labels, as a graph with no relationships."""
 
-    def paths(self) -> Paths | None:
-        """Read the paths of the request's workload, if it has one."""
+    def workload(self, graph: Graph) -> Workload | None:
+        """Find what the request's workload reads of `graph`, which is the whole selection."""
 
     def relationships(self) -> Graph:
         """Read the relationships that start at the nodes, numbered as in the whole selection."""
@@ -34,12 +35,9 @@ def materialize(reader: Reader, nodes: LocalGraph | None = None) -> LocalGraph:
     """Read the whole selected graph. Pass `nodes` if that piece has been read already."""
     nodes = reader.nodes() if nodes is None else nodes
     structure = LocalGraph.of(reader.relationships(), nodes.ownership)
-    paths = reader.paths()
-    reader.require_stable_ids()
-    return replace(
-        nodes,
-        **structure.relationships(),
-        type_names=structure.type_names,
-        halo=structure.halo,
-        paths=paths,
+    graph = replace(
+        nodes, **structure.relationships(), type_names=structure.type_names, halo=structure.halo
     )
+    workload = reader.workload(graph)
+    reader.require_stable_ids()
+    return replace(graph, workload=workload)

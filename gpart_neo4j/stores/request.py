@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import GPartError
+from gpart_neo4j.graph.workload import WorkloadQuery
 
 NO_TYPE = "GPartNone"
 """A type that no relationship has. It is selected when every real type is excluded."""
@@ -71,8 +72,8 @@ class Request:
     """If given, the nodes' labels are read too."""
     with_labels: tuple[str, ...] = ()
     """Labels that must exist, and be read."""
-    workload: tuple[tuple[str, float], ...] = ()
-    """Queries that return paths, and how often each runs."""
+    workload: tuple[WorkloadQuery, ...] = ()
+    """Needs `with_types`. The nodes' labels are read too."""
     key_property: str | None = None
     threads: int = 1
     comm: Communicator = SINGLE_PROCESS
@@ -80,7 +81,7 @@ class Request:
     """With several ranks, the property whose parts they share out."""
     budget: Budget | None = None
     inherited: frozenset[str] = frozenset()
-    """Labels and types taken from an earlier run's record. It is no error if they are gone."""
+    """Labels, types and queries from an earlier run's record. It is no error if none matches."""
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -94,16 +95,16 @@ class Request:
     @property
     def needs_labels(self) -> bool:
         """Whether the nodes' labels are to be read."""
-        return bool(self.targets or self.with_labels)
+        return bool(self.targets or self.with_labels or self.workload)
 
     @property
     def names(self) -> frozenset[str]:
-        """Every label and type that it names."""
+        """Every label, type and workload query that it names."""
         types = (*self.relationship_types, *self.excluded_types, *self.weighted_types)
-        return frozenset([*self.labels, *types])
+        return frozenset([*self.labels, *types, *(query.text for query in self.workload)])
 
     def inheriting(self, given: Iterable[str] = ()) -> "Request":
-        """Mark every label and type as inherited, except those that the caller has `given`."""
+        """Mark all `names` as inherited, except those that the caller has `given`."""
         return replace(self, inherited=self.names.difference(given))
 
     def not_inherited(self, names: Iterable[str]) -> list[str]:

@@ -1,12 +1,17 @@
 """The keys that weigh nodes and relationships, which the partitioning operations share."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.operations.config.base import Config, Role
 from gpart_neo4j.operations.config.common import Name, Names, PropertyName, SubgraphKeys
+
+# A workload is stored whole in the record of a partition, and in the manifest of an export.
+_MAX_WORKLOAD_BYTES = 4_000_000
 
 
 class WeightKeys(SubgraphKeys):
@@ -33,6 +38,7 @@ class Query(Config):
 
     query: Name
     frequency: PositiveFloat = 1
+    parameters: list[dict[str, Any]] | None = Field(default=None, min_length=1)
 
     @classmethod
     def of(cls, given: Mapping[str, Any] | tuple[str, float] | str) -> "Query":
@@ -50,11 +56,26 @@ class CutKeys(WeightKeys):
     workload: Annotated[Sequence[dict[str, Any] | tuple[str, float] | str] | None, Role.QUERIES] = (
         None
     )
-    """Lists the application's queries, so that the paths they follow stay within one part where
-    possible. Each is read-only Cypher that returns paths, with how often it runs. The command line
-    takes them as a file."""
+    """Lists the application's read queries, so that one shard can answer them where possible. Each
+    is a map with the query, its frequency, and a list of sample parameters. A query without
+    parameters must return paths. The command line takes them as a file."""
     replicate_labels: Names = None
     """Copies the nodes with these labels to every shard, so that their relationships are never
     cut."""
     replicate_hubs: int = Field(default=0, ge=0)
     """Also copies this many nodes to every shard, choosing those with the most relationships."""
+
+    @field_validator("workload")
+    @classmethod
+    def _parameters_as_json(cls, entries: Sequence[Any] | None) -> Sequence[Any] | None:
+        if not entries:
+            return entries
+        from gpart_neo4j.stores.neo4j.driver.parameters import to_json
+
+        entries = [to_json(entry) if isinstance(entry, dict) else entry for entry in entries]
+        if (size := len(json.dumps(entries))) > _MAX_WORKLOAD_BYTES:
+            raise UsageError(
+                f"the `workload` takes {size:,} bytes as JSON, over {_MAX_WORKLOAD_BYTES:,}. "
+                "Give fewer sample `parameters`."
+            )
+        return entries

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Column, Graph, Indices, Mask, SelectedGraph, columns
+from gpart_neo4j.graph import Column, Floats, Graph, Indices, Mask, SelectedGraph, columns
 from gpart_neo4j.graph.outputs import Outputs
 from gpart_neo4j.operations.config.partition import PartitionConfig
 from gpart_neo4j.operations.core.execute import Existing
@@ -66,8 +66,16 @@ class PartitionInput:
     def old_cuttable_part(self) -> Indices:
         return self.old_part[~self.is_replica]
 
+    @property
+    def cuttable_load(self) -> Floats | None:
+        """How often the workload's calls start from each node of `cuttable`."""
+        return self.graph.workload.load[~self.is_replica] if self.graph.workload else None
+
     def with_replicas(self, cut: Indices) -> Indices:
-        """Extend `cut` to all of `graph`. A replica keeps its part, or gets one round-robin."""
+        """Extend `cut` to all of `graph`. A replica goes to the part that its calls read most.
+
+        One that has no calls keeps its part, or gets one round-robin.
+        """
         if not self.is_replica.any():
             return cut
         turn = np.cumsum(self.is_replica, dtype=np.int32) % np.int32(self.goal.num_parts)
@@ -75,7 +83,7 @@ class PartitionInput:
             (self.old_part >= 0) & (self.old_part < self.goal.num_parts), self.old_part, turn
         )
         part[~self.is_replica] = cut
-        return part
+        return workload.with_replicas_near_their_calls(self.graph, part, self.is_replica)
 
     def outputs(self, part: Indices) -> Outputs:
         """The part of every selected node. One that is not in the partition has -1."""

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 from gpart_neo4j.graph import Graph, Indices, SelectedGraph
 from gpart_neo4j.operations.config.weighting import CutKeys
 from gpart_neo4j.operations.core.results import Result, TextForm
+from gpart_neo4j.operations.cuts.local_calls import WorkloadScores, workload_scores
 from gpart_neo4j.operations.cuts.weights import node_weights, replicas
 from gpart_neo4j.partitioning import replication, workload
+from gpart_neo4j.sharding.layout import MAX_SHARDS, Layout
 
 if TYPE_CHECKING:
     from gpart_neo4j.report.figures import Figure
 
 
-class CutResult(Result):
+class CutResult(WorkloadScores, Result):
     """The quality of a partition: its cut and its balance."""
 
     edge_cut: int | float
@@ -34,7 +36,8 @@ class CutResult(Result):
     communication_volume: int
     """The number of other parts in which a node has a neighbour, summed over the nodes."""
     local_path_share: float | None = None
-    """The fraction of the workload's paths that stay within one part, if a workload was given."""
+    """The fraction of the workload's paths that stay within one part, if it has queries
+    without parameters."""
     edge_cut_with_replicas: int | float | None = None
     """The edge cut without the relationships of replicated nodes, if there are any."""
     replicated_node_count: int | None = None
@@ -76,6 +79,8 @@ def cut_scores(
     weights = node_weights(keys, graph) * ~is_replica
     fields = vars(metrics.score(graph, part, num_parts, weights))
     fields["local_path_share"] = workload.local_path_share(graph, part, is_replica)
+    if graph.workload and num_parts <= MAX_SHARDS:
+        fields |= workload_scores(Layout(graph, part, is_replica, num_parts), graph.workload)
     if is_replica.any():
         cuttable = replication.without_replicas(graph, is_replica)
         fields["edge_cut_with_replicas"] = metrics.edge_cut(cuttable, part)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Floats, Graph, Mask, columns
+from gpart_neo4j.graph.workload import WorkloadQuery
 from gpart_neo4j.operations.config.weighting import CutKeys, Query, WeightKeys
 from gpart_neo4j.operations.core.requests import subgraph_request
 from gpart_neo4j.partitioning import replication
@@ -20,14 +21,14 @@ def weighted_request(keys: WeightKeys, *properties: str | None) -> Request:
 
 
 def cut_request(keys: CutKeys, *properties: str | None, with_types: bool = False) -> Request:
-    """Ask for the weighted subgraph, the workload's paths and the labels to replicate."""
+    """Ask for the weighted subgraph, the workload's calls and the labels to replicate."""
     queries = [Query.of(given) for given in keys.workload or ()]
     request = weighted_request(keys, *properties)
     return replace(
         request,
-        with_types=with_types or request.with_types,
+        with_types=with_types or request.with_types or bool(queries),
         with_labels=tuple(keys.replicate_labels or ()),
-        workload=tuple((query.query, query.frequency) for query in queries),
+        workload=tuple(WorkloadQuery(q.query, q.frequency, q.parameters) for q in queries),
     )
 
 

@@ -31,18 +31,17 @@ from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.execute import Stopwatch
 from gpart_neo4j.operations.core.operation import Operation
-from gpart_neo4j.operations.core.results import LeftOut, Printed, Summary
-from gpart_neo4j.operations.cuts.weights import cut_request, replicas
+from gpart_neo4j.operations.core.results import LeftOut, Printed
+from gpart_neo4j.operations.cuts.weights import cut_request
+from gpart_neo4j.operations.shard.copying import CopyingResult, lay_out
 from gpart_neo4j.runtime.atomic import draft_folder
+from gpart_neo4j.sharding.layout import MAX_SHARDS, Layout
 from gpart_neo4j.stores.reader import materialize
 from gpart_neo4j.stores.results import StoredResult
 
 if TYPE_CHECKING:
-    from gpart_neo4j.sharding.layout import Layout
     from gpart_neo4j.stores.neo4j.read.entities import EntityReader
     from gpart_neo4j.stores.neo4j.write.definitions import Definition
-
-MAX_SHARDS = 400
 
 
 class ShardExportConfig(Config):
@@ -64,11 +63,14 @@ class ShardExportConfig(Config):
     uniqueness constraint on the node's label, and gives any other node a new gpartKey."""
     format: Literal["parquet", "csv"] = "parquet"
     """Chooses the file format: parquet for gpart shard load, or csv for neo4j-admin import."""
+    max_overhead: float = Field(default=0.25, ge=0)
+    """Limits what is copied for the partition's workload. All proxies and replicas together may
+    number this fraction of the nodes, leaving aside the nodes of replicated labels."""
     overwrite: bool = False
     """Replaces an earlier export in the same folder. Other files in the folder are kept."""
 
 
-class ShardExportResult(Summary):
+class ShardExportResult(CopyingResult):
     node_count: int
     """The number of nodes exported."""
     relationship_count: int
@@ -89,7 +91,6 @@ class ShardExportResult(Summary):
 def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResult:
     from gpart_neo4j.operations.shard import scope
     from gpart_neo4j.sharding import admin_csv, archive, folder
-    from gpart_neo4j.sharding.layout import Copies, Layout
     from gpart_neo4j.stores.neo4j.driver import temporal
     from gpart_neo4j.stores.neo4j.driver.guard import guarded
     from gpart_neo4j.stores.neo4j.driver.schema import Schema
@@ -103,7 +104,6 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     connection, is_csv = store.connection, config.format == "csv"
     schema, records = Schema.read(connection), _partition_records(context, config)
     keys = _partition_keys(records, config)
-    workload = [query for r in records for query in r.configuration.get("workload") or ()] or None
     _require_unreserved({PROXY_LABEL, REPLICA_LABEL} & set(schema.own_labels))
     request = cut_request(keys, config.partition_property, with_types=True)
     request = replace(request, with_labels=schema.labels).inheriting(config.node_labels or ())
@@ -111,8 +111,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     with guarded(connection) as guard, store.open(request) as snapshot, draft_folder(path) as draft:
         graph = materialize(snapshot.reader)
         part, placed, no_parts = _parts(graph, config.partition_property, records)
-        is_replica, copies = replicas(keys, graph), Copies()
-        layout = Layout(graph, part, is_replica, int(part.max()) + 1, copies)
+        layout, copying, not_copied = lay_out(keys, graph, part, config.max_overhead)
         rules = schema.key_rules(key_property=config.key_property or keys.key_property)
         writer = BatchWriter(connection, guard, schema.clustered, require_claim=lambda tx: None)
         new_keys = GeneratedKeys(connection, writer)
@@ -147,7 +146,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
             "shards": storage,
             "labels": sorted(name for name, has in graph.labels.items() if has.any()),
             "wholeLabels": layout.whole_labels(),
-            "workload": workload,
+            "workload": keys.workload,
             "leftOutLabels": sorted(other_labels),
             "leftOutTypes": sorted(other_types),
             "leftOut": left_out,
@@ -163,7 +162,8 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
         nodes_placed=placed,
         keys_added=len(new_keys),
         shards=storage,
-        left_out=[*left_out, *no_parts],
+        left_out=[*left_out, *no_parts, *not_copied],
+        **copying,
         write_millis=watch.lap(),
     )
 
@@ -184,7 +184,7 @@ def _partition_records(context: Context, config: ShardExportConfig) -> list[Stor
 
 
 def _partition_keys(records: Sequence[StoredResult], config: ShardExportConfig) -> PartitionConfig:
-    """Rebuild the node selection and the replication keys of the runs that wrote the property."""
+    """Rebuild the selection, replication keys and workload of the runs that wrote the property."""
     runs = [record.configuration for record in records]
     keys = {key: runs[-1].get(key) for key in ("nodeLabels", "nodeQuery")} if runs else {}
     if config.node_labels:
@@ -193,6 +193,7 @@ def _partition_keys(records: Sequence[StoredResult], config: ShardExportConfig) 
         keys["keyProperty"] = key_properties.pop()
     keys["replicateLabels"] = sorted({n for run in runs for n in run.get("replicateLabels") or ()})
     keys["replicateHubs"] = sum(run.get("replicateHubs") or 0 for run in runs)
+    keys["workload"] = [query for run in runs for query in run.get("workload") or ()]
     return PartitionConfig.parse({k: v for k, v in keys.items() if v} | {"parts": 1})
 
 

@@ -70,7 +70,7 @@ class TableReader:
             type_code=None if type_code is None else type_code[keep],
         )
 
-    def paths(self) -> None:
+    def workload(self, graph: Graph) -> None:
         """Files run no Cypher, so they have no workload."""
 
     def identifiers(self, rows: Mask | slice = slice(None)) -> dict[str, Column]:

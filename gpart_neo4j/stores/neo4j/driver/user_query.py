@@ -1,9 +1,10 @@
 """Running Cypher that the user wrote: read-only, and without filling the server's heap."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from neo4j import Result
 from neo4j.exceptions import ClientError
 
 from gpart_neo4j.errors import UsageError
@@ -18,39 +19,69 @@ _STREAM_BATCH = 100_000
 
 
 class UserQuery:
-    """A user's query from the configuration key `key`. `returns` names its columns of nodes."""
+    """A user's query from the configuration key `key`. `returns` names its columns of nodes.
 
-    def __init__(self, connection: Connection, key: str, text: str, returns: Sequence[str]) -> None:
-        self._connection = connection
+    Errors call it by `name`, which is by default the key.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        key: str,
+        text: str,
+        returns: Sequence[str] = (),
+        name: str = "",
+    ) -> None:
+        self.connection = connection
         self._key = key
-        self._text = text
+        self.name = name or f"`{key}`"
+        self.text = text
         self._returns = returns
 
     def pull(self, optional: str | None = None) -> list[Column]:
         """A column of ids per returned node, then the `optional` column if the query has it."""
         return self._run(lambda tx, returned: self._pull(tx, returned, optional))
 
-    def paths(self) -> list[list[int]]:
-        """The node ids along each path that the query returns in its one column."""
+    def require_reading(self) -> None:
+        """Refuse the query unless it may run, is valid and only reads."""
+        self._run(lambda tx, returned: None)
 
-        def pull(tx: Transaction, returned: Sequence[str]) -> list[list[int]]:
+    def returns_rows(self, calls: Sequence[Mapping[str, Any]]) -> bool:
+        """Whether the query returns a row with any of these parameters."""
+
+        def has_row(result: Result) -> bool:
+            found = result.peek() is not None
+            result.consume()
+            return found
+
+        return self._run(lambda tx, _: any(has_row(tx.run(self.text, {**c})) for c in calls))
+
+    def paths(self, type_codes: Mapping[str, int]) -> list[tuple[list[int], list[int], list[int]]]:
+        """For each path in the query's one column: its nodes' ids, and for each relationship the
+        code of its type and the id of its start node. Any other type gets the code -1."""
+
+        def pull(tx: Transaction, returned: Sequence[str]) -> list[Any]:
             if len(returned) != 1:
-                raise UsageError(f"each query of `{self._key}` must return one column, a path.")
-            path = cypher.quote(returned[0])
-            body = f"{cypher.subquery(self._text)} WITH {path} WHERE {path} IS NOT NULL"
-            query = f"{body} RETURN [n IN nodes({path}) | id(n)] LIMIT {_MAX_COLLECTED + 1}"
-            found = [ids for (ids,) in tx.run(query)]
-            if len(found) > _MAX_COLLECTED:
                 raise UsageError(
-                    f"a query of `{self._key}` returns over {_MAX_COLLECTED:,} paths. Sample them."
+                    f"{self.name} must have `parameters`, or return one column, a path."
                 )
+            path = cypher.quote(returned[0])
+            body = f"{cypher.subquery(self.text)} WITH {path} WHERE {path} IS NOT NULL"
+            query = (
+                f"{body} RETURN [n IN nodes({path}) | id(n)],"
+                f" [r IN relationships({path}) | coalesce($gpartCodes[type(r)], -1)],"
+                f" [r IN relationships({path}) | id(startNode(r))] LIMIT {_MAX_COLLECTED + 1}"
+            )
+            found = [*map(tuple, tx.run(query, gpartCodes=type_codes))]
+            if len(found) > _MAX_COLLECTED:
+                raise UsageError(f"{self.name} returns over {_MAX_COLLECTED:,} paths. Sample them.")
             return found
 
         return self._run(pull)
 
     def _run[T](self, work: Callable[[Transaction, Sequence[str]], T]) -> T:
         """Check with `EXPLAIN` that the query only reads, then call `work` with its columns."""
-        if not self._connection.allows_queries:
+        if not self.connection.allows_queries:
             raise UsageError(
                 f"this run needs a `{self._key}`, its own or that of an earlier result. A worker "
                 "runs one only if it was started with --allow-cypher."
@@ -58,23 +89,23 @@ class UserQuery:
 
         def vetted(tx: Transaction) -> T:
             try:
-                plan = tx.run(f"EXPLAIN {self._text}")
+                plan = tx.run(f"EXPLAIN {self.text}")
                 returned = plan.keys()
                 if plan.consume().query_type != "r":
-                    raise UsageError(f"`{self._key}` must only read.")
+                    raise UsageError(f"{self.name} must only read.")
                 return work(tx, returned)
             except ClientError as error:
                 if ".Statement." not in str(error.code):
                     raise
-                raise UsageError(f"`{self._key}` failed: {first_line(error)}") from error
+                raise UsageError(f"{self.name} failed: {first_line(error)}") from error
 
         with progress.stage("Running the query"):
-            return self._connection.transact(vetted)
+            return self.connection.transact(vetted)
 
     def _pull(self, tx: Transaction, returned: Sequence[str], optional: str | None) -> list[Column]:
         if not set(self._returns) <= set(returned):
             raise UsageError(
-                f"`{self._key}` must return nodes named {' and '.join(self._returns)}, "
+                f"{self.name} must return nodes named {' and '.join(self._returns)}, "
                 f"but returns {', '.join(returned)}."
             )
         expressions = [f"id({name})" for name in self._returns]
@@ -82,7 +113,7 @@ class UserQuery:
             expressions.append(f"coalesce({optional}, 1)")
         names = [f"column{i}" for i in range(len(expressions))]
         body = (
-            f"{cypher.subquery(self._text)} WITH * WHERE "
+            f"{cypher.subquery(self.text)} WITH * WHERE "
             + " AND ".join(f"{name} IS NOT NULL" for name in self._returns)
             # labels() fails on a relationship, whose id would be taken for a node's.
             + "".join(f" AND size(labels({name})) >= 0" for name in self._returns)

@@ -43,6 +43,11 @@ def encode(value: Any) -> Any:
     raise TemporalValueError
 
 
+def decode(kind: str, text: str) -> Any:
+    """The value that `encode` gave as `{kind: text}`."""
+    return _READERS[kind](text)
+
+
 class SetProperties:
     """Cypher and parameters that give the entity of each row `i` exactly the properties in JSON."""
 
@@ -77,7 +82,7 @@ class SetProperties:
                 )
                 del properties[name]
             else:
-                decoded = [_READERS[kind](text) for kind, text in items]
+                decoded = [decode(kind, text) for kind, text in items]
                 properties[name] = decoded if is_list else decoded[0]
         self._plain.append(properties)
         self._temporal.append(temporal_values)

@@ -6,13 +6,14 @@ import numpy as np
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import DatabaseError
-from gpart_neo4j.graph import Column, Graph, Integers, Mask, Paths, columns
+from gpart_neo4j.graph import Column, Graph, Integers, Mask, columns
 from gpart_neo4j.graph.entities import NODE_ID
+from gpart_neo4j.graph.workload import Workload
 from gpart_neo4j.stores.checks import require_key
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
-from gpart_neo4j.stores.neo4j.read import nodes, paths, relationships
+from gpart_neo4j.stores.neo4j.read import nodes, relationships, workload
 from gpart_neo4j.stores.neo4j.read.keys import NO_KEY, KeyedNodes
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.neo4j.read.properties import NodeReader
@@ -78,11 +79,10 @@ class Neo4jReader:
         schema, selected = self.selection.schema, self.selection.ids
         return relationships.pull(self.connection, schema, self.request, selected, self.ids)
 
-    def paths(self) -> Paths | None:
+    def workload(self, graph: Graph) -> Workload | None:
         if not self.request.workload:
             return None
-        number = relationships.Numbering(self.selection.ids).number
-        return paths.pull(self.connection, self.request.workload, number)
+        return workload.pull(self.connection, self.request, graph, self.selection.ids)
 
     def identifiers(self, rows: Mask | slice = slice(None)) -> dict[str, Column]:
         keyed, request = self.keyed[rows], self.request

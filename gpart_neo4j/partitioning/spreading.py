@@ -1,0 +1,64 @@
+"""Sharing out a workload's calls between the parts.
+
+Where most of a graph is data that no call starts from, the smallest cut puts all the busy nodes in
+one part, and fills the others with the rest. One shard would then get every call.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Floats, Graph, Indices, Mask
+from gpart_neo4j.partitioning import methods
+from gpart_neo4j.partitioning.goal import Goal
+from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.partitioning.repair import repair
+
+# A part may get this fraction more than its share of the calls, besides `imbalance`.
+_TOLERANCE = 0.25
+# With fewer start nodes, the load depends more on which of them are busy than on their number.
+_MIN_STARTS_PER_PART = 25
+# While the load is balanced, the nodes' own weights add this fraction to it.
+_SIZE_WEIGHT = 0.3
+
+
+def with_load_spread(
+    cut: methods.Partition,
+    load: Floats,
+    graph: Graph,
+    goal: Goal,
+    options: methods.PartitionOptions,
+) -> methods.Partition:
+    """`cut`, unless one part has too much of the nodes' `load`. Then a cut that shares it out.
+
+    That cut balances the load first, and then meets `goal` by moving the least busy nodes.
+    """
+
+    def heaviest(part: Indices) -> float:
+        return float(np.bincount(part, load).max() * goal.num_parts / load.sum())
+
+    is_few = np.count_nonzero(load) < _MIN_STARTS_PER_PART * goal.num_parts
+    if is_few or heaviest(cut.part) <= 1 + goal.imbalance + _TOLERANCE:
+        return cut
+    size = goal.node_weight / (goal.node_weight.sum() or 1)
+    by_load = replace(goal, node_weight=load / load.sum() + _SIZE_WEIGHT * size)
+    problem = Problem.from_graph(graph, goal.num_parts, goal.imbalance, goal.node_weight)
+    with suppress(UsageError):  # The user's own weights or pins may not allow both balances.
+        spread = methods.partition(graph, by_load, options)
+        pinned = goal.with_pins(np.where(_busiest(load, spread.part, goal), spread.part, -1))
+        part = repair(problem, replace(goal, pinned=pinned), spread.part)
+        if heaviest(part) < heaviest(cut.part):
+            return replace(spread, part=part)
+    return cut
+
+
+def _busiest(load: Floats, part: Indices, goal: Goal) -> Mask:
+    """In each part, the nodes with the highest load, up to the weight that a part may have."""
+    order = np.lexsort((-load, part))
+    filled = np.cumsum(goal.node_weight[order])
+    before = np.append(0, np.cumsum(np.bincount(part, goal.node_weight)))[part[order]]
+    is_busiest = np.zeros(len(load), np.bool_)
+    is_busiest[order] = filled - before <= goal.tight_capacity
+    return is_busiest & (load > load.min())

@@ -1,0 +1,123 @@
+"""The calls of a query with parameters: its samples, and others that start at other nodes."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.features.hashing import node_hashes
+from gpart_neo4j.graph import Indices, Integers, Mask
+from gpart_neo4j.graph.workload import LOOKUP, Calls
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.user_query import UserQuery
+from gpart_neo4j.stores.neo4j.reach import Footprint, Hop, Reach, Start, footprints, reach_of
+from gpart_neo4j.stores.neo4j.read.workload.numbering import NumberedGraph
+from gpart_neo4j.stores.neo4j.read.workload.weights import Draw, call_weights
+
+# Limits on the generated calls of a whole workload, and on the nodes that they expand.
+_MAX_CALLS = 200_000
+_MAX_EXPANDED = 4_000_000
+_MIN_CALLS_PER_QUERY = 40
+# Where not every start node gets a call, one call in this many is kept for the score alone.
+_HOLD_OUT_EVERY = 5
+
+
+type _Parameters = Sequence[Mapping[str, Any]]
+
+
+def pull(
+    query: UserQuery, samples: _Parameters, numbered: NumberedGraph, effort: float
+) -> tuple[Calls, Mask] | None:
+    """The query's calls and the nodes that one can start from, or None if no sample matches.
+
+    `effort` is the query's share of the limits on generated calls.
+    """
+    connection, reach = query.connection, _reach(query, samples)
+    sampled = footprints(connection, reach, samples)
+    if start := reach.start:
+        is_inside = numbered.number(np.array([found.start for found in sampled])) >= 0
+        samples, sampled = [*compress(samples, is_inside)], [*compress(sampled, is_inside)]
+    if not query.returns_rows(samples):
+        return None
+    can_start = numbered.graph.having(start.label) if start else np.zeros(len(numbered.ids), bool)
+    hashes, ids, draw = _draw(can_start, sampled, numbered, effort, zlib.crc32(query.text.encode()))
+    generated = []
+    if start:
+        further = [
+            {**samples[own % len(samples)], start.parameter: key}
+            for own, key in zip(hashes.tolist(), _keys(connection, start, ids), strict=True)
+        ]
+        generated = footprints(connection, reach, further)
+    # The last call stands for those whose start node leads nowhere.
+    starts = np.array([found.start for found in (*sampled, *generated)] + [-1])
+    unweighted = np.ones(len(starts))
+    reads = _reads([*sampled, *generated], numbered)
+    calls = Calls.of(numbered.number(starts), reads, unweighted, unweighted)
+    sizes = np.bincount(calls.reads[calls.reads[:, 2] != LOOKUP, 0], minlength=len(starts))
+    weight, test_weight = call_weights(sizes[: len(sampled)], sizes[len(sampled) : -1], draw)
+    return replace(calls, weight=weight, test_weight=test_weight), can_start
+
+
+def _reach(query: UserQuery, samples: _Parameters) -> Reach:
+    query.require_reading()
+    try:
+        reach = reach_of(query.connection, query.text, samples[0])
+    except UsageError as error:
+        raise UsageError(f"{query.name} cannot run on shards: {error}") from error
+    for position, sample in enumerate(samples, 1):
+        if lacking := reach.parameters - sample.keys():
+            raise UsageError(f"{query.name} lacks ${min(lacking)} in its sample {position}.")
+    return reach
+
+
+def _draw(
+    can_start: Mask, sampled: Sequence[Footprint], numbered: NumberedGraph, effort: float, seed: int
+) -> tuple[Integers, Integers, Draw]:
+    """Choose start nodes for further calls: all of them, if the limits allow. Gives hashes and ids.
+
+    They are drawn by hash, so that a change of the graph leaves most of the choice as it was.
+    """
+    expanded = np.mean([sum(len(ids) for _, ids in found.expansions) for found in sampled])
+    limit = max(_MIN_CALLS_PER_QUERY, int(effort * min(_MAX_CALLS, _MAX_EXPANDED / (expanded + 1))))
+    active = np.flatnonzero(can_start).astype(np.int32)
+    if len(active) > limit:
+        hops = {hop for found in sampled for hop, ids in found.expansions if found.start in ids}
+        rows = [numbered.expand(active, *hop)[:, 0] for hop in hops]
+        active = active[np.unique(np.concatenate([np.empty(0, np.int64), *rows]))]
+    ids = numbered.ids[active]
+    hashes = node_hashes(replace(numbered.graph, key_digest=ids), seed)
+    chosen = np.argsort(hashes)[:limit]
+    is_held_out = (hashes[chosen] // 2**32 % _HOLD_OUT_EVERY == 0) & (len(active) > limit)
+    draw = Draw(is_held_out, len(active), int(can_start.sum()) - len(active))
+    return hashes[chosen], ids[chosen], draw
+
+
+def _keys(connection: Connection, start: Start, ids: Integers) -> list[Any]:
+    """The value by which a call looks up each node, or None."""
+    key = f"head(COLLECT {{ MATCH (n) WHERE id(n) = i RETURN n.{cypher.quote(start.property)} }})"
+    return list(connection.value(f"RETURN [i IN $ids | {key}]", ids=ids.tolist()))
+
+
+def _reads(found: Sequence[Footprint], numbered: NumberedGraph) -> Integers:
+    """The footprints as `Calls.reads`, less the nodes that are not in the graph."""
+    by_hop: dict[Hop | None, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for call, footprint in enumerate(found):
+        for hop, own in [(None, footprint.nodes), *footprint.expansions]:
+            by_hop[hop][0].extend([call] * len(own))
+            by_hop[hop][1].extend(own)
+    reads = []
+    for hop, (calls, ids) in by_hop.items():
+        node: Indices = numbered.number(np.array(ids, np.int64))
+        pairs = np.column_stack([np.array(calls, np.int64), node])[node >= 0]
+        if hop is None:
+            reads.append(np.column_stack([pairs, np.tile([LOOKUP, 0], (len(pairs), 1))]))
+        else:
+            rows = numbered.expand(node[node >= 0], *hop)
+            reads.append(np.column_stack([pairs[rows[:, 0]], rows[:, 1:]]))
+    return np.concatenate(reads)
