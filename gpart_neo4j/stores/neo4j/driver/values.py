@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from neo4j.spatial import CartesianPoint, Point, WGS84Point
@@ -86,6 +86,21 @@ class SetProperties:
                 properties[name] = decoded if is_list else decoded[0]
         self._plain.append(properties)
         self._temporal.append(temporal_values)
+
+
+class ValueList:
+    """Cypher and parameters for a list of values, which are given as `encode` gives them."""
+
+    expression = f"($_keys + [t IN $_temporalKeys | {temporal.PARSED}])"
+
+    def __init__(self, encoded: Iterable[Any]) -> None:
+        self.parameters: dict[str, list[Any]] = {"_keys": [], "_temporalKeys": []}
+        for value in encoded:
+            ((kind, text),) = value.items() if type(value) is dict else [("", value)]
+            if kind in temporal.KINDS:
+                self.parameters["_temporalKeys"].append(list(temporal.Fields.of(kind, text)))
+            else:
+                self.parameters["_keys"].append(_READERS[kind](text) if kind else value)
 
 
 def _base64(content: bytes | bytearray) -> str:

@@ -13,8 +13,6 @@ from gpart_neo4j.stores.neo4j.reach.steps import (
     Hop,
     Reach,
     RelationshipScan,
-    Scan,
-    start_of,
 )
 
 _CALLS_PER_BATCH = 500
@@ -35,12 +33,10 @@ def footprints(
     connection: Connection, reach: Reach, calls: Sequence[Mapping[str, Any]]
 ) -> list[Footprint]:
     """The footprint of each call, which is a map of parameters."""
-    steps = dict(enumerate(reach.steps))
-    scans = [i for i, step in steps.items() if isinstance(step, Scan | RelationshipScan)]
-    scans.sort(key=lambda i: not start_of(steps[i]))
+    scans = reach.scans
     expansions = [
         (step.hop, step.source if isinstance(step, Expand) else i)
-        for i, step in steps.items()
+        for i, step in enumerate(reach.steps)
         if isinstance(step, Expand | RelationshipScan)
     ]
     columns = [f"[n IN _s{i} | id(n)]" for i in (*scans, *(i for _, i in expansions))]
@@ -55,8 +51,7 @@ def footprints(
     found: dict[int, Footprint] = {}
     radius = probe.FIRST_RADIUS
     while pending := [i for i in range(len(calls)) if i not in found]:
-        met = " AND ".join(probe.has_met(search, radius) for search in reach.searches)
-        query = probe.query(reach, radius, [met or "true", *columns], batched=True)
+        query = probe.query(reach, radius, [probe.has_met(reach, radius), *columns], batched=True)
         for first in range(0, len(pending), _CALLS_PER_BATCH):
             batch = pending[first : first + _CALLS_PER_BATCH]
             rows = connection.read(query, calls=[{**calls[i], **reach.literals} for i in batch])

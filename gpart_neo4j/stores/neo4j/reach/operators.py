@@ -122,7 +122,8 @@ def _add_details(found: Pattern, operator: Operator) -> None:
             if not re.fullmatch(r"\w+\.\w+", seek):  # A property that the index provides.
                 parts = text.parse(rf"{_INDEX}(\w+):(\w+)\([^)]*\) WHERE (.+)", seek)
                 conditions = _index_conditions(found, parts[1], parts[3])
-                found.parts.append(Leaf(parts[1], (f"{parts[1]}:{parts[2]}", *conditions)))
+                conditions.append(f"{parts[1]}:{parts[2]}")
+                found.parts.append(Leaf(parts[1], tuple(conditions), seek.startswith("UNIQUE")))
     elif _RELATIONSHIP_SCAN.fullmatch(name):
         _add_relationship_scan(found, details)
 

@@ -44,6 +44,7 @@ class Leaf:
 
     name: str
     conditions: tuple[str, ...] = ()
+    is_unique: bool = False
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,7 @@ class Matcher:
             if name in self.scope or declared.count(name) > 1 + pattern.joined.count(name)
         }
         self._unused = [c for c in pattern.conditions if not variables_of(c) & ambiguous]
+        self._unique = {leaf.name for leaf in leaves if leaf.is_unique}
         self._is_chain = not (self.scope or ambiguous)
         self._last: str | None = None
         for name in self.scope:
@@ -186,7 +188,7 @@ class Matcher:
         condition, lookup = next(self._lookups(name), ("", None))
         if lookup:
             self._unused.remove(condition)
-        step = Scan(self._take_labels(name), self._take({name: "n"}), lookup)
+        step = Scan(self._take_labels(name), self._take({name: "n"}), lookup, name in self._unique)
         self._is_chain &= self._last is None
         self._declare(name, self._traversal.add(step))
 
@@ -205,7 +207,7 @@ class Matcher:
             names = {edge.name: "r"} | ({} if edge.is_into else {edge.target: "n"})
             labels = () if edge.is_into else self._take_labels(edge.target)
             far = traversal.add(Expand(source, edge.hop, labels, self._take(names), into))
-            self._declare_relationship(edge, source, far)
+            self._declare_relationship(edge, source, far if into is None else into)
         elif into is None:
             walked = traversal.walk(source, edge.hop, edge.max_hops)
             self._declare_relationship(edge, walked)

@@ -77,9 +77,9 @@ class _PlanReader:
             counted = text.parse(r"count\( (.+) \) AS (\w+)", details)
             Matcher(self.traversal, operators.counted_pattern(counted[1]))
             return _Rows(extended(arguments, {counted[2]: Binding()}))
-        if not operator.children or name.endswith("ProcedureCall"):
-            raise _unknown(operator)
-        first = self.rows(operator.children[0], arguments)
+        first = (
+            self.rows(operator.children[0], arguments) if operator.children else _Rows(arguments)
+        )
         if len(operator.children) == 2:
             return _Rows(self._binary(operator, first.scope, arguments))
         if _KEEPING_ROWS.fullmatch(name):
@@ -200,7 +200,7 @@ class _PlanReader:
         nodes, relationships = re.findall(NODE, shape), re.findall(RELATIONSHIP, shape)
         if not nodes or len(relationships) != shape.count("-["):
             raise text.unreadable(text.unmask(shape))
-        inlined = dict(t.groups() for line in lines if (t := re.fullmatch(r"(\w+):([\w|]+)", line)))
+        inlined = {t[1]: t[2] for line in lines if (t := re.fullmatch(r"(\w+):([\w|]+)", line))}
         hop = Hop.covering(
             hop_of(left, types or inlined.get(name, ""), right)
             for left, name, types, _, right in relationships
@@ -238,7 +238,7 @@ class _PlanReader:
 
 
 def _nullable(scope: Scope) -> Scope:
-    """The scope for rows in which any variable may be null, which only a node's value allows for."""
+    """The scope for rows in which any variable may be null. Only a node's value allows for it."""
     return {
         name: known if known.is_entity else replace(known, value=None)
         for name, known in scope.items()

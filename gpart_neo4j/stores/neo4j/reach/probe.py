@@ -49,8 +49,12 @@ def query(reach: Reach, radius: int, columns: Sequence[str], batched: bool = Fal
     return text.unmask(cypher)
 
 
-def has_met(search: Search, radius: int) -> str:
-    """A column that says whether all of a search's shortest paths lie within the radius."""
+def has_met(reach: Reach, radius: int) -> str:
+    """A column that says whether all shortest paths lie within the radius."""
+    return " AND ".join(_has_met(search, radius) for search in reach.searches) or "true"
+
+
+def _has_met(search: Search, radius: int) -> str:
     if search.max_hops is not None and 2 * radius >= search.max_hops:
         return "true"
     path = f"shortestPath((a){arrow(search.hop, f'*0..{2 * radius}')}(b))"

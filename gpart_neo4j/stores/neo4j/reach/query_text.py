@@ -25,6 +25,7 @@ _ESCAPES = {"\\": "\\", "'": "'", '"': '"', "n": "\n", "r": "\r", "t": "\t"}
 _BUILT_IN_NAMESPACES = frozenset(
     "coll date datetime duration localdatetime localtime point string time vector".split()  # noqa: SIM905  # Shorter.
 )
+_BEFORE_A_LIST = {"AND", "DISTINCT", "ELSE", "IN", "OR", "RETURN", "THEN", "UNWIND", "WITH"}
 _CLAUSE = r"(?i:\b(?:LIMIT|SKIP|OFFSET|WHERE|WITH|RETURN|OPTIONAL|MATCH|UNWIND|CALL|UNION|NEXT)\b)"
 
 
@@ -75,7 +76,17 @@ class QueryText:
     def lists_names(self) -> bool:
         """Whether the query can see a label or a property that it does not name."""
         listing = r"(?i)\b(?:labels|keys|properties) ?\(|\. ?\*|(?:[:|&!(]|\bIS|\bLABELED) ?%"
-        return re.search(listing, self._masked) is not None
+        subscripted = re.findall(r"(\w+|[])]) ?\[(?! ?(?:-?\d+ ?[].]|\.\.))", self._masked)
+        return (
+            re.search(listing, self._masked) is not None
+            or self.has_dynamic_names
+            or not {word.upper() for word in subscripted} <= _BEFORE_A_LIST
+        )
+
+    @property
+    def has_dynamic_names(self) -> bool:
+        """Whether a label or a type comes from a value, as in `(n:$($label))`."""
+        return re.search(r"(?i)\$ ?(?:all|any)? ?\(", self._masked) is not None
 
     def require_portable(self) -> None:
         """Refuse what means something else on a shard than on the source."""

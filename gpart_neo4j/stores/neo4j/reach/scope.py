@@ -138,6 +138,7 @@ def value_of(expression: str, scope: Scope) -> Value | None:
 
 def lookup_of(name: str, values: str, is_list: bool, scope: Scope) -> Lookup | None:
     """The lookup of a property that equals `values` or, with `is_list`, is among them."""
-    value = value_of(values, scope)
-    domain = value and value.as_list(flatten=is_list)
-    return domain and Lookup(name, domain.values, domain.depends_on_nodes)
+    if not (value := value_of(values, scope)):
+        return None
+    domain = value.as_list(flatten=is_list)
+    return Lookup(name, domain.values, domain.depends_on_nodes)

@@ -8,6 +8,7 @@ the query visits, but never less. Conditions and values are masked Cypher (see `
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from gpart_neo4j.stores.neo4j.reach.text import unmask_name
@@ -48,6 +49,12 @@ class Scan:
     labels: tuple[str, ...]
     conditions: tuple[str, ...] = ()
     lookup: Lookup | None = None
+    is_unique: bool = False
+    """Whether a constraint allows only one node for each value."""
+
+    @property
+    def depends_on_nodes(self) -> bool:
+        return bool(self.lookup and self.lookup.depends_on_nodes)
 
 
 @dataclass(frozen=True)
@@ -141,10 +148,22 @@ class Reach:
     literals: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """The values in the query's text, which the steps take as further parameters."""
 
+    @cached_property
+    def scans(self) -> list[int]:
+        """The positions of the scans. A call runs at the home of the first node that they find."""
+
+        def rank(step: Step) -> tuple[bool, ...]:
+            if not isinstance(step, Scan):
+                return True, True, True
+            return step.depends_on_nodes, not step.is_unique, not step.lookup
+
+        found = [i for i, s in enumerate(self.steps) if isinstance(s, Scan | RelationshipScan)]
+        return sorted(found, key=lambda i: rank(self.steps[i]))
+
     @property
     def start(self) -> Start | None:
-        """The first lookup of one node by a parameter, if the query has one."""
-        return next(filter(None, map(start_of, self.steps)), None)
+        """The scan by which a call is routed, if it is a lookup by one parameter."""
+        return start_of(self.steps[self.scans[0]]) if self.scans else None
 
 
 def start_of(step: Step) -> Start | None:

@@ -1,0 +1,120 @@
+"""Nodes and relationships as they travel from one shard to another, identified by their keys."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from gpart_neo4j.errors import RefusedError
+from gpart_neo4j.graph.entities import HOME_SHARD, MISSING, PROXY_LABEL, REPLICA_LABEL, dumps
+from gpart_neo4j.graph.keys import GENERATED_KEYS, KeyRules
+from gpart_neo4j.stores.neo4j.driver import cypher, temporal, values
+from gpart_neo4j.stores.neo4j.driver.connection import Reply
+
+MARK_LABELS = frozenset([PROXY_LABEL, REPLICA_LABEL])
+MARK_PROPERTIES = (HOME_SHARD, MISSING)
+
+type Read = Callable[[str, Mapping[str, Any]], Reply]
+
+_PROPERTIES = f"[k IN keys(e) WHERE $all OR k IN $names | [k, {temporal.as_text('e[k]')}]]"
+_DESCRIBE = (
+    "RETURN COLLECT { MATCH (e) WHERE id(e) IN $nodes"
+    f" RETURN [id(e), labels(e), {_PROPERTIES}] }},"
+    " COLLECT { MATCH (a)-[e]->(b) WHERE id(e) IN $relationships"
+    f" RETURN [id(a), type(e), id(b), {_PROPERTIES}] }}"
+)
+
+
+class Key(NamedTuple):
+    """What identifies a node on every shard: a label, which may be blank, and a property."""
+
+    label: str
+    name: str
+    value: str
+    """As JSON."""
+
+
+@dataclass(frozen=True)
+class NodeCopy:
+    key: Key
+    labels: list[str]
+    properties: dict[str, Any]
+    """Encoded as JSON values, and without gpart's marks."""
+    home: int
+    is_whole_at_home: bool
+    """If not, the node may be replicated everywhere, with its relationships spread over shards."""
+
+
+@dataclass
+class Copies:
+    """Some of one shard's nodes, by their ids there, and relationships between them."""
+
+    nodes: dict[int, NodeCopy] = field(default_factory=dict)
+    relationships: dict[tuple[Key, str, Key], list[dict[str, Any]]] = field(default_factory=dict)
+    """The properties of all parallel relationships. A shard has either all of them or none."""
+
+
+@dataclass(frozen=True)
+class CopyReader:
+    """Reads copies from one shard."""
+
+    read: Read
+    shard: int
+    rules: KeyRules
+
+    def describe(
+        self, nodes: Sequence[int], relationships: Sequence[int] = (), keys_only: bool = False
+    ) -> Copies:
+        """Copy entities by their ids. The ends of the relationships must be among the nodes."""
+        if not nodes:
+            return Copies()
+        names = [*(self.rules | GENERATED_KEYS).names, *MARK_PROPERTIES]
+        wanted = {"nodes": nodes, "relationships": relationships, "names": names}
+        ((described, links),) = self.read(_DESCRIBE, wanted | {"all": not keys_only}).records
+        found = Copies(
+            {own: self._node(labels, _encoded(pairs)) for own, labels, pairs in described}
+        )
+        for source, name, target, pairs in links:
+            ends = found.nodes[source].key, name, found.nodes[target].key
+            found.relationships.setdefault(ends, []).append(_encoded(pairs))
+        return found
+
+    def find(self, nodes: Iterable[NodeCopy]) -> dict[Key, int]:
+        """The ids of those of the nodes that the shard has."""
+        found = []
+        for match, parameters in matches_by_key(nodes):
+            found += self.read(f"{match} RETURN collect(id(m))", parameters).records[0][0]
+        return {node.key: own for own, node in self.describe(found, keys_only=True).nodes.items()}
+
+    def _node(self, labels: Sequence[str], properties: dict[str, Any]) -> NodeCopy:
+        own = sorted(set(labels) - MARK_LABELS)
+        home, _ = (properties.pop(name, self.shard) for name in MARK_PROPERTIES)
+        label, name = next(
+            (label or next(iter(own), ""), name)
+            for label, name in (self.rules | GENERATED_KEYS).pairs
+            if name in properties and (not label or label in own)
+        )
+        is_whole_at_home = home != self.shard and REPLICA_LABEL not in labels
+        key = Key(label, name, dumps(properties[name]))
+        return NodeCopy(key, own, properties, home, is_whole_at_home)
+
+
+def matches_by_key(nodes: Iterable[NodeCopy]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """`MATCH` clauses that together find the nodes as `m`, each with its parameters."""
+    groups = defaultdict(list)
+    for node in nodes:
+        value = node.properties[node.key.name]
+        if value != value or (type(value) is list and dict in map(type, value)):
+            raise RefusedError(f"no node can be looked up by the key {node.key.value}.")
+        groups[node.key.label, node.key.name].append(value)
+    for (label, name), keys in groups.items():
+        listed = values.ValueList(keys)
+        pattern = f"(m{cypher.any_of(filter(None, [label]))})"
+        yield (
+            f"MATCH {pattern} WHERE m.{cypher.quote(name)} IN {listed.expression}",
+            listed.parameters,
+        )
+
+
+def _encoded(pairs: Iterable[Sequence[Any]]) -> dict[str, Any]:
+    return {name: values.encode(value) for name, value in pairs}

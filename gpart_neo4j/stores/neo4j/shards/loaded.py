@@ -1,0 +1,60 @@
+"""A shard as it was when it was last checked. Every read notices if it has been written to since."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gpart_neo4j.graph.entities import HOME_SHARD
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.driver.connection import Connection, Reply
+
+_KEYS_PER_CHUNK = 500_000
+
+
+class ShardChangedError(Exception):
+    """Something has been committed in a shard since it was checked, so a read may be wrong."""
+
+
+def bookmark(connection: Connection) -> frozenset[str]:
+    return connection.run("RETURN 1", {}).bookmark
+
+
+@dataclass(frozen=True)
+class LoadedShard:
+    connection: Connection
+    number: int
+    token: str
+    """The token of the load that wrote it."""
+    bookmark: frozenset[str]
+    whole_labels: frozenset[str]
+
+    def read(self, query: str, parameters: Mapping[str, Any]) -> Reply:
+        # The bookmark comes with the reply, so this check costs no round trip.
+        reply = self.connection.run(query, parameters)
+        if reply.bookmark != self.bookmark:
+            raise ShardChangedError
+        return reply
+
+    def require_unchanged(self) -> None:
+        if bookmark(self.connection) != self.bookmark:
+            raise ShardChangedError
+
+    def count(self, label: str) -> int:
+        return int(self.read(f"MATCH (n:{cypher.quote(label)}) RETURN count(n)", {}).records[0][0])
+
+    def own_values(self, label: str, name: str) -> list[int | float | str]:
+        """The numbers and texts that the shard's own nodes with a label have in a property."""
+        query = (
+            f"MATCH (n:{cypher.quote(label)}) WITH n SKIP $skip LIMIT {_KEYS_PER_CHUNK}"
+            f" WITH n.{cypher.quote(name)} AS value"
+            f" WHERE n.{HOME_SHARD} IS NULL AND value IS :: INTEGER | FLOAT | STRING"
+            " RETURN collect(value)"
+        )
+        chunks = range(0, self.count(label), _KEYS_PER_CHUNK)
+        return [v for skip in chunks for v in self.read(query, {"skip": skip}).records[0][0]]
+
+    def owns(self, label: str, names: Sequence[str], key: Any) -> bool:
+        """Whether one of the shard's own nodes has the label, and the key in any of `names`."""
+        has_key = " OR ".join(f"n.{cypher.quote(name)} = $key" for name in names)
+        matched = f"MATCH (n:{cypher.quote(label)}) WHERE ({has_key}) AND n.{HOME_SHARD} IS NULL"
+        return bool(self.read(f"{matched} RETURN 1 LIMIT 1", {"key": key}).records)
