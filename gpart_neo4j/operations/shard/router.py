@@ -8,6 +8,7 @@ import neo4j
 
 from gpart_neo4j.errors import RefusedError, UnreachableError, UsageError, unknown_name
 from gpart_neo4j.graph.keys import GENERATED_KEYS
+from gpart_neo4j.operations.shard.routing import MAX_BORROWED
 from gpart_neo4j.operations.shard.routing.call import Call, Route
 from gpart_neo4j.operations.shard.routing.deployment import Deployment, Inspector
 from gpart_neo4j.operations.shard.routing.directory import Directory
@@ -18,7 +19,6 @@ from gpart_neo4j.stores.neo4j.shards.copies import MARK_LABELS, MARK_PROPERTIES
 from gpart_neo4j.stores.neo4j.shards.gaps import GapProbe
 from gpart_neo4j.stores.neo4j.shards.loaded import ShardChangedError
 
-MAX_BORROWED = 100_000
 _MAX_ROUTES = 1_000
 _ATTEMPTS = 3
 
