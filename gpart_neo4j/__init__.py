@@ -4,6 +4,7 @@ from gpart_neo4j.client import GPart
 from gpart_neo4j.errors import (
     DatabaseError,
     GPartError,
+    RefusedError,
     SupersededError,
     UnreachableError,
     UsageError,
@@ -20,6 +21,7 @@ from gpart_neo4j.operations.shard.load import ShardLoadResult
 from gpart_neo4j.operations.shard.verify import ShardVerifyResult
 from gpart_neo4j.operations.train_gap import TrainGapResult
 from gpart_neo4j.operations.write import WriteResult
+from gpart_neo4j.shards import Shards
 
 __all__ = [
     "ClassifyResult",
@@ -31,9 +33,11 @@ __all__ = [
     "ImportResult",
     "PartitionResult",
     "PredictResult",
+    "RefusedError",
     "ShardExportResult",
     "ShardLoadResult",
     "ShardVerifyResult",
+    "Shards",
     "SupersededError",
     "SyncResult",
     "TrainGapResult",

@@ -12,6 +12,7 @@ from gpart_neo4j.cli.models import models
 from gpart_neo4j.cli.printing import flag
 from gpart_neo4j.cli.results import results
 from gpart_neo4j.cli.server import server
+from gpart_neo4j.cli.shard_query import query
 from gpart_neo4j.cli.worker import plugin, worker
 from gpart_neo4j.errors import GPartError, UsageError, respell
 from gpart_neo4j.operations import OPERATIONS
@@ -58,6 +59,8 @@ shard = click.Group(
     [command_for(step) for step in (SHARD_EXPORT, SHARD_DEPLOY, SHARD_LOAD, SHARD_VERIFY)],
     help="Turn a partition into databases.",
 )
+
+shard.add_command(query)
 
 for command in (
     *map(command_for, (*OPERATIONS, IMPORT)),

@@ -31,7 +31,7 @@ def choose_items(gaps: Gaps, weight: Floats, max_nodes: float, max_relationships
         turn = np.argsort(np.argsort(price.astype(np.float32), kind="stable"))
         item_turn = _earliest(gaps.items, _earliest(of_calls, turn, len(calls)), len(calls))
         spent = np.cumsum([np.bincount(item_turn, s, len(calls) + 1)[:-1] for s in size.T], axis=1)
-        is_stored |= item_turn < np.count_nonzero((spent.T <= room).all(axis=1))
+        is_stored |= item_turn < np.count_nonzero((room >= spent.T).all(axis=1))
     return is_stored
 
 

@@ -88,7 +88,8 @@ class Borrower:
         marked = [n.properties | {HOME_SHARD: n.home, MISSING: [EVERYTHING]} for n in nodes]
         properties = values.SetProperties("n", list(map(dumps, marked)))
         (created,) = self._write(
-            f"{_EACH} CREATE (n) {properties.clause} SET n:$($labels[i]) RETURN collect([i, id(n)])",
+            f"{_EACH} CREATE (n) {properties.clause} SET n:$($labels[i])"
+            " RETURN collect([i, id(n)])",
             {"count": len(nodes), "labels": [node.labels for node in nodes]}
             | properties.parameters(slice(None)),
         )

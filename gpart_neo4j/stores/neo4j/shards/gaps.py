@@ -1,4 +1,4 @@
-"""The probe that tells what a shard lacks for a call, and what it has that the call must not see."""
+"""The probe for what a shard lacks for a call, and for what it has that the call must not see."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass

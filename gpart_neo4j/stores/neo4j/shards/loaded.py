@@ -1,4 +1,4 @@
-"""A shard as it was when it was last checked. Every read notices if it has been written to since."""
+"""A shard as it was when last checked. Every read notices if it has been written to since."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
