@@ -184,8 +184,10 @@ def differ(old: Column, new: Column) -> Mask:
 
 def surplus(these: Integers, those: Integers) -> Mask:
     """Mask the multiset difference: the items of `these` that no item of `those` cancels."""
+    ordered, those = np.sort(these), np.sort(those)
+    if np.array_equal(ordered, those):
+        return np.zeros(len(these), np.bool_)
     order = np.argsort(these, kind="stable")
-    ordered, those = these[order], np.sort(those)
     earlier_copies = np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
     copies = np.searchsorted(those, ordered, "right") - np.searchsorted(those, ordered)
     left = np.empty(len(these), np.bool_)

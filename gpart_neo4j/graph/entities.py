@@ -1,16 +1,6 @@
-"""Whole nodes and relationships, as sharding moves them between databases and files.
+"""The names of the columns, labels and properties that gpart gives to nodes."""
 
-Properties are canonical JSON, so that equal values, with their types, have equal text.
-"""
-
-import hashlib
 import json
-from collections.abc import Iterable
-from typing import NamedTuple
-
-import numpy as np
-
-from gpart_neo4j.graph import Integers
 
 NODE_ID = "nodeId"
 """The column of a table of nodes that holds their element ids."""
@@ -22,29 +12,4 @@ PROXY_LABEL = "GPartProxy"
 REPLICA_LABEL = "GPartReplica"
 
 dumps = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
-
-
-class Node(NamedTuple):
-    """A node with its key, labels and properties, each as JSON text."""
-
-    key: str
-    """JSON: the label that the key belongs to, the key's property, and its value."""
-    labels: str
-    """A sorted list, as JSON."""
-    properties: str
-
-
-class Relationship(NamedTuple):
-    """A relationship with its type, its properties as JSON text, and hashes of its ends' keys."""
-
-    source: int
-    """The digest of the source's key."""
-    type: str
-    target: int
-    properties: str
-
-
-def digests(keys: Iterable[str]) -> Integers:
-    """Hash each key to 64 bits. An export's relationships refer to their nodes by these hashes."""
-    hashes = (hashlib.blake2b(ascii(key).encode(), digest_size=8).digest() for key in keys)
-    return np.frombuffer(b"".join(hashes), "<i8")
+"""Canonical JSON, in which equal values have equal text."""

@@ -1,11 +1,10 @@
 """Which property identifies a node."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gpart_neo4j.graph.entities import GENERATED_KEY, Node, dumps
+from gpart_neo4j.graph.entities import GENERATED_KEY, dumps
 
 
 @dataclass(frozen=True)
@@ -35,17 +34,13 @@ class KeyRules:
         return KeyRules(tuple(dict.fromkeys([*self.rules, *others.rules])))
 
     def key(self, labels: Sequence[str], properties: Mapping[str, Any]) -> str:
-        """A node's key as `Node.key` holds it, or an empty string if it has none."""
+        """A node's key as JSON of its rule's label, its property and its value, or else blank."""
         for wanted, name in (*self.rules, *GENERATED_KEYS.rules):
             if name in properties:
                 for label in wanted or [""]:
                     if not label or label in labels:
                         return dumps([label, name, properties[name]])
         return ""
-
-    def key_of(self, node: Node) -> str:
-        """Recompute a node's key under these rules, when it was read under other rules."""
-        return self.key(json.loads(node.labels), json.loads(node.properties))
 
 
 GENERATED_KEYS = KeyRules.from_pairs([("", GENERATED_KEY)])

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph.entities import Node, Relationship, digests
+from gpart_neo4j.graph.batches import Nodes, Relationships
 from gpart_neo4j.sharding.folder import shard_folder
 
 _COLUMN_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
@@ -35,23 +35,27 @@ class CsvWriter:
         self._longest_row = [0] * num_shards
         files.callback(self._finish)
 
-    def add(self, shard: int, entity: Node | Relationship) -> None:
-        if isinstance(entity, Node):
-            labels = json.loads(entity.labels)
-            kind, cells = (
-                "nodes",
-                {":ID": digests([entity.key])[0], ":LABEL": _array_cell(labels, "a label")},
-            )
+    def add(self, shard: int, batch: Nodes | Relationships) -> None:
+        leading: dict[str, list[Any]]
+        if isinstance(batch, Nodes):
+            labels = [_array_cell(each, "a label") for each in batch.label_lists()]
+            kind, leading = "nodes", {":ID": batch.keys.tolist(), ":LABEL": labels}
         else:
-            kind, cells = (
-                "relationships",
-                {":START_ID": entity.source, ":END_ID": entity.target, ":TYPE": entity.type},
-            )
-        for name, value in json.loads(entity.properties).items():
+            ends = {":START_ID": batch.source.tolist(), ":END_ID": batch.target.tolist()}
+            kind, leading = "relationships", {**ends, ":TYPE": batch.type_list()}
+        for properties, *cells in zip(batch.properties.maps(), *leading.values(), strict=True):
+            self._add_row(shard, kind, dict(zip(leading, cells, strict=True)), properties)
+
+    def _add_row(
+        self, shard: int, kind: str, cells: dict[str, Any], properties: dict[str, Any]
+    ) -> None:
+        length = 0
+        for name, value in sorted(properties.items()):
             if name != name.strip() or set(name) & set(":{}()\r\n"):
                 raise _refusal("the name", name)
             type_name, text = _cell(value, name)
             cells[f"{name}:{type_name}"] = text
+            length += len(text) + 3
         paths, header = self._paths[shard], tuple(cells)
         if header not in paths:
             if len(paths) == _MAX_FILES:
@@ -59,8 +63,8 @@ class CsvWriter:
             paths[header] = self._folders[shard] / f"{kind}-{len(paths)}.csv"
             self._buffers[paths[header]].append(header)
         self._buffers[paths[header]].append(tuple(cells.values()))
-        self._longest_row[shard] = max(self._longest_row[shard], len(entity.properties))
-        self._buffered += 1 + len(entity.properties) // 500
+        self._longest_row[shard] = max(self._longest_row[shard], length)
+        self._buffered += 1 + length // 500
         if self._buffered > _BUFFER_ROWS:
             self._flush()
 
@@ -77,9 +81,9 @@ class CsvWriter:
             self._folders, self._paths, self._longest_row, strict=True
         ):
             options = ["--strict=true", "--multiline-fields=true", "--input-encoding=UTF-8"]
-            # The buffer must hold a whole row. A row is hardly longer than its properties' JSON.
-            if 2 * longest > _DEFAULT_READ_BUFFER:
-                options.append(f"--read-buffer-size={2 * longest}")
+            # The buffer must hold a whole row. Doubled quotes can make it over twice as long.
+            if 3 * longest > _DEFAULT_READ_BUFFER:
+                options.append(f"--read-buffer-size={3 * longest}")
             options += [f"--{path.name.partition('-')[0]}={path.name}" for path in paths.values()]
             (folder / "import.args").write_text("\n".join(options) + "\n", encoding="utf-8")
 

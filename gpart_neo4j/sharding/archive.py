@@ -3,61 +3,71 @@
 import hashlib
 import io
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpart_neo4j.errors import GPartError, UsageError
-from gpart_neo4j.graph.entities import Node, Relationship, digests
+from gpart_neo4j.graph import properties
+from gpart_neo4j.graph.batches import Nodes, Relationships
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.sharding import version1
 from gpart_neo4j.sharding.folder import MANIFEST, file_names, locate, shard_folder
 
 FORMAT_VERSION = 2
 
-_BUFFER_BYTES = 32_000_000
-_FILES = {Node: "nodes.parquet", Relationship: "relationships.parquet"}
+_MIN_BUFFER_BYTES = 32_000_000
+# A writer keeps about 20 kB for each row group until it closes, so groups must not be small.
+_BUFFER_BYTES_PER_SHARD = 1_000_000
+_ROWS_PER_BATCH = 20_000
+_FILES: dict[type[Nodes | Relationships], str] = {
+    Nodes: "nodes.parquet",
+    Relationships: "relationships.parquet",
+}
+_REPETITIVE = ["labels", "type", *(f"{kind}.key_value.key" for kind in properties.SCHEMA.names)]
 
 
 class ArchiveWriter:
     """Streams nodes and relationships into the shards' Parquet files, through a bounded buffer."""
 
     def __init__(self, folder: Path, num_shards: int, files: ExitStack) -> None:
-        self._buffers: dict[tuple[int, type], list[Any]] = defaultdict(list)
-        self._buffered = 0
-        self._writers = {}
+        self._buffers: dict[tuple[int, type], list[pa.RecordBatch]] = defaultdict(list)
+        self._sizes, self._buffered = Counter[tuple[int, type]](), 0
+        self._limit = max(_MIN_BUFFER_BYTES, num_shards * _BUFFER_BYTES_PER_SHARD)
+        self._writers: dict[tuple[int, type], pq.ParquetWriter] = {}
         for shard in range(num_shards):
             shard_folder(folder, shard).mkdir()
             for kind, name in _FILES.items():
-                types = {
-                    k: pa.int64() if t is int else pa.string()
-                    for k, t in kind.__annotations__.items()
-                }
-                file = _AppendingFile(shard_folder(folder, shard) / name)
-                writer = pq.ParquetWriter(file, pa.schema(types), compression="zstd")
+                writer = pq.ParquetWriter(
+                    _AppendingFile(shard_folder(folder, shard) / name),
+                    kind.SCHEMA,
+                    compression="zstd",
+                    use_dictionary=_REPETITIVE,
+                    write_statistics=False,
+                )
                 self._writers[shard, kind] = files.enter_context(writer)
-        files.callback(self._flush)
+        files.callback(self._flush, limit=0)
 
-    def add(self, shard: int, entity: Node | Relationship) -> None:
-        self._buffers[shard, type(entity)].append(entity)
-        self._buffered += 250 + len(entity.properties)
-        if self._buffered > _BUFFER_BYTES:
-            self._flush()
+    def add(self, shard: int, batch: Nodes | Relationships) -> None:
+        place, table = (shard, type(batch)), batch.to_arrow()
+        size = table.get_total_buffer_size()
+        self._buffers[place].append(table)
+        self._sizes[place] += size
+        self._buffered += size
+        self._flush(self._limit)
 
-    def _flush(self) -> None:
-        buffers, self._buffers, self._buffered = self._buffers, defaultdict(list), 0
-        for place, entities in buffers.items():
-            writer = self._writers[place]
-            fields = [list(map(itemgetter(i), entities)) for i in range(len(writer.schema))]
-            writer.write_table(pa.table(fields, schema=writer.schema))
+    def _flush(self, limit: int) -> None:
+        """Write the largest buffers until the others fit in `limit` bytes."""
+        while self._buffered > limit:
+            ((place, _),) = self._sizes.most_common(1)
+            self._buffered -= self._sizes.pop(place)
+            self._writers[place].write_table(pa.Table.from_batches(self._buffers.pop(place)))
 
 
 class _AppendingFile(io.RawIOBase):
@@ -116,6 +126,10 @@ class Archive:
         return None
 
     @property
+    def version(self) -> int:
+        return int(self.manifest["formatVersion"])
+
+    @property
     def num_shards(self) -> int:
         return len(self.manifest["shards"])
 
@@ -132,34 +146,23 @@ class Archive:
             if not path.is_file() or _sha256(path) != self.manifest["files"].get(name):
                 raise GPartError(f"{path} is missing or damaged. Copy or export it again.")
 
-    def nodes(self, shard: int) -> Iterator[list[Node]]:
-        for batch in self._batches(shard, Node):
-            if self.manifest["formatVersion"] == 1:
-                batch = [Node(self._upgrade(k), labels, self._upgrade(p)) for k, labels, p in batch]
-            yield batch
+    def nodes(self, shard: int) -> Iterator[Nodes]:
+        rules, tables = self.rules, self._tables(shard, Nodes)
+        if self.version == 1:
+            return (version1.nodes(table, rules, self.as_misread) for table in tables)
+        return (Nodes.from_arrow(table, rules) for table in tables)
 
-    def relationships(self, shard: int) -> Iterator[list[Relationship]]:
-        if self.manifest["formatVersion"] != 1:
-            yield from self._batches(shard, Relationship)
-            return
-        # An upgraded key has a new digest, and relationships name their ends by digest.
-        keys = (node.key for batch in self._batches(shard, Node) for node in batch)
-        upgraded = {key: new for key in keys if (new := self._upgrade(key)) != key}
-        ends = dict(np.column_stack([digests(upgraded), digests(upgraded.values())]).tolist())
-        for batch in self._batches(shard, Relationship):
-            yield [
-                Relationship(ends.get(a, a), name, ends.get(b, b), self._upgrade(properties))
-                for a, name, b, properties in batch
-            ]
+    def relationships(self, shard: int) -> Iterator[Relationships]:
+        tables = self._tables(shard, Relationships)
+        if self.version == 1:
+            nodes = self._tables(shard, Nodes)
+            return version1.relationships(tables, nodes, self.rules, self.as_misread)
+        return map(Relationships.from_arrow, tables)
 
-    def _upgrade(self, text: str) -> str:
-        return version1.upgrade(text, self.as_misread)
-
-    def _batches(self, shard: int, kind: type) -> Iterator[list[Any]]:
+    def _tables(self, shard: int, kind: type) -> Iterator[pa.RecordBatch]:
         with pq.ParquetFile(locate(self.folder, _name(shard, kind))) as file:
             for group in range(file.num_row_groups):
-                for batch in file.read_row_group(group).to_batches(20_000):
-                    yield list(map(kind, *(column.to_pylist() for column in batch.columns)))
+                yield from file.read_row_group(group).to_batches(_ROWS_PER_BATCH)
 
 
 def _name(shard: int, kind: type) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from gpart_neo4j.graph import Integers, Mask, columns
-from gpart_neo4j.graph.entities import Node, Relationship, digests
+from gpart_neo4j.graph.batches import Nodes, Relationships
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.sharding.hashes import concatenate, node_hashes, relationship_hashes, with_ends
 
@@ -30,12 +30,12 @@ class ShardHashes:
     def of(
         cls,
         rules: KeyRules,
-        nodes: Iterable[Sequence[Node]],
-        relationships: Iterable[Sequence[Relationship]],
+        nodes: Iterable[Nodes],
+        relationships: Iterable[Relationships],
     ) -> "ShardHashes":
         keys, hashes = [], []
         for batch in nodes:
-            keys.append(digests(node.key for node in batch))
+            keys.append(batch.keys)
             hashes.append(node_hashes(batch))
         edges = concatenate(map(relationship_hashes, relationships))
         return cls(rules, concatenate(keys), concatenate(hashes), edges)

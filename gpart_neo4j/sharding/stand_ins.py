@@ -1,42 +1,53 @@
 """Proxies and replicas: the labels and properties that set them apart from a shard's own nodes."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
-from gpart_neo4j.graph.entities import HOME_SHARD, MISSING, PROXY_LABEL, REPLICA_LABEL, Node, dumps
+import numpy as np
+import pyarrow as pa
 
+from gpart_neo4j.graph import Integers, Mask
+from gpart_neo4j.graph.batches import Nodes
+from gpart_neo4j.graph.entities import HOME_SHARD, MISSING, PROXY_LABEL, REPLICA_LABEL
+from gpart_neo4j.graph.properties import Entries
 
-def marked(node: Node, label: str | None, home: int, missing: Sequence[str]) -> Node:
-    """The node as a shard stores it. It has no `label` at its home."""
-    marks = ({HOME_SHARD: home} if label else {}) | ({MISSING: sorted(missing)} if missing else {})
-    if not marks:
-        return node
-    labels = sorted([*json.loads(node.labels), *filter(None, [label])])
-    return Node(node.key, dumps(labels), dumps(json.loads(node.properties) | marks))
-
-
-def unmarked(node: Node) -> Node:
-    """One of a shard's own nodes as the source has it."""
-    if MISSING not in node.properties:
-        return node
-    properties = json.loads(node.properties)
-    properties.pop(MISSING, None)
-    return node._replace(properties=dumps(properties))
+LABELS = frozenset([PROXY_LABEL, REPLICA_LABEL])
+PROPERTIES = frozenset([HOME_SHARD, MISSING])
+AT_HOME = -1
 
 
-def role(node: Node) -> str:
-    """Which of a shard's groups the node is in: `nodes` (its own), `proxies` or `replicas`."""
-    labels = json.loads(node.labels) if "GPart" in node.labels else ()
-    return (
-        "proxies" if PROXY_LABEL in labels else "replicas" if REPLICA_LABEL in labels else "nodes"
-    )
+def marked(nodes: Nodes, homes: Integers, is_proxy: Mask, missing: Entries) -> Nodes:
+    """The source's nodes as a shard stores them. In `homes`, its own nodes have `AT_HOME`."""
+    away = np.flatnonzero(homes != AT_HOME)
+    if len(away):
+        sets, code = nodes.label_sets()
+        marks = [[], [REPLICA_LABEL], [PROXY_LABEL]]
+        sets = [[*labels, *mark] for labels in sets for mark in marks]
+        nodes = nodes.relabelled(sets, len(marks) * code + (homes != AT_HOME) + is_proxy)
+    home = Entries.of("integers", HOME_SHARD, away, pa.array(homes[away]))
+    return replace(nodes, properties=nodes.properties.adding(home, missing))
 
 
-def proxy_keys(nodes: Iterable[Node]) -> set[tuple[str, str]]:
-    """Each label that a proxy among the nodes has, paired with the property of its key."""
-    return {
-        (label, json.loads(node.key)[1])
-        for node in nodes
-        if role(node) == "proxies"
-        for label in json.loads(node.labels)
-    }
+def unmarked(nodes: Nodes) -> Nodes:
+    """A shard's nodes as the source has them."""
+    sets, code = nodes.label_sets()
+    nodes = nodes.relabelled((set(labels) - LABELS for labels in sets), code)
+    return replace(nodes, properties=nodes.properties.without(PROPERTIES))
+
+
+def is_stand_in(nodes: Nodes) -> Mask:
+    return nodes.where(lambda labels: not LABELS.isdisjoint(labels))
+
+
+def homes(nodes: Nodes) -> Integers:
+    """The shard that each proxy or replica names, and `AT_HOME` for the other nodes."""
+    found = np.full(len(nodes), AT_HOME)
+    for entries in nodes.properties.named([HOME_SHARD]):
+        if entries.kind == "integers":
+            found[entries.rows] = entries.values
+    return np.where(is_stand_in(nodes), found, AT_HOME)
+
+
+def expansion_names(type_names: Sequence[str]) -> pa.Array:
+    """How `MISSING` names each type and direction, at `2 * type_code + is_incoming`."""
+    return pa.array([arrow + name for name in type_names for arrow in "><"], pa.string())

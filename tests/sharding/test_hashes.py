@@ -1,9 +1,19 @@
-from gpart_neo4j.graph.entities import Node, Relationship
+import numpy as np
+import pyarrow as pa
+
+from gpart_neo4j.graph.batches import Nodes, Relationships
+from gpart_neo4j.graph.keys import KeyRules
+from gpart_neo4j.graph.properties import Properties
 from gpart_neo4j.sharding.hashes import node_hashes, relationship_hashes
 
 
 def test_the_hashes_that_loaded_shards_have_stored_never_change():
-    node = Node('["A","id",1]', '["A"]', '{"id":1}')
-    relationship = Relationship(2**62, "É", -5, '{"w":0.5}')
-    assert node_hashes([node]).tolist() == [2293669001170584044]
-    assert relationship_hashes([relationship]).tolist() == [-4160348236435238197]
+    values = [1, 0.5, "É", True, [1], [0.5], ["a", ""], {"date": "2024-01-31"}]
+    properties = Properties.from_maps([dict(zip("abcdefgh", values, strict=True))])
+    nodes = Nodes.of(pa.array(['["A"]']), properties, KeyRules.from_pairs([("A", "a")]))
+    relationships = Relationships(nodes.keys, pa.array(["É"]), np.array([-5]), properties)
+    assert [*nodes.keys, *node_hashes(nodes), *relationship_hashes(relationships)] == [
+        4386157208494496578,
+        -4165403165187622763,
+        6445182994665113229,
+    ]

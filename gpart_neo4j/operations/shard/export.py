@@ -1,29 +1,19 @@
 """`shard export`: write each part of a partition as the files for one database."""
 
-import json
 import uuid
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from gpart_neo4j.errors import GPartError, UsageError
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Graph, Indices, columns
-from gpart_neo4j.graph.entities import (
-    GENERATED_KEY,
-    HOME_SHARD,
-    MISSING,
-    PROXY_LABEL,
-    REPLICA_LABEL,
-    Node,
-)
+from gpart_neo4j.graph.entities import GENERATED_KEY
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.config.common import Name, NamesOrAll
 from gpart_neo4j.operations.config.partition import PartitionConfig
@@ -40,6 +30,7 @@ from gpart_neo4j.stores.reader import materialize
 from gpart_neo4j.stores.results import StoredResult
 
 if TYPE_CHECKING:
+    from gpart_neo4j.graph.batches import Nodes
     from gpart_neo4j.stores.neo4j.read.entities import EntityReader
     from gpart_neo4j.stores.neo4j.write.definitions import Definition
 
@@ -90,7 +81,7 @@ class ShardExportResult(CopyingResult):
 
 def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResult:
     from gpart_neo4j.operations.shard import scope
-    from gpart_neo4j.sharding import admin_csv, archive, folder
+    from gpart_neo4j.sharding import admin_csv, archive, folder, stand_ins
     from gpart_neo4j.stores.neo4j.driver import temporal
     from gpart_neo4j.stores.neo4j.driver.guard import guarded
     from gpart_neo4j.stores.neo4j.driver.schema import Schema
@@ -104,7 +95,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     connection, is_csv = store.connection, config.format == "csv"
     schema, records = Schema.read(connection), _partition_records(context, config)
     keys = _partition_keys(records, config)
-    _require_unreserved({PROXY_LABEL, REPLICA_LABEL} & set(schema.own_labels))
+    _require_unreserved(stand_ins.LABELS & set(schema.own_labels))
     request = cut_request(keys, config.partition_property, with_types=True)
     request = replace(request, with_labels=schema.labels).inheriting(config.node_labels or ())
     request = context.with_memory_budget(request, footprints.scoring)
@@ -121,11 +112,13 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
         )
         with ExitStack() as files:
             kind = admin_csv.CsvWriter if is_csv else archive.ArchiveWriter
-            copied = _copy(reader, layout, kind(draft, layout.num_shards, files))
+            lookups = _copy(reader, layout, kind(draft, layout.num_shards, files))
         snapshot.reader.require_stable_ids()
         source_schema, undeclared = definitions.read(connection)
-        key_indexes = definitions.key_indexes(copied.keys, source_schema)
-        _write_statements(draft, layout.num_shards, [*source_schema, *key_indexes], copied.example)
+        key_indexes = definitions.key_indexes(lookups, source_schema)
+        _write_statements(
+            draft, layout.num_shards, [*source_schema, *key_indexes], min(lookups, default=None)
+        )
         other_labels, other_types = reader.count_others(schema)
         left_out = scope.not_exported(other_labels, other_types) + scope.as_left_out(undeclared)
         storage = [
@@ -224,47 +217,29 @@ def _parts(
     return part, missing, left_out
 
 
-@dataclass(frozen=True)
-class _Copied:
-    """What `_copy` learnt of the nodes."""
+def _copy(reader: "EntityReader", layout: "Layout", writer: Any) -> set[tuple[str, str]]:
+    """Stream the database into the shards' files, and return the nodes' `key_lookups`."""
+    from gpart_neo4j.sharding import stand_ins
+    from gpart_neo4j.sharding.splitting import Splitter
 
-    keys: set[tuple[str, str]]
-    """The pairs of label and key property by which they are looked up."""
-    example: Node | None
-
-
-def _copy(reader: "EntityReader", layout: "Layout", writer: Any) -> _Copied:
-    """Stream the nodes and relationships from the database into their shards' files."""
-    from gpart_neo4j.sharding.stand_ins import marked
-
-    graph, places, missing = layout.graph, defaultdict(list), defaultdict(list)
-    for shard, held in enumerate(layout.shards):
-        for label, numbers in [(REPLICA_LABEL, held.replicas), (PROXY_LABEL, held.proxies)]:
-            for number in numbers.tolist():
-                places[number].append((shard, label))
-        for number, code, is_incoming in layout.missing(shard).tolist():
-            missing[shard, number].append("><"[is_incoming] + graph.type_names[code])
-    node, keys = None, set()
-    for number, node in enumerate(node for batch in reader.nodes() for node in batch):
-        home, (key_label, name, _) = int(layout.part[number]), json.loads(node.key)
-        _require_unreserved({HOME_SHARD, MISSING} & json.loads(node.properties).keys())
-        keys |= {(each, name) for each in ([key_label] if key_label else json.loads(node.labels))}
-        for shard, mark in [(home, None), *places.get(number, ())]:
-            writer.add(shard, marked(node, mark, home, missing.get((shard, number), ())))
+    splitter, lookups = Splitter(layout), set()
+    for nodes in reader.nodes():
+        reserved = nodes.properties.named(stand_ins.PROPERTIES)
+        _require_unreserved([entries.names[0].as_py() for entries in reserved])
+        _require_comparable_keys(nodes)
+        lookups |= nodes.key_lookups()
+        for shard, held in splitter.nodes(nodes):
+            writer.add(shard, held)
     _require_distinct_keys(reader)
-    codes = {name: code for code, name in enumerate(graph.type_names)}
-    for batch, _, source, target in reader.relationships():
-        type_code = np.array([codes.get(each.type, -1) for each in batch], np.int32)
-        for shard, rows in enumerate(layout.relationships_by_shard(source, target, type_code)):
-            for row in rows.tolist():
-                writer.add(shard, batch[row])
-    if reader.type_counts.total() != graph.num_relationships:
-        raise GPartError("relationships changed during the export. Run it again.")
-    return _Copied(keys, node)
+    for relationships, _, source, target in reader.relationships():
+        for shard, stored in splitter.relationships(relationships, source, target):
+            writer.add(shard, stored)
+    splitter.require_same_graph()
+    return lookups
 
 
 def _write_statements(
-    draft: Path, num_shards: int, schema: Sequence["Definition"], example: Node | None
+    draft: Path, num_shards: int, schema: Sequence["Definition"], example: tuple[str, str] | None
 ) -> None:
     from gpart_neo4j.sharding.folder import COMPOSITE, shard_folder
     from gpart_neo4j.stores.neo4j.write import shard
@@ -283,13 +258,23 @@ def _require_unreserved(names: Collection[str]) -> None:
         )
 
 
+def _require_comparable_keys(nodes: "Nodes") -> None:
+    """Refuse a key that has a NaN in it, since no query could find the node by it."""
+    for kind, rows, _, _ in nodes.properties.named([*nodes.rules.names, GENERATED_KEY]):
+        for name, value in nodes.take(rows).key_values() if "float" in kind else ():
+            if any(item != item for item in columns.items(value)):  # Any type.
+                raise UsageError(f"a node's key {name!r} is NaN, which equals nothing. Change it.")
+
+
 def _require_distinct_keys(reader: "EntityReader") -> None:
-    _, first = np.unique(reader.keys, return_index=True)
-    if len(repeats := np.delete(np.arange(len(reader.keys)), first)):
-        copy = next(islice(chain.from_iterable(reader.nodes()), int(repeats[0]), None))
-        _, name, value = json.loads(copy.key)
+    import pandas as pd
+
+    from gpart_neo4j.sharding.hashes import filter_batches
+
+    if (repeats := pd.Index(reader.keys).duplicated()).any():
+        name, value = next(filter_batches(reader.nodes(), repeats)).key_values()[0]
         raise UsageError(
-            f"{len(repeats):,} nodes share their key with another, such as {name!r} = "
+            f"{repeats.sum():,} nodes share their key with another, such as {name!r} = "
             f"{columns.describe(value)}. Give a copied node a key of its own, or remove its "
             f"{GENERATED_KEY!r}."
         )

@@ -1,6 +1,5 @@
 """What export, load and verify share: a shard's schema, and what an export leaves out."""
 
-import json
 from collections.abc import Mapping
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -19,23 +18,23 @@ def source_schema(archive: "Archive") -> list[Definition]:
 
 def shard_schema(archive: "Archive", shard: int) -> tuple[list[Definition], list[LeftOut]]:
     """The shard's constraints and indexes, and those of the source's that cannot hold on it."""
-    from gpart_neo4j.sharding.stand_ins import proxy_keys
+    from gpart_neo4j.sharding.version1 import proxy_keys
 
     source = source_schema(archive)
-    if archive.manifest["formatVersion"] > 1:
+    if archive.version > 1:
         return [*source, *map(Definition.parse, archive.manifest["keyIndexes"])], []
     is_demanding = any(d.on_nodes and d.on_nodes.is_required for d in source)
-    nodes = chain.from_iterable(archive.nodes(shard)) if is_demanding else ()
+    nodes = archive.nodes(shard) if is_demanding else ()
     kept, reasons = definitions.compatible_with_proxies(source, proxy_keys(nodes))
     return kept, as_left_out(reasons)
 
 
 def exported_labels(archive: "Archive", shard: int) -> list[str]:
     """The labels of the export's nodes. Version 1 does not list them, so the shard's stand in."""
-    if archive.manifest["formatVersion"] > 1:
+    if archive.version > 1:
         return list(archive.manifest["labels"])
-    listed = {node.labels for batch in archive.nodes(shard) for node in batch}
-    return sorted({label for labels in listed for label in json.loads(labels)})
+    listed = (labels for batch in archive.nodes(shard) for labels in batch.label_sets()[0])
+    return sorted(set(chain.from_iterable(listed)))
 
 
 def not_exported(labels: Mapping[str, int], types: Mapping[str, int]) -> list[LeftOut]:

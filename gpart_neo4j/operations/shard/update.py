@@ -1,17 +1,16 @@
 """The steps of `shard load`: compare a database with a shard, check for conflicts, and write."""
 
-import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpart_neo4j.errors import DatabaseError, GPartError, UsageError
-from gpart_neo4j.graph import Integers, Mask
-from gpart_neo4j.graph.entities import PROXY_LABEL, REPLICA_LABEL, Node, digests, dumps
+from gpart_neo4j.graph import Integers, Mask, hashing
+from gpart_neo4j.graph.batches import NO_KEY, Nodes
+from gpart_neo4j.graph.entities import PROXY_LABEL, REPLICA_LABEL
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.operations.shard import scope
 from gpart_neo4j.runtime import progress
@@ -19,7 +18,7 @@ from gpart_neo4j.sharding import examples
 from gpart_neo4j.sharding.archive import Archive
 from gpart_neo4j.sharding.diff import DatabaseHashes, ShardDiff, ShardHashes
 from gpart_neo4j.sharding.hashes import concatenate, content_hashes, filter_batches, node_hashes
-from gpart_neo4j.sharding.stand_ins import role
+from gpart_neo4j.sharding.stand_ins import is_stand_in
 from gpart_neo4j.stores.neo4j.driver.commits import last_commit
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
@@ -163,20 +162,18 @@ class ShardUpdate:
         with progress.stage("Loading", sum(int(mask.sum()) for mask in masks)) as advance:
             for mask, are_new in [(changes.updated_nodes, False), (changes.new_nodes, True)]:
                 for nodes in filter_batches(self._nodes(), mask):
-                    rows = rows_of(pd.Index(digests(node.key for node in nodes)))
+                    rows = rows_of(pd.Index(nodes.keys))
                     self._put_nodes(writer, nodes, rows, are_new)
                     advance(len(nodes))
             for batch in filter_batches(self._relationships(), changes.new_relationships):
-                sources, _, targets, _ = zip(*batch, strict=True)
-                writer.create_relationships(
-                    batch, rows_of(pd.Index(sources)), rows_of(pd.Index(targets))
-                )
+                sources, targets = (rows_of(pd.Index(end)) for end in (batch.source, batch.target))
+                writer.create_relationships(batch, sources, targets)
                 advance(len(batch))
         record.change_schema(definition.create for definition in schema.owned)
         record.finish(schema.owned)
 
     def _put_nodes(
-        self, writer: shard.ShardWriter, nodes: Sequence[Node], rows: Integers, are_new: bool
+        self, writer: shard.ShardWriter, nodes: Nodes, rows: Integers, are_new: bool
     ) -> None:
         try:
             writer.put_nodes(nodes, rows, are_new)
@@ -190,18 +187,18 @@ class ShardUpdate:
     def _guess_written(self, schema: Schema) -> ShardHashes:
         """Guess which nodes a load wrote, for a shard that has no record of them."""
         rules = KeyRules.from_pairs([*self._wanted.rules.pairs, *schema.unique_keys])
-        listed = {node.labels for batch in self._nodes() for node in batch}
-        exported = {label for labels in listed for label in json.loads(labels) or [""]}
+        listed = (labels for batch in self._nodes() for labels in batch.label_sets()[0])
+        exported = {label for labels in listed for label in labels or [""]}
         name = self._archive.manifest["partitionProperty"]
 
-        def looks_loaded(node: Node) -> bool:
-            return role(node) != "nodes" or (
-                json.loads(node.properties).get(name) == self._number
-                and not exported.isdisjoint(json.loads(node.labels) or [""])
-            )
+        def keys_that_look_loaded(nodes: Nodes) -> Integers:
+            is_in_part = [own.get(name) == self._number for own in nodes.properties.maps()]
+            is_exported = nodes.where(lambda labels: not exported.isdisjoint(labels or [""]))
+            keys = Nodes.of(nodes.labels, nodes.properties, rules).keys
+            looks_loaded: Mask = is_stand_in(nodes) | (is_exported & is_in_part)
+            return np.setdiff1d(keys[looks_loaded], [NO_KEY])
 
-        held = chain.from_iterable(self._reader.nodes())
-        likely = digests(filter(None, map(rules.key_of, filter(looks_loaded, held))))
+        likely = concatenate(map(keys_that_look_loaded, self._reader.nodes()))
         placed = self._wanted.keys[np.isin(self._wanted.keys, self._reader.keys)]
         return ShardHashes(rules, concatenate([likely, placed]), concatenate([]), concatenate([]))
 
@@ -242,8 +239,7 @@ class ShardUpdate:
         )
 
     def _repeats_values(self, rule: NodeConstraint) -> bool:
-        nodes = chain.from_iterable(self._nodes())
-        values = digests(value for node in nodes for value in _unique_values(node, [rule]))
+        values = concatenate(_unique_values(nodes, [rule])[1] for nodes in self._nodes())
         return len(np.unique(values)) < len(values)
 
     def _sharing_unique_values(self) -> Mask:
@@ -252,14 +248,12 @@ class ShardUpdate:
         rules = [r for d in (*self._schema.wanted, *self._schema.extra) if (r := d.uniqueness)]
         found = np.zeros(len(own), np.bool_)
         if rules and own.any():
-            holders: dict[str, list[int]] = {}
-            nodes = chain.from_iterable(filter_batches(self._reader.nodes(), own))
-            for position, node in zip(np.flatnonzero(own).tolist(), nodes, strict=True):
-                for value in _unique_values(node, rules):
-                    holders.setdefault(value, []).append(position)
-            for node in chain.from_iterable(self._nodes()) if holders else ():
-                for value in _unique_values(node, rules):
-                    found[holders.get(value, [])] = True
+            rows, start = np.flatnonzero(own), 0
+            needed = concatenate(_unique_values(nodes, rules)[1] for nodes in self._nodes())
+            for nodes in filter_batches(self._reader.nodes(), own):
+                holders, values = _unique_values(nodes, rules)
+                found[rows[start + holders[np.isin(values, needed)]]] = True
+                start += len(nodes)
         return found
 
 
@@ -275,7 +269,7 @@ def read_hashes(
     for batch in reader.nodes():
         hashes.append(node_hashes(batch))
         for each, pieces in former.items():
-            pieces.append(digests(map(each.key_of, batch)))
+            pieces.append(Nodes.of(batch.labels, batch.properties, each).keys)
     keys = {each: concatenate(pieces) for each, pieces in former.items()}
     keys[rules] = reader.keys
     found: list[tuple[Any, ...]] = [
@@ -297,8 +291,15 @@ def foreign_nodes(
     return found
 
 
-def _unique_values(node: Node, rules: Iterable[NodeConstraint]) -> Iterator[str]:
-    labels, properties = json.loads(node.labels), json.loads(node.properties)
+def _unique_values(nodes: Nodes, rules: Iterable[NodeConstraint]) -> tuple[Integers, Integers]:
+    """Pairs of a node's row and a hash of the values that one of the constraints keeps unique."""
+    rows, hashes = [], []
     for rule in rules:
-        if rule.label in labels and all(name in properties for name in rule.properties):
-            yield dumps([rule.label, {name: properties[name] for name in rule.properties}])
+        counts, total = np.zeros((2, len(nodes)), np.int64)
+        for entries in nodes.properties.named(rule.properties):
+            np.add.at(counts, entries.rows, 1)
+            np.add.at(total, entries.rows, entries.hashes(by_number=True))
+        has_label = nodes.having(rule.label)
+        rows.append(np.flatnonzero(has_label & (counts == len(rule.properties))))
+        hashes.append(total[rows[-1]] + hashing.of_texts([rule.label]))
+    return concatenate(rows), concatenate(hashes)

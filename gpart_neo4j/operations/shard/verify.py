@@ -10,17 +10,15 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from gpart_neo4j.errors import UnreachableError
-from gpart_neo4j.graph import columns
-from gpart_neo4j.graph.entities import Node, Relationship
+from gpart_neo4j.graph import Integers, columns
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.results import LeftOut, Printed, Summary
-from gpart_neo4j.sharding import examples
-from gpart_neo4j.sharding.hashes import concatenate, node_hashes, relationship_hashes
 from gpart_neo4j.stores.request import NodeSelection
 
 if TYPE_CHECKING:
+    from gpart_neo4j.graph.batches import Nodes, Relationships
     from gpart_neo4j.stores.neo4j.write.definitions import Definition
 
 
@@ -59,16 +57,30 @@ class _Side:
     """One side of the comparison. Its nodes and relationships can be iterated more than once."""
 
     name: str
-    nodes: Callable[[], Iterable[Sequence[Node]]]
-    relationships: Callable[[], Iterable[Sequence[Relationship]]]
+    nodes: Callable[[], Iterable["Nodes"]]
+    relationships: Callable[[], Iterable["Relationships"]]
     schema: Sequence["Definition"]
+    node_hashes: Integers
+    relationship_hashes: Integers
 
-    def __post_init__(self) -> None:
-        self.node_hashes = concatenate(map(node_hashes, self.nodes()))
-        self.relationship_hashes = concatenate(map(relationship_hashes, self.relationships()))
+    @classmethod
+    def read(
+        cls,
+        name: str,
+        nodes: Callable[[], Iterable["Nodes"]],
+        relationships: Callable[[], Iterable["Relationships"]],
+        schema: Sequence["Definition"],
+    ) -> "_Side":
+        from gpart_neo4j.sharding.hashes import concatenate, node_hashes, relationship_hashes
+
+        of_nodes = concatenate(map(node_hashes, nodes()))
+        of_relationships = concatenate(map(relationship_hashes, relationships()))
+        return cls(name, nodes, relationships, schema, of_nodes, of_relationships)
 
     def surplus(self, other: "_Side") -> tuple[int, list[str]]:
         """Count what only this side has, and describe the first few of those."""
+        from gpart_neo4j.sharding import examples
+
         nodes = columns.surplus(self.node_hashes, other.node_hashes)
         links = columns.surplus(self.relationship_hashes, other.relationship_hashes)
         schema = [each.statement for each in self.schema if not each.is_among(other.schema)]
@@ -106,12 +118,12 @@ def shard_verify(context: Context, config: ShardVerifyConfig) -> ShardVerifyResu
             ids = shard.node_ids(connection)
         reader = EntityReader(connection, ids, archive.rules)
         held_schema, undeclared = definitions.read(connection)
-        database = _Side("database", reader.nodes, reader.relationships_alone, held_schema)
+        database = _Side.read("database", reader.nodes, reader.relationships_alone, held_schema)
 
         if number is None:
             whole, source_schema = Reassembly(archive), scope.source_schema(archive)
-            export = _Side("export", whole.nodes, whole.relationships, source_schema)
-            faults = whole.faults()
+            hashes, faults = (whole.node_hashes, whole.relationship_hashes), whole.faults
+            export = _Side("export", whole.nodes, whole.relationships, source_schema, *hashes)
             left_out = scope.without_repeats(
                 scope.not_exported(*reader.count_others(schema)),
                 scope.as_left_out(undeclared),
@@ -120,7 +132,7 @@ def shard_verify(context: Context, config: ShardVerifyConfig) -> ShardVerifyResu
         else:
             shard_schema, weakened = scope.shard_schema(archive, number)
             entities = partial(archive.nodes, number), partial(archive.relationships, number)
-            export, faults = _Side("export", *entities, shard_schema), []
+            export, faults = _Side.read("export", *entities, shard_schema), []
             left_out = [*scope.as_recorded(archive), *weakened]
 
         extra, extra_shown = database.surplus(export)

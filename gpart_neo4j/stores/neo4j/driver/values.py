@@ -1,7 +1,6 @@
 """Every Neo4j property value as JSON, and back. A type that JSON lacks is `{type: text}`."""
 
 import base64
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -43,19 +42,26 @@ def encode(value: Any) -> Any:
     raise TemporalValueError
 
 
+def encode_all(values: list[Any]) -> list[Any]:
+    """`encode` a column of values, in which `None` stays."""
+    if set(map(type, values)).issubset(_PLAIN):
+        return values
+    return [None if value is None else encode(value) for value in values]
+
+
 def decode(kind: str, text: str) -> Any:
     """The value that `encode` gave as `{kind: text}`."""
     return _READERS[kind](text)
 
 
 class SetProperties:
-    """Cypher and parameters that give the entity of each row `i` exactly the properties in JSON."""
+    """Cypher and parameters that give the entity of each row `i` exactly its encoded properties."""
 
-    def __init__(self, variable: str, texts: Sequence[str]) -> None:
+    def __init__(self, variable: str, maps: Sequence[Mapping[str, Any]]) -> None:
         self._plain: list[dict[str, Any]] = []
         self._temporal: list[list[Any]] = []
-        for text in texts:
-            self._add({} if text == "{}" else json.loads(text))
+        for properties in maps:
+            self._add(dict(properties))
         self.clause = f"SET {variable} = $plain[i]"
         if any(self._temporal):
             parsed = f"[t IN p[2] | {temporal.PARSED}]"

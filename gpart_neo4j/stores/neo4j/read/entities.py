@@ -1,17 +1,20 @@
 """Reading whole nodes and relationships, one batch at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from neo4j.exceptions import BrokenRecordError
 
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Indices, Integers
-from gpart_neo4j.graph.entities import GENERATED_KEY, Node, Relationship, digests, dumps
+from gpart_neo4j.graph.batches import NO_KEY, Nodes, Relationships, categories, label_text
+from gpart_neo4j.graph.entities import GENERATED_KEY
 from gpart_neo4j.graph.keys import KeyRules
+from gpart_neo4j.graph.properties import Entries, Properties, PropertiesBuilder
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.stores.neo4j.driver import cypher, temporal, values
 from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction
@@ -21,11 +24,13 @@ from gpart_neo4j.stores.neo4j.read import nodes, relationships
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.request import NodeSelection
 
-_FIRST_BATCH, _MAX_BATCH, _BATCH_BYTES = 500, 40_000, 8_000_000
+_FIRST_BATCH, _MAX_BATCH, _BATCH_BYTES = 500, 40_000, 4_000_000
+# A few batches at a time, so that the server works on one while this process unpacks another.
+_BATCHES_AT_ONCE, _THREADS = 4, 2
 
 
 class RelationshipBatch(NamedTuple):
-    relationships: list[Relationship]
+    relationships: Relationships
     ids: Integers
     source: Indices
     """The positions of the sources among the reader's nodes."""
@@ -49,58 +54,56 @@ class EntityReader:
     ) -> None:
         self._connection, self.ids, self._rules = connection, ids, rules
         self._make_key = make_key
-        self._of_nodes, self._of_relationships = _Properties(datetime), _Properties(datetime)
+        self._of_nodes = _ColumnReader("labels(n)", [], datetime)
+        self._of_relationships = _ColumnReader("type(n)", ["id(a)", "id(b)"], datetime)
         self.keys = np.zeros(len(ids), np.int64)
         """The hash of each node's key. Iterating over `nodes` fills it in."""
         self.type_counts = Counter[str]()
         """The number of relationships of each type. Iterating over `relationships` fills it in."""
 
-    def nodes(self) -> Iterator[list[Node]]:
+    def nodes(self) -> Iterator[Nodes]:
         """Yield the nodes in batches, in the order of `ids`."""
-        start, size = 0, _FIRST_BATCH
+        start, size, stop = 0, _FIRST_BATCH, _FIRST_BATCH
         with progress.stage("Reading nodes", len(self.ids)) as advance:
-            while start < len(self.ids):
-                span = Span(start, min(start + size, len(self.ids)))
-                pieces = self._connection.in_chunks("Reading nodes", self._read_nodes, [span])
-                batch = [self._node(*found) for piece in pieces for found in piece]
-                self.keys[span.rows] = digests(node.key for node in batch)
-                yield batch
-                advance(len(batch))
-                held = sum(len(node.properties) for node in batch)
-                start, size = span.stop, min(_MAX_BATCH, _BATCH_BYTES * len(batch) // held + 1)
+            while spans := Span.covering(start, min(stop, len(self.ids)), size):
+                found = self._connection.in_chunks("Reading", self._read_nodes, spans, _THREADS)
+                for batch in found:
+                    own = slice(start, start + len(batch))
+                    keyed = self._with_generated_keys(batch, self.ids[own])
+                    self.keys[own], start = keyed.keys, own.stop
+                    yield keyed
+                    advance(len(batch))
+                widest = max(batch.properties.table.nbytes // len(batch) for batch in found)
+                size = min(_MAX_BATCH, _BATCH_BYTES // widest + 1)
+                stop = start + _BATCHES_AT_ONCE * size
 
     def relationships(self) -> Iterator[RelationshipBatch]:
         """Yield the relationships in batches. Iterate over `nodes` first, which reads the keys."""
         self.type_counts.clear()
         if not len(self.ids):
             return
-        number = relationships.Numbering(self.ids).number
-        query = (
-            f"{relationships.match_by_source('n')}"
-            " RETURN collect(id(n)), collect(id(a)), collect(id(b)), collect(type(n))"
-        )
+        numbering = relationships.Numbering(self.ids)
 
-        def read(tx: Transaction, chunk: relationships.SourceChunk) -> RelationshipBatch:
-            share = {"ids": chunk.ids.tolist(), "stride": chunk.stride, "offset": chunk.offset}
-            own, source_id, target_id, names, stored = self._of_relationships.read(tx, query, share)
-            source, target = number(np.array(source_id, int)), number(np.array(target_id, int))
-            inside = np.flatnonzero(target >= 0)
-            ends = (self.keys[end[inside]].tolist() for end in (source, target))
-            batch = [
-                Relationship(a, names[i], b, dumps(stored[i]) if stored[i] else "{}")
-                for i, a, b in zip(inside.tolist(), *ends, strict=True)
-            ]
-            ids = np.array(own, int)[inside]
-            return RelationshipBatch(batch, ids, source[inside], target[inside])
+        def read(tx: Transaction, chunk: Any) -> RelationshipBatch:
+            found = self._of_relationships.read(tx, *relationships.match_chunk(chunk, "n"))
+            source, target = map(numbering.number, found.extras)
+            batch = Relationships(
+                self.keys[source], found.names, self.keys[target], found.properties
+            )
+            inside = np.flatnonzero((source >= 0) & (target >= 0))
+            if len(inside) < len(batch):
+                batch = batch.take(inside)
+            return RelationshipBatch(batch, found.ids[inside], source[inside], target[inside])
 
-        chunks = relationships.by_source(self._connection, "", self.ids, _MAX_BATCH, 1)
-        # A few at a time, so that the server works on one while this process unpacks another.
-        for span in progress.track(Span.covering(0, len(chunks), 4), "Reading relationships"):
-            for found in self._connection.in_chunks("Reading", read, chunks[span.rows], threads=2):
-                self.type_counts.update(each.type for each in found.relationships)
+        chunks = relationships.chunks(self._connection, "", self.ids, _MAX_BATCH, _THREADS)
+        groups = Span.covering(0, len(chunks), _BATCHES_AT_ONCE)
+        for group in progress.track(groups, "Reading relationships"):
+            for found in self._connection.in_chunks("Reading", read, chunks[group.rows], _THREADS):
+                names, code = categories(found.relationships.types)
+                self.type_counts.update(dict(zip(names, np.bincount(code).tolist(), strict=True)))
                 yield found
 
-    def relationships_alone(self) -> Iterator[list[Relationship]]:
+    def relationships_alone(self) -> Iterator[Relationships]:
         return (found.relationships for found in self.relationships())
 
     def count_others(self, schema: Schema) -> tuple[Counter[str], Counter[str]]:
@@ -121,44 +124,74 @@ class EntityReader:
                 types[name] = self._connection.value(query)
         return +labels, types - self.type_counts
 
-    def _read_nodes(self, tx: Transaction, span: Span) -> list[tuple[int, list[str], Any]]:
+    def _read_nodes(self, tx: Transaction, span: Span) -> Nodes:
         listed, parameters = nodes.id_list(self.ids[span.rows])
-        query = f"MATCH (n) WHERE id(n) IN {listed} RETURN collect(id(n)), collect(labels(n))"
-        found, labels, stored = self._of_nodes.read(tx, query, parameters)
-        if len(found) < span.stop - span.start:
+        found = self._of_nodes.read(tx, f"MATCH (n) WHERE id(n) IN {listed}", parameters)
+        if len(found.ids) < span.stop - span.start:
             raise GPartError("nodes were deleted while they were being read. Run again.")
-        return [(found[i], labels[i], stored[i]) for i in np.argsort(found).tolist()]
+        return Nodes.of(found.names, found.properties, self._rules)
 
-    def _node(self, node_id: int, labels: Sequence[str], properties: dict[str, Any]) -> Node:
-        key = self._rules.key(labels, properties)
-        if not key and self._make_key:
-            properties[GENERATED_KEY] = self._make_key(node_id)
-            key = self._rules.key(labels, properties)
-        return Node(key, _labels(*labels), dumps(properties))
+    def _with_generated_keys(self, batch: Nodes, ids: Integers) -> Nodes:
+        keyless = np.flatnonzero(batch.keys == NO_KEY)
+        if not (self._make_key and len(keyless)):
+            return batch
+        made = pa.array(map(self._make_key, ids[keyless].tolist()), pa.string())
+        properties = batch.properties.adding(Entries.of("strings", GENERATED_KEY, keyless, made))
+        return Nodes.of(batch.labels, properties, self._rules)
 
 
-class _Properties:
-    """Adds the properties of `n` to a query's answer, encoded.
+class _Columns(NamedTuple):
+    """Nodes or relationships, in the order of their ids."""
 
-    Having the server spell dates and times costs a test of every value, so it begins only once
-    such a value has been met.
+    ids: Integers
+    names: pa.Array
+    """Each one's type, or its labels as text."""
+    properties: Properties
+    extras: list[Integers]
+
+
+class _ColumnReader:
+    """Reads the entities that a query matches as `n`, with integer `extras`.
+
+    The server groups those that have the same `name` and property keys, and sends each group as a
+    list per property. Having it spell dates and times costs a test of every value, so that begins
+    only once such a value has been met.
     """
 
-    def __init__(self, datetime: str) -> None:
-        self._pairs = f"[k IN keys(n) | [k, {temporal.as_text('n[k]', datetime)}]]"
+    def __init__(self, name: str, extras: Sequence[str], datetime: str) -> None:
+        self._num_lists = 1 + len(extras)
+        lists = ", ".join(f"collect({each})" for each in ["id(n)", *extras])
+        self._plain, self._with_text = (
+            f"WITH {name} AS name, keys(n) AS keys, collect(n) AS members, [{lists}] AS lists"
+            f" RETURN name, lists, keys, [k IN keys | [n IN members | {value}]]"
+            for value in ("n[k]", temporal.as_text("n[k]", datetime))
+        )
         self._has_temporal = False
 
-    def read(self, tx: Transaction, query: str, parameters: dict[str, Any]) -> list[Any]:
+    def read(self, tx: Transaction, match: str, parameters: Mapping[str, Any]) -> _Columns:
         if not self._has_temporal:
             try:
-                ((*others, maps),) = rows(tx, f"{query}, collect(properties(n))", **parameters)
-                return [*others, [{k: values.encode(v) for k, v in own.items()} for own in maps]]
+                return self._unpack(rows(tx, f"{match} {self._plain}", **parameters))
             except (values.TemporalValueError, BrokenRecordError):
                 self._has_temporal = True
-        ((*others, pairs),) = rows(tx, f"{query}, collect({self._pairs})", **parameters)
-        return [*others, [{k: values.encode(v) for k, v in own} for own in pairs]]
+        return self._unpack(rows(tx, f"{match} {self._with_text}", **parameters))
 
-
-@cache
-def _labels(*names: str) -> str:
-    return dumps(sorted(names))
+    def _unpack(self, groups: Sequence[Sequence[Any]]) -> _Columns:
+        builder, names, lists = PropertiesBuilder(), [], []
+        for name, own, keys, columns in groups:
+            names.append(name if isinstance(name, str) else label_text(name))
+            lists.append(own)
+            for key, column in zip(keys, columns, strict=True):
+                builder.add(key, own[0], values.encode_all(column))
+        ids, *extras = (
+            np.fromiter(chain.from_iterable(own[i] for own in lists), np.int64)
+            for i in range(self._num_lists)
+        )
+        order = np.argsort(ids, kind="stable")
+        group = np.repeat(np.arange(len(lists)), [len(own[0]) for own in lists])
+        return _Columns(
+            ids[order],
+            pa.array(names, pa.string()).take(group[order]),
+            builder.build(ids[order]),
+            [extra[order] for extra in extras],
+        )

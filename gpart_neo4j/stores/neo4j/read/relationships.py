@@ -47,8 +47,13 @@ def pull(
     if request.weight_property:
         extras["weight"] = f"coalesce(r.{cypher.quote(request.weight_property)}, $missing)"
     constants = {"codes": {name: i for i, name in enumerate(type_names)}, "missing": np.nan}
-    chunks = _chunks(connection, schema, request, ids, sources, len(extras))
-    found = _pull_stored(connection, request, numbering, chunks, [*extras.values()], constants)
+    types, size = (
+        cypher.any_of(request.relationship_types),
+        nodes.VALUES_PER_CHUNK // (1 + len(extras)),
+    )
+    split = chunks if len(sources) == len(ids) else by_source
+    work = split(connection, types, sources, size, request.threads)
+    found = _pull_stored(connection, request, numbering, work, [*extras.values()], constants)
     extra = dict(zip(extras, found.extras, strict=True))
     return Graph(
         len(ids),
@@ -103,7 +108,7 @@ def _pull_stored(
     connection: Connection,
     request: Request,
     numbering: Numbering,
-    chunks: list[Any],
+    work: list[Any],
     extras: list[str],
     constants: dict[str, Any],
 ) -> _Found:
@@ -119,15 +124,8 @@ def _pull_stored(
     constants |= {"first": first, "width": width}
 
     def read(tx: Transaction, chunk: Span | SourceChunk) -> _Found:
-        if isinstance(chunk, Span):
-            # `IN range(...)` is planned as a seek. `>=` and `<=` would scan everything each time.
-            query = f"MATCH (a)-[r{types}]->(b) WHERE id(r) IN range($low, $high) {rest}"
-            found = rows(tx, query, low=chunk.start, high=chunk.stop - 1, **constants)
-        else:
-            query = f"{match_by_source(f'r{types}')} {rest}"
-            share = {"ids": chunk.ids.tolist(), "stride": chunk.stride, "offset": chunk.offset}
-            found = rows(tx, query, **share, **constants)
-        pairs, *others = found[0]
+        match, parameters = match_chunk(chunk, "r", types)
+        pairs, *others = rows(tx, f"{match} {rest}", **parameters, **constants)[0]
         source, target = np.divmod(np.fromiter(pairs, np.int64, len(pairs)), width)
         return numbering.keep_inside(
             source + first,
@@ -135,7 +133,7 @@ def _pull_stored(
             [columns.from_values(values) for values in others],
         )
 
-    pieces = connection.in_chunks("Reading relationships", read, chunks, request.threads)
+    pieces = connection.in_chunks("Reading relationships", read, work, request.threads)
     return _Found(
         np.concatenate([piece.source for piece in pieces]),
         np.concatenate([piece.target for piece in pieces]),
@@ -143,22 +141,25 @@ def _pull_stored(
     )
 
 
-def _chunks(
-    connection: Connection,
-    schema: Schema,
-    request: Request,
-    ids: Integers,
-    sources: Integers,
-    extras: int,
-) -> list[Span] | list[SourceChunk]:
-    types, size = cypher.any_of(request.relationship_types), nodes.VALUES_PER_CHUNK // (1 + extras)
-    ranges = _id_ranges(connection, schema, types, ids, size) if len(sources) == len(ids) else []
-    return ranges or by_source(connection, types, sources, size, request.threads)
+def chunks(connection: Connection, types: str, ids: Integers, size: int, threads: int) -> list[Any]:
+    """Split the relationships from `ids` into chunks of about `size`, for `match_chunk`."""
+    ranges = _id_ranges(connection, types, ids, size)
+    return ranges or by_source(connection, types, ids, size, threads)
 
 
-def _id_ranges(
-    connection: Connection, schema: Schema, types: str, ids: Integers, size: int
-) -> list[Span]:
+def match_chunk(
+    chunk: Span | SourceChunk, variable: str, types: str = ""
+) -> tuple[str, dict[str, Any]]:
+    """Cypher and parameters that match a chunk's relationships, from `a` to `b`."""
+    if isinstance(chunk, SourceChunk):
+        share = {"ids": chunk.ids.tolist(), "stride": chunk.stride, "offset": chunk.offset}
+        return match_by_source(variable + types), share
+    # `IN range(...)` is planned as a seek. `>=` and `<=` would scan everything each time.
+    match = f"MATCH (a)-[{variable}{types}]->(b) WHERE id({variable}) IN range($low, $high)"
+    return match, {"low": chunk.start, "high": chunk.stop - 1}
+
+
+def _id_ranges(connection: Connection, types: str, ids: Integers, size: int) -> list[Span]:
     """Split the range of relationship ids into chunks, unless too few of them are selected."""
     sample = ids[:: len(ids) // 1000 + 1]
     degrees = connection.value(
@@ -166,7 +167,7 @@ def _id_ranges(
         ids=sample.tolist(),
     )
     wanted = degrees * len(ids) / len(sample)
-    if wanted <= _RANGE_SHARE * schema.relationship_count:
+    if wanted <= _RANGE_SHARE * connection.value("MATCH ()-[r]->() RETURN count(r)"):
         return []
     ((low, high),) = connection.read(f"MATCH ()-[r{types}]->() RETURN min(id(r)), max(id(r))")
     # Ids have gaps, and in some store formats vast ones.
@@ -193,8 +194,8 @@ def by_source(
     (degree,) = nodes.evaluate(connection, ids, counting, "Counting relationships", threads)
     cost = np.where(columns.present(degree), degree, 0).astype(np.int64) + 1
     cuts = np.flatnonzero(np.diff(np.cumsum(cost) // size)) + 1
-    chunks = []
+    found = []
     for group, costs in zip(np.split(ids, cuts), np.split(cost, cuts), strict=True):
         stride = max(1, int(costs.sum()) // size)
-        chunks += [SourceChunk(stride, offset, group) for offset in range(stride)]
-    return chunks
+        found += [SourceChunk(stride, offset, group) for offset in range(stride)]
+    return found

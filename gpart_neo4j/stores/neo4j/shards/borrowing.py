@@ -6,7 +6,7 @@ from typing import Any
 
 import neo4j
 
-from gpart_neo4j.graph.entities import HOME_SHARD, MISSING, dumps
+from gpart_neo4j.graph.entities import HOME_SHARD, MISSING
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.neo4j.driver import cypher, values
 from gpart_neo4j.stores.neo4j.driver.connection import Reply
@@ -86,7 +86,7 @@ class Borrower:
 
     def _create_nodes(self, nodes: Sequence[NodeCopy]) -> None:
         marked = [n.properties | {HOME_SHARD: n.home, MISSING: [EVERYTHING]} for n in nodes]
-        properties = values.SetProperties("n", list(map(dumps, marked)))
+        properties = values.SetProperties("n", marked)
         (created,) = self._write(
             f"{_EACH} CREATE (n) {properties.clause} SET n:$($labels[i])"
             " RETURN collect([i, id(n)])",
@@ -98,7 +98,7 @@ class Borrower:
     def _create_relationships(
         self, links: Sequence[_Link], encoded: Sequence[Mapping[str, Any]]
     ) -> None:
-        properties = values.SetProperties("r", list(map(dumps, encoded)))
+        properties = values.SetProperties("r", encoded)
         self._write(
             f"{_EACH_PAIR} CREATE (a)-[r:$($types[i])]->(b) {properties.clause}",
             self._ends(links) | properties.parameters(slice(None)),

@@ -1,8 +1,6 @@
 """A database that holds one shard, and the changes that bring it to an export's state."""
 
-import json
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import reduce
 from operator import or_
@@ -13,7 +11,8 @@ from neo4j.exceptions import ConstraintError
 
 from gpart_neo4j.errors import DatabaseError, GPartError
 from gpart_neo4j.graph import Integers
-from gpart_neo4j.graph.entities import GENERATED_KEY, PROXY_LABEL, REPLICA_LABEL, Node, Relationship
+from gpart_neo4j.graph.batches import Nodes, Relationships
+from gpart_neo4j.graph.entities import GENERATED_KEY, PROXY_LABEL, REPLICA_LABEL
 from gpart_neo4j.graph.keys import GENERATED_KEYS, KeyRules
 from gpart_neo4j.stores.neo4j.driver import cypher, values
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
@@ -41,6 +40,7 @@ class ShardWriter:
     """Changes a shard's nodes and relationships. Each changes whole, in one transaction.
 
     A row is a position among the export's nodes. `position` gives the `held` node of each, or -1.
+    Labels and types are parameters, since planning a query for each would outlast the writes.
     """
 
     def __init__(self, writer: BatchWriter, held: KeyedNodes, position: Integers) -> None:
@@ -66,30 +66,26 @@ class ShardWriter:
         # Without DETACH, so that a relationship which someone has just added is not lost.
         self._write_all("DELETE n", {"n": self._held[positions]})
 
-    def put_nodes(self, batch: Sequence[Node], rows: Integers, are_new: bool) -> None:
+    def put_nodes(self, nodes: Nodes, rows: Integers, are_new: bool) -> None:
         """Create the nodes, or replace the labels and properties of those that are there."""
-        for labels, members in _grouped(node.labels for node in batch).items():
-            texts = [batch[member].properties for member in members]
-            self._put_nodes(json.loads(labels), texts, rows[members], are_new)
-
-    def _put_nodes(
-        self, labels: Sequence[str], texts: Sequence[str], rows: Integers, are_new: bool
-    ) -> None:
         # No constraint binds a node without labels, so a batch can swap unique values. The
         # properties go too, since SET skips a value that it takes for equal, as -0.0 is to 0.0.
         strip = (
             "REMOVE n:$(labels(n)) SET n = {} WITH collect({i: i, n: n}) AS bare"
             " UNWIND bare AS row WITH row.i AS i, row.n AS n"
         )
-        properties = values.SetProperties("n", texts)
-        relabel = "".join(f" SET n:{cypher.quote(name)}" for name in labels)
+        labels, properties = nodes.label_lists(), values.SetProperties("n", nodes.properties.maps())
         returned = ["$rows[i]", "id(n)", *key_expressions(self._nodes.keys, as_text=True)]
         found = self._writer.write(
             "Writing",
-            f"{'CREATE (n)' if are_new else strip} {properties.clause}{relabel}",
+            f"{'CREATE (n)' if are_new else strip} {properties.clause} SET n:$($labels[i])",
             len(rows),
             {} if are_new else {"n": self._nodes[rows]},
-            lambda batch: {"rows": rows[batch].tolist(), **properties.parameters(batch)},
+            lambda batch: {
+                "rows": rows[batch].tolist(),
+                "labels": labels[batch],
+                **properties.parameters(batch),
+            },
             returns=", ".join(f"collect({value}) AS c{i}" for i, value in enumerate(returned)),
         )
         _require_reached(sum(len(written[0]) for written in found), len(rows))
@@ -99,15 +95,15 @@ class ShardWriter:
                 column[written] = np.fromiter(held, object, len(held))
 
     def create_relationships(
-        self, batch: Sequence[Relationship], source_rows: Integers, target_rows: Integers
+        self, relationships: Relationships, source_rows: Integers, target_rows: Integers
     ) -> None:
-        for name, members in _grouped(each.type for each in batch).items():
-            properties = values.SetProperties("r", [batch[member].properties for member in members])
-            self._write_all(
-                f"CREATE (a)-[r:{cypher.quote(name)}]->(b) {properties.clause}",
-                {"a": self._nodes[source_rows[members]], "b": self._nodes[target_rows[members]]},
-                properties.parameters,
-            )
+        types = relationships.type_list()
+        properties = values.SetProperties("r", relationships.properties.maps())
+        self._write_all(
+            f"CREATE (a)-[r:$($types[i])]->(b) {properties.clause}",
+            {"a": self._nodes[source_rows], "b": self._nodes[target_rows]},
+            lambda batch: {"types": types[batch], **properties.parameters(batch)},
+        )
 
     def _write_all(self, clause: str, matched: Mapping[str, KeyedNodes], *parameters: Any) -> None:
         count = len(next(iter(matched.values())).ids)
@@ -119,19 +115,12 @@ def breaks_a_constraint(error: DatabaseError) -> bool:
     return isinstance(error.__cause__, ConstraintError)
 
 
-def _grouped(names: Iterable[str]) -> dict[str, list[int]]:
-    groups = defaultdict(list)
-    for position, name in enumerate(names):
-        groups[name].append(position)
-    return groups
-
-
 def _require_reached(reached: int, count: int) -> None:
     if reached < count:
         raise GPartError("nodes or relationships were deleted during the load. Run it again.")
 
 
-def composite_statements(num_shards: int, example: Node | None) -> str:
+def composite_statements(num_shards: int, example: tuple[str, str] | None) -> str:
     """Cypher that joins loaded shards into a composite database, with a sample query."""
     lines = ["// On Neo4j Enterprise, in the system database. Then load shard N into shardN."]
     lines += [f"CREATE DATABASE shard{n} IF NOT EXISTS;" for n in range(num_shards)]
@@ -140,7 +129,7 @@ def composite_statements(num_shards: int, example: Node | None) -> str:
         f"CREATE ALIAS sharded.shard{n} IF NOT EXISTS FOR DATABASE shard{n};"
         for n in range(num_shards)
     ]
-    label, name, _ = json.loads(example.key) if example else ("", GENERATED_KEY, None)
+    label, name = example or ("", GENERATED_KEY)
     kind, key = cypher.any_of(filter(None, [label])), cypher.quote(name)
     return (
         "\n".join(lines)
