@@ -116,9 +116,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
         snapshot.reader.require_stable_ids()
         source_schema, undeclared = definitions.read(connection)
         key_indexes = definitions.key_indexes(lookups, source_schema)
-        _write_statements(
-            draft, layout.num_shards, [*source_schema, *key_indexes], min(lookups, default=None)
-        )
+        _write_statements(draft, layout.num_shards, [*source_schema, *key_indexes], lookups)
         other_labels, other_types = reader.count_others(schema)
         left_out = scope.not_exported(other_labels, other_types) + scope.as_left_out(undeclared)
         storage = [
@@ -239,15 +237,15 @@ def _copy(reader: "EntityReader", layout: "Layout", writer: Any) -> set[tuple[st
 
 
 def _write_statements(
-    draft: Path, num_shards: int, schema: Sequence["Definition"], example: tuple[str, str] | None
+    draft: Path, num_shards: int, schema: Sequence["Definition"], keys: set[tuple[str, str]]
 ) -> None:
     from gpart_neo4j.sharding.folder import COMPOSITE, shard_folder
-    from gpart_neo4j.stores.neo4j.write import shard
+    from gpart_neo4j.stores.neo4j.write.composite import composite_statements
 
     text = "".join(f"{definition.create};\n" for definition in schema)
     for number in range(num_shards):
         (shard_folder(draft, number) / "schema.cypher").write_text(text, "utf-8")
-    (draft / COMPOSITE).write_text(shard.composite_statements(num_shards, example), "utf-8")
+    (draft / COMPOSITE).write_text(composite_statements(num_shards, keys), "utf-8")
 
 
 def _require_unreserved(names: Collection[str]) -> None:

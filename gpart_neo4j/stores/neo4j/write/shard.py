@@ -12,9 +12,9 @@ from neo4j.exceptions import ConstraintError
 from gpart_neo4j.errors import DatabaseError, GPartError
 from gpart_neo4j.graph import Integers
 from gpart_neo4j.graph.batches import Nodes, Relationships
-from gpart_neo4j.graph.entities import GENERATED_KEY, PROXY_LABEL, REPLICA_LABEL
+from gpart_neo4j.graph.entities import PROXY_LABEL, REPLICA_LABEL
 from gpart_neo4j.graph.keys import GENERATED_KEYS, KeyRules
-from gpart_neo4j.stores.neo4j.driver import cypher, values
+from gpart_neo4j.stores.neo4j.driver import values
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.read import nodes
@@ -118,35 +118,3 @@ def breaks_a_constraint(error: DatabaseError) -> bool:
 def _require_reached(reached: int, count: int) -> None:
     if reached < count:
         raise GPartError("nodes or relationships were deleted during the load. Run it again.")
-
-
-def composite_statements(num_shards: int, example: tuple[str, str] | None) -> str:
-    """Cypher that joins loaded shards into a composite database, with a sample query."""
-    lines = ["// On Neo4j Enterprise, in the system database. Then load shard N into shardN."]
-    lines += [f"CREATE DATABASE shard{n} IF NOT EXISTS;" for n in range(num_shards)]
-    lines += ["CREATE COMPOSITE DATABASE sharded IF NOT EXISTS;"]
-    lines += [
-        f"CREATE ALIAS sharded.shard{n} IF NOT EXISTS FOR DATABASE shard{n};"
-        for n in range(num_shards)
-    ]
-    label, name = example or ("", GENERATED_KEY)
-    kind, key = cypher.any_of(filter(None, [label])), cypher.quote(name)
-    return (
-        "\n".join(lines)
-        + f"""
-
-// In the database sharded: the neighbours of one node. A proxy names the shard that has the rest.
-UNWIND graph.names() AS shard
-CALL (shard) {{
-  USE graph.byName(shard)
-  MATCH (a{kind} {{{key}: $key}})-->(b{kind})
-  RETURN DISTINCT b.{key} AS key, coalesce('sharded.shard' + b.gpartShard, shard) AS home
-}}
-CALL (key, home) {{
-  USE graph.byName(home)
-  MATCH (b{kind} {{{key}: key}})
-  RETURN properties(b) AS neighbour
-}}
-RETURN DISTINCT neighbour;
-"""
-    )
