@@ -1,6 +1,5 @@
 """Real servers, started as `gpart server start` starts them."""
 
-import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ from gpart_neo4j import GPart
 from gpart_neo4j.operations.core.context import Permissions
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.server import DEFAULT_VERSION, VERSIONS, EmbeddedServer
+from gpart_neo4j.server.embedded import unused_port
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.worker.loop import Worker
 from tests.shards import empty
@@ -31,12 +31,6 @@ def configure(server, version, settings=""):
     language = "" if version == "5.26" else "db.query.default_language=CYPHER_25\n"
     (server.folder / version / "conf").mkdir(parents=True, exist_ok=True)
     (server.folder / version / "conf" / "local.conf").write_text(_SETTINGS + language + settings)
-
-
-def unused_port():
-    """Not the usual port, which another server would take while this one restarts."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Database:
@@ -132,7 +126,7 @@ def _started(home, version, password=None):
     server = EmbeddedServer(home)
     configure(server, version)
     if password:
-        server.password_file.write_text(password)
+        server.choose_password(password)
     server.start(version, unused_port(), heap="512m")
     try:
         database = Database(server)

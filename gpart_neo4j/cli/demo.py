@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from gpart_neo4j.cli.demo_shards import demo_shards
 from gpart_neo4j.cli.printing import print_table
 from gpart_neo4j.operations.classify import CLASSIFY
 from gpart_neo4j.operations.core.context import Context
@@ -26,9 +27,12 @@ The graph stays in the embedded server. To go on:
 For your own database, set NEO4J_URI, NEO4J_USERNAME and NEO4J_PASSWORD."""
 
 
-@click.command()
-def demo() -> None:
+@click.group(commands=[demo_shards], invoke_without_command=True)
+@click.pass_context
+def demo(ctx: click.Context) -> None:
     """Partition and classify a small real graph, in a Neo4j that gpart runs itself."""
+    if ctx.invoked_subcommand:
+        return
     from gpart_neo4j.stores.neo4j.driver.address import Address
     from gpart_neo4j.stores.neo4j.driver.connection import Connection
     from gpart_neo4j.stores.neo4j.store import Neo4jStore

@@ -53,6 +53,11 @@ class EmbeddedServer:
     def password(self) -> str:
         return self.password_file.read_text(encoding="utf-8").strip()
 
+    def choose_password(self, password: str) -> None:
+        """Set the password of a server that has never started, instead of a generated one."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _write_private(self.password_file, password.encode())
+
     def status(self) -> Running | None:
         last = self._last_started()
         return last if last and last.is_alive() else None
@@ -143,7 +148,7 @@ class EmbeddedServer:
                 raise GPartError(f"the server's password file {self.password_file} is missing.")
             return
         if not self.password_file.exists():
-            _write_private(self.password_file, secrets.token_hex(16).encode())
+            self.choose_password(secrets.token_hex(16))
         command = [settings.ADMIN_CLASS, "dbms", "set-initial-password", self.password()]
         if _java(home, classpath, command).wait() != 0:
             raise GPartError(f"Neo4j could not be set up. See {home / 'console.log'}")
@@ -188,6 +193,11 @@ def _free_port(wanted: int | None) -> int:
         return port
     if wanted:
         raise UsageError(f"port {wanted} is in use. Choose another --port.")
+    return unused_port()
+
+
+def unused_port() -> int:
+    """A free port of the system's choice, which leaves the usual one to another server."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
 

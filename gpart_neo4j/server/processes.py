@@ -27,12 +27,12 @@ class Process:
             return self._find().status() != psutil.STATUS_ZOMBIE
         return False
 
-    def stop(self) -> None:
+    def stop(self, grace_seconds: float = _STOP_SECONDS) -> None:
         """End the process if need be, and wait until it has let go of its ports and files."""
         with suppress(psutil.NoSuchProcess):
             process = self._find()
             process.terminate()
-            deadline = time.monotonic() + _STOP_SECONDS
+            deadline = time.monotonic() + grace_seconds
             # Linux shows a zombie once the first thread has ended. The last one closes the files.
             while self.is_alive() or self._find().num_threads() > 1:
                 if time.monotonic() > deadline:

@@ -19,8 +19,8 @@ from neo4j.exceptions import CypherSyntaxError
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.server import DEFAULT_VERSION, EmbeddedServer, Running, embedded, jars, settings
+from gpart_neo4j.server.embedded import unused_port
 from gpart_neo4j.server.settings import ADMIN_CLASS
-from tests.database import unused_port
 
 COMPOSE = Path(__file__).parents[2] / "docker" / "compose.yaml"
 # A killed JVM, in slow motion: its first thread has ended, and another still holds the port.
