@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from textwrap import shorten
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from gpart_neo4j.graph.workload import abbreviate
 from gpart_neo4j.operations.config.base import PythonOnly
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.execute import Stopwatch
@@ -57,6 +57,8 @@ class ComparedQuery(Summary):
     """The number of calls that the shards refused, or that failed."""
     on_one_shard: int
     """The number of calls that one shard answered alone."""
+    differing_parameters: dict[str, Any] | None = None
+    """The parameters of one call whose rows differ."""
 
 
 class ShardDeployResult(ShardLoadResult):
@@ -71,27 +73,38 @@ class ShardDeployResult(ShardLoadResult):
 
     def text_form(self) -> TextForm:
         form = super().text_form()
-        shards = [each.model_dump() for each in self.shards]
-        queries = [each.model_dump() | {"query": shorten(each.query, 60)} for each in self.queries]
-        for rows in filter(None, (shards, queries)):
-            header = [key.replace("_", " ") for key in rows[0]]
-            form.tables.append([header, *(list(row.values()) for row in rows)])
+        shards = [[s.shard, s.uri, s.nodes_changed, s.relationships_changed] for s in self.shards]
+        form.tables.append([["shard", "uri", "nodes changed", "relationships changed"], *shards])
+        queries = [
+            [q.calls, q.differing, q.inconclusive, q.refused, q.on_one_shard, abbreviate(q.query)]
+            for q in self.queries
+        ]
+        if queries:
+            header = ["calls", "differing", "inconclusive", "refused", "one shard", "query"]
+            form.tables.append([header, *queries])
+        form.lines += [
+            f"The rows differ for {q.differing_parameters} in {abbreviate(q.query)}"
+            for q in self.queries
+            if q.differing
+        ]
         return form
 
 
 def shard_deploy(context: Context, config: ShardDeployConfig) -> ShardDeployResult:
     from gpart_neo4j.operations.shard import scope
-    from gpart_neo4j.operations.shard.deployment import Deployment
+    from gpart_neo4j.operations.shard.comparison import compare_workload
+    from gpart_neo4j.operations.shard.targets import Targets
     from gpart_neo4j.sharding.archive import Archive
     from gpart_neo4j.stores.neo4j.driver.address import Address
 
     watch, archive = Stopwatch(), Archive.open(Path(config.folder))
     addresses = [Address.of_shard(target, config.auth) for target in config.to]
     with ExitStack() as connections:
-        deployment = Deployment(archive, addresses, connections)
-        updates = deployment.load(config.discard_changes)
-        differences = deployment.verify()
-        queries, not_compared = list[ComparedQuery](), list[Any]()
+        targets = Targets(archive, addresses, connections)
+        updates = targets.load(config.discard_changes)
+        differences = targets.verify()
+        shards = [target.connection for target in targets.in_order]
+        queries, not_compared = compare_workload(context, archive, shards)
     written = [counts(update.changes) for update in updates]
     return ShardDeployResult(
         **{key: sum(each[key] for each in written) for key in written[0]},
@@ -103,7 +116,7 @@ def shard_deploy(context: Context, config: ShardDeployConfig) -> ShardDeployResu
                 nodes_changed=sum(own[f"nodes_{how}"] for how in ("created", "updated", "deleted")),
                 relationships_changed=own["relationships_created"] + own["relationships_deleted"],
             )
-            for number, (target, own) in enumerate(zip(deployment.targets, written, strict=True))
+            for number, (target, own) in enumerate(zip(targets.in_order, written, strict=True))
         ],
         queries=queries,
         left_out=scope.without_repeats(*(update.left_out for update in updates), not_compared),

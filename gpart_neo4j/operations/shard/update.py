@@ -85,6 +85,7 @@ class ShardUpdate:
     def require_harmless(self) -> None:
         """Refuse an update that would damage the user's own data, or undo their edits unasked."""
         changes, held = self.changes, self._reader.nodes
+        or_discard = "" if self._discard_changes else ", or pass `discard_changes`"
         if self._schema.clashing:
             raise UsageError(
                 f"the export has another constraint or index named {self._schema.clashing[0]!r} "
@@ -101,40 +102,30 @@ class ShardUpdate:
             raise UsageError(
                 f"{clashing.sum():,} nodes that no load wrote have a key or a unique value that "
                 f"the export needs: {'; '.join(examples.of_nodes(held(), clashing))}. "
-                "Change or delete them, or pass `discard_changes`."
+                f"Change or delete them{or_discard}."
             )
         if (stranded := changes.stranded_relationships).any():
             shown = examples.of_relationships(self._reader.relationships_alone(), stranded, held())
             raise UsageError(
                 f"{stranded.sum():,} relationships join your own nodes to loaded ones that this "
-                f"export removes or gives another key: {'; '.join(shown)}. Delete them first, "
-                "or pass `discard_changes`."
+                f"export removes or gives another key: {'; '.join(shown)}. "
+                f"Delete them first{or_discard}."
             )
         if not self._discard_changes:
             self._require_unedited()
 
     def require_current(self) -> None:
         """Refuse to overwrite what someone has edited since the database was compared."""
-        if self._discard_changes or (
-            self._commit and self._commit == last_commit(self._connection)
-        ):
+        changes, held, connection = self.changes, self._held, self._connection
+        if self._discard_changes or (self._commit and self._commit == last_commit(connection)):
             return
-        changes, held = self.changes, self._held
         gone, touched = changes.deleted_relationships, changes.deleted_nodes.copy()
-        for positions in (
-            changes.position[changes.updated_nodes],
-            held.source[gone],
-            held.target[gone],
-        ):
-            touched[positions] = True
-        rules = self._archive.rules
-        now, ids = read_hashes(
-            EntityReader(self._connection, self._reader.ids[touched], rules), rules
-        )
-        contents = held.content[gone] + self._relationship_ids[gone]
-        if (now.nodes != held.nodes[touched]).any() or not np.isin(
-            contents, now.content + ids
-        ).all():
+        touched[changes.position[changes.updated_nodes]] = True
+        touched[held.source[gone]] = touched[held.target[gone]] = True
+        reader = EntityReader(connection, self._reader.ids[touched], self._archive.rules)
+        now, ids = read_hashes(reader, self._archive.rules)
+        is_unedited = np.isin((held.content + self._relationship_ids)[gone], now.content + ids)
+        if (now.nodes != held.nodes[touched]).any() or not is_unedited.all():
             raise GPartError("the shard was written to while it was being compared. Run again.")
 
     def apply(self, identity: Mapping[str, Any]) -> None:

@@ -1,12 +1,15 @@
 """Deploying an export to several real servers. `db` is the source, and the others hold shards."""
 
 import json
+import socket
+import uuid
 from functools import partial
 
 import pytest
 
-from gpart_neo4j import GPartError, UsageError
+from gpart_neo4j import GPartError, RefusedError, Shards, UsageError
 from gpart_neo4j.operations.shard import state
+from gpart_neo4j.operations.shard.router import Router
 from gpart_neo4j.stores.neo4j.driver.commits import last_commit
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.write import shard
@@ -54,6 +57,8 @@ def test_a_refresh_sends_only_what_changed_and_each_server_keeps_its_shard(
 
     def put_and_look(*arguments):
         states.append(state.read_state(Connection(second.driver)).is_finished)
+        with pytest.raises(RefusedError):
+            Router([Connection(each.driver) for each in other_servers])
         put(*arguments)
 
     monkeypatch.setattr(shard.ShardWriter, "put_nodes", put_and_look)
@@ -135,3 +140,83 @@ def test_a_shard_gets_only_a_login_that_was_given_for_it(
     result = deploy(to=[tmp_path / "a.env", tmp_path / "b.env"], auth=None)
     assert result.is_success
     assert db.auth[1] not in repr(result) + str(first.everything())
+
+
+def test_a_query_that_borrows_a_new_label_leaves_the_shard_sealed(
+    db, other_servers, export, deploy
+):
+    name = f"Far{uuid.uuid4().hex}"  # A server never forgets a token.
+    db.rows(f"MATCH (a {{n: 7}}) CREATE (a)-[:{name}]->(:{name} {{n: 20, side: 1, {name}: 1}})")
+    export()
+    deploy()
+    before = commits(other_servers)
+    with Shards.connect([each.uri for each in other_servers], auth=db.auth) as shards:
+        answer = shards.execute_query("MATCH (:Person {n: 5})-[*3]->(b) RETURN b.n ORDER BY b.n")
+    assert ([n for (n,) in answer.records], answer.shard_count) == ([8, 20], 2)
+    assert commits(other_servers) == before
+
+
+START = "MATCH (p:Person {n: $n})"
+NEAR = f"{START}-[*1..2]-(q) RETURN q, p.n / 3.0 AS third"
+LISTED = f"{START}-[*1..2]-(q) RETURN collect(q.n) AS near"
+TIED = f"{START}--(q) RETURN q.n ORDER BY q.side * 0 LIMIT 1"
+IDS = f"{START} RETURN elementId(p)"
+
+
+@pytest.fixture
+def compare(deploy, tmp_path):
+    """Deploys the export with a workload of `queries`, each called for nodes 2 and 5."""
+
+    def run(*queries):
+        path, samples = tmp_path / "shards" / "manifest.json", [{"n": 2}, {"n": 5}]
+        workload = [{"query": query, "parameters": samples} for query in queries]
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"workload": workload}))
+        result = deploy()
+        counts = [(q.differing, q.inconclusive, q.refused, q.on_one_shard) for q in result.queries]
+        return result, counts
+
+    return run
+
+
+def test_sample_calls_are_compared_with_a_source_that_may_have_changed(db, compare):
+    result, counts = compare(NEAR, LISTED, IDS)
+    assert counts == [(0, 0, 0, 1), (0, 0, 0, 1), (0, 0, 2, 0)]
+    assert result.is_success
+    assert "elementId" in result.left_out[-1]["reason"]
+    db.rows("MATCH (p {n: 7}) SET p.name = 'new'")
+    result, counts = compare(NEAR)
+    assert (counts, result.is_success) == ([(0, 1, 0, 1)], True)
+    assert "changed since the export" in result.left_out[-1]["reason"]
+
+
+def test_wrong_rows_fail_the_deployment_and_a_tie_does_not(db, compare, monkeypatch):
+    execute = Router.execute
+
+    def otherwise(router, query, parameters):
+        """Lose a row of one query, and break the other's tie the other way."""
+        answer = execute(router, query.removesuffix(" LIMIT 1"), parameters)
+        if query == TIED:
+            answer.records[:] = [
+                r for r in answer.records if [[*r]] != db.rows(query, **parameters)
+            ]
+        if query == NEAR and parameters["n"] == 5:
+            answer.records.pop()
+        return answer
+
+    monkeypatch.setattr(Router, "execute", otherwise)
+    result, [near, tied] = compare(NEAR, TIED)
+    assert (near[:2], result.queries[0].differing_parameters) == ((1, 0), {"n": 5})
+    assert (tied[:2], result.is_success) == ((0, 2), False)
+
+
+def test_the_command_deploys_without_its_source(
+    db, other_servers, compare, cli, tmp_path, monkeypatch
+):
+    compare(IDS)
+    monkeypatch.setenv("NEO4J_SHARD_PASSWORD", db.auth[1])
+    command = ["shard", "deploy", tmp_path / "shards", *(f"--to={s.uri}" for s in other_servers)]
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        ran = cli(*command, "--uri", f"bolt://127.0.0.1:{closed.getsockname()[1]}")
+    assert ran.exit_code == 0
+    assert "not compared: no Neo4j answers" in ran.stdout

@@ -15,8 +15,10 @@ from gpart_neo4j.sharding.archive import Archive
 from gpart_neo4j.stores.neo4j.driver.address import Address
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import guarded
+from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
 from gpart_neo4j.stores.neo4j.write import shard
+from gpart_neo4j.stores.neo4j.write.tokens import share_tokens
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class Target:
             return cls(address, connection, connection.database_id(), record, count)
 
 
-class Deployment:
-    """An export, and the database for each of its shards. `connections` closes them."""
+class Targets:
+    """The database for each of an export's shards. Closing `connections` disconnects them."""
 
     def __init__(
         self, archive: Archive, addresses: Sequence[Address], connections: ExitStack
@@ -51,9 +53,9 @@ class Deployment:
         self._archive, numbers = archive, range(archive.num_shards)
         side_by_side("Checking the files", archive.require_intact, numbers)
         found = side_by_side("Connecting", lambda a: Target.open(a, connections), addresses)
-        self.targets = _in_shard_order(found, archive)
+        self.in_order = _in_shard_order(found, archive)
         self._identities = [state.record_fields(archive, number) for number in numbers]
-        for target, identity in zip(self.targets, self._identities, strict=True):
+        for target, identity in zip(self.in_order, self._identities, strict=True):
             with _naming(target.address):
                 require_same_shard(target.record.fields, identity, target.node_count, update=True)
 
@@ -72,6 +74,8 @@ class Deployment:
             updates = self._on_each("Comparing", plan)
             self._on_each("Comparing", lambda n, _: updates[n].require_current())
             self._on_each("Loading", lambda n, _: updates[n].apply(self._identities[n]))
+        schemas = self._on_each("Loading", lambda _, target: Schema.read(target.connection))
+        self._on_each("Loading", lambda _, target: share_tokens(target.connection, schemas))
         return updates
 
     def verify(self) -> list[str]:
@@ -81,10 +85,10 @@ class Deployment:
 
     def _on_each[T](self, description: str, step: Callable[[int, Target], T]) -> list[T]:
         def run(number: int) -> T:
-            with _naming(self.targets[number].address):
-                return step(number, self.targets[number])
+            with _naming(self.in_order[number].address):
+                return step(number, self.in_order[number])
 
-        return side_by_side(description, run, range(len(self.targets)))
+        return side_by_side(description, run, range(len(self.in_order)))
 
 
 def _in_shard_order(targets: Sequence[Target], archive: Archive) -> list[Target]:
