@@ -22,8 +22,6 @@ from gpart_neo4j.stores.neo4j.shards.lending import Lender
 MAX_ROUNDS = 500
 """A round borrows what the last one led to, so this bounds how far a path may leave its shard."""
 
-type _Loans = Iterator[tuple[int, Copies]]
-
 
 @dataclass(frozen=True)
 class Route:
@@ -56,11 +54,12 @@ class Call:
     def run(self, query: str, parameters: Mapping[str, Any]) -> Reply:
         with ExitStack() as stack:
             borrower = Borrower(self.shard, self._deployment.export.rules, self._limit, stack)
-            self._borrow(borrower, self._scanned())
+            self.shards |= borrower.add(self._scanned())
             radius = probe.FIRST_RADIUS
             for _ in range(MAX_ROUNDS):
                 gaps = self._probe.run(borrower.read, self._parameters, radius)
-                if self._borrow(borrower, self._filling(gaps, borrower.reader)):
+                if lenders := borrower.add(self._filling(gaps, borrower)):
+                    self.shards |= lenders
                     continue
                 if gaps.has_met:
                     borrower.hide(gaps.marked, gaps.foreign)
@@ -86,24 +85,19 @@ class Call:
         self._homes[first] = homes
         return homes[0] if homes else 0
 
-    def _borrow(self, borrower: Borrower, loans: _Loans) -> bool:
-        lenders = {number for number, copies in loans if borrower.add(copies)}
-        self.shards |= lenders
-        return bool(lenders)
-
-    def _scanned(self) -> _Loans:
+    def _scanned(self) -> Iterator[Copies]:
         """What the other shards have for the scans that depend on parameters alone."""
         for position in self._reach.scans:
             step = self._reach.steps[position]
             if isinstance(step, RelationshipScan):
-                yield from ((n, self._lender(n).scanned(step)) for n in self._others())
+                yield from (self._lender(n).scanned(step) for n in self._others())
             elif isinstance(step, Scan) and not step.depends_on_nodes and self._may_lack(step):
                 homes = (
                     self._homes[position] if position in self._homes else self._listed_homes(step)
                 )
-                yield from ((n, self._lender(n).nodes(step)) for n in self._others(homes))
+                yield from (self._lender(n).nodes(step) for n in self._others(homes))
 
-    def _filling(self, gaps: Gaps, reader: CopyReader) -> _Loans:
+    def _filling(self, gaps: Gaps, borrower: Borrower) -> Iterator[Copies]:
         """What the other shards have for the gaps that have not been asked about yet."""
         for position, values in gaps.values.items():
             step, asked = self._reach.steps[position], self._looked_up[position]
@@ -112,16 +106,17 @@ class Call:
                 asked.update(new)
                 _require_exact(list(new.values()))
                 for number in self._others() if new else ():
-                    yield number, self._lender(number).nodes(step, list(new.values()))
+                    yield self._lender(number).nodes(step, list(new.values()))
         for position, lacking in gaps.lacking.items():
             step, far = self._reach.steps[position], gaps.lacking_far.get(position, [])
             asked_ids = self._expanded[position, frozenset(far)]
             if isinstance(step, Expand) and (ids := sorted(set(lacking) - asked_ids)):
                 asked_ids.update(ids)
-                nodes = reader.describe([*ids, *far], keys_only=True).nodes
-                yield from self._expansions(step, [nodes[i] for i in ids], [nodes[i] for i in far])
+                yield from self._expansions(step, borrower.identify(ids), borrower.identify(far))
 
-    def _expansions(self, step: Expand, nodes: list[NodeCopy], far: list[NodeCopy]) -> _Loans:
+    def _expansions(
+        self, step: Expand, nodes: list[NodeCopy], far: list[NodeCopy]
+    ) -> Iterator[Copies]:
         asked: dict[int, list[NodeCopy]] = defaultdict(list)
         for node in nodes:
             asked[node.home].append(node)
@@ -129,8 +124,7 @@ class Call:
             for number in set(self._numbers()) - {node.home}:
                 asked[number].append(node)
         for number in self._others(list(asked)):
-            for copies in self._lender(number).expanded(step, asked[number], far):
-                yield number, copies
+            yield from self._lender(number).expanded(step, asked[number], far)
 
     def _may_lack(self, step: Scan) -> bool:
         is_exported = self._deployment.export.labels.issuperset(step.labels)

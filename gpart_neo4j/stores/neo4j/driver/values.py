@@ -97,8 +97,6 @@ class SetProperties:
 class ValueList:
     """Cypher and parameters for a list of values, which are given as `encode` gives them."""
 
-    expression = f"($_keys + [t IN $_temporalKeys | {temporal.PARSED}])"
-
     def __init__(self, encoded: Iterable[Any]) -> None:
         self.parameters: dict[str, list[Any]] = {"_keys": [], "_temporalKeys": []}
         for value in encoded:
@@ -107,6 +105,8 @@ class ValueList:
                 self.parameters["_temporalKeys"].append(list(temporal.Fields.of(kind, text)))
             else:
                 self.parameters["_keys"].append(_READERS[kind](text) if kind else value)
+        parsed = f" + [t IN $_temporalKeys | {temporal.PARSED}]"
+        self.expression = f"($_keys{parsed if self.parameters['_temporalKeys'] else ''})"
 
 
 def _base64(content: bytes | bytearray) -> str:

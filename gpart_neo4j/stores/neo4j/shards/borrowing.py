@@ -1,6 +1,6 @@
 """One call's view of a shard: its data, plus what it borrows in a transaction that rolls back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -25,6 +25,7 @@ from gpart_neo4j.stores.neo4j.shards.loaded import LoadedShard, ShardChangedErro
 BORROWING_SECONDS = 120
 """After this, the server ends a transaction that borrows, so that a lost client frees the shard."""
 
+_MAX_PENDING = 4
 _EACH = "UNWIND range(0, $count - 1) AS i"
 _EACH_PAIR = f"{_EACH} MATCH (a) WHERE id(a) = $sources[i] MATCH (b) WHERE id(b) = $targets[i]"
 _BY_ID = "MATCH (n) WHERE id(n) IN $ids"
@@ -39,7 +40,8 @@ class Borrower:
         """Closing `stack` rolls back, and then checks that nobody has written to the shard."""
         self._shard, self._limit, self._stack = shard, limit, stack
         self._transaction: neo4j.Transaction | None = None
-        self.reader = CopyReader(self.read, shard.number, rules)
+        self._reader = CopyReader(self.read, shard.number, rules)
+        self._nodes: dict[int, NodeCopy] = {}
         self._ids: dict[Key, int] = {}
         self._links: set[_Link] = set()
         self._borrowed = 0
@@ -49,23 +51,39 @@ class Borrower:
             return self._shard.read(query, parameters)
         return Reply.of(self._transaction.run(query, dict(parameters)))
 
-    def add(self, copies: Copies) -> bool:
-        """Create those of the copies that the shard lacks, and say whether there were any."""
-        unseen = [node for node in copies.nodes.values() if node.key not in self._ids]
-        self._ids |= self.reader.find(unseen)
-        nodes = [node for node in unseen if node.key not in self._ids]
-        links = [link for link in copies.relationships if link not in self._links]
+    def identify(self, ids: Sequence[int]) -> list[NodeCopy]:
+        """The keys and homes of some of the nodes that the call can see."""
+        unknown = [own for own in ids if own not in self._nodes]
+        self._remember(self._reader.describe(unknown, keys_only=True).nodes)
+        return [self._nodes[own] for own in ids]
+
+    def add(self, loans: Iterable[Copies]) -> set[int]:
+        """Create those of the copies that the shard lacks, and say which shards lent those."""
+        nodes: dict[Key, tuple[int, NodeCopy]] = {}
+        links: dict[_Link, tuple[int, list[dict[str, Any]]]] = {}
+        for loan in loans:
+            unseen = (node for node in loan.nodes.values() if node.key not in self._ids)
+            for node in unseen:
+                nodes.setdefault(node.key, (loan.shard, node))
+            for link in loan.relationships.keys() - self._links:
+                links.setdefault(link, (loan.shard, loan.relationships[link]))
+            # The shard may have most of these already, but they must fit in memory meanwhile.
+            if len(nodes) + len(links) > _MAX_PENDING * max(self._limit, 1_000):
+                raise past_the_limit(self._limit)
+        self._remember(self._reader.find(node for _, node in nodes.values()))
         self._links.update(links)
-        held = self._held([link for link in links if link[0] in self._ids and link[2] in self._ids])
-        relationships = [(k, p) for k in links if k not in held for p in copies.relationships[k]]
-        self._borrowed += len(nodes) + len(relationships)
+        for link in self._held([k for k in links if k[0] in self._ids and k[2] in self._ids]):
+            del links[link]
+        new = [lent for key, lent in nodes.items() if key not in self._ids]
+        relationships = [(link, own) for link, (_, parallel) in links.items() for own in parallel]
+        self._borrowed += len(new) + len(relationships)
         if self._borrowed > self._limit:
             raise past_the_limit(self._limit)
-        if nodes:
-            self._create_nodes(nodes)
+        if new:
+            self._create_nodes([node for _, node in new])
         if relationships:
             self._create_relationships(*zip(*relationships, strict=True))
-        return bool(nodes or relationships)
+        return {lender for lender, _ in (*new, *links.values())}
 
     def hide(self, marked: Sequence[int], foreign: Sequence[int]) -> None:
         """Take gpart's marks off some nodes, and delete others."""
@@ -74,6 +92,10 @@ class Borrower:
             self._write(f"{_BY_ID} REMOVE {', '.join(marks)}", {"ids": marked})
         if foreign:
             self._write(f"{_BY_ID} DETACH DELETE n", {"ids": foreign})
+
+    def _remember(self, nodes: Mapping[int, NodeCopy]) -> None:
+        self._nodes |= nodes
+        self._ids |= {node.key: own for own, node in nodes.items()}
 
     def _held(self, links: Sequence[_Link]) -> set[_Link]:
         if not links:
@@ -93,7 +115,7 @@ class Borrower:
             {"count": len(nodes), "labels": [node.labels for node in nodes]}
             | properties.parameters(slice(None)),
         )
-        self._ids |= {nodes[i].key: own for i, own in created[0]}
+        self._remember({own: nodes[i] for i, own in created[0]})
 
     def _create_relationships(
         self, links: Sequence[_Link], encoded: Sequence[Mapping[str, Any]]

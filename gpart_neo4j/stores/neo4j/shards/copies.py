@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from gpart_neo4j.errors import RefusedError
@@ -49,6 +50,7 @@ class NodeCopy:
 class Copies:
     """Some of one shard's nodes, by their ids there, and relationships between them."""
 
+    shard: int
     nodes: dict[int, NodeCopy] = field(default_factory=dict)
     relationships: dict[tuple[Key, str, Key], list[dict[str, Any]]] = field(default_factory=dict)
     """The properties of all parallel relationships. A shard has either all of them or none."""
@@ -62,36 +64,41 @@ class CopyReader:
     shard: int
     rules: KeyRules
 
+    @cached_property
+    def _pairs(self) -> list[tuple[str, str]]:
+        return (self.rules | GENERATED_KEYS).pairs
+
     def describe(
         self, nodes: Sequence[int], relationships: Sequence[int] = (), keys_only: bool = False
     ) -> Copies:
         """Copy entities by their ids. The ends of the relationships must be among the nodes."""
         if not nodes:
-            return Copies()
-        names = [*(self.rules | GENERATED_KEYS).names, *MARK_PROPERTIES]
+            return Copies(self.shard)
+        names = [*{name for _, name in self._pairs}, *MARK_PROPERTIES]
         wanted = {"nodes": nodes, "relationships": relationships, "names": names}
         ((described, links),) = self.read(_DESCRIBE, wanted | {"all": not keys_only}).records
         found = Copies(
-            {own: self._node(labels, _encoded(pairs)) for own, labels, pairs in described}
+            self.shard,
+            {own: self._node(labels, _encoded(pairs)) for own, labels, pairs in described},
         )
         for source, name, target, pairs in links:
             ends = found.nodes[source].key, name, found.nodes[target].key
             found.relationships.setdefault(ends, []).append(_encoded(pairs))
         return found
 
-    def find(self, nodes: Iterable[NodeCopy]) -> dict[Key, int]:
-        """The ids of those of the nodes that the shard has."""
+    def find(self, nodes: Iterable[NodeCopy]) -> dict[int, NodeCopy]:
+        """Those of the nodes that the shard has, by their ids there."""
         found = []
         for match, parameters in matches_by_key(nodes):
             found += self.read(f"{match} RETURN collect(id(m))", parameters).records[0][0]
-        return {node.key: own for own, node in self.describe(found, keys_only=True).nodes.items()}
+        return self.describe(found, keys_only=True).nodes
 
     def _node(self, labels: Sequence[str], properties: dict[str, Any]) -> NodeCopy:
         own = sorted(set(labels) - MARK_LABELS)
         home, _ = (properties.pop(name, self.shard) for name in MARK_PROPERTIES)
         label, name = next(
             (label or next(iter(own), ""), name)
-            for label, name in (self.rules | GENERATED_KEYS).pairs
+            for label, name in self._pairs
             if name in properties and (not label or label in own)
         )
         is_whole_at_home = home != self.shard and REPLICA_LABEL not in labels

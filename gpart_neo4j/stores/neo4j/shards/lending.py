@@ -37,7 +37,7 @@ class Lender:
     def nodes(self, step: Scan, values: Sequence[Any] | None = None) -> Copies:
         """The shard's own nodes that the scan finds. `values` replace those of its lookup."""
         query = _own_matches(step, None if values is None else "$_values")
-        return self._describe(*self._ask(f"{query} RETURN collect(id(n)), []", _values=values))
+        return self._describe(*self._ask(f"{query} RETURN collect(id(n))", _values=values))
 
     def scanned(self, step: RelationshipScan) -> Copies:
         matched = f"MATCH (m){probe.arrow(step.hop, name='r')}(n)"
@@ -74,7 +74,7 @@ class Lender:
         parameters = {**self.parameters, **more, "_limit": self.limit + 1}
         return self.reader.read(f"{start} {text.unmask(masked)}", parameters).records[0]
 
-    def _describe(self, nodes: Sequence[int], relationships: Sequence[int]) -> Copies:
+    def _describe(self, nodes: Sequence[int], relationships: Sequence[int] = ()) -> Copies:
         if len(relationships or nodes) > self.limit:
             raise past_the_limit(self.limit)
         return self.reader.describe(nodes, relationships)
