@@ -139,7 +139,8 @@ class RandomQuery:
             )
             return (
                 f"MATCH ({end}:A {{k: $other}}) WITH * WHERE {end} <> {source}"
-                f" MATCH path{self.count} = {shortest} WITH *, length(path{self.count}) AS {self.value()}"
+                f" MATCH path{self.count} = {shortest}"
+                f" WITH *, length(path{self.count}) AS {self.value()}"
             )
         if kind < 0.24:
             body = self.pick("(){}()", "(){}({{v: 1}})", "(){}(){}(:A)")

@@ -86,6 +86,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     from gpart_neo4j.stores.neo4j.driver.guard import guarded
     from gpart_neo4j.stores.neo4j.driver.schema import Schema
     from gpart_neo4j.stores.neo4j.read import entities
+    from gpart_neo4j.stores.neo4j.shards import tokens
     from gpart_neo4j.stores.neo4j.write import definitions
     from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
     from gpart_neo4j.stores.neo4j.write.generated_keys import GeneratedKeys
@@ -136,6 +137,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
             "keyIndexes": [definition.statement for definition in key_indexes],
             "shards": storage,
             "labels": sorted(name for name, has in graph.labels.items() if has.any()),
+            "tokens": tokens.read(connection, [n for n, has in graph.labels.items() if has.any()]),
             "wholeLabels": layout.whole_labels(),
             "workload": keys.workload,
             "leftOutLabels": sorted(other_labels),

@@ -7,7 +7,6 @@ from typing import Any, Self
 import neo4j
 
 from gpart_neo4j.errors import RefusedError, UnreachableError, UsageError, unknown_name
-from gpart_neo4j.graph.keys import GENERATED_KEYS
 from gpart_neo4j.operations.shard.routing import MAX_BORROWED
 from gpart_neo4j.operations.shard.routing.call import Call, Route
 from gpart_neo4j.operations.shard.routing.deployment import Deployment, Inspector
@@ -97,9 +96,7 @@ class Router:
             export, shards = routes.deployment.export, routes.deployment.shards
             if label not in export.labels:
                 raise unknown_name("no exported node has the label", label, export.labels)
-            rules = export.rules | GENERATED_KEYS
-            names = [name for own, name in rules.pairs if own == label] or rules.names
-            homes = [shard.number for shard in shards if shard.owns(label, names, key)]
+            homes = [shard.number for shard in shards if shard.owns(label, key)]
             if len(homes) > 1:
                 raise UsageError(f"several nodes with the label {label!r} have the key {key!r}.")
             return homes[0] if homes else None

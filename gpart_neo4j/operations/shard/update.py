@@ -26,6 +26,7 @@ from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
 from gpart_neo4j.stores.neo4j.read.entities import EntityReader
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
+from gpart_neo4j.stores.neo4j.shards import tokens
 from gpart_neo4j.stores.neo4j.write import definitions, shard
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
 from gpart_neo4j.stores.neo4j.write.definitions import NodeConstraint, SchemaChanges
@@ -132,6 +133,7 @@ class ShardUpdate:
         """Write the changes. If interrupted, each entity still matches a recorded export."""
         changes, record, schema = self.changes, self._record, self._schema
         wanted = self._wanted.to_bytes()
+        tokens.create(self._connection, self._archive.manifest.get("tokens", {}))
         if changes.is_empty and not schema.dropped and not self._missing_schema:
             record.rewrite(identity, wanted, schema.owned)
             return

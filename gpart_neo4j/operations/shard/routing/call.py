@@ -53,7 +53,7 @@ class Call:
 
     def run(self, query: str, parameters: Mapping[str, Any]) -> Reply:
         with ExitStack() as stack:
-            borrower = Borrower(self.shard, self._deployment.export.rules, self._limit, stack)
+            borrower = Borrower(self.shard, self._limit, stack)
             self.shards |= borrower.add(self._scanned())
             radius = probe.FIRST_RADIUS
             for _ in range(MAX_ROUNDS):
@@ -142,10 +142,8 @@ class Call:
         return [n for n in (self._numbers() if among is None else among) if n != self.shard.number]
 
     def _lender(self, number: int) -> Lender:
-        reader = CopyReader(
-            self._deployment.shards[number].read, number, self._deployment.export.rules
-        )
-        return Lender(reader, self._parameters, self._limit)
+        shard = self._deployment.shards[number]
+        return Lender(CopyReader(shard.read, shard), self._parameters, self._limit)
 
 
 def _require_exact(values: Sequence[Any]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpart_neo4j.errors import RefusedError
+from gpart_neo4j.graph.keys import GENERATED_KEYS
 from gpart_neo4j.operations.shard.state import ShardState, changes_since_load, read_state
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.reach.steps import Expand, Reach, RelationshipScan, Scan
@@ -57,8 +58,11 @@ class Inspector:
                     f"shard {state.shard} was written to after its load: {'; '.join(changes[:3])}. "
                     "Make such writes in the source, and deploy with `discard_changes`."
                 )
+            keys = (state.rules | GENERATED_KEYS).pairs
             shards.append(
-                LoadedShard(connection, state.shard, state.token, bookmarks[i], state.whole_labels)
+                LoadedShard(
+                    connection, state.shard, state.token, bookmarks[i], state.whole_labels, keys
+                )
             )
         return Deployment(sorted(shards, key=lambda shard: shard.number), states[0])
 

@@ -104,7 +104,7 @@ class ValueList:
             if kind in temporal.KINDS:
                 self.parameters["_temporalKeys"].append(list(temporal.Fields.of(kind, text)))
             else:
-                self.parameters["_keys"].append(_READERS[kind](text) if kind else value)
+                self.parameters["_keys"].append(decode(kind, text) if kind else value)
         parsed = f" + [t IN $_temporalKeys | {temporal.PARSED}]"
         self.expression = f"($_keys{parsed if self.parameters['_temporalKeys'] else ''})"
 

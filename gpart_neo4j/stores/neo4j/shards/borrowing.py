@@ -7,7 +7,6 @@ from typing import Any
 import neo4j
 
 from gpart_neo4j.graph.entities import HOME_SHARD, MISSING
-from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.neo4j.driver import cypher, values
 from gpart_neo4j.stores.neo4j.driver.connection import Reply
 from gpart_neo4j.stores.neo4j.shards.copies import (
@@ -36,11 +35,11 @@ type _Link = tuple[Key, str, Key]
 class Borrower:
     """Reads a shard, and begins its transaction only when there is something to write."""
 
-    def __init__(self, shard: LoadedShard, rules: KeyRules, limit: int, stack: ExitStack) -> None:
+    def __init__(self, shard: LoadedShard, limit: int, stack: ExitStack) -> None:
         """Closing `stack` rolls back, and then checks that nobody has written to the shard."""
         self._shard, self._limit, self._stack = shard, limit, stack
         self._transaction: neo4j.Transaction | None = None
-        self._reader = CopyReader(self.read, shard.number, rules)
+        self._reader = CopyReader(self.read, shard)
         self._nodes: dict[int, NodeCopy] = {}
         self._ids: dict[Key, int] = {}
         self._links: set[_Link] = set()

@@ -3,26 +3,27 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
+
+from neo4j.exceptions import BrokenRecordError
 
 from gpart_neo4j.errors import RefusedError
 from gpart_neo4j.graph.entities import HOME_SHARD, MISSING, PROXY_LABEL, REPLICA_LABEL, dumps
-from gpart_neo4j.graph.keys import GENERATED_KEYS, KeyRules
 from gpart_neo4j.stores.neo4j.driver import cypher, temporal, values
 from gpart_neo4j.stores.neo4j.driver.connection import Reply
+from gpart_neo4j.stores.neo4j.shards.loaded import LoadedShard
 
 MARK_LABELS = frozenset([PROXY_LABEL, REPLICA_LABEL])
 MARK_PROPERTIES = (HOME_SHARD, MISSING)
 
 type Read = Callable[[str, Mapping[str, Any]], Reply]
 
-_PROPERTIES = f"[k IN keys(e) WHERE $all OR k IN $names | [k, {temporal.as_text('e[k]')}]]"
-_DESCRIBE = (
-    "RETURN COLLECT { MATCH (e) WHERE id(e) IN $nodes"
-    f" RETURN [id(e), labels(e), {_PROPERTIES}] }},"
+_DESCRIBE_PLAINLY, _DESCRIBE_WITH_TEXT = (
+    f"RETURN COLLECT {{ MATCH (e) WHERE id(e) IN $nodes RETURN [id(e), labels(e), {pairs}] }},"
     " COLLECT { MATCH (a)-[e]->(b) WHERE id(e) IN $relationships"
-    f" RETURN [id(a), type(e), id(b), {_PROPERTIES}] }}"
+    f" RETURN [id(a), type(e), id(b), {pairs}] }}"
+    for value in ("e[k]", temporal.as_text("e[k]"))
+    for pairs in [f"[k IN keys(e) WHERE $all OR k IN $names | [k, {value}]]"]
 )
 
 
@@ -56,31 +57,32 @@ class Copies:
     """The properties of all parallel relationships. A shard has either all of them or none."""
 
 
-@dataclass(frozen=True)
 class CopyReader:
-    """Reads copies from one shard."""
+    """Reads copies from one shard, through `read`."""
 
-    read: Read
-    shard: int
-    rules: KeyRules
-
-    @cached_property
-    def _pairs(self) -> list[tuple[str, str]]:
-        return (self.rules | GENERATED_KEYS).pairs
+    def __init__(self, read: Read, shard: LoadedShard) -> None:
+        self.read, self._shard = read, shard
 
     def describe(
         self, nodes: Sequence[int], relationships: Sequence[int] = (), keys_only: bool = False
     ) -> Copies:
         """Copy entities by their ids. The ends of the relationships must be among the nodes."""
         if not nodes:
-            return Copies(self.shard)
-        names = [*{name for _, name in self._pairs}, *MARK_PROPERTIES]
-        wanted = {"nodes": nodes, "relationships": relationships, "names": names}
-        ((described, links),) = self.read(_DESCRIBE, wanted | {"all": not keys_only}).records
-        found = Copies(
-            self.shard,
-            {own: self._node(labels, _encoded(pairs)) for own, labels, pairs in described},
-        )
+            return Copies(self._shard.number)
+        names = [*{name for _, name in self._shard.keys}, *MARK_PROPERTIES]
+        wanted: dict[str, Any] = {"nodes": nodes, "relationships": relationships, "names": names}
+        wanted |= {"all": not keys_only}
+        # Having the server spell dates and times is slow, so it waits until one has been met.
+        if keys_only not in self._shard.temporal_reads:
+            try:
+                return self._copies(*self.read(_DESCRIBE_PLAINLY, wanted).records[0])
+            except (values.TemporalValueError, BrokenRecordError):
+                self._shard.temporal_reads.add(keys_only)
+        return self._copies(*self.read(_DESCRIBE_WITH_TEXT, wanted).records[0])
+
+    def _copies(self, nodes: Iterable[Sequence[Any]], links: Iterable[Sequence[Any]]) -> Copies:
+        described = {own: self._node(labels, _encoded(pairs)) for own, labels, pairs in nodes}
+        found = Copies(self._shard.number, described)
         for source, name, target, pairs in links:
             ends = found.nodes[source].key, name, found.nodes[target].key
             found.relationships.setdefault(ends, []).append(_encoded(pairs))
@@ -95,13 +97,13 @@ class CopyReader:
 
     def _node(self, labels: Sequence[str], properties: dict[str, Any]) -> NodeCopy:
         own = sorted(set(labels) - MARK_LABELS)
-        home, _ = (properties.pop(name, self.shard) for name in MARK_PROPERTIES)
+        home, _ = (properties.pop(name, self._shard.number) for name in MARK_PROPERTIES)
         label, name = next(
             (label or next(iter(own), ""), name)
-            for label, name in self._pairs
+            for label, name in self._shard.keys
             if name in properties and (not label or label in own)
         )
-        is_whole_at_home = home != self.shard and REPLICA_LABEL not in labels
+        is_whole_at_home = home != self._shard.number and REPLICA_LABEL not in labels
         key = Key(label, name, dumps(properties[name]))
         return NodeCopy(key, own, properties, home, is_whole_at_home)
 

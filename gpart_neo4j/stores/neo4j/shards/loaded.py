@@ -1,7 +1,7 @@
 """A shard as it was when last checked. Every read notices if it has been written to since."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from gpart_neo4j.graph.entities import HOME_SHARD
@@ -27,6 +27,10 @@ class LoadedShard:
     """The token of the load that wrote it."""
     bookmark: frozenset[str]
     whole_labels: frozenset[str]
+    keys: Sequence[tuple[str, str]]
+    """The export's key rules, as pairs of a label and a property. The first that fits applies."""
+    temporal_reads: set[bool] = field(default_factory=set)
+    """Which reads have met a date or a time: those of keys only (true), or of all properties."""
 
     def read(self, query: str, parameters: Mapping[str, Any]) -> Reply:
         # The bookmark comes with the reply, so this check costs no round trip.
@@ -53,8 +57,10 @@ class LoadedShard:
         chunks = range(0, self.count(label), _KEYS_PER_CHUNK)
         return [v for skip in chunks for v in self.read(query, {"skip": skip}).records[0][0]]
 
-    def owns(self, label: str, names: Sequence[str], key: Any) -> bool:
-        """Whether one of the shard's own nodes has the label, and the key in any of `names`."""
-        has_key = " OR ".join(f"n.{cypher.quote(name)} = $key" for name in names)
+    def owns(self, label: str, key: Any) -> bool:
+        """Whether one of the shard's own nodes has the label and the key."""
+        # A label with no rule of its own is on nodes that have their keys by other labels.
+        names = {name for own, name in self.keys if own == label} or {n for _, n in self.keys}
+        has_key = " OR ".join(f"n.{cypher.quote(name)} = $key" for name in sorted(names))
         matched = f"MATCH (n:{cypher.quote(label)}) WHERE ({has_key}) AND n.{HOME_SHARD} IS NULL"
         return bool(self.read(f"{matched} RETURN 1 LIMIT 1", {"key": key}).records)
