@@ -1,25 +1,20 @@
-"""Keeping a partition current, fitting it to queries, and moving it into databases.
+"""Keeping a partition current, and moving it into databases.
 
-python -m benchmarks.sharding DATA [--studies growth resize workload sync_speed round_trip]
+python -m benchmarks.sharding DATA [--studies growth resize sync_speed round_trip]
 """
 
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import pandas as pd
 import torch
 
 from benchmarks import common, database
 from gpart_neo4j import GPart
-from gpart_neo4j.graph import Paths
 from gpart_neo4j.partitioning import methods, metrics
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.incremental import repartitioning
 from gpart_neo4j.partitioning.problem import Problem
-from gpart_neo4j.partitioning.replication import choose_replicas, storage_overhead
-from gpart_neo4j.partitioning.workload import local_path_share, with_workload
 
 CHANGING = ["wn18rr", "cit-hepph", "ego-twitter"]
 PARTS = 16
@@ -70,44 +65,6 @@ def resize(options):
         yield {"graph": name, "cut / fresh": ratio, "moved, %": 100 * share}
 
 
-def two_hops(folder, count, rng):
-    """Queries (start)-[:A]->()-[:B]->(), each for a random node and pair of types that it has."""
-    edges = pd.read_parquet(folder / "edges.parquet")
-    first = edges[edges.target.isin(edges.source)].sample(count, replace=True, random_state=rng)
-    first = first.assign(query=range(count))
-    onward = edges.groupby("source").type.agg(list)
-    first["then"] = [rng.choice(onward[node]) for node in first.target]
-    steps = first.drop(columns="target").merge(edges, on=["source", "type"])
-    paths = steps.merge(edges, left_on=["target", "then"], right_on=["source", "type"])
-    paths = paths.sample(frac=1, random_state=rng).groupby("query").head(20)
-    node = paths[["source_x", "target_x", "target_y"]].to_numpy(np.int32).ravel()
-    return Paths(np.arange(len(node), dtype=np.int32) // 3, node, np.ones(len(paths)))
-
-
-def workload(options):
-    """The share of paths that leave their shard, in %, on 5,000 queries not used for weighting."""
-    for name in options.graphs or ["fb15k-237", "wn18rr"]:
-        graph, rng = common.load_graph(options.data / name), np.random.default_rng(0)
-        seen, unseen = (
-            replace(graph, paths=two_hops(options.data / name, n, rng))
-            for n in (options.queries, 5000)
-        )
-        nobody = choose_replicas(graph, (), 0)
-        hubs = 0
-        while storage_overhead(graph, choose_replicas(graph, (), hubs + 10), 8) <= 0.1:
-            hubs += 10
-        copied = choose_replicas(graph, (), hubs)
-        layouts = {
-            "hash": (rng.integers(8, size=graph.num_nodes), nobody),
-            "METIS": (fresh(graph, 8, "metis"), nobody),
-            "workload": (fresh(with_workload(seen, nobody), 8), nobody),
-            "and hubs": (fresh(with_workload(seen, copied), 8), copied),
-        }
-        row = {label: 100 - 100 * local_path_share(unseen, *own) for label, own in layouts.items()}
-        storage = {"hubs": hubs, "more storage, %": 100 * storage_overhead(graph, copied, 8)}
-        yield {"graph": name} | row | {"ratio to METIS": row["and hubs"] / row["METIS"]} | storage
-
-
 def sync_speed(options):
     """Seconds, when 1% of the nodes have no part yet, beside a partition into a new property."""
     for name in options.graphs or ["ego-twitter", "road-fla"]:
@@ -153,10 +110,9 @@ def round_trip(options):
             yield command("shard", "verify", new, "--shard", "0")
 
 
-STUDIES = {s.__name__: s for s in (growth, resize, workload, sync_speed, round_trip)}
+STUDIES = {s.__name__: s for s in (growth, resize, sync_speed, round_trip)}
 
 if __name__ == "__main__":
     parser = common.arguments(__doc__)
-    parser.add_argument("--queries", type=int, default=50_000, help="to weight by")
     database.add_option(parser)
     common.run_studies(parser, STUDIES)
