@@ -109,7 +109,10 @@ def short_reads(options):
 def two_hop_calls(outgoing, count, rng):
     """Triples of a start and two types: a random relationship, and one that goes on from it."""
     first = [
-        (node, *step) for node, steps in outgoing.items() for step in steps if node != step[1] in outgoing
+        (node, *step)
+        for node, steps in outgoing.items()
+        for step in steps
+        if node != step[1] in outgoing
     ]
     return [
         (start, kind, outgoing[middle][rng.integers(len(outgoing[middle]))][0])

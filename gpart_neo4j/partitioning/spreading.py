@@ -44,14 +44,35 @@ def with_load_spread(
         return cut
     size = goal.node_weight / (goal.node_weight.sum() or 1)
     by_load = replace(goal, node_weight=load / load.sum() + _SIZE_WEIGHT * size)
-    problem = Problem.from_graph(graph, goal.num_parts, goal.imbalance, goal.node_weight)
     with suppress(UsageError):  # The user's own weights or pins may not allow both balances.
         spread = methods.partition(graph, by_load, options)
         pinned = goal.with_pins(np.where(_busiest(load, spread.part, goal), spread.part, -1))
-        part = repair(problem, replace(goal, pinned=pinned), spread.part)
+        part = _cut_around(pinned, graph, goal, options)
         if heaviest(part) < heaviest(cut.part):
             return replace(spread, part=part)
     return cut
+
+
+def _cut_around(
+    pinned: Indices, graph: Graph, goal: Goal, options: methods.PartitionOptions
+) -> Indices:
+    """A cut that meets `goal`, and keeps each node in its `pinned` part unless that is -1.
+
+    The native partitioners know no pins. So each part's pinned nodes are merged into one node,
+    which is made too heavy to share a part with another such node.
+    """
+    k, is_free = goal.num_parts, pinned < 0
+    merged = np.where(is_free, k + np.cumsum(is_free) - 1, pinned).astype(np.int32)
+    weight = np.bincount(merged, goal.node_weight, k).astype(float)
+    ballast = 2 * weight.sum() / k
+    weight[:k] += ballast
+    anchors = np.where(np.arange(len(weight)) < k, np.arange(len(weight)), -1).astype(np.int32)
+    around = Goal(k, goal.imbalance / 3, weight, pinned=anchors)
+    smaller = Graph(len(weight), merged[graph.source], merged[graph.target], graph.weight)
+    plain = replace(options, method="auto", gap=methods.GapOptions(), old=anchors)
+    problem = Problem.from_graph(graph, k, goal.imbalance, goal.node_weight)
+    part = methods.partition(smaller, around, plain).part[merged]
+    return repair(problem, replace(goal, pinned=pinned), part)
 
 
 def _busiest(load: Floats, part: Indices, goal: Goal) -> Mask:

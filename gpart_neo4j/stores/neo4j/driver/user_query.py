@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from neo4j import Result
 from neo4j.exceptions import ClientError
 
 from gpart_neo4j.errors import UsageError
@@ -16,6 +15,15 @@ from gpart_neo4j.stores.neo4j.driver.connection import Connection, first_line, r
 
 _MAX_COLLECTED = 1_000_000
 _STREAM_BATCH = 100_000
+
+
+def require_allowed(connection: Connection, key: str) -> None:
+    """Refuse to run the Cypher in a configuration key, if a worker was not started for that."""
+    if not connection.allows_queries:
+        raise UsageError(
+            f"this run needs a `{key}`, its own or that of an earlier result. A worker "
+            "runs one only if it was started with --allow-cypher."
+        )
 
 
 class UserQuery:
@@ -32,29 +40,15 @@ class UserQuery:
         returns: Sequence[str] = (),
         name: str = "",
     ) -> None:
-        self.connection = connection
+        self._connection = connection
         self._key = key
-        self.name = name or f"`{key}`"
-        self.text = text
+        self._name = name or f"`{key}`"
+        self._text = text
         self._returns = returns
 
     def pull(self, optional: str | None = None) -> list[Column]:
         """A column of ids per returned node, then the `optional` column if the query has it."""
         return self._run(lambda tx, returned: self._pull(tx, returned, optional))
-
-    def require_reading(self) -> None:
-        """Refuse the query unless it may run, is valid and only reads."""
-        self._run(lambda tx, returned: None)
-
-    def returns_rows(self, calls: Sequence[Mapping[str, Any]]) -> bool:
-        """Whether the query returns a row with any of these parameters."""
-
-        def has_row(result: Result) -> bool:
-            found = result.peek() is not None
-            result.consume()
-            return found
-
-        return self._run(lambda tx, _: any(has_row(tx.run(self.text, {**c})) for c in calls))
 
     def paths(self, type_codes: Mapping[str, int]) -> list[tuple[list[int], list[int], list[int]]]:
         """For each path in the query's one column: its nodes' ids, and for each relationship the
@@ -63,10 +57,10 @@ class UserQuery:
         def pull(tx: Transaction, returned: Sequence[str]) -> list[Any]:
             if len(returned) != 1:
                 raise UsageError(
-                    f"{self.name} must have `parameters`, or return one column, a path."
+                    f"{self._name} must have `parameters`, or return one column, a path."
                 )
             path = cypher.quote(returned[0])
-            body = f"{cypher.subquery(self.text)} WITH {path} WHERE {path} IS NOT NULL"
+            body = f"{cypher.subquery(self._text)} WITH {path} WHERE {path} IS NOT NULL"
             query = (
                 f"{body} RETURN [n IN nodes({path}) | id(n)],"
                 f" [r IN relationships({path}) | coalesce($gpartCodes[type(r)], -1)],"
@@ -74,38 +68,36 @@ class UserQuery:
             )
             found = [*map(tuple, tx.run(query, gpartCodes=type_codes))]
             if len(found) > _MAX_COLLECTED:
-                raise UsageError(f"{self.name} returns over {_MAX_COLLECTED:,} paths. Sample them.")
+                raise UsageError(
+                    f"{self._name} returns over {_MAX_COLLECTED:,} paths. Sample them."
+                )
             return found
 
         return self._run(pull)
 
     def _run[T](self, work: Callable[[Transaction, Sequence[str]], T]) -> T:
         """Check with `EXPLAIN` that the query only reads, then call `work` with its columns."""
-        if not self.connection.allows_queries:
-            raise UsageError(
-                f"this run needs a `{self._key}`, its own or that of an earlier result. A worker "
-                "runs one only if it was started with --allow-cypher."
-            )
+        require_allowed(self._connection, self._key)
 
         def vetted(tx: Transaction) -> T:
             try:
-                plan = tx.run(f"EXPLAIN {self.text}")
+                plan = tx.run(f"EXPLAIN {self._text}")
                 returned = plan.keys()
                 if plan.consume().query_type != "r":
-                    raise UsageError(f"{self.name} must only read.")
+                    raise UsageError(f"{self._name} must only read.")
                 return work(tx, returned)
             except ClientError as error:
                 if ".Statement." not in str(error.code):
                     raise
-                raise UsageError(f"{self.name} failed: {first_line(error)}") from error
+                raise UsageError(f"{self._name} failed: {first_line(error)}") from error
 
         with progress.stage("Running the query"):
-            return self.connection.transact(vetted)
+            return self._connection.transact(vetted)
 
     def _pull(self, tx: Transaction, returned: Sequence[str], optional: str | None) -> list[Column]:
         if not set(self._returns) <= set(returned):
             raise UsageError(
-                f"{self.name} must return nodes named {' and '.join(self._returns)}, "
+                f"{self._name} must return nodes named {' and '.join(self._returns)}, "
                 f"but returns {', '.join(returned)}."
             )
         expressions = [f"id({name})" for name in self._returns]
@@ -113,7 +105,7 @@ class UserQuery:
             expressions.append(f"coalesce({optional}, 1)")
         names = [f"column{i}" for i in range(len(expressions))]
         body = (
-            f"{cypher.subquery(self.text)} WITH * WHERE "
+            f"{cypher.subquery(self._text)} WITH * WHERE "
             + " AND ".join(f"{name} IS NOT NULL" for name in self._returns)
             # labels() fails on a relationship, whose id would be taken for a node's.
             + "".join(f" AND size(labels({name})) >= 0" for name in self._returns)

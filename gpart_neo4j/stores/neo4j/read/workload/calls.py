@@ -15,8 +15,7 @@ from gpart_neo4j.graph import Indices, Integers, Mask
 from gpart_neo4j.graph.workload import LOOKUP, Calls
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
-from gpart_neo4j.stores.neo4j.driver.user_query import UserQuery
-from gpart_neo4j.stores.neo4j.reach import Footprint, Hop, Reach, Start, footprints, reach_of
+from gpart_neo4j.stores.neo4j.reach import Footprint, Hop, Start, footprints, reach_of
 from gpart_neo4j.stores.neo4j.read.workload.numbering import NumberedGraph
 from gpart_neo4j.stores.neo4j.read.workload.weights import Draw, call_weights
 
@@ -32,21 +31,24 @@ type _Parameters = Sequence[Mapping[str, Any]]
 
 
 def pull(
-    query: UserQuery, samples: _Parameters, numbered: NumberedGraph, effort: float
-) -> tuple[Calls, Mask] | None:
-    """The query's calls and the nodes that one can start from, or None if no sample matches.
+    connection: Connection, query: str, samples: _Parameters, numbered: NumberedGraph, effort: float
+) -> tuple[Calls, str | None] | None:
+    """The query's calls and the label that they start from, or None if no sample matches.
 
     `effort` is the query's share of the limits on generated calls.
     """
-    connection, reach = query.connection, _reach(query, samples)
+    reach = reach_of(connection, query, samples[0])
+    for position, sample in enumerate(samples, 1):
+        if lacking := reach.parameters - sample.keys():
+            raise UsageError(f"its sample {position} lacks the parameter {min(lacking)!r}.")
     sampled = footprints(connection, reach, samples)
     if start := reach.start:
         is_inside = numbered.number(np.array([found.start for found in sampled])) >= 0
         samples, sampled = [*compress(samples, is_inside)], [*compress(sampled, is_inside)]
-    if not query.returns_rows(samples):
+    if not any(connection.run(query, sample).records for sample in samples):
         return None
     can_start = numbered.graph.having(start.label) if start else np.zeros(len(numbered.ids), bool)
-    hashes, ids, draw = _draw(can_start, sampled, numbered, effort, zlib.crc32(query.text.encode()))
+    hashes, ids, draw = _draw(can_start, sampled, numbered, effort, zlib.crc32(query.encode()))
     generated = []
     if start:
         further = [
@@ -61,19 +63,7 @@ def pull(
     calls = Calls.of(numbered.number(starts), reads, unweighted, unweighted)
     sizes = np.bincount(calls.reads[calls.reads[:, 2] != LOOKUP, 0], minlength=len(starts))
     weight, test_weight = call_weights(sizes[: len(sampled)], sizes[len(sampled) : -1], draw)
-    return replace(calls, weight=weight, test_weight=test_weight), can_start
-
-
-def _reach(query: UserQuery, samples: _Parameters) -> Reach:
-    query.require_reading()
-    try:
-        reach = reach_of(query.connection, query.text, samples[0])
-    except UsageError as error:
-        raise UsageError(f"{query.name} cannot run on shards: {error}") from error
-    for position, sample in enumerate(samples, 1):
-        if lacking := reach.parameters - sample.keys():
-            raise UsageError(f"{query.name} lacks ${min(lacking)} in its sample {position}.")
-    return reach
+    return replace(calls, weight=weight, test_weight=test_weight), start.label if start else None
 
 
 def _draw(
@@ -100,8 +90,10 @@ def _draw(
 
 def _keys(connection: Connection, start: Start, ids: Integers) -> list[Any]:
     """The value by which a call looks up each node, or None."""
-    key = f"head(COLLECT {{ MATCH (n) WHERE id(n) = i RETURN n.{cypher.quote(start.property)} }})"
-    return list(connection.value(f"RETURN [i IN $ids | {key}]", ids=ids.tolist()))
+    key = f"n.{cypher.quote(start.property)}"
+    query = f"UNWIND $ids AS i MATCH (n) WHERE id(n) = i RETURN collect([i, {key}])"
+    keys = dict(connection.value(query, ids=ids.tolist()))
+    return [keys.get(own) for own in ids.tolist()]
 
 
 def _reads(found: Sequence[Footprint], numbered: NumberedGraph) -> Integers:
