@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.reach import text
 from gpart_neo4j.stores.neo4j.reach.patterns import CHAIN, Edge, Leaf, Pattern
 from gpart_neo4j.stores.neo4j.reach.scope import Scope, extended
@@ -16,13 +17,15 @@ _NODE_SCAN = re.compile(
     "AllNodesScan|NodeByLabelScan|(Union|Intersection|Subtraction)NodeByLabelsScan"
     "|DynamicLabelNodeLookup"
 )
-_NODE_INDEX = re.compile(r"(Multi)?Node(Unique)?Index(Seek(ByRange)?|(Contains|EndsWith)?Scan)")
+_NODE_DEGREE = re.compile(r"\bgetDegree\(\((.+?)\)(<?-)(?:\[:(.+?)])?(->?)\(\)\)", re.S)
+_INDEX = re.compile(r"(Multi)?Node(Unique)?Index(Seek(ByRange)?|(Contains|EndsWith)?Scan)")
 _RELATIONSHIP_SCAN = re.compile(
     "(Dynamic)?(Directed|Undirected)(AllRelationshipsScan|UnionRelationshipTypesScan"
     "|Relationship(Type(Scan|Lookup)|(Unique)?Index(Seek(ByRange)?|(Contains|EndsWith)?Scan)))"
 )
 _EXPANSIONS = ("Expand", "VarLengthExpand")
 _JOINS = ("CartesianProduct", "NodeHashJoin", "ValueHashJoin")
+_DEGREE = re.compile(r"\bgetDegree\(\((.+?)\)(<?-)(?:\[:(.+?)])?(->?)\(\)\)", re.S)
 _INDEX = r"(?:UNIQUE |\w+ INDEX )"
 _COMPARISON = r"(\w+) (=|IN|[<>]=?|(?:STARTS|ENDS) WITH|CONTAINS) (.+)|(\w+) IS NOT NULL"
 
@@ -43,7 +46,9 @@ class Operator:
         identifiers = frozenset(map(text.mask, plan["identifiers"]))
         # Each of this operator's predicates has a line of its own.
         line_break = " ; " if name == "StatefulShortestPath" else " "
-        details = text.mask(plan["args"].get("Details", ""), line_break)
+        details = text.mask(
+            _DEGREE.sub(_quoted_degree, plan["args"].get("Details", "")), line_break
+        )
         if "cache" not in identifiers:
             details = re.sub(r"\bcache[NR]?(?:FromStore)?\[(\w+\.\w+)]", r"\1", details)
         children = tuple(map(cls.of, plan.get("children", ())))
@@ -61,6 +66,13 @@ class Operator:
             yield from child.edges()
         if self.name in _EXPANSIONS:
             yield from expansion(self, {}).edges
+
+
+def _quoted_degree(call: re.Match[str]) -> str:
+    """Neo4j prints the names in a `getDegree` without quotes. An odd type is taken for any type."""
+    node, left, name, right = call.groups("")
+    node = node if re.fullmatch(text.QUOTED_NAME, node) else cypher.quote(node)
+    return f"getDegree(({node}){left}{f'[:{name}]' if name.isidentifier() else ''}{right}())"
 
 
 def pattern(root: Operator, arguments: Scope, scope_of: Callable[[Operator], Scope]) -> Pattern:
