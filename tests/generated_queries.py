@@ -16,7 +16,7 @@ def create_graph(db, rng, size=60):
         db.rows(f"CREATE CONSTRAINT IF NOT EXISTS FOR (n:{label}) REQUIRE n.k IS UNIQUE")
     nodes = [
         {
-            "labels": rng.choice([["A"]] * 4 + [["B"], ["A", "B"], ["C"], ["C", "odd `label"], []]),
+            "labels": rng.choice([["A"]] * 6 + [["B"], ["A", "B"], ["C"], ["C", "odd `label"], []]),
             "properties": {
                 "k": k,
                 "v": rng.choice([None, 0, 1, 1, 2, 3.0]),
@@ -25,7 +25,7 @@ def create_graph(db, rng, size=60):
         }
         for k in range(size)
     ]
-    ends = [(rng.randrange(size), int(size * rng.random() ** 2)) for _ in range(int(1.7 * size))]
+    ends = [(rng.randrange(size), int(size * rng.random() ** 2)) for _ in range(3 * size)]
     links = [[*pair, rng.choice(TYPES).strip("`")] for pair in [*ends, (1, 1), (2, 2)]]
     db.rows(
         "UNWIND $nodes AS row CREATE (n) SET n = row.properties, n:$(row.labels)"
@@ -97,7 +97,7 @@ class RandomQuery:
         return self.values[-1]
 
     def label(self):
-        return self.pick("", "", "", "", f":{self.pick(*LABELS)}", ":A", ":A|C", ":!B")
+        return self.pick(*[""] * 7, f":{self.pick(*LABELS)}", ":A", ":A|C", ":!B")
 
     def arrow(self, length="", name=""):
         types = self.pick("", *(f":{name}" for name in TYPES * 2), ":R|S")

@@ -17,8 +17,7 @@ _NODE_SCAN = re.compile(
     "AllNodesScan|NodeByLabelScan|(Union|Intersection|Subtraction)NodeByLabelsScan"
     "|DynamicLabelNodeLookup"
 )
-_NODE_DEGREE = re.compile(r"\bgetDegree\(\((.+?)\)(<?-)(?:\[:(.+?)])?(->?)\(\)\)", re.S)
-_INDEX = re.compile(r"(Multi)?Node(Unique)?Index(Seek(ByRange)?|(Contains|EndsWith)?Scan)")
+_NODE_INDEX = re.compile(r"(Multi)?Node(Unique)?Index(Seek(ByRange)?|(Contains|EndsWith)?Scan)")
 _RELATIONSHIP_SCAN = re.compile(
     "(Dynamic)?(Directed|Undirected)(AllRelationshipsScan|UnionRelationshipTypesScan"
     "|Relationship(Type(Scan|Lookup)|(Unique)?Index(Seek(ByRange)?|(Contains|EndsWith)?Scan)))"
