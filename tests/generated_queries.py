@@ -142,7 +142,15 @@ class RandomQuery:
                 f" MATCH path{self.count} = {shortest}"
                 f" WITH *, length(path{self.count}) AS {self.value()}"
             )
-        if kind < 0.24:
+        if kind < 0.17:
+            end = self.pick(source, f"{self.new()}:A {{k: $other}}", f"{self.new()}:B")
+            self.nodes = self.nodes[:-2]
+            return (
+                f"MATCH path{self.count} = SHORTEST 1 ({source}){self.arrow()}+({end})"
+                f" WITH {', '.join(self.nodes + self.values)},"
+                f" min(length(path{self.count})) AS {self.value()}"
+            )
+        if kind < 0.27:
             body = self.pick("(){}()", "(){}({{v: 1}})", "(){}(){}(:A)")
             arrow = f" ({body.format(self.arrow(), self.arrow())}){self.pick('{1,2}', '{0,2}')} "
             path = self.pick("", "", "ALL SHORTEST ")

@@ -43,7 +43,7 @@ class Call:
         """`parameters` include the query's literals."""
         self._deployment, self._directory, self._limit = deployment, directory, limit
         self._reach, self._probe = route.reach, route.probe
-        self._parameters = {**parameters, "_labels": sorted(deployment.export.labels)}
+        self._parameters = {**parameters, "_gpart_labels": sorted(deployment.export.labels)}
         self._homes: dict[int, Sequence[int]] = {}
         self._expanded: dict[tuple[int, frozenset[int]], set[int]] = defaultdict(set)
         self._looked_up: dict[int, set[str]] = defaultdict(set)
@@ -60,11 +60,13 @@ class Call:
                 gaps = self._probe.run(borrower.read, self._parameters, radius)
                 if lenders := borrower.add(self._filling(gaps, borrower)):
                     self.shards |= lenders
-                    continue
-                if gaps.has_met:
-                    borrower.hide(gaps.marked, gaps.foreign)
+                elif gaps.foreign:  # Without them, other nodes may come first in a sort order.
+                    borrower.delete(gaps.foreign)
+                elif not gaps.has_met:
+                    radius = probe.wider(radius)
+                else:
+                    borrower.unmark(gaps.marked)
                     return borrower.read(query, parameters)
-                radius = probe.wider(radius)
         raise RefusedError(
             f"the query follows a path for over {MAX_ROUNDS} hops outside its shard. Bound the "
             "path's length, or run it on the source."

@@ -98,15 +98,17 @@ class ValueList:
     """Cypher and parameters for a list of values, which are given as `encode` gives them."""
 
     def __init__(self, encoded: Iterable[Any]) -> None:
-        self.parameters: dict[str, list[Any]] = {"_keys": [], "_temporalKeys": []}
+        self.parameters: dict[str, list[Any]] = {"_gpart_keys": [], "_gpart_temporalKeys": []}
         for value in encoded:
             ((kind, text),) = value.items() if type(value) is dict else [("", value)]
             if kind in temporal.KINDS:
-                self.parameters["_temporalKeys"].append(list(temporal.Fields.of(kind, text)))
+                self.parameters["_gpart_temporalKeys"].append(list(temporal.Fields.of(kind, text)))
             else:
-                self.parameters["_keys"].append(decode(kind, text) if kind else value)
-        parsed = f" + [t IN $_temporalKeys | {temporal.PARSED}]"
-        self.expression = f"($_keys{parsed if self.parameters['_temporalKeys'] else ''})"
+                self.parameters["_gpart_keys"].append(decode(kind, text) if kind else value)
+        parsed = f" + [t IN $_gpart_temporalKeys | {temporal.PARSED}]"
+        self.expression = (
+            f"($_gpart_keys{parsed if self.parameters['_gpart_temporalKeys'] else ''})"
+        )
 
 
 def _base64(content: bytes | bytearray) -> str:

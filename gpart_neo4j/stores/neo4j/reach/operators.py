@@ -140,7 +140,9 @@ def _add_details(found: Pattern, operator: Operator) -> None:
 
 
 def _add_expansion(found: Pattern, operator: Operator) -> None:
-    parts = text.parse(rf"(?:\w+ = )?(?P<chain>{CHAIN})(?: WHERE (?P<where>.+))?", operator.details)
+    parts = text.parse(
+        rf"(?:\w+ = )?(?P<chain>{CHAIN})(?: \w+)?(?: WHERE (?P<where>.+))?", operator.details
+    )
     _, edges = found.add_chain(parts["chain"])
     edge, where, is_shortest = edges[0], parts["where"], operator.name == "ShortestPath"
     is_single = operator.name in ("Expand", "OptionalExpand")

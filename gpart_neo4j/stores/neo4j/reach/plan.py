@@ -53,7 +53,7 @@ class _PlanReader:
     """Walks a plan from its leaves up, and adds the steps for each operator."""
 
     def __init__(self, query: QueryText) -> None:
-        self._query, self.traversal = query, Traversal()
+        self._query, self.traversal = query, Traversal(finds_cycles=query.has_path_selector)
         self.entities: set[str] = set()
         """The names that mean a node or a relationship somewhere, and `others` something else."""
         self.others: set[str] = set()

@@ -57,10 +57,9 @@ def has_met(reach: Reach, radius: int) -> str:
 def _has_met(search: Search, radius: int) -> str:
     if search.max_hops is not None and 2 * radius >= search.max_hops:
         return "true"
-    path = f"shortestPath((a){arrow(search.hop, f'*0..{2 * radius}')}(b))"
-    joined = (
-        f"all(a IN _s{search.source} WHERE all(b IN _s{search.target} WHERE {path} IS NOT NULL))"
-    )
+    path = f"shortestPath((a){arrow(search.hop, f'*0..{2 * radius}')}(b)) IS NOT NULL"
+    path = f"a <> b AND {path}" if search.finds_cycles else path
+    joined = f"all(a IN _s{search.source} WHERE all(b IN _s{search.target} WHERE {path}))"
     exhausted = [f"size(_s{inner}) = size(_s{outer})" for inner, outer in search.balls]
     return f"({' OR '.join([*exhausted, joined])})"
 

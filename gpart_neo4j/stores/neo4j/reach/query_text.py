@@ -40,7 +40,7 @@ def with_parameters(query: str) -> tuple[str, dict[str, Any]]:
         value = _value(token)
         if value is None:
             return token[0]
-        literals[name := f"_literal{len(literals)}"] = value
+        literals[name := f"_gpart_literal{len(literals)}"] = value
         return f" ${name} "
 
     return _TOKEN.sub(replace, query), literals
@@ -87,6 +87,11 @@ class QueryText:
     def has_dynamic_names(self) -> bool:
         """Whether a label or a type comes from a value, as in `(n:$($label))`."""
         return re.search(r"(?i)\$ ?(?:all|any)? ?\(", self._masked) is not None
+
+    @property
+    def has_path_selector(self) -> bool:
+        """Whether it has `SHORTEST` or `ANY`. Unlike `shortestPath`, those also find cycles."""
+        return re.search(r"(?i)\b(?:SHORTEST|ANY)\b(?! ?\( ?\w+ IN )", self._masked) is not None
 
     def require_portable(self) -> None:
         """Refuse what means something else on a shard than on the source."""

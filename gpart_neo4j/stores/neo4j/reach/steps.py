@@ -123,6 +123,8 @@ class Search(NamedTuple):
     target: int
     hop: Hop
     max_hops: int | None
+    finds_cycles: bool
+    """Whether the path from a node to itself may be a cycle, of any length."""
     balls: tuple[tuple[int, int], ...]
     """For each side, its nodes before and after the last hop. If equal, there are no more."""
 

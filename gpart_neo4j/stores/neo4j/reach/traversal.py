@@ -13,7 +13,8 @@ _MAX_UNSEARCHED_HOPS = 4
 class Traversal:
     """The steps of a reach, as they are added. Each method returns the position of its set."""
 
-    def __init__(self) -> None:
+    def __init__(self, finds_cycles: bool) -> None:
+        self._finds_cycles = finds_cycles
         self.steps: dict[Step, int] = {}
         self.searches: list[Search] = []
 
@@ -52,7 +53,7 @@ class Traversal:
         if is_shortest and (max_hops is None or max_hops > _MAX_UNSEARCHED_HOPS):
             inner = [(self.add(Closure(end, own, "radius")), own) for end, own in sides]
             balls = tuple((nodes, self._grown(nodes, own)) for nodes, own in inner)
-            self.searches.append(Search(source, target, hop, max_hops, balls))
+            self.searches.append(Search(source, target, hop, max_hops, self._finds_cycles, balls))
             return self.union(outer for _, outer in balls)
         if max_hops is None:
             return self.walk(source, hop, None)

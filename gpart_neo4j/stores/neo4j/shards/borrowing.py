@@ -84,13 +84,14 @@ class Borrower:
             self._create_relationships(*zip(*relationships, strict=True))
         return {lender for lender, _ in (*new, *links.values())}
 
-    def hide(self, marked: Sequence[int], foreign: Sequence[int]) -> None:
-        """Take gpart's marks off some nodes, and delete others."""
-        if marked:
+    def unmark(self, ids: Sequence[int]) -> None:
+        """Take gpart's labels and properties off some nodes."""
+        if ids:
             marks = ["n:" + ":".join(sorted(MARK_LABELS)), *(f"n.{p}" for p in MARK_PROPERTIES)]
-            self._write(f"{_BY_ID} REMOVE {', '.join(marks)}", {"ids": marked})
-        if foreign:
-            self._write(f"{_BY_ID} DETACH DELETE n", {"ids": foreign})
+            self._write(f"{_BY_ID} REMOVE {', '.join(marks)}", {"ids": ids})
+
+    def delete(self, ids: Sequence[int]) -> None:
+        self._write(f"{_BY_ID} DETACH DELETE n", {"ids": ids})
 
     def _remember(self, nodes: Mapping[int, NodeCopy]) -> None:
         self._nodes |= nodes

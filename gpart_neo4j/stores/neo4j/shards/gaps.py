@@ -14,7 +14,7 @@ EVERYTHING = "*"
 
 _MARKED = f"n.{HOME_SHARD} IS NOT NULL OR n.{MISSING} IS NOT NULL"
 IS_FOREIGN = (
-    f"n.{HOME_SHARD} IS NULL AND labels(n) <> [] AND none(l IN labels(n) WHERE l IN $_labels)"
+    f"n.{HOME_SHARD} IS NULL AND labels(n) <> [] AND none(l IN labels(n) WHERE l IN $_gpart_labels)"
 )
 _SIGNS = {"out": ">", "in": "<", "both": "<>"}
 
@@ -87,7 +87,7 @@ class GapProbe:
         return self._queries[radius]
 
     def _lacks(self, hop: Hop) -> str:
-        signs, name = _SIGNS[hop.direction], f"_kinds{len(self._kinds)}"
+        signs, name = _SIGNS[hop.direction], f"_gpart_kinds{len(self._kinds)}"
         kinds = [sign + kind for sign in signs for kind in hop.types or [""]]
         self._kinds[name] = [EVERYTHING, *kinds]
         return (

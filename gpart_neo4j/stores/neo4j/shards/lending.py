@@ -27,7 +27,7 @@ class Lender:
 
     reader: CopyReader
     parameters: Mapping[str, Any]
-    """The call's parameters, and the export's labels as `_labels`."""
+    """The call's parameters, and the export's labels as `_gpart_labels`."""
     limit: int
 
     def count(self, step: Scan) -> int:
@@ -36,8 +36,8 @@ class Lender:
 
     def nodes(self, step: Scan, values: Sequence[Any] | None = None) -> Copies:
         """The shard's own nodes that the scan finds. `values` replace those of its lookup."""
-        query = _own_matches(step, None if values is None else "$_values")
-        return self._describe(*self._ask(f"{query} RETURN collect(id(n))", _values=values))
+        query = _own_matches(step, None if values is None else "$_gpart_values")
+        return self._describe(*self._ask(f"{query} RETURN collect(id(n))", _gpart_values=values))
 
     def scanned(self, step: RelationshipScan) -> Copies:
         matched = f"MATCH (m){probe.arrow(step.hop, name='r')}(n)"
@@ -53,8 +53,11 @@ class Lender:
         conditions, far = [*step.conditions], [node.properties[node.key.name] for node in into]
         narrowed = {}
         if far and all(type(value) in (int, str) for value in far):
-            conditions.append("any(k IN $_farNames WHERE n[k] IN $_far)")
-            narrowed = {"_far": far, "_farNames": sorted({node.key.name for node in into})}
+            conditions.append("any(k IN $_gpart_farNames WHERE n[k] IN $_gpart_far)")
+            narrowed = {
+                "_gpart_far": far,
+                "_gpart_farNames": sorted({node.key.name for node in into}),
+            }
         for start, keys in matches_by_key(nodes):
             yield self._relationships(start, matched, conditions, step.hop, keys | narrowed)
 
@@ -64,14 +67,14 @@ class Lender:
         # Matched twice, to take the parallel relationships that do not meet the conditions too.
         query = (
             f"{matched}{probe.where(conditions)} WITH DISTINCT m, n"
-            f" MATCH (m){probe.arrow(hop, name='r')}(n) WITH DISTINCT r LIMIT $_limit"
+            f" MATCH (m){probe.arrow(hop, name='r')}(n) WITH DISTINCT r LIMIT $_gpart_limit"
             " UNWIND [startNode(r), endNode(r)] AS n"
             " RETURN collect(DISTINCT id(n)), collect(DISTINCT id(r))"
         )
         return self._describe(*self._ask(query, start, **more))
 
     def _ask(self, masked: str, start: str = "", **more: Any) -> Sequence[Any]:
-        parameters = {**self.parameters, **more, "_limit": self.limit + 1}
+        parameters = {**self.parameters, **more, "_gpart_limit": self.limit + 1}
         return self.reader.read(f"{start} {text.unmask(masked)}", parameters).records[0]
 
     def _describe(self, nodes: Sequence[int], relationships: Sequence[int] = ()) -> Copies:
@@ -81,4 +84,4 @@ class Lender:
 
 
 def _own_matches(step: Scan, values: str | None = None) -> str:
-    return f"{probe.scan(step, values)} WITH n WHERE {_IS_OWN} WITH n LIMIT $_limit"
+    return f"{probe.scan(step, values)} WITH n WHERE {_IS_OWN} WITH n LIMIT $_gpart_limit"
