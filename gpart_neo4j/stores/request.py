@@ -75,6 +75,8 @@ class Request:
     workload: tuple[WorkloadQuery, ...] = ()
     """Needs `with_types`. The nodes' labels are read too."""
     key_property: str | None = None
+    with_keys: bool = True
+    """Whether the nodes' keys are read. A run that neither names nor writes nodes needs none."""
     threads: int = 1
     comm: Communicator = SINGLE_PROCESS
     partition_property: str | None = None

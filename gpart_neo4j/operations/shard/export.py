@@ -98,7 +98,8 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     keys = _partition_keys(records, config)
     _require_unreserved(stand_ins.LABELS & set(schema.own_labels))
     request = cut_request(keys, config.partition_property, with_types=True)
-    request = replace(request, with_labels=schema.labels).inheriting(config.node_labels or ())
+    request = replace(request, with_labels=schema.labels, with_keys=False)
+    request = request.inheriting(config.node_labels or ())
     request = context.with_memory_budget(request, footprints.scoring)
     with guarded(connection) as guard, store.open(request) as snapshot, draft_folder(path) as draft:
         graph = materialize(snapshot.reader)

@@ -71,7 +71,7 @@ class Neo4jStore:
         found = records.read(self.connection, None if name is None else [name])
         if not (check and found):
             return list(found)
-        reader, stale = ProvenanceReader.on(self.connection), []
+        reader, stale = ProvenanceReader.on(self.connection, threads=2), []
         for each in {record.property for record in found}:
             values = reader.read_all(each)
             stale += [(r.token, each) for r in compress(values.records, values.is_stale)]

@@ -1,8 +1,9 @@
 """The one place that talks to the driver: sessions, retries, chunks and errors."""
 
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from copy import copy
 from typing import Any, NamedTuple
@@ -195,6 +196,22 @@ class Connection:
                     self._terminate(tag)
                 raise
         return results
+
+    def stream[C: Chunk, T](
+        self, work: Callable[[Transaction, C], T], chunks: Iterable[C], threads: int
+    ) -> Iterator[T]:
+        """Read as `in_chunks` does, but yield each result while only a few more are under way."""
+        runner, pending = ChunkRunner(work, self.transact), deque[Future[list[T]]]()
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                for chunk in chunks:
+                    pending.append(pool.submit(runner.run, chunk))
+                    if len(pending) > threads:
+                        yield from pending.popleft().result()
+                while pending:
+                    yield from pending.popleft().result()
+            finally:
+                runner.is_cancelled = True
 
     def _terminate(self, tag: str) -> None:
         """End the tagged transactions. One that waits for a lock would keep the process alive."""

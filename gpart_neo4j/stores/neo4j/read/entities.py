@@ -25,8 +25,8 @@ from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.request import NodeSelection
 
 _FIRST_BATCH, _MAX_BATCH, _BATCH_BYTES = 500, 40_000, 4_000_000
-# A few batches at a time, so that the server works on one while this process unpacks another.
-_BATCHES_AT_ONCE, _THREADS = 4, 2
+# The server works on one batch while this process unpacks another.
+_THREADS = 2
 
 
 class RelationshipBatch(NamedTuple):
@@ -63,19 +63,25 @@ class EntityReader:
 
     def nodes(self) -> Iterator[Nodes]:
         """Yield the nodes in batches, in the order of `ids`."""
-        start, size, stop = 0, _FIRST_BATCH, _FIRST_BATCH
+        size, done = _FIRST_BATCH, 0
+
+        def spans() -> Iterator[Span]:
+            """Each has the size that suits the nodes read last."""
+            stop = 0
+            while stop < len(self.ids):
+                start, stop = stop, min(stop + size, len(self.ids))
+                yield Span(start, stop)
+
         with progress.stage("Reading nodes", len(self.ids)) as advance:
-            while spans := Span.covering(start, min(stop, len(self.ids)), size):
-                found = self._connection.in_chunks("Reading", self._read_nodes, spans, _THREADS)
-                for batch in found:
-                    own = slice(start, start + len(batch))
-                    keyed = self._with_generated_keys(batch, self.ids[own])
-                    self.keys[own], start = keyed.keys, own.stop
-                    yield keyed
-                    advance(len(batch))
-                widest = max(batch.properties.table.nbytes // len(batch) for batch in found)
-                size = min(_MAX_BATCH, _BATCH_BYTES // widest + 1)
-                stop = start + _BATCHES_AT_ONCE * size
+            for batch in self._connection.stream(self._read_nodes, spans(), _THREADS):
+                own = slice(done, done + len(batch))
+                keyed = self._with_generated_keys(batch, self.ids[own])
+                self.keys[own], done = keyed.keys, own.stop
+                size = min(
+                    _MAX_BATCH, _BATCH_BYTES * len(batch) // batch.properties.table.nbytes + 1
+                )
+                yield keyed
+                advance(len(batch))
 
     def relationships(self) -> Iterator[RelationshipBatch]:
         """Yield the relationships in batches. Iterate over `nodes` first, which reads the keys."""
@@ -96,12 +102,12 @@ class EntityReader:
             return RelationshipBatch(batch, found.ids[inside], source[inside], target[inside])
 
         chunks = relationships.chunks(self._connection, "", self.ids, _MAX_BATCH, _THREADS)
-        groups = Span.covering(0, len(chunks), _BATCHES_AT_ONCE)
-        for group in progress.track(groups, "Reading relationships"):
-            for found in self._connection.in_chunks("Reading", read, chunks[group.rows], _THREADS):
+        with progress.stage("Reading relationships", len(chunks)) as advance:
+            for found in self._connection.stream(read, chunks, _THREADS):
                 names, code = categories(found.relationships.types)
                 self.type_counts.update(dict(zip(names, np.bincount(code).tolist(), strict=True)))
                 yield found
+                advance(1)
 
     def relationships_alone(self) -> Iterator[Relationships]:
         return (found.relationships for found in self.relationships())

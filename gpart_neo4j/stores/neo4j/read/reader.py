@@ -9,6 +9,7 @@ from gpart_neo4j.errors import DatabaseError
 from gpart_neo4j.graph import Column, Graph, Integers, Mask, columns
 from gpart_neo4j.graph.entities import NODE_ID
 from gpart_neo4j.graph.workload import Workload
+from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.checks import require_key
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
@@ -47,7 +48,8 @@ class Neo4jReader:
         selection = Selection.of(connection, request, destination)
         schema, threads = selection.schema, request.threads
         ids, labels = selection.ownership.local_rows(selection.ids), None
-        keyed = KeyedNodes.read(connection, ids, selection.keys, threads)
+        keys = selection.keys if request.with_keys or request.key_property else KeyRules()
+        keyed = KeyedNodes.read(connection, ids, keys, threads)
         if request.needs_labels or destination:
             labels = NodeLabels.read(connection, schema, ids, threads)
         provenance = ProvenanceReader.with_known_nodes(connection, schema, threads, keyed, labels)

@@ -77,9 +77,9 @@ class ProvenanceReader:
     _loaded: dict[Blob, WrittenValues] = field(default_factory=dict)
 
     @classmethod
-    def on(cls, connection: Connection) -> "ProvenanceReader":
+    def on(cls, connection: Connection, threads: int = 1) -> "ProvenanceReader":
         schema = Schema.read(connection)
-        return cls(connection, schema, identity_reader(connection, schema, 1))
+        return cls(connection, schema, identity_reader(connection, schema, threads), threads)
 
     @classmethod
     def with_known_nodes(
