@@ -1,8 +1,9 @@
 """Keeping a partition current, and moving it into databases.
 
-python -m benchmarks.sharding DATA [--studies growth resize sync_speed round_trip]
+python -m benchmarks.sharding DATA [--studies growth resize sync_speed round_trip many_types]
 """
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -110,7 +111,40 @@ def round_trip(options):
             yield command("shard", "verify", new, "--shard", "0")
 
 
-STUDIES = {s.__name__: s for s in (growth, resize, sync_speed, round_trip)}
+def many_types(options):
+    """Seconds to load 50,000 nodes and 200,000 random relationships, on a server that is warm."""
+    clear = [
+        "MATCH ()-[r]->() CALL (r) { DELETE r } IN TRANSACTIONS OF 20000 ROWS",
+        "MATCH (n) CALL (n) { DELETE n } IN TRANSACTIONS OF 20000 ROWS",
+        "DROP CONSTRAINT by_id IF EXISTS",
+    ]
+    ends = np.random.default_rng(0).integers(50_000, size=(200_000, 2)).tolist()
+    with TemporaryDirectory() as temporary:
+        folders = {types: Path(temporary) / str(types) for types in (1, 300)}
+        with database.holding(None) as driver, driver.session() as session:
+            for types, folder in folders.items():
+                for query in [
+                    *clear,
+                    "CREATE CONSTRAINT by_id FOR (n:Node) REQUIRE n.id IS UNIQUE",
+                    "UNWIND range(0, 49999) AS i CREATE (:Node {id: i, part: 0})",
+                    "UNWIND range(0, size($ends) - 1) AS i"
+                    " MATCH (a:Node {id: $ends[i][0]}), (b:Node {id: $ends[i][1]})"
+                    " CREATE (a)-[:$('T' + i % $types)]->(b)",
+                ]:
+                    session.run(query, ends=ends, types=types).consume()
+                GPart(driver).shard_export(folder=folder, partition_property="part")
+        # Another server, which has to create the types too.
+        with database.holding(None) as driver, driver.session() as session:
+            seconds = {}
+            for types in (1, 1, 300):  # The first round warms up.
+                for query in clear:
+                    session.run(query).consume()
+                load = partial(GPart(driver).shard_load, folder=folders[types], shard=0)
+                seconds[types] = common.timed(load)[1]
+    yield {"1 type": seconds[1], "300 types": seconds[300], "ratio": seconds[300] / seconds[1]}
+
+
+STUDIES = {s.__name__: s for s in (growth, resize, sync_speed, round_trip, many_types)}
 
 if __name__ == "__main__":
     parser = common.arguments(__doc__)

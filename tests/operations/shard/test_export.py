@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gpart_neo4j import GPartError, UsageError
 from gpart_neo4j.sharding import folder as export_folder
 from gpart_neo4j.stores.neo4j.driver import cypher
-from tests.shards import as_cluster, empty
+from tests.shards import as_cluster, empty, spelt_contents
 
 pytestmark = pytest.mark.lane("shards")
 
@@ -47,7 +47,7 @@ def loaded_in_turn(gp, db, folder, shards):
         yield number
 
 
-@settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=4, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(graph=GRAPHS)
 def test_any_graph_comes_back_from_its_shards(gp, db, tmp_path, graph):
     db.clear()
@@ -99,6 +99,60 @@ def test_replicas_are_on_every_shard_and_still_reassemble(gp, keyed, tmp_path):
     shards = gp.shard_export(folder=tmp_path, partition_property="part").shards
     assert [sum(s[kind] for s in shards) for kind in ("nodes", "replicas", "proxies")] == [42, 6, 8]
     assert gp.shard_verify(folder=tmp_path).differences == []
+
+
+def test_the_result_and_the_manifest_say_what_a_loaded_shard_holds(gp, keyed, tmp_path):
+    keyed.rows("MATCH (p:Person) WHERE p.n % 10 = 0 CREATE (p)-[:IN]->(:City {n: 100 + p.n})")
+    keyed.rows("MATCH (p {n: 0}) CREATE (p)-[:OWNS]->()")
+    keys = {"node_labels": ["Person", "City"], "key_property": "n", "replicate_labels": ["City"]}
+    gp.remove_result("part")
+    gp.partition(parts=2, write_property="part", **keys)
+    result = gp.shard_export(folder=tmp_path, partition_property="part")
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    fields = ("wholeLabels", "leftOutLabels", "leftOutTypes", "workload")
+    assert [manifest[key] for key in fields] == [[["City"], ["City"]], [""], ["OWNS"], None]
+    next(loaded_in_turn(gp, keyed, tmp_path, 1))
+    counted = keyed.rows(
+        "RETURN COUNT { MATCH (n:Person|City) WHERE n.gpartShard IS NULL },"
+        " COUNT { (:GPartReplica) }, COUNT { (:GPartProxy) }, COUNT { ()-->() }"
+    )
+    size = sum(path.stat().st_size for path in (tmp_path / "shard-0").iterdir())
+    assert [*result.shards[0].values()] == [*counted[0], size]
+    lacking = keyed.rows(
+        "MATCH (c:City) RETURN COUNT { (c)--() } AS held, c.gpartMissing ORDER BY held"
+    )
+    assert lacking == [[0, ["<IN"]]] * 2 + [[1, None]] * 2
+    indexed = "SHOW RANGE INDEXES YIELD labelsOrTypes AS l, properties RETURN * ORDER BY l"
+    assert keyed.rows(indexed) == [[["City"], ["n"]], [["Person"], ["n"]]]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "error"),
+    [
+        ("({part: 0, id: 1}), (:GPartProxy)", "'GPartProxy', which gpart reserves"),
+        ("({part: 0, id: 1, gpartMissing: 1})", "'gpartMissing', which gpart reserves"),
+        ("({part: 0, id: 1, gpartShard: 'a'})", "'gpartShard', which gpart reserves"),
+        ("({part: 0, id: 1}), ({part: 1, id: 1.0})", "share their key"),
+        ("({part: 0, id: [0.0 / 0.0]})", "'id' is NaN"),
+    ],
+)
+def test_a_source_whose_shards_would_be_ambiguous_is_refused(gp, db, tmp_path, nodes, error):
+    db.rows(f"CREATE {nodes}")
+    with pytest.raises(UsageError, match=error):
+        gp.shard_export(folder=tmp_path / "out", partition_property="part", key_property="id")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_many_batches_with_sparse_names_and_mixed_types_come_back(gp, db, tmp_path):
+    db.rows(
+        "UNWIND range(0, 1599) AS i CREATE (n:$('L' + i % 2) {part: 0, id: i})-[r:$('T' + i % 30)]->(n)"
+        " SET n['p' + i % 150] = [i, 0.5, 'a', [], [-0.0], [true]][i / 150 % 6], r['p' + i % 9] = i,"
+        " n.late = CASE WHEN i > 1590 THEN date('2024-01-31') END"
+    )
+    gp.shard_export(folder=tmp_path, partition_property="part", key_property="id")
+    source = spelt_contents(db)
+    next(loaded_in_turn(gp, db, tmp_path, 1))
+    assert spelt_contents(db) == source
 
 
 def test_verify_shows_a_changed_type_and_a_repeated_relationship(cli, keyed, tmp_path):

@@ -8,8 +8,8 @@ from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import DatabaseError
 from gpart_neo4j.graph import Column, Graph, Integers, Mask, columns
 from gpart_neo4j.graph.entities import NODE_ID
-from gpart_neo4j.graph.workload import Workload
 from gpart_neo4j.graph.keys import KeyRules
+from gpart_neo4j.graph.workload import Workload
 from gpart_neo4j.stores.checks import require_key
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
