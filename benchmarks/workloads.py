@@ -16,7 +16,7 @@ from benchmarks.sharding import fresh
 from gpart_neo4j import GPart
 from gpart_neo4j.operations.config.weighting import CutKeys
 from gpart_neo4j.operations.cuts.weights import cut_request
-from gpart_neo4j.operations.shard.copying import lay_out
+from gpart_neo4j.operations.shard.copying import describe_copies, lay_out
 from gpart_neo4j.sharding.layout import Layout
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
@@ -29,14 +29,20 @@ DIRECTIONS = {"out": [0], "in": [1], "both": [0, 1]}
 
 
 def partitioned(driver, parts, seed, **keys):
-    """Partition, and read what an export would. Gives the graph, its ids and `lay_out` by limit."""
+    """Partition, and read what an export would. Gives the graph, its ids and exports by limit."""
     gp, config = GPart(driver), CutKeys.parse(keys)
     gp.partition(parts=parts, write_property="part", random_seed=seed, **keys)
     with Neo4jStore(Connection(driver)).open(cut_request(config, "part")) as snapshot:
         graph, ids = materialize(snapshot.reader), snapshot.reader.ids
     gp.remove_result("part")
     part = graph.properties["part"].astype(np.int32)
-    return graph, ids, cache(lambda limit: lay_out(config, graph, part, limit)[:2])
+
+    @cache
+    def export(limit):
+        layout = lay_out(config, graph, part, limit)
+        return layout, describe_copies(config, graph, layout, limit, {})[0]
+
+    return graph, ids, export
 
 
 def is_local(layout, ids, calls):

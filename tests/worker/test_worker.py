@@ -57,6 +57,16 @@ def test_a_worker_that_allows_cypher_runs_it_read_only(cliques, start_worker):
     assert "must only read" in reaches(cliques, writing)["error"]
 
 
+def test_a_job_runs_a_workload_only_if_cypher_is_allowed(gp, cliques, start_worker):
+    workload = [{"query": "MATCH (:Person {n: $n})-->(f) RETURN f", "parameters": [{"n": 1}]}]
+    gp.partition(parts=4, write_property="cut", workload=workload)
+    start_worker()
+    refused = reaches(cliques, submit(cliques, **FOUR, config=json.dumps({"workload": workload})))
+    assert "--allow-cypher" in refused["error"]
+    scored = reaches(cliques, submit(cliques, operation="evaluate", partitionProperty="cut"))
+    assert json.loads(scored["result"])["queries"] is None
+
+
 def test_a_job_syncs_a_result_with_a_query_only_if_cypher_is_allowed(gp, cliques, start_worker):
     gp.partition(parts=2, write_property="part", node_query="MATCH (n) WHERE n.n < 20 RETURN n")
     start_worker()

@@ -1,5 +1,6 @@
 """The share of a workload's calls that one shard answers, and the result that reports it."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, TypedDict
 
 import numpy as np
@@ -37,12 +38,18 @@ class WorkloadScores(Summary):
         return form
 
 
-def workload_scores(layout: Layout, workload: Workload) -> dict[str, Any]:
-    """The fields of `WorkloadScores`. A recorded query that no longer matches has no score."""
+def workload_scores(
+    layout: Layout, workload: Workload, refused: Collection[int] = ()
+) -> dict[str, Any]:
+    """The fields of `WorkloadScores`. A recorded query that no longer matches has no score.
+
+    No call of the queries at the positions `refused` is answered.
+    """
     from gpart_neo4j.sharding.copies.gaps import Gaps
 
     calls = workload.calls
-    local = np.bincount(calls.query, calls.test_weight * Gaps.find(layout, calls).is_local())
+    is_local = Gaps.find(layout, calls).is_local() & ~np.isin(calls.query, [*refused])
+    local = np.bincount(calls.query, calls.test_weight * is_local)
     total = np.bincount(calls.query, calls.test_weight)
     return {
         "local_call_share": float(local.sum() / total.sum()) if total.any() else None,

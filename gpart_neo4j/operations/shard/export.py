@@ -23,7 +23,12 @@ from gpart_neo4j.operations.core.execute import Stopwatch
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.results import LeftOut, Printed
 from gpart_neo4j.operations.cuts.weights import cut_request
-from gpart_neo4j.operations.shard.copying import CopyingResult, lay_out
+from gpart_neo4j.operations.shard.copying import (
+    CopyingResult,
+    describe_copies,
+    lay_out,
+    refused_queries,
+)
 from gpart_neo4j.runtime.atomic import draft_folder
 from gpart_neo4j.sharding.layout import MAX_SHARDS, Layout
 from gpart_neo4j.stores.reader import materialize
@@ -104,7 +109,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     with guarded(connection) as guard, store.open(request) as snapshot, draft_folder(path) as draft:
         graph = materialize(snapshot.reader)
         part, placed, no_parts = _parts(graph, config.partition_property, records)
-        layout, copying, not_copied = lay_out(keys, graph, part, config.max_overhead)
+        layout = lay_out(keys, graph, part, config.max_overhead)
         rules = schema.key_rules(key_property=config.key_property or keys.key_property)
         writer = BatchWriter(connection, guard, schema.clustered, require_claim=lambda tx: None)
         new_keys = GeneratedKeys(connection, writer)
@@ -120,6 +125,8 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
         key_indexes = definitions.key_indexes(lookups, source_schema)
         _write_statements(draft, layout.num_shards, [*source_schema, *key_indexes], lookups)
         other_labels, other_types = reader.count_others(schema)
+        refused = refused_queries(connection, graph.workload, other_labels, other_types)
+        copying, not_copied = describe_copies(keys, graph, layout, config.max_overhead, refused)
         left_out = scope.not_exported(other_labels, other_types) + scope.as_left_out(undeclared)
         storage = [
             held.counts | {"bytes": folder.shard_bytes(draft, number)}

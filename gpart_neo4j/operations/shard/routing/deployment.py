@@ -19,18 +19,21 @@ class Deployment:
     """The state of any one shard, for what all have in common."""
 
     def require_exported(self, reach: Reach) -> None:
-        """Refuse a query that could reach something which the source has and the export has not."""
-        labels, types = self.export.left_out_labels, self.export.left_out_types
-        for step in reach.steps:
-            if isinstance(step, Scan) and labels and labels >= set(step.labels):
-                raise _not_exported("nodes with the label", step.labels or sorted(labels))
-            if not isinstance(step, Expand | RelationshipScan):
-                continue
-            ends_inside = isinstance(step, Expand) and (
-                step.into is not None or not labels >= set(step.labels)
-            )
-            if not ends_inside and (cut_off := types & set(step.hop.types or types)):
-                raise _not_exported("relationships of the type", sorted(cut_off))
+        require_exported(reach, self.export.left_out_labels, self.export.left_out_types)
+
+
+def require_exported(reach: Reach, labels: frozenset[str], types: frozenset[str]) -> None:
+    """Refuse a query that could reach the source's labels or types that an export left out."""
+    for step in reach.steps:
+        if isinstance(step, Scan) and labels and labels >= set(step.labels):
+            raise _not_exported("nodes with the label", step.labels or sorted(labels))
+        if not isinstance(step, Expand | RelationshipScan):
+            continue
+        ends_inside = isinstance(step, Expand) and (
+            step.into is not None or not labels >= set(step.labels)
+        )
+        if not ends_inside and (cut_off := types & set(step.hop.types or types)):
+            raise _not_exported("relationships of the type", sorted(cut_off))
 
 
 class Inspector:

@@ -84,5 +84,7 @@ def _parse(kind: str, text: str) -> Any:
     if kind.startswith("local"):
         return value
     shift = native.datetime.strptime(offset or "Z", "%z").utcoffset() or native.timedelta()
+    if kind == "datetime" and not (zone or shift):
+        return value.replace(tzinfo=native.UTC)  # pytz's would be a named zone, and so unequal.
     value = value.replace(tzinfo=pytz.FixedOffset(shift // native.timedelta(minutes=1)))
     return value.as_timezone(pytz.timezone(zone)) if zone else value
