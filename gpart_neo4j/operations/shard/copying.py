@@ -72,9 +72,11 @@ def describe_copies(
     overhead = plan.overhead(layout, _reference(keys, graph))
     if not (workload := graph.workload):
         return {"overhead": overhead}, []
+    unmatched = set(range(len(workload.queries))).difference(workload.calls.query.tolist())
+    outdated = "it matches none of the exported nodes, so nothing was copied for it"
     notes = [
         LeftOut(name=abbreviate(workload.queries[position].text), reason=reason)
-        for position, reason in refused.items()
+        for position, reason in sorted({**dict.fromkeys(unmatched, outdated), **refused}.items())
     ]
     if overhead > max_overhead:
         reason = (

@@ -63,7 +63,8 @@ def test_the_cut_follows_calls_that_the_samples_lack_and_the_record_keeps_dates(
     assert export.local_call_share == cut.local_call_share
     assert [each["name"] for each in export.left_out] == ["copies for the workload"]
     rings.rows("MATCH (p:Person {n: 0}) DETACH DELETE p")
-    assert gp.evaluate(partition_property="part").queries == []
+    export = gp.shard_export(tmp_path, partition_property="part", overwrite=True)
+    assert (export.queries, export.left_out[0]["name"]) == ([], COLLEAGUES)
 
 
 def test_a_replica_is_at_home_where_its_calls_read(gp, cliques):

@@ -51,8 +51,11 @@ class UserQuery:
         return self._run(lambda tx, returned: self._pull(tx, returned, optional))
 
     def paths(self, type_codes: Mapping[str, int]) -> list[tuple[list[int], list[int], list[int]]]:
-        """For each path in the query's one column: its nodes' ids, and for each relationship the
-        code of its type and the id of its start node. Any other type gets the code -1."""
+        """The paths that the query returns in its one column.
+
+        Each is the ids of its nodes, the codes of its relationships' types or -1, and the ids of
+        the nodes that those start at.
+        """
 
         def pull(tx: Transaction, returned: Sequence[str]) -> list[Any]:
             if len(returned) != 1:
