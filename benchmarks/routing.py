@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks import common, database, ldbc
 from gpart_neo4j import GPart, RefusedError, Shards
 from gpart_neo4j.server import EmbeddedServer
-from tests.generated_queries import rows
+from gpart_neo4j.stores.neo4j.driver.records import as_multiset
 
 SAMPLES = 20
 
@@ -57,8 +57,9 @@ def compare(source, shards, query, calls):
             continue
         if number >= len(calls) // 2:
             seconds[answer.shard_count == 1].append((middle - start, time.perf_counter() - middle))
-        is_same = answer.records == expected.records
-        wrong += not is_same and list(rows(answer).elements()) != list(rows(expected).elements())
+        # Row by row, since these queries fix their order.
+        own, routed = ([as_multiset([row]) for row in each.records] for each in (expected, answer))
+        wrong += own != routed
     row = {"calls": len(calls), "wrong": wrong, "refused": refused}
     row["one shard, %"] = 100 * len(seconds[True]) / sum(map(len, seconds.values()))
     row["source, ms"] = 1000 * median(own for own, _ in seconds[True] + seconds[False])

@@ -1,9 +1,5 @@
 """Random property graphs, and random read queries whose rows are fixed up to their order."""
 
-from collections import Counter
-
-from neo4j.graph import Node, Path, Relationship
-
 LABELS = ["A", "B", "C", "`odd ``label`"]
 TYPES = ["R", "S", "`has part`"]
 # So few that a query often gives one name to several variables.
@@ -40,26 +36,6 @@ def create_graph(db, rng, size=60):
 def parameters(rng, size=60):
     keys = [rng.randrange(size) for _ in range(5)]
     return {"k": keys[0], "other": keys[1], "keys": keys[2:], "v": rng.randrange(3)}
-
-
-def rows(result):
-    """A result's records as a multiset, with nodes by their contents and lists in any order."""
-
-    def contents(value):
-        match value:
-            case Node():
-                return contents([sorted(value.labels), dict(value)])
-            case Relationship():
-                return contents([value.type, dict(value)])
-            case Path():
-                return [contents(each) for each in (*value.nodes, *value.relationships)]
-            case dict():
-                return sorted((key, repr(contents(item))) for key, item in value.items())
-            case list():
-                return sorted(map(repr, map(contents, value)))
-        return value
-
-    return Counter(repr(contents(dict(record))) for record in result.records)
 
 
 class RandomQuery:

@@ -16,6 +16,8 @@ from gpart_neo4j.graph.batches import Nodes, Relationships
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.sharding.hashes import concatenate, node_hashes, relationship_hashes, with_ends
 
+_ARRAYS = ("keys", "nodes", "relationships", "ends")
+
 
 @dataclass(frozen=True)
 class ShardHashes:
@@ -25,6 +27,8 @@ class ShardHashes:
     keys: Integers
     nodes: Integers
     relationships: Integers
+    ends: Integers
+    """For each relationship, a hash of only its two nodes."""
 
     @classmethod
     def of(
@@ -37,22 +41,23 @@ class ShardHashes:
         for batch in nodes:
             keys.append(batch.keys)
             hashes.append(node_hashes(batch))
-        edges = concatenate(map(relationship_hashes, relationships))
-        return cls(rules, concatenate(keys), concatenate(hashes), edges)
+        edges, ends = [], []
+        for links in relationships:
+            edges.append(relationship_hashes(links))
+            ends.append(with_ends(np.zeros_like(links.source), links.source, links.target))
+        return cls(rules, *map(concatenate, (keys, hashes, edges, ends)))
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
         rules = json.dumps(self.rules.pairs)
-        np.savez(
-            file, rules=rules, keys=self.keys, nodes=self.nodes, relationships=self.relationships
-        )
+        np.savez(file, rules=rules, **{name: getattr(self, name) for name in _ARRAYS})
         return file.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "ShardHashes":
         with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
             rules = KeyRules.from_pairs(json.loads(arrays["rules"].item()))
-            return cls(rules, arrays["keys"], arrays["nodes"], arrays["relationships"])
+            return cls(rules, *(arrays[name] for name in _ARRAYS))
 
 
 @dataclass(frozen=True)
@@ -135,8 +140,12 @@ class ShardDiff:
             self.edited_relationships[among_loaded] &= columns.surplus(
                 hashes, earlier.relationships
             )
-            gone = earlier.relationships[columns.surplus(earlier.relationships, hashes)]
-            self.removed_relationships &= np.isin(wanted.relationships, gone)
+            gone = columns.surplus(earlier.relationships, hashes)
+            if len(written) == 1:  # Then it was the user, even if the export has changed it too.
+                self.removed_relationships &= np.isin(wanted.ends, earlier.ends[gone])
+            else:
+                gone_hashes = earlier.relationships[gone]
+                self.removed_relationships &= np.isin(wanted.relationships, gone_hashes)
             self.removed_nodes &= np.isin(wanted.keys, np.setdiff1d(earlier.keys, own_keys))
 
     @property

@@ -28,7 +28,8 @@ def hashed(items):
 
 def as_export(values, links):
     ends = (hashed(link[end] for link in links.elements()) for end in (0, 1))
-    return ShardHashes(RULES, hashed(values), hashed(values.items()), with_ends(0, *ends))
+    pairs = with_ends(0, *ends)
+    return ShardHashes(RULES, hashed(values), hashed(values.items()), pairs, pairs)
 
 
 def as_database(values, links):

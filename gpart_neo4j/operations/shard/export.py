@@ -91,8 +91,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     from gpart_neo4j.stores.neo4j.driver.guard import guarded
     from gpart_neo4j.stores.neo4j.driver.schema import Schema
     from gpart_neo4j.stores.neo4j.read import entities
-    from gpart_neo4j.stores.neo4j.shards import tokens
-    from gpart_neo4j.stores.neo4j.write import definitions
+    from gpart_neo4j.stores.neo4j.write import definitions, tokens
     from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
     from gpart_neo4j.stores.neo4j.write.generated_keys import GeneratedKeys
 

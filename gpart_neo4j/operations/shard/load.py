@@ -92,7 +92,6 @@ def shard_load(context: Context, config: ShardLoadConfig) -> ShardLoadResult:
             connection, guard, record, archive, config.shard, config.discard_changes
         )
         update.require_harmless()
-        update.require_current()
         update.apply(identity)
     return ShardLoadResult(
         **counts(update.changes),

@@ -15,10 +15,8 @@ from gpart_neo4j.sharding.archive import Archive
 from gpart_neo4j.stores.neo4j.driver.address import Address
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import guarded
-from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
 from gpart_neo4j.stores.neo4j.write import shard
-from gpart_neo4j.stores.neo4j.write.tokens import share_tokens
 
 
 @dataclass(frozen=True)
@@ -72,10 +70,7 @@ class Targets:
 
         with ExitStack() as guards:
             updates = self._on_each("Comparing", plan)
-            self._on_each("Comparing", lambda n, _: updates[n].require_current())
             self._on_each("Loading", lambda n, _: updates[n].apply(self._identities[n]))
-        schemas = self._on_each("Loading", lambda _, target: Schema.read(target.connection))
-        self._on_each("Loading", lambda _, target: share_tokens(target.connection, schemas))
         return updates
 
     def verify(self) -> list[str]:

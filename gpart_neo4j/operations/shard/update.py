@@ -1,7 +1,7 @@
 """The steps of `shard load`: compare a database with a shard, check for conflicts, and write."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,15 +19,14 @@ from gpart_neo4j.sharding.archive import Archive
 from gpart_neo4j.sharding.diff import DatabaseHashes, ShardDiff, ShardHashes
 from gpart_neo4j.sharding.hashes import concatenate, content_hashes, filter_batches, node_hashes
 from gpart_neo4j.sharding.stand_ins import is_stand_in
-from gpart_neo4j.stores.neo4j.driver.commits import last_commit
+from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
 from gpart_neo4j.stores.neo4j.read.entities import EntityReader
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
-from gpart_neo4j.stores.neo4j.shards import tokens
-from gpart_neo4j.stores.neo4j.write import definitions, shard
+from gpart_neo4j.stores.neo4j.write import definitions, shard, tokens
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
 from gpart_neo4j.stores.neo4j.write.definitions import NodeConstraint, SchemaChanges
 
@@ -45,7 +44,6 @@ class ShardUpdate:
         discard_changes: bool,
     ) -> None:
         self._connection, self._discard_changes = connection, discard_changes
-        self._commit = last_commit(connection)
         self._record, self._archive, self._number = record, archive, number
         self._nodes = partial(archive.nodes, number)
         self._relationships = partial(archive.relationships, number)
@@ -115,20 +113,6 @@ class ShardUpdate:
         if not self._discard_changes:
             self._require_unedited()
 
-    def require_current(self) -> None:
-        """Refuse to overwrite what someone has edited since the database was compared."""
-        changes, held, connection = self.changes, self._held, self._connection
-        if self._discard_changes or (self._commit and self._commit == last_commit(connection)):
-            return
-        gone, touched = changes.deleted_relationships, changes.deleted_nodes.copy()
-        touched[changes.position[changes.updated_nodes]] = True
-        touched[held.source[gone]] = touched[held.target[gone]] = True
-        reader = EntityReader(connection, self._reader.ids[touched], self._archive.rules)
-        now, ids = read_hashes(reader, self._archive.rules)
-        is_unedited = np.isin((held.content + self._relationship_ids)[gone], now.content + ids)
-        if (now.nodes != held.nodes[touched]).any() or not is_unedited.all():
-            raise GPartError("the shard was written to while it was being compared. Run again.")
-
     def apply(self, identity: Mapping[str, Any]) -> None:
         """Write the changes. If interrupted, each entity still matches a recorded export."""
         changes, record, schema = self.changes, self._record, self._schema
@@ -145,7 +129,9 @@ class ShardUpdate:
         )
         record.change_schema(definition.drop for definition in schema.dropped)
 
-        writer = shard.ShardWriter(self._writer, self._keyed, changes.position)
+        writer = shard.ShardWriter(
+            self._writer, self._keyed, changes.position, self._require_as_read
+        )
         gone = changes.deleted_relationships
         ends = self._held.source[gone], self._held.target[gone]
         writer.delete_relationships(self._relationship_ids[gone], *ends)
@@ -164,6 +150,25 @@ class ShardUpdate:
                 advance(len(batch))
         record.change_schema(definition.create for definition in schema.owned)
         record.finish(schema.owned)
+
+    def _require_as_read(self, tx: Transaction, ids: Integers, are_nodes: bool) -> None:
+        """Lock what a batch is about to replace, and fail if it was edited since the comparison."""
+        if self._discard_changes:
+            return
+        if are_nodes:
+            now = node_hashes(self._reader.locked_nodes(tx, ids))
+            before = self._held.nodes[np.searchsorted(self._reader.ids, np.sort(ids))]
+        else:
+            now = content_hashes(self._reader.locked_relationships(tx, ids))
+            before = self._held.content[
+                self._relationship_index.get_indexer(pd.Index(np.sort(ids)))
+            ]
+        if not np.array_equal(now, before):
+            raise GPartError("the shard was written to while it was being loaded. Run again.")
+
+    @cached_property
+    def _relationship_index(self) -> "pd.Index[int]":
+        return pd.Index(self._relationship_ids)
 
     def _put_nodes(
         self, writer: shard.ShardWriter, nodes: Nodes, rows: Integers, are_new: bool
@@ -193,7 +198,7 @@ class ShardUpdate:
 
         likely = concatenate(map(keys_that_look_loaded, self._reader.nodes()))
         placed = self._wanted.keys[np.isin(self._wanted.keys, self._reader.keys)]
-        return ShardHashes(rules, concatenate([likely, placed]), concatenate([]), concatenate([]))
+        return ShardHashes(rules, concatenate([likely, placed]), *[concatenate([])] * 3)
 
     def _require_unedited(self) -> None:
         changes, held = self.changes, self._reader.nodes

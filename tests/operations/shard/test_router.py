@@ -12,8 +12,9 @@ import pytest
 from gpart_neo4j import GPart, GPartError, RefusedError, Shards, UsageError
 from gpart_neo4j.stores.neo4j.driver.commits import last_commit
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
+from gpart_neo4j.stores.neo4j.driver.records import as_multiset
 from tests import generated_queries
-from tests.generated_queries import RandomQuery, rows
+from tests.generated_queries import RandomQuery
 from tests.shards import empty
 
 FRIENDS = "MATCH (:Person {n: $n})-[:KNOWS*1..3]-(f) RETURN DISTINCT f.n, f.name ORDER BY f.n"
@@ -53,14 +54,14 @@ def test_generated_queries_give_the_source_s_rows_and_change_no_shard(
     calls = [(query, generated_queries.parameters(rng)) for query in queries for _ in range(4)]
     gp.shard_export(tmp_path / "shards", partition_property="part")
     db.rows("MATCH (n:GPartResult|GPartResultChunk) DELETE n")  # gpart's records are not data.
-    expected = [rows(db.driver.execute_query(*call)) for call in calls]
+    expected = [as_multiset(db.driver.execute_query(*call).records) for call in calls]
     empty(db)
     gp.shard_deploy(tmp_path / "shards", to=[each.uri for each in servers], auth=db.auth)
     with connect(servers) as shards:
         before, counts = commits(servers), set()
         for call, wanted in zip(calls, expected, strict=True):
             answer = shards.execute_query(*call)
-            assert rows(answer) == wanted, call
+            assert as_multiset(answer.records) == wanted, call
             counts.add(answer.shard_count)
     assert counts == {1, 2, 3}
     assert commits(servers) == before

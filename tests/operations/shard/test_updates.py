@@ -7,7 +7,6 @@ import pytest
 
 from gpart_neo4j import GPartError, UsageError
 from gpart_neo4j.errors import SupersededError
-from gpart_neo4j.operations.shard.update import ShardUpdate
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.metadata.shard_record import ShardRecord
 from gpart_neo4j.stores.neo4j.write import batch_writer, shard
@@ -147,13 +146,22 @@ def test_the_users_index_is_never_given_up_for_the_exports(db, shard_before):
 @pytest.mark.parametrize(
     "edit", ["MATCH (p {n: 2}) SET p.note = 'mine'", "MATCH ({n: 1})-[r]->() SET r.note = 'mine'"]
 )
-def test_an_edit_made_after_the_comparison_is_not_overwritten(db, shard_before, monkeypatch, edit):
+def test_an_edit_made_during_the_load_is_not_overwritten(db, shard_before, monkeypatch, edit):
     update = shard_before(*EDIT)
     with monkeypatch.context() as patch:
-        patch.setattr(ShardUpdate, "require_harmless", lambda self: db.rows(edit))
+        delete = shard.ShardWriter.delete_relationships  # The load's first write.
+        patch.setattr(
+            shard.ShardWriter, "delete_relationships", lambda *own: (db.rows(edit), delete(*own))
+        )
         with pytest.raises(GPartError, match="Run again"):
             update()
     assert_refused(db, update, "mine")
+
+
+def test_a_deleted_relationship_does_not_return_because_the_source_changed_it(db, shard_before):
+    update = shard_before("MATCH ({n: 3})-[r]->() SET r.since = 1999")
+    db.rows("MATCH ({n: 3})-[r]->() DELETE r")
+    assert_refused(db, update, r"deleted \(n: 3\)")
 
 
 def test_a_deletion_after_an_interrupted_update_is_not_undone(db, shard_before, monkeypatch):

@@ -5,6 +5,8 @@ import pytest
 
 from gpart_neo4j import GPart, UsageError
 from gpart_neo4j.stores.neo4j.driver import user_query
+from gpart_neo4j.stores.neo4j.driver.commits import last_commit
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.read import nodes
 
 pytestmark = pytest.mark.every_server
@@ -69,10 +71,10 @@ def test_the_selected_relationships_are_those_that_cypher_matches(
 
 
 def test_without_a_write_property_the_database_is_only_read(gp, cliques):
-    last_commit = "SHOW DATABASE neo4j YIELD lastCommittedTxn RETURN lastCommittedTxn"
-    before = cliques.everything(), cliques.rows(last_commit)
+    before = last_commit(connection := Connection(cliques.driver))
     result = gp.partition(parts=4)
-    assert (cliques.everything(), cliques.rows(last_commit)) == before
+    assert before
+    assert last_commit(connection) == before
     ids = cliques.rows("MATCH (p:Person) RETURN elementId(p), p.n / 10")
     assert result.nodes.groupby(result.nodes.nodeId.map(dict(ids))).partitionId.nunique().max() == 1
 

@@ -12,7 +12,7 @@ from neo4j.exceptions import BrokenRecordError
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Indices, Integers
 from gpart_neo4j.graph.batches import NO_KEY, Nodes, Relationships, categories, label_text
-from gpart_neo4j.graph.entities import GENERATED_KEY
+from gpart_neo4j.graph.entities import GENERATED_KEY, HOME_SHARD
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.graph.properties import Entries, Properties, PropertiesBuilder
 from gpart_neo4j.runtime import progress
@@ -111,6 +111,25 @@ class EntityReader:
 
     def relationships_alone(self) -> Iterator[Relationships]:
         return (found.relationships for found in self.relationships())
+
+    def locked_nodes(self, tx: Transaction, ids: Integers) -> Nodes:
+        """Lock some nodes until `tx` ends, and read those that exist, in the order of their ids."""
+        found = self._locked(tx, self._of_nodes, "(n)", ids)
+        return Nodes.of(found.names, found.properties, self._rules)
+
+    def locked_relationships(self, tx: Transaction, ids: Integers) -> Relationships:
+        """The same for relationships, with their ends' ids in place of their keys."""
+        found = self._locked(tx, self._of_relationships, "(a)-[n]->(b)", ids)
+        return Relationships(found.extras[0], found.names, found.extras[1], found.properties)
+
+    @staticmethod
+    def _locked(
+        tx: Transaction, reader: "_ColumnReader", pattern: str, ids: Integers
+    ) -> "_Columns":
+        match, parameters = f"MATCH {pattern} WHERE id(n) IN $ids", {"ids": ids.tolist()}
+        # Setting a property to itself takes the lock, and changes nothing.
+        rows(tx, f"{match} SET n.{HOME_SHARD} = n.{HOME_SHARD}", **parameters)
+        return reader.read(tx, match, parameters)
 
     def count_others(self, schema: Schema) -> tuple[Counter[str], Counter[str]]:
         """The user's nodes by label, and the relationships by type, that were not read.

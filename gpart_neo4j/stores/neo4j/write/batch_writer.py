@@ -64,14 +64,17 @@ class BatchWriter:
         returns: str = "count(*)",
         threads: int = 1,
         batch_size: int | None = None,
+        check: Callable[[Transaction, slice], None] = lambda tx, batch: None,
     ) -> list[Record]:
         """Run `clause` for each of `count` rows, and return each batch's aggregates.
 
         In `clause`, `i` is the row's position in its batch, and each name in `nodes` is that row's
         node. A row with a node that is gone is skipped. `parameters` gives a batch's own lists.
+        `check` runs first in each batch's transaction, and raises to stop the write.
         """
 
         def write_batch(tx: Transaction, batch: Span) -> Record:
+            check(tx, batch.rows)
             trusts_ids = not (self._clustered or self._guard.is_lost)
             query, values = "UNWIND range(0, $rowCount - 1) AS i", dict(parameters(batch.rows))
             for name, keyed in nodes.items():
@@ -80,8 +83,8 @@ class BatchWriter:
                 if not trusts_ids:
                     self.require_safe(keyed)
                     checks = key_expressions(keyed.keys, name, keyed.as_text)
-                    for number, check in enumerate(checks):
-                        query += f" AND {check} = ${name}Key{number}[i]"
+                    for number, key in enumerate(checks):
+                        query += f" AND {key} = ${name}Key{number}[i]"
                         values[f"{name}Key{number}"] = keyed.values[number][batch.rows].tolist()
             query += f" {clause} RETURN {returns}"
             (found,) = rows(tx, query, rowCount=batch.stop - batch.start, **values)

@@ -1,6 +1,6 @@
 """A database that holds one shard, and the changes that bring it to an export's state."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import reduce
 from operator import or_
@@ -15,6 +15,7 @@ from gpart_neo4j.graph.batches import Nodes, Relationships
 from gpart_neo4j.graph.entities import PROXY_LABEL, REPLICA_LABEL
 from gpart_neo4j.graph.keys import GENERATED_KEYS, KeyRules
 from gpart_neo4j.stores.neo4j.driver import values
+from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.read import nodes
@@ -43,8 +44,15 @@ class ShardWriter:
     Labels and types are parameters, since planning a query for each would outlast the writes.
     """
 
-    def __init__(self, writer: BatchWriter, held: KeyedNodes, position: Integers) -> None:
-        self._writer, self._held = writer, held
+    def __init__(
+        self,
+        writer: BatchWriter,
+        held: KeyedNodes,
+        position: Integers,
+        require_as_read: Callable[[Transaction, Integers, bool], None],
+    ) -> None:
+        """`require_as_read` gets the ids that a batch will replace, and whether they are nodes."""
+        self._writer, self._held, self._require_as_read = writer, held, require_as_read
         self._nodes = KeyedNodes(
             np.append(held.ids, -1)[position],
             held.keys,
@@ -60,11 +68,13 @@ class ShardWriter:
             " DELETE r",
             {"a": self._held[sources], "b": self._held[targets]},
             lambda batch: {"ids": ids[batch].tolist()},
+            check=self._checking(ids, are_nodes=False),
         )
 
     def delete_nodes(self, positions: Integers) -> None:
+        held = self._held[positions]
         # Without DETACH, so that a relationship which someone has just added is not lost.
-        self._write_all("DELETE n", {"n": self._held[positions]})
+        self._write_all("DELETE n", {"n": held}, check=self._checking(held.ids, are_nodes=True))
 
     def put_nodes(self, nodes: Nodes, rows: Integers, are_new: bool) -> None:
         """Create the nodes, or replace the labels and properties of those that are there."""
@@ -87,6 +97,7 @@ class ShardWriter:
                 **properties.parameters(batch),
             },
             returns=", ".join(f"collect({value}) AS c{i}" for i, value in enumerate(returned)),
+            **({} if are_new else {"check": self._checking(self._nodes.ids[rows], are_nodes=True)}),
         )
         _require_reached(sum(len(written[0]) for written in found), len(rows))
         for written, ids, *keys in found:
@@ -105,9 +116,14 @@ class ShardWriter:
             lambda batch: {"types": types[batch], **properties.parameters(batch)},
         )
 
-    def _write_all(self, clause: str, matched: Mapping[str, KeyedNodes], *parameters: Any) -> None:
+    def _checking(self, ids: Integers, are_nodes: bool) -> Any:
+        return lambda tx, batch: self._require_as_read(tx, ids[batch], are_nodes)
+
+    def _write_all(
+        self, clause: str, matched: Mapping[str, KeyedNodes], *parameters: Any, **keys: Any
+    ) -> None:
         count = len(next(iter(matched.values())).ids)
-        found = self._writer.write("Writing", clause, count, matched, *parameters)
+        found = self._writer.write("Writing", clause, count, matched, *parameters, **keys)
         _require_reached(sum(reached for (reached,) in found), count)
 
 

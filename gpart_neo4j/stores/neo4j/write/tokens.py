@@ -1,22 +1,33 @@
-"""Creating tokens: the names of labels, relationship types and properties that a database knows."""
+"""The names of labels, relationship types and properties, which a database numbers in turn.
 
-from collections.abc import Sequence
+Using a new name commits it at once, even in a transaction that rolls back. So a load gives each
+shard every name that it could borrow. It does so in the source's order, in which `labels()` lists.
+"""
 
-from gpart_neo4j.graph.entities import HOME_SHARD, MISSING
+from collections.abc import Collection, Mapping, Sequence
+
+from gpart_neo4j.graph.entities import GENERATED_KEY, HOME_SHARD, MISSING
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
-from gpart_neo4j.stores.neo4j.driver.schema import Schema
+
+_PROCEDURES = {
+    "labels": ("labels() YIELD label", "createLabel"),
+    "types": ("relationshipTypes() YIELD relationshipType", "createRelationshipType"),
+    "properties": ("propertyKeys() YIELD propertyKey", "createProperty"),
+}
 
 
-def share_tokens(connection: Connection, schemas: Sequence[Schema]) -> None:
-    """Give a shard the tokens of all shards' `schemas`. It commits nothing if it has them.
-
-    A new token is committed even by a transaction that rolls back. So a query that borrowed one
-    would break the shard's seal, and the router would have to read the whole shard.
-    """
-    wanted = {
-        "createLabel": {name for schema in schemas for name in schema.labels},
-        "createRelationshipType": {name for schema in schemas for name in schema.types},
-        "createProperty": {HOME_SHARD, MISSING}.union(*(s.property_keys for s in schemas)),
+def read(connection: Connection, labels: Collection[str]) -> dict[str, list[str]]:
+    """The source's names. Of its labels, only those in `labels`."""
+    names = {
+        kind: [name for (name,) in connection.read(f"CALL db.{listing}")]
+        for kind, (listing, _) in _PROCEDURES.items()
     }
-    for procedure, names in wanted.items():
-        connection.write(f"UNWIND $names AS name CALL db.{procedure}(name)", names=sorted(names))
+    names["labels"] = [label for label in names["labels"] if label in labels]
+    names["properties"] += [HOME_SHARD, MISSING, GENERATED_KEY]
+    return names
+
+
+def create(connection: Connection, names: Mapping[str, Sequence[str]]) -> None:
+    for kind, listed in names.items():
+        create = _PROCEDURES[kind][1]
+        connection.write(f"UNWIND $names AS name CALL db.{create}(name) FINISH", names=listed)
