@@ -25,6 +25,7 @@ FORMAT_VERSION = 2
 _MIN_BUFFER_BYTES = 32_000_000
 # A writer keeps about 20 kB for each row group until it closes, so groups must not be small.
 _BUFFER_BYTES_PER_SHARD = 1_000_000
+_FILE_BUFFER_BYTES = 16_384
 _ROWS_PER_BATCH = 20_000
 _FILES: dict[type[Nodes | Relationships], str] = {
     Nodes: "nodes.parquet",
@@ -44,8 +45,9 @@ class ArchiveWriter:
         for shard in range(num_shards):
             shard_folder(folder, shard).mkdir()
             for kind, name in _FILES.items():
+                file = _AppendingFile(shard_folder(folder, shard) / name)
                 writer = pq.ParquetWriter(
-                    _AppendingFile(shard_folder(folder, shard) / name),
+                    files.enter_context(io.BufferedWriter(file, _FILE_BUFFER_BYTES)),
                     kind.SCHEMA,
                     compression="zstd",
                     use_dictionary=_REPETITIVE,

@@ -201,9 +201,6 @@ def _parts(
     graph: Graph, name: str, records: Sequence[StoredResult]
 ) -> tuple[Indices, int, list[LeftOut]]:
     """Return each node's shard, how many nodes had no part, and notes on invalid values."""
-    from gpart_neo4j.partitioning.incremental.placement import place
-    from gpart_neo4j.partitioning.problem import Problem
-
     num_parts = max((record.configuration["parts"] for record in records), default=MAX_SHARDS)
     if num_parts > MAX_SHARDS:
         raise UsageError(f"{name!r} has {num_parts:,} parts, and an export up to {MAX_SHARDS}.")
@@ -220,6 +217,9 @@ def _parts(
         reason = f"{count:,} values such as {example} are no part, so the export placed their nodes"
         left_out.append(LeftOut(name=name, reason=reason))
     if missing := int((part < 0).sum()):
+        from gpart_neo4j.partitioning.incremental.placement import place
+        from gpart_neo4j.partitioning.problem import Problem
+
         part = place(Problem.from_graph(graph, max(numbers) + 1), part)
     return part, missing, left_out
 
