@@ -77,6 +77,7 @@ class Shards:
         return self._router.locate(label, key)
 
     def close(self) -> None:
+        self._router.close()
         for connection in self._connections:
             connection.close()
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from typing import Any, Literal
 
 from gpart_neo4j.errors import DatabaseError, GPartError, UsageError
@@ -42,8 +43,9 @@ def compare_workload(
         source = context.database("the comparison").connection
         if source.database_id() != archive.manifest["source"] or read_state(source):
             raise UsageError("gpart is connected to another database than the export's source.")
-        comparison = _Comparison(Router(shards), source)
-        found = [comparison.of(query) for query in progress.track(queries, "Comparing rows")]
+        with closing(Router(shards)) as router:
+            comparison = _Comparison(router, source)
+            found = [comparison.of(query) for query in progress.track(queries, "Comparing rows")]
     except (UsageError, DatabaseError) as error:
         return [], [LeftOut(name="workload", reason=f"its rows were not compared: {error}")]
     if any(each.differing for each in found) and not _is_as_exported(context, archive):

@@ -11,6 +11,7 @@ from gpart_neo4j.operations.shard.routing import MAX_BORROWED
 from gpart_neo4j.operations.shard.routing.call import Call, Route
 from gpart_neo4j.operations.shard.routing.deployment import Deployment, Inspector
 from gpart_neo4j.operations.shard.routing.directory import Directory
+from gpart_neo4j.operations.shard.routing.survey import Survey, Surveyor
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, Reply
 from gpart_neo4j.stores.neo4j.reach import reach_of
 from gpart_neo4j.stores.neo4j.reach.query_text import QueryText, with_parameters
@@ -45,9 +46,10 @@ class Answer(neo4j.EagerResult):
 class _Routes:
     """All that is known of one deployment. It is dropped as a whole when a shard changes."""
 
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(self, deployment: Deployment, surveyor: Surveyor) -> None:
         self.deployment, self.directory = deployment, Directory(deployment.shards)
         self._routes: dict[str, Route] = {}
+        self._surveyor = surveyor
 
     def route(self, query: str, parameters: Mapping[str, Any]) -> tuple[Route, Mapping[str, Any]]:
         """The query's route, and its literals. Queries that differ only in those share a route."""
@@ -58,7 +60,8 @@ class _Routes:
             return route, literals
         reach = reach_of(self.deployment.shards[0].connection, query, parameters)
         self.deployment.require_exported(reach)
-        route = Route(reach, GapProbe(reach, self.deployment.export.labels))
+        shards, labels = self.deployment.shards, self.deployment.export.labels
+        route = Route(reach, GapProbe(reach, labels), Survey(reach, shards, labels, self._surveyor))
         if len(self._routes) > _MAX_ROUTES:
             self._routes = {}
         # A server may plan for the label that a parameter names, and then the plan serves no other.
@@ -76,7 +79,7 @@ class Router:
         if type(max_borrowed) is not int or max_borrowed < 0:
             raise UsageError("`max_borrowed` must be a whole number, and not negative.")
         self._inspector, self._max_borrowed = Inspector(connections), max_borrowed
-        self._lock = threading.Lock()
+        self._lock, self._surveyor = threading.Lock(), Surveyor()
         self._routes: _Routes | None = None
         self._attempt(lambda routes: None)
 
@@ -103,6 +106,10 @@ class Router:
 
         return self._attempt(home)
 
+    def close(self) -> None:
+        """Stop reading in the background. The connections stay open."""
+        self._surveyor.close()
+
     def _attempt[T](self, work: Callable[[_Routes], T]) -> T:
         """Do the work on checked shards. If one has changed meanwhile, check and do it again."""
         has_reconnected = False
@@ -125,5 +132,6 @@ class Router:
 
     def _inspect(self) -> _Routes:
         with self._lock:
-            self._routes = routes = self._routes or _Routes(self._inspector.deployment())
+            routes = self._routes or _Routes(self._inspector.deployment(), self._surveyor)
+            self._routes = routes
             return routes

@@ -10,9 +10,12 @@ import neo4j
 import pytest
 
 from gpart_neo4j import GPart, GPartError, RefusedError, Shards, UsageError
+from gpart_neo4j.operations.shard.routing import survey
+from gpart_neo4j.operations.shard.routing.survey import Surveyor
 from gpart_neo4j.stores.neo4j.driver.commits import last_commit
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.records import as_multiset
+from gpart_neo4j.stores.neo4j.shards.gaps import GapProbe
 from tests import generated_queries
 from tests.generated_queries import RandomQuery
 from tests.shards import empty
@@ -45,7 +48,7 @@ def ring(gp, db, servers, tmp_path):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("GPART_QUERY_SEEDS", 1))))
 def test_generated_queries_give_the_source_s_rows_and_change_no_shard(
-    gp, db, servers, tmp_path, seed
+    gp, db, servers, tmp_path, monkeypatch, seed
 ):
     rng = random.Random(seed)
     generated_queries.create_graph(db, rng)
@@ -57,6 +60,9 @@ def test_generated_queries_give_the_source_s_rows_and_change_no_shard(
     expected = [as_multiset(db.driver.execute_query(*call).records) for call in calls]
     empty(db)
     gp.shard_deploy(tmp_path / "shards", to=[each.uri for each in servers], auth=db.auth)
+    # Each query's first calls are probed, and its later ones may rely on a survey.
+    monkeypatch.setattr(survey, "_CALLS_BEFORE", 2)
+    monkeypatch.setattr(Surveyor, "offer", lambda self, work: work())
     with connect(servers) as shards:
         before, counts = commits(servers), set()
         for call, wanted in zip(calls, expected, strict=True):
@@ -118,6 +124,22 @@ def test_an_answer_is_the_driver_s_and_says_how_many_shards_it_took(db, other_se
         "shard": 0,
         "shardCount": 2,
     }
+
+
+def test_a_survey_spares_the_probe_only_for_calls_that_lack_nothing(
+    db, other_servers, ring, monkeypatch
+):
+    query = "MATCH (:Person {n: $n})-->(a WHERE a.n <> $not)-->(b) RETURN b.name"
+    monkeypatch.setattr(Surveyor, "offer", lambda self, work: work())
+    with connect(other_servers) as shards:
+        for _ in range(10):
+            assert shards.execute_query(query, {"n": 5, "not": 6}).shard_count == 1
+        probed, run = [], GapProbe.run
+        monkeypatch.setattr(GapProbe, "run", lambda *own: probed.append(own[2]["n"]) or run(*own))
+        for call in ({"n": n, "not": -1} for n in range(12)):
+            expected = db.driver.execute_query(query, call).records
+            assert shards.execute_query(query, call).records == expected
+    assert set(probed) == {5, 11}
 
 
 def test_shards_that_are_not_one_whole_export_are_refused(gp, db, other_servers, ring, tmp_path):

@@ -1,5 +1,6 @@
 """One call of a query: choose its shard, borrow until that lacks nothing, and run it there."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -11,6 +12,7 @@ from neo4j.time import DateTime, Time
 from gpart_neo4j.errors import RefusedError
 from gpart_neo4j.operations.shard.routing.deployment import Deployment
 from gpart_neo4j.operations.shard.routing.directory import Directory
+from gpart_neo4j.operations.shard.routing.survey import Survey
 from gpart_neo4j.stores.neo4j.driver.connection import Reply
 from gpart_neo4j.stores.neo4j.reach import probe
 from gpart_neo4j.stores.neo4j.reach.steps import Expand, Reach, RelationshipScan, Scan, start_of
@@ -29,6 +31,7 @@ class Route:
 
     reach: Reach
     probe: GapProbe
+    survey: Survey
 
 
 class Call:
@@ -42,7 +45,7 @@ class Call:
     ) -> None:
         """`parameters` include the query's literals."""
         self._deployment, self._directory, self._limit = deployment, directory, limit
-        self._reach, self._probe = route.reach, route.probe
+        self._reach, self._probe, self._survey = route.reach, route.probe, route.survey
         self._parameters = {**parameters, "_gpart_labels": sorted(deployment.export.labels)}
         self._homes: dict[int, Sequence[int]] = {}
         self._expanded: dict[tuple[int, frozenset[int]], set[int]] = defaultdict(set)
@@ -55,18 +58,30 @@ class Call:
         with ExitStack() as stack:
             borrower = Borrower(self.shard, self._limit, stack)
             self.shards |= borrower.add(self._scanned())
-            radius = probe.FIRST_RADIUS
-            for _ in range(MAX_ROUNDS):
-                gaps = self._probe.run(borrower.read, self._parameters, radius)
-                if lenders := borrower.add(self._filling(gaps, borrower)):
-                    self.shards |= lenders
-                elif gaps.foreign:  # Without them, other nodes may come first in a sort order.
-                    borrower.delete(gaps.foreign)
-                elif not gaps.has_met:
-                    radius = probe.wider(radius)
-                else:
-                    borrower.unmark(gaps.marked)
-                    return borrower.read(query, parameters)
+            is_alone = len(self.shards) == 1
+            if self._probe.is_needed and not (
+                is_alone and self._survey.lacks_nothing(self.shard.number, self._parameters)
+            ):
+                began = time.perf_counter()
+                self._fill_gaps(borrower)
+                if len(self.shards) == 1:
+                    self._survey.note_probe(time.perf_counter() - began)
+            return borrower.read(query, parameters)
+
+    def _fill_gaps(self, borrower: Borrower) -> None:
+        """Probe and borrow in turn, until the shard shows the query just what the source would."""
+        radius = probe.FIRST_RADIUS
+        for _ in range(MAX_ROUNDS):
+            gaps = self._probe.run(borrower.read, self._parameters, radius)
+            if lenders := borrower.add(self._filling(gaps, borrower)):
+                self.shards |= lenders
+            elif gaps.foreign:  # Without them, other nodes may come first in a sort order.
+                borrower.delete(gaps.foreign)
+            elif not gaps.has_met:
+                radius = probe.wider(radius)
+            else:
+                borrower.unmark(gaps.marked)
+                return
         raise RefusedError(
             f"the query follows a path for over {MAX_ROUNDS} hops outside its shard. Bound the "
             "path's length, or run it on the source."

@@ -34,7 +34,7 @@ class Directory:
             if not self._is_worth_reading(label, name):
                 return None
             self._hashes[label, name] = [
-                np.unique(np.fromiter(map(hash, shard.own_values(label, name)), np.int64))
+                np.unique(np.fromiter(map(hash, shard.values(label, name)), np.int64))
                 for shard in self._shards
             ]
         wanted = hash(value)  # Like Cypher's equality, it takes 1 and 1.0 for the same.

@@ -51,10 +51,14 @@ def footprints(
     found: dict[int, Footprint] = {}
     radius = probe.FIRST_RADIUS
     while pending := [i for i in range(len(calls)) if i not in found]:
-        query = probe.query(reach, radius, [probe.has_met(reach, radius), *columns], batched=True)
+        query = probe.query(
+            reach, radius, [probe.has_met(reach, radius), *columns], reach.parameters
+        )
         for first in range(0, len(pending), _CALLS_PER_BATCH):
             batch = pending[first : first + _CALLS_PER_BATCH]
-            rows = connection.read(query, calls=[{**calls[i], **reach.literals} for i in batch])
+            rows = connection.read(
+                f"UNWIND $calls AS _call {query}", calls=[calls[i] for i in batch], **reach.literals
+            )
             found |= {i: footprint(row[1:]) for i, row in zip(batch, rows, strict=True) if row[0]}
         radius = probe.wider(radius)
     return [found[i] for i in range(len(calls))]

@@ -4,7 +4,7 @@ On a shard, a probe finds the reached nodes that lack relationships. On the sour
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from gpart_neo4j.stores.neo4j.reach import text
 from gpart_neo4j.stores.neo4j.reach.steps import (
@@ -29,24 +29,27 @@ def wider(radius: int) -> int:
     return radius + max(1, radius // 2)
 
 
-def query(reach: Reach, radius: int, columns: Sequence[str], batched: bool = False) -> str:
+def query(reach: Reach, radius: int, columns: Sequence[str], varying: Collection[str] = ()) -> str:
     """Cypher that returns `columns`, which are masked expressions of the steps' sets.
 
-    A `batched` query gives a row for each map of parameters in `$calls`, in their order.
+    To probe many calls at once, name the parameters that are `varying`, and put clauses before
+    the query that give each call a row, with a map of those in `_call`.
     """
     clauses, needed = [], _sets_in(" ".join(columns))
     for number in reversed(range(len(reach.steps))):
         if number in needed:
             body = _body(reach.steps[number], radius)
             needed |= (inputs := _sets_in(body))
-            imports = ", ".join([*(f"_s{i}" for i in sorted(inputs)), *["_call"] * batched])
+            imports = ", ".join([*(f"_s{i}" for i in sorted(inputs)), *["_call"] * bool(varying)])
             clauses.append(f"CALL ({imports}) {{ {body} AS _s{number} }}")
     returned = ", ".join(f"{column} AS column{i}" for i, column in enumerate(columns))
+
+    def per_call(parameter: re.Match[str]) -> str:
+        name = text.unmask_name(parameter[1])
+        return f"_call.{text.mask_name(name)}" if name in varying else parameter[0]
+
     cypher = " ".join([*reversed(clauses), "RETURN", returned])
-    if batched:
-        cypher = re.sub(r"\$(\w+)", lambda name: f"_call.{_as_key(name[1])}", cypher)
-        cypher = f"UNWIND $calls AS _call {cypher}"
-    return text.unmask(cypher)
+    return text.unmask(re.sub(r"\$(\w+)", per_call, cypher))
 
 
 def has_met(reach: Reach, radius: int) -> str:
@@ -115,11 +118,6 @@ def _body(step: Step, radius: int) -> str:
             )
         case Union(sources):
             return f"UNWIND {' + '.join(f'_s{i}' for i in sources) or '[]'} AS n {distinct}"
-
-
-def _as_key(parameter: str) -> str:
-    """A parameter's name may be a number, which a map's key must quote."""
-    return text.mask_name(text.unmask_name(parameter))
 
 
 def _sets_in(cypher: str) -> set[int]:

@@ -7,7 +7,7 @@ the query visits, but never less. Conditions and values are masked Cypher (see `
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -166,6 +166,26 @@ class Reach:
     def start(self) -> Start | None:
         """The scan by which a call is routed, if it is a lookup by one parameter."""
         return start_of(self.steps[self.scans[0]]) if self.scans else None
+
+
+def for_any_other_parameters(reach: Reach) -> Reach | None:
+    """A wider reach that depends on the start's parameter alone, if it has no other scan."""
+    if not (start := reach.start) or len(reach.scans) > 1 or reach.searches:
+        return None
+
+    def is_fixed(cypher: str) -> bool:
+        return set(map(unmask_name, re.findall(r"\$(\w+)", cypher))) <= {start.parameter}
+
+    steps, is_widened = [], False
+    for step in reach.steps:
+        if isinstance(step, Scan | Expand | Filter):
+            kept = tuple(filter(is_fixed, step.conditions))
+            is_widened |= kept != step.conditions
+            step = replace(step, conditions=kept)
+        elif isinstance(step, Top) and (is_widened or not is_fixed(f"{step.order} {step.limit}")):
+            step, is_widened = Filter(step.source, ()), True
+        steps.append(step)
+    return replace(reach, steps=tuple(steps))
 
 
 def start_of(step: Step) -> Start | None:

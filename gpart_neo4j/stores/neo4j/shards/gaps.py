@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpart_neo4j.graph.entities import HOME_SHARD, MISSING
-from gpart_neo4j.stores.neo4j.reach import probe
-from gpart_neo4j.stores.neo4j.reach.steps import Expand, Hop, Reach, RelationshipScan, Scan
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.reach import probe, text
+from gpart_neo4j.stores.neo4j.reach.steps import Expand, Hop, Reach, RelationshipScan, Scan, Start
 from gpart_neo4j.stores.neo4j.shards.copies import Read
+from gpart_neo4j.stores.neo4j.shards.loaded import own_values
 
 EVERYTHING = "*"
 """What a borrowed node lacks, in place of a list of directions and types."""
@@ -41,7 +43,7 @@ class GapProbe:
     """The probe for one reach, on shards whose nodes have `labels`."""
 
     def __init__(self, reach: Reach, labels: Collection[str]) -> None:
-        self._reach, self._kinds = reach, dict[str, list[str]]()
+        self._reach, self._constants = reach, {"_gpart_labels": sorted(labels)}
         self._columns: dict[tuple[str, int], str] = {}
         self._queries: dict[int, str] = {}
         for i, step in enumerate(reach.steps):
@@ -62,13 +64,12 @@ class GapProbe:
         found: dict[str, dict[int, list[Any]]] = {
             kind: {} for kind in ("lacking", "far", "values", "marked", "foreign")
         }
-        has_met = True
-        if self._columns:
-            (row,) = read(self._query(radius), {**parameters, **self._kinds}).records
-            has_met = row[0]
-            for (kind, step), listed in zip(self._columns, row[1:], strict=True):
-                if listed:
-                    found[kind][step] = listed
+        ((has_met, *columns),) = read(
+            self._query(radius), {**parameters, **self._constants}
+        ).records
+        for (kind, step), listed in zip(self._columns, columns, strict=True):
+            if listed:
+                found[kind][step] = listed
         lacking = {
             step: nodes
             for step, nodes in found["lacking"].items()
@@ -80,6 +81,29 @@ class GapProbe:
         )
         return Gaps(lacking, found["far"], found["values"], marked, foreign, has_met)
 
+    @property
+    def is_needed(self) -> bool:
+        """False if no shard can lack anything for the reach, once its scans have been served."""
+        return bool(self._columns)
+
+    def survey(self, read: Read, start: Start, page: range) -> list[Any]:
+        """Probe a call for each of some own nodes, and return the values of those with no gap."""
+        no_gaps = [
+            f"({column} = [] OR {far} = [])"
+            if (far := self._columns.get(("far", step))) and kind == "lacking"
+            else f"{column} = []"
+            for (kind, step), column in self._columns.items()
+            if kind != "far"
+        ]
+        columns = [" AND ".join(no_gaps), f"${text.mask_name(start.parameter)}"]
+        probed = probe.query(self._reach, probe.FIRST_RADIUS, columns, [start.parameter])
+        values, parameters = own_values(start.label, start.property, page)
+        query = (
+            f"CALL () {{ {values} WITH {{{cypher.quote(start.parameter)}: value}} AS _call"
+            f" {probed} }} WITH * WHERE column0 RETURN collect(column1)"
+        )
+        return list(read(query, parameters | self._constants).records[0][0])
+
     def _query(self, radius: int) -> str:
         if radius not in self._queries:
             columns = [probe.has_met(self._reach, radius), *self._columns.values()]
@@ -87,9 +111,9 @@ class GapProbe:
         return self._queries[radius]
 
     def _lacks(self, hop: Hop) -> str:
-        signs, name = _SIGNS[hop.direction], f"_gpart_kinds{len(self._kinds)}"
+        signs, name = _SIGNS[hop.direction], f"_gpart_kinds{len(self._constants)}"
         kinds = [sign + kind for sign in signs for kind in hop.types or [""]]
-        self._kinds[name] = [EVERYTHING, *kinds]
+        self._constants[name] = [EVERYTHING, *kinds]
         return (
             f"any(kind IN n.{MISSING} WHERE {'kind' if hop.types else 'left(kind, 1)'} IN ${name})"
         )

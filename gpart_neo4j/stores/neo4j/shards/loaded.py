@@ -1,6 +1,6 @@
 """A shard as it was when last checked. Every read notices if it has been written to since."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,19 @@ class ShardChangedError(Exception):
 
 def bookmark(connection: Connection) -> frozenset[str]:
     return connection.run("RETURN 1", {}).bookmark
+
+
+def own_values(label: str, name: str, page: range) -> tuple[str, dict[str, Any]]:
+    """Clauses that give a `value` for each own node on a page of a label, and their parameters.
+
+    Only numbers and texts are given, since Python and Cypher agree on which of those are equal.
+    """
+    query = (
+        f"MATCH (n:{cypher.quote(label)}) WITH n SKIP $_gpart_skip LIMIT $_gpart_count"
+        f" WITH n.{cypher.quote(name)} AS value WHERE n.{HOME_SHARD} IS NULL"
+        " AND value IS :: INTEGER NOT NULL | FLOAT NOT NULL | STRING NOT NULL"
+    )
+    return query, {"_gpart_skip": page.start, "_gpart_count": len(page)}
 
 
 @dataclass(frozen=True)
@@ -46,16 +59,11 @@ class LoadedShard:
     def count(self, label: str) -> int:
         return int(self.read(f"MATCH (n:{cypher.quote(label)}) RETURN count(n)", {}).records[0][0])
 
-    def own_values(self, label: str, name: str) -> list[int | float | str]:
-        """The numbers and texts that the shard's own nodes with a label have in a property."""
-        query = (
-            f"MATCH (n:{cypher.quote(label)}) WITH n SKIP $skip LIMIT {_KEYS_PER_CHUNK}"
-            f" WITH n.{cypher.quote(name)} AS value"
-            f" WHERE n.{HOME_SHARD} IS NULL AND value IS :: INTEGER | FLOAT | STRING"
-            " RETURN collect(value)"
-        )
-        chunks = range(0, self.count(label), _KEYS_PER_CHUNK)
-        return [v for skip in chunks for v in self.read(query, {"skip": skip}).records[0][0]]
+    def values(self, label: str, name: str) -> Iterator[int | float | str]:
+        """All of `own_values`."""
+        for skip in range(0, self.count(label), _KEYS_PER_CHUNK):
+            query, parameters = own_values(label, name, range(skip, skip + _KEYS_PER_CHUNK))
+            yield from self.read(f"{query} RETURN collect(value)", parameters).records[0][0]
 
     def owns(self, label: str, key: Any) -> bool:
         """Whether one of the shard's own nodes has the label and the key."""
