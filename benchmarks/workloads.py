@@ -184,8 +184,8 @@ def two_hops(options):
 
 def largest_limit(export, max_storage):
     """A `maxOverhead` that just keeps the storage within the bound. No score is looked at."""
-    low, high = 0, SHARDS - 1
-    for _ in range(12):
+    low, high = 0, 2 * export(0)[1]["overhead"]
+    for _ in range(10):
         middle = (low + high) / 2
         low, high = (middle, high) if storage(export(middle)[0]) <= max_storage else (low, middle)
     return low

@@ -22,10 +22,12 @@ def test_busy_nodes_are_shared_out_though_they_would_fit_in_one_part():
     assert metrics.edge_cut(graph, part) <= 5
 
 
-def test_generated_calls_are_weighted_to_read_as_much_as_the_samples():
+def test_generated_calls_are_weighted_like_the_samples_unless_those_look_evenly_drawn():
     sizes, draw = np.array([1] * 90 + [8] * 10), Draw(np.zeros(100, bool), 100, 0)
-    _, test = call_weights(np.full(97, 9), sizes, draw)
-    assert (test[:97].sum(), test[97:-1][sizes == 8].sum()) == (0, pytest.approx(0.973))
+    _, test = call_weights(np.full(9, 9), sizes, draw)
+    assert (test[:9].sum(), test[9:-1][sizes == 8].sum()) == (0, pytest.approx(0.95))
+    _, test = call_weights(np.array([1] * 17 + [9] * 3), sizes, draw)
+    assert test[20:-1][sizes == 8].sum() == pytest.approx(0.11, abs=0.01)
 
 
 def test_held_out_calls_are_not_fitted_and_stand_for_the_nodes_without_a_call():

@@ -1,5 +1,7 @@
 """Choosing copies, checked against what the shards then store."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -86,6 +88,16 @@ def test_a_hub_goes_to_every_shard_where_that_saves_its_proxies():
     layout = plan.with_copies(plain, calls, plain.is_replica, max_overhead=0.25)
     assert (stored(plain).tolist(), stored(layout).tolist()) == ([151, 149], [101, 99])
     assert all(answered_alone(layout, calls))
+
+
+def test_copies_serve_calls_that_were_never_made_but_resemble_known_ones():
+    # Each of the nodes 0 to 19 leads by A to the other shard, and on by B.
+    edges = [row for n in range(20) for row in [(n, 0, n + 20), (n + 20, 1, n + 40)]]
+    plain = layout_of(edges, [0] * 20 + [1] * 40)
+    every = [(n, 1, [(n, 0, 0), (n + 20, 1, 0)]) for n in range(20)]
+    known = replace(calls_of(*every[:3]), weight=np.array([1.0, 1, 0]))
+    layout = plan.with_copies(plain, known, plain.is_replica, max_overhead=2)
+    assert all(answered_alone(layout, calls_of(*every)))
 
 
 def test_a_few_new_relationships_change_few_copies():

@@ -9,6 +9,7 @@ import numpy as np
 from gpart_neo4j.graph import Mask
 from gpart_neo4j.graph.workload import Calls
 from gpart_neo4j.runtime import progress
+from gpart_neo4j.sharding.copies.forecast import with_forecast
 from gpart_neo4j.sharding.copies.gaps import Gaps
 from gpart_neo4j.sharding.copies.greedy import choose_items
 from gpart_neo4j.sharding.copies.hubs import nodes_saved
@@ -36,7 +37,7 @@ def with_copies(plain: Layout, calls: Calls, is_reference: Mask, max_overhead: f
 
     If there is none, it is the best that stores no more nodes or relationships than `plain`.
     """
-    graph = plain.graph
+    graph, calls = plain.graph, with_forecast(plain, calls)
     num_nodes = int((~is_reference).sum())
     num_relationships = np.count_nonzero(~(is_reference[graph.source] & is_reference[graph.target]))
     best = _Plan(plain, False, -1)

@@ -15,16 +15,16 @@ from gpart_neo4j.graph import Indices, Integers, Mask
 from gpart_neo4j.graph.workload import LOOKUP, Calls
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
-from gpart_neo4j.stores.neo4j.reach import Footprint, Hop, Start, footprints, reach_of
+from gpart_neo4j.stores.neo4j.reach import Footprint, Hop, Reach, Start, footprints, reach_of
 from gpart_neo4j.stores.neo4j.read.workload.numbering import NumberedGraph
 from gpart_neo4j.stores.neo4j.read.workload.weights import Draw, call_weights
 
 # Limits on the generated calls of a whole workload, and on the nodes that they expand.
-_MAX_CALLS = 200_000
-_MAX_EXPANDED = 4_000_000
+_MAX_CALLS = 500_000
+_MAX_EXPANDED = 10_000_000
 _MIN_CALLS_PER_QUERY = 40
 # Where not every start node gets a call, one call in this many is kept for the score alone.
-_HOLD_OUT_EVERY = 5
+_HOLD_OUT_EVERY = 10
 
 
 type _Parameters = Sequence[Mapping[str, Any]]
@@ -48,14 +48,20 @@ def pull(
     if not any(connection.run(query, sample).records for sample in samples):
         return None
     can_start = numbered.graph.having(start.label) if start else np.zeros(len(numbered.ids), bool)
-    hashes, ids, draw = _draw(can_start, sampled, numbered, effort, zlib.crc32(query.encode()))
+    hashes, ids, num_active = _draw(
+        can_start, sampled, numbered, effort, zlib.crc32(query.encode())
+    )
     generated = []
     if start:
         further = [
             {**samples[own % len(samples)], start.parameter: key}
             for own, key in zip(hashes.tolist(), _keys(connection, start, ids), strict=True)
         ]
-        generated = footprints(connection, reach, further)
+        generated = _within_limit(connection, reach, further, effort * _MAX_EXPANDED)
+    is_held_out = hashes[: len(generated)] // 2**32 % _HOLD_OUT_EVERY == 0
+    draw = Draw(
+        is_held_out & (len(generated) < num_active), num_active, int(can_start.sum()) - num_active
+    )
     # The last call stands for those whose start node leads nowhere.
     starts = np.array([found.start for found in (*sampled, *generated)] + [-1])
     unweighted = np.ones(len(starts))
@@ -68,13 +74,13 @@ def pull(
 
 def _draw(
     can_start: Mask, sampled: Sequence[Footprint], numbered: NumberedGraph, effort: float, seed: int
-) -> tuple[Integers, Integers, Draw]:
-    """Choose start nodes for further calls: all of them, if the limits allow. Gives hashes and ids.
+) -> tuple[Integers, Integers, int]:
+    """Choose start nodes for further calls: all of them, if the limit allows.
 
-    They are drawn by hash, so that a change of the graph leaves most of the choice as it was.
+    Gives their hashes, their ids and the number that they were drawn from. They are drawn by hash,
+    so that a change of the graph leaves most of the choice as it was.
     """
-    expanded = np.mean([sum(len(ids) for _, ids in found.expansions) for found in sampled])
-    limit = max(_MIN_CALLS_PER_QUERY, int(effort * min(_MAX_CALLS, _MAX_EXPANDED / (expanded + 1))))
+    limit = max(_MIN_CALLS_PER_QUERY, int(effort * _MAX_CALLS))
     active = np.flatnonzero(can_start).astype(np.int32)
     if len(active) > limit:
         hops = {hop for found in sampled for hop, ids in found.expansions if found.start in ids}
@@ -83,9 +89,21 @@ def _draw(
     ids = numbered.ids[active]
     hashes = node_hashes(replace(numbered.graph, key_digest=ids), seed)
     chosen = np.argsort(hashes)[:limit]
-    is_held_out = (hashes[chosen] // 2**32 % _HOLD_OUT_EVERY == 0) & (len(active) > limit)
-    draw = Draw(is_held_out, len(active), int(can_start.sum()) - len(active))
-    return hashes[chosen], ids[chosen], draw
+    return hashes[chosen], ids[chosen], len(active)
+
+
+def _within_limit(
+    connection: Connection, reach: Reach, calls: _Parameters, max_expanded: float
+) -> list[Footprint]:
+    """The footprints of the first calls, in growing batches, until they expand too many nodes."""
+    found, expanded = list[Footprint](), 0
+    while len(found) < len(calls) and expanded <= max_expanded:
+        batch = footprints(
+            connection, reach, calls[len(found) : 2 * len(found) + _MIN_CALLS_PER_QUERY]
+        )
+        expanded += sum(len(ids) for each in batch for _, ids in each.expansions)
+        found += batch
+    return found
 
 
 def _keys(connection: Connection, start: Start, ids: Integers) -> list[Any]:

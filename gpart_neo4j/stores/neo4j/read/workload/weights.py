@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, gammaln
 
 from gpart_neo4j.graph import Floats, Integers, Mask
 
 # The share of a query's weight that goes to the samples themselves.
 _SAMPLE_SHARE = 0.1
-# Calls with evenly drawn keys count as this many further samples.
-_PRIOR_SAMPLES = 3
 
 
 class Draw(NamedTuple):
@@ -45,12 +44,24 @@ def call_weights(sample_sizes: Integers, sizes: Integers, draw: Draw) -> tuple[F
 
 
 def _like_samples(count: Floats, sizes: Integers, sample_sizes: Integers) -> Floats:
-    """Post-stratification: scale each power of two of the sizes to its share among the samples.
-
-    An application seldom asks about all nodes alike, but more often about those with much data.
-    """
+    """Post-stratification: scale each power of two of the sizes to its share among the samples."""
     stratum, sample_stratum = (np.frexp(s)[1] for s in (sizes, sample_sizes))
     total = np.bincount(stratum, count, 64)
-    wanted = np.bincount(sample_stratum, minlength=64) + _PRIOR_SAMPLES * total / total.sum()
-    weight: Floats = count * (wanted / np.where(total > 0, total, 1))[stratum]
-    return weight / weight.sum()
+    seen, scale = np.bincount(sample_stratum, minlength=64)[total > 0], np.zeros(64)
+    scale[total > 0] = _shares(seen, total[total > 0] / total.sum()) / total[total > 0]
+    return count * scale[stratum]
+
+
+def _shares(seen: Integers, even: Floats) -> Floats:
+    """The share of new calls in each stratum, given how many samples were `seen` in it.
+
+    An application may ask about all start nodes alike, which gives the shares `even`, or prefer
+    some, such as those with much data. The two count by how well they explain the samples. The
+    second has a Dirichlet prior that is worth one sample.
+    """
+    prior = 1 / len(seen)
+    if_even = seen @ np.log(even)
+    if_skewed = (gammaln(seen + prior) - gammaln(prior)).sum() - gammaln(seen.sum() + 1)
+    is_even = expit(if_even - if_skewed)
+    shares: Floats = is_even * even + (1 - is_even) * (seen + prior) / (seen.sum() + 1)
+    return shares
