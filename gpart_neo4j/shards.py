@@ -70,7 +70,7 @@ class Shards:
                 given[name] = value
             elif name not in _IGNORED_OPTIONS:
                 raise TypeError(f"execute_query does not take the driver's option {name}.")
-        return self._router.execute(query, given)
+        return self._router.execute(str(query), given)
 
     def locate(self, label: str, key: Any) -> int | None:
         """The number of the shard that owns the node with this label and key, or `None`."""

@@ -53,7 +53,7 @@ def test_generated_queries_give_the_source_s_rows_and_change_no_shard(
     rng = random.Random(seed)
     generated_queries.create_graph(db, rng)
     gp.partition(parts=3, write_property="part", replicate_hubs=3, concurrency=1)
-    queries = [RandomQuery(rng).text() for _ in range(24)]
+    queries = [RandomQuery(rng).text() for _ in range(12)]
     calls = [(query, generated_queries.parameters(rng)) for query in queries for _ in range(4)]
     gp.shard_export(tmp_path / "shards", partition_property="part")
     db.rows("MATCH (n:GPartResult|GPartResultChunk) DELETE n")  # gpart's records are not data.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import neo4j
@@ -115,7 +116,8 @@ class Borrower:
             {"count": len(nodes), "labels": [node.labels for node in nodes]}
             | properties.parameters(slice(None)),
         )
-        self._remember({own: nodes[i] for i, own in created[0]})
+        # A node that this shard lacked is not replicated everywhere.
+        self._remember({own: replace(nodes[i], is_whole_at_home=True) for i, own in created[0]})
 
     def _create_relationships(
         self, links: Sequence[_Link], encoded: Sequence[Mapping[str, Any]]
