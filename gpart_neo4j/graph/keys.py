@@ -1,10 +1,9 @@
 """Which property identifies a node."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from gpart_neo4j.graph.entities import GENERATED_KEY, dumps
+from gpart_neo4j.graph.entities import GENERATED_KEY
 
 
 @dataclass(frozen=True)
@@ -32,15 +31,6 @@ class KeyRules:
     def __or__(self, others: "KeyRules") -> "KeyRules":
         """These rules, and then the others."""
         return KeyRules(tuple(dict.fromkeys([*self.rules, *others.rules])))
-
-    def key(self, labels: Sequence[str], properties: Mapping[str, Any]) -> str:
-        """A node's key as JSON of its rule's label, its property and its value, or else blank."""
-        for wanted, name in (*self.rules, *GENERATED_KEYS.rules):
-            if name in properties:
-                for label in wanted or [""]:
-                    if not label or label in labels:
-                        return dumps([label, name, properties[name]])
-        return ""
 
 
 GENERATED_KEYS = KeyRules.from_pairs([("", GENERATED_KEY)])

@@ -64,6 +64,14 @@ def test_keys_have_one_digest_exactly_if_cypher_finds_them_equal(db):
 def test_a_batch_finds_the_keys_that_the_rules_give_each_node(pairs, nodes):
     rules, (labels, maps) = KeyRules.from_pairs(pairs), zip(*nodes, strict=True)
     keys = Nodes.of(pa.array(map(label_text, labels)), Properties.from_maps(maps), rules).keys
-    expected = np.array([rules.key(*node) for node in nodes])
+    fitting = (
+        [
+            spelt([label, name, own[name]])
+            for label, name in [*pairs, ("", "gpartKey")]
+            if name in own and label in ("", *held)
+        ]
+        for held, own in nodes
+    )
+    expected = np.array([[*found, ""][0] for found in fitting])
     assert np.array_equal(keys == NO_KEY, expected == "")
     assert np.array_equal(keys[:, None] == keys, expected[:, None] == expected)
