@@ -28,10 +28,16 @@ SHARDS = 8
 DIRECTIONS = {"out": [0], "in": [1], "both": [0, 1]}
 
 
-def partitioned(driver, parts, seed, **keys):
+def partitioned(driver, parts, options, **keys):
     """Partition, and read what an export would. Gives the graph, its ids and exports by limit."""
     gp, config = GPart(driver), CutKeys.parse(keys)
-    gp.partition(parts=parts, write_property="part", random_seed=seed, **keys)
+    gp.partition(
+        parts=parts,
+        write_property="part",
+        random_seed=options.seed,
+        quality=options.quality,
+        **keys,
+    )
     with Neo4jStore(Connection(driver)).open(cut_request(config, "part")) as snapshot:
         graph, ids = materialize(snapshot.reader), snapshot.reader.ids
     gp.remove_result("part")
@@ -92,7 +98,7 @@ def short_reads(options):
             unseen.append(footprints(connection, reach, calls))
         for labels in (ldbc.REFERENCE_LABELS, None):
             _, ids, export = partitioned(
-                driver, 3, options.seed, workload=workload, replicate_labels=labels
+                driver, 3, options, workload=workload, replicate_labels=labels
             )
             for limit in (0, 0.25, 0.5):
                 layout, result = export(limit)
@@ -145,7 +151,7 @@ def two_hops(options):
                 {"query": text.format(*types), "frequency": len(calls), "parameters": calls}
                 for types, calls in samples.items()
             ]
-            graph, ids, export = partitioned(driver, SHARDS, options.seed, workload=workload)
+            graph, ids, export = partitioned(driver, SHARDS, options, workload=workload)
         known = set(seen)
         drawn = [call for call in two_hop_calls(outgoing, 50_000, rng) if call not in known][:5000]
         unseen = [
@@ -194,6 +200,7 @@ def largest_limit(export, max_storage):
 if __name__ == "__main__":
     parser = common.arguments(__doc__)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--quality", default="balanced", help="of the partition")
     parser.add_argument("--samples", type=int, default=5000, help="two-hop calls in the workload")
     database.add_option(parser)
     common.run_studies(parser, {study.__name__: study for study in (short_reads, two_hops)})

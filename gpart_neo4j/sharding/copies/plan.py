@@ -19,6 +19,8 @@ from gpart_neo4j.sharding.layout import Layout
 _HUB_SAVINGS = (16, 8, 4, 2, 0.5)
 # More hubs must gain this share of the calls, or a small change of the graph could tip the choice.
 _MIN_GAIN = 0.005
+# Relationships between hubs are on every shard, so many hubs save nodes only to store more in all.
+_MAX_HUB_GROWTH = 1.05
 
 
 class _Plan(NamedTuple):
@@ -43,6 +45,8 @@ def with_copies(plain: Layout, calls: Calls, is_reference: Mask, max_overhead: f
     best = _Plan(plain, False, -1)
     for layout in _with_more_hubs(plain):
         progress.pulse()
+        if best.fits and _storage(layout) > _MAX_HUB_GROWTH * _storage(plain):
+            break
         stand_ins = _stand_ins(layout, is_reference)
         spare_nodes = max_overhead * num_nodes - stand_ins
         # Relationships may grow by the same fraction as the nodes still may.
@@ -75,6 +79,10 @@ def _with_more_hubs(plain: Layout) -> Iterator[Layout]:
 
 def _stand_ins(layout: Layout, is_reference: Mask) -> int:
     return sum(len(s.proxies) + int((~is_reference[s.replicas]).sum()) for s in layout.shards)
+
+
+def _storage(layout: Layout) -> int:
+    return sum(sum(held.counts.values()) for held in layout.shards)
 
 
 def _relationships(layout: Layout) -> int:
