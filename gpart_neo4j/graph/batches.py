@@ -24,7 +24,7 @@ class Nodes:
     SCHEMA: ClassVar = pa.schema([("key", pa.int64()), ("labels", pa.string()), *properties.SCHEMA])
 
     keys: Integers
-    """A digest of each node's key. Keys that Cypher finds equal have the same one."""
+    """A digest of each node's key, with its type: an export by gpart 0.1 may have 1 and 1.0."""
     labels: pa.Array
     """Each node's `label_text`."""
     properties: Properties
@@ -74,6 +74,10 @@ class Nodes:
         """The same nodes with other labels, in the form that `label_sets` gives."""
         return replace(self, labels=pa.array(map(label_text, sets), pa.string()).take(code))
 
+    def keys_by_number(self) -> Integers:
+        """Digests of the keys that are the same wherever Cypher finds two keys equal."""
+        return self._find_keys(by_number=True)[0]
+
     def key_values(self) -> list[tuple[str, Any]]:
         """The property and the value of each node's key. Every node must have one."""
         pairs, rule = _key_pairs(self.rules), self._find_keys()[1]
@@ -89,7 +93,7 @@ class Nodes:
             (each, name) for label, name, labels in rules for each in ([label] if label else labels)
         }
 
-    def _find_keys(self) -> tuple[Integers, Integers]:
+    def _find_keys(self, by_number: bool = False) -> tuple[Integers, Integers]:
         """Each node's key digest, and its rule's position in `_key_pairs`, or one past the end."""
         pairs, (sets, code) = _key_pairs(self.rules), self.label_sets()
         keys, rule = np.full(len(self), NO_KEY), np.full(len(self), len(pairs))
@@ -100,7 +104,7 @@ class Nodes:
             found = np.array(first)[code[entries.rows], name_code]
             np.minimum.at(rule, entries.rows, found)
             is_key = (found == rule[entries.rows]) & (found < len(pairs))
-            hashes = entries.hashes(by_number=True)[is_key]
+            hashes = entries.hashes(by_number)[is_key]
             keys[entries.rows[is_key]] = hashing.mix(hashes + salts[found[is_key]])
         return keys, rule
 

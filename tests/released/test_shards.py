@@ -5,9 +5,12 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 from gpart_neo4j import UsageError
+from gpart_neo4j.graph.keys import KeyRules
+from gpart_neo4j.sharding import version1
 from tests.shards import empty, schema_names, spelt_contents
 
 pytestmark = pytest.mark.lane("shards")
@@ -69,6 +72,12 @@ def test_loading_the_export_again_corrects_the_times_that_were_misread(gp, db, r
     gp.shard_load(folder=EXPORT, shard=0)
     assert db.value(LANDED) == NOON
     assert gp.shard_verify(folder=EXPORT, shard=0).differences == []
+
+
+def test_keys_that_differ_only_in_their_type_stay_two_nodes():
+    table = pa.record_batch({"labels": ["[]"] * 2, "properties": ['{"id":1}', '{"id":1.0}']})
+    nodes = version1.nodes(table, KeyRules.from_pairs([("", "id")]), as_misread=False)
+    assert len(set(nodes.keys)) == 2
 
 
 @pytest.fixture

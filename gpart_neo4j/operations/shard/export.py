@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Graph, Indices, columns
+from gpart_neo4j.graph import Graph, Indices, Integers, columns
 from gpart_neo4j.graph.entities import GENERATED_KEY
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.config.common import Name, NamesOrAll
@@ -199,7 +199,7 @@ def _partition_keys(records: Sequence[StoredResult], config: ShardExportConfig) 
 
 def _parts(
     graph: Graph, name: str, records: Sequence[StoredResult]
-) -> tuple[Indices, int, list[LeftOut]]:
+) -> tuple[Indices, Integers, int, list[LeftOut]]:
     """Return each node's shard, how many nodes had no part, and notes on invalid values."""
     num_parts = max((record.configuration["parts"] for record in records), default=MAX_SHARDS)
     if num_parts > MAX_SHARDS:
@@ -229,15 +229,15 @@ def _copy(reader: "EntityReader", layout: "Layout", writer: Any) -> set[tuple[st
     from gpart_neo4j.sharding import stand_ins
     from gpart_neo4j.sharding.splitting import Splitter
 
-    splitter, lookups = Splitter(layout), set()
+    splitter, lookups, keys = Splitter(layout), set(), []
     for nodes in reader.nodes():
         reserved = nodes.properties.named(stand_ins.PROPERTIES)
         _require_unreserved([entries.names[0].as_py() for entries in reserved])
-        _require_comparable_keys(nodes)
+        keys.append(_comparable_keys(nodes))
         lookups |= nodes.key_lookups()
         for shard, held in splitter.nodes(nodes):
             writer.add(shard, held)
-    _require_distinct_keys(reader)
+    _require_distinct_keys(reader, np.concatenate(keys))
     for relationships, _, source, target in reader.relationships():
         for shard, stored in splitter.relationships(relationships, source, target):
             writer.add(shard, stored)
@@ -265,20 +265,23 @@ def _require_unreserved(names: Collection[str]) -> None:
         )
 
 
-def _require_comparable_keys(nodes: "Nodes") -> None:
-    """Refuse a key that has a NaN in it, since no query could find the node by it."""
-    for kind, rows, _, _ in nodes.properties.named([*nodes.rules.names, GENERATED_KEY]):
-        for name, value in nodes.take(rows).key_values() if "float" in kind else ():
+def _comparable_keys(nodes: "Nodes") -> Integers:
+    """The nodes' `keys_by_number`. Refuses a NaN, since no query could find a node by it."""
+    named = nodes.properties.named([*nodes.rules.names, GENERATED_KEY])
+    floats = [entries.rows for entries in named if "float" in entries.kind]
+    for rows in floats:
+        for name, value in nodes.take(rows).key_values():
             if any(item != item for item in columns.items(value)):  # Any type.
                 raise UsageError(f"a node's key {name!r} is NaN, which equals nothing. Change it.")
+    return nodes.keys_by_number() if floats else nodes.keys
 
 
-def _require_distinct_keys(reader: "EntityReader") -> None:
+def _require_distinct_keys(reader: "EntityReader", keys: Integers) -> None:
     import pandas as pd
 
     from gpart_neo4j.sharding.hashes import filter_batches
 
-    if (repeats := pd.Index(reader.keys).duplicated()).any():
+    if (repeats := pd.Index(keys).duplicated()).any():
         name, value = next(filter_batches(reader.nodes(), repeats)).key_values()[0]
         raise UsageError(
             f"{repeats.sum():,} nodes share their key with another, such as {name!r} = "
