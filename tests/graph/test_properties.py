@@ -45,7 +45,7 @@ def test_keys_have_one_digest_exactly_if_cypher_finds_them_equal(db):
     values = [value for value in LOOKALIKES if "NaN" not in spelt(value) and value != 2.0**63]
     labels = pa.array(["[]"] * len(values))
     properties = Properties.from_maps([{"id": value} for value in values])
-    keys = Nodes.of(labels, properties, KeyRules.from_pairs([("", "id")])).keys
+    keys = Nodes.of(labels, properties, KeyRules.from_pairs([("", "id")])).keys_by_number()
     pairs = list(combinations(range(len(values)), 2))
     equal = db.value("RETURN [p IN $pairs WHERE $v[p[0]] = $v[p[1]]]", pairs=pairs, v=values)
     assert [[a, b] for a, b in pairs if keys[a] == keys[b]] == equal

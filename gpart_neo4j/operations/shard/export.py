@@ -199,7 +199,7 @@ def _partition_keys(records: Sequence[StoredResult], config: ShardExportConfig) 
 
 def _parts(
     graph: Graph, name: str, records: Sequence[StoredResult]
-) -> tuple[Indices, Integers, int, list[LeftOut]]:
+) -> tuple[Indices, int, list[LeftOut]]:
     """Return each node's shard, how many nodes had no part, and notes on invalid values."""
     num_parts = max((record.configuration["parts"] for record in records), default=MAX_SHARDS)
     if num_parts > MAX_SHARDS:
