@@ -89,6 +89,16 @@ def test_paths_guide_copies_and_a_query_that_leaves_the_export_is_not_counted(gp
     assert "'OWNS'" in export.left_out[-1]["reason"]
 
 
+def test_a_literal_is_a_sample_like_any_other(gp, rings):
+    rings.rows("MATCH (p:Person) SET p.half = p.n / 20")
+    literal, given = FRIENDS.replace("$n", "7"), entry(FRIENDS, 7)
+    shares = [
+        gp.evaluate(partition_property="half", workload=[query]).local_call_share
+        for query in (literal, given)
+    ]
+    assert 0.5 < shares[0] == shares[1] < 1
+
+
 def test_a_file_of_queries_has_their_parameters_in_comments(cli, rings, tmp_path):
     (tmp_path / "w.cypher").write_text(
         '// frequency: 3\n// parameters: {"n": 0, "day": {"$date": "2024-01-31"}}\n'
@@ -110,7 +120,7 @@ def test_a_file_of_queries_has_their_parameters_in_comments(cli, rings, tmp_path
         (entry(COLLEAGUES, 0), "lacks the parameter 'day'"),
         (entry("MATCH (p:Person {n: $n}) SET p.seen = true RETURN p", 0), "writes"),
         (entry("MATCH (p:Person {n: $n} RETURN p", 0), "Invalid input"),
-        ("MATCH (p:Person) RETURN p.n, p.born", "must have `parameters`"),
+        (FRIENDS, "parameter"),
     ],
 )
 def test_a_faulty_query_is_named(gp, cliques, faulty, cause):

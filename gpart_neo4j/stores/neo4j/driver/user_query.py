@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from neo4j.exceptions import ClientError
+from neo4j.graph import Path
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, columns
@@ -50,18 +51,23 @@ class UserQuery:
         """A column of ids per returned node, then the `optional` column if the query has it."""
         return self._run(lambda tx, returned: self._pull(tx, returned, optional))
 
-    def paths(self, type_codes: Mapping[str, int]) -> list[tuple[list[int], list[int], list[int]]]:
-        """The paths that the query returns in its one column.
+    def paths(
+        self, type_codes: Mapping[str, int]
+    ) -> list[tuple[list[int], list[int], list[int]]] | None:
+        """The paths that the query returns in its one column, or None if it returns anything else.
 
         Each is the ids of its nodes, the codes of its relationships' types or -1, and the ids of
         the nodes that those start at.
         """
 
-        def pull(tx: Transaction, returned: Sequence[str]) -> list[Any]:
+        def pull(tx: Transaction, returned: Sequence[str]) -> list[Any] | None:
             if len(returned) != 1:
-                raise UsageError(
-                    f"{self._name} must have `parameters`, or return one column, a path."
-                )
+                return None
+            result = tx.run(self._text)
+            first = next((value for (value,) in result if value is not None), None)
+            result.consume()
+            if not isinstance(first, Path):
+                return None
             path = cypher.quote(returned[0])
             body = f"{cypher.subquery(self._text)} WITH {path} WHERE {path} IS NOT NULL"
             query = (

@@ -32,7 +32,7 @@ class Footprint(NamedTuple):
 def footprints(
     connection: Connection, reach: Reach, calls: Sequence[Mapping[str, Any]]
 ) -> list[Footprint]:
-    """The footprint of each call, which is a map of parameters."""
+    """The footprint of each call, which is a map of parameters. It may replace literals too."""
     scans = reach.scans
     expansions = [
         (step.hop, step.source if isinstance(step, Expand) else i)
@@ -49,16 +49,13 @@ def footprints(
         return Footprint(start, np.array(looked_up, np.int64), [*zip(hops, expanded, strict=True)])
 
     found: dict[int, Footprint] = {}
-    radius = probe.FIRST_RADIUS
+    radius, varying = probe.FIRST_RADIUS, {*reach.parameters, *reach.literals}
     while pending := [i for i in range(len(calls)) if i not in found]:
-        query = probe.query(
-            reach, radius, [probe.has_met(reach, radius), *columns], reach.parameters
-        )
+        query = probe.query(reach, radius, [probe.has_met(reach, radius), *columns], varying)
         for first in range(0, len(pending), _CALLS_PER_BATCH):
             batch = pending[first : first + _CALLS_PER_BATCH]
-            rows = connection.read(
-                f"UNWIND $calls AS _call {query}", calls=[calls[i] for i in batch], **reach.literals
-            )
+            maps = [{**reach.literals, **calls[i]} for i in batch]
+            rows = connection.read(f"UNWIND $calls AS _call {query}", calls=maps)
             found |= {i: footprint(row[1:]) for i, row in zip(batch, rows, strict=True) if row[0]}
         radius = probe.wider(radius)
     return [found[i] for i in range(len(calls))]

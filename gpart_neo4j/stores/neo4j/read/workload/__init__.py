@@ -64,10 +64,12 @@ def _pull_query(
 ) -> _Found | None:
     if query.parameters is None:
         asked = UserQuery(connection, "workload", query.text, name=name)
-        traced = paths.pull(asked, numbered, query.frequency)
-        return _Found(*traced) if traced else None
+        if found := asked.paths(numbered.type_codes):
+            traced = paths.as_calls(found, numbered, query.frequency)
+            return _Found(*traced) if traced else None
+    samples = from_json(query.parameters or [{}])
     try:
-        called = calls.pull(connection, query.text, from_json(query.parameters), numbered, effort)
+        called = calls.pull(connection, query.text, samples, numbered, effort)
     except UsageError as error:
         raise UsageError(f"{name} cannot be used: {error}") from error
     return _Found(called[0], start_label=called[1]) if called else None

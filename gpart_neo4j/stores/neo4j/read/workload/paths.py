@@ -6,16 +6,16 @@ from itertools import chain
 import numpy as np
 
 from gpart_neo4j.graph.workload import Calls, Paths
-from gpart_neo4j.stores.neo4j.driver.user_query import UserQuery
 from gpart_neo4j.stores.neo4j.read.workload.numbering import NumberedGraph
 
 
-def pull(query: UserQuery, numbered: NumberedGraph, frequency: float) -> tuple[Calls, Paths] | None:
-    """The query's paths, each as a call that follows it from its first node, and as its nodes.
+def as_calls(
+    found: Sequence[Sequence[Sequence[int]]], numbered: NumberedGraph, frequency: float
+) -> tuple[Calls, Paths] | None:
+    """What `UserQuery.paths` found, each path as a call from its first node, and as its nodes.
 
     It is None if no path has a node of the graph.
     """
-    found = query.paths(numbered.type_codes)
     ids, type_code, start_ids = (
         np.fromiter(chain.from_iterable(row[column] for row in found), np.int64)
         for column in range(3)
