@@ -59,6 +59,8 @@ def query(
     as_json: bool,
 ) -> None:
     """Run a read query on deployed shards. It gives the source's rows, or an error."""
+    from gpart_neo4j.stores.neo4j.driver.parameters import from_json
+
     if (query is None) == (file is None):
         raise click.UsageError("give either a QUERY or a --file.")
     try:
@@ -66,7 +68,7 @@ def query(
     except UnicodeDecodeError as error:
         raise click.UsageError(f"--file is not UTF-8: {error}") from error
     with Shards.connect(to, max_borrowed=max_borrowed) as shards:
-        answer = shards.execute_query(text, parameters)
+        answer = shards.execute_query(text, from_json(parameters))
     rows = [[_plain(value) for value in record] for record in answer.records]
     if as_json:
         records = [dict(zip(answer.keys, row, strict=True)) for row in rows]
@@ -84,13 +86,13 @@ def _cell(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """A value of the driver's as JSON, with a date, a time or a duration as ISO 8601 text."""
+    """A value of the driver's as JSON, with text for a date, a time, bytes or a NaN."""
     from neo4j.graph import Node, Path, Relationship
     from neo4j.spatial import Point
 
+    from gpart_neo4j.stores.neo4j.driver.parameters import to_json
+
     match value:
-        case None | bool() | int() | float() | str():
-            return value
         case Node():
             return {"labels": sorted(value.labels), "properties": _plain(dict(value))}
         case Relationship():
@@ -101,6 +103,7 @@ def _plain(value: Any) -> Any:
             return {"srid": value.srid, **dict(zip("xyz", value, strict=False))}
         case dict():
             return {key: _plain(item) for key, item in value.items()}
-        case list() | bytes():
+        case list():
             return list(map(_plain, value))
-    return str(value)
+    converted = to_json(value)
+    return next(iter(converted.values())) if isinstance(converted, dict) else converted

@@ -1,5 +1,6 @@
 """A workload as arrays: the calls of an application's queries, and what each of them reads."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from textwrap import shorten
@@ -22,8 +23,8 @@ class WorkloadQuery(NamedTuple):
 
 
 def abbreviate(query: str) -> str:
-    """The beginning of a query, on one line."""
-    return shorten(query, 100, placeholder=" ...")
+    """The beginning of a query, on one line, without the comments before it."""
+    return shorten(re.sub(r"\A(?:\s|//.*|/\*[\s\S]*?\*/)*", "", query), 100, placeholder=" ...")
 
 
 @dataclass(frozen=True)

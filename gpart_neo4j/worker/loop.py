@@ -36,6 +36,7 @@ class Worker:
         self._queue, self._permissions = Queue(connection), permissions
         self._id = uuid.uuid4().hex[:12]
         self._stopping = False
+        self._last_beat = 0.0
         self._claim: JobClaim | None = None
         self._lapsed: JobClaim | None = None
         self._progress: str | None = None
@@ -87,6 +88,8 @@ class Worker:
         ):
             self._queue.release(self._id, "the connection to Neo4j failed.")
         for job, writes in startable(jobs):
+            if time.monotonic() - self._last_beat > 2 * _BEAT_SECONDS:
+                self._heartbeat()  # A claim needs a live worker, and this one may have been silent.
             if claim := self._queue.claim(job, self._id, writes):
                 self._run_job(claim)
                 return True, False
@@ -143,11 +146,15 @@ class Worker:
             "waitsForLock": self._claim is not None and self._queue.waits_for_lock(),
         }
         self._queue.heartbeat(self._id, about)
+        self._last_beat = time.monotonic()
 
     def _heartbeat_loop(self, ended: threading.Event) -> None:
         last_beat = settled = time.monotonic()
         while not ended.wait(_BEAT_SECONDS):
             with suppress(DatabaseError):
+                # Each commit makes a router verify the shard again. A CALL waits for a beat.
+                if self._queue.is_idle_shard():
+                    continue
                 self._heartbeat()
                 previous, last_beat = last_beat, time.monotonic()
                 if last_beat - previous > LEASE_SECONDS / 2:

@@ -55,7 +55,12 @@ class Targets:
         self._identities = [state.record_fields(archive, number) for number in numbers]
         for target, identity in zip(self.in_order, self._identities, strict=True):
             with _naming(target.address):
-                require_same_shard(target.record.fields, identity, target.node_count, update=True)
+                # A refresh may come from another partition of the same source.
+                loaded = {
+                    **target.record.fields,
+                    "partitionProperty": identity["partitionProperty"],
+                }
+                require_same_shard(loaded, identity, target.node_count, update=True)
 
     def load(self, discard_changes: bool) -> list[ShardUpdate]:
         """Bring every shard to the export. If one has a conflict, none is written to."""

@@ -97,8 +97,8 @@ def test_an_answer_is_the_driver_s_and_says_how_many_shards_it_took(db, other_se
             ("SHOW INDEXES", "cannot tell"),
             ("MATCH (p:Person {n: 1}) RETURN ID (p)", "ids of its own"),
             ("MATCH (p:Person {n: 1}) RETURN `elementId`(p)", "ids of its own"),
-            ("MATCH (p:Person)--(f) WHERE p < f RETURN p.n", "by its id"),
-            ("MATCH (p:Person) RETURN p.n ORDER BY p DESC LIMIT 1", "by its id"),
+            ("MATCH (p:Person)--(f) WHERE p < f RETURN p.n", "by their ids"),
+            ("MATCH (p:Person) RETURN p.n ORDER BY p DESC LIMIT 1", "by their ids"),
             ("MATCH (p:GPartProxy) RETURN p.n", "gpart's"),
             ("PROFILE RETURN 1", "one database"),
             (FRIENDS, "needs the parameter 'n'"),
@@ -173,6 +173,7 @@ def test_shards_that_are_not_one_whole_export_are_refused(gp, db, other_servers,
         ring(node_labels="Person")
         people = "MATCH (:Person {n: 8})-[:KNOWS]->(f:Person) RETURN f.name"
         assert shards.execute_query(people).records == [("j",)]
+        assert shards.execute_query(people.replace("f:Person", "f:Person|Ghost")).records
         for query in (
             people.replace("f:Person", "f"),
             "MATCH (p:Pet) RETURN p",
@@ -180,6 +181,14 @@ def test_shards_that_are_not_one_whole_export_are_refused(gp, db, other_servers,
         ):
             with pytest.raises(RefusedError, match="not exported"):
                 shards.execute_query(query)
+
+
+def test_a_worker_is_silent_on_a_shard_but_still_serves_a_call(db, start_worker):
+    db.create([(0, 1), (2, 3)])
+    start_worker()
+    db.rows("CREATE (:GPartShard)")
+    db.until("RETURN NOT EXISTS { (w:GPartWorker) WHERE w.aliveUntil > datetime() }")
+    assert db.value("CALL gpart.partition.stats({parts: 2}) YIELD edgeCut RETURN edgeCut") == 0
 
 
 def test_eight_threads_are_right_or_refused_through_a_refresh_and_a_restart(

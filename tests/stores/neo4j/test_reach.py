@@ -45,6 +45,46 @@ def test_a_call_s_footprint_is_what_it_looks_up_and_expands(db):
         assert ({number[node] for node in found.nodes}, expanded) == expected, query
 
 
+PATH = "MATCH p = (a:Person)-[r:KNOWS]->(b)"
+BY_ID = [
+    "RETURN a.n ORDER BY p",
+    "WHERE startNode(r) < endNode(r) RETURN a.n",
+    "RETURN a.n ORDER BY CASE WHEN a.n > 1 THEN [a] ELSE nodes(p) END",
+    "WITH {of: a} AS m RETURN m ORDER BY m.of",
+    "WITH collect(a) AS all UNWIND all AS one RETURN max(one)",
+    "RETURN [x IN nodes(p) WHERE x > a | x.n]",
+    "RETURN CASE WHEN a.n > 0 THEN COLLECT { MATCH (a)--(y) RETURN y.n ORDER BY y LIMIT 1 } END",
+]
+ITERATED = [
+    "RETURN reduce(seen = [a], i IN [1, 2] | reduce(s = [], x IN seen | s + [(x)--(y) | y]))",
+    "RETURN reduce(last = a, i IN [1, 2] | head([(last)-->(y) | y]))",
+]
+HARMLESS = [
+    "RETURN a.n ORDER BY a[$key], length(p), startNode(r).n, [x IN nodes(p) | x.n], a = b",
+    "WITH head(collect({of: a, at: r.at})) AS m RETURN m ORDER BY m.at, m.of.n",
+    "RETURN a.n AS a ORDER BY a",
+    "RETURN reduce(sum = 0, x IN nodes(p) | sum + x.n + COUNT { (x)-->() })",
+    "WHERE a.n IN COLLECT { MATCH (c:Person) RETURN c.n } UNWIND [1, 2] AS unused RETURN a.n",
+]
+
+
+@pytest.mark.every_server
+def test_an_order_by_id_and_a_pattern_that_feeds_itself_are_refused_and_their_likes_are_not(db):
+    connection = Connection(db.driver)
+    for endings, reason in [(BY_ID, "by their ids"), (ITERATED, "each round")]:
+        for ending in endings:
+            with pytest.raises(RefusedError, match=reason):
+                reach_of(connection, f"{PATH} {ending}", {})
+    for ending in HARMLESS:
+        assert reach_of(connection, f"{PATH} {ending}", {"key": "n"}).scans
+
+
+def test_an_interpolated_string_may_only_name_values():
+    assert QueryText("""RETURN s"{a.name}", '{id(a)}'""").parameters == frozenset()
+    with pytest.raises(RefusedError, match="interpolated"):
+        QueryText('RETURN s"{COUNT { (a)--() }}"')
+
+
 def test_an_unknown_operator_is_refused():
     plan = {"operatorType": "Teleport@neo4j", "identifiers": [], "args": {}}
     with pytest.raises(RefusedError, match="Teleport"):

@@ -1,13 +1,21 @@
 """A complete set of shards from one export, checked to be just as they were loaded."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from textwrap import shorten
 
 from gpart_neo4j.errors import RefusedError
 from gpart_neo4j.graph.keys import GENERATED_KEYS
 from gpart_neo4j.operations.shard.state import ShardState, changes_since_load, read_state
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
-from gpart_neo4j.stores.neo4j.reach.steps import Expand, Reach, RelationshipScan, Scan
+from gpart_neo4j.stores.neo4j.reach.steps import (
+    Expand,
+    Reach,
+    RelationshipScan,
+    Scan,
+    label_choices,
+)
 from gpart_neo4j.stores.neo4j.shards.loaded import LoadedShard, ShardChangedError, bookmark
 
 
@@ -25,15 +33,17 @@ class Deployment:
 def require_exported(reach: Reach, labels: frozenset[str], types: frozenset[str]) -> None:
     """Refuse a query that could reach the source's labels or types that an export left out."""
     for step in reach.steps:
-        if isinstance(step, Scan) and labels and labels >= set(step.labels):
-            raise _not_exported("nodes with the label", step.labels or sorted(labels))
-        if not isinstance(step, Expand | RelationshipScan):
+        if not isinstance(step, Scan | Expand | RelationshipScan):
             continue
-        ends_inside = isinstance(step, Expand) and (
-            step.into is not None or not labels >= set(step.labels)
-        )
-        if not ends_inside and (cut_off := types & set(step.hop.types or types)):
-            raise _not_exported("relationships of the type", sorted(cut_off))
+        required = [] if isinstance(step, RelationshipScan) else label_choices(step)
+        is_inside = any(labels.isdisjoint(choice) for choice in required)
+        if isinstance(step, Scan):
+            if labels and not is_inside:
+                raise _not_exported("nodes", labels.intersection(chain(*required)) or labels)
+            continue
+        is_inside |= isinstance(step, Expand) and step.into is not None
+        if not is_inside and (cut_off := types.intersection(step.hop.types or types)):
+            raise _not_exported("relationships", cut_off)
 
 
 class Inspector:
@@ -101,9 +111,9 @@ def _require_one_export(states: Sequence[ShardState]) -> None:
         raise RefusedError(f"shard {max(numbers, key=numbers.count)} is given twice.")
 
 
-def _not_exported(kind: str, names: Sequence[str]) -> RefusedError:
-    what = f"{kind} {names[0]!r}" if names[0] else "nodes with no label"
+def _not_exported(kind: str, names: Collection[str]) -> RefusedError:
+    listed = shorten(", ".join(name or "(no label)" for name in sorted(names)), 200)
     return RefusedError(
-        f"the query could reach {what} that were not exported. Export them too, or give each of "
-        "the pattern's nodes a label that was."
+        f"the query could reach {kind} that were not exported: {listed}. Export them too, or name "
+        "only labels and types that were, on each node and relationship of the pattern."
     )

@@ -15,7 +15,7 @@ from typing import Any
 from gpart_neo4j.errors import SupersededError
 from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
-from gpart_neo4j.stores.neo4j.driver.cypher import JOB_LABEL, ROWS_LABEL, WORKER_LABEL
+from gpart_neo4j.stores.neo4j.driver.cypher import JOB_LABEL, ROWS_LABEL, SHARD_LABEL, WORKER_LABEL
 
 FORMAT_VERSION = 1
 LEASE_SECONDS = 10
@@ -261,6 +261,11 @@ class Queue:
             version=FORMAT_VERSION,
             lease=LEASE_SECONDS,
         )
+
+    def is_idle_shard(self) -> bool:
+        """Whether the database holds a shard, and has no open job."""
+        is_shard = self.connection.value(f"RETURN EXISTS {{ (:{SHARD_LABEL}) }}")
+        return is_shard and not self.jobs(only_open=True)
 
     def live_workers(self) -> int:
         query = f"MATCH (w:{WORKER_LABEL}) WHERE w.aliveUntil > datetime() RETURN count(w)"

@@ -3,10 +3,11 @@
 import re
 from dataclasses import replace
 
+from gpart_neo4j.errors import RefusedError
 from gpart_neo4j.stores.neo4j.reach import text
 from gpart_neo4j.stores.neo4j.reach.patterns import CHAIN, RELATIONSHIP, Leaf, Matcher, Pattern
 from gpart_neo4j.stores.neo4j.reach.query_text import QueryText
-from gpart_neo4j.stores.neo4j.reach.scope import UNKNOWN, Binding, Scope, nodes_in
+from gpart_neo4j.stores.neo4j.reach.scope import Binding, Scope, nodes_in
 from gpart_neo4j.stores.neo4j.reach.traversal import Traversal
 
 _TOKEN = re.compile(
@@ -38,7 +39,7 @@ class ExpressionReader:
         self.holds = nodes_in(expression, scope) | path
         """The steps that have every node in the expression's value."""
         self._declared: set[str] = set()
-        self._accumulators = re.findall(r"(?i)reduce\((\w+) =", expression)
+        _require_no_iterated_pattern(expression)
         self._visible: list[set[str]] = [set()]
         position = 0
         while token := _TOKEN.search(expression, position):
@@ -89,8 +90,6 @@ class ExpressionReader:
 
     def _binding(self, name: str, is_bound: bool) -> Binding | None:
         """What a pattern's node is bound to. Taking a bound one for a new one only widens."""
-        if name in self._accumulators:  # Each round of a reduction may take it further.
-            return Binding(frozenset([UNKNOWN]))
         outer = self._scope.get(name)
         if any(name in names for names in self._visible):
             return Binding(self.holds | (outer.holds if outer else frozenset()))
@@ -102,3 +101,20 @@ class ExpressionReader:
     def _declare(self, name: str) -> None:
         self._declared.add(name)
         self._visible[-1].add(name)
+
+
+def _require_no_iterated_pattern(expression: str) -> None:
+    """Refuse a reduction that may feed a pattern with what that pattern found in the last round."""
+    for reduction in re.finditer(r"(?i)reduce\((\w+) = ", expression):
+        arguments = expression[reduction.end() : text.closing(expression, reduction.end())]
+        body = " ".join(text.split(arguments, r" \| ")[1:])
+        has_pattern = re.search(r"\b(?:MATCH |getDegree\(|(?i:shortestPaths?)\()", body)
+        # In `total + COUNT { ... }` it only goes into the result. Inside a call, a list or a
+        # subquery, it may go into a pattern.
+        starts = (found.end() for found in re.finditer(r"\w\(|[{[]", body))
+        inside = " ".join(body[start : text.closing(body, start)] for start in starts)
+        if has_pattern and re.search(rf"(?<![\w.$]){reduction[1]}\b", inside):
+            raise RefusedError(
+                "the query's reduce() may follow a pattern further in each round, so gpart cannot "
+                "bound it. Use a pattern of variable length instead."
+            )

@@ -68,10 +68,12 @@ class Operator:
 
 
 def _quoted_degree(call: re.Match[str]) -> str:
-    """Neo4j prints the names in a `getDegree` without quotes. An odd type is taken for any type."""
+    """Neo4j prints the names in a `getDegree` without quotes."""
     node, left, name, right = call.groups("")
     node = node if re.fullmatch(text.QUOTED_NAME, node) else cypher.quote(node)
-    return f"getDegree(({node}){left}{f'[:{name}]' if name.isidentifier() else ''}{right}())"
+    # A type that it may have escaped is taken for any type.
+    named = f"[:{cypher.quote(name)}]" if re.fullmatch(r"[^`\\]+", name) else ""
+    return f"getDegree(({node}){left}{named}{right}())"
 
 
 def pattern(root: Operator, arguments: Scope, scope_of: Callable[[Operator], Scope]) -> Pattern:

@@ -221,8 +221,7 @@ class Matcher:
     def _narrow(self, name: str) -> None:
         """Apply the conditions on a variable that the pattern starts with, if it is a node."""
         known = self.scope[name]
-        is_node = known.is_entity and known.value and known.value.expression == "n"
-        if is_node and (conditions := self._take({name: "n"})):
+        if known.is_node and (conditions := self._take({name: "n"})):
             narrowed = self._traversal.filter(self._traversal.nodes(self.scope, name), conditions)
             self.scope = {**self.scope, name: Binding.of_node(narrowed, variables=known.variables)}
 

@@ -13,6 +13,7 @@ from gpart_neo4j.errors import RefusedError
 from gpart_neo4j.stores.neo4j.reach import operators, text
 from gpart_neo4j.stores.neo4j.reach.expressions import ExpressionReader
 from gpart_neo4j.stores.neo4j.reach.operators import Operator
+from gpart_neo4j.stores.neo4j.reach.ordering import EntityValues, by_id
 from gpart_neo4j.stores.neo4j.reach.patterns import NODE, RELATIONSHIP, Matcher, Pattern, hop_of
 from gpart_neo4j.stores.neo4j.reach.query_text import QueryText
 from gpart_neo4j.stores.neo4j.reach.scope import UNKNOWN, Binding, Scope, Value, extended, value_of
@@ -21,11 +22,13 @@ from gpart_neo4j.stores.neo4j.reach.traversal import Traversal
 
 _KEEPING_ROWS = re.compile(
     "ProduceResults|CacheProperties|Eager|(Partial)?Sort|PreserveOrder|ArgumentTracker|NonFuseable"
-    "|NullifyMetadata"
+    "|NullifyMetadata|EmptyRow|EmptyResult"
 )
 _CHOOSING_ROWS = re.compile(
     "Optional|Anti|(Exhaustive)?Limit|Skip|PartialTop|Triadic(Build|Filter)"
 )
+# What a predicate on a path calls the two ends of each of its relationships.
+_STEP_ENDS = ("FROM", "TO")
 _GROUPING = re.compile("(Ordered)?Distinct|(Eager|Ordered)Aggregation")
 _APPLYING = re.compile("((Anti)?Conditional)?Apply|TriadicSelection")
 _TESTING = re.compile("(Let)?(SelectOr)?(Anti)?SemiApply")
@@ -35,7 +38,8 @@ _COMBINING = re.compile("(Ordered)?Union|Node(Left|Right)OuterHashJoin")
 def reach_of_plan(plan: Mapping[str, Any], query: QueryText) -> Reach:
     reader = _PlanReader(query)
     reader.rows(Operator.of(plan), {})
-    query.require_no_order_by_id(reader.entities - reader.others)
+    if (reader.entities - reader.others).intersection(query.sorted_names()):
+        raise by_id()
     steps, searches = reader.traversal.steps, reader.traversal.searches
     return Reach(tuple(steps), tuple(searches), query.parameters, query.lists_names)
 
@@ -54,6 +58,7 @@ class _PlanReader:
 
     def __init__(self, query: QueryText) -> None:
         self._query, self.traversal = query, Traversal(finds_cycles=query.has_path_selector)
+        self._values = EntityValues()
         self.entities: set[str] = set()
         """The names that mean a node or a relationship somewhere, and `others` something else."""
         self.others: set[str] = set()
@@ -66,7 +71,7 @@ class _PlanReader:
             for name in operator.identifiers - rows.scope.keys()
         }
         for name, known in rows.scope.items():
-            (self.entities if known.is_entity else self.others).add(name)
+            (self.entities if known.has_ids else self.others).add(name)
         return replace(rows, scope={**rows.scope, **unknown})
 
     def _rows(self, operator: Operator, arguments: Scope) -> _Rows:
@@ -82,6 +87,10 @@ class _PlanReader:
         )
         if len(operator.children) == 2:
             return _Rows(self._binary(operator, first.scope, arguments))
+        if name.endswith(("Sort", "Top")):
+            keys = re.findall(r"(\w+) (?:ASC|DESC)\b", details)
+            if any(first.scope[key].has_ids for key in keys if key in first.scope):
+                raise by_id()
         if _KEEPING_ROWS.fullmatch(name):
             return first
         if name == "Projection":
@@ -124,11 +133,13 @@ class _PlanReader:
         if _APPLYING.fullmatch(name):
             return extended(left, inner if name == "Apply" else _nullable(inner))
         if _TESTING.fullmatch(name):
-            self._holds(operator.details, left)
+            self._read(operator.details, left)
             return extended(left, {new: Binding() for new in operator.identifiers - left.keys()})
         if name == "RollUpApply":
             collection, item = text.parse(r"(\w+), (\w+)", operator.details).groups()
-            return extended(left, {collection: Binding(inner[item].holds)})
+            return extended(
+                left, {collection: Binding(inner[item].holds, has_entity=inner[item].has_ids)}
+            )
         raise _unknown(operator)
 
     def _pattern(self, operator: Operator, arguments: Scope) -> _Rows:
@@ -139,16 +150,22 @@ class _PlanReader:
     def _match(self, pattern: Pattern) -> Matcher:
         matcher = Matcher(self.traversal, pattern)
         for expression in pattern.expressions:
-            self._holds(expression, matcher.scope)
+            self._read(expression, matcher.scope)
         for relationship, predicate in pattern.path_predicates:
-            self._holds(predicate, matcher.scope, matcher.scope[relationship].holds)
+            self._read(predicate, matcher.scope, matcher.scope[relationship].holds)
         return matcher
 
-    def _holds(
-        self, expression: str, scope: Scope, path: frozenset[int] = frozenset()
-    ) -> frozenset[int]:
-        """Add the steps that an expression needs, and return those that have its nodes."""
-        return ExpressionReader(self.traversal, self._query, scope, expression, path).holds
+    def _read(self, expression: str, scope: Scope, path: frozenset[int] = frozenset()) -> Binding:
+        """Add the steps that an expression needs, and return what is known of its value."""
+        holds = ExpressionReader(self.traversal, self._query, scope, expression, path).holds
+        has_entity = self._values.has_entity(
+            expression,
+            entities=[name for name, known in scope.items() if known.has_ids]
+            + [*_STEP_ENDS] * bool(path),
+            nodes=[name for name, known in scope.items() if known.is_node],
+        )
+        is_entity = expression in scope and scope[expression].is_entity
+        return Binding(holds, value_of(expression, scope), is_entity, has_entity)
 
     def _items(self, details: str, scope: Scope) -> Scope:
         """The variables that a projection or a grouping gives."""
@@ -158,19 +175,17 @@ class _PlanReader:
                 items = extended(items, {item: scope[item]})
                 continue
             expression, alias = text.parse(r"(.+) AS (\w+)", item).groups()
-            same = re.fullmatch(r"(\w+)|collect(?:_distinct)?\((?:DISTINCT )?(\w+)\)", expression)
-            original = scope.get(same[1] or same[2]) if same else None
-            value, is_entity = value_of(expression, scope), bool(original and original.is_entity)
-            known = Binding(self._holds(expression, scope), value, is_entity)
-            items = extended(items, {alias: known})
+            items = extended(items, {alias: self._read(expression, scope)})
         return items
 
     def _unwind(self, details: str, scope: Scope) -> Scope:
+        # Neo4j 2026 shows no list whose items go unused, but its length still counts.
+        if not details and self._query.unwinds_only_values:
+            return {}
         expression, alias = text.parse(r"(.+) AS (\w+)", details).groups()
-        holds, is_entity = self._holds(expression, scope), expression in scope
-        listed = None if holds else value_of(expression, scope)
-        value = listed and Value("n", listed.as_list(flatten=True))
-        return {alias: Binding(holds, value, is_entity and scope[expression].is_entity)}
+        listed = self._read(expression, scope)
+        value = None if listed.holds else listed.value
+        return {alias: replace(listed, value=value and Value("n", value.as_list(flatten=True)))}
 
     def _top(self, details: str, rows: _Rows) -> Scope:
         """Cut the exact node's set short, if the sort order depends on that node alone."""
@@ -191,7 +206,7 @@ class _PlanReader:
     def _shortest_path(self, operator: Operator, scope: Scope) -> Scope:
         pattern = operators.expansion(operator, scope)
         matched = self._match(pattern).scope
-        path = Binding(matched[pattern.edges[0].name].holds)
+        path = Binding(matched[pattern.edges[0].name].holds, has_entity=True)
         return extended(matched, {text.parse(r"(?:(\w+) = )?.*", operator.details)[1] or "": path})
 
     def _selected_paths(self, details: str, scope: Scope) -> Scope:
@@ -212,7 +227,7 @@ class _PlanReader:
         walked = frozenset([self.traversal.walk(self.traversal.nodes(scope, start), hop, max_hops)])
         names = {name for name, _ in nodes} | {name for _, name, *_ in relationships}
         found = {name: Binding(walked, is_entity=True) for name in names - {start}}
-        self._holds(" ".join(lines), scope := extended(scope, found), walked)
+        self._read(" ".join(lines), scope := extended(scope, found), walked)
         return scope
 
     def _repeat(self, operator: Operator, scope: Scope) -> Scope:

@@ -1,7 +1,7 @@
 """What only a query's own text tells: its literals, and what it calls, names and sorts by."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Iterator
 from typing import Any
 
 from gpart_neo4j.errors import RefusedError
@@ -21,6 +21,7 @@ _TOKEN = re.compile(
     rf"|(?P<number>(?:0|[1-9][0-9]*)(?:\.[0-9]+)?)(?!\w|\.\d)|\$?{text.WORD}",
     re.S,
 )
+_STRINGS = re.compile(rf"{text.COMMENT}|{text.QUOTED_NAME}|(\b[sS])?({text.STRING})", re.S)
 _ESCAPES = {"\\": "\\", "'": "'", '"': '"', "n": "\n", "r": "\r", "t": "\t"}
 _BUILT_IN_NAMESPACES = frozenset(
     "coll date datetime duration localdatetime localtime point string time vector".split()  # noqa: SIM905  # Shorter.
@@ -65,6 +66,13 @@ class QueryText:
         # Cypher decodes these before it parses, so one could end a string or spell a keyword.
         if re.search(r"(?<!\\)(?:\\\\)*\\u00[0-7]", query):
             raise RefusedError("the query spells an ASCII character with \\u. Use a parameter.")
+        for is_interpolated, string in _STRINGS.findall(query):
+            rest = re.sub(r"\{(?:(?!(?i:gpart))[\w.$ ])*}", "", string)
+            if is_interpolated and "{" in rest:
+                raise RefusedError(
+                    "the query computes inside an interpolated string, which its plan does not "
+                    "show. Join the text with + instead."
+                )
         self._masked = text.mask(query)
 
     @property
@@ -93,6 +101,13 @@ class QueryText:
         """Whether it has `SHORTEST` or `ANY`. Unlike `shortestPath`, those also find cycles."""
         return re.search(r"(?i)\b(?:SHORTEST|ANY)\b(?! ?\( ?\w+ IN )", self._masked) is not None
 
+    @property
+    def unwinds_only_values(self) -> bool:
+        """Whether no list that the query unwinds has a pattern, a subquery or an order in it."""
+        rests = re.split(r"(?i)\bUNWIND\b", self._masked)[1:]
+        lists = " ".join(part for rest in rests for part in text.split(rest, r"(?i: AS )")[:1])
+        return re.search(r"[{<>]|\) ?-", lists) is None
+
     def require_portable(self) -> None:
         """Refuse what means something else on a shard than on the source."""
         if found := re.match(
@@ -116,22 +131,12 @@ class QueryText:
             if word in (HOME_SHARD, MISSING) or cypher.is_own_label(word):
                 raise RefusedError(f"the query names {word!r}, which is gpart's and is not data.")
 
-    def require_no_order_by_id(self, entities: Collection[str]) -> None:
-        """Refuse to sort or compare nodes or relationships, which Neo4j does by their ids."""
-        bare = r"(?<![\w.$])(\w+)\b(?! ?[.([{:])"
-        names = [
-            *re.findall(rf"{bare} ?[<>]=? ?(?=\w)", self._masked),
-            *re.findall(r"(?i)\b(?:min|max) ?\( ?(?:DISTINCT )?(\w+) ?\)", self._masked),
-        ]
+    def sorted_names(self) -> Iterator[str]:
+        """What each `ORDER BY` sorts by. A plan has no sort where a scan gives the order."""
         for order in re.finditer(r"(?i)\bORDER BY ", self._masked):
             rest = self._masked[order.end() : text.closing(self._masked, order.end())]
-            keys = text.split(next(iter(text.split(rest, _CLAUSE)), ""), "[,;]")
-            names += [re.sub(r"(?i) (?:ASC|DESC)(?:ENDING)?$", "", key) for key in keys]
-        if name := next((name for name in names if name in entities), None):
-            raise RefusedError(
-                f"the query orders {text.unmask(name)!r} by its id, but each shard has ids of its "
-                "own. Order by a key."
-            )
+            for key in text.split(next(iter(text.split(rest, _CLAUSE)), ""), "[,;]"):
+                yield re.sub(r"(?i) (?:ASC|DESC)(?:ENDING)?$", "", key)
 
     def declares_once(self, name: str) -> bool:
         """Whether every use of a masked name is certain to mean the same variable."""

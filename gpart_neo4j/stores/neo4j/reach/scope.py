@@ -59,7 +59,9 @@ class Binding:
     """The steps that have all nodes in its value: in a list, map or path, or at either end."""
     value: Value | None = None
     is_entity: bool = False
-    """Whether it is certain to be a node or a relationship, or a list of them."""
+    """Whether it is certain to be a node or a relationship, so that its properties hold no node."""
+    has_entity: bool = False
+    """Whether it is known to have one inside it, as a path, a list or a map may."""
     variables: frozenset[object] = field(default_factory=lambda: frozenset([object()]))
     """A token for each variable that the name may mean. A plan prints them all alike."""
 
@@ -67,7 +69,17 @@ class Binding:
     def of_node(cls, step: int, **fields: frozenset[object]) -> "Binding":
         # An optional node may be null, and an expression of null need not be null.
         value = Value("n", Domain(f"(_s{step} + [null])", True))
-        return cls(frozenset([step]), value, True, **fields)
+        return cls(frozenset([step]), value, True, False, **fields)
+
+    @property
+    def is_node(self) -> bool:
+        """Whether it is certain to be one node, or null."""
+        return self.is_entity and self.value is not None
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether Neo4j would sort its values by ids."""
+        return self.is_entity or self.has_entity
 
     @property
     def is_ambiguous(self) -> bool:
@@ -77,8 +89,12 @@ class Binding:
         """The binding of a name that may mean either."""
         if self is other:
             return self
-        is_entity = self.is_entity and other.is_entity
-        return Binding(self.holds | other.holds, None, is_entity, self.variables | other.variables)
+        return Binding(
+            self.holds | other.holds,
+            is_entity=self.is_entity and other.is_entity,
+            has_entity=self.has_ids and other.has_ids,
+            variables=self.variables | other.variables,
+        )
 
 
 type Scope = Mapping[str, Binding]

@@ -188,6 +188,12 @@ def for_any_other_parameters(reach: Reach) -> Reach | None:
     return replace(reach, steps=tuple(steps))
 
 
+def label_choices(step: Scan | Expand) -> list[list[str]]:
+    """Lists of labels, of each of which the step's nodes have at least one."""
+    unions = [c[2:].split("|") for c in step.conditions if re.fullmatch(r"n:\w+(\|\w+)+", c)]
+    return [*([label] for label in step.labels), *(list(map(unmask_name, u)) for u in unions)]
+
+
 def start_of(step: Step) -> Start | None:
     """The step as a lookup by one parameter, if it is that."""
     if isinstance(step, Scan) and step.labels and step.lookup:

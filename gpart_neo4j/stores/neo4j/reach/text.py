@@ -89,7 +89,11 @@ def conjuncts(predicate: str) -> list[str]:
 
 
 def unreadable(text: str) -> RefusedError:
-    return RefusedError(f"gpart cannot tell what this part of the query's plan reads: {text!r}.")
+    shown = re.sub(r"\$_gpart_literal\d+", "...", text)
+    return RefusedError(
+        f"gpart cannot tell what this part of the query's plan reads: {shown!r}. Write it as a "
+        "plain MATCH, or run the query on the source."
+    )
 
 
 def parse(pattern: str, text: str) -> re.Match[str]:
