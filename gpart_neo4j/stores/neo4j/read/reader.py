@@ -14,7 +14,7 @@ from gpart_neo4j.stores.checks import require_key
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
-from gpart_neo4j.stores.neo4j.read import nodes, relationships, workload
+from gpart_neo4j.stores.neo4j.read import nodes, relationships
 from gpart_neo4j.stores.neo4j.read.keys import NO_KEY, KeyedNodes
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.neo4j.read.properties import NodeReader
@@ -84,6 +84,8 @@ class Neo4jReader:
     def workload(self, graph: Graph) -> Workload | None:
         if not self.request.workload:
             return None
+        from gpart_neo4j.stores.neo4j.read import workload  # It loads SciPy, which is slow.
+
         return workload.pull(self.connection, self.request, graph, self.selection.ids)
 
     def identifiers(self, rows: Mask | slice = slice(None)) -> dict[str, Column]:
