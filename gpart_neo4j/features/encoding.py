@@ -63,7 +63,7 @@ class FeatureEncoding:
         own = self.columns_of(name)
         blank = self._blank_row[own]
         weights = np.random.default_rng(0).uniform(1, 2, len(blank)).astype(np.float32)
-        return np.round(x[:, own] @ weights - blank @ weights, 4).astype(float)
+        return np.asarray(np.round(x[:, own] @ weights - blank @ weights, 4), float)
 
     def without(
         self, x: Features, properties: Sequence[tuple[str, Mask]], labels: Sequence[str]
@@ -77,7 +77,8 @@ class FeatureEncoding:
         gone += [(self.node_labels.index(name), every_row) for name in labels]
         for rows in {rows.tobytes(): rows for _, rows in gone}.values():
             is_gone = np.zeros(x.shape[1], np.bool_)
-            is_gone[np.r_[*(span for span, own in gone if np.array_equal(own, rows))]] = True
+            for span, own in gone:
+                is_gone[span] |= np.array_equal(own, rows)
             if isinstance(x, np.ndarray):
                 x = np.where(rows[:, None] & is_gone, blank, x)
             else:

@@ -96,7 +96,8 @@ def _stars(graph: Graph, calls: Calls, is_replica: Mask) -> _Edges:
     centre = calls.start[call]
     is_anywhere = (centre < 0) | is_replica[centre]
     centre = np.where(is_anywhere, node[np.searchsorted(call, call)], centre)
-    call, centre, node = (column[centre != node] for column in (call, centre, node))
+    is_apart = centre != node
+    call, centre, node = call[is_apart], centre[is_apart], node[is_apart]
     # A call that reads many nodes is not made local by any one of them, but is cheaper to copy for.
     return centre, node, calls.weight[call] / np.sqrt(np.bincount(call)[call])
 

@@ -131,7 +131,7 @@ def _confusion(classes: Sequence[Any], scored: "ScoredNodes") -> Figure:
     return Heatmap(
         "Confusion matrix",
         f"The {scored.name} nodes, by true class in rows and predicted class in columns.",
-        [*(str(classes[i]) for i in shown), "others"][:size],
+        [*(str(classes[i]) for i in shown.tolist()), "others"][:size],
         counts.tolist(),
         np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(min=1)).tolist(),
     )

@@ -64,7 +64,7 @@ def _against_hashing(graph: Graph, part: Indices, num_parts: int, total: float) 
 def _by_type(names: Sequence[str], code: Indices, weight: Floats, crossing: Any) -> Figure:
     # A type that was first used during the read has the code -1.
     total, cut = (np.bincount(code + 1, w, len(names) + 1)[1:] for w in (weight, weight * crossing))
-    ranked = [i for i in np.lexsort((-total, -cut)) if total[i]]
+    ranked = [i for i in np.lexsort((-total, -cut)).tolist() if total[i]]
     more = f" The first {_MAX_TYPES} of {len(ranked):,}." if len(ranked) > _MAX_TYPES else ""
     return Table(
         "Cut by relationship type",

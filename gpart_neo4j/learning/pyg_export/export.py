@@ -106,7 +106,8 @@ def to_hetero_data(
     edges = _edges(graph)
     edges["edge_index"] = torch.from_numpy(position)[edges["edge_index"]]
     for number, (source, code, target) in enumerate(triples):
-        own = {key: values[..., edge_type == number] for key, values in edges.items()}
+        is_own = torch.as_tensor(edge_type == number)
+        own = {key: values[..., is_own] for key, values in edges.items()}
         data[names[source], relations[code], names[target]].update(own)
     # `to_hetero` computes nothing for a type at which no edge type ends, and fails a layer later.
     for name in compress(names, in_degrees == 0):

@@ -83,7 +83,7 @@ def relationship_ends(graph: LocalGraph, rows: Integers) -> tuple[Integers, Inte
     position[rows] = np.arange(len(rows))
     near, far = position[np.r_[around.source, around.target]], np.r_[around.target, around.source]
     ends = np.flatnonzero(near >= 0)
-    return near[ends], far[ends], ends % max(1, around.num_relationships)
+    return near[ends], far[ends].astype(np.int64), ends % max(1, around.num_relationships)
 
 
 def context_labels(graph: LocalGraph) -> list[str]:

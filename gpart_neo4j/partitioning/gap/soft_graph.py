@@ -31,7 +31,8 @@ class SoftGraph:
     @classmethod
     def from_problem(cls, problem: Problem, device: torch.device) -> "SoftGraph":
         unit = problem.edge_weight.mean() if problem.num_edges else 1
-        adjacency = problem.adjacency().astype(np.float32) / np.float32(unit)
+        adjacency = problem.adjacency().astype(np.float32)
+        adjacency.data /= np.float32(unit)
         share = problem.node_weight / problem.node_weight.sum()
         return cls(
             problem,

@@ -47,8 +47,8 @@ class EntityValues:
         names = set(entities)
         for name in nodes:  # Its subscript is a property.
             expression = re.sub(rf"(?<![\w.$]){name}\[", f"{_OTHER}[", expression)
-        names.update(re.findall(r"(?:MATCH |[-,>] ?)[([](\w+)(?=\)[-<]|:|])", expression))
-        names.update(re.findall(r"[->]\((\w+)\)", expression))
+        for variable in (r"\((\w+)\)<?-[-[]", r"(?:[-\]]->?|MATCH )\((\w+)\)", r"\)<?-\[(\w+)"):
+            names.update(re.findall(variable, expression))  # Those of a subquery's patterns.
         for item in re.finditer(r"[([, ](?<!WHERE )(\w+) IN ", expression):
             rest = expression[item.end() : text.closing(expression, item.end())]
             is_declared = expression[item.start()] != " " or expression[item.start() - 1] == ","
