@@ -63,8 +63,8 @@ def test_a_customers_country_follows_from_where_the_orders_go(gp, northwind):
 
 
 def across_shards(gp, db, folder, source_key, target_key):
-    """Each relationship's ends, with the far one looked up on the shard that its proxy names."""
-    query = f"MATCH (a)-[r]->(b) RETURN {source_key}, type(r), {target_key}, coalesce(b.gpartShard, $here)"
+    """Each relationship at its source's home, with its target on the shard that its proxy names."""
+    query = f"MATCH (a:!GPartProxy)-[r]->(b) RETURN {source_key}, type(r), {target_key}, coalesce(b.gpartShard, $here)"
     expected = Counter(tuple(row[:3]) for row in db.rows(query, here=0))
     gp.partition(parts=2, write_property="part")
     gp.shard_export(folder=folder, partition_property="part")

@@ -86,7 +86,7 @@ def test_paths_guide_copies_and_a_query_that_leaves_the_export_is_not_counted(gp
     export = gp.shard_export(tmp_path, partition_property="part", max_overhead=1)
     assert cut.local_path_share < cut.queries[0]["share"] < 1
     assert [each["share"] for each in export.queries] == [1, 0]
-    assert "'OWNS'" in export.left_out[-1]["reason"]
+    assert "exported: OWNS" in export.left_out[-1]["reason"]
 
 
 def test_a_literal_is_a_sample_like_any_other(gp, rings):

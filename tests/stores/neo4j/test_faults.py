@@ -210,7 +210,7 @@ def files_in(folder):
 @SIGNALS
 def test_an_export_that_is_stopped_keeps_the_old_one(cli, export, relay, start, tmp_path, sent):
     before = files_in(tmp_path / "shards")
-    relay.pause_at("collect(type(n))")
+    relay.pause_at("type(n) AS name")
     interrupt(start(*export, through=relay), relay, sent)
     assert files_in(tmp_path / "shards") == before
     assert cli(*export).exit_code == 0
