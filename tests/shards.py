@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
+from gpart_neo4j.stores.neo4j.driver.commits import last_commit
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 
 _IS_DATA = (
@@ -24,6 +26,10 @@ def spelt_contents(db):
 def schema_names(db):
     query = "SHOW INDEXES YIELD name, type WHERE type <> 'LOOKUP' RETURN name ORDER BY name"
     return [name for (name,) in db.rows(query)]
+
+
+def commits(databases):
+    return [last_commit(Connection(each.driver)) for each in databases]
 
 
 def empty(db):

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gpart_neo4j.graph import Indices, Integers, Mask, hashing, properties
 from gpart_neo4j.graph.entities import dumps
-from gpart_neo4j.graph.keys import GENERATED_KEYS, KeyRules
+from gpart_neo4j.graph.keys import KeyRules, export_pairs
 from gpart_neo4j.graph.properties import Properties
 
 NO_KEY = 0
@@ -80,13 +80,13 @@ class Nodes:
 
     def key_values(self) -> list[tuple[str, Any]]:
         """The property and the value of each node's key. Every node must have one."""
-        pairs, rule = _key_pairs(self.rules), self._find_keys()[1]
+        pairs, rule = export_pairs(self.rules), self._find_keys()[1]
         names = [pairs[each][1] for each in rule.tolist()]
         return [(name, own[name]) for name, own in zip(names, self.properties.maps(), strict=True)]
 
     def key_lookups(self) -> set[tuple[str, str]]:
         """The pairs of label and property by which these nodes, which all have keys, are found."""
-        pairs, (sets, code) = _key_pairs(self.rules), self.label_sets()
+        pairs, (sets, code) = export_pairs(self.rules), self.label_sets()
         used = np.flatnonzero(np.bincount(self._find_keys()[1] * len(sets) + code))
         rules = ((*pairs[i // len(sets)], sets[i % len(sets)]) for i in used.tolist())
         return {
@@ -94,8 +94,8 @@ class Nodes:
         }
 
     def _find_keys(self, by_number: bool = False) -> tuple[Integers, Integers]:
-        """Each node's key digest, and its rule's position in `_key_pairs`, or one past the end."""
-        pairs, (sets, code) = _key_pairs(self.rules), self.label_sets()
+        """Each node's key digest, and its rule's index in `export_pairs`, or one past the end."""
+        pairs, (sets, code) = export_pairs(self.rules), self.label_sets()
         keys, rule = np.full(len(self), NO_KEY), np.full(len(self), len(pairs))
         salts = hashing.of_texts([label for label, _ in pairs])
         for entries in self.properties.named({name for _, name in pairs}):
@@ -147,11 +147,6 @@ class Relationships:
 def label_text(labels: Iterable[str]) -> str:
     """A node's labels as a sorted JSON list."""
     return dumps(sorted(labels))
-
-
-def _key_pairs(rules: KeyRules) -> list[tuple[str, str]]:
-    """The labels and properties of an export's rules, which end in that for generated keys."""
-    return (rules | GENERATED_KEYS).pairs
 
 
 def categories(texts: pa.Array) -> tuple[list[str], Indices]:

@@ -35,3 +35,8 @@ class KeyRules:
 
 GENERATED_KEYS = KeyRules.from_pairs([("", GENERATED_KEY)])
 """The fallback rule of an export: the key that gpart generates for a node that has none."""
+
+
+def export_pairs(rules: KeyRules) -> list[tuple[str, str]]:
+    """The labels and properties of an export's rules, which end in that for generated keys."""
+    return (rules | GENERATED_KEYS).pairs

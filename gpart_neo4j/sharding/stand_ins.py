@@ -8,11 +8,15 @@ import pyarrow as pa
 
 from gpart_neo4j.graph import Integers, Mask
 from gpart_neo4j.graph.batches import Nodes
-from gpart_neo4j.graph.entities import HOME_SHARD, MISSING, PROXY_LABEL, REPLICA_LABEL
+from gpart_neo4j.graph.entities import (
+    HOME_SHARD,
+    MARK_LABELS,
+    MARK_PROPERTIES,
+    PROXY_LABEL,
+    REPLICA_LABEL,
+)
 from gpart_neo4j.graph.properties import Entries
 
-LABELS = frozenset([PROXY_LABEL, REPLICA_LABEL])
-PROPERTIES = frozenset([HOME_SHARD, MISSING])
 AT_HOME = -1
 
 
@@ -31,12 +35,12 @@ def marked(nodes: Nodes, homes: Integers, is_proxy: Mask, missing: Entries) -> N
 def unmarked(nodes: Nodes) -> Nodes:
     """A shard's nodes as the source has them."""
     sets, code = nodes.label_sets()
-    nodes = nodes.relabelled((set(labels) - LABELS for labels in sets), code)
-    return replace(nodes, properties=nodes.properties.without(PROPERTIES))
+    nodes = nodes.relabelled((set(labels) - MARK_LABELS for labels in sets), code)
+    return replace(nodes, properties=nodes.properties.without(MARK_PROPERTIES))
 
 
 def is_stand_in(nodes: Nodes) -> Mask:
-    return nodes.where(lambda labels: not LABELS.isdisjoint(labels))
+    return nodes.where(lambda labels: not MARK_LABELS.isdisjoint(labels))
 
 
 def homes(nodes: Nodes) -> Integers:

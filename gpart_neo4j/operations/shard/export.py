@@ -13,7 +13,7 @@ from pydantic import Field
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Graph, Indices, Integers, columns
-from gpart_neo4j.graph.entities import GENERATED_KEY
+from gpart_neo4j.graph.entities import GENERATED_KEY, MARK_LABELS, MARK_PROPERTIES
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.config.common import Name, NamesOrAll
 from gpart_neo4j.operations.config.partition import PartitionConfig
@@ -86,7 +86,7 @@ class ShardExportResult(CopyingResult):
 
 def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResult:
     from gpart_neo4j.operations.shard import scope
-    from gpart_neo4j.sharding import admin_csv, archive, folder, stand_ins
+    from gpart_neo4j.sharding import admin_csv, archive, folder
     from gpart_neo4j.stores.neo4j.driver import temporal
     from gpart_neo4j.stores.neo4j.driver.guard import guarded
     from gpart_neo4j.stores.neo4j.driver.schema import Schema
@@ -100,7 +100,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     connection, is_csv = store.connection, config.format == "csv"
     schema, records = Schema.read(connection), _partition_records(context, config)
     keys = _partition_keys(records, config)
-    _require_unreserved(stand_ins.LABELS & set(schema.own_labels))
+    _require_unreserved(MARK_LABELS & set(schema.own_labels))
     request = cut_request(keys, config.partition_property, with_types=True)
     request = replace(request, with_labels=schema.labels, with_keys=False)
     request = request.inheriting(config.node_labels or ())
@@ -131,6 +131,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
             held.counts | {"bytes": folder.shard_bytes(draft, number)}
             for number, held in enumerate(layout.shards)
         ]
+        labels = sorted(name for name, has in graph.labels.items() if has.any())
         manifest = {
             "format": config.format,
             "exportId": uuid.uuid4().hex,
@@ -143,8 +144,8 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
             "schema": [definition.statement for definition in source_schema],
             "keyIndexes": [definition.statement for definition in key_indexes],
             "shards": storage,
-            "labels": sorted(name for name, has in graph.labels.items() if has.any()),
-            "tokens": tokens.read(connection, [n for n, has in graph.labels.items() if has.any()]),
+            "labels": labels,
+            "tokens": tokens.read(connection, labels),
             "wholeLabels": layout.whole_labels(),
             "workload": keys.workload,
             "leftOutLabels": sorted(other_labels),
@@ -226,12 +227,11 @@ def _parts(
 
 def _copy(reader: "EntityReader", layout: "Layout", writer: Any) -> set[tuple[str, str]]:
     """Stream the database into the shards' files, and return the nodes' `key_lookups`."""
-    from gpart_neo4j.sharding import stand_ins
     from gpart_neo4j.sharding.splitting import Splitter
 
     splitter, lookups, keys = Splitter(layout), set(), []
     for nodes in reader.nodes():
-        reserved = nodes.properties.named(stand_ins.PROPERTIES)
+        reserved = nodes.properties.named(MARK_PROPERTIES)
         _require_unreserved([entries.names[0].as_py() for entries in reserved])
         keys.append(_comparable_keys(nodes))
         lookups |= nodes.key_lookups()

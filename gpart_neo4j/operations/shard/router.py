@@ -7,6 +7,7 @@ from typing import Any, Self
 import neo4j
 
 from gpart_neo4j.errors import RefusedError, UnreachableError, UsageError, unknown_name
+from gpart_neo4j.graph.entities import MARK_LABELS, MARK_PROPERTIES
 from gpart_neo4j.operations.shard.routing import MAX_BORROWED
 from gpart_neo4j.operations.shard.routing.call import Call, Route
 from gpart_neo4j.operations.shard.routing.deployment import Deployment, Inspector
@@ -15,7 +16,6 @@ from gpart_neo4j.operations.shard.routing.survey import Survey, Surveyor
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, Reply
 from gpart_neo4j.stores.neo4j.reach import reach_of
 from gpart_neo4j.stores.neo4j.reach.query_text import QueryText, with_parameters
-from gpart_neo4j.stores.neo4j.shards.copies import MARK_LABELS, MARK_PROPERTIES
 from gpart_neo4j.stores.neo4j.shards.gaps import GapProbe
 from gpart_neo4j.stores.neo4j.shards.loaded import ShardChangedError
 

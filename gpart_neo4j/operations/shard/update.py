@@ -10,7 +10,7 @@ import pandas as pd
 from gpart_neo4j.errors import DatabaseError, GPartError, UsageError
 from gpart_neo4j.graph import Integers, Mask, hashing
 from gpart_neo4j.graph.batches import NO_KEY, Nodes
-from gpart_neo4j.graph.entities import PROXY_LABEL, REPLICA_LABEL
+from gpart_neo4j.graph.entities import MARK_LABELS
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.operations.shard import scope
 from gpart_neo4j.runtime import progress
@@ -281,7 +281,7 @@ def foreign_nodes(
     connection: Connection, schema: Schema, ids: Integers, among: Mask, exported: Collection[str]
 ) -> Mask:
     """Mask the nodes `among` the `ids` that have labels, but none that an export's nodes have."""
-    used = {*exported, PROXY_LABEL, REPLICA_LABEL}
+    used = {*exported, *MARK_LABELS}
     found = among.copy()
     if among.any():
         labels = NodeLabels.read(connection, schema, ids[among], threads=1)

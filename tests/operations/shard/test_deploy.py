@@ -10,10 +10,9 @@ import pytest
 from gpart_neo4j import GPartError, RefusedError, Shards, UsageError
 from gpart_neo4j.operations.shard import state
 from gpart_neo4j.operations.shard.router import Router
-from gpart_neo4j.stores.neo4j.driver.commits import last_commit
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.write import shard
-from tests.shards import spelt_contents
+from tests.shards import commits, spelt_contents
 
 NUMBER = "MATCH (s:GPartShard) RETURN s.shard"
 
@@ -31,10 +30,6 @@ def export(gp, db, servers, tmp_path):
 def deploy(gp, db, export, other_servers, tmp_path):
     to = [each.uri for each in other_servers]
     return partial(gp.shard_deploy, tmp_path / "shards", to=to, auth=db.auth)
-
-
-def commits(databases):
-    return [last_commit(Connection(each.driver)) for each in databases]
 
 
 def test_a_refresh_sends_only_what_changed_and_each_server_keeps_its_shard(

@@ -12,23 +12,17 @@ import pytest
 from gpart_neo4j import GPart, GPartError, RefusedError, Shards, UsageError
 from gpart_neo4j.operations.shard.routing import survey
 from gpart_neo4j.operations.shard.routing.survey import Surveyor
-from gpart_neo4j.stores.neo4j.driver.commits import last_commit
-from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.records import as_multiset
 from gpart_neo4j.stores.neo4j.shards.gaps import GapProbe
 from tests import generated_queries
 from tests.generated_queries import RandomQuery
-from tests.shards import empty
+from tests.shards import commits, empty
 
 FRIENDS = "MATCH (:Person {n: $n})-[:KNOWS*1..3]-(f) RETURN DISTINCT f.n, f.name ORDER BY f.n"
 
 
 def connect(databases, **keys):
     return Shards.connect([each.uri for each in databases], auth=databases[0].auth, **keys)
-
-
-def commits(databases):
-    return [last_commit(Connection(each.driver)) for each in databases]
 
 
 @pytest.fixture

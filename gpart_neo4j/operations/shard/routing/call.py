@@ -46,7 +46,7 @@ class Call:
         """`parameters` include the query's literals."""
         self._deployment, self._directory, self._limit = deployment, directory, limit
         self._reach, self._probe, self._survey = route.reach, route.probe, route.survey
-        self._parameters = {**parameters, "_gpart_labels": sorted(deployment.export.labels)}
+        self._parameters = parameters
         self._homes: dict[int, Sequence[int]] = {}
         self._expanded: dict[tuple[int, frozenset[int]], set[int]] = defaultdict(set)
         self._looked_up: dict[int, set[str]] = defaultdict(set)
@@ -160,7 +160,8 @@ class Call:
 
     def _lender(self, number: int) -> Lender:
         shard = self._deployment.shards[number]
-        return Lender(CopyReader(shard.read, shard), self._parameters, self._limit)
+        parameters = {**self._parameters, "_gpart_labels": sorted(self._deployment.export.labels)}
+        return Lender(CopyReader(shard.read, shard), parameters, self._limit)
 
 
 def _require_exact(values: Sequence[Any]) -> None:

@@ -6,7 +6,7 @@ from itertools import chain
 from textwrap import shorten
 
 from gpart_neo4j.errors import RefusedError
-from gpart_neo4j.graph.keys import GENERATED_KEYS
+from gpart_neo4j.graph.keys import export_pairs
 from gpart_neo4j.operations.shard.state import ShardState, changes_since_load, read_state
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.reach.steps import (
@@ -71,7 +71,7 @@ class Inspector:
                     f"shard {state.shard} was written to after its load: {'; '.join(changes[:3])}. "
                     "Make such writes in the source, and deploy with `discard_changes`."
                 )
-            keys = (state.rules | GENERATED_KEYS).pairs
+            keys = export_pairs(state.rules)
             shards.append(
                 LoadedShard(
                     connection, state.shard, state.token, bookmarks[i], state.whole_labels, keys

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpart_neo4j.errors import RefusedError
-from gpart_neo4j.graph.entities import HOME_SHARD, MISSING
+from gpart_neo4j.graph.entities import MARK_PROPERTIES
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.reach import text
 
@@ -128,7 +128,7 @@ class QueryText:
                     "plugin's function reads."
                 )
         for word in re.findall(r"[.:|&!{,] ?(\w+)", self._masked):
-            if word in (HOME_SHARD, MISSING) or cypher.is_own_label(word):
+            if word in MARK_PROPERTIES or cypher.is_own_label(word):
                 raise RefusedError(f"the query names {word!r}, which is gpart's and is not data.")
 
     def sorted_names(self) -> Iterator[str]:

@@ -7,12 +7,10 @@ from typing import Any
 
 import neo4j
 
-from gpart_neo4j.graph.entities import HOME_SHARD, MISSING
+from gpart_neo4j.graph.entities import HOME_SHARD, MARK_LABELS, MARK_PROPERTIES, MISSING
 from gpart_neo4j.stores.neo4j.driver import cypher, values
 from gpart_neo4j.stores.neo4j.driver.connection import Reply
 from gpart_neo4j.stores.neo4j.shards.copies import (
-    MARK_LABELS,
-    MARK_PROPERTIES,
     Copies,
     CopyReader,
     Key,

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 from neo4j.exceptions import BrokenRecordError
 
 from gpart_neo4j.errors import RefusedError
-from gpart_neo4j.graph.entities import HOME_SHARD, MISSING, PROXY_LABEL, REPLICA_LABEL, dumps
+from gpart_neo4j.graph.entities import (
+    MARK_LABELS,
+    MARK_PROPERTIES,
+    REPLICA_LABEL,
+    dumps,
+)
 from gpart_neo4j.stores.neo4j.driver import cypher, temporal, values
 from gpart_neo4j.stores.neo4j.driver.connection import Reply
 from gpart_neo4j.stores.neo4j.shards.loaded import LoadedShard
-
-MARK_LABELS = frozenset([PROXY_LABEL, REPLICA_LABEL])
-MARK_PROPERTIES = (HOME_SHARD, MISSING)
 
 type Read = Callable[[str, Mapping[str, Any]], Reply]
 

@@ -12,7 +12,7 @@ from neo4j.exceptions import ConstraintError
 from gpart_neo4j.errors import DatabaseError, GPartError
 from gpart_neo4j.graph import Integers
 from gpart_neo4j.graph.batches import Nodes, Relationships
-from gpart_neo4j.graph.entities import PROXY_LABEL, REPLICA_LABEL
+from gpart_neo4j.graph.entities import MARK_LABELS
 from gpart_neo4j.graph.keys import GENERATED_KEYS, KeyRules
 from gpart_neo4j.stores.neo4j.driver import values
 from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
@@ -27,7 +27,7 @@ from gpart_neo4j.stores.request import NodeSelection
 def node_ids(connection: Connection) -> Integers:
     """The ids of a shard's nodes, with its proxies and replicas but without gpart's records."""
     schema = Schema.read(connection)
-    own = tuple(set(schema.own_labels) - {PROXY_LABEL, REPLICA_LABEL})
+    own = tuple(set(schema.own_labels) - MARK_LABELS)
     return nodes.select(connection, replace(schema, own_labels=own), NodeSelection())
 
 

@@ -6,7 +6,10 @@ shard every name that it could borrow. It does so in the source's order, in whic
 
 from collections.abc import Collection, Mapping, Sequence
 
-from gpart_neo4j.graph.entities import GENERATED_KEY, HOME_SHARD, MISSING
+from gpart_neo4j.graph.entities import (
+    GENERATED_KEY,
+    MARK_PROPERTIES,
+)
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 
 _PROCEDURES = {
@@ -23,7 +26,7 @@ def read(connection: Connection, labels: Collection[str]) -> dict[str, list[str]
         for kind, (listing, _) in _PROCEDURES.items()
     }
     names["labels"] = [label for label in names["labels"] if label in labels]
-    names["properties"] += [HOME_SHARD, MISSING, GENERATED_KEY]
+    names["properties"] += [*MARK_PROPERTIES, GENERATED_KEY]
     return names
 
 
