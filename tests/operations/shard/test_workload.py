@@ -99,6 +99,14 @@ def test_a_literal_is_a_sample_like_any_other(gp, rings):
     assert 0.5 < shares[0] == shares[1] < 1
 
 
+def test_a_query_with_only_literals_weights_the_cut(gp, cliques):
+    """The smallest cut would separate these two, since their cliques are not neighbours."""
+    cliques.rows("MATCH (a:Person {n: 5}), (b:Person {n: 25}) CREATE (a)-[:CALLS]->(b)")
+    query = "MATCH (:Person {n: 5})-[:CALLS]->()-[:KNOWS]-(f) RETURN f.n"
+    gp.partition(parts=2, workload=[query], write_property="part")
+    assert cliques.value("MATCH (a)-[:CALLS]->(b) RETURN a.part = b.part")
+
+
 def test_a_file_of_queries_has_their_parameters_in_comments(cli, rings, tmp_path):
     (tmp_path / "w.cypher").write_text(
         '// frequency: 3\n// parameters: {"n": 0, "day": {"$date": "2024-01-31"}}\n'

@@ -41,6 +41,7 @@ def pull(connection: Connection, request: Request, graph: Graph, ids: Integers) 
             raise UsageError(f"{name} matches nothing among the selected nodes{detail}.")
         return found
 
+    queries_as_run = list(queries)
     pieces, all_paths, load = [], list[Paths](), np.zeros(graph.num_nodes)
     with (
         progress.stage("Running the workload", len(queries)) as advance,
@@ -50,13 +51,15 @@ def pull(connection: Connection, request: Request, graph: Graph, ids: Integers) 
             advance(1)
             if not found:
                 continue
+            if not (found.paths or queries[position].parameters):  # It is one call, with none.
+                queries_as_run[position] = queries[position]._replace(parameters=[{}])
             frequency = queries[position].frequency
             pieces.append(found.calls.as_query(position, frequency))
             all_paths += filter(None, [found.paths])
             if found.start_label:
                 can_start = graph.having(found.start_label)
                 load += can_start * frequency / (can_start.sum() or 1)
-    return Workload(queries, Calls.concatenate(pieces), paths.concatenate(all_paths), load)
+    return Workload(queries_as_run, Calls.concatenate(pieces), paths.concatenate(all_paths), load)
 
 
 def _pull_query(
