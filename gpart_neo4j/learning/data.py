@@ -1,6 +1,8 @@
 """The graph, features and labels that networks learn from and predict on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,11 +12,20 @@ from gpart_neo4j.distributed.communicator import Communicator
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.hashing import node_hashes
-from gpart_neo4j.graph import Integers, Matrix
+from gpart_neo4j.graph import Integers, Mask, Matrix
 from gpart_neo4j.learning.task import Targets, Task
 from gpart_neo4j.nn.adjacency import GraphAdjacency
 from gpart_neo4j.nn.network_size import Dimensions
 from gpart_neo4j.nn.relations import EdgeSchema, Relations
+
+
+class View(NamedTuple):
+    """Some of the known labels, and the nodes that may see them. Both have a row for each node."""
+
+    visible: Mask
+    """The nodes whose labels are shown."""
+    weight: Matrix
+    """How much of each node's label input comes from this view. Over all views, at most 1."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,18 @@ class KnownLabels:
         local, own_y = graph.local_index(nodes), graph.local_rows(y, nodes)
         return cls(local, task.target_matrix(own_y), node_hashes(graph, seed)[local], len(nodes))
 
+    def views(self, count: int, num_nodes: int) -> Iterator[View]:
+        """The labels in `count` views, such that none can echo back to its own node.
+
+        A known node sees the labels outside its own fold. Any other sees the mean of those views,
+        in which all labels weigh alike.
+        """
+        fold = np.full(num_nodes, -1)
+        fold[self.nodes] = self.hashes % count
+        for number in range(count):
+            weight = np.where(fold < 0, 1 / count, fold == number).astype(np.float32)
+            yield View((fold >= 0) & (fold != number), weight)
+
     def targets(self, device: torch.device) -> Tensor:
         return torch.tensor(self.y, device=device)
 
@@ -49,19 +72,26 @@ class TrainingData:
     """
 
     task: Task
+    graph: LocalGraph
     x: Features
     relations: Relations
     known: KnownLabels
     total_nodes: int
     """How many nodes the whole graph has."""
-    comm: Communicator
+    wanted: Mask
+    """The nodes whose outputs are needed. A member may give anything for the others."""
 
     @classmethod
     def of(
         cls, task: Task, graph: LocalGraph, x: Features, schema: EdgeSchema, known: KnownLabels
     ) -> "TrainingData":
         """Collective."""
-        return cls(task, x, Relations(graph, schema), known, graph.count(), graph.comm)
+        relations = Relations(graph, schema)
+        return cls(task, graph, x, relations, known, graph.count(), graph.having())
+
+    @property
+    def comm(self) -> Communicator:
+        return self.graph.comm
 
     @property
     def num_nodes(self) -> int:
@@ -90,7 +120,7 @@ class TrainingData:
         return GraphAdjacency(undirected, separate, device, relations.halo)
 
     def with_relationships_of(self, graph: LocalGraph) -> "TrainingData":
-        return replace(self, relations=Relations(graph, self.schema))
+        return replace(self, graph=graph, relations=Relations(graph, self.schema))
 
     def label_totals(self) -> Matrix:
         """Collective. The sum of each column of the known labels, over the whole graph."""

@@ -14,6 +14,9 @@ from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.trained_network import TrainedNetwork
 from gpart_neo4j.learning.trainer import EpochLog
 
+Member = TrainedNetwork
+"""A trained model in an ensemble. Each has a `name`, `uses_labels`, `hops` and `outputs`."""
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -31,9 +34,13 @@ class Candidate:
 class Ensemble:
     """A task may extend it with candidates that are not networks. They come after the networks."""
 
-    networks: Sequence[TrainedNetwork]
+    members: Sequence[Member]
     """Without those that validation rejected."""
     blend: Blend
+
+    @property
+    def networks(self) -> list[TrainedNetwork]:
+        return [member for member in self.members if isinstance(member, TrainedNetwork)]
 
     def candidate_outputs(
         self,
@@ -48,13 +55,13 @@ class Ensemble:
         `held_out_only` may save more, and then spoils the rows of the known nodes.
         """
         inputs, outputs = InputBuilder(data), []
-        for number, network in enumerate(self.networks):
+        for number, member in enumerate(self.members):
             if not self._is_used(number):
                 outputs.append(np.zeros((data.num_nodes, data.task.num_outputs), np.float32))
-            elif earlier and not network.hparams.label_inputs:
+            elif earlier and not member.uses_labels:
                 outputs.append(earlier[number])
             else:
-                outputs.append(network.outputs(inputs, budget))
+                outputs.append(member.outputs(inputs, budget))
         return outputs
 
     def combine(self, outputs: Sequence[Matrix]) -> Matrix:
@@ -63,11 +70,11 @@ class Ensemble:
 
     def strongest(self, count: int) -> Self:
         """A cheaper approximation, with only the `count` networks of the largest weights."""
-        own, rest = np.split(np.array(self.blend.weights), [len(self.networks)])
+        own, rest = np.split(np.array(self.blend.weights), [len(self.members)])
         kept = np.argsort(-own, kind="stable")[:count]
         weights = own[kept] * own.sum() / (own[kept].sum() or 1)
         blend = replace(self.blend, weights=[*weights.tolist(), *rest.tolist()])
-        return replace(self, networks=[self.networks[i] for i in kept], blend=blend)
+        return replace(self, members=[self.members[i] for i in kept], blend=blend)
 
     def _is_used(self, network: int) -> bool:
         return self.blend.weights[network] > 0

@@ -68,7 +68,7 @@ class NodeModel:
             replace(network, hparams=replace(network.hparams, factory=factory))
             for network in self.ensemble.networks
         ]
-        return replace(self, ensemble=replace(self.ensemble, networks=networks))
+        return replace(self, ensemble=replace(self.ensemble, members=networks))
 
     def unused_weights(self) -> dict[str, str]:
         """An entry for `left_out`, if the graph has weights and no network's messages do."""

@@ -78,6 +78,23 @@ class TrainedNetwork:
         if self.hparams.method not in methods.METHODS:
             raise ValueError(f"there is no method {self.hparams.method!r}")
 
+    @property
+    def name(self) -> str:
+        return self.hparams.name
+
+    @property
+    def uses_labels(self) -> bool:
+        """Whether the known labels around a node are an input."""
+        return self.hparams.label_inputs
+
+    @property
+    def hops(self) -> int:
+        """From how far away a node's properties can reach an output. Labels may come further."""
+        own = self.hparams
+        if own.method == "mlp":
+            return 0
+        return own.layers * (own.scales - 1 if own.method in ("graph-inception", "n-gcn") else 1)
+
     def outputs(self, inputs: InputBuilder, budget: DeviceBudget) -> Matrix:
         """(nodes, num_outputs), for every node of a graph."""
 

@@ -23,7 +23,7 @@ class LabelPropagation:
     def __init__(
         self, adj: GraphAdjacency, known: KnownLabels, settings: PropagationSettings
     ) -> None:
-        self._adj, self._settings = adj, settings
+        self._adj, self._settings, self._views = adj, settings, known.views
         self._known = torch.tensor(known.nodes, device=adj.device)
         self._hashes = torch.tensor(known.hashes, device=adj.device)
         self._y = y = known.targets(adj.device)
@@ -61,15 +61,12 @@ class LabelPropagation:
         return torch.cat([*map(_normalized, means)], dim=1)
 
     def distant_labels(self) -> Tensor:
-        """The mean known label at each of the distances `settings.hops`.
-
-        A node must not see its own label, even echoed back. So a known node sees only the labels
-        outside its own fold. Any other sees the mean of those views, in which all weigh alike.
-        """
+        """The mean known label at each of the distances `settings.hops`, through the views."""
         labels, count, hops = self._labels, self._settings.folds, self._settings.hops
         blocks = [torch.zeros_like(labels) for _ in hops]
-        for fold in self.folds(count):
-            z, weight = self._adj.mean(labels * ~fold), fold + (1 - labels[:, -1:]) / count
+        for view in self._views(count, len(labels)):
+            visible, weight = (torch.tensor(own[:, None], device=labels.device) for own in view)
+            z = self._adj.mean(labels * visible)
             for block, (reached, wanted) in zip(blocks, pairwise([1, *hops]), strict=True):
                 for _ in range(wanted - reached):
                     z = self._adj.mean(z)

@@ -120,7 +120,7 @@ RECORDS: Records = {
     "ensemble": (
         ClassifierEnsemble,
         {
-            "networks": "networks",
+            "networks": "members",
             "propagatesLabels": "propagates",
             "blend": "blend",
             "labelSets": "label_sets",

@@ -71,15 +71,15 @@ class ClassifierEnsemble(Ensemble):
         if not self.propagates:
             return logits
         # A neighbour's guess would hand a node's label back to it, if the network had seen that.
-        pairs = zip(logits, self.networks, strict=True)
-        label_free = [own for own, network in pairs if not network.hparams.label_inputs]
+        pairs = zip(logits, self.members, strict=True)
+        label_free = [own for own, member in pairs if not member.uses_labels]
         return logits + _propagated(
             data,
             budget,
             logits,
             self.prior or _prior(data).tolist(),
             None if held_out_only else label_free or [np.zeros_like(logits[0])],
-            self.blend.weights[len(self.networks) :],
+            self.blend.weights[len(self.members) :],
         )
 
     def combine(self, outputs: Sequence[Matrix]) -> Matrix:
