@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from gpart_neo4j.graph import LABEL_COLUMN
 from gpart_neo4j.operations.config.features import FeatureKeys
 from gpart_neo4j.operations.core.requests import subgraph_request
 from gpart_neo4j.stores.request import Request, TargetSelection
@@ -23,7 +22,6 @@ def feature_request(keys: FeatureKeys, *others: str | None, unread: Sequence[str
     properties = (target, keys.split_property, *others, *(named or ()))
     return replace(
         subgraph_request(keys, *properties, with_types=True),
-        optional_properties=(LABEL_COLUMN,) if target else (),
         all_properties_except=(*unread, *excluded) if named is None else None,
         excluded_properties=excluded,
         targets=TargetSelection(tuple(keys.target_node_labels or ()), target or ""),

@@ -139,7 +139,7 @@ def _prepare_as_trained(
 ) -> tuple[PredictConfig, "Classifier", Request]:
     """A label or type that only training named may be gone. The classifier says if that matters."""
     given = subgraph_request(config).names | {*(config.target_node_labels or ())}
-    config = _selecting_as_trained(config, saved, context.store.has_labels)
+    config = _selecting_as_trained(config, saved, _can_select(context, saved))
     classifier, request = prepare(context, config, saved)
     return config, classifier, request.inheriting(given)
 
@@ -161,7 +161,7 @@ def prepare(
     request = replace(
         subgraph_request(keys, with_types=True),
         optional_properties=tuple(filter(None, names)),
-        context=_context(keys, saved, classifier) if context.store.has_labels else (),
+        context=_context(keys, saved, classifier) if _can_select(context, saved) else (),
         targets=TargetSelection(tuple(keys.target_node_labels or ()), ""),
     )
     footprint = partial(footprints.predicting, model=classifier)
@@ -214,6 +214,12 @@ def _trained(saved: SavedModel, key: str) -> Any:
     return saved.description.get("configuration", {}).get(to_camel(key))
 
 
+def _can_select(context: Context, saved: SavedModel) -> bool:
+    """Whether the store can select nodes and relationships in the way that training did."""
+    used_cypher = _trained(saved, "node_query") or _trained(saved, "relationship_query")
+    return context.store.runs_cypher if used_cypher else context.store.has_labels
+
+
 def _context(
     keys: SelectionKeys, saved: SavedModel, classifier: "Classifier"
 ) -> tuple[NodeSelection, ...]:
@@ -228,11 +234,11 @@ def _context(
 
 
 def _selecting_as_trained(
-    config: PredictConfig, saved: SavedModel, has_labels: bool
+    config: PredictConfig, saved: SavedModel, can_select: bool
 ) -> PredictConfig:
     """Select the nodes as training did, unless told otherwise, and likewise the relationships."""
     inherited: list[str] = []
-    if has_labels:
+    if can_select:
         inherited += [] if config.changed("node_labels", "node_query") else _NODE_KEYS
         if not config.changed(*_RELATIONSHIP_KEYS):
             inherited += ["relationship_types", "exclude_relationship_types"]

@@ -41,8 +41,11 @@ class Snapshot:
 class Store(Protocol):
     """A place that holds a graph, with the models and results that belong to it."""
 
-    has_labels: bool
-    """Whether nodes can be selected, by label or by Cypher."""
+    runs_cypher: bool
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether nodes can be selected by label."""
 
     @property
     def models(self) -> ModelCatalog: ...

@@ -9,7 +9,7 @@ from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features import selection
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern, blanked
-from gpart_neo4j.graph import Column, columns
+from gpart_neo4j.graph import LABEL_COLUMN, Column, columns
 from gpart_neo4j.learning.screening.context_leaks import Neighbours
 from gpart_neo4j.learning.screening.leak_test import LeakTest
 from gpart_neo4j.learning.screening.relationship_leaks import leaking_relationships
@@ -164,6 +164,8 @@ class _Screener:
 
     def node_labels(self) -> list[str]:
         """The node labels to use. One that every node has is skipped, and not reported."""
+        if LABEL_COLUMN in self._task.reserved:
+            return []
         graph, sample, kept = self._graph, self._sample, []
         giveaways = selection.giveaway_labels(sample, self._target, self._seen)
         for name, has in graph.labels.items():

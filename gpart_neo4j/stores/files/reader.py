@@ -8,10 +8,12 @@ import pyarrow as pa
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
 from gpart_neo4j.errors import unknown_name
-from gpart_neo4j.graph import Bookkeeping, Column, Graph, Integers, Mask, columns
+from gpart_neo4j.graph import LABEL_COLUMN, Bookkeeping, Column, Graph, Integers, Mask, columns
 from gpart_neo4j.stores import checks
+from gpart_neo4j.stores.files.selection import Selection
 from gpart_neo4j.stores.files.tables import KEY, Tables, to_column
 from gpart_neo4j.stores.request import Request
+from gpart_neo4j.stores.targets import with_targets
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class TableReader:
 
     tables: Tables
     request: Request
+    selection: Selection
     ownership: NodeOwnership
     ids: Integers
     key_name: str
@@ -29,23 +32,34 @@ class TableReader:
     def open(cls, tables: Tables, request: Request) -> "TableReader":
         """Check the nodes' key, and choose the rows to read."""
         key_name = request.key_property or KEY
-        key = _node_column(tables.nodes, key_name)
+        selection = Selection.of(tables, request)
+        key = _node_column(tables.nodes, key_name)[selection.is_read]
         if request.key_property:
             checks.require_key(key, key_name)
         ownership = ALL_NODES
         if name := request.partition_property:
-            part = columns.as_parts(_node_column(tables.nodes, name), name)
+            part = columns.as_parts(_node_column(tables.nodes, name)[selection.is_read], name)
             ownership = NodeOwnership.assign(request.comm, part)
-        ids = ownership.local_rows(np.arange(len(tables.nodes)))
-        return cls(tables, request, ownership, ids, key_name, ownership.local_rows(key))
+        ids = ownership.local_rows(np.flatnonzero(selection.is_read))
+        return cls(tables, request, selection, ownership, ids, key_name, ownership.local_rows(key))
 
     def nodes(self) -> LocalGraph:
         table = self.tables.nodes
         table = table if len(self.ids) == len(table) else table.take(self.ids)
         properties = _properties(table, self.request)
         graph = LocalGraph.edgeless(len(table), properties=properties, ownership=self.ownership)
-        if not self.request.targets:
+        targets, selection = self.request.targets, self.selection
+        # Where the labels are what is to be predicted, they would give the answer away.
+        if self.request.needs_labels and not (targets and targets.target == LABEL_COLUMN):
+            labels = {
+                n: has[self.ids]
+                for n, has in selection.labels.items()
+                if has[selection.is_read].any()
+            }
+            graph = replace(graph, labels=labels)
+        if not targets:
             return graph
+        graph = with_targets(graph, targets, ~selection.is_named[selection.is_read])
         keys = dict.fromkeys([KEY, self.key_name], (Bookkeeping((), checks.IS_KEY),))
         return replace(graph, key_digest=columns.digests(self.key), bookkeeping=keys)
 
@@ -57,12 +71,19 @@ class TableReader:
         if (selected := checks.selected_types(request, type_names)) and type_code is not None:
             keep = np.isin(type_names, selected)[type_code]
 
+        is_read = self.selection.is_read
+        if not is_read.all():
+            keep = np.arange(len(source))[keep]
+            keep = keep[is_read[source[keep]] & is_read[target[keep]]]
+            position = np.cumsum(is_read, dtype=np.int32) - np.int32(1)
+            source, target = position[source], position[target]
+
         weights = None
         if name := request.weight_property:
             checks.require_known([name], edges.column_names, "no relationship has the property")
             weights = to_column(edges[name])[keep]
         return Graph(
-            num_nodes=len(self.tables.nodes),
+            num_nodes=int(is_read.sum()),
             source=source[keep],
             target=target[keep],
             weight=checks.relationship_weights(weights, request, edges.column_names),
@@ -84,7 +105,8 @@ def _properties(nodes: pa.Table, request: Request) -> dict[str, Column]:
     checks.require_known(
         request.excluded_properties, nodes.column_names, "no node has the property"
     )
-    keys = {KEY, request.key_property} - {*request.optional_properties}
+    # A model from gpart 0.1 may ask for the labels as a property.
+    keys = {KEY, LABEL_COLUMN, request.key_property} - {*request.optional_properties}
     others = [name for name in nodes.column_names if request.reads(name) and name not in keys]
     names = dict.fromkeys([*request.properties, *others])
     found = {name: _node_column(nodes, name) for name in names}

@@ -5,25 +5,30 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import columns
+from gpart_neo4j.graph import LABEL_COLUMN, columns
 from gpart_neo4j.runtime.folders import home_folder
 from gpart_neo4j.stores.base import Snapshot
 from gpart_neo4j.stores.checks import values_per_node
 from gpart_neo4j.stores.files.model_folder import ModelFolder
 from gpart_neo4j.stores.files.reader import TableReader
-from gpart_neo4j.stores.files.tables import Tables, to_column
-from gpart_neo4j.stores.request import CLASS_SAMPLE, NodeSelection, Request, Size
+from gpart_neo4j.stores.files.selection import Selection
+from gpart_neo4j.stores.files.tables import Tables, read_nodes, to_column
+from gpart_neo4j.stores.request import CLASS_SAMPLE, Request, Size
 from gpart_neo4j.stores.results import Destination, StoredResult
 
 
 class FileStore:
     """A read-only `Store` for graphs in folders of Parquet or CSV files."""
 
-    has_labels = False
+    runs_cypher = False
 
     def __init__(self, *folders: Path) -> None:
         self._folders = folders
         self.models = ModelFolder(home_folder() / "models")
+
+    @property
+    def has_labels(self) -> bool:
+        return LABEL_COLUMN in read_nodes(self._folders[0], lambda name: False).column_names
 
     def members(self) -> list["FileStore"]:
         return [FileStore(folder) for folder in self._folders]
@@ -38,15 +43,10 @@ class FileStore:
                 "`write_property` needs a database. For a graph in files, use --output or the "
                 "result's nodes."
             )
-        if request.with_labels or request.workload or (request.targets and request.targets.labels):
+        if request.nodes.query or request.relationship_query or request.workload:
             raise UsageError(
-                "`target_node_labels`, `replicate_labels` and `workload` need a database. "
-                "A graph in files has no labels and runs no Cypher."
-            )
-        if request.nodes != NodeSelection() or request.relationship_query:
-            raise UsageError(
-                "`node_labels`, `node_query` and `relationship_query` need a database. "
-                "A graph in files has no labels and runs no Cypher."
+                "`node_query`, `relationship_query` and `workload` need a database. "
+                "A graph in files runs no Cypher."
             )
         tables = self._read(request)
         if request.budget and (refusal := request.budget(_size(tables, request))):
@@ -76,5 +76,8 @@ class FileStore:
 
 
 def _size(tables: Tables, request: Request) -> Size:
-    width = values_per_node(tables.nodes[:50].to_pylist(), request)
-    return Size(len(tables.nodes), len(tables.edges), width)
+    nodes, relationships = tables.nodes, len(tables.edges)
+    if request.nodes.labels:
+        is_read, (source, target) = Selection.of(tables, request).is_read, tables.ends()
+        nodes, relationships = nodes.filter(is_read), int((is_read[source] & is_read[target]).sum())
+    return Size(len(nodes), relationships, values_per_node(nodes[:50].to_pylist(), request))

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpart_neo4j.errors import UsageError, unknown_name
-from gpart_neo4j.graph import Column, Indices, columns
+from gpart_neo4j.graph import LABEL_COLUMN, Column, Indices, Mask, columns
 
 KEY = "id"
 STRUCTURE = ("source", "target", "type")
@@ -28,9 +28,7 @@ class Tables:
     @classmethod
     def read(cls, folder: Path, wanted: Callable[[str], bool] = lambda name: True) -> "Tables":
         """Read a folder's two tables. A node column that is not `wanted` may come back empty."""
-        if not folder.is_dir():
-            raise UsageError(f"there is no folder at {folder}.")
-        nodes = _read(folder, "nodes", (KEY,), wanted)
+        nodes = read_nodes(folder, wanted)
         return cls(nodes, _read(folder, "edges", STRUCTURE[:2], lambda name: True))
 
     def ends(self) -> tuple[Indices, Indices]:
@@ -41,6 +39,28 @@ class Tables:
         if keys.null_count or pc.count_distinct(keys).as_py() < len(keys):
             raise UsageError(f"every node needs an {KEY!r} of its own, but some lack or share one.")
         return self._rows_of("source", keys), self._rows_of("target", keys)
+
+    def labels(self) -> dict[str, Mask]:
+        """Which nodes have each label. A cell is a list of labels, or one text with `;` between."""
+        if LABEL_COLUMN not in self.nodes.column_names:
+            return {}
+        cells = self.nodes[LABEL_COLUMN].combine_chunks()
+        try:
+            if not pa.types.is_nested(cells.type):
+                cells = pc.split_pattern(cells.cast(pa.string()), ";")
+            names = pc.utf8_trim_whitespace(pc.list_flatten(cells).cast(pa.string()))
+        except pa.ArrowException as error:
+            raise UsageError(
+                f"the nodes' {LABEL_COLUMN!r} must hold texts or lists of texts, not {cells.type}."
+            ) from error
+        rows, encoded = (
+            pc.list_parent_indices(cells).to_numpy(),
+            names.fill_null("").dictionary_encode(),
+        )
+        has = np.zeros((len(encoded.dictionary), len(cells)), np.bool_)
+        has[encoded.indices.to_numpy(), rows] = True
+        found = dict(zip(encoded.dictionary.to_pylist(), has, strict=True))
+        return {name: found[name] for name in sorted(found) if name}
 
     def types(self) -> tuple[tuple[str, ...], Indices] | None:
         """The relationship types, and each edge's position among them."""
@@ -65,6 +85,13 @@ class Tables:
                 f"such as {stray!r}."
             )
         return np.asarray(found.to_numpy(), np.int32)
+
+
+def read_nodes(folder: Path, wanted: Callable[[str], bool]) -> pa.Table:
+    """Read a folder's table of nodes, with its labels."""
+    if not folder.is_dir():
+        raise UsageError(f"there is no folder at {folder}.")
+    return _read(folder, "nodes", (KEY,), lambda name: name == LABEL_COLUMN or wanted(name))
 
 
 def to_column(values: pa.ChunkedArray) -> Column:

@@ -27,7 +27,7 @@ from gpart_neo4j.stores.results import Destination, StoredResult
 class Neo4jStore:
     """The `Store` for one Neo4j database."""
 
-    has_labels = True
+    has_labels = runs_cypher = True
 
     def __init__(self, database: Connection | Address) -> None:
         """Given only an address, the store connects when it is first used."""

@@ -19,9 +19,9 @@ from gpart_neo4j.stores.neo4j.read.keys import NO_KEY, KeyedNodes
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.neo4j.read.properties import NodeReader
 from gpart_neo4j.stores.neo4j.read.selection import Selection
-from gpart_neo4j.stores.neo4j.read.targets import choose_targets
 from gpart_neo4j.stores.request import Request
 from gpart_neo4j.stores.results import Destination
+from gpart_neo4j.stores.targets import with_targets
 
 
 @dataclass(frozen=True)
@@ -64,18 +64,15 @@ class Neo4jReader:
         graph = NodeReader(self.provenance, request, self.ids).read(
             selection.keys, self.labels if request.needs_labels else None
         )
-        target_labels, targets = choose_targets(
-            request.targets, graph.labels, graph.properties, ownership
+        graph = with_targets(
+            replace(graph, ownership=ownership), request.targets, selection.is_context
         )
-        if selection.is_context.any():
-            is_named = ~ownership.local_rows(selection.is_context)
-            targets = is_named if targets is None else is_named & targets
         if request.key_property:
-            self._require_key(request.key_property, targets)
+            self._require_key(request.key_property, graph.targets)
         if request.targets:
             digests = self.keyed.digests
             graph = replace(graph, key_digest=np.where(digests == NO_KEY, self.ids, digests))
-        return replace(graph, targets=targets, target_labels=target_labels, ownership=ownership)
+        return graph
 
     def relationships(self) -> Graph:
         schema, selected = self.selection.schema, self.selection.ids

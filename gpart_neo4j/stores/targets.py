@@ -1,36 +1,43 @@
 """Which of the selected nodes get an answer."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from gpart_neo4j.distributed.ownership import NodeOwnership
+from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import unknown_name
-from gpart_neo4j.graph import Column, Mask, columns
+from gpart_neo4j.graph import Mask, columns
 from gpart_neo4j.stores.request import TargetSelection
 
 
-def choose_targets(
-    targets: TargetSelection | None,
-    labels: Mapping[str, Mask],
-    properties: Mapping[str, Column],
-    ownership: NodeOwnership,
+def with_targets(nodes: LocalGraph, wanted: TargetSelection | None, is_context: Mask) -> LocalGraph:
+    """Collective. Mark the target nodes. `is_context` has a value for the nodes of all ranks."""
+    labels, targets = _choose(wanted, nodes)
+    if is_context.any():
+        is_named = ~nodes.local_rows(is_context)
+        targets = is_named if targets is None else is_named & targets
+    return replace(nodes, targets=targets, target_labels=labels)
+
+
+def _choose(
+    targets: TargetSelection | None, nodes: LocalGraph
 ) -> tuple[tuple[str, ...], Mask | None]:
     """Return the target labels and the mask of their nodes. No mask means all nodes."""
     if targets is None:
         return (), None
-    chosen = targets.labels
+    chosen, labels, properties = targets.labels, nodes.labels, nodes.properties
     if not chosen and targets.target in properties:
-        has_target = ownership.all_gather(columns.present(properties[targets.target]))
+        has_target = nodes.gather(columns.present(properties[targets.target]))
         chosen = _covering_labels(
-            has_target, {name: ownership.all_gather(has) for name, has in labels.items()}
+            has_target, {name: nodes.gather(has) for name, has in labels.items()}
         )
     if not chosen:
         return (), None
     if labels.keys().isdisjoint(chosen):
         raise unknown_name("no selected node has the label", chosen[0], labels)
     mask = np.logical_or.reduce([labels[name] for name in chosen if name in labels])
-    return tuple(sorted(chosen)), mask if ownership.comm.any(not mask.all()) else None
+    return tuple(sorted(chosen)), None if nodes.all(mask) else mask
 
 
 def _covering_labels(has_target: Mask, labels: Mapping[str, Mask]) -> tuple[str, ...]:
