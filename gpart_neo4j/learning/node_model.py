@@ -122,6 +122,7 @@ class NodeModel:
             reasons[str(one)] = "they have lost the spread or the scale that they had in training"
         return reasons | self.unused_weights()
 
+    @progress.share(0.1)
     @progress.stage("Finding the inputs that matter")
     def find_requirements(
         self, graph: LocalGraph, data: TrainingData, validation: Validation, budget: DeviceBudget

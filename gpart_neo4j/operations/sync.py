@@ -9,6 +9,7 @@ from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.refresh import Refresh, ResultSkippedError, SyncResult
 from gpart_neo4j.operations.core.results import LeftOut
+from gpart_neo4j.runtime import progress
 from gpart_neo4j.stores.results import OutdatedResultError, StoredResult
 
 
@@ -24,7 +25,7 @@ def sync(context: Context, config: SyncConfig) -> SyncResult:
     done: list[SyncResult] = []
     failed: list[tuple[str, GPartError]] = []
     # Newest first: where results share a property, a node belongs to the newer one.
-    for origin in reversed(_chosen(context, config, refreshes)):
+    for origin in progress.weighted(_chosen(context, config, refreshes)[::-1]):
         # One that was synced a moment ago may have taken all of this one's nodes.
         if records := _latest([r for r in context.store.results() if r.origin == origin]):
             try:

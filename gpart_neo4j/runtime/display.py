@@ -1,82 +1,94 @@
-"""Showing progress on standard error. A stage that ends at once is never shown."""
+"""Showing a run's progress to the user. A run that ends at once is never shown."""
 
+import contextvars
+import html
 import sys
 import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
-from gpart_neo4j.runtime.progress import Advance
+from gpart_neo4j.runtime.progress import Run
 
 _QUIET_SECONDS = 0.5
+_TERMINAL_SECONDS, _NOTEBOOK_SECONDS = 0.1, 0.5
 _LOG_QUIET_SECONDS = 2
 _LOG_SECONDS = 10
-
-
-def is_interactive() -> bool:
-    """Whether standard error goes to a terminal or a notebook."""
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-
-
-@dataclass
-class _Stage:
-    description: str
-    total: int | None
-    done: int = 0
-
-    def advance(self, steps: int) -> None:
-        self.done += steps
-
 
 _screen = threading.Lock()
 
 
+def is_interactive() -> bool:
+    """Whether the user is at a terminal or in a notebook."""
+    return _is_notebook() or (sys.stderr is not None and sys.stderr.isatty())
+
+
 @contextmanager
-def show(description: str, total: int | None) -> Iterator[Advance]:
+def show(run: Run) -> Iterator[Callable[[], None]]:
     """A reporter: a bar on a terminal or in a notebook, and occasional lines in a log."""
-    stage = _Stage(description, total)
-    ended = threading.Event()
-    # Only the outermost stage is shown.
+    # Of runs in several threads, only the first is shown.
     if not _screen.acquire(blocking=False):
-        yield stage.advance
+        yield lambda: None
         return
-    watcher = threading.Thread(target=_draw if is_interactive() else _log, args=(stage, ended))
+    ended = threading.Event()
+    watch = _draw_in_notebook if _is_notebook() else _draw if is_interactive() else _log
+    # A kernel finds the cell that an output belongs to in the context.
+    watcher = threading.Thread(target=contextvars.copy_context().run, args=(watch, run, ended))
     try:
         watcher.start()
-        yield stage.advance
+        yield lambda: None
     finally:
         ended.set()
         watcher.join()
         _screen.release()
 
 
-def _draw(stage: _Stage, ended: threading.Event) -> None:
+def _is_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+def _draw(run: Run, ended: threading.Event) -> None:
     if ended.wait(_QUIET_SECONDS):
         return
     from rich import progress
     from rich.console import Console
 
     with progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
+        progress.BarColumn(bar_width=24),
+        progress.TextColumn("{task.description}", markup=False),
         console=Console(stderr=True),
         transient=True,
         auto_refresh=False,
         redirect_stdout=False,
         redirect_stderr=False,
     ) as bar:
-        task = bar.add_task(stage.description, total=stage.total)
-        while not ended.wait(0.1):
-            bar.update(task, completed=stage.done, refresh=True)
+        task = bar.add_task(str(run), total=None)
+        while not ended.wait(_TERMINAL_SECONDS):
+            total = 1 if run.done else None
+            bar.update(task, description=str(run), completed=run.done, total=total, refresh=True)
 
 
-def _log(stage: _Stage, ended: threading.Event) -> None:
-    start = time.monotonic()
+def _draw_in_notebook(run: Run, ended: threading.Event) -> None:
+    """One output that is updated in place, which needs no widgets."""
+    if ended.wait(_QUIET_SECONDS):
+        return
+    from IPython.display import DisplayHandle
+
+    def forms() -> dict[str, str]:
+        text, value = str(run), f' value="{run.done:.3f}"' if run.done else ""
+        bar = f"<progress{value}></progress> {html.escape(text)}"
+        return {"text/plain": text, "text/html": bar}
+
+    output = DisplayHandle()
+    output.display(forms(), raw=True)
+    while not ended.wait(_NOTEBOOK_SECONDS):
+        output.update(forms(), raw=True)
+    output.update({"text/plain": "", "text/html": ""}, raw=True)
+
+
+def _log(run: Run, ended: threading.Event) -> None:
     pause = _LOG_QUIET_SECONDS
     while not ended.wait(pause):
-        share = f", {stage.done / stage.total:.0%}" if stage.total else ""
-        sys.stderr.write(f"{stage.description} ({time.monotonic() - start:.0f} s{share})\n")
+        sys.stderr.write(f"[{run.seconds:.0f} s] {run}\n")
         pause = _LOG_SECONDS

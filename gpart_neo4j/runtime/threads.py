@@ -14,13 +14,13 @@ def side_by_side[T, R](description: str, work: Callable[[T], R], items: Sequence
     """Map `work` over `items` as one stage. If it fails for some, the others still finish."""
     interrupted = threading.Event()
 
-    def stop_if_interrupted(steps: int) -> None:
+    def stop_if_interrupted() -> None:
         if interrupted.is_set():
             raise CancelledError
 
     def run(item: T) -> R:
-        stop_if_interrupted(0)
-        with progress.reporting_to(lambda description, total: nullcontext(stop_if_interrupted)):
+        stop_if_interrupted()
+        with progress.reporting_to(lambda _: nullcontext(stop_if_interrupted)):
             return work(item)
 
     with (

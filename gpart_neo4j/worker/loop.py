@@ -4,8 +4,8 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib import metadata
 
 from pydantic.alias_generators import to_camel
@@ -39,7 +39,7 @@ class Worker:
         self._last_beat = 0.0
         self._claim: JobClaim | None = None
         self._lapsed: JobClaim | None = None
-        self._progress: str | None = None
+        self._run: progress.Run | None = None
 
     def stop(self) -> None:
         """Hand any running job back, and return from `run`. A signal handler may call this."""
@@ -101,10 +101,10 @@ class Worker:
             claim.require, self._permissions.cypher, claim.job_identity
         )
         context = Context(Neo4jStore(connection), permissions=self._permissions)
-        self._claim, self._progress = claim, None
+        self._claim, self._run = claim, None
         log.info("Job %r started.", job_id)
         try:
-            with progress.reporting_to(self._stage):
+            with progress.reporting_to(self._watch):
                 result = JobRequest.of(claim.job).run(context, claim)
             outcome = {"result": result}
         except _Abandoned:
@@ -124,19 +124,13 @@ class Worker:
         ending = "failed" if "error" in outcome else "succeeded"
         log.info("Job %r %s.", job_id, ending if claim.finish(**outcome) else "was left unfinished")
 
-    @contextmanager
-    def _stage(self, description: str, total: int | None) -> Iterator[progress.Advance]:
-        done = 0
+    def _watch(self, run: progress.Run) -> AbstractContextManager[Callable[[], None]]:
+        self._run = run
+        return nullcontext(self._stop_if_abandoned)
 
-        def advance(steps: int) -> None:
-            nonlocal done
-            if self._stopping or self._lapsed is self._claim:
-                raise _Abandoned
-            done += steps
-            self._progress = f"{description}: {done / total:.0%}" if total else description
-
-        advance(0)
-        yield advance
+    def _stop_if_abandoned(self) -> None:
+        if self._stopping or self._lapsed is self._claim:
+            raise _Abandoned
 
     def _heartbeat(self) -> None:
         about = {
@@ -160,7 +154,8 @@ class Worker:
                 if last_beat - previous > LEASE_SECONDS / 2:
                     # The server was away, so the others have had no chance to renew their leases.
                     settled = last_beat + LEASE_SECONDS
-                if (claim := self._claim) and not claim.update(progress=self._progress):
+                status = str(run) if (run := self._run) else None
+                if (claim := self._claim) and not claim.update(progress=status):
                     self._lapsed = claim
                 if last_beat >= settled:
                     self._queue.recover()

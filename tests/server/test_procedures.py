@@ -172,7 +172,7 @@ def test_each_of_many_failing_calls_gets_its_own_error(teams, start_worker):
 
 def test_ending_the_calling_transaction_cancels_the_job(teams, stall):
     def terminate():
-        teams.until("MATCH (j:GPartJob {progress: 'Stalling'}) RETURN true")
+        teams.until("MATCH (j:GPartJob) WHERE j.progress STARTS WITH 'Stalling' RETURN true")
         ids = teams.value(
             "SHOW TRANSACTIONS YIELD transactionId, currentQuery WHERE currentQuery STARTS WITH 'CALL gpart'"
             " RETURN collect(transactionId)"

@@ -107,7 +107,7 @@ def test_a_dead_workers_job_is_taken_over_a_bounded_number_of_times(cliques, sta
 
 def test_a_worker_that_is_stopped_hands_its_job_back(cliques, start_worker, stall):
     job, worker = submit(cliques, **FOUR), start_worker()
-    cliques.until("MATCH (j:GPartJob {progress: 'Stalling'}) RETURN true")
+    cliques.until("MATCH (j:GPartJob) WHERE j.progress STARTS WITH 'Stalling' RETURN true")
     worker.stop()
     assert reaches(cliques, job, "queued")["attempts"] == 0
 

@@ -13,6 +13,7 @@ from gpart_neo4j.graph.outputs import ModelFile, Outputs
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Result
+from gpart_neo4j.runtime import progress
 from gpart_neo4j.stores.reader import materialize
 from gpart_neo4j.stores.request import Request
 from gpart_neo4j.stores.results import Destination, ExistingValues, RunMetadata, WriteCounts
@@ -20,6 +21,8 @@ from gpart_neo4j.stores.results import Destination, ExistingValues, RunMetadata,
 if TYPE_CHECKING:
     from gpart_neo4j.report.figures import Figure
 
+_READING, _COMPUTING = 0.06, 0.9
+"""Their shares of the progress bar. Writing has the rest."""
 
 Existing = Mapping[str, ExistingValues]
 """The current values of each property that the run will write, by output column."""
@@ -58,6 +61,7 @@ class Stopwatch:
         return round(1000 * (self._last - previous))
 
 
+@progress.share()
 def execute[ResultT: Result](
     context: Context,
     config: Config,
@@ -74,16 +78,19 @@ def execute[ResultT: Result](
     identify = context.identify if issubclass(result_type, NodeResult) else None
     with context.store.open(request, destination) as snapshot:
         reader = snapshot.reader
-        nodes = reader.nodes()
+        with progress.share(_READING / 2), progress.stage("Reading nodes"):
+            nodes = reader.nodes()
         # Before the relationships, so that a write that cannot be made is refused early.
         writer = snapshot.open_writer(nodes) if snapshot.open_writer else None
         existing = writer.inspect() if writer else {}
-        graph = materialize(reader, nodes)
+        with progress.share(_READING / 2), progress.stage("Reading relationships"):
+            graph = materialize(reader, nodes)
         targets = slice(None) if graph.targets is None else graph.targets
         names = reader.identifiers(targets) if identify == "keys" else {"id": reader.ids[targets]}
         reading = watch.lap()
 
-        outcome = compute(graph, existing)
+        with progress.share(_COMPUTING), progress.stage("Computing"):
+            outcome = compute(graph, existing)
         computing = watch.lap()
 
         resolved = config.model_copy(update=outcome.resolved)

@@ -15,7 +15,7 @@ from gpart_neo4j.partitioning.gap.decoding import decode
 from gpart_neo4j.partitioning.gap.levels import Level
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.gap.soft_graph import TINY, affordable_heads
-from gpart_neo4j.runtime.progress import reporting_to, silent, track
+from gpart_neo4j.runtime.progress import track
 
 _PAIRS = 6
 _SIGMA = 0.2
@@ -51,8 +51,7 @@ def _cut_fractions(levels: list[Level], population: Tensor, generator: torch.Gen
     graph, coarsest = levels[-1].graph, levels[0].graph.problem
     shape = (1, coarsest.num_parts, coarsest.num_nodes)
     noise = torch.randn(shape, generator=generator, device=graph.device)
-    with reporting_to(silent):
-        logits = anneal(levels, population, noise.expand(len(population), -1, -1), survival=1)
+    logits = anneal(levels, population, noise.expand(len(population), -1, -1), survival=1)
     total = max(1, int(graph.problem.edge_weight.sum()) // 2)
     cuts = [graph.problem.cut(decode(graph, head)) / total for head in logits]
     return torch.tensor(cuts, device=graph.device)

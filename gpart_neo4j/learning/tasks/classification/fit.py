@@ -20,6 +20,7 @@ from gpart_neo4j.learning.tasks.classification.classifier import Classifier
 from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
 from gpart_neo4j.learning.tasks.classification.task import Classification
 from gpart_neo4j.learning.validation import Validation
+from gpart_neo4j.runtime import progress
 
 
 @dataclass(frozen=True)
@@ -58,12 +59,15 @@ def fit(
     held_out = sets.validation if len(sets.validation) else sets.train
     validation = Validation(task, held_out, classes.encode(target[held_out]), graph.ownership)
 
-    prepared = prepare(graph, spec, sets, y, validation, options, partitioner, device)
+    with progress.share(0.1):
+        prepared = prepare(graph, spec, sets, y, validation, options, partitioner, device)
     graph, trainer, data = prepared.graph, prepared.trainer, prepared.trainer.data
     can_propagate = options.method == "auto" and len(sets.validation) > 0
     propagates = can_propagate and auto.labels_are_near(trainer)
-    runs, rejected = auto.train_networks(trainer, options, propagates, spec.seed)
-    ensemble, logits, candidates = ClassifierEnsemble.fit(task, trainer, runs, propagates)
+    with progress.share(0.7 if options.is_kept else 0.8):
+        runs, rejected = auto.train_networks(trainer, options, propagates, spec.seed)
+    with progress.share(0.05), progress.stage("Weighing the candidates"):
+        ensemble, logits, candidates = ClassifierEnsemble.fit(task, trainer, runs, propagates)
     candidates += [
         Candidate(r.network.hparams.name, r.best.validation_score, 0, r.history) for r in rejected
     ]
