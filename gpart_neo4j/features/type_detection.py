@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from gpart_neo4j.features import dates
 from gpart_neo4j.features.encoders.numbers import (
     Numbers,
+    Phases,
     Series,
     Times,
     Vectors,
@@ -17,7 +19,7 @@ from gpart_neo4j.features.encoders.words import Sentences, Tags, Text
 from gpart_neo4j.features.scaling import Scaling
 from gpart_neo4j.graph import Column, columns
 
-Encoder = Numbers | Vectors | Series | Times | Tags | Text | Sentences
+Encoder = Numbers | Vectors | Series | Times | Phases | Tags | Text | Sentences
 """Each is a dataclass of plain values and arrays, so that it is saved without pickle."""
 
 _MIN_SHARE = 0.05
@@ -43,7 +45,7 @@ def encoders_for(column: Column, text_model: str | None) -> list[Encoder]:
             case "string":
                 encoders += _for_strings(own, text_model)
             case "time":
-                encoders.append(Times(Scaling.fit(Times.values(own))))
+                encoders.append(Times.fit(own))
             case "tags":
                 encoders.append(Tags.fit(own))
     return [encoder for encoder in encoders if getattr(encoder, "vocabulary", True)]
@@ -85,12 +87,12 @@ def _for_vectors(values: Column) -> list[Encoder]:
 
 
 def _for_strings(values: Column, text_model: str | None) -> list[Encoder]:
+    if dates.are_dates(texts := values.tolist()) and not (order := dates.DayOrder.of(texts)).doubt:
+        return [Times.fit(values, order.is_day_first)]
     if len(set(values)) <= min(_MAX_CODES, len(values) // 2):
         return [Tags.fit(values)]
     sample = values[:: len(values) // 1000 + 1]
     if np.isfinite(Numbers.values(sample)).mean() > 0.8:
         return [Numbers(Scaling.fit(Numbers.values(values))), Tags.fit(values)]
-    if np.isfinite(Times.values(sample)).mean() > 0.8:
-        return [Times(Scaling.fit(Times.values(values)))]
     repeats: list[Encoder] = [Tags.fit(values)] if len(set(values)) < 0.8 * len(values) else []
     return [*repeats, Sentences(text_model) if text_model else Text.fit(values)]

@@ -28,6 +28,15 @@ class View(NamedTuple):
     """How much of each node's label input comes from this view. Over all views, at most 1."""
 
 
+class TimeOrder(NamedTuple):
+    """Puts the nodes in levels, such that a node is later than every label of a lower level."""
+
+    level: Integers
+    """One for each local node."""
+    num_levels: int
+    """Over the whole graph."""
+
+
 @dataclass(frozen=True)
 class KnownLabels:
     """The local nodes whose labels a model may see, and those labels."""
@@ -39,6 +48,10 @@ class KnownLabels:
     """For each, the random number that puts it in a fold."""
     total: int
     """How many such nodes the whole graph has."""
+    order: TimeOrder | None = None
+    """If there is one, a node may see only earlier labels."""
+    copies: Integers | None = None
+    """For each of `nodes`, a second node that shows the same label, and is not trained on."""
 
     @classmethod
     def of(
@@ -48,12 +61,24 @@ class KnownLabels:
         local, own_y = graph.local_index(nodes), graph.local_rows(y, nodes)
         return cls(local, task.target_matrix(own_y), node_hashes(graph, seed)[local], len(nodes))
 
+    def table(self, num_nodes: int) -> Matrix:
+        """(nodes, outputs + 1): each label that is shown, and then 1. Other nodes have zeros."""
+        table = np.zeros((num_nodes, self.y.shape[1] + 1), np.float32)
+        for nodes in [self.nodes] if self.copies is None else [self.nodes, self.copies]:
+            table[nodes, :-1], table[nodes, -1] = self.y, 1
+        return table
+
     def views(self, count: int, num_nodes: int) -> Iterator[View]:
         """The labels in `count` views, such that none can echo back to its own node.
 
         A known node sees the labels outside its own fold. Any other sees the mean of those views,
-        in which all labels weigh alike.
+        in which all labels weigh alike. With an `order`, there is instead a view for each level.
         """
+        if self.order:
+            level, is_shown = self.order.level, self.table(num_nodes)[:, -1] > 0
+            for number in range(self.order.num_levels):
+                yield View(is_shown & (level < number), (level == number).astype(np.float32))
+            return
         fold = np.full(num_nodes, -1)
         fold[self.nodes] = self.hashes % count
         for number in range(count):

@@ -38,6 +38,7 @@ KINDS = {
     "dates": lambda y, i: date(2000 + 9 * y, 1, 1) + timedelta(i),
     "weekdays": lambda y, i: datetime(2020, 1, 6, tzinfo=UTC) + timedelta(7 * i + 3 * y),
     "dates as text": lambda y, i: f"{date(2000 + 9 * y, 1, 1) + timedelta(i)} 00:00:00.000",
+    "dates with the day first": lambda y, i: f"{date(2000 + 9 * y, 1, 1) + timedelta(i):%d/%m/%Y}",
     "times": lambda y, i: time(3 + 12 * y, i % 60),
     "durations": lambda y, i: timedelta(days=9 * y, minutes=i),
 }

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpart_neo4j.features import dates
 from gpart_neo4j.features.scaling import Scaling
 from gpart_neo4j.graph import Column, Floats, Matrix
 
 _DAY = 86_400
+CYCLES = (_DAY, 7 * _DAY, 365.2425 * _DAY)
+"""The periods, in seconds, whose phases are inputs."""
 
 
 @dataclass(frozen=True)
@@ -74,12 +77,17 @@ class Times:
     """Dates, times and durations, as seconds and as a phase of the day, the week and the year."""
 
     scaling: Scaling
-    cycles: Sequence[float] = (_DAY, 7 * _DAY, 365.2425 * _DAY)
-    """The periods of the phases, in seconds."""
+    cycles: Sequence[float] = CYCLES
+    day_first: bool | None = None
+    """How to read a text such as 6/08/2017. With `None`, it counts as missing."""
+
+    @classmethod
+    def fit(cls, column: Column, day_first: bool | None = None) -> "Times":
+        return cls(Scaling.fit(cls.values(column, day_first)), day_first=day_first)
 
     @staticmethod
-    def values(column: Column) -> Floats:
-        """Seconds. Text counts only in ISO 8601, the one spelling that cannot be misread."""
+    def values(column: Column, day_first: bool | None = None) -> Floats:
+        """(rows, 1) seconds."""
         seconds = np.full(len(column), np.nan)
         moments = {}
         for row, value in enumerate(column):
@@ -88,16 +96,29 @@ class Times:
             elif isinstance(value, time):
                 seconds[row] = 3600 * value.hour + 60 * value.minute + value.second
             elif isinstance(value, date | str):
-                moments[row] = value if isinstance(value, str) else value.isoformat()
-        parsed = pd.to_datetime([*moments.values()], errors="coerce", utc=True, format="ISO8601")
-        seconds[[*moments]] = (parsed - pd.Timestamp(0, tz="UTC").as_unit("s")).total_seconds()
+                moments[row] = value
+        seconds[[*moments]] = dates.seconds([*moments.values()], day_first)
         return seconds[:, None]
 
     def __call__(self, column: Column) -> Matrix:
-        seconds = self.values(column)
-        phase = 2 * np.pi * seconds / np.array(self.cycles)
-        cycles = np.nan_to_num(np.hstack([np.sin(phase), np.cos(phase)]))
-        return np.hstack([self.scaling(seconds), cycles], dtype=np.float32)
+        seconds = self.values(column, self.day_first)
+        return np.hstack([self.scaling(seconds), _phases(seconds, self.cycles)])
+
+
+@dataclass(frozen=True)
+class Phases:
+    """Dates as their phases alone, which say nothing of which date is the later."""
+
+    cycles: Sequence[float]
+    day_first: bool | None
+
+    def __call__(self, column: Column) -> Matrix:
+        return _phases(Times.values(column, self.day_first), self.cycles)
+
+
+def _phases(seconds: Floats, cycles: Sequence[float]) -> Matrix:
+    phase = 2 * np.pi * seconds / np.array(cycles)
+    return np.nan_to_num(np.hstack([np.sin(phase), np.cos(phase)], dtype=np.float32))
 
 
 def is_vector(value: Any) -> bool:

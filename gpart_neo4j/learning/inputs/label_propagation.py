@@ -1,7 +1,8 @@
 """Spreading known labels along the edges."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import chain, pairwise
 
 import torch
 from torch import Tensor
@@ -26,10 +27,9 @@ class LabelPropagation:
         self._adj, self._settings, self._views = adj, settings, known.views
         self._known = torch.tensor(known.nodes, device=adj.device)
         self._hashes = torch.tensor(known.hashes, device=adj.device)
-        self._y = y = known.targets(adj.device)
+        self._y, self._is_in_time_order = known.targets(adj.device), known.order is not None
         # The last column is 1 at each known node, and so measures how much has arrived.
-        rows = torch.cat([y, y.new_ones(len(y), 1)], dim=1)
-        self._labels = y.new_zeros(len(adj.degree), rows.shape[1]).index_copy_(0, self._known, rows)
+        self._labels = torch.tensor(known.table(len(adj.degree)), device=adj.device)
 
     def folds(self, count: int) -> Iterator[Tensor]:
         """The known nodes, divided by their hashes into `count` masks of shape (nodes, 1)."""
@@ -57,21 +57,35 @@ class LabelPropagation:
 
     def adjacent_labels(self) -> Tensor:
         """The mean known label of a node's neighbours, overall and for each relation."""
-        means = [self._adj.mean(self._labels), *self._adj.means_by_relation(self._labels)]
-        return torch.cat([*map(_normalized, means)], dim=1)
+        adj = self._adj
+
+        def means(labels: Tensor) -> Iterator[Tensor]:
+            return chain([adj.mean(labels)], adj.means_by_relation(labels))
+
+        # One step cannot return to its node, so only time restricts what it may show.
+        blocks = self._through_views(means) if self._is_in_time_order else means(self._labels)
+        return torch.cat([*map(_normalized, blocks)], dim=1)
 
     def distant_labels(self) -> Tensor:
         """The mean known label at each of the distances `settings.hops`, through the views."""
-        labels, count, hops = self._labels, self._settings.folds, self._settings.hops
-        blocks = [torch.zeros_like(labels) for _ in hops]
-        for view in self._views(count, len(labels)):
-            visible, weight = (torch.tensor(own[:, None], device=labels.device) for own in view)
-            z = self._adj.mean(labels * visible)
-            for block, (reached, wanted) in zip(blocks, pairwise([1, *hops]), strict=True):
+
+        def means(z: Tensor) -> Iterator[Tensor]:
+            for reached, wanted in pairwise([0, *self._settings.hops]):
                 for _ in range(wanted - reached):
                     z = self._adj.mean(z)
-                block += z * weight
-        return torch.cat([*map(_normalized, blocks)], dim=1)
+                yield z
+
+        return torch.cat([*map(_normalized, self._through_views(means))], dim=1)
+
+    def _through_views(self, spread: Callable[[Tensor], Iterator[Tensor]]) -> list[Tensor]:
+        """The blocks that `spread` makes of the labels, each node's rows from its own views."""
+        labels = self._labels
+        totals: defaultdict[int, Tensor] = defaultdict(lambda: torch.zeros_like(labels))
+        for view in self._views(self._settings.folds, len(labels)):
+            visible, weight = (torch.tensor(own[:, None], device=labels.device) for own in view)
+            for number, block in enumerate(spread(labels * visible)):
+                totals[number] += block * weight
+        return list(totals.values())
 
     def _diffuse(self, seed: Tensor, diffusion: Diffusion) -> Tensor:
         """Zhou et al. 2004: `z <- alpha S z + (1 - alpha) seed`."""

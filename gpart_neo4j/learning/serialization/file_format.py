@@ -7,7 +7,7 @@ To store a new attribute, add it to its class's entry. Then say in `migration._A
 in gpart 0.1: a file never takes a value from a default in Python, since defaults change.
 """
 
-from gpart_neo4j.features.encoders.numbers import Numbers, Series, Times, Vectors
+from gpart_neo4j.features.encoders.numbers import Numbers, Phases, Series, Times, Vectors
 from gpart_neo4j.features.encoders.words import Sentences, Tags, Text
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
@@ -79,7 +79,8 @@ RECORDS: Records = {
     "numbers": (Numbers, {"scaling": "scaling"}),
     "vectors": (Vectors, {"scaling": "scaling"}),
     "series": (Series, {"scaling": "scaling"}),
-    "times": (Times, {"scaling": "scaling", "cycleSeconds": "cycles"}),
+    "times": (Times, {"scaling": "scaling", "cycleSeconds": "cycles", "dayFirst": "day_first"}),
+    "phases": (Phases, {"cycleSeconds": "cycles", "dayFirst": "day_first"}),
     "tags": (Tags, {"vocabulary": "vocabulary"}),
     "text": (
         Text,

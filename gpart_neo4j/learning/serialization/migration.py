@@ -70,7 +70,7 @@ _ADDED: dict[str, dict[str, Any]] = {
     "task": {"targetNodeLabels": [], "relationshipTypes": [], "keyProperty": None},
     "ensemble": {"classPrior": None},
     "scaling": {"clipLimit": 8},
-    "times": {"cycleSeconds": [86_400, 604_800, 31_556_952]},
+    "times": {"cycleSeconds": [86_400, 604_800, 31_556_952], "dayFirst": None},
     "text": {"norm": 3, "maxCharacters": 20_000},
     "sentences": {"norm": 6, "maxCharacters": 20_000},
     "edgeSchema": {
