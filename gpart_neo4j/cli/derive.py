@@ -117,7 +117,9 @@ def _bare(annotation: Any) -> Any:
 
 
 def _names(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> list[str] | None:
-    """Parse a repeated or comma-separated option. As in CSV, quotes protect a comma."""
+    """Parse a repeated or comma-separated option, or `[]`. As in CSV, quotes protect a comma."""
+    if [*given] == ["[]"]:
+        return []
     lines = [next(csv.reader([text], skipinitialspace=True)) or [""] for text in given]
     return [name for line in lines for name in line] or None
 

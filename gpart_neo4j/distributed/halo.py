@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpart_neo4j.distributed.communicator import Communicator
-from gpart_neo4j.graph import Graph, Indices
+from gpart_neo4j.graph import Graph, Indices, columns
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -22,7 +21,7 @@ class Halo:
     """
 
     comm: Communicator
-    relationships: Mapping[str, NDArray[Any]]
+    relationships: Mapping[str, Any]
     """The relationships between a local and a halo node, in the form of `Graph.relationships`."""
     sent: Sequence[Indices]
     """For each rank, the local nodes that are in that rank's halo."""
@@ -49,7 +48,7 @@ def split(whole: Graph, owner: Indices, comm: Communicator) -> tuple[dict[str, A
     crossing = to != comm.rank
     messages = [outgoing.relationships(crossing & (to == rank)) for rank in range(comm.size)]
     pieces = [*messages, *comm.all_to_all(messages)]
-    border = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    border = columns.concatenate_rows(pieces)
 
     leaves = owner[border["source"]] == comm.rank
     near = np.where(leaves, border["source"], border["target"])

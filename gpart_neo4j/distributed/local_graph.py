@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import numpy as np
 
 from gpart_neo4j.distributed.communicator import Communicator
 from gpart_neo4j.distributed.halo import Halo, split
 from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
-from gpart_neo4j.graph import Column, Graph, Integers, Mask, SelectedGraph
+from gpart_neo4j.graph import Column, Graph, Integers, Mask, SelectedGraph, columns
+from gpart_neo4j.graph.arrays import take_rows
 
 _SAMPLE_VALUES = 1_000_000
 _MIN_SAMPLE_NODES, _MAX_SAMPLE_NODES = 1_000, 20_000
@@ -139,8 +140,7 @@ class LocalGraph(SelectedGraph):
         """The local nodes with all their relationships, followed by the halo nodes."""
         if self.halo is None:
             return self
-        inside, crossing = self.relationships(), self.halo.relationships
-        joined: dict[str, Any] = {k: np.concatenate([inside[k], crossing[k]]) for k in inside}
+        joined = columns.concatenate_rows([self.relationships(), self.halo.relationships])
         return Graph(self.num_nodes + sum(self.halo.received), type_names=self.type_names, **joined)
 
     def neighbourhood_values(self, values: Column) -> Column:
@@ -154,6 +154,6 @@ class LocalGraph(SelectedGraph):
         """The same nodes, with the relationships of `neighbourhood()` that `keep` chooses."""
         inside, crossing = np.split(keep, [self.num_relationships])
         halo = self.halo and replace(
-            self.halo, relationships={k: v[crossing] for k, v in self.halo.relationships.items()}
+            self.halo, relationships=take_rows(self.halo.relationships, crossing)
         )
         return replace(self, **self.relationships(inside), halo=halo)

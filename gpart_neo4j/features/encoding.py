@@ -3,24 +3,28 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, groupby
 
 import numpy as np
 from scipy import sparse
 
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.features.aggregates import Aggregate
 from gpart_neo4j.features.blocks import Features, dense, side_by_side
 from gpart_neo4j.features.encoders.numbers import Vectors, is_vector
 from gpart_neo4j.features.encoders.words import Sentences
-from gpart_neo4j.features.type_detection import Encoder, encoders_for
+from gpart_neo4j.features.type_detection import Encoder, blocks_of, encoders_for, plain_columns
 from gpart_neo4j.graph import Column, Floats, Graph, Mask, Matrix, columns
 
 
 @dataclass(frozen=True)
 class FeatureEncoding:
-    """Turns nodes into rows: a column for each of `node_labels`, then each property's columns."""
+    """Turns nodes into rows: `node_labels`, then the `properties`, then the `aggregates`."""
 
     properties: Mapping[str, Sequence[Encoder]]
     node_labels: Sequence[str]
+    aggregates: Sequence[Aggregate] = ()
+    """Summaries of the properties of a node's relationships. Each property's are consecutive."""
 
     @classmethod
     def fit(
@@ -36,9 +40,19 @@ class FeatureEncoding:
         return cls({name: found for name, found in fitted.items() if found}, node_labels)
 
     @property
+    def relationship_properties(self) -> list[str]:
+        """The relationship properties that it reads."""
+        return list(dict.fromkeys(one.name for one in self.aggregates))
+
+    @cached_property
+    def plain_columns(self) -> Mask:
+        """The columns that a decision tree needs: all but the soft bins, which repeat a number."""
+        return np.concatenate([np.ones(len(self.node_labels), np.bool_), *self._plain.values()])
+
+    @property
     def text_models(self) -> set[str]:
         """The sentence-transformers models that the encoders need."""
-        encoders = (encoder for found in self.properties.values() for encoder in found)
+        encoders = chain(*self.properties.values(), *(one.encoders for one in self.aggregates))
         return {encoder.model for encoder in encoders if isinstance(encoder, Sentences)}
 
     def __call__(self, graph: Graph, device: str = "cpu") -> Features:
@@ -48,25 +62,33 @@ class FeatureEncoding:
         for name, encoders in self.properties.items():
             column = graph.properties.get(name, np.full(graph.num_nodes, None))
             _require_known_length(name, column, encoders)
-            blocks += [
-                encoder.embed(column, device) if isinstance(encoder, Sentences) else encoder(column)
-                for encoder in encoders
-            ]
-        return side_by_side(blocks)
+            blocks += blocks_of(encoders, column, device)
+        return side_by_side(blocks + self._aggregated(graph, device))
 
-    def columns_of(self, name: str) -> slice:
-        """The columns of the feature matrix that come from a property."""
-        return self._columns[name]
+    def with_relationships_of(self, x: Features, graph: Graph) -> Features:
+        """`x` with its aggregates taken from `graph`, which has the same nodes."""
+        if not self.aggregates:
+            return x
+        start = self.columns_of(self.aggregates[0].name, of_relationships=True).start
+        return side_by_side([x[:, :start], *self._aggregated(graph)])
 
-    def fingerprints(self, x: Features, name: str) -> Floats:
+    def columns_of(self, name: str, of_relationships: bool = False) -> slice:
+        """The columns of the feature matrix that come from a node or relationship property."""
+        return self._columns[name, of_relationships]
+
+    def fingerprints(self, x: Features, name: str, of_relationships: bool = False) -> Floats:
         """A hash of a property's columns in each row of `x`, which is 0 where it is missing."""
-        own = self.columns_of(name)
+        own = self.columns_of(name, of_relationships)
         blank = self._blank_row[own]
         weights = np.random.default_rng(0).uniform(1, 2, len(blank)).astype(np.float32)
         return np.asarray(np.round(x[:, own] @ weights - blank @ weights, 4), float)
 
     def without(
-        self, x: Features, properties: Sequence[tuple[str, Mask]], labels: Sequence[str]
+        self,
+        x: Features,
+        properties: Sequence[tuple[str, Mask]],
+        labels: Sequence[str],
+        relationship_properties: Sequence[tuple[str, Mask]] = (),
     ) -> Features:
         """`x` as if no node had `labels`, and each property were missing on its mask's nodes.
 
@@ -74,6 +96,7 @@ class FeatureEncoding:
         """
         blank, every_row = self._blank_row, np.ones(x.shape[0], np.bool_)
         gone: list[tuple[slice | int, Mask]] = [(self.columns_of(n), on) for n, on in properties]
+        gone += [(self.columns_of(name, True), on) for name, on in relationship_properties]
         gone += [(self.node_labels.index(name), every_row) for name in labels]
         for rows in {rows.tobytes(): rows for _, rows in gone}.values():
             is_gone = np.zeros(x.shape[1], np.bool_)
@@ -86,12 +109,22 @@ class FeatureEncoding:
                 x = sparse.csr_array(x - x * is_gone * rows[:, None] + filling)
         return x
 
+    def _aggregated(self, graph: Graph, device: str = "cpu") -> list[Features]:
+        return [aggregate(graph, device) for aggregate in self.aggregates]
+
     @cached_property
-    def _columns(self) -> dict[str, slice]:
+    def _plain(self) -> dict[tuple[str, bool], Mask]:
+        """The `plain_columns` of each property, by its name and whether relationships have it."""
+        found = {(name, False): plain_columns(own) for name, own in self.properties.items()}
+        for name, own in groupby(self.aggregates, lambda one: one.name):
+            found[name, True] = np.concatenate([one.plain_columns for one in own])
+        return found
+
+    @cached_property
+    def _columns(self) -> dict[tuple[str, bool], slice]:
         spans, start = {}, len(self.node_labels)
-        for name, encoders in self.properties.items():
-            width = FeatureEncoding({name: encoders}, [])(Graph.edgeless(1)).shape[1]
-            spans[name], start = slice(start, start + width), start + width
+        for key, own in self._plain.items():
+            spans[key], start = slice(start, start + len(own)), start + len(own)
         return spans
 
     @cached_property

@@ -63,14 +63,28 @@ class Scaling(Standardization):
         spread = np.where(spread > 0, spread, np.nanmax(np.abs(values - edges[_BINS // 2]), axis=0))
         return cls(edges[_BINS // 2], np.where(spread > 0, spread, 1), edges)
 
+    @property
+    def bin_columns(self) -> slice:
+        """The columns of the output that are soft bins."""
+        return slice(len(self.center), len(self.center) * max(1, len(self.edges)))
+
+    def scaled(self, values: Any) -> Matrix:
+        """The values alone, in their own order, with 0 for a missing one."""
+        standard = self.standardize(values)
+        return self._filled(
+            np.arcsinh(standard) if len(self.edges) else standard, np.isfinite(values)
+        )
+
     def __call__(self, values: Any) -> Matrix:
-        known, standard = np.isfinite(values), self.standardize(values)
-        blocks = [np.arcsinh(standard) if len(self.edges) else standard]
+        known, blocks = np.isfinite(values), []
         for low, high in zip(self.edges, self.edges[1:], strict=False):
             # Where many values are equal a bin has no width, and stays zero.
             blocks.append(
                 (values.clip(low, high) - (low + high) / 2) / np.where(high > low, high - low, 1)
             )
-        limit = self.clip_limit
-        filled = [np.where(known, block.clip(-limit, limit), 0) for block in blocks]
+        filled = [self.scaled(values), *(self._filled(block, known) for block in blocks)]
         return np.hstack([*filled, ~known.all(axis=1, keepdims=True)], dtype=np.float32)
+
+    def _filled(self, block: Any, known: Any) -> Matrix:
+        limit = self.clip_limit
+        return np.asarray(np.where(known, block.clip(-limit, limit), 0), np.float32)

@@ -1,12 +1,14 @@
 """Choosing a property's encoders from the types of its values."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
 
 from gpart_neo4j.features import dates
+from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoders.numbers import (
     Numbers,
     Phases,
@@ -17,7 +19,7 @@ from gpart_neo4j.features.encoders.numbers import (
 )
 from gpart_neo4j.features.encoders.words import Sentences, Tags, Text
 from gpart_neo4j.features.scaling import Scaling
-from gpart_neo4j.graph import Column, columns
+from gpart_neo4j.graph import Column, Mask, columns
 
 Encoder = Numbers | Vectors | Series | Times | Phases | Tags | Text | Sentences
 """Each is a dataclass of plain values and arrays, so that it is saved without pickle."""
@@ -49,6 +51,23 @@ def encoders_for(column: Column, text_model: str | None) -> list[Encoder]:
             case "tags":
                 encoders.append(Tags.fit(own))
     return [encoder for encoder in encoders if getattr(encoder, "vocabulary", True)]
+
+
+def blocks_of(encoders: Sequence[Encoder], column: Column, device: str = "cpu") -> list[Features]:
+    """Each encoder's block of columns. Only a text model uses the `device`."""
+    return [
+        encoder.embed(column, device) if isinstance(encoder, Sentences) else encoder(column)
+        for encoder in encoders
+    ]
+
+
+def plain_columns(encoders: Sequence[Encoder]) -> Mask:
+    """Which of the encoders' columns are not soft bins."""
+    masks = [np.ones(block.shape[1], np.bool_) for block in blocks_of(encoders, np.array([None]))]
+    for encoder, mask in zip(encoders, masks, strict=True):
+        if isinstance(encoder, Numbers | Vectors | Series | Times):
+            mask[encoder.scaling.bin_columns] = False
+    return np.concatenate(masks)
 
 
 def _kind(value: Any) -> str:

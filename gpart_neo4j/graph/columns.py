@@ -5,7 +5,7 @@ and otherwise holds objects, with `None` for a missing value. NaN counts as miss
 numbers is an array, single precision unless all are integers.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any, cast
 
@@ -41,6 +41,34 @@ def concatenate(pieces: Sequence[Column]) -> Column:
     if len({piece.dtype for piece in filled}) > 1:
         filled = [piece.astype(object) for piece in filled]
     return np.concatenate(filled) if filled else np.empty(0, object)
+
+
+def concatenate_rows(tables: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Join tables with the same names, whose values are columns or such tables."""
+    joined: dict[str, Any] = {}
+    for name, first in tables[0].items():
+        pieces = [table[name] for table in tables]
+        if isinstance(first, Mapping):
+            joined[name] = concatenate_rows(pieces)
+        else:
+            joined[name] = concatenate(pieces) if any(map(len, pieces)) else first
+    return joined
+
+
+def scattered(values: Column, rows: Integers, size: int) -> Column:
+    """A column of `size` rows, which has `values` in `rows` and no value elsewhere."""
+    if len(rows) == size:
+        column = np.empty_like(values)
+    else:
+        column = np.full(size, np.nan if values.dtype == np.float64 else None)
+    column[rows] = values
+    return column
+
+
+def distinct(column: Column) -> tuple[Column, Integers]:
+    """The distinct values of a column that lacks none, and each row's position among them."""
+    _, first, position = np.unique(digests(column), return_index=True, return_inverse=True)
+    return column[first], position
 
 
 def present(column: Column) -> Mask:

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpart_neo4j.graph.arrays import Column, Floats, Indices, Integers, Mask
+from gpart_neo4j.graph.arrays import Column, Floats, Indices, Integers, Mask, take_rows
 
 LABEL_COLUMN = ":LABEL"
 """The column that holds node labels in a table of nodes."""
+_RELATIONSHIP_FIELDS = ("source", "target", "weight", "type_code", "relationship_properties")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Graph:
     type_names: tuple[str, ...] = ()
     type_code: Indices | None = None
     """Each relationship's position in `type_names`, where types were asked for and exist."""
+    relationship_properties: Mapping[str, Column] = field(default_factory=dict)
+    """Each column has a row for each relationship."""
     labels: Mapping[str, Mask] = field(default_factory=dict)
     """Which nodes have each label, where labels were asked for."""
     key_digest: Integers | None = None
@@ -47,8 +50,12 @@ class Graph:
 
     def relationships(self, keep: Mask | slice = slice(None)) -> dict[str, Any]:
         """Return the per-relationship fields, filtered by `keep`, as constructor arguments."""
-        fields = {name: getattr(self, name) for name in ("source", "target", "weight", "type_code")}
-        return {name: values[keep] for name, values in fields.items() if values is not None}
+        fields = {name: getattr(self, name) for name in _RELATIONSHIP_FIELDS}
+        return take_rows({name: own for name, own in fields.items() if own is not None}, keep)
+
+    def neighbourhood(self) -> "Graph":
+        """The nodes with all their relationships. Only a rank's piece of a graph lacks some."""
+        return self
 
     def having(self, *labels: str | None) -> Mask:
         """Which nodes have all of `labels`. `None` matches every node."""

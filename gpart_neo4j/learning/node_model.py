@@ -131,12 +131,12 @@ class NodeModel:
         ensemble = self.ensemble.strongest(_NETWORKS_IN_ABLATION)
 
         def without(inputs: Sequence[Input]) -> ablation.Ablation:
-            properties = [(one.name, one.scope(graph)) for one in inputs if one.kind == PROPERTY]
-            labels = [one.name for one in inputs if one.kind == LABEL]
-            reduced = replace(data, x=self.encoding.without(data.x, properties, labels))
-            if len(inputs) > len(properties):
+            reduced, x = data, data.x
+            if not all(one.is_property for one in inputs):
                 structure = ablation.without_relationships(graph, inputs)
-                reduced = reduced.with_relationships_of(structure)
+                reduced = data.with_relationships_of(structure)
+                x = self.encoding.with_relationships_of(x, structure)
+            reduced = replace(reduced, x=checks.features_without(self.encoding, x, graph, inputs))
             found = ensemble.candidate_outputs(reduced, budget, held_out_only=True)
             outputs = ensemble.combine([*map(validation.select, found)])
             return ablation.Ablation(validation.losses(outputs), validation.evaluate(outputs).score)

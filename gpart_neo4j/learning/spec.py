@@ -30,6 +30,8 @@ class TaskSpec:
     relationship_types: Sequence[str] = ()
     """The relationship types that the user named, which are used even if they leak."""
     key_property: str | None = None
+    relationship_properties: Sequence[str] | None = None
+    """`None` chooses among those that the graph has."""
 
     def all_nodes(self, graph: LocalGraph) -> LocalGraph:
         """Every node of the whole graph. The methods below that read the target take this."""

@@ -52,6 +52,11 @@ def split(target: Column, eligible: Mask, given: Column | None, hashes: Integers
     return Split(*(np.sort(nodes[role == wanted]) for wanted in (_TRAIN, _VALIDATION, _TEST)))
 
 
+def is_split(values: Column) -> bool:
+    """Whether all the values name a set, as those of a split property do."""
+    return len(values) > 0 and all(str(value).strip().casefold() in _SPELLINGS for value in values)
+
+
 def marked_test(given: Column) -> Mask:
     """Which nodes the user's split holds out."""
     return np.asarray(_roles(given) == _TEST)

@@ -26,7 +26,7 @@ from gpart_neo4j.operations.config.common import (
     RunKeys,
     TrainingKeys,
 )
-from gpart_neo4j.operations.config.features import FeatureKeys, PredictionKeys
+from gpart_neo4j.operations.config.features import InputKeys, PredictionKeys
 from gpart_neo4j.operations.config.network import NetworkKeys
 from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.context import Context
@@ -56,7 +56,7 @@ else:
 _spelt_twice = with_config(ConfigDict(alias_generator=to_camel, validate_by_name=True))
 
 
-class ClassifyConfig(TrainingKeys, RunKeys, FeatureKeys, PredictionKeys, NetworkKeys):
+class ClassifyConfig(TrainingKeys, RunKeys, InputKeys, PredictionKeys, NetworkKeys):
     """Train on the nodes that have a class, and predict one for every target node."""
 
     target_property: Annotated[Name, Role.READS]
@@ -148,6 +148,8 @@ class ClassifyResult(NodeResult):
     """The classes that the training nodes have."""
     feature_properties: list[str]
     """The properties that were learnt from."""
+    relationship_properties: list[str]
+    """The relationship properties that were learnt from."""
     relationship_types: list[str]
     """The relationship types that were learnt from."""
     metric: str
@@ -277,6 +279,7 @@ def _fields(fitted: "FitResult") -> dict[str, Any]:
     return {
         "classes": list(fitted.classifier.classes.values),
         "feature_properties": list(fitted.classifier.encoding.properties),
+        "relationship_properties": fitted.classifier.encoding.relationship_properties,
         "relationship_types": fitted.relationship_types,
         "metric": fitted.metric,
         "metrics": fitted.scores,
@@ -296,6 +299,7 @@ def _saved(fitted: "FitResult", config: ClassifyConfig) -> SavedModel:
     description = {
         "classes": list(classifier.classes.values),
         "featureProperties": list(classifier.encoding.properties),
+        "relationshipProperties": classifier.encoding.relationship_properties,
         "textModel": config.text_model,
         "needsNetwork": classifier.needs_factory,
         "accuracy": {name: scores["accuracy"] for name, scores in fitted.scores.items()},

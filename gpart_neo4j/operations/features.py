@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from gpart_neo4j.operations.config.features import FeatureKeys
+from gpart_neo4j.operations.config.features import FeatureKeys, InputKeys
 from gpart_neo4j.operations.core.requests import subgraph_request
 from gpart_neo4j.stores.request import Request, TargetSelection
 
@@ -17,13 +17,16 @@ def feature_request(keys: FeatureKeys, *others: str | None, unread: Sequence[str
 
     Where no features are named, every property is read except those in `unread`.
     """
-    named, excluded = _named_features(keys), tuple(keys.exclude_properties or ())
+    on_relationships = _relationship_properties(keys)
+    named, excluded = _named(keys, keys.feature_properties), tuple(keys.exclude_properties or ())
     target = keys.target_property
     properties = (target, keys.split_property, *others, *(named or ()))
     return replace(
         subgraph_request(keys, *properties, with_types=True),
         all_properties_except=(*unread, *excluded) if named is None else None,
         excluded_properties=excluded,
+        relationship_properties=tuple(on_relationships or ()),
+        optional_relationship_properties=None if on_relationships is None else (),
         targets=TargetSelection(tuple(keys.target_node_labels or ()), target or ""),
     )
 
@@ -35,7 +38,8 @@ def task_spec(keys: FeatureKeys, seed: int, *reserved: str | None) -> "TaskSpec"
     return TaskSpec(
         target_property=keys.target_property or "",
         split_property=keys.split_property,
-        feature_properties=_named_features(keys),
+        feature_properties=_named(keys, keys.feature_properties),
+        relationship_properties=_relationship_properties(keys),
         reserved=[*filter(None, reserved), *(keys.exclude_properties or ())],
         text_model=keys.text_model,
         seed=seed,
@@ -50,8 +54,11 @@ def excluded(keys: FeatureKeys) -> list[tuple[str, str]]:
     return [(name, "this property was excluded") for name in keys.exclude_properties or ()]
 
 
-def _named_features(keys: FeatureKeys) -> list[str] | None:
-    if keys.feature_properties is None:
+def _relationship_properties(keys: FeatureKeys) -> list[str] | None:
+    return _named(keys, keys.relationship_properties) if isinstance(keys, InputKeys) else []
+
+
+def _named(keys: FeatureKeys, names: Sequence[str] | None) -> list[str] | None:
+    if names is None:
         return None
-    names = dict.fromkeys(keys.feature_properties)
-    return [name for name in names if name not in (keys.exclude_properties or ())]
+    return [name for name in dict.fromkeys(names) if name not in (keys.exclude_properties or ())]

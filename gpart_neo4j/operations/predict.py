@@ -161,6 +161,7 @@ def prepare(
     request = replace(
         subgraph_request(keys, with_types=True),
         optional_properties=tuple(filter(None, names)),
+        optional_relationship_properties=tuple(classifier.encoding.relationship_properties),
         context=_context(keys, saved, classifier) if _can_select(context, saved) else (),
         targets=TargetSelection(tuple(keys.target_node_labels or ()), ""),
     )

@@ -1,11 +1,14 @@
 """The checks that every store makes on a request, so that all refuse it in the same words."""
 
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from gpart_neo4j.errors import UsageError, unknown_name
 from gpart_neo4j.graph import Column, Floats, columns
-from gpart_neo4j.stores.request import NO_TYPE, Request
+from gpart_neo4j.stores.request import NO_TYPE, Request, Size
 
 IS_KEY = "it is the nodes' key"
 
@@ -43,13 +46,40 @@ def with_values(
     return {name: column for name, column in properties.items() if name in filled}
 
 
+def relationship_properties(
+    found: Mapping[str, Column], size: int, request: Request, known: Iterable[str]
+) -> dict[str, Column]:
+    """Collective. The columns that have a value on some rank. Refuses if a named one has none."""
+    if not request.reads_relationship_properties:
+        return {}
+    filled = request.comm.union(name for name, own in found.items() if columns.present(own).any())
+    for name in request.relationship_properties:
+        if name not in filled:
+            raise unknown_name("no selected relationship has the property", name, known)
+    return {name: found[name] if name in found else np.full(size, None) for name in filled}
+
+
+def with_relationship_sample(
+    size: Size, sample: Sequence[Mapping[str, Any]], request: Request
+) -> Size:
+    """Add the relationship properties that the request reads, judging by a sample."""
+    reads = request.reads_of_relationships
+    names = {n for own in sample for n, v in own.items() if v is not None and reads(n)}
+    values = _mean_values(sample, names.__contains__)
+    return replace(size, values_per_relationship=values, relationship_properties=len(names))
+
+
 def values_per_node(sample: Sequence[Mapping[str, Any]], request: Request) -> float:
     """How many values the request reads per node, judging by a sample of nodes."""
+    return _mean_values(sample, request.reads)
+
+
+def _mean_values(sample: Sequence[Mapping[str, Any]], reads: Callable[[str], bool]) -> float:
     return sum(
         len(value) if isinstance(value, Sized) else 1
-        for node in sample
-        for name, value in node.items()
-        if request.reads(name)
+        for own in sample
+        for name, value in own.items()
+        if reads(name)
     ) / max(1, len(sample))
 
 

@@ -40,6 +40,9 @@ class Size:
     values_per_node: float = 0
     classes: int = 0
     """The distinct values of the target in a sample, where they were counted."""
+    values_per_relationship: float = 0
+    relationship_properties: int = 0
+    """How many different ones are read."""
 
 
 Budget = Callable[[Size], GPartError | None]
@@ -68,6 +71,9 @@ class Request:
     """If set, every other property is read too, except these and gpart's keys and results."""
     excluded_properties: tuple[str, ...] = ()
     """Properties that must exist but are not read. A misspelt exclusion would let one in."""
+    relationship_properties: tuple[str, ...] = ()
+    optional_relationship_properties: tuple[str, ...] | None = ()
+    """Read if any selected relationship has them. `None` reads all but `excluded_properties`."""
     targets: TargetSelection | None = None
     """If given, the nodes' labels are read too."""
     with_labels: tuple[str, ...] = ()
@@ -104,6 +110,21 @@ class Request:
         """Every label, type and workload query that it names."""
         types = (*self.relationship_types, *self.excluded_types, *self.weighted_types)
         return frozenset([*self.labels, *types, *(query.text for query in self.workload)])
+
+    @property
+    def named_relationship_properties(self) -> tuple[str, ...] | None:
+        """The relationship properties to read, or `None` for all but `excluded_properties`."""
+        optional = self.optional_relationship_properties
+        return None if optional is None else (*self.relationship_properties, *optional)
+
+    @property
+    def reads_relationship_properties(self) -> bool:
+        return self.named_relationship_properties != () and not self.relationship_query
+
+    def reads_of_relationships(self, name: str) -> bool:
+        """Whether a relationship property of this name is among those read."""
+        named = self.named_relationship_properties
+        return name not in self.excluded_properties if named is None else name in named
 
     def inheriting(self, given: Iterable[str] = ()) -> "Request":
         """Mark all `names` as inherited, except those that the caller has `given`."""

@@ -22,7 +22,8 @@ from gpart_neo4j.features.masking import Masking
 from gpart_neo4j.features.type_detection import encoders_for
 from gpart_neo4j.graph import Column, Mask, Matrix, columns
 from gpart_neo4j.learning.pyg_export.names import node_type_names, relation_names
-from gpart_neo4j.learning.screening.screen import NOTHING_TO_LEARN, Reasons, fit_encoding, screen
+from gpart_neo4j.learning.screening.reasons import NOTHING_TO_LEARN, Reasons
+from gpart_neo4j.learning.screening.screen import fit_encoding, screen
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.splits import labelled
 from gpart_neo4j.learning.tasks.classification.classes import Classes

@@ -12,6 +12,7 @@ from gpart_neo4j.learning.requirements.checks import (
     LABEL,
     MIN_NODES,
     PROPERTY,
+    RELATIONSHIP_PROPERTY,
     TYPE,
     EncodedGraph,
     Input,
@@ -23,6 +24,7 @@ _MAX_HALVINGS = 7
 _MIN_DROP, _LARGE_DROP = 0.02, 0.1
 _MIN_RISE = 0.03
 _MIN_COVERAGE = 0.2
+_KINDS = (PROPERTY, RELATIONSHIP_PROPERTY, LABEL, TYPE)
 
 
 class Ablation(NamedTuple):
@@ -61,7 +63,7 @@ def find_requirements(
         return [(harm, group) for harm, (_, group) in zip(harms, ablations, strict=True) if harm]
 
     common.sort(key=lambda one: -share[one])
-    groups = [[one for one in common if one.kind == kind] for kind in (PROPERTY, LABEL, TYPE)]
+    groups = [[one for one in common if one.kind == kind] for kind in _KINDS]
     groups += [[ALL_RELATIONSHIPS]] if share[ALL_RELATIONSHIPS] else []
     pending, found = harmful(groups), []
     for _ in range(_MAX_HALVINGS):
@@ -90,7 +92,7 @@ def without_relationships(graph: LocalGraph, inputs: Sequence[Input]) -> LocalGr
 
 def _where_common(one: Input, graph: LocalGraph) -> Iterator[Input]:
     """Split a property into an input for each label that often has it. Others pass unchanged."""
-    if one.kind != PROPERTY:
+    if not one.is_property:
         yield one
         return
     rest = one.present(graph)

@@ -14,10 +14,11 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import RelationshipPattern
-from gpart_neo4j.graph import Mask, columns
+from gpart_neo4j.graph import Column, Floats, Mask, columns
 
 # The kinds of input. Saved models hold these texts.
 PROPERTY = "property"
+RELATIONSHIP_PROPERTY = "relationship property"
 LABEL = "node label"
 TYPE = "relationship type"
 RELATIONSHIPS = "relationships"
@@ -34,12 +35,21 @@ _MIN_NODES_FOR_CONSTANT, _MAX_SHARE_VARIED = 20, 0.01
 
 @dataclass(frozen=True)
 class Input:
-    """A property, a node label, a relationship type, or the relationships as a whole."""
+    """A node or relationship property, a node label, a relationship type, or all relationships."""
 
     kind: str
     name: str
     label: str | None = None
     """For a property, the node label that it belongs to, since labels may share property names."""
+
+    @property
+    def is_property(self) -> bool:
+        """Whether it is a property, of nodes or of relationships."""
+        return self.kind in (PROPERTY, RELATIONSHIP_PROPERTY)
+
+    def columns_in(self, encoding: FeatureEncoding) -> slice:
+        """The columns of the feature matrix that come from a property."""
+        return encoding.columns_of(self.name, self.kind == RELATIONSHIP_PROPERTY)
 
     def scope(self, graph: LocalGraph) -> Mask:
         """The nodes that should have the input: those with its label, or all if none has that."""
@@ -47,7 +57,7 @@ class Input:
         return nodes if graph.any(nodes) else graph.having()
 
     def present(self, graph: LocalGraph) -> Mask:
-        """The nodes that have the input."""
+        """The nodes that have the input, or whose relationships do."""
         if self.kind == LABEL:
             return graph.having(self.name)
         has = np.zeros(graph.num_nodes, np.bool_)
@@ -55,10 +65,15 @@ class Input:
             column = graph.properties.get(self.name)
             return has if column is None else columns.present(column) & self.scope(graph)
         around = graph.neighbourhood()
-        own = RelationshipPattern(self.name if self.kind == TYPE else None).matches(graph)
+        if self.kind == RELATIONSHIP_PROPERTY:
+            if (column := around.relationship_properties.get(self.name)) is None:
+                return has
+            own = columns.present(column)
+        else:
+            own = RelationshipPattern(self.name if self.kind == TYPE else None).matches(graph)
         ends = np.r_[around.source[own], around.target[own]]
         has[ends[ends < graph.num_nodes]] = True
-        return has
+        return has & self.scope(graph) if self.label else has
 
     def __str__(self) -> str:
         if self.kind == RELATIONSHIPS:
@@ -97,20 +112,24 @@ class EncodedGraph:
     def breaks(self, requirement: Requirement, missing: Sequence[Input]) -> bool:
         """Whether all the requirement's inputs are lacking. `missing` is from `missing_from`."""
         return all(
-            (one.kind == PROPERTY or one in missing) and self._lacks(one, requirement)
+            (one.is_property or one in missing) and self._lacks(one, requirement)
             for one in requirement.inputs
         )
 
     def is_constant(self, one: Input) -> bool:
         """Whether a property is encoded alike on nearly all the nodes that should have it."""
-        if one.kind != PROPERTY:
+        if not one.is_property:
             return False
-        graph, scope = self.graph, self._scope(one)
-        values = self.encoding.fingerprints(self.x, one.name)[scope]
+        graph = self.graph
+        if one.kind == PROPERTY:
+            values: Column = self._fingerprints(one)[self._scope(one)]
+        else:  # Its aggregates would still vary, with the number of relationships.
+            column = graph.neighbourhood().relationship_properties.get(one.name, np.empty(0))
+            values = columns.digests(column[columns.present(column)])
         # A value that nearly all the nodes have is the median of at least one piece of the graph.
         medians = graph.unique(np.sort(values)[len(values) // 2 :][:1])
         varied = min((graph.count(values != median) for median in medians), default=0)
-        nodes = graph.count(scope)
+        nodes = graph.comm.sum(len(values))
         return nodes >= _MIN_NODES_FOR_CONSTANT and varied <= _MAX_SHARE_VARIED * nodes
 
     def _lacks(self, one: Input, requirement: Requirement) -> bool:
@@ -119,14 +138,17 @@ class EncodedGraph:
         nodes = graph.count(scope)
         if nodes < MIN_NODES and not (one.kind == PROPERTY and graph.all(scope)):
             return False
-        if one.kind != PROPERTY:
+        if not one.is_property:
             return requirement.is_too_rare(0, nodes)
         # A value that the model cannot read, such as text for a number, is as good as none.
-        present = graph.count(self.encoding.fingerprints(self.x, one.name)[scope] != 0)
+        present = graph.count(self._fingerprints(one)[scope] != 0)
         # Under another label, the nodes that should have it may be a small share of the graph.
         is_renamed = one.label is not None and one.label not in graph.labels
         limit = 0 if is_renamed else _MAX_SHARE_LEFT * requirement.share * nodes
         return present <= limit and requirement.is_too_rare(present, nodes)
+
+    def _fingerprints(self, one: Input) -> Floats:
+        return self.encoding.fingerprints(self.x, one.name, one.kind == RELATIONSHIP_PROPERTY)
 
     def _scope(self, one: Input) -> Mask:
         """The nodes that should have the input.
@@ -143,8 +165,25 @@ class EncodedGraph:
 
 def inputs_of(encoding: FeatureEncoding, types: Sequence[str]) -> list[Input]:
     """A model's properties, node labels, and the relationship `types` that it tells apart."""
-    names = {PROPERTY: encoding.properties, LABEL: encoding.node_labels, TYPE: types}
+    names = {
+        PROPERTY: encoding.properties,
+        RELATIONSHIP_PROPERTY: encoding.relationship_properties,
+        LABEL: encoding.node_labels,
+        TYPE: types,
+    }
     return [Input(kind, name) for kind, own in names.items() for name in own]
+
+
+def features_without(
+    encoding: FeatureEncoding, x: Features, graph: LocalGraph, inputs: Sequence[Input]
+) -> Features:
+    """`x` without the properties and node labels among `inputs`."""
+    of_nodes, of_relationships = (
+        [(one.name, one.scope(graph)) for one in inputs if one.kind == kind]
+        for kind in (PROPERTY, RELATIONSHIP_PROPERTY)
+    )
+    labels = [one.name for one in inputs if one.kind == LABEL]
+    return encoding.without(x, of_nodes, labels, of_relationships)
 
 
 def missing_from(graph: LocalGraph, inputs: Sequence[Input]) -> list[Input]:
@@ -161,7 +200,7 @@ def partly_missing(graph: LocalGraph, needed: Sequence[Requirement]) -> Iterator
     """Each needed property that more target nodes lack than in training, and how many do."""
     for requirement in needed:
         one, *others = requirement.inputs
-        if one.kind == PROPERTY and not others:
+        if one.is_property and not others:
             targets = graph.target_mask & graph.having(one.label)
             present, nodes = graph.count(one.present(graph) & targets), graph.count(targets)
             if requirement.is_too_rare(present, nodes):

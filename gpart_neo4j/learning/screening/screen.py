@@ -12,29 +12,27 @@ from gpart_neo4j.features.masking import Masking, RelationshipPattern, blanked
 from gpart_neo4j.graph import LABEL_COLUMN, Column, columns
 from gpart_neo4j.learning.screening.context_leaks import Neighbours
 from gpart_neo4j.learning.screening.leak_test import LeakTest
+from gpart_neo4j.learning.screening.reasons import (
+    CONTEXT_LEAK,
+    LEAK,
+    NOTHING_TO_LEARN,
+    RESTATES,
+    Reasons,
+)
 from gpart_neo4j.learning.screening.relationship_leaks import leaking_relationships
+from gpart_neo4j.learning.screening.relationship_properties import (
+    RelationshipInputs,
+    screen_relationship_properties,
+)
 from gpart_neo4j.learning.screening.token_leaks import without_leaking_tokens
 from gpart_neo4j.learning.splits import Split, labelled
 
 if TYPE_CHECKING:
     from gpart_neo4j.learning.spec import TaskSpec
 
-_LEAK = (
-    "it is a leak: labelled target nodes have it, and it is absent or constant on nearly all the "
-    "unlabelled ones, so it can raise the score but not help the answers"
-)
-_CONTEXT_LEAK = (
-    "it is a leak: the neighbours of labelled target nodes have it, and it is absent or constant "
-    "around nearly all the unlabelled ones, so it can raise the score but not help the answers"
-)
-NOTHING_TO_LEARN = (
-    "it has nothing to learn from: its values are bytes, empty, or all unlike each other"
-)
-_RESTATES = "it restates the target"
 _MAX_TOKENS_NAMED = 3
 
-Reasons = list[tuple[str, str]]
-"""Names, each with the reason that it was left out."""
+__all__ = ["Reasons", "SelectedInputs", "fit_encoding", "screen"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,7 @@ class SelectedInputs:
 
     properties: list[str]
     node_labels: list[str]
+    relationship_properties: RelationshipInputs
     masking: Masking
     left_out: Reasons
     token_tests: list[LeakTest]
@@ -60,7 +59,8 @@ def screen(graph: LocalGraph, task: "TaskSpec", sets: Split) -> SelectedInputs:
     screener.unused_classes()
     masking = Masking({name: found for name, found in masks.items() if found}, patterns)
     token_tests = screener.tests if task.feature_properties is None else []
-    return SelectedInputs(list(masks), labels, masking, screener.left_out, token_tests)
+    on_edges = screen_relationship_properties(Masking({}, patterns)(graph), task, screener.tests)
+    return SelectedInputs(list(masks), labels, on_edges, masking, screener.left_out, token_tests)
 
 
 def fit_encoding(
@@ -80,7 +80,11 @@ def fit_encoding(
             kept[name] = encoders
         if tokens:
             left_out.append((name, _token_reason(tokens, is_rest_used=bool(encoders))))
-    return replace(encoding, properties=kept), selected.left_out + left_out
+    is_fitted_on = np.ones(graph.num_nodes, np.bool_)
+    is_fitted_on[graph.local_index(sets.test)] = False
+    aggregates, unused = selected.relationship_properties.fit(graph, is_fitted_on, text_model)
+    encoding = replace(encoding, properties=kept, aggregates=aggregates)
+    return encoding, selected.left_out + left_out + unused
 
 
 def _token_reason(tokens: list[str], is_rest_used: bool) -> str:
@@ -147,13 +151,13 @@ class _Screener:
                 hide(labels, "it is an identifier, with a value of its own for each node")
             if selection.restates_target(sampled[self._seen], self._target):
                 for labels in [[label] for label in graph.target_labels] or [[]]:
-                    hide(labels, _RESTATES)
+                    hide(labels, RESTATES)
             for test in self.tests:
                 if test.is_leak(column):
-                    hide([test.label] if test.label else [], _LEAK)
+                    hide([test.label] if test.label else [], LEAK)
             for neighbours in self._context:
                 if neighbours.is_leak(column):
-                    hide([neighbours.label] if neighbours.label else [], _CONTEXT_LEAK)
+                    hide([neighbours.label] if neighbours.label else [], CONTEXT_LEAK)
         if self._has_values(column):
             self.left_out += [(name, f"on :{':'.join(on)} nodes, {why}") for on, why in hidden]
             return [labels for labels, _ in hidden]
@@ -175,9 +179,9 @@ class _Screener:
             if name in giveaways:
                 self.left_out.append((name, "this label gives away the class, or having one"))
             elif any(test.is_leak(column) for test in self.tests):
-                self.left_out.append((name, _LEAK))
+                self.left_out.append((name, LEAK))
             elif any(neighbours.is_leak(column) for neighbours in self._context):
-                self.left_out.append((name, _CONTEXT_LEAK))
+                self.left_out.append((name, CONTEXT_LEAK))
             else:
                 kept.append(name)
         return kept
@@ -189,7 +193,7 @@ class _Screener:
         remaining = self._honest.used_types()
         patterns: dict[RelationshipPattern, str] = {}
         for pattern, test in self._leaking:
-            reason = _LEAK if test.can_compare else _RESTATES
+            reason = LEAK if test.can_compare else RESTATES
             if pattern.type in remaining:
                 far = f":{pattern.other_label}" if pattern.other_label else "any other"
                 near = f":{pattern.label}" if pattern.label else "target"

@@ -7,6 +7,7 @@ To store a new attribute, add it to its class's entry. Then say in `migration._A
 in gpart 0.1: a file never takes a value from a default in Python, since defaults change.
 """
 
+from gpart_neo4j.features.aggregates import Aggregate
 from gpart_neo4j.features.encoders.numbers import Numbers, Phases, Series, Times, Vectors
 from gpart_neo4j.features.encoders.words import Sentences, Tags, Text
 from gpart_neo4j.features.encoding import FeatureEncoding
@@ -57,6 +58,7 @@ RECORDS: Records = {
             "targetNodeLabels": "target_node_labels",
             "relationshipTypes": "relationship_types",
             "keyProperty": "key_property",
+            "relationshipProperties": "relationship_properties",
         },
     ),
     "masking": (Masking, {"properties": "properties", "relationships": "relationships"}),
@@ -71,7 +73,20 @@ RECORDS: Records = {
     ),
     "input": (Input, {"kind": "kind", "name": "name", "label": "label"}),
     "classes": (Classes, {"values": "values", "multiLabel": "multi_label"}),
-    "features": (FeatureEncoding, {"properties": "properties", "nodeLabels": "node_labels"}),
+    "features": (
+        FeatureEncoding,
+        {"properties": "properties", "nodeLabels": "node_labels", "aggregates": "aggregates"},
+    ),
+    "aggregate": (
+        Aggregate,
+        {
+            "property": "name",
+            "relationshipTypes": "types",
+            "outgoing": "outgoing",
+            "encoders": "encoders",
+            "sums": "sums",
+        },
+    ),
     "scaling": (
         Scaling,
         {"center": "center", "scale": "scale", "binEdges": "edges", "clipLimit": "clip_limit"},

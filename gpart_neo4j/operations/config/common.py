@@ -16,12 +16,13 @@ from gpart_neo4j.runtime.devices import usable_cores
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=16_383, pattern=r"^[^\x00]*$")]
 ModelName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.\-]{0,99}$")]
-Names = Annotated[
-    Annotated[Sequence[Name], Field(min_length=1)] | None,
-    BeforeValidator(lambda names: [names] if isinstance(names, str) else names),
-]
-NamesOrAll = Annotated[Names, AfterValidator(lambda names: None if "*" in (names or ()) else names)]
+_one_as_list = BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+_star_as_default = AfterValidator(lambda names: None if "*" in (names or ()) else names)
+Names = Annotated[Annotated[Sequence[Name], Field(min_length=1)] | None, _one_as_list]
+NamesOrAll = Annotated[Names, _star_as_default]
 """As in GDS, `*` is another way to ask for the default, which is no restriction."""
+NamesOrNone = Annotated[Sequence[Name] | None, _one_as_list, _star_as_default]
+"""As `NamesOrAll`, but the list may be empty."""
 PropertyName = Annotated[Name | None, Role.READS]
 PropertyNames = Annotated[Names, Role.READS]
 OutputProperty = Annotated[Name | None, Role.WRITES]

@@ -10,6 +10,7 @@ from gpart_neo4j.operations.config.common import (
     AnswerKeys,
     Name,
     NamesOrAll,
+    NamesOrNone,
     OutputProperty,
     PropertyName,
     PropertyNames,
@@ -29,7 +30,7 @@ class FeatureKeys(SubgraphKeys):
     """Learns from these node properties. By default, gpart uses every property that can help, and
     the result lists those that it used and those that it left out."""
     exclude_properties: PropertyNames = None
-    """Never learns from these node properties."""
+    """Never learns from these properties, whether nodes or relationships have them."""
     text_model: Name | None = None
     """Embeds free text with this sentence-transformers model, given as a name or a folder. By
     default, text is encoded with TF-IDF."""
@@ -42,6 +43,20 @@ class FeatureKeys(SubgraphKeys):
         for key in ("target_property", "split_property"):
             if getattr(self, key) in (self.feature_properties or ()):
                 raise UsageError(f"`{key}` cannot also be among the `feature_properties`.")
+        return self
+
+
+class InputKeys(FeatureKeys):
+    """The `FeatureKeys` of a model that gpart trains, which also reads relationship properties."""
+
+    relationship_properties: Annotated[NamesOrNone, Role.READS] = None
+    """Learns from these relationship properties, or with [] from none. By default, gpart uses every
+    one that can help, and the result lists those that it used and those that it left out."""
+
+    @model_validator(mode="after")
+    def _relationships_are_stored(self) -> Self:
+        if self.relationship_properties:
+            self.forbid_together("relationship_properties", "relationship_query")
         return self
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from gpart_neo4j.features import MAX_AGGREGATE_COLUMNS
 from gpart_neo4j.learning.memory import host_bytes
 from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
@@ -27,6 +28,7 @@ _APPLYING = Footprint(830e6, 12_000, 65, 20)
 _EXPORTING = Footprint(700e6, 500, 100, 16)
 _BATCHES = Footprint(500e6, 12_000, 25, 4)
 _MAX_FOR_BATCHES = 8_000_000_000
+_COLUMNS_PER_AGGREGATED = 32
 
 _USUAL_OPTIONS = TrainingOptions()
 _USUAL_NETWORKS = _USUAL_OPTIONS.typical_networks()
@@ -111,7 +113,15 @@ def _with_networks(
     covered = host_bytes(_USUAL_NETWORKS, Dimensions(dims.nodes, dims.inputs), is_training)
     extra = max(0, host_bytes(networks, dims, is_training) - covered)
     advice = _SMALLER if is_training and extra > usual.of(size) else _RANKS
-    return MemoryUsage(usual.of(size) + extra, _for_batches(size) + extra, advice)
+    host = usual.of(size) + _for_relationship_properties(size)
+    return MemoryUsage(host + extra, _for_batches(size) + extra, advice)
+
+
+def _for_relationship_properties(size: Size) -> int:
+    """A column for each, and its aggregates at both ends."""
+    aggregates = min(MAX_AGGREGATE_COLUMNS, _COLUMNS_PER_AGGREGATED * size.relationship_properties)
+    each = 24 * size.relationship_properties + 20 * size.values_per_relationship
+    return int(each * size.relationships + 12 * aggregates * size.nodes)
 
 
 def _gap_network(size: Size, parts: int, settings: GapSettings) -> int:

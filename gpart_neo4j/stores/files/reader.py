@@ -11,7 +11,7 @@ from gpart_neo4j.errors import unknown_name
 from gpart_neo4j.graph import LABEL_COLUMN, Bookkeeping, Column, Graph, Integers, Mask, columns
 from gpart_neo4j.stores import checks
 from gpart_neo4j.stores.files.selection import Selection
-from gpart_neo4j.stores.files.tables import KEY, Tables, to_column
+from gpart_neo4j.stores.files.tables import KEY, STRUCTURE, Tables, to_column
 from gpart_neo4j.stores.request import Request
 from gpart_neo4j.stores.targets import with_targets
 
@@ -46,6 +46,8 @@ class TableReader:
     def nodes(self) -> LocalGraph:
         table = self.tables.nodes
         table = table if len(self.ids) == len(table) else table.take(self.ids)
+        known = [*table.column_names, *self.tables.edges.column_names]
+        checks.require_known(self.request.excluded_properties, known, "no node has the property")
         properties = _properties(table, self.request)
         graph = LocalGraph.edgeless(len(table), properties=properties, ownership=self.ownership)
         targets, selection = self.request.targets, self.selection
@@ -82,10 +84,18 @@ class TableReader:
         if name := request.weight_property:
             checks.require_known([name], edges.column_names, "no relationship has the property")
             weights = to_column(edges[name])[keep]
+        names = [name for name in edges.column_names if name not in STRUCTURE]
+        found = {
+            n: _edge_column(edges[n])[keep] for n in names if request.reads_of_relationships(n)
+        }
+        source, target = source[keep], target[keep]
         return Graph(
             num_nodes=int(is_read.sum()),
-            source=source[keep],
-            target=target[keep],
+            source=source,
+            target=target,
+            relationship_properties=checks.relationship_properties(
+                found, len(source), request, names
+            ),
             weight=checks.relationship_weights(weights, request, edges.column_names),
             type_names=type_names,
             type_code=None if type_code is None else type_code[keep],
@@ -102,15 +112,17 @@ class TableReader:
 
 
 def _properties(nodes: pa.Table, request: Request) -> dict[str, Column]:
-    checks.require_known(
-        request.excluded_properties, nodes.column_names, "no node has the property"
-    )
     # A model from gpart 0.1 may ask for the labels as a property.
     keys = {KEY, LABEL_COLUMN, request.key_property} - {*request.optional_properties}
     others = [name for name in nodes.column_names if request.reads(name) and name not in keys]
     names = dict.fromkeys([*request.properties, *others])
     found = {name: _node_column(nodes, name) for name in names}
     return checks.with_values(found, request, nodes.column_names)
+
+
+def _edge_column(values: pa.ChunkedArray) -> Column:
+    """Most types lack most properties, and NaN marks those gaps without an object for each."""
+    return to_column(values.fill_null(np.nan) if pa.types.is_floating(values.type) else values)
 
 
 def _node_column(nodes: pa.Table, name: str) -> Column:

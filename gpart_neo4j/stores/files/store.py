@@ -4,15 +4,17 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import LABEL_COLUMN, columns
 from gpart_neo4j.runtime.folders import home_folder
 from gpart_neo4j.stores.base import Snapshot
-from gpart_neo4j.stores.checks import values_per_node
+from gpart_neo4j.stores.checks import values_per_node, with_relationship_sample
 from gpart_neo4j.stores.files.model_folder import ModelFolder
 from gpart_neo4j.stores.files.reader import TableReader
 from gpart_neo4j.stores.files.selection import Selection
-from gpart_neo4j.stores.files.tables import Tables, read_nodes, to_column
+from gpart_neo4j.stores.files.tables import STRUCTURE, Tables, read_nodes, to_column
 from gpart_neo4j.stores.request import CLASS_SAMPLE, Request, Size
 from gpart_neo4j.stores.results import Destination, StoredResult
 
@@ -80,4 +82,7 @@ def _size(tables: Tables, request: Request) -> Size:
     if request.nodes.labels:
         is_read, (source, target) = Selection.of(tables, request).is_read, tables.ends()
         nodes, relationships = nodes.filter(is_read), int((is_read[source] & is_read[target]).sum())
-    return Size(len(nodes), relationships, values_per_node(nodes[:50].to_pylist(), request))
+    size = Size(len(nodes), relationships, values_per_node(nodes[:50].to_pylist(), request))
+    edges = tables.edges.drop_columns([n for n in STRUCTURE if n in tables.edges.column_names])
+    sample = edges.take(np.arange(0, len(edges), len(edges) // 200 + 1)).to_pylist()
+    return with_relationship_sample(size, sample, request)

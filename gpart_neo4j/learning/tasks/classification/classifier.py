@@ -13,7 +13,7 @@ from gpart_neo4j.learning.data import KnownLabels, TrainingData
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.node_model import NodeModel
 from gpart_neo4j.learning.requirements import checks
-from gpart_neo4j.learning.requirements.checks import PROPERTY, Input
+from gpart_neo4j.learning.requirements.checks import Input
 from gpart_neo4j.learning.tasks.classification.classes import Classes, indicators
 from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
 from gpart_neo4j.learning.tasks.classification.task import Classification
@@ -99,8 +99,8 @@ class Classifier(NodeModel):
         self, data: TrainingData, probability: Matrix, doubtful: Sequence[Input]
     ) -> None:
         """Refuse if the known nodes' accuracy has fallen, or else if most columns are lost."""
-        names = {one.name for one in doubtful if one.kind == PROPERTY}
-        lost = sum(span.stop - span.start for span in map(self.encoding.columns_of, names))
+        spans = {one.columns_in(self.encoding) for one in doubtful if one.is_property}
+        lost = sum(span.stop - span.start for span in spans)
         is_harmed, known = 2 * lost > data.x.shape[1], data.known
         if self.validation_accuracy is not None and known.total >= _MIN_KNOWN_TO_JUDGE:
             decided = self.ensemble.decision(probability[known.nodes])

@@ -88,12 +88,12 @@ def evaluate(
             return [*rows(tx, f"{start} {lists} {end}", **parameters)[0]]
         except BrokenRecordError:  # Such as the last second of 9999, west of Greenwich.
             found, *values = rows(tx, f"{start} {text_lists} {end}", **parameters)[0]
-            return [found, *([*map(_parse_temporal, column)] for column in values)]
+            return [found, *([*map(parse_temporal, column)] for column in values)]
 
     def pull(tx: Transaction, chunk: Span) -> list[Column]:
         wanted = ids[chunk.rows]
         found, *values = ask(tx, wanted)
-        pulled = [_column(each, keep_lists) for each in values]
+        pulled = [to_column(each, keep_lists) for each in values]
         if found is None:
             return pulled
         aligned = np.full((len(pulled), len(wanted)), None, object)
@@ -161,10 +161,10 @@ def _plain(value: Any) -> Any:
     return value.to_native() if isinstance(value, Date | DateTime | Time) else value
 
 
-def _parse_temporal(value: Any) -> Any:
+def parse_temporal(value: Any) -> Any:
     """Parse the output of `temporal.as_text` into `datetime` types, clamped to years 1 to 9999."""
     if isinstance(value, list):
-        return [*map(_parse_temporal, value)]
+        return [*map(parse_temporal, value)]
     if not (isinstance(value, dict) and value):
         return value
     fields = temporal.Fields.of(*next(iter(value.items())))
@@ -182,7 +182,7 @@ def _heap_size(value: Any) -> float:
     return 1 + len(value) / 32 if isinstance(value, str | bytes | bytearray) else 1
 
 
-def _column(values: list[Any], keep_lists: bool) -> Column:
+def to_column(values: list[Any], keep_lists: bool) -> Column:
     if not {dict, Vector}.isdisjoint(map(type, values)):
         values = [
             None if type(v) is dict else v.to_native() if type(v) is Vector else v for v in values

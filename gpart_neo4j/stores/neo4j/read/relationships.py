@@ -7,14 +7,15 @@ import numpy as np
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Graph, Indices, Integers, columns
+from gpart_neo4j.stores import checks
 from gpart_neo4j.stores.checks import relationship_weights, selected_types
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.chunks import Span, Stripe, Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.driver.user_query import UserQuery
-from gpart_neo4j.stores.neo4j.read import nodes
-from gpart_neo4j.stores.request import NO_TYPE, NodeSelection, Request
+from gpart_neo4j.stores.neo4j.read import nodes, relationship_properties, sizing
+from gpart_neo4j.stores.request import NO_TYPE, NodeSelection, Request, Size
 
 # Two offsets below this, packed into one integer, fit in 63 bits.
 _WIDEST_ID_RANGE = 3_000_000_000
@@ -47,19 +48,23 @@ def pull(
     if request.weight_property:
         extras["weight"] = f"coalesce(r.{cypher.quote(request.weight_property)}, $missing)"
     constants = {"codes": {name: i for i, name in enumerate(type_names)}, "missing": np.nan}
-    types, size = (
-        cypher.any_of(request.relationship_types),
-        nodes.VALUES_PER_CHUNK // (1 + len(extras)),
-    )
+    types = cypher.any_of(request.relationship_types)
+    width = sizing.with_relationship_properties(connection, schema, request, Size(0, 0), ids)
+    size = int(nodes.VALUES_PER_CHUNK / (1 + len(extras) + 2 * width.values_per_relationship)) + 1
     split = chunks if len(sources) == len(ids) else by_source
     work = split(connection, types, sources, size, request.threads)
-    found = _pull_stored(connection, request, numbering, work, [*extras.values()], constants)
+    found, properties = _pull_stored(
+        connection, request, numbering, work, [*extras.values()], constants
+    )
     extra = dict(zip(extras, found.extras, strict=True))
     return Graph(
         len(ids),
         found.source,
         found.target,
         weight=relationship_weights(extra.get("weight"), request, schema.property_keys),
+        relationship_properties=checks.relationship_properties(
+            properties, len(found.source), request, schema.property_keys
+        ),
         type_names=type_names,
         type_code=extra["type"].astype(np.int32) if type_names else None,
     )
@@ -111,7 +116,7 @@ def _pull_stored(
     work: list[Any],
     extras: list[str],
     constants: dict[str, Any],
-) -> _Found:
+) -> tuple[_Found, dict[str, Column]]:
     types = cypher.any_of(request.relationship_types)
     first, width = numbering.first, numbering.width
     # Checking labels on the server takes twice as long as dropping unselected nodes here.
@@ -120,25 +125,31 @@ def _pull_stored(
     if request.nodes == NodeSelection() and numbering.ids[-1] < _WIDEST_ID_RANGE // 4:
         # Only new nodes are unselected, and their ids fit too. This saves a third of the time.
         first, width, packed, within = 0, _WIDEST_ID_RANGE, "id(a) * $width + id(b)", ""
-    rest = f"{within} RETURN " + ", ".join(f"collect({value})" for value in [packed, *extras])
     constants |= {"first": first, "width": width}
 
-    def read(tx: Transaction, chunk: Span | SourceChunk) -> _Found:
+    def read(
+        tx: Transaction, chunk: Span | SourceChunk
+    ) -> tuple[_Found, relationship_properties.Values]:
         match, parameters = match_chunk(chunk, "r", types)
-        pairs, *others = rows(tx, f"{match} {rest}", **parameters, **constants)[0]
+        match, parameters = f"{match} {within}", parameters | constants
+        values = relationship_properties.pull(tx, request, match, parameters)
+        lists = ", ".join(f"collect({one})" for one in [packed, *extras, *["id(r)"] * bool(values)])
+        pairs, *others = rows(tx, f"{match} RETURN {lists}", **parameters)[0]
         source, target = np.divmod(np.fromiter(pairs, np.int64, len(pairs)), width)
-        return numbering.keep_inside(
-            source + first,
-            target + first,
-            [columns.from_values(values) for values in others],
+        found = numbering.keep_inside(
+            source + first, target + first, [*map(columns.from_values, others)]
         )
+        return found, values and relationship_properties.by_row(values, found.extras[-1])
 
-    pieces = connection.in_chunks("Reading relationships", read, work, request.threads)
-    return _Found(
+    pieces, values = zip(
+        *connection.in_chunks("Reading relationships", read, work, request.threads), strict=True
+    )
+    found = _Found(
         np.concatenate([piece.source for piece in pieces]),
         np.concatenate([piece.target for piece in pieces]),
         [columns.concatenate([piece.extras[i] for piece in pieces]) for i in range(len(extras))],
     )
+    return found, relationship_properties.as_columns(values, [len(own.source) for own in pieces])
 
 
 def chunks(connection: Connection, types: str, ids: Integers, size: int, threads: int) -> list[Any]:

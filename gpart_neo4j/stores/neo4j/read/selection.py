@@ -73,6 +73,7 @@ def checked_schema(connection: Connection, request: Request) -> Schema:
     schema.require_properties([*request.properties, *request.excluded_properties])
     schema.require_properties(filter(None, [request.key_property]))
     schema.require_properties(filter(None, [request.weight_property]), holder="relationship")
+    schema.require_properties(request.relationship_properties, holder="relationship")
     return schema
 
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from gpart_neo4j.graph import Integers
-from gpart_neo4j.stores.checks import selected_types, values_per_node
+from gpart_neo4j.stores.checks import selected_types, values_per_node, with_relationship_sample
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.driver.temporal import is_temporal
 from gpart_neo4j.stores.request import CLASS_SAMPLE, Request, Size
 
-_SAMPLE = 50
+_SAMPLE, _RELATIONSHIPS_EACH = 50, 5
 _SOURCES, _TARGETS_EACH = 2_000, 50
 
 
@@ -36,12 +36,30 @@ def measure(connection: Connection, request: Request) -> Size:
         f" WITH n LIMIT {_SAMPLE} RETURN collect(id(n))"
     )
     relationships = min(leaving, arriving, schema.relationship_count)
-    return Size(
+    size = Size(
         nodes,
         relationships,
         _sampled_values_per_node(connection, request, sample),
         _classes(connection, request),
     )
+    return with_relationship_properties(connection, schema, request, size, np.array(sample, int))
+
+
+def with_relationship_properties(
+    connection: Connection, schema: Schema, request: Request, size: Size, ids: Integers
+) -> Size:
+    """Add the relationship properties that are read, from a sample around the nodes `ids`."""
+    if not request.reads_relationship_properties:
+        return size
+    types = cypher.any_of(selected_types(request, schema.types))
+    sample = connection.value(
+        "UNWIND $ids AS i CALL (i) { MATCH (n) WHERE id(n) = i RETURN n }"
+        f" CALL (n) {{ MATCH (n)-[r{types}]-() RETURN r LIMIT {_RELATIONSHIPS_EACH} }}"
+        " RETURN collect([k IN keys(r) |"
+        f" [k, CASE WHEN {is_temporal('r[k]')} THEN 0 ELSE r[k] END]])",
+        ids=ids[:: len(ids) // _SAMPLE + 1].tolist(),
+    )
+    return with_relationship_sample(size, [*map(dict, sample)], request)
 
 
 def _classes(connection: Connection, request: Request) -> int:
@@ -65,6 +83,7 @@ def require_budget(connection: Connection, schema: Schema, request: Request, ids
     width = _sampled_values_per_node(connection, request, ids[:: len(ids) // _SAMPLE + 1].tolist())
     # Nothing is known of a query's relationships until it has run.
     size = Size(len(ids), 0 if request.relationship_query else schema.relationship_count, width)
+    size = with_relationship_properties(connection, schema, request, size, ids)
     if request.budget(size):
         types = cypher.any_of(selected_types(request, schema.types))
         inside = min(size.relationships, _relationships_among(connection, types, ids))

@@ -1,0 +1,26 @@
+"""Why an input was left out, in the words of a result."""
+
+from gpart_neo4j.features import MAX_AGGREGATE_COLUMNS
+
+Reasons = list[tuple[str, str]]
+"""Names, each with the reason that it was left out."""
+
+_USELESS = "so it can raise the score but not help the answers"
+LEAK = (
+    "it is a leak: labelled target nodes have it, and it is absent or constant on nearly all the "
+    f"unlabelled ones, {_USELESS}"
+)
+CONTEXT_LEAK = (
+    "it is a leak: the neighbours of labelled target nodes have it, and it is absent or constant "
+    f"around nearly all the unlabelled ones, {_USELESS}"
+)
+RELATIONSHIP_LEAK = (
+    "it is a leak: those of labelled target nodes have it, and it is absent or constant on those "
+    f"of nearly all the unlabelled ones, {_USELESS}"
+)
+NOTHING_TO_LEARN = (
+    "it has nothing to learn from: its values are bytes, empty, or all unlike each other"
+)
+RESTATES = "it restates the target"
+SPLIT = "it holds a split into train, val and test"
+TOO_WIDE = f"it did not fit into the {MAX_AGGREGATE_COLUMNS} columns for relationship properties"
