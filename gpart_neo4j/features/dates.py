@@ -61,12 +61,12 @@ class DayOrder(NamedTuple):
         return None
 
 
-def are_dates(texts: Sequence[str]) -> bool:
-    """Whether nearly all the texts are dates in some order. A bare number, such as 2017, is not."""
+def are_dates(texts: Sequence[str], share: float = _MIN_DATES) -> bool:
+    """Whether over `share` of the texts are dates in some order. A bare 2017 is a number."""
     sample = [*texts[:: len(texts) // _SAMPLE_VALUES + 1]]
     is_date = np.isfinite(np.fmax(seconds(sample, True), seconds(sample, False)))
     is_number = np.isfinite(pd.to_numeric(np.array(sample, object), errors="coerce"))
-    return bool((is_date & ~is_number).mean() > _MIN_DATES)
+    return bool((is_date & ~is_number).mean() > share)
 
 
 def seconds(values: Sequence[date | str], day_first: bool | None) -> Floats:

@@ -63,8 +63,7 @@ def labels_are_near(trainer: Trainer) -> bool:
     """Whether known labels are within two hops of enough validation nodes to be worth using."""
     data, nodes = trainer.data, trainer.validation.local_nodes
     adj = data.adjacency(trainer.budget.device_for(data, 1))
-    reach = torch.zeros_like(adj.degree)
-    reach.index_fill_(0, torch.tensor(data.known.nodes, device=adj.device), 1)
+    reach = torch.tensor(data.known.table(data.num_nodes)[:, -1:], device=adj.device)
     for _ in range(2):
         reach += adj.sum(reach)
     near = np.count_nonzero(reach.cpu().numpy()[nodes])

@@ -105,6 +105,8 @@ class TrainingData:
     """How many nodes the whole graph has."""
     wanted: Mask
     """The nodes whose outputs are needed. A member may give anything for the others."""
+    num_fitted: int | None = None
+    """If set, nothing may be fitted on any but so many leading nodes. The others come later."""
 
     @classmethod
     def of(

@@ -22,6 +22,7 @@ from gpart_neo4j.learning.requirements.checks import (
     Requirement,
 )
 from gpart_neo4j.learning.spec import TaskSpec
+from gpart_neo4j.learning.timeline import Timeline
 from gpart_neo4j.learning.validation import Validation
 from gpart_neo4j.nn.hyperparameters import NetworkFactory
 from gpart_neo4j.nn.methods import METHODS, USER_NETWORK
@@ -56,6 +57,8 @@ class NodeModel:
     """The inputs that it cannot do without. `None` where they were not measured, as in format 1."""
     relationships: drift.Statistics | None = None
     """Those of the training graph. `None` in format 1."""
+    timeline: Timeline | None = None
+    """Where it was trained with a time property."""
 
     @property
     def needs_factory(self) -> bool:
@@ -91,6 +94,7 @@ class NodeModel:
         encoded = EncodedGraph(graph, self.encoding, x, self.spec.target_node_labels)
         if broken := [own for own in self._required(missing) if encoded.breaks(own, missing)]:
             raise checks.refusal([one for own in broken for one in own.inputs])
+        self._require_time(graph)
         changed = drift.changed_weights(now, trained) if self._uses_weights() else []
         return Reading(encoded, missing, new_types, [Input(checks.WEIGHTS, own) for own in changed])
 
@@ -120,6 +124,8 @@ class NodeModel:
             )
         for one in reading.changed_weights:
             reasons[str(one)] = "they have lost the spread or the scale that they had in training"
+        if self.timeline:
+            reasons |= self.timeline.undated(reading.encoded.graph)
         return reasons | self.unused_weights()
 
     @progress.share(0.1)
@@ -143,6 +149,14 @@ class NodeModel:
 
         encoded = EncodedGraph(graph, self.encoding, data.x, self.spec.target_node_labels)
         return ablation.find_requirements(encoded, self._inputs(), without)
+
+    def _require_time(self, graph: LocalGraph) -> None:
+        """Without their times, no known label is earlier than any node."""
+        name = self.spec.time_property
+        if name and any(member.uses_labels for member in self.ensemble.members):
+            gone = checks.missing_from(graph, [Input(PROPERTY, name)])
+            if gone and graph.count() >= checks.MIN_NODES:
+                raise checks.refusal(gone)
 
     def _uses_weights(self) -> bool:
         return bool(self.schema.weight_unit) and any(

@@ -13,6 +13,7 @@ from gpart_neo4j.learning.data import KnownLabels, TrainingData
 from gpart_neo4j.learning.inputs.batching import Parts
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.options import Partitioner, TrainingOptions
+from gpart_neo4j.learning.periods import Periods
 from gpart_neo4j.learning.screening import screen
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.splits import Split
@@ -31,6 +32,8 @@ class Prepared(NamedTuple):
     encoding: FeatureEncoding
     left_out: screen.Reasons
     trainer: Trainer
+    periods: Periods | None
+    """With a time property. `graph` and the trainer's data are then its two snapshots."""
 
 
 def prepare(
@@ -44,17 +47,27 @@ def prepare(
     device: torch.device,
 ) -> Prepared:
     """Leave out keys and leaks, encode the rest, and give the trainer the training labels only."""
+    periods = Periods(graph, spec, sets, spec.time_property) if spec.time_property else None
+    if periods:
+        graph, sets = periods.training_graph, periods.training_sets
     with progress.stage("Encoding features"):
         screened = screen.screen(graph, spec, sets)
         graph = screened.masking(graph)
         encoding, left_out = screen.fit_encoding(graph, screened, sets, spec.text_model)
+        schema = EdgeSchema.of(graph)
+        if periods:
+            graph, encoding = screened.masking(periods.graph()), periods.with_phases(encoding)
+            left_out = periods.left_out(left_out)
         x = encoding(graph, str(device))
-    schema = EdgeSchema.of(graph)
     if method := METHODS.get(options.method):
         schema = replace(schema, separate_types=method.separate_types)
     known = KnownLabels.of(validation.task, graph, sets.train, train_y, spec.seed)
     data = TrainingData.of(validation.task, graph, x, schema, known)
+    part = options.part
+    if periods:
+        data, validation = periods.in_time_order(data), periods.renumbered(validation)
+        part = None if part is None else periods.parts(part)
     cut = cache(partial(partitioner, graph))
-    parts = Parts(cut, cut(options.num_parts) if options.num_parts else options.part)
+    parts = Parts(cut, cut(options.num_parts) if options.num_parts else part)
     trainer = Trainer(data, validation, DeviceBudget.of(device), parts)
-    return Prepared(graph, screened.masking, encoding, left_out, trainer)
+    return Prepared(graph, screened.masking, encoding, left_out, trainer, periods)

@@ -10,7 +10,8 @@ from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.graph import Column, Graph, Integers, Mask, SelectedGraph, columns
-from gpart_neo4j.learning.splits import Split, labelled, marked_test, split
+from gpart_neo4j.learning.splits import Split, labelled, marked_test, split, split_by_time
+from gpart_neo4j.learning.timeline import Clock, require_time_order
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,11 @@ class TaskSpec:
     key_property: str | None = None
     relationship_properties: Sequence[str] | None = None
     """`None` chooses among those that the graph has."""
+    time_property: str | None = None
 
     def all_nodes(self, graph: LocalGraph) -> LocalGraph:
         """Every node of the whole graph. The methods below that read the target take this."""
-        return graph.all_nodes([self.target_property, self.split_property])
+        return graph.all_nodes([self.target_property, self.split_property, self.time_property])
 
     def keyed(self, graph: LocalGraph) -> LocalGraph:
         """The graph keyed by training's `key_property`, so that nodes keep their random folds."""
@@ -50,8 +52,11 @@ class TaskSpec:
         return graph.properties.get(self.target_property, np.full(graph.num_nodes, None))
 
     def split(self, graph: SelectedGraph) -> Split:
-        """The labelled target nodes, divided by `split_property` or else at random."""
+        """The labelled target nodes, divided by `split_property`, by time or else at random."""
         given = graph.properties.get(self.split_property or "")
+        if self.time_property:
+            times = Clock.of(graph, self.time_property).nodes(graph)
+            return split_by_time(self.target(graph), graph.target_mask, given, times)
         return split(self.target(graph), graph.target_mask, given, node_hashes(graph, self.seed))
 
     def checked_split(self, graph: SelectedGraph) -> Split:
@@ -63,6 +68,8 @@ class TaskSpec:
                 f"no target node has a {self.target_property!r}{marked} to learn from."
             )
         self.require_one_target(graph, sets)
+        if self.time_property:
+            require_time_order(graph, self.time_property, sets, bool(self.split_property))
         return sets
 
     def require_one_target(self, graph: SelectedGraph, sets: Split) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Column, Integers, Mask, columns
+from gpart_neo4j.graph import Column, Floats, Integers, Mask, columns
 
 _HELD_OUT_SHARE = 0.15
 _TRAIN, _VALIDATION, _TEST = range(3)
@@ -57,6 +57,18 @@ def is_split(values: Column) -> bool:
     return len(values) > 0 and all(str(value).strip().casefold() in _SPELLINGS for value in values)
 
 
+def split_by_time(target: Column, eligible: Mask, given: Column | None, times: Floats) -> Split:
+    """Follow the `given` split, or else hold out the latest nodes. Equal times stay together."""
+    nodes = np.flatnonzero(eligible & labelled(target))
+    if given is None:
+        role = _by_time(times[nodes], [_VALIDATION, _TEST])
+    else:
+        role = _roles(given[nodes])
+        if not (role == _VALIDATION).any():
+            role[role == _TRAIN] = _by_time(times[nodes[role == _TRAIN]], [_VALIDATION])
+    return Split(*(nodes[role == wanted] for wanted in (_TRAIN, _VALIDATION, _TEST)))
+
+
 def marked_test(given: Column) -> Mask:
     """Which nodes the user's split holds out."""
     return np.asarray(_roles(given) == _TEST)
@@ -72,6 +84,22 @@ def _roles(given: Column) -> Integers:
                 "train, val or test."
             )
         role[row] = _SPELLINGS[spelling]
+    return role
+
+
+def _by_time(times: Floats, held_out: list[int]) -> Integers:
+    """Each node's set. Each period begins at the time that brings it nearest to its share."""
+    distinct, counts = np.unique(times, return_counts=True)
+    starts = np.flatnonzero(np.isfinite(distinct))[1:]
+    share_before = (np.cumsum(counts) - counts) / max(1, len(times))
+    role = np.full(len(times), _TRAIN)
+    # Where the times run short, validation is served first.
+    for number, kind in enumerate(held_out[: len(starts)]):
+        remaining = len(held_out) - number
+        possible = starts[: max(1, len(starts) - remaining + 1)]
+        miss = np.abs(share_before[possible] - (1 - _HELD_OUT_SHARE * remaining))
+        start = possible[miss.argmin()]
+        role[times >= distinct[start]], starts = kind, starts[starts > start]
     return role
 
 

@@ -187,6 +187,10 @@ class ClassifyResult(NodeResult):
 
 def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
     context.permissions.require_text_model(config.text_model)
+    if config.time_property and context.comm.size > 1:
+        raise UsageError(
+            "training with a `time_property` needs one process. Run it without torchrun."
+        )
     device_name = devices.resolve(config.device)
     if config.model_name:
         models.require_free(context.store, config.model_name, config.replace_model)

@@ -18,15 +18,17 @@ def feature_request(keys: FeatureKeys, *others: str | None, unread: Sequence[str
     Where no features are named, every property is read except those in `unread`.
     """
     on_relationships = _relationship_properties(keys)
-    named, excluded = _named(keys, keys.feature_properties), tuple(keys.exclude_properties or ())
+    named, time = _named(keys, keys.feature_properties), _time_property(keys)
+    excluded = tuple(name for name in keys.exclude_properties or () if name != time)
+    dating = (time,) if time else ()
     target = keys.target_property
-    properties = (target, keys.split_property, *others, *(named or ()))
+    properties = (target, keys.split_property, time, *others, *(named or ()))
     return replace(
         subgraph_request(keys, *properties, with_types=True),
         all_properties_except=(*unread, *excluded) if named is None else None,
         excluded_properties=excluded,
         relationship_properties=tuple(on_relationships or ()),
-        optional_relationship_properties=None if on_relationships is None else (),
+        optional_relationship_properties=None if on_relationships is None else dating,
         targets=TargetSelection(tuple(keys.target_node_labels or ()), target or ""),
     )
 
@@ -44,6 +46,7 @@ def task_spec(keys: FeatureKeys, seed: int, *reserved: str | None) -> "TaskSpec"
         text_model=keys.text_model,
         seed=seed,
         key_property=keys.key_property,
+        time_property=_time_property(keys),
         target_node_labels=list(keys.target_node_labels or ()),
         relationship_types=list(keys.relationship_types or ()),
     )
@@ -56,6 +59,10 @@ def excluded(keys: FeatureKeys) -> list[tuple[str, str]]:
 
 def _relationship_properties(keys: FeatureKeys) -> list[str] | None:
     return _named(keys, keys.relationship_properties) if isinstance(keys, InputKeys) else []
+
+
+def _time_property(keys: FeatureKeys) -> str | None:
+    return keys.time_property if isinstance(keys, InputKeys) else None
 
 
 def _named(keys: FeatureKeys, names: Sequence[str] | None) -> list[str] | None:

@@ -157,6 +157,7 @@ def prepare(
         spec.target_property,
         spec.split_property,
         spec.key_property,
+        spec.time_property,
     ]
     request = replace(
         subgraph_request(keys, with_types=True),

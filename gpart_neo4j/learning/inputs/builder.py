@@ -127,7 +127,8 @@ class InputBuilder:
 
 def _principal_components(data: TrainingData) -> _Components:
     """From a sample of the nodes. Ranks merge the sketches of their own samples."""
-    comm, sample = data.comm, data.x[:: data.total_nodes // _PCA_SAMPLE_NODES + 1]
+    stride = (data.num_fitted or data.total_nodes) // _PCA_SAMPLE_NODES + 1
+    comm, sample = data.comm, data.x[: data.num_fitted : stride]
     count = comm.sum(sample.shape[0])
     mean = np.asarray(comm.sum(sample.sum(axis=0)) / count, np.float32)
     # Centring would fill a sparse matrix in.

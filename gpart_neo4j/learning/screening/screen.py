@@ -56,7 +56,8 @@ def screen(graph: LocalGraph, task: "TaskSpec", sets: Split) -> SelectedInputs:
     screener = _Screener(graph, task, sets)
     masks = screener.properties()
     labels, patterns = screener.node_labels(), screener.relationships()
-    screener.unused_classes()
+    if not task.time_property:  # There, `graph` has only some of the nodes.
+        screener.left_out += unused_classes(task.all_nodes(graph), task, sets)
     masking = Masking({name: found for name, found in masks.items() if found}, patterns)
     token_tests = screener.tests if task.feature_properties is None else []
     on_edges = screen_relationship_properties(Masking({}, patterns)(graph), task, screener.tests)
@@ -87,6 +88,18 @@ def fit_encoding(
     return encoding, selected.left_out + left_out + unused
 
 
+def unused_classes(all_nodes: LocalGraph, task: "TaskSpec", sets: Split) -> Reasons:
+    """Report the nodes that have a class, and neither train nor are scored."""
+    has_class, targets, found = labelled(task.target(all_nodes)), all_nodes.target_mask, []
+    if count := np.count_nonzero(has_class & targets) - sum(map(len, sets)):
+        reason = f"{count:,} labelled nodes have none, so they neither train nor are scored"
+        found.append((f"nodes without {task.split_property!r}", reason))
+    if count := np.count_nonzero(has_class & ~targets):
+        reason = f"{count:,} nodes have one, but none of the target node labels"
+        found.append((f"other nodes' {task.target_property!r}", reason))
+    return found
+
+
 def _token_reason(tokens: list[str], is_rest_used: bool) -> str:
     examples = ", ".join(map(columns.describe, tokens[:_MAX_TOKENS_NAMED]))
     if len(tokens) > _MAX_TOKENS_NAMED:
@@ -103,7 +116,7 @@ class _Screener:
 
     def __init__(self, graph: LocalGraph, task: "TaskSpec", sets: Split) -> None:
         self.left_out: Reasons = []
-        self._graph, self._task, self._sets = graph, task, sets
+        self._graph, self._task = graph, task
         self._all_nodes = task.all_nodes(graph)
         self.tests = LeakTest.per_label(
             graph, self._all_nodes, task.target(self._all_nodes), sets.seen
@@ -122,7 +135,7 @@ class _Screener:
         """The properties to use, each with the sets of labels on which it is hidden."""
         graph, task, names = self._graph, self._task, self._task.feature_properties
         if names is None:
-            taken = {task.target_property, task.split_property, *task.reserved}
+            taken = {task.target_property, task.split_property, task.time_property, *task.reserved}
             names = [name for name in graph.properties if name not in taken]
             for name, uses in graph.bookkeeping.items():
                 if name not in graph.properties and name not in taken:
@@ -203,17 +216,6 @@ class _Screener:
                 patterns[RelationshipPattern(pattern.type)] = reason
         self.left_out += [(str(pattern.type), reason) for pattern, reason in patterns.items()]
         return list(patterns)
-
-    def unused_classes(self) -> None:
-        """Report the nodes that have a class, and neither train nor are scored."""
-        task, targets = self._task, self._all_nodes.target_mask
-        has_class = labelled(task.target(self._all_nodes))
-        if count := np.count_nonzero(has_class & targets) - sum(map(len, self._sets)):
-            reason = f"{count:,} labelled nodes have none, so they neither train nor are scored"
-            self.left_out.append((f"nodes without {task.split_property!r}", reason))
-        if count := np.count_nonzero(has_class & ~targets):
-            reason = f"{count:,} nodes have one, but none of the target node labels"
-            self.left_out.append((f"other nodes' {task.target_property!r}", reason))
 
     def _has_values(self, column: Column) -> bool:
         return self._graph.any(columns.present(column))

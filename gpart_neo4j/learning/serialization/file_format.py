@@ -24,6 +24,7 @@ from gpart_neo4j.learning.tasks.classification.classifier import Classifier
 from gpart_neo4j.learning.tasks.classification.decision import Decision
 from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
 from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
+from gpart_neo4j.learning.timeline import Clock, Timeline
 from gpart_neo4j.learning.trained_network import TrainedNetwork
 from gpart_neo4j.model_file import RecordCodec, Records
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
@@ -44,6 +45,7 @@ RECORDS: Records = {
             "requirements": "requirements",
             "relationships": "relationships",
             "validationAccuracy": "validation_accuracy",
+            "timeline": "timeline",
         },
     ),
     "task": (
@@ -58,9 +60,12 @@ RECORDS: Records = {
             "targetNodeLabels": "target_node_labels",
             "relationshipTypes": "relationship_types",
             "keyProperty": "key_property",
+            "timeProperty": "time_property",
             "relationshipProperties": "relationship_properties",
         },
     ),
+    "timeline": (Timeline, {"clock": "clock", "cutoffs": "cutoffs", "step": "step"}),
+    "clock": (Clock, {"property": "name", "holdsDates": "holds_dates", "dayFirst": "day_first"}),
     "masking": (Masking, {"properties": "properties", "relationships": "relationships"}),
     "relationshipPattern": (
         RelationshipPattern,

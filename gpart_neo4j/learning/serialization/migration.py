@@ -66,11 +66,13 @@ _ADDED: dict[str, dict[str, Any]] = {
         "requirements": None,
         "relationships": None,
         "validationAccuracy": None,
+        "timeline": None,
     },
     "task": {
         "targetNodeLabels": [],
         "relationshipTypes": [],
         "keyProperty": None,
+        "timeProperty": None,
         "relationshipProperties": [],
     },
     "features": {"aggregates": []},

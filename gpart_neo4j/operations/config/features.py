@@ -52,9 +52,19 @@ class InputKeys(FeatureKeys):
     relationship_properties: Annotated[NamesOrNone, Role.READS] = None
     """Learns from these relationship properties, or with [] from none. By default, gpart uses every
     one that can help, and the result lists those that it used and those that it left out."""
+    time_property: PropertyName = None
+    """Splits by the time in this property of nodes and relationships: a number, a date, or a date
+    as text. Training sees nothing dated after its period, and no node sees a later class."""
+
+    @model_validator(mode="after")
+    def _time_is_its_own_property(self) -> Self:
+        if self.time_property and self.time_property in (self.target_property, self.split_property):
+            raise UsageError("`time_property` cannot also be the target or the split.")
+        return self
 
     @model_validator(mode="after")
     def _relationships_are_stored(self) -> Self:
+        self.forbid_together("time_property", "relationship_query")
         if self.relationship_properties:
             self.forbid_together("relationship_properties", "relationship_query")
         return self

@@ -2,16 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
-from gpart_neo4j.graph import Column, Floats, Matrix, columns
+from gpart_neo4j.graph import Column, Floats, Integers, Matrix, columns
 from gpart_neo4j.learning.data import KnownLabels, TrainingData
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
-from gpart_neo4j.learning.node_model import NodeModel
+from gpart_neo4j.learning.node_model import NodeModel, Reading
 from gpart_neo4j.learning.requirements import checks
 from gpart_neo4j.learning.requirements.checks import Input
 from gpart_neo4j.learning.tasks.classification.classes import Classes, indicators
@@ -42,30 +42,29 @@ class Classifier(NodeModel):
     ) -> Prediction:
         """For any graph that has the inputs that matter. Its known classes are inputs too."""
         reading = self.read(graph, device, named_types)
-        graph, x = reading.encoded.graph, reading.encoded.x
-        known = self.known_labels(graph)
-        data = TrainingData.of(Classification(self.classes), graph, x, self.schema, known)
+        data = self.data_of(reading)
         logits = self.ensemble.candidate_outputs(data, DeviceBudget.of(device))
         probability = self.ensemble.probabilities(logits)
         doubtful = self.doubtful_inputs(reading)
         if doubtful and data.total_nodes >= checks.MIN_NODES:
             self._require_accuracy(data, probability, doubtful)
-        new_classes = {
-            f"the class {columns.describe(value)}": (
-                "training did not meet it, so it is never predicted. Run classify again"
-            )
-            for value in self._new_classes(graph)
-        }
-        return Prediction(probability, self.left_out(reading) | new_classes)
+        return Prediction(probability, self.left_out(reading) | self.new_classes(data.graph))
 
-    def known_labels(self, graph: LocalGraph) -> KnownLabels:
-        """Collective. The classes that are inputs to the answers: all but the test nodes'."""
+    def data_of(self, reading: Reading, known: Integers | None = None) -> TrainingData:
+        """Collective. What the members read, with the `known_labels` of the `known` nodes."""
+        graph, x = reading.encoded.graph, reading.encoded.x
+        labels = self.known_labels(graph, known)
+        return TrainingData.of(Classification(self.classes), graph, x, self.schema, labels)
+
+    def known_labels(self, graph: LocalGraph, nodes: Integers | None = None) -> KnownLabels:
+        """Collective. The classes of `nodes`. By default all that answers see: not the test's."""
         all_nodes = self.spec.all_nodes(graph)
-        nodes = self.spec.known(all_nodes)
+        nodes = self.spec.known(all_nodes) if nodes is None else nodes
         y = self.classes.encode(self.spec.target(all_nodes)[nodes])
         usable = slice(None) if self.classes.multi_label else y >= 0
         task = Classification(self.classes)
-        return KnownLabels.of(task, graph, nodes[usable], y[usable], self.spec.seed)
+        known = KnownLabels.of(task, graph, nodes[usable], y[usable], self.spec.seed)
+        return self.timeline.ordered(known, graph) if self.timeline else known
 
     def answer(self, probability: Matrix) -> dict[str, Column]:
         """The columns of a result: each node's class, and its probability."""
@@ -87,13 +86,15 @@ class Classifier(NodeModel):
             return np.asarray(np.where(decided, probability, 1 - probability).min(axis=1), float)
         return np.take_along_axis(probability, decided[:, None], axis=1)[:, 0].astype(float)
 
-    def _new_classes(self, graph: LocalGraph) -> list[Any]:
-        """The classes that target nodes have now, and that training did not meet."""
+    def new_classes(self, graph: LocalGraph) -> dict[str, str]:
+        """Entries for `left_out`: the classes of target nodes that training did not meet."""
         all_nodes = self.spec.all_nodes(graph)
         held = self.spec.target(all_nodes)[self.spec.known(all_nodes)].tolist()
         found = {columns.identity(item): item for value in held for item in columns.items(value)}
         known = {*map(columns.identity, self.classes.values)}
-        return [item for identity, item in found.items() if identity not in known]
+        new = [item for identity, item in found.items() if identity not in known]
+        reason = "training did not meet it, so it is never predicted. Run classify again"
+        return {f"the class {columns.describe(value)}": reason for value in new}
 
     def _require_accuracy(
         self, data: TrainingData, probability: Matrix, doubtful: Sequence[Input]

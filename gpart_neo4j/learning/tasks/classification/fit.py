@@ -61,24 +61,19 @@ def fit(
 
     with progress.share(0.1):
         prepared = prepare(graph, spec, sets, y, validation, options, partitioner, device)
-    graph, trainer, data = prepared.graph, prepared.trainer, prepared.trainer.data
+    trainer, data, periods = prepared.trainer, prepared.trainer.data, prepared.periods
     can_propagate = options.method == "auto" and len(sets.validation) > 0
-    propagates = can_propagate and auto.labels_are_near(trainer)
+    label_inputs = can_propagate and auto.labels_are_near(trainer)
+    # Diffusion would carry later labels back in time.
+    propagates = label_inputs and not periods
     with progress.share(0.7 if options.is_kept else 0.8):
-        runs, rejected = auto.train_networks(trainer, options, propagates, spec.seed)
+        runs, rejected = auto.train_networks(trainer, options, label_inputs, spec.seed)
     with progress.share(0.05), progress.stage("Weighing the candidates"):
         ensemble, logits, candidates = ClassifierEnsemble.fit(task, trainer, runs, propagates)
     candidates += [
         Candidate(r.network.hparams.name, r.best.validation_score, 0, r.history) for r in rejected
     ]
 
-    scores, probability = {}, ensemble.probabilities(logits)
-    for name, nodes in sets._asdict().items():
-        if len(nodes):
-            own = graph.values_at(probability, nodes)
-            truth = classes.encode(target[nodes])
-            scored = metrics.ScoredNodes(name, truth, ensemble.decision(own), own)
-            scores[name] = metrics.report(classes, scored, positive, y)
     classifier = Classifier(
         spec=replace(spec, target_node_labels=graph.target_labels),
         masking=prepared.masking,
@@ -87,17 +82,35 @@ def fit(
         ensemble=ensemble,
         classes=classes,
         positive=named,
-        relationships=drift.statistics_of(graph),
+        relationships=drift.statistics_of(data.graph),
+        timeline=periods.timeline if periods else None,
     )
+    scores, probability = {}, ensemble.probabilities(logits)
+    if periods:
+        # The test nodes are scored as a later prediction would be: on the whole graph.
+        data = classifier.data_of(
+            classifier.read(graph, device, spec.relationship_types), sets.seen
+        )
+        logits = ensemble.candidate_outputs(data, trainer.budget)
+        probability = periods.as_of_each_period(probability, ensemble.probabilities(logits))
+    for name, nodes in sets._asdict().items():
+        if len(nodes):
+            own = graph.values_at(probability, nodes)
+            truth = classes.encode(target[nodes])
+            scored = metrics.ScoredNodes(name, truth, ensemble.decision(own), own)
+            scores[name] = metrics.report(classes, scored, positive, y)
     if options.is_kept:
         classifier = replace(
             classifier,
-            requirements=classifier.find_requirements(graph, data, validation, trainer.budget),
+            requirements=classifier.find_requirements(
+                prepared.graph, trainer.data, trainer.validation, trainer.budget
+            ),
             validation_accuracy=scores.get("validation", {}).get("accuracy"),
         )
     # The scores saw only the training labels. The answers also see those of validation.
-    data = replace(data, known=classifier.known_labels(graph))
+    data = replace(data, known=classifier.known_labels(data.graph))
     probability = ensemble.probabilities(ensemble.candidate_outputs(data, trainer.budget, logits))
+    later_classes = classifier.new_classes(graph) if periods else {}
     return FitResult(
         classifier,
         probability,
@@ -105,8 +118,8 @@ def fit(
         scores,
         candidates,
         scored,
-        graph.used_types(),
-        [*prepared.left_out, *classifier.unused_weights().items()],
+        prepared.graph.used_types(),
+        [*prepared.left_out, *classifier.unused_weights().items(), *later_classes.items()],
     )
 
 

@@ -1,0 +1,203 @@
+"""The graph as it was at the end of the training period, and at the end of the validation period.
+
+The two snapshots lie side by side in one graph, with no relationship between them. Training nodes
+come from the first and validation nodes from the second, so no learner needs to know of time.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.features.encoders.numbers import CYCLES, Phases
+from gpart_neo4j.features.encoding import FeatureEncoding
+from gpart_neo4j.features.masking import Masking, RelationshipPattern
+from gpart_neo4j.graph import Column, Indices, Integers, Mask, Matrix, columns
+from gpart_neo4j.learning.data import TrainingData
+from gpart_neo4j.learning.requirements import drift
+from gpart_neo4j.learning.screening import screen
+from gpart_neo4j.learning.screening.reasons import Reasons
+from gpart_neo4j.learning.spec import TaskSpec
+from gpart_neo4j.learning.splits import Split, labelled
+from gpart_neo4j.learning.timeline import Clock, Timeline
+from gpart_neo4j.learning.validation import Validation
+
+_MIN_CYCLES = 2
+"""A phase whose cycle the training period covers less often would stand in for the time itself."""
+_TOO_LATE = "it first appears after the training period"
+_NO_NODES = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    """Which nodes and relationships there were at some time."""
+
+    nodes: Mask
+    relationships: Mask
+
+    def position(self, nodes: Integers | Indices) -> Integers:
+        """The snapshot's own numbers for some of its nodes."""
+        return np.searchsorted(np.flatnonzero(self.nodes), nodes)
+
+
+class Periods:
+    """The parts of a graph that training and validation may see. It needs the whole graph."""
+
+    def __init__(self, graph: LocalGraph, spec: TaskSpec, sets: Split, time_property: str) -> None:
+        self._whole, self._spec, self._sets = graph, spec, sets
+        clock = Clock.of(graph, time_property)
+        self._times, relationship_times = clock.nodes(graph), clock.relationships(graph)
+        self.timeline = Timeline.of(clock, self._times, sets)
+
+        def as_of(nodes: Integers, later: Integers) -> _Snapshot:
+            end = self._times[nodes].max()
+            there = self._times <= end
+            there[later] = False  # In the user's own split, two sets may share a moment.
+            joined = there[graph.source] & there[graph.target]
+            return _Snapshot(there, joined & (relationship_times <= end))
+
+        self._training = as_of(sets.train, np.concatenate([sets.validation, sets.test]))
+        self._validation = as_of(sets.seen, sets.test)
+        self.training_graph = self._without_later_inputs(_side_by_side(graph, self._training))
+        """All that screening and the encoders may see."""
+        self.training_sets = Split(self._training.position(sets.train), _NO_NODES, _NO_NODES)
+        """The split in `training_graph`."""
+        self.sets = self.training_sets._replace(validation=self._second_copy(sets.validation))
+        """The split in `graph()`, which has no test nodes."""
+
+    def graph(self) -> LocalGraph:
+        """Both snapshots, of which `training_graph` has the leading nodes."""
+        both = _side_by_side(self._whole, self._training, self._validation)
+        new = drift.new_types(*map(drift.statistics_of, (both, self.training_graph)))
+        hidden = [name for name in new if name not in self._spec.relationship_types]
+        return Masking(relationships=[*map(RelationshipPattern, hidden)])(both)
+
+    def parts(self, part: Indices) -> Indices:
+        """The parts of `graph()`, given those of the whole graph. None spans both snapshots."""
+        both = np.concatenate(
+            [part[self._training.nodes], part[self._validation.nodes] + len(part)]
+        )
+        return np.unique(both, return_inverse=True)[1].astype(np.int32)
+
+    def in_time_order(self, data: TrainingData) -> TrainingData:
+        """The data of `graph()`, whose training labels reach the later nodes of both snapshots."""
+        known = replace(data.known, copies=self._second_copy(self._sets.train))
+        known = self.timeline.ordered(known, data.graph)
+        return replace(data, known=known, num_fitted=self.training_graph.num_nodes)
+
+    def renumbered(self, validation: Validation) -> Validation:
+        """The same nodes in `graph()`. Where there are none, the training nodes validate."""
+        nodes = self.sets.validation
+        return replace(validation, nodes=nodes if len(nodes) else self.sets.train)
+
+    def as_of_each_period(self, of_snapshots: Matrix, of_whole: Matrix) -> Matrix:
+        """The rows `of_whole`, but for the training and validation nodes those of `graph()`."""
+        rows = of_whole.copy()
+        rows[self._sets.seen] = of_snapshots[self.sets.seen]
+        return rows
+
+    def with_phases(self, encoding: FeatureEncoding) -> FeatureEncoding:
+        """Add what recurs in the time, such as the day of the week."""
+        clock = self.timeline.clock
+        if not self._cycles():
+            return encoding
+        phases = {clock.name: [Phases(self._cycles(), clock.day_first)]}
+        return replace(encoding, properties={**encoding.properties, **phases})
+
+    def left_out(self, known: Reasons) -> Reasons:
+        """What the split by time leaves out, after what is `known` to be left out anyway."""
+        whole, past, name = self._whole, self.training_graph, self.timeline.clock.name
+        found = [
+            *((own, _TOO_LATE) for own in whole.properties if own not in past.properties),
+            *((own, _TOO_LATE) for own in whole.labels if own not in past.labels),
+            *((own, _TOO_LATE) for own in whole.used_types() if own not in past.used_types()),
+            *(
+                (own, _TOO_LATE)
+                for own in whole.relationship_properties
+                if own not in past.relationship_properties and own != name
+            ),
+        ]
+        if name not in (*(self._spec.feature_properties or ()), *self._spec.reserved):
+            reason = "it orders the nodes, and what was learnt of earlier times would not carry on"
+            phases = ". Only its phase in the day, week or year is used" if self._cycles() else ""
+            found.append((name, reason + phases))
+        found += screen.unused_classes(whole, self._spec, self._sets)
+        found += self.timeline.undated(whole).items()
+        return [*known, *found, *self._later_leaks({name, *dict(known), *dict(found)})]
+
+    def _cycles(self) -> list[float]:
+        clock, spec = self.timeline.clock, self._spec
+        if (
+            not clock.holds_dates
+            or spec.feature_properties is not None
+            or clock.name in spec.reserved
+        ):
+            return []
+        times = self._times[self._sets.train]
+        span = np.ptp(times[np.isfinite(times)])
+        return [cycle for cycle in CYCLES if span >= _MIN_CYCLES * cycle]
+
+    def _later_leaks(self, left_out: Collection[str]) -> Reasons:
+        """Warnings of leaks that only later nodes reveal, on which training must not act."""
+        whole = self._whole
+        unlabelled = whole.target_mask & ~labelled(self._spec.target(whole))
+        if not (unlabelled & ~self._training.nodes).any():
+            return []
+        found = screen.screen(whole, self._spec, self._sets).left_out
+        return [
+            (
+                f"the evidence against {name!r}",
+                f"{reason}. Only nodes after the training period show that, so it was still "
+                "learnt from. Exclude it",
+            )
+            for name, reason in found
+            if name not in left_out and "a leak" in reason
+        ]
+
+    def _second_copy(self, nodes: Integers) -> Integers:
+        return self._validation.position(nodes) + np.count_nonzero(self._training.nodes)
+
+    def _without_later_inputs(self, past: LocalGraph) -> LocalGraph:
+        """Without the properties that nothing had yet, and the relationships' own time."""
+        spec, time = self._spec, self.timeline.clock.name
+
+        def filled(found: Mapping[str, Column], named: Collection[str] | None) -> dict[str, Column]:
+            return {
+                name: column
+                for name, column in found.items()
+                if name in (named or ()) or columns.present(column).any()
+            }
+
+        on_relationships = filled(past.relationship_properties, spec.relationship_properties)
+        if time not in (spec.relationship_properties or ()):
+            on_relationships.pop(time, None)
+        return replace(
+            past,
+            properties=filled(past.properties, spec.feature_properties),
+            relationship_properties=on_relationships,
+        )
+
+
+def _side_by_side(graph: LocalGraph, *snapshots: _Snapshot) -> LocalGraph:
+    """The disjoint union of the snapshots, each with its nodes in their order."""
+    nodes = np.concatenate([np.flatnonzero(own.nodes) for own in snapshots])
+    chosen = [np.flatnonzero(own.relationships) for own in snapshots]
+    starts = np.cumsum([0, *(np.count_nonzero(own.nodes) for own in snapshots)])
+
+    def renumbered(ends: Indices) -> Indices:
+        pieces = zip(snapshots, chosen, starts, strict=False)
+        numbers = [own.position(ends[rows]) + start for own, rows, start in pieces]
+        return np.concatenate(numbers, dtype=np.int32)
+
+    ends: dict[str, Any] = {"source": renumbered(graph.source), "target": renumbered(graph.target)}
+    return replace(
+        graph,
+        num_nodes=len(nodes),
+        **graph.relationships(np.concatenate(chosen)) | ends,
+        properties={name: column[nodes] for name, column in graph.properties.items()},
+        labels={name: has[nodes] for name, has in graph.labels.items() if has[nodes].any()},
+        key_digest=None if graph.key_digest is None else graph.key_digest[nodes],
+        targets=graph.target_mask[nodes],
+    )
