@@ -31,7 +31,7 @@ def print_summary(result: Summary, as_json: bool) -> None:
         rows.append(["time", ", ".join(f"{phase} {s:.2f} s" for phase, s in form.seconds.items())])
     print_table(rows)
     for line in form.lines:
-        click.echo(_text(line))
+        click.echo(respell(_text(line), flag))
     if form.left_out:
         click.echo("\nLeft out:")
         print_table([["", each["name"], respell(each["reason"], flag)] for each in form.left_out])

@@ -21,6 +21,7 @@ from gpart_neo4j.learning.requirements.checks import (
     Input,
     Requirement,
 )
+from gpart_neo4j.learning.seen_nodes import SeenNodes
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.timeline import Timeline
 from gpart_neo4j.learning.validation import Validation
@@ -59,6 +60,8 @@ class NodeModel:
     """Those of the training graph. `None` in format 1."""
     timeline: Timeline | None = None
     """Where it was trained with a time property."""
+    seen: SeenNodes | None = None
+    """`None` in format 1."""
 
     @property
     def needs_factory(self) -> bool:

@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Self, TypedDict
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator, with_config
-from pydantic.alias_generators import to_camel
+from pydantic import BeforeValidator, Field, model_validator
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
@@ -16,7 +15,8 @@ from gpart_neo4j.graph.outputs import ModelFile, Outputs
 from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.nn.methods import METHODS, USER_NETWORK
-from gpart_neo4j.operations import models
+from gpart_neo4j.operations import models, replacement
+from gpart_neo4j.operations.class_results import ClassResult, class_fields
 from gpart_neo4j.operations.config.base import Role
 from gpart_neo4j.operations.config.common import (
     ModelName,
@@ -34,7 +34,7 @@ from gpart_neo4j.operations.core.estimates import Estimate, MemoryUsage
 from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.refresh import Refresh
-from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Printed, TextForm
+from gpart_neo4j.operations.core.results import LeftOut, Printed, TextForm, spelt_twice
 from gpart_neo4j.operations.cuts.batches import cut_into_batches
 from gpart_neo4j.operations.features import excluded, feature_request, task_spec
 from gpart_neo4j.operations.predict import PREDICTION_COLUMNS, answer_figures, plan_prediction
@@ -42,6 +42,7 @@ from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.request import Request, Size
 
 if TYPE_CHECKING:
+    from gpart_neo4j.learning.tasks.classification.comparison import Benchmark
     from gpart_neo4j.learning.tasks.classification.fit import FitResult
     from gpart_neo4j.report.figures import Figure
 
@@ -53,7 +54,8 @@ if TYPE_CHECKING:
     MethodName = str
 else:
     MethodName = Literal[("auto", *(name for name, own in METHODS.items() if own.is_public))]
-_spelt_twice = with_config(ConfigDict(alias_generator=to_camel, validate_by_name=True))
+_spelt_twice = spelt_twice
+_ROWS = {"baseline_average_precision": "average precision by chance"}
 
 
 class ClassifyConfig(TrainingKeys, RunKeys, InputKeys, PredictionKeys, NetworkKeys):
@@ -71,12 +73,12 @@ class ClassifyConfig(TrainingKeys, RunKeys, InputKeys, PredictionKeys, NetworkKe
     """Selects each network's best epoch and the decision thresholds by this validation metric. The
     default is accuracy, unless a class is rare or the target is a list."""
     positive_class: str | bool | int | None = None
-    """Reports the probability of this class for every node. With two classes, ranking metrics look
-    for this one, which by default is the rarer."""
+    """Makes predictedProbability the probability of this class for every node, so that sorting by
+    it ranks the nodes. With two classes, ranking metrics look for this one, or else the rarer."""
     model_name: Annotated[ModelName | None, Role.WRITES] = None
     """Saves the classifier under this name, for predict to use."""
     replace_model: bool = False
-    """Replaces a saved model of the same name."""
+    """Replaces a saved model of the same name, and scores both on the same nodes."""
     parts: int | None = Field(default=None, ge=1)
     """Cuts the graph into this many parts, and trains on batches of them."""
     partition_property: PropertyName = None
@@ -124,6 +126,7 @@ class Scores(TypedDict):
     baseline_f1_micro: NotRequired[float]
     roc_auc: NotRequired[float]
     average_precision: NotRequired[float]
+    baseline_average_precision: NotRequired[float]
     per_class: list[ClassScores]
 
 
@@ -143,9 +146,7 @@ class Epoch(TypedDict):
     validation_score: float
 
 
-class ClassifyResult(NodeResult):
-    classes: list[Any]
-    """The classes that the training nodes have."""
+class ClassifyResult(ClassResult):
     feature_properties: list[str]
     """The properties that were learnt from."""
     relationship_properties: list[str]
@@ -162,14 +163,21 @@ class ClassifyResult(NodeResult):
     """The losses during each candidate's training."""
     model_name: str | None = None
     """The name that the classifier was saved under."""
+    replaced_model: Annotated[replacement.ReplacedModel | None, Printed.NEVER] = None
+    """The scores of the model that was replaced and of the new one, on the same nodes."""
 
     def text_form(self) -> TextForm:
         form = super().text_form()
-        if used := [f"{c['name']} ({c['weight']:.2f})" for c in self.candidates if c["weight"]]:
+        if used := [f"{c['name']} ({c['weight']:.0%})" for c in self.candidates if c["weight"]]:
             form.fields["made_of"] = used
+        if self.replaced_model:
+            form.lines.append(self.replaced_model["note"])
         splits = [dict(scores) for scores in self.metrics.values()]
         names = dict.fromkeys(name for scores in splits for name in scores if name != "per_class")
-        rows = [[n.replace("_", " "), *(scores.get(n, "") for scores in splits)] for n in names]
+        rows = [
+            [_ROWS.get(n, n.replace("_", " ")), *(scores.get(n, "") for scores in splits)]
+            for n in names
+        ]
         form.tables.append([["", *self.metrics], *rows])
         return form
 
@@ -194,8 +202,11 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
     device_name = devices.resolve(config.device)
     if config.model_name:
         models.require_free(context.store, config.model_name, config.replace_model)
+    replaced = replacement.load_replaced(context, config.model_name)
+    benchmarks: list[Benchmark] = []
 
     def compute(graph: LocalGraph, existing: Existing) -> Outcome:
+        from gpart_neo4j.learning.tasks.classification.comparison import Benchmark
         from gpart_neo4j.learning.tasks.classification.fit import fit
 
         options = replace(_options(config), part=_given_batches(graph, config), is_kept=is_kept)
@@ -204,6 +215,8 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
             fitted = fit(
                 graph, spec, options, cut_into_batches, device, config.metric, config.positive_class
             )
+        if replaced:
+            benchmarks.append(Benchmark.of(fitted, graph))
         fields = _fields(fitted) | {"model_name": config.model_name}
         classifier, probability = fitted.classifier, fitted.probability[graph.target_mask]
         # Naming a property would bring back what was left out of it.
@@ -229,7 +242,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
 
         return Outcome(
             fields,
-            Outputs(classifier.answer(probability), model),
+            Outputs(classifier.answer(probability, config.wants_all_classes), model),
             device_name,
             resolved,
             figures=figures,
@@ -240,7 +253,11 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
     request = context.with_memory_budget(request, partial(_memory, config))
     destination = CLASSIFY.destination(config)
     is_kept = bool(config.model_name or destination)
-    return execute(context, config, ClassifyResult, compute, request, destination)
+    result = execute(context, config, ClassifyResult, compute, request, destination)
+    if replaced is None:
+        return result
+    compared = replacement.compare(context, config, replaced, benchmarks[0])
+    return result.model_copy(update={"replaced_model": compared})
 
 
 def _written(config: ClassifyConfig) -> list[str]:
@@ -281,7 +298,7 @@ def _left_out(fitted: "FitResult", config: ClassifyConfig) -> list[LeftOut]:
 
 def _fields(fitted: "FitResult") -> dict[str, Any]:
     return {
-        "classes": list(fitted.classifier.classes.values),
+        **class_fields(fitted.classifier),
         "feature_properties": list(fitted.classifier.encoding.properties),
         "relationship_properties": fitted.classifier.encoding.relationship_properties,
         "relationship_types": fitted.relationship_types,

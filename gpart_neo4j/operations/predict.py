@@ -13,6 +13,7 @@ from gpart_neo4j.graph import Column, Matrix
 from gpart_neo4j.graph.outputs import ModelFile, Outputs
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import models
+from gpart_neo4j.operations.class_results import ClassResult, class_fields
 from gpart_neo4j.operations.config.base import Role
 from gpart_neo4j.operations.config.common import (
     ModelName,
@@ -21,7 +22,7 @@ from gpart_neo4j.operations.config.common import (
     RunKeys,
     SubgraphKeys,
 )
-from gpart_neo4j.operations.config.features import PredictionKeys
+from gpart_neo4j.operations.config.features import PredictionKeys, ProbabilityKeys
 from gpart_neo4j.operations.config.network import NetworkKeys
 from gpart_neo4j.operations.config.sync import SyncConfig
 from gpart_neo4j.operations.core import footprints
@@ -31,8 +32,9 @@ from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
 from gpart_neo4j.operations.core.operation import Operation, OutputColumn
 from gpart_neo4j.operations.core.refresh import Refresh, RefreshPlan, ResultSkippedError
 from gpart_neo4j.operations.core.requests import subgraph_request
-from gpart_neo4j.operations.core.results import LeftOut, NodeResult
+from gpart_neo4j.operations.core.results import LeftOut
 from gpart_neo4j.runtime import devices
+from gpart_neo4j.stores.reader import materialize
 from gpart_neo4j.stores.request import NodeSelection, Request, TargetSelection
 from gpart_neo4j.stores.results import StoredResult, result_model_name
 
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
 PREDICTION_COLUMNS = (
     OutputColumn("predictedClass", Any, "write_property"),
     OutputColumn("predictedProbability", Any, "predicted_probability_property"),
+    OutputColumn("predictedProbabilities", list[float], "predicted_probabilities_property"),
 )
 _NEEDS_NETWORK = (
     "is your own network, whose code is not saved. In Python, pass the same network= to"
@@ -57,7 +60,11 @@ class SelectionKeys(SubgraphKeys):
     model was trained to predict for."""
 
 
-class PredictConfig(RunKeys, SelectionKeys, PredictionKeys, NetworkKeys):
+class RecordedKeys(SelectionKeys, ProbabilityKeys):
+    """The keys of a written result that `sync` applies again."""
+
+
+class PredictConfig(RunKeys, RecordedKeys, PredictionKeys, NetworkKeys):
     """Label nodes with a saved classifier. By default, select them as its training did."""
 
     model_name: Annotated[ModelName, Role.READS]
@@ -67,9 +74,8 @@ class PredictConfig(RunKeys, SelectionKeys, PredictionKeys, NetworkKeys):
     it is the property that training used."""
 
 
-class PredictResult(NodeResult):
-    classes: list[Any]
-    """The classes that the model knows."""
+class PredictResult(ClassResult):
+    """What `predict` answered."""
 
 
 def predict(context: Context, config: PredictConfig) -> PredictResult:
@@ -88,7 +94,7 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
         outcome = _apply(classifier, graph, config, device_name, config.concurrency)
         return replace(
             outcome,
-            fields={"classes": list(classifier.classes.values)},
+            fields=class_fields(classifier.reporting(config.positive_class)),
             outputs=replace(outcome.outputs, model=ModelFile(saved.to_bytes())),
             resolved={"device": device_name},
         )
@@ -104,8 +110,8 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
     if not catalog.is_taken(name):
         raise UsageError(f"{record.property!r} has lost its model. Run {record.operation} again.")
     saved = SavedModel.from_bytes(catalog.load(name), f"the model of {record.property!r}")
-    aliases = {field.alias for field in SelectionKeys.model_fields.values()}
-    keys = SelectionKeys.parse({k: v for k, v in record.configuration.items() if k in aliases})
+    aliases = {field.alias for field in RecordedKeys.model_fields.values()}
+    keys = RecordedKeys.parse({k: v for k, v in record.configuration.items() if k in aliases})
     classifier, request = prepare(context, keys, saved)
     if classifier.needs_factory and not config.network:
         raise ResultSkippedError(f"its model {_NEEDS_NETWORK} sync")
@@ -126,6 +132,17 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
             ) from error
 
     return RefreshPlan(keys, request, compute)
+
+
+def read_as_trained(
+    context: Context, config: PredictConfig, saved: SavedModel
+) -> tuple["Classifier", LocalGraph]:
+    """A saved classifier, and the graph that `predict` would apply it to."""
+    config, classifier, request = _prepare_as_trained(context, config, saved)
+    if classifier.needs_factory and not config.network:
+        raise UsageError(f"it {_NEEDS_NETWORK} classify.")
+    with context.store.open(context.split_across_ranks(request, config.partition_property)) as own:
+        return classifier.with_factory(config.network), materialize(own.reader)
 
 
 def estimate_predict(context: Context, config: PredictConfig) -> Estimate:
@@ -171,7 +188,7 @@ def prepare(
 
 
 def _apply(
-    classifier: "Classifier", graph: LocalGraph, keys: SelectionKeys, device_name: str, threads: int
+    classifier: "Classifier", graph: LocalGraph, keys: RecordedKeys, device_name: str, threads: int
 ) -> Outcome:
     """Label the target nodes. Refuses if an input that the classifier needs is gone."""
     with devices.using(device_name, threads, graph.num_nodes) as device:
@@ -179,7 +196,9 @@ def _apply(
     probability = prediction.probability[graph.target_mask]
     return Outcome(
         {},
-        Outputs(classifier.answer(probability)),
+        Outputs(
+            classifier.reporting(keys.positive_class).answer(probability, keys.wants_all_classes)
+        ),
         device_name,
         left_out=[LeftOut(name=name, reason=why) for name, why in prediction.left_out.items()],
         figures=lambda rows: answer_figures(classifier, graph, probability, rows),

@@ -25,6 +25,7 @@ _METRICS = {
     "baseline_f1_micro": "micro F1 of the commonest answer",
     "roc_auc": "ROC AUC",
     "average_precision": "average precision",
+    "baseline_average_precision": "average precision by chance",
 }
 
 
@@ -89,7 +90,7 @@ def from_answers(rows: Mapping[str, Column], certainty: Floats) -> Iterator[Figu
     bars = [Bar(name, count, f"{count:,}") for name, count in given.most_common(_MAX_CLASSES)]
     note = f"How many nodes were given each.{_limited(len(given))}"
     yield Bars("Predicted classes", note, bars, max(given.values(), default=1))
-    shown = {name: column for name, column in rows.items() if name != "predictedProbability"}
+    shown = {name: column for name, column in rows.items() if not name.startswith("predictedProb")}
     yield Table(
         "Least certain nodes",
         "A label for one of these is worth most. Certainty is the probability of the answer or, "
@@ -105,7 +106,7 @@ def from_answers(rows: Mapping[str, Column], certainty: Floats) -> Iterator[Figu
 def _curves(candidates: Sequence[Mapping[str, Any]], history: Sequence[Any]) -> Figure:
     trained = sorted({row["candidate"] for row in history}, key=lambda i: -candidates[i]["weight"])
     lines = {
-        f"{number + 1}. {candidates[number]['name']} ({candidates[number]['weight']:.2f})": Line(
+        f"{number + 1}. {candidates[number]['name']} ({candidates[number]['weight']:.0%})": Line(
             *(
                 [(row["epoch"], row[key]) for row in history if row["candidate"] == number]
                 for key in ("validation_loss", "loss")
@@ -114,7 +115,7 @@ def _curves(candidates: Sequence[Mapping[str, Any]], history: Sequence[Any]) -> 
         for number in trained[:_MAX_CURVES]
     }
     epochs, losses = zip(*(p for line in lines.values() for p in (*line[0], *line[1])), strict=True)
-    note = "Validation is solid and training dashed. In brackets, the weight in the answer."
+    note = "Validation is solid and training dashed. In brackets, the share of the answer."
     return Lines("Loss curves", note, Axis("epoch", max(epochs)), Axis("loss", max(losses)), lines)
 
 

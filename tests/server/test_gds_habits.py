@@ -47,5 +47,3 @@ def test_a_projected_graph_is_refused_with_the_way_out(gp, db):
         gp.partition(parts=4, mutateProperty="part")
     with pytest.raises(UsageError, match=r"key of GDS.*sync"):
         gp.partition(parts=4, seedProperty="part")
-    with pytest.raises(UsageError, match=r"key of GDS.*the predicted class"):
-        gp.classify(target_property="kind", includePredictedProbabilities=True)

@@ -17,6 +17,7 @@ from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.inputs.builder import InputTransform
 from gpart_neo4j.learning.requirements.checks import Input, Requirement
 from gpart_neo4j.learning.requirements.drift import WeightStatistics
+from gpart_neo4j.learning.seen_nodes import SeenNodes
 from gpart_neo4j.learning.serialization import migration
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classes import Classes
@@ -44,6 +45,7 @@ RECORDS: Records = {
             "masking": "masking",
             "requirements": "requirements",
             "relationships": "relationships",
+            "seenNodes": "seen",
             "validationAccuracy": "validation_accuracy",
             "timeline": "timeline",
         },
@@ -66,6 +68,7 @@ RECORDS: Records = {
     ),
     "timeline": (Timeline, {"clock": "clock", "cutoffs": "cutoffs", "step": "step"}),
     "clock": (Clock, {"property": "name", "holdsDates": "holds_dates", "dayFirst": "day_first"}),
+    "seenNodes": (SeenNodes, {"hashes": "hashes"}),
     "masking": (Masking, {"properties": "properties", "relationships": "relationships"}),
     "relationshipPattern": (
         RelationshipPattern,

@@ -65,6 +65,7 @@ _ADDED: dict[str, dict[str, Any]] = {
         "masking": {"type": "masking", "properties": {"entries": []}, "relationships": []},
         "requirements": None,
         "relationships": None,
+        "seenNodes": None,
         "validationAccuracy": None,
         "timeline": None,
     },

@@ -19,10 +19,6 @@ _GDS_KEYS = {
     "writeConcurrency": "`concurrency` serves for the write too",
     "readConcurrency": "`concurrency` serves for the read too",
     "seedProperty": "gpart.sync updates a written result, starting from its values",
-    "includePredictedProbabilities": (
-        "`predicted_probability_property` gets the probability of the predicted class, and there "
-        "is no list with one for each class"
-    ),
     "orientation": "there is none, and a cut counts a relationship whichever way it points",
     "jobId": "gpart.submit returns the id that it gives a job",
 }

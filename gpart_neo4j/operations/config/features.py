@@ -1,11 +1,12 @@
 """The keys that choose the target and the features, for a classifier or an export to PyG."""
 
+from itertools import combinations
 from typing import Annotated, Self
 
 from pydantic import model_validator
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.operations.config.base import Role
+from gpart_neo4j.operations.config.base import Config, Role
 from gpart_neo4j.operations.config.common import (
     AnswerKeys,
     Name,
@@ -70,7 +71,24 @@ class InputKeys(FeatureKeys):
         return self
 
 
-class PredictionKeys(AnswerKeys):
+class ProbabilityKeys(Config):
+    """The keys that say which probabilities each node gets."""
+
+    positive_class: str | bool | int | None = None
+    """Makes predictedProbability the probability of this class for every node, so that sorting by
+    it ranks the nodes. By default, it is the class that was named in training, if any."""
+    include_predicted_probabilities: bool = False
+    """Gives each node predictedProbabilities, a list with the probability of every class, in the
+    order of the result's classes."""
+    predicted_probabilities_property: OutputProperty = None
+    """Writes the list of every class's probability to this node property."""
+
+    @property
+    def wants_all_classes(self) -> bool:
+        return self.include_predicted_probabilities or bool(self.predicted_probabilities_property)
+
+
+class PredictionKeys(AnswerKeys, ProbabilityKeys):
     """The keys that say where a predicted class and its probability are written."""
 
     predicted_probability_property: OutputProperty = None
@@ -78,7 +96,13 @@ class PredictionKeys(AnswerKeys):
     named, its probability is written instead."""
 
     @model_validator(mode="after")
-    def _two_properties(self) -> Self:
-        if self.write_property and self.write_property == self.predicted_probability_property:
-            raise UsageError("`write_property` and `predicted_probability_property` must differ.")
+    def _properties_differ(self) -> Self:
+        keys = (
+            "write_property",
+            "predicted_probability_property",
+            "predicted_probabilities_property",
+        )
+        for one, other in combinations(self.changed(*keys), 2):
+            if getattr(self, one) == getattr(self, other):
+                raise UsageError(f"`{one}` and `{other}` must differ.")
         return self

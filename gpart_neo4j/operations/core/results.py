@@ -6,7 +6,14 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
-from pydantic import BaseModel, ConfigDict, PrivateAttr, SerializationInfo, field_serializer
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PrivateAttr,
+    SerializationInfo,
+    field_serializer,
+    with_config,
+)
 from pydantic.alias_generators import to_camel, to_snake
 
 from gpart_neo4j.graph import Column
@@ -21,6 +28,10 @@ FRAME_ATTRIBUTE = "gpart"
 """The entry in `NodeResult.nodes.attrs` from which `write` takes its default labels and key."""
 _COUNTS = {"node_count": "nodes", "relationship_count": "relationships"}
 _TIMES = {"pre_processing_millis": "read", "compute_millis": "compute", "write_millis": "write"}
+
+
+spelt_twice = with_config(ConfigDict(alias_generator=to_camel, validate_by_name=True))
+"""Gives a `TypedDict` in a result the spelling of Cypher too."""
 
 
 class LeftOut(TypedDict):

@@ -1,8 +1,8 @@
 """A trained classifier, and its answers on any graph."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.node_model import NodeModel, Reading
 from gpart_neo4j.learning.requirements import checks
 from gpart_neo4j.learning.requirements.checks import Input
+from gpart_neo4j.learning.tasks.classification import metrics
 from gpart_neo4j.learning.tasks.classification.classes import Classes, indicators
 from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
 from gpart_neo4j.learning.tasks.classification.task import Classification
@@ -36,6 +37,24 @@ class Classifier(NodeModel):
     positive: int | None
     """The class whose probability is reported, if the user named one."""
     validation_accuracy: float | None = None
+
+    @property
+    def positive_or_rarer(self) -> int | None:
+        """The class that the user named or, of two, the rarer in training if that is known."""
+        prior = self.ensemble.prior
+        if self.positive is None and prior and len(prior) == 2 and not self.classes.multi_label:
+            return int(prior[1] <= prior[0])
+        return self.positive
+
+    @property
+    def has_rare_class(self) -> bool:
+        return metrics.is_imbalanced(self.ensemble.prior or [0])
+
+    def reporting(self, positive_class: Any) -> Self:
+        """The classifier whose reported probability is that of this class, if one is given."""
+        if positive_class is None:
+            return self
+        return replace(self, positive=self.classes.position(positive_class))
 
     def predict(
         self, graph: LocalGraph, device: torch.device, named_types: Collection[str] = ()
@@ -66,8 +85,8 @@ class Classifier(NodeModel):
         known = KnownLabels.of(task, graph, nodes[usable], y[usable], self.spec.seed)
         return self.timeline.ordered(known, graph) if self.timeline else known
 
-    def answer(self, probability: Matrix) -> dict[str, Column]:
-        """The columns of a result: each node's class, and its probability."""
+    def answer(self, probability: Matrix, all_classes: bool = False) -> dict[str, Column]:
+        """The columns of a result: each node's class and its probability, and maybe all."""
         decided = self.ensemble.decision(probability)
         exact = probability.astype(float)
         if self.positive is not None:
@@ -77,7 +96,10 @@ class Classifier(NodeModel):
             confidence = np.fromiter(lists, object, len(exact))
         else:
             confidence = self.certainty(probability)
-        return {"predictedClass": self.classes.decode(decided), "predictedProbability": confidence}
+        found = {"predictedClass": self.classes.decode(decided), "predictedProbability": confidence}
+        if all_classes:
+            found["predictedProbabilities"] = np.fromiter(exact.tolist(), object, len(exact))
+        return found
 
     def certainty(self, probability: Matrix) -> Floats:
         """The probability of each node's answer or, for a list, of its most doubtful label."""

@@ -40,6 +40,12 @@ class Decision:
             key=lambda c: metrics.score(metric, y, c(probability), probability, positive),
         )
 
+    def threshold_of(self, number: int) -> float | None:
+        """The probability above which a node gets this class, unless other classes have a say."""
+        if self.multi_label:
+            return self.thresholds[number]
+        return self.thresholds[number] / sum(self.thresholds) if len(self.thresholds) == 2 else None
+
     def __call__(self, probability: Matrix) -> Labels:
         ratio = probability / np.array(self.thresholds, np.float32).clip(min=1e-9)
         decided: Labels = ratio >= 1 if self.multi_label else ratio.argmax(axis=1)

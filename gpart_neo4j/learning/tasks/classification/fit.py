@@ -13,6 +13,7 @@ from gpart_neo4j.learning.options import Partitioner, TrainingOptions
 from gpart_neo4j.learning.preparation import prepare
 from gpart_neo4j.learning.requirements import drift
 from gpart_neo4j.learning.screening import screen
+from gpart_neo4j.learning.seen_nodes import SeenNodes
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification import metrics
 from gpart_neo4j.learning.tasks.classification.classes import Classes, Labels
@@ -84,6 +85,7 @@ def fit(
         positive=named,
         relationships=drift.statistics_of(data.graph),
         timeline=periods.timeline if periods else None,
+        seen=SeenNodes.of(all_nodes, sets.seen),
     )
     scores, probability = {}, ensemble.probabilities(logits)
     if periods:

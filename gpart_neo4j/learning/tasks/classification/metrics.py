@@ -1,6 +1,6 @@
 """Classification metrics: one to select by during training, and all of them for the result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -73,9 +73,14 @@ def choose(asked: str | None, y: Labels, classes: Classes) -> str:
         raise UsageError(f"`metric` {asked} needs a target with exactly two classes.")
     if asked or classes.multi_label:
         return asked or "F1_MICRO"
-    if np.bincount(y).max() / len(y) <= 1 - _RARE:
+    if not is_imbalanced((np.bincount(y) / len(y)).tolist()):
         return "ACCURACY"
     return "AVERAGE_PRECISION" if is_binary else "F1_MACRO"
+
+
+def is_imbalanced(shares: Sequence[float]) -> bool:
+    """Whether one class dwarfs the rest."""
+    return max(shares) > 1 - _RARE
 
 
 def is_ranking(metric: str) -> bool:
@@ -89,7 +94,7 @@ def score(
         return float((y == decided).reshape(len(y), -1).all(axis=1).mean())
     if metric in _COUNTING:
         return float(_COUNTING[metric](Tally.of(y, decided, probability.shape[1])))
-    if not _has_both(y, positive):
+    if not has_both(y, positive):
         return 0.0
     return float(_RANKING[metric](y == positive, probability[:, positive]))
 
@@ -107,9 +112,10 @@ def report(
     scores = {"accuracy": accuracy_score(y, decided)}
     for average in ["macro", "weighted", *["micro"] * classes.multi_label]:
         scores[f"f1_{average}"] = _f1(y, decided, average)
-    if len(classes) == 2 and not classes.multi_label and _has_both(y, positive):
+    if len(classes) == 2 and not classes.multi_label and has_both(y, positive):
         for name, metric in _RANKING.items():
             scores[name.lower()] = metric(y == positive, probability[:, positive])
+        scores["baseline_average_precision"] = np.mean(y == positive)
     scores["baseline_accuracy"] = accuracy_score(y, commonest)
     if classes.multi_label:
         scores["baseline_f1_micro"] = _f1(y, commonest, "micro")
@@ -131,5 +137,6 @@ def _f1(y: Any, decided: Any, average: str) -> float:
     return float(np.nan_to_num(f1_score(y, decided, average=average, zero_division=np.nan)))
 
 
-def _has_both(y: Labels, positive: int | None) -> bool:
+def has_both(y: Labels, positive: int | None) -> bool:
+    """Whether some nodes have the positive class and some do not, as a ranking needs."""
     return 0 < int(np.count_nonzero(y == positive)) < len(y)
