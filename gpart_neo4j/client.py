@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 from textwrap import indent
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast, overload
@@ -13,6 +14,7 @@ from gpart_neo4j.operations.config.base import NO_GRAPH_NAME
 from gpart_neo4j.operations.core import reporting
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate
+from gpart_neo4j.operations.core.loaded_models import LoadedModels
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.results import Summary
 from gpart_neo4j.operations.evaluate import EVALUATE
@@ -69,7 +71,7 @@ class _Method[**P, R]:
         def method(*arguments: Any, **keys: Any) -> R:
             keys = _with_argument(operation, arguments, keys)
             with client._showing_progress():
-                return operation(Context(client._store), keys)
+                return operation(Context(client._store, models=client._loaded), keys)
 
         def estimate(**keys: Any) -> Estimate:
             return operation.estimate(Context(client._store), operation.config.parse(keys))
@@ -202,6 +204,10 @@ class GPart:
         client = cls.__new__(cls)
         client._store = store
         return client
+
+    @cached_property
+    def _loaded(self) -> LoadedModels:
+        return LoadedModels()
 
     def _showing_progress(self) -> AbstractContextManager[None]:
         shown = display.is_interactive() if self.show_progress is None else self.show_progress

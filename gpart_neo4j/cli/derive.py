@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 
 from gpart_neo4j.cli import output, printing, ranks, source, watching, workload
 from gpart_neo4j.cli.printing import print_summary
+from gpart_neo4j.graph.keys import UntypedText
 from gpart_neo4j.operations.config.base import Config, Role, own_first
 from gpart_neo4j.operations.core import reporting
 from gpart_neo4j.operations.core.context import Context
@@ -96,6 +97,8 @@ def _option(key: str, field: FieldInfo) -> click.Option:
     if Role.QUERIES in field.metadata:
         file = click.Path(exists=True, dir_okay=False, path_type=Path)
         return click.Option([flag], type=file, callback=workload.read, **settings)
+    if Role.VALUES in field.metadata:
+        return click.Option([flag], multiple=True, metavar="KEY,...", callback=_values, **settings)
     if kind is bool:
         return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, **settings)
     if get_origin(kind) is Literal:
@@ -122,6 +125,10 @@ def _names(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> 
         return []
     lines = [next(csv.reader([text], skipinitialspace=True)) or [""] for text in given]
     return [name for line in lines for name in line] or None
+
+
+def _values(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> list[str] | None:
+    return [*map(UntypedText, _names(ctx, param, given) or ())] or None
 
 
 def _pairs(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> Any:

@@ -37,6 +37,7 @@ def results(action: str, name: str | None, as_json: bool, **options: Any) -> Non
                 "nodeLabels": result.nodes.target_labels or result.nodes.labels,
                 "writtenAt": result.written_at,
                 "nodeQuery": result.nodes.query,
+                "keys": result.nodes.keys or None,
                 "configuration": result.configuration,
             }
             for result in store.results(check=True)
@@ -45,6 +46,8 @@ def results(action: str, name: str | None, as_json: bool, **options: Any) -> Non
         print_json(rows)
     elif rows:
         header = ["property", "operation", "state", "nodes", "labels", "written"]
+        for row in rows:
+            row["operation"] = f"{row['operation']}{' by key' * bool(row['keys'])}"
         print_table([header, *([*row.values()][: len(header)] for row in rows)])
     else:
         click.echo("gpart has written nothing to this database.")

@@ -12,7 +12,7 @@ from gpart_neo4j.features.blocks import dense
 from gpart_neo4j.features.encoders.numbers import Numbers, Times
 from gpart_neo4j.features.scaling import Scaling
 from gpart_neo4j.features.type_detection import Encoder
-from gpart_neo4j.graph import Column, Floats, Graph, Indices, Integers, Mask, Matrix, columns
+from gpart_neo4j.graph import Column, Floats, Graph, Indices, Mask, Matrix, columns
 
 _RELATIONSHIPS_PER_STEP = 100_000
 
@@ -36,7 +36,7 @@ class Aggregate:
 
     def __call__(self, graph: Graph, device: str = "cpu") -> Matrix:
         """(nodes, columns)"""
-        node, values, degree = self._values(graph)
+        node, values, counts, degree = self._values(graph)
         total = np.zeros((graph.num_nodes, len(self._blank) + 1))
         for start in range(0, len(node), _RELATIONSHIPS_PER_STEP):
             step = slice(start, start + _RELATIONSHIPS_PER_STEP)
@@ -45,20 +45,20 @@ class Aggregate:
             encoded = self._encoded(distinct, device)
             # A value that the encoders cannot read counts as missing.
             is_read = (encoded != self._blank).any(axis=1, keepdims=True)
-            has = sparse.csr_array((np.ones(len(row)), (row, which)))
+            has = sparse.csr_array((counts[step], (row, which)))
             total[nodes] += has @ np.hstack([encoded * is_read, is_read])
         count = total[:, -1:]
         mean = np.where(count > 0, total[:, :-1] / count.clip(min=1), self._blank)
         blocks: list[Column] = [mean, count / degree.clip(min=1)[:, None]]
         if self._sized and self.sums:
-            low, high, sums = np.hsplit(self._statistics(node, values, graph.num_nodes), 3)
+            low, high, sums = np.hsplit(self._statistics(node, values, counts, graph.num_nodes), 3)
             blocks += [*map(self._sized.scaling.scaled, (low, high)), self.sums.scaled(sums)]
         return np.hstack(blocks, dtype=np.float32)
 
     def sums_in(self, graph: Graph) -> Floats:
         """Each node's sum, as (nodes, 1). It is NaN for a node that has no number or time."""
-        node, values, _ = self._values(graph)
-        return self._statistics(node, values, graph.num_nodes)[:, 2:]
+        node, values, counts, _ = self._values(graph)
+        return self._statistics(node, values, counts, graph.num_nodes)[:, 2:]
 
     def with_sums(self, sums: Floats) -> "Aggregate":
         """Fit the scale of the sums to a sample of `sums_in`."""
@@ -70,27 +70,30 @@ class Aggregate:
         own = type_detection.plain_columns(self.encoders)
         return np.concatenate([own, np.ones(4 if self.sums else 1, np.bool_)])
 
-    def _values(self, graph: Graph) -> tuple[Indices, Column, Integers]:
-        """Each value's node and the value, and how many relationships of its kind each node has."""
+    def _values(self, graph: Graph) -> tuple[Indices, Column, Floats, Floats]:
+        """Each value's node, the value, how many it stands for, and each node's relationships."""
         around = graph.neighbourhood()
         node = around.source if self.outgoing else around.target
         rows = np.flatnonzero(of_types(around, self.types) & (node < graph.num_nodes))
+        counts = np.ones(len(rows))
+        if around.value_multiplicity is not None:
+            counts = around.value_multiplicity[rows, int(not self.outgoing)]
         node, column = node[rows], around.relationship_properties.get(self.name)
         values = np.full(len(rows), None) if column is None else column[rows]
-        given = columns.present(values)
-        return node[given], values[given], np.bincount(node, minlength=graph.num_nodes)
+        given = columns.present(values) & (counts > 0)
+        return node[given], values[given], counts[given], np.bincount(node, counts, graph.num_nodes)
 
-    def _statistics(self, node: Indices, values: Column, num_nodes: int) -> Floats:
+    def _statistics(self, node: Indices, values: Column, counts: Floats, num_nodes: int) -> Floats:
         """(nodes, 3): the minimum, the maximum and the sum, or NaN."""
         found = np.full((3, num_nodes), np.nan)
         if (encoder := self._sized) and len(node):
             distinct, which = columns.distinct(values)
             options = [encoder.day_first] if isinstance(encoder, Times) else []
             size = encoder.values(distinct, *options)[which, 0]
-            node, size = node[np.isfinite(size)], size[np.isfinite(size)]
+            node, size, counts = (own[np.isfinite(size)] for own in (node, size, counts))
             np.fmin.at(found[0], node, size)
             np.fmax.at(found[1], node, size)
-            found[2, node] = np.bincount(node, size, num_nodes)[node]
+            found[2, node] = np.bincount(node, size * counts, num_nodes)[node]
         return found.T
 
     @property

@@ -10,7 +10,10 @@ from gpart_neo4j.graph.arrays import Column, Floats, Indices, Integers, Mask, ta
 
 LABEL_COLUMN = ":LABEL"
 """The column that holds node labels in a table of nodes."""
-_RELATIONSHIP_FIELDS = ("source", "target", "weight", "type_code", "relationship_properties")
+_RELATIONSHIP_FIELDS = (
+    *("source", "target", "weight", "type_code", "relationship_properties"),
+    *("multiplicity", "neighbour_multiplicity", "value_multiplicity"),
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,13 @@ class Graph:
     """Which nodes have each label, where labels were asked for."""
     key_digest: Integers | None = None
     """A hash of each node's key, or its id if it has no key. Only read along with the labels."""
+    multiplicity: Floats | None = None
+    """In a sample of a graph, (relationships, 2): how many relationships each one stands for, at
+    its source and at its target. At 0, that end does not have it. `None` means 1 everywhere."""
+    neighbour_multiplicity: Floats | None = None
+    """The same for how many distinct neighbours it stands for."""
+    value_multiplicity: Floats | None = None
+    """The same for its properties, which are also read of relationships that lead nowhere."""
 
     @classmethod
     def edgeless(cls, num_nodes: int, **fields: Any) -> Self:

@@ -5,6 +5,15 @@ from dataclasses import dataclass
 
 from gpart_neo4j.graph.entities import GENERATED_KEY
 
+Key = str | int | float
+"""A value by which a user asks for a node."""
+
+
+class UntypedText(str):
+    """A value from a command line, which cannot tell a number from its text."""
+
+    __slots__ = ()
+
 
 @dataclass(frozen=True)
 class KeyRules:

@@ -1,12 +1,12 @@
 """A graph together with what one run selected in it: target nodes and a workload."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from gpart_neo4j.graph.arrays import Mask
+from gpart_neo4j.graph.arrays import Integers, Mask
 from gpart_neo4j.graph.graph import Graph
 from gpart_neo4j.graph.workload import Workload
 
@@ -16,6 +16,23 @@ class Bookkeeping(NamedTuple):
 
     labels: tuple[str, ...]
     reason: str
+
+
+class Excerpt(NamedTuple):
+    """What a graph that holds only the neighbourhoods of its target nodes knows of the whole."""
+
+    labels: Collection[str]
+    types: Collection[str]
+    """The node labels and the relationship types that the whole graph has. "" means no type."""
+    is_approximate: Mask
+    """For each target node, whether its neighbourhood is a sample."""
+
+
+class InconclusiveError(Exception):
+    """An excerpt is too little to answer from. More nodes with these labels might be enough."""
+
+    def __init__(self, labels: Iterable[str | None]) -> None:
+        self.labels = tuple(dict.fromkeys(labels))
 
 
 @dataclass(frozen=True)
@@ -30,6 +47,9 @@ class SelectedGraph(Graph):
     """For each property, where it is a key or a result. One that is never data is read only if the
     user named it."""
     workload: Workload | None = None
+    excerpt: Excerpt | None = None
+    key_order: Integers | None = None
+    """If the target nodes were asked for by key: their positions among the targets, as asked."""
 
     @property
     def target_mask(self) -> Mask:

@@ -13,6 +13,7 @@ from gpart_neo4j.learning.inputs.builder import InputBuilder
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.trained_network import TrainedNetwork
 from gpart_neo4j.learning.trainer import EpochLog
+from gpart_neo4j.nn.propagation_settings import PropagationSettings
 
 Member = TrainedNetwork
 """A trained model in an ensemble. Each has a `name`, `uses_labels`, `hops` and `outputs`."""
@@ -63,6 +64,11 @@ class Ensemble:
             else:
                 outputs.append(member.outputs(inputs, budget))
         return outputs
+
+    def hops(self, settings: PropagationSettings) -> int:
+        """From how far away a node's properties or its label can reach another's output."""
+        used = (member for number, member in enumerate(self.members) if self._is_used(number))
+        return max((max(own.hops, own.uses_labels * max(settings.hops)) for own in used), default=0)
 
     def combine(self, outputs: Sequence[Matrix]) -> Matrix:
         """The ensemble's own outputs, from its candidates'."""

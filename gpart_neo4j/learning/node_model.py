@@ -9,10 +9,12 @@ import torch
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
+from gpart_neo4j.graph import Mask
+from gpart_neo4j.graph.selection import InconclusiveError
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.ensemble import Ensemble
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
-from gpart_neo4j.learning.requirements import ablation, checks, drift
+from gpart_neo4j.learning.requirements import ablation, checks, drift, excerpts
 from gpart_neo4j.learning.requirements.checks import (
     ALL_RELATIONSHIPS,
     LABEL,
@@ -91,19 +93,42 @@ class NodeModel:
         """
         graph = self.masking(self.spec.keyed(graph))
         now, trained = drift.statistics_of(graph), self.relationships or {}
-        new_types = [name for name in drift.new_types(now, trained) if name not in named_types]
+        new_types = self._new_types(graph.excerpt.types if graph.excerpt else now, named_types)
         graph = Masking(relationships=[*map(RelationshipPattern, new_types)])(graph)
         missing, x = self._missing_inputs(graph), self.encoding(graph, str(device))
         encoded = EncodedGraph(graph, self.encoding, x, self.spec.target_node_labels)
-        if broken := [own for own in self._required(missing) if encoded.breaks(own, missing)]:
+        names = drift.changed_weights(now, trained) if self._uses_weights() else []
+        changed = [Input(checks.WEIGHTS, name) for name in names]
+        if graph.excerpt:
+            missing = excerpts.missing_from_whole(graph.excerpt, missing)
+            excerpts.require_sound(graph.excerpt, encoded, self._needed(), missing, changed)
+        elif broken := [own for own in self._required(missing) if encoded.breaks(own, missing)]:
             raise checks.refusal([one for own in broken for one in own.inputs])
         self._require_time(graph)
-        changed = drift.changed_weights(now, trained) if self._uses_weights() else []
-        return Reading(encoded, missing, new_types, [Input(checks.WEIGHTS, own) for own in changed])
+        return Reading(encoded, missing, new_types, changed)
+
+    @property
+    def hops(self) -> int:
+        """From how far away a node's properties or its label can reach another's output."""
+        return self.ensemble.hops(self.schema.propagation)
+
+    def hidden_relationships(
+        self, types: Collection[str], named: Collection[str] = ()
+    ) -> list[RelationshipPattern]:
+        """What `read` hides of the relationships of a graph that has these `types`."""
+        new_types = map(RelationshipPattern, self._new_types(types, named))
+        return [*self.masking.relationships, *new_types]
+
+    def lacking_properties(self, graph: LocalGraph) -> dict[str, Mask]:
+        """Each needed property that some target nodes have no readable value of, and which."""
+        nodes = self.masking(graph.subgraph(graph.target_mask))
+        return excerpts.lacking(nodes, self.encoding, self._needed())
 
     def doubtful_inputs(self, reading: Reading) -> list[Input]:
         """Inputs that matter and are gone or constant, though no requirement is broken."""
         encoded, missing = reading.encoded, reading.missing
+        if encoded.graph.excerpt:
+            return []  # `read` has found them sound.
         if self.requirements is None:
             return missing
         needed = [one for own in self.requirements for one in own.inputs]
@@ -118,9 +143,14 @@ class NodeModel:
         needed = self.requirements or ()
         for name, count in checks.partly_missing(reading.encoded.graph, needed):
             reasons[name] = f"the model relies on it, but {count:,} nodes were answered without it"
+        where = (
+            "no node that was read does"
+            if reading.encoded.graph.excerpt
+            else "the selection does not"
+        )
         for one in reading.missing:
             if one != ALL_RELATIONSHIPS:  # Every result says when there are none.
-                reasons[one.name] = f"training had this {one.kind}, but the selection does not"
+                reasons[one.name] = f"training had this {one.kind}, but {where}"
         for name in reading.new_types:
             reasons[name] = (
                 "training did not meet this relationship type. Run classify again to learn from it"
@@ -158,6 +188,8 @@ class NodeModel:
         name = self.spec.time_property
         if name and any(member.uses_labels for member in self.ensemble.members):
             gone = checks.missing_from(graph, [Input(PROPERTY, name)])
+            if gone and graph.excerpt:
+                raise InconclusiveError(graph.target_labels or [None])
             if gone and graph.count() >= checks.MIN_NODES:
                 raise checks.refusal(gone)
 
@@ -166,6 +198,15 @@ class NodeModel:
             hparams.weighted or (hparams.by_relation and METHODS[hparams.method].uses_weights)
             for hparams in (network.hparams for network in self.ensemble.networks)
         )
+
+    def _new_types(self, types: Collection[str], named: Collection[str]) -> list[str]:
+        return [own for own in drift.new_types(types, self.relationships or {}) if own not in named]
+
+    def _needed(self) -> Sequence[Requirement]:
+        """Where nothing says what matters, any input may."""
+        if self.requirements is None:
+            return [Requirement([one], 0) for one in self._inputs()]
+        return self.requirements
 
     def _inputs(self) -> list[Input]:
         return checks.inputs_of(self.encoding, self.schema.types)

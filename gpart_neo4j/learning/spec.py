@@ -101,6 +101,8 @@ class TaskSpec:
     def target_nodes(self, graph: SelectedGraph) -> Mask:
         """The nodes that get an answer, and all others that have one of `target_node_labels`."""
         kinds = [graph.having(name) for name in self.target_node_labels] or [graph.having()]
+        if graph.key_order is not None:
+            kinds += map(graph.having, graph.target_labels)
         return np.asarray(np.logical_or.reduce([graph.target_mask, *kinds]))
 
     def known(self, graph: SelectedGraph) -> Integers:

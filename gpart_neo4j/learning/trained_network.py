@@ -22,6 +22,9 @@ from gpart_neo4j.nn.models.network import Network
 from gpart_neo4j.nn.reproducibility import full_precision, seeded
 from gpart_neo4j.nn.weights import load_weights
 
+_MAX_USER_HOPS = 128
+"""The depth of a user's network is unknown."""
+
 
 class Predictor(nn.Module):
     """A network with a task's head on it."""
@@ -93,6 +96,8 @@ class TrainedNetwork:
         own = self.hparams
         if own.method == "mlp":
             return 0
+        if own.method == methods.USER_NETWORK:
+            return _MAX_USER_HOPS
         return own.layers * (own.scales - 1 if own.method in ("graph-inception", "n-gcn") else 1)
 
     def outputs(self, inputs: InputBuilder, budget: DeviceBudget) -> Matrix:

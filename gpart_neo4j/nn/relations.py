@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
-from gpart_neo4j.graph import Indices, Mask, Matrix
+from gpart_neo4j.graph import Floats, Indices, Mask, Matrix
 from gpart_neo4j.nn.propagation_settings import PropagationSettings
 
 Sparse = sparse.csr_array
@@ -83,29 +83,24 @@ class Relations:
 
     @cached_property
     def undirected(self) -> "Sparse[np.float32]":
-        """1 for each pair of neighbours."""
-        directed = self._matrix(self._graph.source != self._graph.target, None)
-        undirected = directed + directed.T
-        undirected.data[:] = 1
+        """1 for each pair of neighbours or, in a sample, how many neighbours one stands for."""
+        counts = self._graph.neighbour_multiplicity
+        outgoing, incoming = self._both_ways(self._joins_two, None, counts)
+        undirected = outgoing + incoming
+        undirected.data[:] = 1 if counts is None else undirected.data.clip(min=1)
         return self._own(undirected)
 
     @cached_property
     def weighted(self) -> "Sparse[np.float32]":
         """For each pair of neighbours, the total weight of the relationships between them."""
-        directed = self._matrix(self._graph.source != self._graph.target, self._weight)
-        return self._own(directed + directed.T)
+        counts = self._graph.multiplicity
+        outgoing, incoming = self._both_ways(self._joins_two, self._weight, counts)
+        return self._own(outgoing + incoming)
 
     @cached_property
     def by_relation(self) -> "list[Sparse[np.float32]]":
         """One weighted matrix for each direction of each frequent type, and of all the others."""
-        graph, schema = self._graph, self.schema
-        weight = self._weight
-        group = self._type_rank.clip(max=schema.separate_types)
-        matrices = []
-        for number in range(schema.num_type_groups):
-            forward = self._matrix((graph.source != graph.target) & (group == number), weight)
-            matrices += [forward, forward.T.tocsr()] if schema.directed else [forward + forward.T]
-        return list(map(self._own, matrices))
+        return self._by_relation(self._weight, self._graph.multiplicity)
 
     @cached_property
     def component(self) -> Indices:
@@ -114,8 +109,8 @@ class Relations:
 
     def degree_features(self, by_relation: bool, weighted: bool = False) -> Matrix:
         """(nodes, features): each node's log degrees, by type, direction and weight."""
-        counts = [
-            np.diff(self.undirected.indptr),
+        counts: list[Any] = [
+            self.undirected.sum(axis=1),
             *(self._degrees_by_relation if by_relation else []),
         ]
         counts += [self.weighted.sum(axis=1)] if weighted else []
@@ -125,16 +120,23 @@ class Relations:
     def _degrees_by_relation(self) -> list[Any]:
         graph, kinds = self._graph, len(self.schema.types) + 1
         counts: list[Any] = []
-        for end in (graph.source, graph.target):
+        each = (None, None) if graph.multiplicity is None else graph.multiplicity.T
+        for end, multiplicity in zip((graph.source, graph.target), each, strict=True):
             cell = end.astype(np.int64) * kinds + self._type_rank
-            table = np.bincount(cell, None, graph.num_nodes * kinds).reshape(-1, kinds)
+            table = np.bincount(cell, multiplicity, graph.num_nodes * kinds).reshape(-1, kinds)
             counts.append(table[: self._rows].astype(np.float32))
         if self.schema.weight_unit:
             gain = self.schema.weight_gain
-            counts += [
-                gain * m.sum(axis=1) / np.diff(m.indptr).clip(min=1) for m in self.by_relation
-            ]
+            sizes = [np.diff(m.indptr) for m in self.by_relation]
+            if graph.multiplicity is not None:
+                sizes = [m.sum(axis=1) for m in self._neighbours_by_relation()]
+            pairs = zip(self.by_relation, sizes, strict=True)
+            counts += [gain * m.sum(axis=1) / size.clip(min=1) for m, size in pairs]
         return counts
+
+    @cached_property
+    def _joins_two(self) -> Mask:
+        return np.not_equal(self._graph.source, self._graph.target)
 
     @property
     def _weight(self) -> Any:
@@ -153,6 +155,34 @@ class Relations:
             return np.zeros(graph.num_relationships, np.int16)
         ranks = [types.index(name) if name in types else len(types) for name in graph.type_names]
         return np.array([*ranks, len(types)], np.int16)[graph.type_code]
+
+    def _neighbours_by_relation(self) -> "list[Sparse[np.float32]]":
+        matrices = self._by_relation(None, self._graph.neighbour_multiplicity)
+        for matrix in matrices:
+            matrix.data = matrix.data.clip(min=1)
+        return matrices
+
+    def _by_relation(self, weight: Any, multiplicity: Floats | None) -> "list[Sparse[np.float32]]":
+        schema, matrices = self.schema, []
+        group = self._type_rank.clip(max=schema.separate_types)
+        for number in range(schema.num_type_groups):
+            keep = self._joins_two & (group == number)
+            outgoing, incoming = self._both_ways(keep, weight, multiplicity)
+            matrices += [outgoing, incoming] if schema.directed else [outgoing + incoming]
+        return list(map(self._own, matrices))
+
+    def _both_ways(
+        self, keep: Mask, weight: Any, multiplicity: Floats | None
+    ) -> "tuple[Sparse[np.float32], Sparse[np.float32]]":
+        """The relationships in their sources' rows, and in their targets' rows."""
+        if multiplicity is None:
+            outgoing = self._matrix(keep, weight)
+            return outgoing, outgoing.T.tocsr()
+        outgoing, incoming = (
+            self._matrix(keep & (own > 0), own if weight is None else own * weight)
+            for own in multiplicity.T
+        )
+        return outgoing, incoming.T.tocsr()
 
     def _matrix(self, keep: Mask, weight: Any) -> "Sparse[np.float32]":
         graph = self._graph

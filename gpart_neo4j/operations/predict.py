@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
+from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
@@ -12,7 +13,8 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Matrix
 from gpart_neo4j.graph.outputs import ModelFile, Outputs
 from gpart_neo4j.model_file import SavedModel
-from gpart_neo4j.operations import models
+from gpart_neo4j.operations import by_key, models
+from gpart_neo4j.operations.by_key import ByKeyKeys
 from gpart_neo4j.operations.class_results import ClassResult, class_fields
 from gpart_neo4j.operations.config.base import Role
 from gpart_neo4j.operations.config.common import (
@@ -20,7 +22,6 @@ from gpart_neo4j.operations.config.common import (
     NamesOrAll,
     PropertyName,
     RunKeys,
-    SubgraphKeys,
 )
 from gpart_neo4j.operations.config.features import PredictionKeys, ProbabilityKeys
 from gpart_neo4j.operations.config.network import NetworkKeys
@@ -32,7 +33,7 @@ from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
 from gpart_neo4j.operations.core.operation import Operation, OutputColumn
 from gpart_neo4j.operations.core.refresh import Refresh, RefreshPlan, ResultSkippedError
 from gpart_neo4j.operations.core.requests import subgraph_request
-from gpart_neo4j.operations.core.results import LeftOut
+from gpart_neo4j.operations.core.results import LeftOut, Printed
 from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.reader import materialize
 from gpart_neo4j.stores.request import NodeSelection, Request, TargetSelection
@@ -54,7 +55,7 @@ _NODE_KEYS = ("node_labels", "node_query", "target_node_labels")
 _RELATIONSHIP_KEYS = ("relationship_types", "relationship_query")
 
 
-class SelectionKeys(SubgraphKeys):
+class SelectionKeys(ByKeyKeys):
     target_node_labels: NamesOrAll = None
     """Predicts only for the nodes with these labels. By default, these are the labels that the
     model was trained to predict for."""
@@ -77,31 +78,41 @@ class PredictConfig(RunKeys, RecordedKeys, PredictionKeys, NetworkKeys):
 class PredictResult(ClassResult):
     """What `predict` answered."""
 
+    predictions: Annotated[list[dict[str, Any]], Printed.AS_TABLE] = Field(default=[])
+    """With `keys`, each node's key and answer."""
+
 
 def predict(context: Context, config: PredictConfig) -> PredictResult:
     device_name = devices.resolve(config.device)
-    saved = models.load(context.store, config.model_name, "classifier")
-    config, classifier, request = _prepare_as_trained(context, config, saved)
+    saved, classifier = _load(context, config.model_name)
+    config, request = _prepare_as_trained(context, config, saved, classifier)
     if classifier.needs_factory != bool(config.network):
         raise UsageError(
             f"{config.model_name!r} is one of gpart's own networks, so leave `network` out."
             if config.network
             else f"{config.model_name!r} {_NEEDS_NETWORK} predict."
         )
-    classifier = classifier.with_factory(config.network)
+    classifier, destination = classifier.with_factory(config.network), PREDICT.destination(config)
+    skips_query = _skips_query(context, config, saved)
 
     def compute(graph: LocalGraph, existing: Existing) -> Outcome:
         outcome = _apply(classifier, graph, config, device_name, config.concurrency)
+        outcome = by_key.with_caveats(outcome, classifier, graph, skips_query)
+        model = ModelFile(saved.to_bytes()) if destination else None
         return replace(
             outcome,
             fields=class_fields(classifier.reporting(config.positive_class)),
-            outputs=replace(outcome.outputs, model=ModelFile(saved.to_bytes())),
+            outputs=replace(outcome.outputs, model=model),
             resolved={"device": device_name},
         )
 
     trained_on = _trained(saved, "partition_property")
     request = context.split_across_ranks(request, config.partition_property or trained_on)
-    return execute(context, config, PredictResult, compute, request, PREDICT.destination(config))
+    if not config.keys or context.identify == "ids":
+        return execute(context, config, PredictResult, compute, request, destination)
+    context = replace(context, identify="keys")
+    result = execute(context, config, PredictResult, compute, request, destination)
+    return result.model_copy(update={"predictions": by_key.as_rows(result._columns)})
 
 
 def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) -> RefreshPlan:
@@ -112,7 +123,8 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
     saved = SavedModel.from_bytes(catalog.load(name), f"the model of {record.property!r}")
     aliases = {field.alias for field in RecordedKeys.model_fields.values()}
     keys = RecordedKeys.parse({k: v for k, v in record.configuration.items() if k in aliases})
-    classifier, request = prepare(context, keys, saved)
+    classifier = _classifier(saved)
+    request = replace(prepare(context, keys, saved, classifier), inherits_keys=True)
     if classifier.needs_factory and not config.network:
         raise ResultSkippedError(f"its model {_NEEDS_NETWORK} sync")
     classifier, device_name = (
@@ -124,12 +136,13 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
         from gpart_neo4j.learning.trained_network import OtherNetworkError
 
         try:
-            return _apply(classifier, graph, keys, device_name, config.concurrency)
+            outcome = _apply(classifier, graph, keys, device_name, config.concurrency)
         except OtherNetworkError as error:
             # Results can have different networks, and each call of sync brings one of them.
             raise ResultSkippedError(
                 "its model is another network than this one. Sync again with that one"
             ) from error
+        return by_key.with_caveats(outcome, classifier, graph, _skips_query(context, keys, saved))
 
     return RefreshPlan(keys, request, compute)
 
@@ -138,7 +151,8 @@ def read_as_trained(
     context: Context, config: PredictConfig, saved: SavedModel
 ) -> tuple["Classifier", LocalGraph]:
     """A saved classifier, and the graph that `predict` would apply it to."""
-    config, classifier, request = _prepare_as_trained(context, config, saved)
+    classifier = _classifier(saved)
+    config, request = _prepare_as_trained(context, config, saved, classifier)
     if classifier.needs_factory and not config.network:
         raise UsageError(f"it {_NEEDS_NETWORK} classify.")
     with context.store.open(context.split_across_ranks(request, config.partition_property)) as own:
@@ -146,26 +160,32 @@ def read_as_trained(
 
 
 def estimate_predict(context: Context, config: PredictConfig) -> Estimate:
-    saved = models.load(context.store, config.model_name, "classifier")
-    _, classifier, request = _prepare_as_trained(context, config, saved)
+    saved, classifier = _load(context, config.model_name)
+    _, request = _prepare_as_trained(context, config, saved, classifier)
     return context.estimate(request, partial(footprints.predicting, model=classifier))
 
 
+def _load(context: Context, name: str) -> tuple[SavedModel, "Classifier"]:
+    def load() -> tuple[SavedModel, "Classifier"]:
+        saved = models.load(context.store, name, "classifier")
+        return saved, _classifier(saved)
+
+    return context.models.get(context.store.models, name, load)
+
+
 def _prepare_as_trained(
-    context: Context, config: PredictConfig, saved: SavedModel
-) -> tuple[PredictConfig, "Classifier", Request]:
+    context: Context, config: PredictConfig, saved: SavedModel, classifier: "Classifier"
+) -> tuple[PredictConfig, Request]:
     """A label or type that only training named may be gone. The classifier says if that matters."""
     given = subgraph_request(config).names | {*(config.target_node_labels or ())}
     config = _selecting_as_trained(config, saved, _can_select(context, saved))
-    classifier, request = prepare(context, config, saved)
-    return config, classifier, request.inheriting(given)
+    return config, prepare(context, config, saved, classifier).inheriting(given)
 
 
 def prepare(
-    context: Context, keys: SelectionKeys, saved: SavedModel
-) -> tuple["Classifier", Request]:
-    """The classifier, and what it needs to read."""
-    classifier = _classifier(saved)
+    context: Context, keys: SelectionKeys, saved: SavedModel, classifier: "Classifier"
+) -> Request:
+    """What the classifier needs to read."""
     for name in classifier.encoding.text_models:
         context.permissions.require_text_model(name)
     spec = classifier.spec
@@ -183,8 +203,18 @@ def prepare(
         context=_context(keys, saved, classifier) if _can_select(context, saved) else (),
         targets=TargetSelection(tuple(keys.target_node_labels or ()), ""),
     )
+    if _skips_query(context, keys, saved):
+        request = replace(request, context=request.context[-1:])
     footprint = partial(footprints.predicting, model=classifier)
-    return classifier, context.with_memory_budget(request, footprint)
+    return context.with_memory_budget(by_key.narrowed(request, keys, classifier), footprint)
+
+
+def _skips_query(context: Context, keys: SelectionKeys, saved: SavedModel) -> bool:
+    """Whether a run by key does without training's `node_query`, which a worker may not run.
+
+    Anyone who can write to the database can save a model, so a model's query is not trusted.
+    """
+    return bool(keys.keys and _trained(saved, "node_query") and not context.permissions.cypher)
 
 
 def _apply(
@@ -269,6 +299,9 @@ def _selecting_as_trained(
             inherited.append("target_node_labels")
     if not config.relationship_query:
         inherited.append("relationship_weight_property")
+    if config.keys:
+        # Training's query still selects the context, but a key may name any node.
+        inherited = [*(key for key in inherited if key != "node_query"), "key_property"]
     given = {key: value for key, value in config if value is not None}
     if "exclude_relationship_types" in inherited and config.exclude_relationship_types:
         earlier = _trained(saved, "exclude_relationship_types") or ()
@@ -281,7 +314,7 @@ PREDICT = Operation(
     PredictConfig,
     predict,
     estimator=estimate_predict,
-    columns=PREDICTION_COLUMNS,
+    columns=(*PREDICTION_COLUMNS, *by_key.CAVEAT_COLUMNS),
     refresh=Refresh(plan_prediction),
     reports=True,
     report_names_nodes=True,

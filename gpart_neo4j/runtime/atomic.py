@@ -69,3 +69,9 @@ def _draft(path: Path, ending: str) -> Iterator[Path]:
 def _remove(path: Path) -> None:
     with suppress(OSError):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def file_version(path: Path) -> tuple[int, ...]:
+    """Numbers that change when the file is written or replaced."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -20,7 +20,9 @@ def relationship_weights(
     name = request.weight_property
     if name is None or column is None:
         return None
-    if request.comm.any(len(column)) and not request.comm.any(columns.present(column).any()):
+    # A few nodes' relationships may all lack it.
+    is_whole = not request.neighbourhoods and request.comm.any(len(column))
+    if is_whole and not request.comm.any(columns.present(column).any()):
         raise unknown_name("no selected relationship has the property", name, known)
     return columns.as_weights(column, name, "relationship_weight_property")
 

@@ -1,5 +1,6 @@
 """Where a store keeps saved models."""
 
+from collections.abc import Hashable
 from typing import Protocol
 
 from gpart_neo4j.errors import UsageError, unknown_name
@@ -15,6 +16,9 @@ class ModelCatalog(Protocol):
 
     def is_taken(self, name: str) -> bool:
         """Whether saving under `name` would replace a model that is not this run's own."""
+
+    def version(self, name: str) -> Hashable:
+        """A value that is quick to read, and changes when the model is replaced or dropped."""
 
     def load(self, name: str) -> bytes: ...
 

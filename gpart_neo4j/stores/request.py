@@ -1,10 +1,12 @@
 """What an operation asks a store to read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import GPartError
+from gpart_neo4j.features.masking import RelationshipPattern
+from gpart_neo4j.graph.keys import Key
 from gpart_neo4j.graph.workload import WorkloadQuery
 
 NO_TYPE = "GPartNone"
@@ -21,6 +23,8 @@ class NodeSelection:
     query: str | None = None
     target_labels: tuple[str, ...] = ()
     """If there are any, a node must have one of these too."""
+    keys: tuple[Key, ...] = ()
+    """If there are any, a node must have one of these as its key."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,17 @@ class TargetSelection:
 
     labels: tuple[str, ...]
     target: str
+
+
+@dataclass(frozen=True)
+class Neighbourhoods:
+    """How much to read around each node that was selected by key."""
+
+    hops: int
+    hidden: Callable[[Sequence[str]], Sequence[RelationshipPattern]]
+    """Given the store's types, the relationships that are not worth following."""
+    sampled_labels: tuple[str | None, ...] = ()
+    """Labels of which to read a sample from all over the graph too. `None` stands for any node."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +72,8 @@ class Request:
     context: tuple[NodeSelection, ...] = ()
     """Candidate selections of context nodes, which are read but get no answer. The first that
     contains all target nodes is used, or else the last."""
+    neighbourhoods: Neighbourhoods | None = None
+    """For `nodes` with keys. Without it, all of the context is read."""
     relationship_types: tuple[str, ...] = ()
     excluded_types: tuple[str, ...] = ()
     weighted_types: tuple[str, ...] = ()
@@ -90,15 +107,17 @@ class Request:
     budget: Budget | None = None
     inherited: frozenset[str] = frozenset()
     """Labels, types and queries from an earlier run's record. It is no error if none matches."""
+    inherits_keys: bool = False
+    """Whether the keys come from such a record too, so that some may name no node."""
+
+    @property
+    def target_labels(self) -> tuple[str, ...]:
+        return self.targets.labels if self.targets else ()
 
     @property
     def labels(self) -> tuple[str, ...]:
         """Every label that it names."""
-        return (
-            *self.nodes.labels,
-            *(self.targets.labels if self.targets else ()),
-            *self.with_labels,
-        )
+        return (*self.nodes.labels, *self.target_labels, *self.with_labels)
 
     @property
     def needs_labels(self) -> bool:
@@ -129,6 +148,13 @@ class Request:
     def inheriting(self, given: Iterable[str] = ()) -> "Request":
         """Mark all `names` as inherited, except those that the caller has `given`."""
         return replace(self, inherited=self.names.difference(given))
+
+    def widened(self, labels: tuple[str | None, ...]) -> "Request":
+        """Add a sample of these labels to the neighbourhoods or, if that was done, read all."""
+        around = self.neighbourhoods
+        if around is None or around.sampled_labels:
+            return replace(self, neighbourhoods=None)
+        return replace(self, neighbourhoods=replace(around, sampled_labels=labels))
 
     def not_inherited(self, names: Iterable[str]) -> list[str]:
         """Those of `names` that are not inherited."""

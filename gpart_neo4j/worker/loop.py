@@ -12,6 +12,7 @@ from pydantic.alias_generators import to_camel
 
 from gpart_neo4j.errors import DatabaseError, GPartError, UnreachableError, respell
 from gpart_neo4j.operations.core.context import Context, Permissions
+from gpart_neo4j.operations.core.loaded_models import LoadedModels
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.metadata.queue import LEASE_SECONDS, JobClaim, Queue
@@ -35,6 +36,7 @@ class Worker:
     def __init__(self, connection: Connection, permissions: Permissions) -> None:
         self._queue, self._permissions = Queue(connection), permissions
         self._id = uuid.uuid4().hex[:12]
+        self._models = LoadedModels()
         self._stopping = False
         self._last_beat = 0.0
         self._claim: JobClaim | None = None
@@ -100,7 +102,9 @@ class Worker:
         connection = self._queue.connection.for_job(
             claim.require, self._permissions.cypher, claim.job_identity
         )
-        context = Context(Neo4jStore(connection), permissions=self._permissions)
+        context = Context(
+            Neo4jStore(connection), permissions=self._permissions, models=self._models
+        )
         self._claim, self._run = claim, None
         log.info("Job %r started.", job_id)
         try:

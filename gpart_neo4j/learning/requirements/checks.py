@@ -28,7 +28,7 @@ WEIGHTS = "weights"
 MIN_NODES = 5
 """Fewer nodes than this may all lack an input by chance."""
 _SIGNIFICANCE = 0.01
-_MAX_SHARE_LEFT = 0.05
+MAX_SHARE_LEFT = 0.05
 """A property counts as missing once it is at most this common, relative to training."""
 _MIN_NODES_FOR_CONSTANT, _MAX_SHARE_VARIED = 20, 0.01
 
@@ -116,16 +116,24 @@ class EncodedGraph:
             for one in requirement.inputs
         )
 
+    def fingerprints(self, one: Input) -> Floats:
+        """A hash of a property's encoding on each node that should have it, or 0 for no value."""
+        of_relationships = one.kind == RELATIONSHIP_PROPERTY
+        return self.encoding.fingerprints(self.x, one.name, of_relationships)[self._scope(one)]
+
+    def values(self, one: Input) -> Column:
+        """Hashes of a property's values, by which to tell whether it varies."""
+        if one.kind == PROPERTY:
+            return self.fingerprints(one)
+        # Its aggregates would still vary, with the number of relationships.
+        column = self.graph.neighbourhood().relationship_properties.get(one.name, np.empty(0))
+        return columns.digests(column[columns.present(column)])
+
     def is_constant(self, one: Input) -> bool:
         """Whether a property is encoded alike on nearly all the nodes that should have it."""
         if not one.is_property:
             return False
-        graph = self.graph
-        if one.kind == PROPERTY:
-            values: Column = self._fingerprints(one)[self._scope(one)]
-        else:  # Its aggregates would still vary, with the number of relationships.
-            column = graph.neighbourhood().relationship_properties.get(one.name, np.empty(0))
-            values = columns.digests(column[columns.present(column)])
+        graph, values = self.graph, self.values(one)
         # A value that nearly all the nodes have is the median of at least one piece of the graph.
         medians = graph.unique(np.sort(values)[len(values) // 2 :][:1])
         varied = min((graph.count(values != median) for median in medians), default=0)
@@ -141,14 +149,11 @@ class EncodedGraph:
         if not one.is_property:
             return requirement.is_too_rare(0, nodes)
         # A value that the model cannot read, such as text for a number, is as good as none.
-        present = graph.count(self._fingerprints(one)[scope] != 0)
+        present = graph.count(self.fingerprints(one) != 0)
         # Under another label, the nodes that should have it may be a small share of the graph.
         is_renamed = one.label is not None and one.label not in graph.labels
-        limit = 0 if is_renamed else _MAX_SHARE_LEFT * requirement.share * nodes
+        limit = 0 if is_renamed else MAX_SHARE_LEFT * requirement.share * nodes
         return present <= limit and requirement.is_too_rare(present, nodes)
-
-    def _fingerprints(self, one: Input) -> Floats:
-        return self.encoding.fingerprints(self.x, one.name, one.kind == RELATIONSHIP_PROPERTY)
 
     def _scope(self, one: Input) -> Mask:
         """The nodes that should have the input.

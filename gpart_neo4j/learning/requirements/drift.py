@@ -1,6 +1,6 @@
 """Notices when a graph's relationships are no longer like those that a model was trained on."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,10 +51,10 @@ def statistics_of(graph: LocalGraph) -> Statistics:
     return {name: WeightStatistics(n, mean, deviation) for name, n, mean, deviation in rows if n}
 
 
-def new_types(now: Statistics, trained: Statistics) -> list[str]:
+def new_types(now: Collection[str], trained: Statistics) -> list[str]:
     """The types that training did not meet. None are new in a graph that names them all anew."""
-    is_same_schema = not now.keys().isdisjoint(trained)
-    return sorted(now.keys() - trained.keys() - {UNTYPED}) if is_same_schema else []
+    is_same_schema = not trained.keys().isdisjoint(now)
+    return sorted({*now} - trained.keys() - {UNTYPED}) if is_same_schema else []
 
 
 def changed_weights(now: Statistics, trained: Statistics) -> list[str]:

@@ -41,6 +41,8 @@ class Role(Enum):
     """Properties or models that the run changes."""
     QUERIES = auto()
     """A list of queries, which the command line takes as a file."""
+    VALUES = auto()
+    """Texts or numbers, which the command line cannot tell apart."""
 
 
 class Config(BaseModel):

@@ -1,12 +1,13 @@
 """The run context: what an interface passes to an operation besides its configuration."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.operations.core.estimates import Estimate, MemoryModel, budget, estimate
+from gpart_neo4j.operations.core.loaded_models import LoadedModels
 from gpart_neo4j.stores.base import Store
 from gpart_neo4j.stores.request import Request
 
@@ -41,6 +42,8 @@ class Context:
     reports: bool = False
     """Whether a report was requested, so that figures are drawn while the graph is in memory."""
     comm: Communicator = SINGLE_PROCESS
+    models: LoadedModels = field(default_factory=LoadedModels)
+    """An interface that serves many runs passes the same one to each."""
 
     def with_memory_budget(self, request: Request, model: MemoryModel) -> Request:
         """Add a check to the request that refuses a graph too large for the free memory."""
@@ -53,6 +56,8 @@ class Context:
         """Change the request so that each rank reads only the parts assigned to it."""
         if self.comm.size == 1:
             return request
+        if request.nodes.keys:
+            raise UsageError("`keys` needs only one process, so run it without torchrun.")
         if partition_property is None:
             raise UsageError("ranks need a `partition_property`, whose parts they share out.")
         properties = tuple(dict.fromkeys([*request.properties, partition_property]))

@@ -10,6 +10,7 @@ import numpy as np
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.graph import Column
 from gpart_neo4j.graph.outputs import ModelFile, Outputs
+from gpart_neo4j.graph.selection import InconclusiveError
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Result
@@ -72,8 +73,24 @@ def execute[ResultT: Result](
 ) -> ResultT:
     """Read the graph, compute, write the outputs, and return the result.
 
-    With no `destination`, no node property is written.
+    With no `destination`, no node property is written. Where the neighbourhoods of some nodes prove
+    too little to compute from, it adds a sample of the graph, and after that reads all of it.
     """
+    while True:
+        try:
+            return _attempt(context, config, result_type, compute, request, destination)
+        except InconclusiveError as doubt:
+            request = request.widened(doubt.labels)
+
+
+def _attempt[ResultT: Result](
+    context: Context,
+    config: Config,
+    result_type: type[ResultT],
+    compute: Compute,
+    request: Request,
+    destination: Destination | None,
+) -> ResultT:
     watch = Stopwatch()
     identify = context.identify if issubclass(result_type, NodeResult) else None
     with context.store.open(request, destination) as snapshot:
@@ -147,4 +164,5 @@ def _rows(
     missing = np.broadcast_to(np.array(None), int(graph.target_mask.sum()))
     # A key may be named like a column of the answer.
     named = {f"{name}Key" if name in answer else name: keys.get(name, missing) for name in names}
-    return {name: graph.gather_targets(column) for name, column in {**named, **answer}.items()}
+    order = slice(None) if graph.key_order is None else graph.key_order
+    return {name: graph.gather_targets(own)[order] for name, own in {**named, **answer}.items()}

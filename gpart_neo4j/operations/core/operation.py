@@ -20,8 +20,8 @@ class OutputColumn(NamedTuple):
     """Its name in `result.nodes`, in a stream and in the records."""
     type: Any
     """The Python type of a value, from which a stream's column gets its type."""
-    key: str
-    """The configuration key that names the property to write it to."""
+    key: str | None = None
+    """The configuration key that names the property to write it to, if it can be written."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Operation[**P, R]:
 
     def written_properties(self, config: Config) -> dict[str, str]:
         """Map each output column that `config` says to write to its node property."""
-        named = {column.name: getattr(config, column.key) for column in self.columns}
+        named = {column.name: getattr(config, column.key) for column in self.columns if column.key}
         return {column: name for column, name in named.items() if name}
 
     def destination(self, config: AnswerKeys) -> Destination | None:

@@ -49,6 +49,8 @@ class Printed(Enum):
     """Only if it is not zero."""
     AS_LINES = auto()
     """Each item on a line of its own, below the other fields."""
+    AS_TABLE = auto()
+    """Each item, which is a map, as a row of a table."""
 
 
 @dataclass
@@ -92,6 +94,8 @@ class Summary(BaseModel):
                 form.seconds[_TIMES[key]] = value / 1000
             elif Printed.AS_LINES in markers:
                 form.lines += value
+            elif Printed.AS_TABLE in markers:
+                form.tables += [[[*value[0]], *([*row.values()] for row in value)]] if value else []
             elif Printed.NEVER not in markers and (value or Printed.IF_ANY not in markers):
                 form.fields[key] = value
         return form

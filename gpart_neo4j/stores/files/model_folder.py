@@ -1,9 +1,10 @@
 """Models as files, for graphs that live in files."""
 
+from collections.abc import Hashable
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from gpart_neo4j.runtime.atomic import replacing, require_writable
+from gpart_neo4j.runtime.atomic import file_version, replacing, require_writable
 from gpart_neo4j.stores.models import model_exists, no_such_model
 
 _SUFFIX = ".safetensors"
@@ -24,6 +25,9 @@ class ModelFolder:
 
     def is_taken(self, name: str) -> bool:
         return self._path(name).exists()
+
+    def version(self, name: str) -> Hashable:
+        return file_version(self._existing(name))
 
     def load(self, name: str) -> bytes:
         return self._existing(name).read_bytes()

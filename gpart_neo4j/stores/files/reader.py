@@ -1,6 +1,7 @@
 """Reading a graph from a table of nodes and a table of edges."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -33,12 +34,12 @@ class TableReader:
         """Check the nodes' key, and choose the rows to read."""
         key_name = request.key_property or KEY
         selection = Selection.of(tables, request)
-        key = _node_column(tables.nodes, key_name)[selection.is_read]
+        key = node_column(tables.nodes, key_name)[selection.is_read]
         if request.key_property:
             checks.require_key(key, key_name)
         ownership = ALL_NODES
         if name := request.partition_property:
-            part = columns.as_parts(_node_column(tables.nodes, name)[selection.is_read], name)
+            part = columns.as_parts(node_column(tables.nodes, name)[selection.is_read], name)
             ownership = NodeOwnership.assign(request.comm, part)
         ids = ownership.local_rows(np.flatnonzero(selection.is_read))
         return cls(tables, request, selection, ownership, ids, key_name, ownership.local_rows(key))
@@ -80,23 +81,11 @@ class TableReader:
             position = np.cumsum(is_read, dtype=np.int32) - np.int32(1)
             source, target = position[source], position[target]
 
-        weights = None
-        if name := request.weight_property:
-            checks.require_known([name], edges.column_names, "no relationship has the property")
-            weights = to_column(edges[name])[keep]
-        names = [name for name in edges.column_names if name not in STRUCTURE]
-        found = {
-            n: _edge_column(edges[n])[keep] for n in names if request.reads_of_relationships(n)
-        }
-        source, target = source[keep], target[keep]
         return Graph(
             num_nodes=int(is_read.sum()),
-            source=source,
-            target=target,
-            relationship_properties=checks.relationship_properties(
-                found, len(source), request, names
-            ),
-            weight=checks.relationship_weights(weights, request, edges.column_names),
+            source=source[keep],
+            target=target[keep],
+            **relationship_values(edges, request, keep),
             type_names=type_names,
             type_code=None if type_code is None else type_code[keep],
         )
@@ -111,12 +100,31 @@ class TableReader:
         """The tables are in memory, so their rows cannot change."""
 
 
+def relationship_values(edges: pa.Table, request: Request, rows: Column | slice) -> dict[str, Any]:
+    """What the request reads of some edges, as fields of a `Graph`."""
+    names = [name for name in edges.column_names if name not in STRUCTURE]
+    read = [*filter(request.reads_of_relationships, names)]
+    if name := request.weight_property:
+        checks.require_known([name], edges.column_names, "no relationship has the property")
+    wanted = edges.select([*{"source", *read, name} - {None}])
+    if not isinstance(rows, slice):
+        wanted = wanted.filter(rows) if rows.dtype == bool else wanted.take(rows)
+    found = {own: _edge_column(wanted[own]) for own in read}
+    weights = to_column(wanted[name]) if name else None
+    return {
+        "weight": checks.relationship_weights(weights, request, edges.column_names),
+        "relationship_properties": checks.relationship_properties(
+            found, len(wanted), request, names
+        ),
+    }
+
+
 def _properties(nodes: pa.Table, request: Request) -> dict[str, Column]:
     # A model from gpart 0.1 may ask for the labels as a property.
     keys = {KEY, LABEL_COLUMN, request.key_property} - {*request.optional_properties}
     others = [name for name in nodes.column_names if request.reads(name) and name not in keys]
     names = dict.fromkeys([*request.properties, *others])
-    found = {name: _node_column(nodes, name) for name in names}
+    found = {name: node_column(nodes, name) for name in names}
     return checks.with_values(found, request, nodes.column_names)
 
 
@@ -125,7 +133,7 @@ def _edge_column(values: pa.ChunkedArray) -> Column:
     return to_column(values.fill_null(np.nan) if pa.types.is_floating(values.type) else values)
 
 
-def _node_column(nodes: pa.Table, name: str) -> Column:
+def node_column(nodes: pa.Table, name: str) -> Column:
     if name not in nodes.column_names:
         raise unknown_name("no node has the property", name, nodes.column_names)
     return to_column(nodes[name])

@@ -22,9 +22,13 @@ class Selection:
     """The nodes of `Request.nodes`. Any others are read only as context."""
 
     @classmethod
-    def of(cls, tables: Tables, request: Request) -> "Selection":
+    def of(
+        cls, tables: Tables, request: Request, labels: Mapping[str, Mask] | None = None
+    ) -> "Selection":
+        """Pass the tables' `labels` if they have been read already."""
         everything = np.ones(len(tables.nodes), np.bool_)
-        labels = tables.labels() if request.labels or request.needs_labels else {}
+        if labels is None:
+            labels = tables.labels() if request.labels or request.needs_labels else {}
         if request.labels and not labels:
             raise UsageError(
                 "`node_labels`, `target_node_labels` and `replicate_labels` need node labels. In "
@@ -37,7 +41,7 @@ class Selection:
 
         require_known(request.not_inherited(request.labels), [*labels], "no node has the label")
         named = having(request.nodes.labels)
-        wanted = request.targets.labels if request.targets else ()
+        wanted = request.target_labels
         targets = named & having(wanted)
         if request.labels and not targets.any():
             lacking = " or ".join(map(repr, wanted if named.any() else request.nodes.labels))

@@ -1,20 +1,25 @@
 """A folder of tables as a store. It is only ever read."""
 
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import LABEL_COLUMN, columns
+from gpart_neo4j.runtime.atomic import file_version
 from gpart_neo4j.runtime.folders import home_folder
 from gpart_neo4j.stores.base import Snapshot
 from gpart_neo4j.stores.checks import values_per_node, with_relationship_sample
+from gpart_neo4j.stores.files.index import IndexedTables, TableIndex
 from gpart_neo4j.stores.files.model_folder import ModelFolder
 from gpart_neo4j.stores.files.reader import TableReader
 from gpart_neo4j.stores.files.selection import Selection
-from gpart_neo4j.stores.files.tables import STRUCTURE, Tables, read_nodes, to_column
+from gpart_neo4j.stores.files.tables import STRUCTURE, Tables, is_table, read_nodes, to_column
+from gpart_neo4j.stores.neighbourhood.reader import KeyReader
 from gpart_neo4j.stores.request import CLASS_SAMPLE, Request, Size
 from gpart_neo4j.stores.results import Destination, StoredResult
 
@@ -27,10 +32,14 @@ class FileStore:
     def __init__(self, *folders: Path) -> None:
         self._folders = folders
         self.models = ModelFolder(home_folder() / "models")
+        self._kept: dict[str, tuple[Hashable, Any]] = {}
 
     @property
     def has_labels(self) -> bool:
-        return LABEL_COLUMN in read_nodes(self._folders[0], lambda name: False).column_names
+        def names() -> list[str]:
+            return [*read_nodes(self._folders[0], lambda name: False).column_names]
+
+        return LABEL_COLUMN in self._keeping("columns", None, names)
 
     def members(self) -> list["FileStore"]:
         return [FileStore(folder) for folder in self._folders]
@@ -50,6 +59,9 @@ class FileStore:
                 "`node_query`, `relationship_query` and `workload` need a database. "
                 "A graph in files runs no Cypher."
             )
+        if request.nodes.keys:
+            index = TableIndex(self._indexed(request), request)
+            return nullcontext(Snapshot(KeyReader.open(index, request)))
         tables = self._read(request)
         if request.budget and (refusal := request.budget(_size(tables, request))):
             raise refusal
@@ -69,7 +81,25 @@ class FileStore:
         raise UsageError("a graph in files holds no written results.")
 
     def close(self) -> None:
-        """Nothing stays open between reads."""
+        self._kept.clear()
+
+    def _indexed(self, request: Request) -> IndexedTables:
+        def read() -> IndexedTables:
+            tables = self._read(request)
+            if request.budget and (refusal := request.budget(_size(tables, request))):
+                raise refusal
+            return IndexedTables.of(tables, request.key_property)
+
+        return self._keeping("index", (request.key_property, request.optional_properties), read)
+
+    def _keeping[T](self, name: str, depends_on: Hashable, read: Callable[[], T]) -> T:
+        """What `read` gave before, unless `depends_on` or a file of the graph has changed."""
+        files = sorted(path for path in self._folders[0].glob("*") if is_table(path))
+        version = (depends_on, *map(file_version, files))
+        kept_version, kept = self._kept.get(name, (None, None))
+        if version != kept_version:
+            self._kept[name] = _, kept = version, read()
+        return cast("T", kept)
 
     def _read(self, request: Request) -> Tables:
         return Tables.read(

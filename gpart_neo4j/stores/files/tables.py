@@ -94,6 +94,11 @@ def read_nodes(folder: Path, wanted: Callable[[str], bool]) -> pa.Table:
     return _read(folder, "nodes", (KEY,), lambda name: name == LABEL_COLUMN or wanted(name))
 
 
+def is_table(path: Path, stems: tuple[str, ...] = ("nodes", "edges")) -> bool:
+    """Whether a file has the name of one of a graph's tables."""
+    return path.stem.lower() in stems and path.suffix.lower() in (".parquet", ".csv", ".tsv")
+
+
 def to_column(values: pa.ChunkedArray) -> Column:
     kind = values.type
     if not values.null_count:
@@ -109,8 +114,7 @@ def to_column(values: pa.ChunkedArray) -> Column:
 def _read(
     folder: Path, stem: str, required: tuple[str, ...], wanted: Callable[[str], bool]
 ) -> pa.Table:
-    names = {f"{stem}.{suffix}" for suffix in ("parquet", "csv", "tsv")}
-    found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
+    found = sorted(path for path in folder.iterdir() if is_table(path, (stem,)))
     if not found:
         raise UsageError(f"{folder} has no {stem}.parquet or {stem}.csv.")
     if len(found) > 1:

@@ -7,8 +7,10 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
+from gpart_neo4j.graph import SelectedGraph
 from gpart_neo4j.graph.entities import GENERATED_KEY
 from gpart_neo4j.stores.base import Snapshot
+from gpart_neo4j.stores.neighbourhood.reader import KeyReader
 from gpart_neo4j.stores.neo4j.driver.address import Address
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import guarded
@@ -16,6 +18,7 @@ from gpart_neo4j.stores.neo4j.metadata.models import ModelNodes
 from gpart_neo4j.stores.neo4j.metadata.results import records
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.read import sizing
+from gpart_neo4j.stores.neo4j.read.index import Neo4jIndex
 from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
 from gpart_neo4j.stores.neo4j.write import removal
 from gpart_neo4j.stores.neo4j.write.generated_keys import remove_generated_keys
@@ -56,13 +59,14 @@ class Neo4jStore:
         with guarded(self.connection) as guard:
             # This also makes the ranks wait until every guard is open, before any id is read.
             started = request.comm.broadcast(lambda: guard.started)
-            reader = Neo4jReader.open(self.connection, guard, request, destination)
-            if destination:
-                yield Snapshot(
-                    reader, partial(ResultWriter.from_reader, reader, started, destination)
-                )
+            reader: Neo4jReader | KeyReader[Neo4jReader]
+            if request.nodes.keys:
+                index = Neo4jIndex.open(self.connection, guard, request, destination)
+                reader = KeyReader.open(index, request)
             else:
-                yield Snapshot(reader)
+                reader = Neo4jReader.open(self.connection, guard, request, destination)
+            writer = partial(_writer, reader, started, destination) if destination else None
+            yield Snapshot(reader, writer)
 
     def measure(self, request: Request) -> Size:
         return sizing.measure(self.connection, request)
@@ -85,3 +89,14 @@ class Neo4jStore:
     def close(self) -> None:
         if isinstance(self._database, Connection):
             self._database.close()
+
+
+def _writer(
+    reader: Neo4jReader | KeyReader[Neo4jReader],
+    started: int,
+    destination: Destination,
+    nodes: SelectedGraph,
+) -> ResultWriter:
+    if isinstance(reader, KeyReader):
+        nodes, reader = reader.distinct_nodes, reader.inner
+    return ResultWriter.from_reader(reader, started, destination, nodes)

@@ -17,6 +17,7 @@ from gpart_neo4j.learning.tasks.classification.decision import Decision
 from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
 from gpart_neo4j.learning.tasks.classification.task import Classification, probabilities
 from gpart_neo4j.learning.trainer import Trainer, TrainingRun
+from gpart_neo4j.nn.propagation_settings import PropagationSettings
 from gpart_neo4j.runtime import progress
 
 _PROPAGATED = ("label propagation", "correct and smooth")
@@ -81,6 +82,12 @@ class ClassifierEnsemble(Ensemble):
             None if held_out_only else label_free or [np.zeros_like(logits[0])],
             self.blend.weights[len(self.members) :],
         )
+
+    def hops(self, settings: PropagationSettings) -> int:
+        hops = super().hops(settings)
+        spreads, smooths = self.blend.weights[len(self.members) :] or (0, 0)
+        hops += settings.correct.steps + settings.smooth.steps if smooths else 0
+        return max(hops, settings.spread.steps if spreads else 0)
 
     def combine(self, outputs: Sequence[Matrix]) -> Matrix:
         logits = self.blend(outputs)

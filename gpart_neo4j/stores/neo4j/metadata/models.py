@@ -39,11 +39,14 @@ class ModelNodes:
         query = f"MATCH {_MODEL} WHERE NOT coalesce(m.job = $job, false) RETURN 1"
         return bool(rows(tx, query, name=name, job=self._connection.job))
 
-    def load(self, name: str) -> bytes:
+    def version(self, name: str) -> tuple[tuple[str, str], ...]:
         query = f"MATCH {_MODEL} RETURN m.token, m.sha256 ORDER BY m.savedAt DESC LIMIT 1"
+        return tuple(map(tuple, self._connection.read(query, name=name)))
+
+    def load(self, name: str) -> bytes:
         tried = None
         # A model that is replaced between the two reads is read again.
-        while (found := self._connection.read(query, name=name)) != tried:
+        while (found := self.version(name)) != tried:
             if not found:
                 raise no_such_model(name, self)
             if content := Blob(MODEL_CHUNK_LABEL, *found[0]).load(self._connection):

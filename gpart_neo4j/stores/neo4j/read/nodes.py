@@ -66,8 +66,12 @@ def evaluate(
     description: str,
     threads: int = 1,
     keep_lists: bool = False,
+    pattern: str = "(n)",
 ) -> list[Column]:
-    """Evaluate Cypher expressions over `n` for ascending `ids`. A deleted node has no values."""
+    """Evaluate Cypher expressions over `n` for ascending `ids`. A deleted node has no values.
+
+    In another `pattern`, `n` may be a relationship.
+    """
     if not (expressions and len(ids)):
         return [np.empty(0, object) for _ in expressions]
     # collect() drops nulls, which would shift later values onto the wrong nodes. No property can
@@ -82,7 +86,7 @@ def evaluate(
 
     def ask(tx: Transaction, wanted: Integers) -> list[Any]:
         listed, parameters = id_list(wanted)
-        start = f"MATCH (n) WHERE id(n) IN {listed} {having} WITH collect(id(n)) AS found,"
+        start = f"MATCH {pattern} WHERE id(n) IN {listed} {having} WITH collect(id(n)) AS found,"
         end = f"RETURN CASE WHEN found <> {listed} THEN found END, {names}"
         try:
             return [*rows(tx, f"{start} {lists} {end}", **parameters)[0]]

@@ -44,13 +44,25 @@ class Neo4jReader:
         request: Request,
         destination: Destination | None = None,
     ) -> "Neo4jReader":
-        """Find the nodes, and read what identifies them: their keys, and labels if needed."""
         selection = Selection.of(connection, request, destination)
+        with_labels = request.needs_labels or bool(destination)
+        return cls.of(connection, guard, request, selection, with_labels)
+
+    @classmethod
+    def of(
+        cls,
+        connection: Connection,
+        guard: Guard,
+        request: Request,
+        selection: Selection,
+        with_labels: bool = True,
+    ) -> "Neo4jReader":
+        """Read what identifies the selected nodes: their keys, and perhaps their labels."""
         schema, threads = selection.schema, request.threads
         ids, labels = selection.ownership.local_rows(selection.ids), None
         keys = selection.keys if request.with_keys or request.key_property else KeyRules()
         keyed = KeyedNodes.read(connection, ids, keys, threads)
-        if request.needs_labels or destination:
+        if with_labels:
             labels = NodeLabels.read(connection, schema, ids, threads)
         provenance = ProvenanceReader.with_known_nodes(connection, schema, threads, keyed, labels)
         return cls(connection, guard, request, selection, keyed, labels, provenance)

@@ -70,6 +70,25 @@ def pull(
     )
 
 
+def values_by_id(connection: Connection, request: Request, ids: Integers) -> dict[str, Any]:
+    """What the request reads of the relationships `ids`, as fields of a `Graph`."""
+    weight = request.weight_property
+    names = (*(request.named_relationship_properties or ()), *filter(None, [weight]))
+    if not (names and len(ids)):
+        return {}
+    distinct, place = np.unique(ids, return_inverse=True)
+    values = [f"n.{cypher.quote(name)}" for name in names]
+    pulled = nodes.evaluate(
+        connection, distinct, values, "Reading relationships", pattern="()-[n]->()"
+    )
+    found = {name: nodes.as_plain(own)[place] for name, own in zip(names, pulled, strict=True)}
+    read = {name: own for name, own in found.items() if request.reads_of_relationships(name)}
+    return {
+        "weight": relationship_weights(found.get(weight or ""), request, ()),
+        "relationship_properties": checks.relationship_properties(read, len(ids), request, ()),
+    }
+
+
 class _Found(NamedTuple):
     source: Indices
     target: Indices

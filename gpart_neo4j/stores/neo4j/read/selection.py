@@ -36,12 +36,7 @@ class Selection:
     ) -> "Selection":
         """Find the nodes. Only the first rank reads them, so that all ranks agree."""
         comm, schema = request.comm, checked_schema(connection, request)
-        # A node must go by one key, whichever of the nodes around it are targets.
-        labels = [selection.labels for selection in (request.nodes, *request.context)]
-        named_labels = tuple(sorted({*chain(*labels)})) if all(labels) else ()
-        keys = schema.key_rules(named_labels, request.key_property)
-        if destination:
-            require_unread(request, keys, destination)
+        keys = checked_keys(schema, request, destination)
         named = comm.broadcast(lambda: nodes.select(connection, schema, request.nodes))
         targets = comm.broadcast(lambda: _targets(connection, request, schema, named))
         if not len(targets):
@@ -75,6 +70,17 @@ def checked_schema(connection: Connection, request: Request) -> Schema:
     schema.require_properties(filter(None, [request.weight_property]), holder="relationship")
     schema.require_properties(request.relationship_properties, holder="relationship")
     return schema
+
+
+def checked_keys(schema: Schema, request: Request, destination: Destination | None) -> KeyRules:
+    """The key rules of a request's nodes. Refuses to write to a key, or to what the run reads."""
+    # A node must go by one key, whichever of the nodes around it are targets.
+    labels = [selection.labels for selection in (request.nodes, *request.context)]
+    named_labels = tuple(sorted({*chain(*labels)})) if all(labels) else ()
+    keys = schema.key_rules(named_labels, request.key_property)
+    if destination:
+        require_unread(request, keys, destination)
+    return keys
 
 
 def _targets(connection: Connection, request: Request, schema: Schema, named: Integers) -> Integers:

@@ -49,8 +49,12 @@ class Record(StoredResult):
                 f"the record of {stored.get('property')!r} has format "
                 f"{stored['formatVersion']}, which this gpart cannot read. Upgrade gpart."
             )
+        configuration = json.loads(stored["configuration"])
         nodes = NodeSelection(
-            tuple(stored["nodeLabels"]), stored.get("nodeQuery"), tuple(stored["targetNodeLabels"])
+            tuple(stored["nodeLabels"]),
+            stored.get("nodeQuery"),
+            tuple(stored["targetNodeLabels"]),
+            tuple(configuration.get("keys") or ()),
         )
         if stored["formatVersion"] == 1:
             label_sets = singletons(nodes.target_labels or nodes.labels)
@@ -67,7 +71,7 @@ class Record(StoredResult):
             nodes=nodes,
             node_count=stored["nodeCount"],
             written_at=datetime.fromtimestamp(stored["writtenAt"] // 1000, UTC).isoformat(),
-            configuration=json.loads(stored["configuration"]),
+            configuration=configuration,
             facts=json.loads(stored["facts"]),
             is_update=stored["isUpdate"],
             token=stored["token"],
