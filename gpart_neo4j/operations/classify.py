@@ -279,6 +279,8 @@ def _options(config: ClassifyConfig) -> TrainingOptions:
 
 
 def _memory(config: ClassifyConfig, size: Size) -> MemoryUsage:
+    if config.time_property:  # Training holds two snapshots, each at most the whole graph.
+        size = replace(size, nodes=2 * size.nodes, relationships=2 * size.relationships)
     return footprints.training(size, _options(config))
 
 

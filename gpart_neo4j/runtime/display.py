@@ -52,21 +52,26 @@ def _draw(run: Run, ended: threading.Event) -> None:
         return
     from rich import progress
     from rich.console import Console
+    from rich.table import Column
 
     with progress.Progress(
         progress.TimeElapsedColumn(),
-        progress.BarColumn(bar_width=24),
-        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(bar_width=20),
+        # The line is cut at its end, so the stage's name comes last.
+        progress.TextColumn(
+            "{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)
+        ),
+        expand=True,
         console=Console(stderr=True),
         transient=True,
         auto_refresh=False,
         redirect_stdout=False,
         redirect_stderr=False,
     ) as bar:
-        task = bar.add_task(str(run), total=None)
+        task = bar.add_task("", total=None)
         while not ended.wait(_TERMINAL_SECONDS):
-            total = 1 if run.done else None
-            bar.update(task, description=str(run), completed=run.done, total=total, refresh=True)
+            text, total = f"{run.status}  {run.description}", 1 if run.done else None
+            bar.update(task, description=text, completed=run.done, total=total, refresh=True)
 
 
 def _draw_in_notebook(run: Run, ended: threading.Event) -> None:

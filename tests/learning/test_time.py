@@ -247,3 +247,15 @@ def test_ranks_refuse_to_train_by_time(tmp_path):
     gp = folder_with(tmp_path, DAYS, part=np.arange(200) % 2)
     with pytest.raises(UsageError, match="needs one process"):
         run_on_threads(CLASSIFY, gp, **QUICK, partition_property="part")
+
+
+def test_a_node_asked_for_by_key_sees_the_same_earlier_labels(tmp_path):
+    graph = events()
+    kinds = np.array(graph.type_names)[graph.type_code]
+    nodes = {name: graph.properties[name] for name in ("t", "y")}
+    folder = write_folder(tmp_path, np.c_[graph.source, graph.target], {"type": kinds}, **nodes)
+    gp = GPart.from_files(folder)
+    whole = gp.classify(**QUICK | {"method": "graph-inception"}, model_name="by-key").nodes
+    some = gp.predict(model_name="by-key", keys=[100, 400, 620]).nodes
+    expected = whole.predictedProbability[[100, 400, 620]].tolist()
+    assert some.predictedProbability.tolist() == pytest.approx(expected, abs=1e-4)
