@@ -34,11 +34,12 @@ class RelationshipSampler:
     def sample(self, name: str, among: Mask) -> tuple[Column, int]:
         """A property's values on about every n-th relationship of `among`, and that n."""
         around, comm, rows = self.around, self.graph.comm, np.flatnonzero(among)
-        rank = (
-            self._hashes[around.source[rows]] * (self._hashes[around.target[rows]] | 1)
-            + self._hashes[around.source[rows]] // 3
+        rank = (self._hashes[around.source[rows]] | 1) * (self._hashes[around.target[rows]] | 3)
+        first = (
+            np.argpartition(rank, _SAMPLE_SIZE)[:_SAMPLE_SIZE]
+            if len(rows) > _SAMPLE_SIZE
+            else slice(None)
         )
-        first = np.argsort(rank, kind="stable")[:_SAMPLE_SIZE]
         pieces = comm.all_gather([rank[first], around.relationship_properties[name][rows[first]]])
         order = np.argsort(np.concatenate([own for own, _ in pieces]), kind="stable")
         values = columns.concatenate([own for _, own in pieces])[order[:_SAMPLE_SIZE]]
@@ -64,11 +65,9 @@ def fit_aggregates(
     What reaches the most target nodes comes first. A property with nothing to learn gets none.
     """
     sampler, has_one_type = RelationshipSampler(graph), len(graph.used_types()) < 2
-    around, inside = sampler.around, graph.neighbourhood_values(nodes)
-    inside, is_target = (
-        inside[around.source] & inside[around.target],
-        graph.neighbourhood_values(graph.target_mask),
-    )
+    around, is_given = sampler.around, graph.neighbourhood_values(nodes)
+    inside = is_given[around.source] & is_given[around.target]
+    is_target = graph.neighbourhood_values(graph.target_mask)
 
     def reach(rows: Mask, ends: Indices) -> tuple[int, int]:
         return graph.count(is_target[ends[rows]]), graph.count(rows)

@@ -46,6 +46,8 @@ class SelectedGraph(Graph):
     bookkeeping: Mapping[str, Sequence[Bookkeeping]] = field(default_factory=dict)
     """For each property, where it is a key or a result. One that is never data is read only if the
     user named it."""
+    relationship_keys: Sequence[tuple[str, str]] = ()
+    """The type and the property of each uniqueness constraint on relationships."""
     workload: Workload | None = None
     excerpt: Excerpt | None = None
     key_order: Integers | None = None

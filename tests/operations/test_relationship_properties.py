@@ -104,3 +104,23 @@ def test_each_value_from_neo4j_lands_on_its_relationship(db, gp, monkeypatch, la
         if {a, b} <= {*ids}
     ]
     assert sorted(map(repr, read)) == sorted(map(repr, expected))
+
+
+def test_in_neo4j_a_key_of_relationships_is_left_out_and_sync_follows_their_values(db, gp):
+    db.create(EDGES[:0], y=[*Y[:-1].tolist(), None])
+    db.rows("CREATE CONSTRAINT FOR ()-[r:PAYS]-() REQUIRE r.ref IS UNIQUE")
+    db.rows(
+        "UNWIND range(0, size($ends) - 1) AS i"
+        " MATCH (a:Person {n: $ends[i][0]}), (b:Person {n: $ends[i][1]})"
+        " CREATE (a)-[:PAYS {amount: $amounts[i], ref: i * i}]->(b)",
+        ends=EDGES.tolist(),
+        amounts=AMOUNT.tolist(),
+    )
+    result = gp.classify(**KEYS, write_property="guess")
+    assert result.relationship_properties == ["amount"]
+    assert {"name": "ref", "reason": "on :PAYS relationships, it is their key"} in result.left_out
+    last = f"MATCH (p:Person {{n: {PEOPLE - 1}}})"
+    assert db.value(f"{last} RETURN p.guess") == Y[-1]
+    db.rows(f"{last}-[r]->() SET r.amount = $amount", amount=3.0 * int(1 - Y[-1]))
+    gp.sync()
+    assert db.value(f"{last} RETURN p.guess") == 1 - Y[-1]

@@ -1,10 +1,12 @@
 """Why an input was left out, in the words of a result."""
 
 from gpart_neo4j.features import MAX_AGGREGATE_COLUMNS
+from gpart_neo4j.graph import columns
 
 Reasons = list[tuple[str, str]]
 """Names, each with the reason that it was left out."""
 
+_MAX_TOKENS_NAMED = 3
 _USELESS = "so it can raise the score but not help the answers"
 LEAK = (
     "it is a leak: labelled target nodes have it, and it is absent or constant on nearly all the "
@@ -24,3 +26,15 @@ NOTHING_TO_LEARN = (
 RESTATES = "it restates the target"
 SPLIT = "it holds a split into train, val and test"
 TOO_WIDE = f"it did not fit into the {MAX_AGGREGATE_COLUMNS} columns for relationship properties"
+
+
+def leaking_tokens(tokens: list[str], is_rest_used: bool) -> str:
+    """The reason for a property whose `tokens` leak."""
+    examples = ", ".join(map(columns.describe, tokens[:_MAX_TOKENS_NAMED]))
+    if len(tokens) > _MAX_TOKENS_NAMED:
+        examples += f" and {len(tokens) - _MAX_TOKENS_NAMED:,} more"
+    return (
+        f"{'part of it is a leak, and the rest is used' if is_rest_used else 'it is a leak'}: "
+        f"labelled target nodes have {examples} in it, and the unlabelled ones hardly do, so that "
+        "can raise the score but not help the answers"
+    )

@@ -5,21 +5,28 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features import selection
 from gpart_neo4j.features.aggregate_fitting import RelationshipSampler, fit_aggregates
 from gpart_neo4j.features.aggregates import Aggregate, of_types
-from gpart_neo4j.graph import Mask
+from gpart_neo4j.features.type_detection import encoders_for
+from gpart_neo4j.graph import Column, Mask, columns
 from gpart_neo4j.learning.screening import reasons
 from gpart_neo4j.learning.screening.context_leaks import Neighbours, shuffled_ends
 from gpart_neo4j.learning.screening.leak_test import LeakTest
 from gpart_neo4j.learning.screening.reasons import Reasons
+from gpart_neo4j.learning.screening.token_leaks import has_tokens, without_leaking_tokens
 from gpart_neo4j.learning.splits import is_split, labelled
 
 if TYPE_CHECKING:
     from gpart_neo4j.learning.spec import TaskSpec
 
 _MAX_TYPES_NAMED = 3
+_MIN_NODES_TO_RESTATE = 20
+"""On the few nodes of a rare type, any values may match the classes."""
+_MAX_VALUES_PER_NODE = 20
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class RelationshipInputs:
     """The relationship properties that passed screening, and why the others did not."""
 
     types: Mapping[str, Sequence[str]]
-    """For each property, the types on which it is used. Empty text stands for having no type."""
+    """For each property, the types on which it is used. An empty text stands for no type."""
     are_named: bool
     left_out: Reasons
 
@@ -46,14 +53,14 @@ class RelationshipInputs:
             )
             left_out += _entries(name, {*types} - used - cut, reasons.NOTHING_TO_LEARN)
             left_out += _entries(name, cut - used, reasons.TOO_WIDE)
-            left_out += _entries(name, cut & used, "at one end, " + reasons.TOO_WIDE)
+            left_out += _entries(name, cut & used, f"at one end {reasons.TOO_WIDE}")
         return kept, left_out
 
 
 def screen_relationship_properties(
     graph: LocalGraph, task: "TaskSpec", tests: Sequence[LeakTest]
 ) -> RelationshipInputs:
-    """Collective. Leave out identifiers and leaks, type by type, unless the user named them."""
+    """Collective. Leave out keys, identifiers and leaks, type by type, unless they were named."""
     are_named = task.relationship_properties is not None
     if not graph.relationship_properties:
         return RelationshipInputs({}, are_named, [])
@@ -73,29 +80,36 @@ def screen_relationship_properties(
 
 
 class _Screener:
+    """Judges a property on each type. Its methods are collective."""
+
     def __init__(self, graph: LocalGraph, task: "TaskSpec", tests: Sequence[LeakTest]) -> None:
         self._graph, self._task = graph, task
         self._at_targets = [(test, shuffled_ends(test, graph)) for test in tests]
         self._sampler = RelationshipSampler(graph)
+        self._around = self._sampler.around
         self._has_class = graph.neighbourhood_values(labelled(task.target(graph)))
 
     def verdicts(self, name: str) -> Iterator[tuple[str, str | None]]:
         """Each type that has the property, with the reason to leave it out there, or `None`."""
-        around, has = self._sampler.around, self._sampler.having(name)
+        around, has = self._around, self._sampler.having(name)
+        if not self._graph.any(has):
+            return
         types = [""]
         if around.type_code is not None:
             codes = self._graph.unique(around.type_code[has])
             types = [around.type_names[code] for code in codes[codes >= 0]]
-        if not self._graph.any(has):
-            return
         if self._task.relationship_properties is not None:
             yield from ((kind, None) for kind in types)
             return
         everywhere = self._by_name(name) or self._by_values(name, has)
         for kind in types:
             rows = of_types(around, [kind] if kind else [])
-            reason = everywhere or (self._by_values(name, has & rows) if len(types) > 1 else None)
-            yield kind, reason or self._by_classes(name, rows)
+            reason = (
+                "it is their key" if (kind, name) in self._graph.relationship_keys else everywhere
+            )
+            if not reason and len(types) > 1:
+                reason = self._by_values(name, has & rows)
+            yield kind, reason or self._by_classes(name, rows) or self._by_tokens(name, rows, has)
 
     def _by_name(self, name: str) -> str | None:
         if name == self._task.target_property:
@@ -110,28 +124,56 @@ class _Screener:
         return "it is an identifier, with a value of its own for each" if is_identifier else None
 
     def _by_classes(self, name: str, rows: Mask) -> str | None:
-        column = self._sampler.around.relationship_properties[name]
+        column = self._around.relationship_properties[name]
         for ends in self._ends(rows):
             test, seen = ends.test, ends.seen(column[ends.nodes])
             if test.leaks(seen):
                 return reasons.RELATIONSHIP_LEAK
-            if selection.restates_target(test.gather(seen)[test.is_labelled], test.target):
+            if len(test.target) >= _MIN_NODES_TO_RESTATE and selection.restates_target(
+                test.gather(seen)[test.is_labelled], test.target
+            ):
                 return reasons.RESTATES
         return None
 
+    def _by_tokens(self, name: str, rows: Mask, has: Mask) -> str | None:
+        """Test the categories or words on each target node's relationships as if it had them.
+
+        One that leaks takes the whole property out, since the gaps that it left would leak too.
+        """
+        column = self._around.relationship_properties[name]
+        given = self._ends(rows & columns.present(column))
+        if not (comparable := [ends for ends in given if ends.test.can_compare]):
+            return None
+        encoders = encoders_for(self._sampler.sample(name, rows & has)[0], None)
+        for ends in comparable if has_tokens(encoders) else ():
+            _, tokens = without_leaking_tokens(encoders, self._pooled(ends, column), [ends.test])
+            if tokens:
+                return reasons.leaking_tokens(tokens, is_rest_used=False)
+        return None
+
+    def _pooled(self, ends: Neighbours, column: Column) -> Column:
+        """For each local node that is tested, a list of the items on some of its relationships."""
+        pooled, values = np.full(self._graph.num_nodes, None), column[ends.nodes[ends.far]]
+        bounds = np.searchsorted(ends.near, np.arange(len(ends.test.rows) + 1))
+        for node, start, stop in zip(ends.test.rows, bounds, bounds[1:], strict=False):
+            own = values[start:stop][:_MAX_VALUES_PER_NODE]
+            pooled[node] = [item for value in own for item in columns.items(value)]
+        return pooled
+
     def _ends(self, rows: Mask) -> Iterator[Neighbours]:
         """The relationships `rows` at each label's target nodes, in each direction."""
-        for test, (near, far, relationship) in self._at_targets:
+        for test, ends in self._at_targets:
+            near, far, relationship = (own[rows[ends[2]]] for own in ends)
             node = test.rows[near]
-            is_outgoing = self._sampler.around.source[relationship] == node
-            # An unlabelled node shares what was filled in for a labelled neighbour.
+            is_outgoing = self._around.source[relationship] == node
+            # An unlabelled node shares what was filled in for a labelled neighbour, and would hide
+            # that leak. So the test runs without such relationships too.
             is_shared = self._has_class[far] & ~self._has_class[node]
-            for direction in (is_outgoing, ~is_outgoing):
-                own = rows[relationship] & direction
-                for keep in [own, own & ~is_shared][: 1 + self._graph.any(own & is_shared)]:
-                    ends = Neighbours.of(None, test, near[keep], relationship[keep])
-                    if ends.test.is_labelled.any():
-                        yield ends
+            for own in (is_outgoing, ~is_outgoing):
+                for keep in [own, own & ~is_shared] if self._graph.any(own & is_shared) else [own]:
+                    found = Neighbours.of(None, test, near[keep], relationship[keep])
+                    if found.test.is_labelled.any():
+                        yield found
 
 
 def _entries(name: str, types: Collection[str], reason: str) -> Reasons:

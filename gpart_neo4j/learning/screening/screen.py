@@ -18,6 +18,7 @@ from gpart_neo4j.learning.screening.reasons import (
     NOTHING_TO_LEARN,
     RESTATES,
     Reasons,
+    leaking_tokens,
 )
 from gpart_neo4j.learning.screening.relationship_leaks import leaking_relationships
 from gpart_neo4j.learning.screening.relationship_properties import (
@@ -30,7 +31,6 @@ from gpart_neo4j.learning.splits import Split, labelled
 if TYPE_CHECKING:
     from gpart_neo4j.learning.spec import TaskSpec
 
-_MAX_TOKENS_NAMED = 3
 
 __all__ = ["Reasons", "SelectedInputs", "fit_encoding", "screen"]
 
@@ -80,7 +80,7 @@ def fit_encoding(
         if encoders:
             kept[name] = encoders
         if tokens:
-            left_out.append((name, _token_reason(tokens, is_rest_used=bool(encoders))))
+            left_out.append((name, leaking_tokens(tokens, is_rest_used=bool(encoders))))
     is_fitted_on = np.ones(graph.num_nodes, np.bool_)
     is_fitted_on[graph.local_index(sets.test)] = False
     aggregates, unused = selected.relationship_properties.fit(graph, is_fitted_on, text_model)
@@ -98,17 +98,6 @@ def unused_classes(all_nodes: LocalGraph, task: "TaskSpec", sets: Split) -> Reas
         reason = f"{count:,} nodes have one, but none of the target node labels"
         found.append((f"other nodes' {task.target_property!r}", reason))
     return found
-
-
-def _token_reason(tokens: list[str], is_rest_used: bool) -> str:
-    examples = ", ".join(map(columns.describe, tokens[:_MAX_TOKENS_NAMED]))
-    if len(tokens) > _MAX_TOKENS_NAMED:
-        examples += f" and {len(tokens) - _MAX_TOKENS_NAMED:,} more"
-    return (
-        f"{'part of it is a leak, and the rest is used' if is_rest_used else 'it is a leak'}: "
-        f"labelled target nodes have {examples} in it, and the unlabelled ones hardly do, so that "
-        "can raise the score but not help the answers"
-    )
 
 
 class _Screener:

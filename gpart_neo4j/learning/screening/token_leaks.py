@@ -25,6 +25,13 @@ _FALSE_DISCOVERY_RATE = 0.1
 """The accepted share of honest tokens among those removed from a property that leaks."""
 
 
+def has_tokens(encoders: Sequence[Encoder]) -> bool:
+    """Whether a property has tags or words to test."""
+    # Numbers that only labelled nodes reach are a shift, which may be honest.
+    is_number = any(isinstance(one, Numbers) for one in encoders)
+    return not is_number and any(isinstance(one, Tags | Text | Sentences) for one in encoders)
+
+
 def without_leaking_tokens(
     encoders: Sequence[Encoder], column: Column, tests: Sequence[LeakTest]
 ) -> tuple[Sequence[Encoder], list[str]]:
@@ -32,30 +39,34 @@ def without_leaking_tokens(
 
     `column` has a value for each local node.
     """
-    tokenizers = [one for one in encoders if isinstance(one, Tags | Text | Sentences)]
-    # Numbers that only labelled nodes reach are a shift, which may be honest.
-    if not tokenizers or any(isinstance(one, Numbers) for one in encoders):
+    if not has_tokens(encoders):
         return encoders, []
     samples = [sample for test in tests if (sample := _sample(test, column))]
     if not samples:
         return encoders, []
     # The last one has the finest tokens. A text model has no vocabulary to take them out of.
-    tokenizer = tokenizers[-1]
+    tokenizer = [one for one in encoders if isinstance(one, Tags | Text | Sentences)][-1]
     if isinstance(tokenizer, Sentences):
         tokenizer = Text.fit(columns.concatenate([values for _, values in samples]))
     if not tokenizer.vocabulary:
         return encoders, []
     on_labelled = np.zeros(len(tokenizer.vocabulary))
     leaking = np.zeros(len(tokenizer.vocabulary), np.bool_)
+    counted = []
     for test, values in samples:
         counts = tokenizer.counts(values) if isinstance(tokenizer, Text) else tokenizer(values)
+        counted.append((test, counts))
         leaking |= _leaking(test, counts)
         on_labelled += counts[test.is_labelled].sum(axis=0)
     if not leaking.any():
         return encoders, []
     names = sorted(compress(zip(-on_labelled, tokenizer.vocabulary, strict=True), leaking))
     # The other encoders go too, since a list's length or a whole text would still tell the class.
-    kept: list[Encoder] = [tokenizer.among(~leaking)] if on_labelled[~leaking].any() else []
+    # Where a leaking category replaced the honest one, the gap would tell the class just as well.
+    gaps = ((test, counts @ ~leaking == 0) for test, counts in counted)
+    has_gaps = any(_leaking(test, sparse.csr_array(gap[:, None])).any() for test, gap in gaps)
+    is_rest_used = on_labelled[~leaking].any() and not has_gaps
+    kept: list[Encoder] = [tokenizer.among(~leaking)] if is_rest_used else []
     return kept, [name for _, name in names]
 
 

@@ -114,6 +114,8 @@ def _with_networks(
     extra = max(0, host_bytes(networks, dims, is_training) - covered)
     advice = _SMALLER if is_training and extra > usual.of(size) else _RANKS
     host = usual.of(size) + _for_relationship_properties(size)
+    if host > 2 * usual.of(size) and is_training:
+        advice = "Name fewer `relationship_properties`"
     return MemoryUsage(host + extra, _for_batches(size) + extra, advice)
 
 

@@ -98,3 +98,14 @@ def test_what_is_not_data_is_left_out_even_where_all_nodes_are_labelled(name, va
 def test_a_named_leak_is_used():
     graph = graph_with(None, leak("a number that is absent"))
     assert decisions(graph, replace(TASK, relationship_properties=["p"])) == ({"IN"}, "")
+
+
+def test_a_category_that_only_labelled_nodes_relationships_have_takes_its_property_out():
+    usual = np.random.default_rng(2).choice(["card", "cash", "voucher"], NODES)
+    graph = graph_with(None, np.where(~UNLABELLED & (Y == 0), "disputed", usual))
+    used, reason = decisions(graph)
+    assert not used
+    assert "it is a leak: labelled target nodes have 'disputed'" in reason
+    owner = np.arange(graph.num_nodes) % 2
+    assert on_threads(lambda comm: decisions(piece_of(graph, owner, comm))) == [(used, reason)] * 2
+    assert decisions(graph_with(None, np.where(Y == 0, "disputed", usual))) == ({"IN"}, "")

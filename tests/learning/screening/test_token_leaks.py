@@ -97,6 +97,13 @@ def test_a_subcategory_with_two_placeholders_is_left_out(subcategories):
     assert "leak" in reasons["plan"]
 
 
+def test_a_category_that_replaced_the_honest_one_takes_its_property_out():
+    status = np.where(~UNLABELLED & (Y == 2), "closed", np.ravel(CHANNEL))
+    _, encoders, reasons = encoded(shop(status=status))
+    assert list(encoders) == ["x"]
+    assert reasons["status"].startswith("it is a leak: labelled target nodes have 'closed'")
+
+
 def test_honest_tags_and_words_stay():
     graph = shop(
         essay=ESSAYS,

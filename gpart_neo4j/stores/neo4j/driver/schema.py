@@ -21,6 +21,8 @@ class Schema:
     """Every name that a property has ever had, on a node or a relationship."""
     unique_keys: tuple[tuple[str, str], ...]
     """The label and property of each uniqueness constraint on one node property."""
+    relationship_keys: tuple[tuple[str, str], ...]
+    """Likewise for relationships, with the type for the label."""
     relationship_count: int
     clustered: bool
 
@@ -37,12 +39,14 @@ class Schema:
             name=connection.stored_name,
         )
         own = {*cypher.OWN_LABELS, *filter(cypher.is_own_label, labels)}
+        keys = _unique_keys(connection)
         return cls(
             labels=tuple(sorted(set(labels) - own)),
             own_labels=tuple(sorted(own)),
             types=tuple(sorted(types)),
             property_keys=tuple(property_keys),
-            unique_keys=tuple(key for key in _unique_keys(connection) if key[0] not in own),
+            unique_keys=tuple((a, b) for on, a, b in keys if on == "NODE" and a not in own),
+            relationship_keys=tuple((a, b) for on, a, b in keys if on == "RELATIONSHIP"),
             relationship_count=relationship_count,
             clustered=hosts > 1,
         )
@@ -60,16 +64,16 @@ class Schema:
         require_known(names, self.property_keys, f"no {holder} has the property")
 
 
-def _unique_keys(connection: Connection) -> list[tuple[str, str]]:
+def _unique_keys(connection: Connection) -> list[tuple[str, str, str]]:
     try:
         found = connection.read(
             "SHOW CONSTRAINTS YIELD type, entityType, labelsOrTypes, properties"
-            " WHERE entityType = 'NODE' AND size(properties) = 1"
+            " WHERE size(properties) = 1"
             " AND (type CONTAINS 'UNIQUENESS' OR type CONTAINS 'KEY')"
-            " RETURN labelsOrTypes[0], properties[0]"
+            " RETURN entityType, labelsOrTypes[0], properties[0]"
         )
     except DatabaseError as error:
         if not isinstance(error.__cause__, Forbidden):
             raise
         return []  # An account may be allowed to read data but not the schema.
-    return sorted((label, name) for label, name in found)
+    return sorted((entity, label, name) for entity, label, name in found)

@@ -83,7 +83,11 @@ class Neo4jReader:
             self._require_key(request.key_property, graph.targets)
         if request.targets:
             digests = self.keyed.digests
-            graph = replace(graph, key_digest=np.where(digests == NO_KEY, self.ids, digests))
+            graph = replace(
+                graph,
+                relationship_keys=selection.schema.relationship_keys,
+                key_digest=np.where(digests == NO_KEY, self.ids, digests),
+            )
         return graph
 
     def relationships(self) -> Graph:
