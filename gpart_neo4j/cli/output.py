@@ -1,5 +1,6 @@
 """`--output`: a row per node, as CSV or Parquet."""
 
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph.outputs import EXPLANATION
 from gpart_neo4j.runtime import atomic
 
 if TYPE_CHECKING:
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 # What a spreadsheet would run. A plain negative number is harmless.
 _FORMULA = re.compile(r"(?![-+][\d.]+\Z)(?:\s*[-+=@]|[\t\r])")
+_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def option() -> click.Parameter:
@@ -34,6 +37,8 @@ def require_writable(path: Path, graphs: Sequence[Path]) -> None:
 
 
 def write(nodes: "pd.DataFrame", path: Path) -> None:
+    if EXPLANATION in nodes:  # Its values have mixed types, so both formats get JSON.
+        nodes = nodes.assign(**{EXPLANATION: nodes[EXPLANATION].map(_json)})
     with atomic.replacing(path) as draft:
         if path.suffix.lower() == ".csv":
             table = nodes.rename(columns=_escape_formula)

@@ -1,6 +1,6 @@
 """One rank's piece of a graph, with collective methods that compute over the whole graph."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Self, cast
@@ -149,6 +149,15 @@ class LocalGraph(SelectedGraph):
             return values
         theirs = self.comm.all_to_all([values[nodes] for nodes in self.halo.sent])
         return np.concatenate([values, *theirs])
+
+    def with_relationship_properties(self, properties: Mapping[str, Column]) -> Self:
+        """The same graph with other values, given for the relationships of `neighbourhood()`."""
+        fields, count = {"relationship_properties": properties}, self.num_relationships
+        halo = self.halo and replace(
+            self.halo,
+            relationships={**self.halo.relationships, **take_rows(fields, slice(count, None))},
+        )
+        return replace(self, **take_rows(fields, slice(count)), halo=halo)
 
     def with_relationships(self, keep: Mask) -> Self:
         """The same nodes, with the relationships of `neighbourhood()` that `keep` chooses."""

@@ -15,7 +15,7 @@ Column = NDArray[Any]
 """One property, a row per node. See `gpart_neo4j.graph.columns` for the forms that it takes."""
 
 
-def take_rows(table: Mapping[str, Any], keep: Mask | slice) -> dict[str, Any]:
+def take_rows(table: Mapping[str, Any], keep: Mask | Integers | slice) -> dict[str, Any]:
     """Some rows of a table, whose values are columns or such tables."""
     return {
         name: take_rows(own, keep) if isinstance(own, Mapping) else own[keep]

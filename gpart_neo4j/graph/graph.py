@@ -58,7 +58,7 @@ class Graph:
         outgoing = np.bincount(self.source, minlength=self.num_nodes)
         return outgoing + np.bincount(self.target, minlength=self.num_nodes)
 
-    def relationships(self, keep: Mask | slice = slice(None)) -> dict[str, Any]:
+    def relationships(self, keep: Mask | Integers | slice = slice(None)) -> dict[str, Any]:
         """Return the per-relationship fields, filtered by `keep`, as constructor arguments."""
         fields = {name: getattr(self, name) for name in _RELATIONSHIP_FIELDS}
         return take_rows({name: own for name, own in fields.items() if own is not None}, keep)

@@ -2,8 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, TypedDict
 
 from gpart_neo4j.graph.arrays import Column
+
+EXPLANATION = "explanation"
+"""The per-node column that holds a list of `Reason`s."""
+
+
+class Reason(TypedDict):
+    """One reason for a node's answer. Its keys are spelt alike in every interface."""
+
+    text: str
+    strength: float
+    kind: str
+    property: str | None
+    value: Any
+    relationshipType: str | None
+    neighbor: Any
+    """The key of the node at the relationship's other end."""
+    count: int
+    """Above 1, the reason is that many alike, of which the other entries describe the strongest."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gpart_neo4j.graph.arrays import Integers, Mask
+from gpart_neo4j.graph.arrays import Column, Integers, Mask
 from gpart_neo4j.graph.graph import Graph
 from gpart_neo4j.graph.workload import Workload
 
@@ -52,6 +52,8 @@ class SelectedGraph(Graph):
     excerpt: Excerpt | None = None
     key_order: Integers | None = None
     """If the target nodes were asked for by key: their positions among the targets, as asked."""
+    keys: Column | None = None
+    """Each node's key, or its element id if it has none. Only read where a run asks for them."""
 
     @property
     def target_mask(self) -> Mask:
@@ -62,5 +64,6 @@ class SelectedGraph(Graph):
         return replace(
             super().subgraph(keep),
             targets=None if self.targets is None else self.targets[keep],
+            keys=None if self.keys is None else self.keys[keep],
             workload=self.workload and self.workload.among(keep),
         )

@@ -1,20 +1,28 @@
 """What every trained model of nodes holds, and how it reads a graph that may have changed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.encoding import FeatureEncoding
+from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
-from gpart_neo4j.graph import Mask
+from gpart_neo4j.graph import Column, Floats, Mask, Matrix
 from gpart_neo4j.graph.selection import InconclusiveError
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.ensemble import Ensemble
+from gpart_neo4j.learning.explain import importance
+from gpart_neo4j.learning.explain.copies import copies_that_fit
+from gpart_neo4j.learning.explain.occlusion import Occlusion
+from gpart_neo4j.learning.explain.reasons import explain
+from gpart_neo4j.learning.explain.stand_ins import StandIns
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
-from gpart_neo4j.learning.requirements import ablation, checks, drift, excerpts
+from gpart_neo4j.learning.requirements import checks, drift, excerpts
+from gpart_neo4j.learning.requirements.ablation import Ablation, without_relationships
 from gpart_neo4j.learning.requirements.checks import (
     ALL_RELATIONSHIPS,
     LABEL,
@@ -32,7 +40,8 @@ from gpart_neo4j.nn.methods import METHODS, USER_NETWORK
 from gpart_neo4j.nn.relations import EdgeSchema
 from gpart_neo4j.runtime import progress
 
-_NETWORKS_IN_ABLATION = 2
+_MEMBERS_IN_ABLATION, _NODES_IN_ABLATION = 2, 4_000
+_MEMBERS_IN_REASONS = 3
 
 
 class Reading(NamedTuple):
@@ -64,6 +73,8 @@ class NodeModel:
     """Where it was trained with a time property."""
     seen: SeenNodes | None = None
     """`None` in format 1."""
+    stand_ins: StandIns | None = None
+    """`None` in format 1, for which they are drawn from the graph at hand."""
 
     @property
     def needs_factory(self) -> bool:
@@ -162,26 +173,62 @@ class NodeModel:
         return reasons | self.unused_weights()
 
     @progress.share(0.1)
-    @progress.stage("Finding the inputs that matter")
-    def find_requirements(
-        self, graph: LocalGraph, data: TrainingData, validation: Validation, budget: DeviceBudget
-    ) -> list[Requirement]:
-        """Score the validation nodes without each input. `data` has only the training labels."""
-        ensemble = self.ensemble.strongest(_NETWORKS_IN_ABLATION)
+    def measure_inputs(
+        self,
+        data: TrainingData,
+        validation: Validation,
+        budget: DeviceBudget,
+        max_passes: int,
+        is_late: Callable[[], bool] = lambda: False,
+    ) -> tuple[Self, list[dict[str, Any]]]:
+        """Collective. The model with its requirements and stand-ins, and its inputs' importance.
 
-        def without(inputs: Sequence[Input]) -> ablation.Ablation:
+        `data` has only the training labels. Once `is_late` holds, no further pass begins.
+        """
+        graph, ensemble = data.graph, self.ensemble.strongest(_MEMBERS_IN_ABLATION)
+        hashes = graph.values_at(node_hashes(graph, self.spec.seed + 1), validation.nodes)
+        validation = validation.among(np.sort(np.argsort(hashes)[:_NODES_IN_ABLATION]))
+        data = replace(data, wanted=np.isin(np.arange(data.num_nodes), validation.local_nodes))
+
+        def outputs_without(inputs: Sequence[Input]) -> Matrix:
             reduced, x = data, data.x
             if not all(one.is_property for one in inputs):
-                structure = ablation.without_relationships(graph, inputs)
+                structure = without_relationships(graph, inputs)
                 reduced = data.with_relationships_of(structure)
                 x = self.encoding.with_relationships_of(x, structure)
             reduced = replace(reduced, x=checks.features_without(self.encoding, x, graph, inputs))
             found = ensemble.candidate_outputs(reduced, budget, held_out_only=True)
-            outputs = ensemble.combine([*map(validation.select, found)])
-            return ablation.Ablation(validation.losses(outputs), validation.evaluate(outputs).score)
+            return ensemble.combine([*map(validation.select, found)])
 
         encoded = EncodedGraph(graph, self.encoding, data.x, self.spec.target_node_labels)
-        return ablation.find_requirements(encoded, self._inputs(), without)
+        ablation = Ablation(encoded, self._inputs())
+        ablation.run(outputs_without, validation, max_passes, is_late)
+        model = replace(self, requirements=ablation.requirements(), stand_ins=self._draw(data))
+        return model, importance.ranking(ablation.effects, graph.used_types())
+
+    def reasons(
+        self, data: TrainingData, device: torch.device, support: Callable[[Matrix], Floats]
+    ) -> Column:
+        """Collective. The reasons for each target node's answer. The graph needs its `keys`.
+
+        `support` says how strongly the target nodes' rows of some outputs favour their answers.
+        """
+        ensemble, targets = self.ensemble.strongest(_MEMBERS_IN_REASONS), data.graph.target_mask
+        data, budget = replace(data, wanted=targets), DeviceBudget.of(device)
+        stand_ins = self.stand_ins or self._draw(data)
+        # A user's network may pool over all the nodes that it gets.
+        copies = 1 if self.needs_factory else copies_that_fit(data)
+
+        def score(occluded: TrainingData) -> Floats:
+            outputs = ensemble.candidate_outputs(occluded, budget)
+            combined = ensemble.combine([own[occluded.wanted] for own in outputs])
+            return np.array([*map(support, np.split(combined, copies))])
+
+        occlusion = Occlusion(data, self.spec, self.encoding, stand_ins, copies)
+        return explain(data.graph, occlusion, score)
+
+    def _draw(self, data: TrainingData) -> StandIns:
+        return StandIns.of(data, self.encoding, self.spec.target_nodes(data.graph))
 
     def _require_time(self, graph: LocalGraph) -> None:
         """Without their times, no known label is earlier than any node."""

@@ -32,8 +32,11 @@ class TrainingOptions:
     """The parts to train on, if the user gave them."""
     num_parts: int | None = None
     """Or how many to cut."""
-    is_kept: bool = True
-    """Whether the model will serve other graphs, and so must find out which inputs it needs."""
+
+    @property
+    def ablation_passes(self) -> int:
+        """How often the validation nodes may be scored to find the inputs that matter."""
+        return {"fast": 16, "balanced": 32, "best": 64}[self.quality]
 
     def named_network(self) -> Hyperparameters:
         """The settings of `method`, if it is not `auto`, before they are fitted to a graph."""

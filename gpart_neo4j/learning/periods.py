@@ -5,8 +5,7 @@ come from the first and validation nodes from the second, so no learner needs to
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,11 +13,12 @@ from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.encoders.numbers import CYCLES, Phases
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
-from gpart_neo4j.graph import Column, Indices, Integers, Mask, Matrix, columns
+from gpart_neo4j.graph import Column, Indices, Integers, Matrix, columns
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.requirements import drift
 from gpart_neo4j.learning.screening import screen
 from gpart_neo4j.learning.screening.reasons import Reasons
+from gpart_neo4j.learning.snapshots import Snapshot, side_by_side
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.splits import Split, labelled
 from gpart_neo4j.learning.timeline import Clock, Timeline
@@ -30,18 +30,6 @@ _TOO_LATE = "it first appears after the training period"
 _NO_NODES = np.empty(0, np.int64)
 
 
-@dataclass(frozen=True)
-class _Snapshot:
-    """Which nodes and relationships there were at some time."""
-
-    nodes: Mask
-    relationships: Mask
-
-    def position(self, nodes: Integers | Indices) -> Integers:
-        """The snapshot's own numbers for some of its nodes."""
-        return np.searchsorted(np.flatnonzero(self.nodes), nodes)
-
-
 class Periods:
     """The parts of a graph that training and validation may see. It needs the whole graph."""
 
@@ -51,16 +39,16 @@ class Periods:
         self._times, relationship_times = clock.nodes(graph), clock.relationships(graph)
         self.timeline = Timeline.of(clock, self._times, sets)
 
-        def as_of(nodes: Integers, later: Integers) -> _Snapshot:
+        def as_of(nodes: Integers, later: Integers) -> Snapshot:
             end = self._times[nodes].max()
             there = self._times <= end
             there[later] = False  # In the user's own split, two sets may share a moment.
             joined = there[graph.source] & there[graph.target]
-            return _Snapshot(there, joined & (relationship_times <= end))
+            return Snapshot(there, joined & (relationship_times <= end))
 
         self._training = as_of(sets.train, np.concatenate([sets.validation, sets.test]))
         self._validation = as_of(sets.seen, sets.test)
-        self.training_graph = self._without_later_inputs(_side_by_side(graph, self._training))
+        self.training_graph = self._without_later_inputs(side_by_side(graph, self._training))
         """All that screening and the encoders may see."""
         self.training_sets = Split(self._training.position(sets.train), _NO_NODES, _NO_NODES)
         """The split in `training_graph`."""
@@ -69,7 +57,7 @@ class Periods:
 
     def graph(self) -> LocalGraph:
         """Both snapshots, of which `training_graph` has the leading nodes."""
-        both = _side_by_side(self._whole, self._training, self._validation)
+        both = side_by_side(self._whole, self._training, self._validation)
         new = drift.new_types(*map(drift.statistics_of, (both, self.training_graph)))
         hidden = [name for name in new if name not in self._spec.relationship_types]
         return Masking(relationships=[*map(RelationshipPattern, hidden)])(both)
@@ -178,26 +166,3 @@ class Periods:
             properties=filled(past.properties, spec.feature_properties),
             relationship_properties=on_relationships,
         )
-
-
-def _side_by_side(graph: LocalGraph, *snapshots: _Snapshot) -> LocalGraph:
-    """The disjoint union of the snapshots, each with its nodes in their order."""
-    nodes = np.concatenate([np.flatnonzero(own.nodes) for own in snapshots])
-    chosen = [np.flatnonzero(own.relationships) for own in snapshots]
-    starts = np.cumsum([0, *(np.count_nonzero(own.nodes) for own in snapshots)])
-
-    def renumbered(ends: Indices) -> Indices:
-        pieces = zip(snapshots, chosen, starts, strict=False)
-        numbers = [own.position(ends[rows]) + start for own, rows, start in pieces]
-        return np.concatenate(numbers, dtype=np.int32)
-
-    ends: dict[str, Any] = {"source": renumbered(graph.source), "target": renumbered(graph.target)}
-    return replace(
-        graph,
-        num_nodes=len(nodes),
-        **graph.relationships(np.concatenate(chosen)) | ends,
-        properties={name: column[nodes] for name, column in graph.properties.items()},
-        labels={name: has[nodes] for name, has in graph.labels.items() if has[nodes].any()},
-        key_digest=None if graph.key_digest is None else graph.key_digest[nodes],
-        targets=graph.target_mask[nodes],
-    )

@@ -1,6 +1,6 @@
 """The held-out nodes on which epochs are selected and the ensemble is weighed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -36,6 +36,10 @@ class Validation:
     def local_nodes(self) -> Integers:
         """Those of `nodes` that this rank has, by its own numbers."""
         return self.ownership.local_index(self.nodes)
+
+    def among(self, rows: Integers) -> "Validation":
+        """Only those at these positions in `nodes`."""
+        return replace(self, nodes=self.nodes[rows], y=self.y[rows])
 
     def gather(self, local_outputs: Matrix) -> Matrix:
         """Collective. From a row for each of `local_nodes`, a row for each of `nodes`."""

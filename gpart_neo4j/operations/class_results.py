@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 class ClassResult(NodeResult):
     """The fields of every result that gives each node a class."""
 
+    target_property: str
+    """The property that the model learnt to predict."""
     classes: list[Any]
     """The classes that the model knows, in the order of `predictedProbabilities`."""
     positive_class: Any = None
@@ -24,8 +26,9 @@ class ClassResult(NodeResult):
 def class_fields(classifier: "Classifier") -> dict[str, Any]:
     """The values of `ClassResult`'s fields."""
     values, positive = classifier.classes.values, classifier.positive_or_rarer
+    fields = {"target_property": classifier.spec.target_property, "classes": list(values)}
     if positive is None:
-        return {"classes": list(values)}
+        return fields
     notes, name = [], repr(values[positive])
     if classifier.positive is not None:
         notes.append(f"predictedProbability is that of {name}. To rank, sort by it, descending.")
@@ -34,8 +37,7 @@ def class_fields(classifier: "Classifier") -> dict[str, Any]:
             "predictedProbability is that of the predicted class, so its highest values are the "
             f"safest nodes. To rank by risk, pass `positive_class` {name} to classify or predict."
         )
-    return {
-        "classes": list(values),
+    return fields | {
         "positive_class": values[positive],
         "threshold": classifier.ensemble.decision.threshold_of(positive),
         "notes": notes,

@@ -15,7 +15,7 @@ from gpart_neo4j.graph.outputs import ModelFile, Outputs
 from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.nn.methods import METHODS, USER_NETWORK
-from gpart_neo4j.operations import models, replacement
+from gpart_neo4j.operations import explanations, models, replacement
 from gpart_neo4j.operations.class_results import ClassResult, class_fields
 from gpart_neo4j.operations.config.base import Role
 from gpart_neo4j.operations.config.common import (
@@ -38,7 +38,7 @@ from gpart_neo4j.operations.core.results import LeftOut, Printed, TextForm, spel
 from gpart_neo4j.operations.cuts.batches import cut_into_batches
 from gpart_neo4j.operations.features import excluded, feature_request, task_spec
 from gpart_neo4j.operations.predict import PREDICTION_COLUMNS, answer_figures, plan_prediction
-from gpart_neo4j.runtime import devices
+from gpart_neo4j.runtime import devices, progress
 from gpart_neo4j.stores.request import Request, Size
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ if TYPE_CHECKING:
 else:
     MethodName = Literal[("auto", *(name for name, own in METHODS.items() if own.is_public))]
 _spelt_twice = spelt_twice
+_PRINTED_INPUTS = 5
 _ROWS = {"baseline_average_precision": "average precision by chance"}
 
 
@@ -138,6 +139,15 @@ class Candidate(TypedDict):
 
 
 @_spelt_twice
+class Importance(TypedDict):
+    name: str
+    kind: str
+    importance: float
+    loss_increase: float
+    group_size: int
+
+
+@_spelt_twice
 class Epoch(TypedDict):
     candidate: int
     epoch: int
@@ -159,6 +169,8 @@ class ClassifyResult(ClassResult):
     """The scores on train, validation and test, beside those of the commonest class alone."""
     candidates: Annotated[list[Candidate], Printed.NEVER]
     """Each network or propagation method, with its validation score and weight in the answer."""
+    importance: Annotated[list[Importance], Printed.NEVER]
+    """The properties and relationship types, by what the validation score loses without each."""
     history: Annotated[list[Epoch], Printed.NEVER]
     """The losses during each candidate's training."""
     model_name: str | None = None
@@ -172,6 +184,10 @@ class ClassifyResult(ClassResult):
             form.fields["made_of"] = used
         if self.replaced_model:
             form.lines.append(self.replaced_model["note"])
+        if ranked := [
+            f"{e['name']} ({e['importance']:.3f})" for e in self.importance if e["importance"]
+        ]:
+            form.fields["most_important"] = ranked[:_PRINTED_INPUTS]
         splits = [dict(scores) for scores in self.metrics.values()]
         names = dict.fromkeys(name for scores in splits for name in scores if name != "per_class")
         rows = [
@@ -180,6 +196,9 @@ class ClassifyResult(ClassResult):
         ]
         form.tables.append([["", *self.metrics], *rows])
         return form
+
+    def _title(self) -> str:
+        return f"Classification of {self.target_property}"
 
     def _headlines(self) -> Iterator[tuple[str, Any]]:
         from gpart_neo4j.report import classifiers
@@ -190,7 +209,9 @@ class ClassifyResult(ClassResult):
     def _field_figures(self) -> "Iterator[Figure]":
         from gpart_neo4j.report import classifiers
 
-        return classifiers.from_training(self.metrics, self.candidates, self.history)
+        return classifiers.from_training(
+            self.metrics, self.candidates, self.history, self.importance, self.metric
+        )
 
 
 def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
@@ -209,9 +230,12 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
         from gpart_neo4j.learning.tasks.classification.comparison import Benchmark
         from gpart_neo4j.learning.tasks.classification.fit import fit
 
-        options = replace(_options(config), part=_given_batches(graph, config), is_kept=is_kept)
+        options = replace(_options(config), part=_given_batches(graph, config))
         spec = task_spec(config, config.random_seed, config.partition_property)
-        with devices.using(device_name, config.concurrency, graph.num_nodes) as device:
+        with (
+            progress.share(0.3 if config.explain else 1),
+            devices.using(device_name, config.concurrency, graph.num_nodes) as device,
+        ):
             fitted = fit(
                 graph, spec, options, cut_into_batches, device, config.metric, config.positive_class
             )
@@ -230,7 +254,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
             "target_node_labels": graph.target_labels or None,
         }
         model = None
-        if is_kept:
+        if config.model_name or destination:
             content = _saved(fitted, config.model_copy(update=resolved)).to_bytes()
             model = ModelFile(content, config.model_name, config.replace_model)
 
@@ -240,7 +264,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
             yield from classifiers.from_truth(classifier.classes.values, fitted.scored)
             yield from answer_figures(classifier, graph, probability, rows)
 
-        return Outcome(
+        outcome = Outcome(
             fields,
             Outputs(classifier.answer(probability, config.wants_all_classes), model),
             device_name,
@@ -248,11 +272,14 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
             figures=figures,
             left_out=_left_out(fitted, config),
         )
+        if not config.explain:
+            return outcome
+        return explanations.added(outcome, classifier, fitted.data, probability, config.concurrency)
 
     request = context.split_across_ranks(_request(config), config.partition_property)
     request = context.with_memory_budget(request, partial(_memory, config))
+    request = explanations.requested(request, context, config)
     destination = CLASSIFY.destination(config)
-    is_kept = bool(config.model_name or destination)
     result = execute(context, config, ClassifyResult, compute, request, destination)
     if replaced is None:
         return result
@@ -295,6 +322,8 @@ def _left_out(fitted: "FitResult", config: ClassifyConfig) -> list[LeftOut]:
         reasons += [(name, "this run writes it, so it was not read") for name in _written(config)]
     if (name := config.partition_property) and name not in (config.feature_properties or ()):
         reasons.append((name, "it holds the parts to train on"))
+    if fitted.classifier.requirements is None:
+        reasons.append(("importance", "the time limit left no time to measure it"))
     return [LeftOut(name=name, reason=reason) for name, reason in [*reasons, *fitted.left_out]]
 
 
@@ -307,6 +336,7 @@ def _fields(fitted: "FitResult") -> dict[str, Any]:
         "metric": fitted.metric,
         "metrics": fitted.scores,
         "candidates": [vars(candidate) for candidate in fitted.candidates],
+        "importance": fitted.importance,
         "history": [
             {"candidate": number, **vars(check)}
             for number, candidate in enumerate(fitted.candidates)

@@ -11,9 +11,9 @@ from pydantic.alias_generators import to_camel
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Matrix
-from gpart_neo4j.graph.outputs import ModelFile, Outputs
+from gpart_neo4j.graph.outputs import EXPLANATION, ModelFile, Outputs
 from gpart_neo4j.model_file import SavedModel
-from gpart_neo4j.operations import by_key, models
+from gpart_neo4j.operations import by_key, explanations, models
 from gpart_neo4j.operations.by_key import ByKeyKeys
 from gpart_neo4j.operations.class_results import ClassResult, class_fields
 from gpart_neo4j.operations.config.base import Role
@@ -33,8 +33,8 @@ from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
 from gpart_neo4j.operations.core.operation import Operation, OutputColumn
 from gpart_neo4j.operations.core.refresh import Refresh, RefreshPlan, ResultSkippedError
 from gpart_neo4j.operations.core.requests import subgraph_request
-from gpart_neo4j.operations.core.results import LeftOut, Printed
-from gpart_neo4j.runtime import devices
+from gpart_neo4j.operations.core.results import LeftOut, Printed, TextForm
+from gpart_neo4j.runtime import devices, progress
 from gpart_neo4j.stores.reader import materialize
 from gpart_neo4j.stores.request import NodeSelection, Request, TargetSelection
 from gpart_neo4j.stores.results import StoredResult, result_model_name
@@ -47,6 +47,7 @@ PREDICTION_COLUMNS = (
     OutputColumn("predictedClass", Any, "write_property"),
     OutputColumn("predictedProbability", Any, "predicted_probability_property"),
     OutputColumn("predictedProbabilities", list[float], "predicted_probabilities_property"),
+    explanations.COLUMN,
 )
 _NEEDS_NETWORK = (
     "is your own network, whose code is not saved. In Python, pass the same network= to"
@@ -81,6 +82,15 @@ class PredictResult(ClassResult):
     predictions: Annotated[list[dict[str, Any]], Printed.AS_TABLE] = Field(default=[])
     """With `keys`, each node's key and answer."""
 
+    def text_form(self) -> TextForm:
+        form = super().text_form()
+        if self.predictions and EXPLANATION in self.predictions[0]:
+            form.tables = explanations.printed(self.predictions)
+        return form
+
+    def _title(self) -> str:
+        return f"Prediction of {self.target_property}"
+
 
 def predict(context: Context, config: PredictConfig) -> PredictResult:
     device_name = devices.resolve(config.device)
@@ -96,7 +106,7 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
     skips_query = _skips_query(context, config, saved)
 
     def compute(graph: LocalGraph, existing: Existing) -> Outcome:
-        outcome = _apply(classifier, graph, config, device_name, config.concurrency)
+        outcome = _apply(classifier, graph, config, device_name, config.concurrency, config.explain)
         outcome = by_key.with_caveats(outcome, classifier, graph, skips_query)
         model = ModelFile(saved.to_bytes()) if destination else None
         return replace(
@@ -108,10 +118,12 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
 
     trained_on = _trained(saved, "partition_property")
     request = context.split_across_ranks(request, config.partition_property or trained_on)
-    if not config.keys or context.identify == "ids":
-        return execute(context, config, PredictResult, compute, request, destination)
-    context = replace(context, identify="keys")
+    lists_rows = config.keys and context.identify != "ids"
+    context = replace(context, identify="keys") if lists_rows else context
+    request = explanations.requested(request, context, config)
     result = execute(context, config, PredictResult, compute, request, destination)
+    if not lists_rows:
+        return result
     return result.model_copy(update={"predictions": by_key.as_rows(result._columns)})
 
 
@@ -218,13 +230,21 @@ def _skips_query(context: Context, keys: SelectionKeys, saved: SavedModel) -> bo
 
 
 def _apply(
-    classifier: "Classifier", graph: LocalGraph, keys: RecordedKeys, device_name: str, threads: int
+    classifier: "Classifier",
+    graph: LocalGraph,
+    keys: RecordedKeys,
+    device_name: str,
+    threads: int,
+    explains: bool = False,
 ) -> Outcome:
     """Label the target nodes. Refuses if an input that the classifier needs is gone."""
-    with devices.using(device_name, threads, graph.num_nodes) as device:
+    with (
+        progress.share(0.01 if explains else 1),
+        devices.using(device_name, threads, graph.num_nodes) as device,
+    ):
         prediction = classifier.predict(graph, device, keys.relationship_types or ())
     probability = prediction.probability[graph.target_mask]
-    return Outcome(
+    outcome = Outcome(
         {},
         Outputs(
             classifier.reporting(keys.positive_class).answer(probability, keys.wants_all_classes)
@@ -233,6 +253,9 @@ def _apply(
         left_out=[LeftOut(name=name, reason=why) for name, why in prediction.left_out.items()],
         figures=lambda rows: answer_figures(classifier, graph, probability, rows),
     )
+    if not explains:
+        return outcome
+    return explanations.added(outcome, classifier, prediction.data, probability, threads)
 
 
 def answer_figures(

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpart_neo4j.graph import Column, Floats, columns
+from gpart_neo4j.graph.outputs import EXPLANATION
+from gpart_neo4j.report import explanations
 from gpart_neo4j.report.figures import Axis, Bar, Bars, Figure, Heatmap, Line, Lines, Table
 
 if TYPE_CHECKING:
@@ -40,8 +43,10 @@ def from_training(
     sets: Mapping[str, Mapping[str, Any]],
     candidates: Sequence[Mapping[str, Any]],
     history: Sequence[Mapping[str, Any]],
+    importance: Sequence[Mapping[str, Any]],
+    metric: str,
 ) -> Iterator[Figure]:
-    """The scores on each split, and the loss curves."""
+    """The scores on each split, the inputs' importance, and the loss curves."""
     yield Table(
         "Scores",
         "Every choice was made on validation, so only a test score is free of bias.",
@@ -52,6 +57,7 @@ def from_training(
             if key in sets["train"]
         ],
     )
+    yield from explanations.from_importance(importance, _METRICS[metric.lower()])
     yield _curves(candidates, history)
     name, scores = [*sets.items()][-1]
     ranked = sorted(scores["per_class"], key=lambda row: -row["support"])
@@ -90,7 +96,11 @@ def from_answers(rows: Mapping[str, Column], certainty: Floats) -> Iterator[Figu
     bars = [Bar(name, count, f"{count:,}") for name, count in given.most_common(_MAX_CLASSES)]
     note = f"How many nodes were given each.{_limited(len(given))}"
     yield Bars("Predicted classes", note, bars, max(given.values(), default=1))
-    shown = {name: column for name, column in rows.items() if not name.startswith("predictedProb")}
+    keys = {name: rows[name] for name in takewhile("predictedClass".__ne__, rows)}
+    if EXPLANATION in rows:
+        answers, reasons = rows["predictedClass"], rows[EXPLANATION]
+        yield from explanations.from_reasons([*keys.values()], answers, reasons, certainty)
+    shown = keys | {"predictedClass": rows["predictedClass"]}
     yield Table(
         "Least certain nodes",
         "A label for one of these is worth most. Certainty is the probability of the answer or, "

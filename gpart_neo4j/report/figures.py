@@ -31,6 +31,18 @@ class Table(Figure):
     rows: Sequence[Sequence[Any]]
 
 
+class Explained(NamedTuple):
+    node: str
+    answer: str
+    reasons: Sequence[Mapping[str, Any]]
+    """Each has a `text` and a `strength`."""
+
+
+@dataclass(frozen=True)
+class Reasons(Figure):
+    nodes: Sequence[Explained]
+
+
 @dataclass(frozen=True)
 class Heatmap(Figure):
     labels: Sequence[Any]

@@ -3,8 +3,10 @@
 from dataclasses import replace
 from typing import Protocol
 
+import numpy as np
+
 from gpart_neo4j.distributed.local_graph import LocalGraph
-from gpart_neo4j.graph import Column, Graph, Integers, Mask
+from gpart_neo4j.graph import Column, Graph, Integers, Mask, columns
 from gpart_neo4j.graph.workload import Workload
 
 
@@ -41,3 +43,11 @@ def materialize(reader: Reader, nodes: LocalGraph | None = None) -> LocalGraph:
     workload = reader.workload(graph)
     reader.require_stable_ids()
     return replace(graph, workload=workload)
+
+
+def with_keys(reader: Reader, graph: LocalGraph) -> LocalGraph:
+    """Collective. The graph with the first identifier that each node has, as its `keys`."""
+    keys, *others = [*reader.identifiers().values(), np.full(graph.num_nodes, None)]
+    for other in others:
+        keys = np.where(columns.present(keys), keys.astype(object), other)
+    return replace(graph, keys=keys)

@@ -100,6 +100,8 @@ class Request:
     key_property: str | None = None
     with_keys: bool = True
     """Whether the nodes' keys are read. A run that neither names nor writes nodes needs none."""
+    names_all_nodes: bool = False
+    """Whether the graph gets its nodes' `keys`, so that an output can name any of them."""
     threads: int = 1
     comm: Communicator = SINGLE_PROCESS
     partition_property: str | None = None

@@ -28,7 +28,7 @@ CPU = torch.device("cpu")
 EVENTS, ACCOUNTS = 600, 30
 TRAIN_END, VALIDATION_END = 209, 254
 SPEC = TaskSpec("y", "split", time_property="t")
-FAST = TrainingOptions(quality="fast", is_kept=True)
+FAST = TrainingOptions(quality="fast")
 
 
 def events(changed_after=np.inf):

@@ -105,7 +105,7 @@ def between_two_poles(carrier):
 
 def accuracy(graph, options, device):
     task = TaskSpec("y", feature_properties=["x"])
-    return fit(graph, task, replace(options, is_kept=False), device).scores["test"]["accuracy"]
+    return fit(graph, task, options, device).scores["test"]["accuracy"]
 
 
 @pytest.mark.parametrize("name", [name for name in OPTIONS if name not in WITHOUT_WEIGHTS])
@@ -121,7 +121,7 @@ def test_a_class_that_only_the_types_carry_is_found_without_weights(device, name
 @pytest.mark.parametrize("name", [*WITHOUT_WEIGHTS, "gat", "own, sequential", "own, edge_dim"])
 def test_weights_that_the_layers_cannot_take_are_named(device, name):
     graph, options = between_two_poles("weight"), OPTIONS[name]
-    options = replace(options, overrides={**options.overrides, "epochs": 1}, is_kept=False)
+    options = replace(options, overrides={**options.overrides, "epochs": 1})
     fitted = fit(graph, TaskSpec("y", feature_properties=["x"]), options, device)
     for left_out in (dict(fitted.left_out), fitted.classifier.predict(graph, device).left_out):
         assert ("relationship weights" in left_out) == (name in WITHOUT_WEIGHTS)

@@ -54,6 +54,7 @@ def shown(tmp_path, missing):
         assert page["title"].startswith("gpart: ")
         assert (page["foreign"], page["fetched"], page["overflow"]) == (0, 0, 0)
         assert all(figure["height"] > 15 for figure in page["figures"].values())
+        look.title = page["title"]
         return page["figures"]
 
     return look
@@ -91,9 +92,14 @@ def test_a_classifiers_report_agrees_with_its_result(shown, tmp_path):
     y, edges = communities(affinity=0.4)
     classes = np.array(["a", "b", HOSTILE])[y]
     keys = [f"{HOSTILE}{i}" for i in range(600)]
-    folder = write_folder(tmp_path / "graph", edges, y=classes, x=noisy_features(y, 1), key=keys)
+    properties = {f"y{HOSTILE}": classes, HOSTILE: noisy_features(y, 1)}
+    folder = write_folder(tmp_path / "graph", edges, key=keys, **properties)
     result = GPart.from_files(folder).classify.report(
-        tmp_path / "report.html", target_property="y", key_property="key", quality="fast"
+        tmp_path / "report.html",
+        target_property=f"y{HOSTILE}",
+        key_property="key",
+        quality="fast",
+        explain=True,
     )
     figures, test = shown(), result.metrics["test"]
     header, *rows = figures["Confusion matrix"]["rows"]
@@ -105,6 +111,15 @@ def test_a_classifiers_report_agrees_with_its_result(shown, tmp_path):
     assert [row[0] for row in figures["Least certain nodes"]["rows"][1:]] == doubtful
     assert (figures["Loss curves"]["shapes"], figures["Calibration"]["shapes"]) == (2, 1)
     assert len(figures["Scores per class"]["rows"]) == 4
+    assert shown.title == f"gpart: Classification of y{HOSTILE}"
+    assert [(row[0], row[2]) for row in figures["Importance"]["rows"] if row[0] == HOSTILE] == [
+        (e["name"], f"{100 * e['importance']:.1f}")
+        for e in result.importance
+        if e["kind"] == "property"
+    ]
+    reasons, explained = result.nodes.set_index("key").explanation, figures["Reasons"]["rows"][1:]
+    assert {answer for _, answer, _ in explained} == {*result.classes}
+    assert all(text.startswith(reasons[key][0]["text"]) for key, _, text in explained)
 
 
 def test_lists_of_classes_and_predictions_have_reports(cli, shown, tmp_path):
@@ -116,6 +131,7 @@ def test_lists_of_classes_and_predictions_have_reports(cli, shown, tmp_path):
     assert len(shown()["Confusion"]["rows"]) == 3
     cli("predict", *graph, *saving)
     assert sorted(shown()) == ["Least certain nodes", "Predicted classes"]
+    assert shown.title == "gpart: Prediction of y"
 
 
 @pytest.mark.parametrize("parts", [1, 2, 40])

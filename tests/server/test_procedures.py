@@ -94,6 +94,13 @@ def test_a_model_is_trained_listed_used_and_dropped(teams):
         " RETURN count(p)"
     )
     assert right == 28
+    reasons = teams.rows(
+        "CALL gpart.predict.stream({modelName: 'm', explain: true}) YIELD nodeId, explanation"
+        " UNWIND explanation AS reason WITH gpart.util.asNode(nodeId) AS p, reason"
+        " WHERE reason.kind = 'neighbor target'"
+        " RETURN EXISTS { (p)--(q {team: reason.value}) WHERE reason.neighbor IN [q.id, elementId(q)] }"
+    )
+    assert {is_true for (is_true,) in reasons} == {True}
     assert (
         teams.value(
             "CALL gpart.predict.write.estimate({modelName: 'm'}) YIELD nodeCount RETURN nodeCount"

@@ -1,12 +1,14 @@
-"""Finds the inputs that a trained model relies on, by scoring it without them."""
+"""Scores a trained model without groups of its inputs, in a bounded number of passes.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+Both the inputs' importance and the model's requirements follow from these scores.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
-from gpart_neo4j.graph import Floats
+from gpart_neo4j.graph import Matrix
 from gpart_neo4j.learning.requirements.checks import (
     ALL_RELATIONSHIPS,
     LABEL,
@@ -18,64 +20,126 @@ from gpart_neo4j.learning.requirements.checks import (
     Input,
     Requirement,
 )
+from gpart_neo4j.learning.requirements.effects import Baseline, Effect
+from gpart_neo4j.learning.validation import Validation
+from gpart_neo4j.runtime import progress
 
-# Each costs two passes over the graph.
-_MAX_HALVINGS = 7
-_MIN_DROP, _LARGE_DROP = 0.02, 0.1
-_MIN_RISE = 0.03
 _MIN_COVERAGE = 0.2
-_KINDS = (PROPERTY, RELATIONSHIP_PROPERTY, LABEL, TYPE)
+_KINDS = (PROPERTY, RELATIONSHIP_PROPERTY, TYPE, LABEL)
+
+Group = tuple[Input, ...]
 
 
-class Ablation(NamedTuple):
-    """Each validation node's loss, and the validation score, with some inputs taken away."""
+class Ablation:
+    """A search for the inputs that matter. Making and running one is collective."""
 
-    losses: Floats
-    score: float
+    def __init__(self, encoded: EncodedGraph, inputs: Sequence[Input]) -> None:
+        graph = self._graph = encoded.graph
+        self._common = {
+            one: [own for own in _where_common(one, graph) if not encoded.is_constant(own)]
+            for one in [*inputs, ALL_RELATIONSHIPS]
+        }
+        self._share = {
+            own: graph.count(own.present(graph)) / graph.count(own.scope(graph))
+            for common in self._common.values()
+            for own in common
+        }
+        ordered = sorted(inputs, key=lambda one: -self._commonest((one,)))
+        kinds = [tuple(one for one in ordered if one.kind == kind) for kind in _KINDS]
+        self._kinds = [*filter(None, kinds)]
+        self._kinds += [(ALL_RELATIONSHIPS,)] if self._share[ALL_RELATIONSHIPS] else []
+        self.effects: dict[Group, Effect] = {}
+        self._passes_left = 0
 
-    def harm(self, full: "Ablation") -> float:
-        """The rise in loss plus the drop in score. 0 if that is slight, or may well be chance."""
-        rise, drop = self.losses - full.losses, full.score - self.score
-        is_sure = rise.mean() > 2 * rise.std() / len(rise) ** 0.5
-        matters = drop > _LARGE_DROP or (is_sure and (drop > _MIN_DROP or rise.mean() > _MIN_RISE))
-        return float(max(rise.mean(), 0) + max(drop, 0)) if matters else 0
+    def run(
+        self,
+        outputs_without: Callable[[Group], Matrix],
+        validation: Validation,
+        max_passes: int,
+        is_late: Callable[[], bool],
+    ) -> None:
+        """Fill in the `effects`. A pass is a call for the validation nodes' outputs."""
+        graph, self._passes_left = self._graph, max_passes - 1
+        all_types = {Input(TYPE, name) for name in graph.used_types()}
+        measured: dict[frozenset[Input], Effect] = {}
 
+        def removed(group: Group) -> frozenset[Input]:
+            return frozenset([ALL_RELATIONSHIPS] if {*group} == all_types else group)
 
-def find_requirements(
-    encoded: EncodedGraph, inputs: Sequence[Input], without: Callable[[Sequence[Input]], Ablation]
-) -> list[Requirement]:
-    """The groups of inputs whose removal harms the validation score, found by bisection.
+        with progress.stage("Finding the inputs that matter", max_passes) as advance:
+            if graph.decide_once(is_late):
+                return
+            baseline = Baseline(outputs_without(()), validation)
+            for groups in self._steps():
+                for group in groups:
+                    if removed(group) not in measured:
+                        if graph.decide_once(is_late):
+                            return
+                        effect = baseline.compare(outputs_without(group))
+                        # Rounding must not make the ranks disagree.
+                        measured[removed(group)] = Effect(*graph.comm.all_gather(effect)[0])
+                        self._passes_left -= 1
+                        advance(1)
+                self.effects |= {group: measured[removed(group)] for group in groups}
 
-    Each kind of input starts as one group, and the most harmful group is halved repeatedly.
-    A group stays whole if each half can stand in for the other, or when the halvings run out.
-    """
-    graph, full = encoded.graph, without([])
-    common = [own for one in inputs for own in _where_common(one, graph)]
-    common = [one for one in common if not encoded.is_constant(one)]
-    share = {
-        one: graph.count(one.present(graph)) / graph.count(one.scope(graph))
-        for one in [*common, ALL_RELATIONSHIPS]
-    }
+    def requirements(self) -> list[Requirement] | None:
+        """The smallest groups whose loss is harmful. `None` if there was no time to tell."""
+        if self._kinds and not self.effects:
+            return None
+        harmful = {
+            frozenset([*group, *self._scoped(group)]): self._scoped(group)
+            for group, effect in self.effects.items()
+            if effect.is_harmful
+        }
+        smallest = [group for own, group in harmful.items() if not any(map(own.__gt__, harmful))]
+        return [Requirement(group, self._commonest(group)) for group in smallest if group]
 
-    def harmful(groups: Iterable[list[Input]]) -> list[tuple[float, list[Input]]]:
-        ablations = [(without(group), group) for group in groups if group]
-        harms = graph.decide_once(lambda: [ablation.harm(full) for ablation, _ in ablations])
-        return [(harm, group) for harm, (_, group) in zip(harms, ablations, strict=True) if harm]
+    def _steps(self) -> Iterator[list[Group]]:
+        """The groups to measure next: each kind of input, and then ever smaller parts of those.
 
-    common.sort(key=lambda one: -share[one])
-    groups = [[one for one in common if one.kind == kind] for kind in _KINDS]
-    groups += [[ALL_RELATIONSHIPS]] if share[ALL_RELATIONSHIPS] else []
-    pending, found = harmful(groups), []
-    for _ in range(_MAX_HALVINGS):
-        if not (divisible := [entry for entry in pending if len(entry[1]) > 1]):
-            break
-        pending.remove(worst := max(divisible, key=lambda entry: entry[0]))
-        group, middle = worst[1], len(worst[1]) // 2
-        halves = harmful([group[:middle], group[middle:]])
-        pending += halves
-        found += [] if halves else [group]
-    found += [group for _, group in pending]
-    return [Requirement(group, max(share[one] for one in group)) for group in found]
+        A group is split into single inputs if the passes suffice, and is halved otherwise.
+        """
+        yield self._kinds
+        pending, parts = [*self._kinds], list[Group]()
+        while self._passes_left > 1 and (pending := [*filter(self._is_worth_splitting, pending)]):
+            pending.remove(group := max(pending, key=self._urgency))
+            harmful = [other for other in pending if self.effects[other].is_harmful]
+            # Enough to halve each of those down to one input.
+            reserved = 1 + sum(2 * len(other).bit_length() for other in harmful)
+            if self._is_unranked(group) and len(group) + reserved <= self._passes_left:
+                parts = [(one,) for one in group]
+                yield parts
+                # Inputs that can stand in for each other are harmless one by one.
+                harmless = [one for one in group if not self.effects[one,].is_harmful]
+                if self.effects[group].is_harmful and len(harmless) > 1:
+                    rest = tuple(sorted(harmless, key=lambda one: -self.effects[one,].loss_rise))
+                    yield [rest]
+                    pending.append(rest)
+            else:
+                whole = group if len(group) > 1 else self._scoped(group)
+                parts = [whole[: len(whole) // 2], whole[len(whole) // 2 :]]
+                yield parts
+            pending += parts
+
+    def _is_unranked(self, group: Group) -> bool:
+        """Whether the importance of one of its inputs is still to be measured."""
+        return any(one.is_ranked and (one,) not in self.effects for one in group)
+
+    def _is_worth_splitting(self, group: Group) -> bool:
+        """A harmful property is split further, by the labels that have it."""
+        is_divisible = max(len(group), len(self._scoped(group))) > 1
+        return self._is_unranked(group) or (is_divisible and self.effects[group].is_harmful)
+
+    def _urgency(self, group: Group) -> tuple[bool, bool, float]:
+        effect = self.effects[group]
+        return effect.is_harmful, self._is_unranked(group), effect.loss_rise
+
+    def _scoped(self, group: Group) -> Group:
+        """The group with each property on the labels that often have it, where it is required."""
+        return tuple(own for one in group for own in self._common.get(one, [one]))
+
+    def _commonest(self, group: Group) -> float:
+        return max((self._share[one] for one in self._scoped(group)), default=0)
 
 
 def without_relationships(graph: LocalGraph, inputs: Sequence[Input]) -> LocalGraph:

@@ -47,6 +47,11 @@ class Input:
         """Whether it is a property, of nodes or of relationships."""
         return self.kind in (PROPERTY, RELATIONSHIP_PROPERTY)
 
+    @property
+    def is_ranked(self) -> bool:
+        """Whether `importance` lists it: a property on all its labels, or a relationship type."""
+        return self.kind == TYPE or (self.is_property and self.label is None)
+
     def columns_in(self, encoding: FeatureEncoding) -> slice:
         """The columns of the feature matrix that come from a property."""
         return encoding.columns_of(self.name, self.kind == RELATIONSHIP_PROPERTY)

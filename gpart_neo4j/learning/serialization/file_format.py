@@ -14,6 +14,7 @@ from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
 from gpart_neo4j.features.scaling import Scaling
 from gpart_neo4j.learning.blend import Blend
+from gpart_neo4j.learning.explain.stand_ins import StandIns
 from gpart_neo4j.learning.inputs.builder import InputTransform
 from gpart_neo4j.learning.requirements.checks import Input, Requirement
 from gpart_neo4j.learning.requirements.drift import WeightStatistics
@@ -48,6 +49,17 @@ RECORDS: Records = {
             "seenNodes": "seen",
             "validationAccuracy": "validation_accuracy",
             "timeline": "timeline",
+            "standIns": "stand_ins",
+        },
+    ),
+    "standIns": (
+        StandIns,
+        {
+            "rows": "row",
+            "columns": "column",
+            "values": "value",
+            "targets": "y",
+            "relationshipValues": "relationship_values",
         },
     ),
     "task": (

@@ -68,6 +68,7 @@ _ADDED: dict[str, dict[str, Any]] = {
         "seenNodes": None,
         "validationAccuracy": None,
         "timeline": None,
+        "standIns": None,
     },
     "task": {
         "targetNodeLabels": [],

@@ -94,6 +94,9 @@ class PredictionKeys(AnswerKeys, ProbabilityKeys):
     predicted_probability_property: OutputProperty = None
     """Writes the probability of the predicted class to this node property. If a positive class is
     named, its probability is written instead."""
+    explain: bool = False
+    """Gives each answer's strongest reasons in the per-node column explanation. This takes as long
+    as about a hundred predictions."""
 
     @model_validator(mode="after")
     def _properties_differ(self) -> Self:

@@ -15,7 +15,7 @@ from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Result
 from gpart_neo4j.runtime import progress
-from gpart_neo4j.stores.reader import materialize
+from gpart_neo4j.stores.reader import materialize, with_keys
 from gpart_neo4j.stores.request import Request
 from gpart_neo4j.stores.results import Destination, ExistingValues, RunMetadata, WriteCounts
 
@@ -102,6 +102,7 @@ def _attempt[ResultT: Result](
         existing = writer.inspect() if writer else {}
         with progress.share(_READING / 2), progress.stage("Reading relationships"):
             graph = materialize(reader, nodes)
+        graph = with_keys(reader, graph) if request.names_all_nodes else graph
         targets = slice(None) if graph.targets is None else graph.targets
         names = reader.identifiers(targets) if identify == "keys" else {"id": reader.ids[targets]}
         reading = watch.lap()

@@ -107,6 +107,9 @@ class Summary(BaseModel):
     def _repr_html_(self) -> str:
         return self._page().fragment()
 
+    def _title(self) -> str:
+        return to_snake(type(self).__name__.removesuffix("Result")).replace("_", " ").capitalize()
+
     def _headlines(self) -> Iterator[tuple[str, Any]]:
         """The labels and numbers at the top of the page."""
         return ((_COUNTS[key], value) for key, value in self if key in _COUNTS)
@@ -122,10 +125,10 @@ class Summary(BaseModel):
     def _page(self) -> "Page":
         from gpart_neo4j.report.page import Page
 
-        name, form = type(self).__name__.removesuffix("Result"), self.text_form()
+        form = self.text_form()
         time = [("in all", f"{sum(form.seconds.values()):,.1f} s")] if form.seconds else []
         return Page(
-            title=to_snake(name).replace("_", " ").capitalize(),
+            title=self._title(),
             headlines=[*self._headlines(), *time],
             figures=[*self._field_figures(), *self._figures],
             fields=self.model_dump(),

@@ -111,7 +111,7 @@ def test_a_named_property_of_neighbours_is_used():
 
 def test_with_leaks_on_neighbours_the_answers_and_the_scores_are_those_without_them():
     graphs = [orders(), orders({"TaxFree": TAX_FREE}, price_list=price_list())]
-    options = TrainingOptions(quality="fast", overrides={"epochs": 5}, is_kept=False)
+    options = TrainingOptions(quality="fast", overrides={"epochs": 5})
     clean, leaky = (fit(graph, TASK, options, torch.device("cpu")) for graph in graphs)
     assert leaky.scores == clean.scores
     np.testing.assert_allclose(leaky.probability, clean.probability, atol=1e-5)

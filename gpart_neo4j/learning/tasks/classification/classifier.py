@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from gpart_neo4j.learning.requirements.checks import Input
 from gpart_neo4j.learning.tasks.classification import metrics
 from gpart_neo4j.learning.tasks.classification.classes import Classes, indicators
 from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
-from gpart_neo4j.learning.tasks.classification.task import Classification
+from gpart_neo4j.learning.tasks.classification.task import Classification, log_odds
 
 _MIN_KNOWN_TO_JUDGE = 20
 _MAX_ACCURACY_DROP = 0.05
@@ -28,6 +29,7 @@ class Prediction(NamedTuple):
     """(nodes, classes)"""
     left_out: dict[str, str]
     """The inputs and classes that the answers do without, each with its reason."""
+    data: TrainingData
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +69,12 @@ class Classifier(NodeModel):
         doubtful = self.doubtful_inputs(reading)
         if doubtful and data.total_nodes >= checks.MIN_NODES:
             self._require_accuracy(data, probability, doubtful)
-        return Prediction(probability, self.left_out(reading) | self.new_classes(data.graph))
+        return Prediction(probability, self.left_out(reading) | self.new_classes(data.graph), data)
+
+    def explain(self, data: TrainingData, probability: Matrix, device: torch.device) -> Column:
+        """Collective. The reasons for the answers that the target nodes' `probability` gives."""
+        answers = indicators(self.ensemble.decision(probability), len(self.classes))
+        return self.reasons(data, device, partial(log_odds, answers, self.classes.multi_label))
 
     def data_of(self, reading: Reading, known: Integers | None = None) -> TrainingData:
         """Collective. What the members read, with the `known_labels` of the `known` nodes."""

@@ -8,6 +8,7 @@ import torch
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.graph import Matrix
 from gpart_neo4j.learning import auto
+from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.ensemble import Candidate
 from gpart_neo4j.learning.options import Partitioner, TrainingOptions
 from gpart_neo4j.learning.preparation import prepare
@@ -37,6 +38,9 @@ class FitResult:
     """The test nodes or, where there are none, the last set that has some."""
     relationship_types: list[str]
     left_out: screen.Reasons
+    data: TrainingData
+    """What the answers were computed from."""
+    importance: list[dict[str, Any]]
 
 
 def fit(
@@ -67,7 +71,7 @@ def fit(
     label_inputs = can_propagate and auto.labels_are_near(trainer)
     # Diffusion would carry later labels back in time.
     propagates = label_inputs and not periods
-    with progress.share(0.7 if options.is_kept else 0.8):
+    with progress.share(0.7):
         runs, rejected = auto.train_networks(trainer, options, label_inputs, spec.seed)
     with progress.share(0.05), progress.stage("Weighing the candidates"):
         ensemble, logits, candidates = ClassifierEnsemble.fit(task, trainer, runs, propagates)
@@ -101,14 +105,12 @@ def fit(
             truth = classes.encode(target[nodes])
             scored = metrics.ScoredNodes(name, truth, ensemble.decision(own), own)
             scores[name] = metrics.report(classes, scored, positive, y)
-    if options.is_kept:
-        classifier = replace(
-            classifier,
-            requirements=classifier.find_requirements(
-                prepared.graph, trainer.data, trainer.validation, trainer.budget
-            ),
-            validation_accuracy=scores.get("validation", {}).get("accuracy"),
-        )
+    classifier = replace(
+        classifier, validation_accuracy=scores.get("validation", {}).get("accuracy")
+    )
+    classifier, importance = classifier.measure_inputs(
+        trainer.data, trainer.validation, trainer.budget, options.ablation_passes
+    )
     # The scores saw only the training labels. The answers also see those of validation.
     data = replace(data, known=classifier.known_labels(data.graph))
     probability = ensemble.probabilities(ensemble.candidate_outputs(data, trainer.budget, logits))
@@ -122,6 +124,8 @@ def fit(
         scored,
         prepared.graph.used_types(),
         [*prepared.left_out, *classifier.unused_weights().items(), *later_classes.items()],
+        data,
+        importance,
     )
 
 

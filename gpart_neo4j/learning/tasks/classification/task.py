@@ -7,7 +7,7 @@ from scipy import special
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from gpart_neo4j.graph import Floats, Matrix
+from gpart_neo4j.graph import Floats, Mask, Matrix
 from gpart_neo4j.learning.task import Task
 from gpart_neo4j.learning.tasks.classification import metrics
 from gpart_neo4j.learning.tasks.classification.classes import Classes, Labels, indicators
@@ -68,3 +68,14 @@ class Classification(Task):
 def probabilities(logits: Matrix, multi_label: bool) -> Matrix:
     result: Matrix = special.expit(logits) if multi_label else special.softmax(logits, axis=1)
     return result
+
+
+def log_odds(answers: Mask, multi_label: bool, logits: Matrix) -> Floats:
+    """Each node's log-odds of its answer. For a list, the mean over its labels.
+
+    An empty list is as doubtful as the likeliest label is near.
+    """
+    count = answers.sum(axis=1)
+    own = (logits * answers).sum(axis=1, dtype=float) / count.clip(min=1)
+    others = special.logsumexp(np.where(answers, -np.inf, logits), axis=1)
+    return np.asarray(own - (np.where(count, 0, others) if multi_label else others))
