@@ -26,13 +26,21 @@ class Excerpt(NamedTuple):
     """The node labels and the relationship types that the whole graph has. "" means no type."""
     is_approximate: Mask
     """For each target node, whether its neighbourhood is a sample."""
+    can_grow: Mask
+    """For each target node, whether a larger sample can be had."""
+    has_sample: bool
+    """Whether it also has nodes from all over the graph, to judge the inputs by."""
 
 
 class InconclusiveError(Exception):
-    """An excerpt is too little to answer from. More nodes with these labels might be enough."""
+    """An excerpt is too little to answer from. It says what more to read.
 
-    def __init__(self, labels: Iterable[str | None]) -> None:
-        self.labels = tuple(dict.fromkeys(labels))
+    That is nodes with these `labels` from all over the graph, or larger samples around the target
+    nodes in the positions `close_calls`.
+    """
+
+    def __init__(self, labels: Iterable[str | None] = (), close_calls: Iterable[int] = ()) -> None:
+        self.labels, self.close_calls = tuple(dict.fromkeys(labels)), frozenset(close_calls)
 
 
 @dataclass(frozen=True)

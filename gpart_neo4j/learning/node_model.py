@@ -108,7 +108,8 @@ class NodeModel:
         graph = Masking(relationships=[*map(RelationshipPattern, new_types)])(graph)
         missing, x = self._missing_inputs(graph), self.encoding(graph, str(device))
         encoded = EncodedGraph(graph, self.encoding, x, self.spec.target_node_labels)
-        names = drift.changed_weights(now, trained) if self._uses_weights() else []
+        can_read_more = bool(graph.excerpt and not graph.excerpt.has_sample)
+        names = drift.changed_weights(now, trained, can_read_more) if self._uses_weights() else []
         changed = [Input(checks.WEIGHTS, name) for name in names]
         if graph.excerpt:
             missing = excerpts.missing_from_whole(graph.excerpt, missing)

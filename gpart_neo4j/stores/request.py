@@ -7,6 +7,7 @@ from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.features.masking import RelationshipPattern
 from gpart_neo4j.graph.keys import Key
+from gpart_neo4j.graph.selection import InconclusiveError
 from gpart_neo4j.graph.workload import WorkloadQuery
 
 NO_TYPE = "GPartNone"
@@ -44,6 +45,8 @@ class Neighbourhoods:
     """Given the store's types, the relationships that are not worth following."""
     sampled_labels: tuple[str | None, ...] = ()
     """Labels of which to read a sample from all over the graph too. `None` stands for any node."""
+    enlarged: frozenset[int] = frozenset()
+    """The positions, among the target nodes, of those that get a larger sample."""
 
 
 @dataclass(frozen=True)
@@ -151,12 +154,16 @@ class Request:
         """Mark all `names` as inherited, except those that the caller has `given`."""
         return replace(self, inherited=self.names.difference(given))
 
-    def widened(self, labels: tuple[str | None, ...]) -> "Request":
-        """Add a sample of these labels to the neighbourhoods or, if that was done, read all."""
+    def widened(self, doubt: InconclusiveError) -> "Request":
+        """Add what might settle the doubt or, if that has been tried, read the whole graph."""
         around = self.neighbourhoods
-        if around is None or around.sampled_labels:
+        if around is None or (doubt.labels and around.sampled_labels):
             return replace(self, neighbourhoods=None)
-        return replace(self, neighbourhoods=replace(around, sampled_labels=labels))
+        labels = doubt.labels or around.sampled_labels
+        around = replace(
+            around, sampled_labels=labels, enlarged=around.enlarged | doubt.close_calls
+        )
+        return replace(self, neighbourhoods=around)
 
     def not_inherited(self, names: Iterable[str]) -> list[str]:
         """Those of `names` that are not inherited."""

@@ -8,6 +8,7 @@ import pytest
 
 from gpart_neo4j import GPart
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.learning.tasks.classification import classifier
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.stores.neighbourhood import search
 from tests.graphs import write_folder
@@ -88,6 +89,7 @@ def test_many_keys_are_answered_from_the_whole_graph_in_their_own_order(people, 
 def test_a_sampled_answer_says_so_and_does_not_depend_on_the_other_keys(people, whole, monkeypatch):
     monkeypatch.setattr(search, "MAX_NODES", 8)
     monkeypatch.setattr(search, "SAMPLE_SIZES", (4, 2))
+    monkeypatch.setattr(search, "ENLARGEMENT", 1)
     alone, together = (people.predict(model_name="ring", keys=own) for own in ([45], [46, 45]))
     assert together.nodes.isApproximate.all()
     assert "2 of the 2 keys" in reasons(together)["some neighbours"]
@@ -141,6 +143,50 @@ def test_a_graph_that_lost_a_needed_property_is_refused_as_the_files_change(
         gp.predict(model_name="size", keys=[50])
 
 
+def test_weights_that_are_gone_are_noticed_from_a_few_relationships(people, tmp_path):
+    edges, edge_columns, properties = ring()
+    keep = (edges > 1).all(axis=1) | (np.arange(len(edges)) == 0)
+    edge_columns = {name: own[keep] for name, own in edge_columns.items()} | {"w": 1.0}
+    gp = GPart.from_files(write_folder(tmp_path, edges[keep], edge_columns, **properties))
+    people.classify(**QUICK, method="gcn", relationship_weight_property="w", model_name="weighted")
+    assert "the weights of :NEXT" in reasons(gp.predict(model_name="weighted", keys=[0]))
+
+
+def test_a_close_call_gets_a_larger_sample(people, whole, monkeypatch):
+    monkeypatch.setattr(search, "MAX_NODES", 4)
+    monkeypatch.setattr(search, "SAMPLE_SIZES", (2,))
+    monkeypatch.setattr(search, "ENLARGEMENT", 100)
+    monkeypatch.setattr(classifier, "_CLOSE_CALL", np.inf)
+    result = people.predict(model_name="ring", keys=[45])
+    assert not result.nodes.isApproximate.any()
+    assert_same(result.nodes, whole)
+
+
+def test_a_model_with_a_time_property_sees_the_same_earlier_labels(tmp_path):
+    gp = GPart.from_files(folder_of(tmp_path, at=np.random.default_rng(0).permutation(NODES)))
+    gp.classify(**QUICK, time_property="at", model_name="timed")
+    found = gp.predict(model_name="timed", keys=[45, 700])
+    assert found.node_count < NODES
+    assert_same(found.nodes, gp.predict(model_name="timed").nodes.set_index("id"))
+    folder_of(tmp_path, at=[None] * NODES)
+    with pytest.raises(UsageError, match="the property 'at'"):
+        gp.predict(model_name="timed", keys=[45])
+
+
+def test_the_relationships_that_leak_are_not_followed_in_files(tmp_path):
+    edges, _, properties = ring()
+    leaks = [(node, NODES + y) for node, y in enumerate(properties["y"]) if y is not None]
+    nodes = {name: [*own, None, None] for name, own in properties.items()}
+    nodes[":LABEL"] = ["Person"] * NODES + ["Group"] * 2
+    gp = GPart.from_files(write_folder(tmp_path, [*edges, *leaks], {"type": "KNOWS"}, **nodes))
+    whole = gp.classify(**QUICK, model_name="masked").nodes.set_index("id")
+    result = gp.predict(model_name="masked", keys=[leaks[9][0]])
+    assert result.node_count < NODES / 4
+    assert_same(result.nodes, whole)
+    with pytest.raises(UsageError, match=r"not a target: it is \(:Group\)"):
+        gp.predict(model_name="masked", keys=[NODES])
+
+
 def test_a_model_stays_loaded_until_it_is_replaced(people, tmp_path, monkeypatch):
     gp, other = (GPart.from_files(folder_of(tmp_path)) for _ in range(2))
     other.classify(**QUICK | {"epochs": 1}, method="gcn", model_name="kept")
@@ -185,9 +231,19 @@ def test_neo4j_is_read_within_the_models_selection(town, gp, monkeypatch):
 
     monkeypatch.setattr(search, "MAX_SCANNED", 200)
     monkeypatch.setattr(search, "SAMPLE_SIZES", (20, 10))
+    monkeypatch.setattr(search, "ENLARGEMENT", 1)
     result = gp.predict(model_name="m", keys=[45], node_labels=["Person", "City"])
     assert result.nodes.isApproximate.all()
     assert result.node_count < 100
+
+
+def test_the_relationships_that_leak_are_not_followed_in_neo4j(town, gp):
+    town.rows("MATCH (p:Person)-[r]->(:City) WHERE p.y IS NULL DELETE r")
+    whole = gp.classify(**QUICK, model_name="m").nodes.set_index("n")
+    key = town.value("MATCH (p:Person)-->(:City) RETURN max(p.n)")
+    result = gp.predict(model_name="m", keys=[key])
+    assert result.node_count < 200
+    assert_same(result.nodes, whole, "n")
 
 
 def test_answers_by_key_are_a_result_of_their_own_nodes_only(town, gp):

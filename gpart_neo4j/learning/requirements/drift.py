@@ -26,7 +26,7 @@ class WeightStatistics:
         """Whether the weights have lost their spread, or are on another scale."""
         is_flat = _MAX_FACTOR * self.deviation < trained.deviation
         low, high = sorted([self.mean, trained.mean])
-        return self.count >= _MIN_RELATIONSHIPS and (is_flat or high > _MAX_FACTOR * low)
+        return is_flat or high > _MAX_FACTOR * low
 
 
 Statistics = Mapping[str, WeightStatistics]
@@ -57,6 +57,7 @@ def new_types(now: Collection[str], trained: Statistics) -> list[str]:
     return sorted({*now} - trained.keys() - {UNTYPED}) if is_same_schema else []
 
 
-def changed_weights(now: Statistics, trained: Statistics) -> list[str]:
+def changed_weights(now: Statistics, trained: Statistics, even_if_few: bool = False) -> list[str]:
     """The types whose weights are no longer like those in training."""
-    return [name for name, then in trained.items() if name in now and now[name].differs_from(then)]
+    judged = {name for name, own in now.items() if even_if_few or own.count >= _MIN_RELATIONSHIPS}
+    return [name for name in trained if name in judged and now[name].differs_from(trained[name])]

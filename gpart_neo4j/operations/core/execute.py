@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -74,13 +75,16 @@ def execute[ResultT: Result](
     """Read the graph, compute, write the outputs, and return the result.
 
     With no `destination`, no node property is written. Where the neighbourhoods of some nodes prove
-    too little to compute from, it adds a sample of the graph, and after that reads all of it.
+    too little to compute from, it starts again and reads more.
     """
+    started = Stopwatch()
     while True:
         try:
-            return _attempt(context, config, result_type, compute, request, destination)
+            return _attempt(
+                context, config, result_type, compute, request, destination, copy(started)
+            )
         except InconclusiveError as doubt:
-            request = request.widened(doubt.labels)
+            request = request.widened(doubt)
 
 
 def _attempt[ResultT: Result](
@@ -90,8 +94,8 @@ def _attempt[ResultT: Result](
     compute: Compute,
     request: Request,
     destination: Destination | None,
+    watch: Stopwatch,
 ) -> ResultT:
-    watch = Stopwatch()
     identify = context.identify if issubclass(result_type, NodeResult) else None
     with context.store.open(request, destination) as snapshot:
         reader = snapshot.reader

@@ -62,14 +62,13 @@ class KeyReader[R: Reader]:
     """Reads each node once."""
     pieces: Sequence[Reached]
     """The neighbourhood of each target node by ascending id, and then perhaps a sample."""
-    with_values: bool
-    """Whether relationship properties are read."""
+    request: Request
 
     @classmethod
     def open(cls, index: GraphIndex[R], request: Request) -> "KeyReader[R]":
         pieces = _neighbourhoods(index, request)
         ids = np.unique(np.concatenate([piece.ids for piece in pieces])) if pieces else None
-        return cls(index, index.reader(ids), pieces, request.reads_relationship_properties)
+        return cls(index, index.reader(ids), pieces, request)
 
     @property
     def ids(self) -> Integers:
@@ -82,13 +81,14 @@ class KeyReader[R: Reader]:
     def nodes(self) -> LocalGraph:
         index, rows = self.index, self._rows
         graph = replace(self.distinct_nodes, key_order=index.targets.argsort().argsort())
-        if not self.pieces:
+        if not (self.pieces and (wanted := self.request.neighbourhoods)):
             return graph
         searches = self.pieces[: len(index.targets)]
         targets = np.zeros(len(rows), np.bool_)
         starts = np.concatenate([piece.depth == 0 for piece in searches])
         targets[: len(starts)] = starts
         is_approximate = np.array([not piece.is_complete for piece in searches])
+        can_grow = is_approximate & ~np.isin(np.arange(len(searches)), [*wanted.enlarged])
         return replace(
             graph,
             num_nodes=len(rows),
@@ -96,14 +96,21 @@ class KeyReader[R: Reader]:
             labels={name: has[rows] for name, has in graph.labels.items()},
             key_digest=None if graph.key_digest is None else graph.key_digest[rows],
             targets=targets,
-            excerpt=Excerpt(index.labels, index.type_names, is_approximate),
+            excerpt=Excerpt(
+                index.labels,
+                index.type_names,
+                is_approximate,
+                can_grow,
+                bool(wanted.sampled_labels),
+            ),
         )
 
     def relationships(self) -> Graph:
         if not self.pieces:
             return self.inner.relationships()
         is_sample = not all(piece.is_complete for piece in self.pieces)
-        build = partial(weighted, with_values=self.with_values) if is_sample else complete
+        with_values = self.request.reads_relationship_properties
+        build = partial(weighted, with_values=with_values) if is_sample else complete
         graphs, ids = zip(*map(build, self.pieces), strict=True)
         joined = _side_by_side(graphs)
         is_typed = any(self.index.type_names)
@@ -139,8 +146,8 @@ def _neighbourhoods(index: GraphIndex[Any], request: Request) -> list[Reached]:
         return []
     pieces: list[Reached] = []
     cost, count = 0, len(index.targets)
-    for start in np.sort(index.targets).tolist():
-        pieces.append(search.search(index, start, wanted.hops))
+    for number, start in enumerate(np.sort(index.targets).tolist()):
+        pieces.append(search.search(index, start, wanted.hops, number in wanted.enlarged))
         cost += _SEARCH_COST + len(pieces[-1].ids)
         if count > 1 and cost * count > index.node_count * len(pieces):
             return []

@@ -19,6 +19,8 @@ MAX_SCANNED = 40_000
 """How many relationships one level may list."""
 SAMPLE_SIZES = (1_024, 512, 256, 128)
 """The nodes of the first level that does not fit, and of the levels after it."""
+ENLARGEMENT = 6
+"""The factor on all three for an enlarged search."""
 _MIN_SCANNED_EACH = 4
 
 
@@ -69,19 +71,20 @@ class Reached:
         return np.where(self.ids.take(place, mode="clip") == ids, place, -1)
 
 
-def search(lists: AdjacencyLists, start: int, hops: int) -> Reached:
+def search(lists: AdjacencyLists, start: int, hops: int, is_enlarged: bool = False) -> Reached:
     """Reach the nodes within `hops` of `start`, and the neighbours that make up their degrees."""
     level, mass = np.array([start]), np.ones(1)
     levels, chances, listed, cut = [level], [np.ones(1)], [], []
-    sizes, is_complete = list(SAMPLE_SIZES), True
+    factor, is_complete = ENLARGEMENT if is_enlarged else 1, True
+    sizes = [factor * size for size in SAMPLE_SIZES]
     for depth in range(hops + 1):
-        budget = MAX_SCANNED * (sizes or SAMPLE_SIZES[-1:])[0] // SAMPLE_SIZES[0]
+        budget = MAX_SCANNED * (sizes[0] if sizes else factor * SAMPLE_SIZES[-1]) // SAMPLE_SIZES[0]
         ends, shortened = _scan(lists, level, mass, budget)
         listed.append(ends)
         cut.append(shortened)
         seen = np.concatenate(levels)
         level, mass = _step(ends, level, mass, seen)
-        room = MAX_NODES - len(seen) * (depth < hops)
+        room = factor * MAX_NODES - len(seen) * (depth < hops)
         is_complete &= len(level) <= room and not len(shortened)
         chance = np.ones(len(level))
         if not is_complete:

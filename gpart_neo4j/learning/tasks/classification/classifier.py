@@ -10,6 +10,7 @@ import torch
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.graph import Column, Floats, Integers, Matrix, columns
+from gpart_neo4j.graph.selection import InconclusiveError
 from gpart_neo4j.learning.data import KnownLabels, TrainingData
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.node_model import NodeModel, Reading
@@ -22,6 +23,8 @@ from gpart_neo4j.learning.tasks.classification.task import Classification, log_o
 
 _MIN_KNOWN_TO_JUDGE = 20
 _MAX_ACCURACY_DROP = 0.05
+_CLOSE_CALL = 1.5
+"""Between two classes within this factor, a small sample of a neighbourhood may decide wrongly."""
 
 
 class Prediction(NamedTuple):
@@ -66,6 +69,10 @@ class Classifier(NodeModel):
         data = self.data_of(reading)
         logits = self.ensemble.candidate_outputs(data, DeviceBudget.of(device))
         probability = self.ensemble.probabilities(logits)
+        if graph.excerpt:
+            is_close = self.ensemble.decision.is_close(probability[graph.target_mask], _CLOSE_CALL)
+            if len(close_calls := np.flatnonzero(is_close & graph.excerpt.can_grow)):
+                raise InconclusiveError(close_calls=close_calls.tolist())
         doubtful = self.doubtful_inputs(reading)
         if doubtful and data.total_nodes >= checks.MIN_NODES:
             self._require_accuracy(data, probability, doubtful)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpart_neo4j.graph import Floats, Matrix
+from gpart_neo4j.graph import Floats, Mask, Matrix
 from gpart_neo4j.learning.tasks.classification import metrics
 from gpart_neo4j.learning.tasks.classification.classes import Labels
 
@@ -45,6 +45,11 @@ class Decision:
         if self.multi_label:
             return self.thresholds[number]
         return self.thresholds[number] / sum(self.thresholds) if len(self.thresholds) == 2 else None
+
+    def is_close(self, probability: Matrix, factor: float) -> Mask:
+        """Whether a second class comes within `factor` of the chosen one. Lists have none."""
+        ratio = np.sort(probability / np.array(self.thresholds).clip(min=1e-9), axis=1)
+        return np.asarray((ratio[:, -1] < factor * ratio[:, -2]) & (not self.multi_label))
 
     def __call__(self, probability: Matrix) -> Labels:
         ratio = probability / np.array(self.thresholds, np.float32).clip(min=1e-9)

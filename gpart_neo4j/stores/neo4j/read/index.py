@@ -1,6 +1,6 @@
 """Access by key and by node to the selected graph in Neo4j, with no scan of it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,13 +9,14 @@ import numpy as np
 
 from gpart_neo4j.distributed.ownership import ALL_NODES
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.features.masking import RelationshipPattern
 from gpart_neo4j.graph import Integers
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.checks import selected_types
 from gpart_neo4j.stores.neighbourhood import keys
 from gpart_neo4j.stores.neighbourhood.search import Ends
 from gpart_neo4j.stores.neo4j.driver import cypher
-from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
+from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
@@ -87,31 +88,22 @@ class Neo4jIndex:
         return [name for name in self.schema.types if name in selected or not selected]
 
     def degrees(self, ids: Integers) -> Integers:
-        query = f"{_EACH} RETURN collect(i), collect(COUNT {{ (a)-[{self._types}]-() }})"
+        types = cypher.any_of(self._followed or [NO_TYPE])
+        query = f"{_EACH} RETURN collect(i), collect(COUNT {{ (a)-[{types}]-() }})"
         ((found, counts),) = self.connection.read(query, ids=ids.tolist())
         degree = np.zeros(len(ids), np.int64)
         degree[found] = counts
         return degree
 
     def ends(self, ids: Integers, limit: int | None = None) -> Ends:
-        def whole(tx: Transaction) -> list[Ends]:
-            return [self._list(tx, ids, self._types, is_incoming) for is_incoming in (0, 1)]
+        def pull(tx: Transaction, chunk: Span) -> Ends:
+            own = ids[chunk.rows]
+            if limit:
+                return Ends.joined([*self._shortened(tx, own, limit)])
+            return Ends.joined([self._list(tx, own, self._followed, way) for way in (0, 1)])
 
-        def shortened(tx: Transaction) -> list[Ends]:
-            # A node keeps its relationships by type and direction, so each gets a limit of its own.
-            kinds = [(cypher.any_of([name]), way) for name in self._followed for way in (0, 1)]
-            counts = ", ".join(f"COUNT {{ {_ARROWS[way].format(own, '')} }}" for own, way in kinds)
-            query = f"{_EACH} RETURN collect(i), collect([{counts}])"
-            ((found, table),) = rows(tx, query, ids=ids.tolist())
-            pieces = []
-            for kind, degree in zip(kinds, np.transpose(table), strict=False):
-                if len(having := ids[found][degree > 0]):
-                    ends = self._list(tx, having, *kind, limit)
-                    total = degree[degree > 0][np.searchsorted(having, ends.node)]
-                    pieces.append(ends._replace(multiplicity=np.maximum(1, total / limit)))
-            return pieces
-
-        return Ends.joined(self.connection.transact(shortened if limit else whole))
+        chunks = [Span(0, len(ids))] if self._followed else []
+        return Ends.joined(self.connection.in_chunks("Reading neighbours", pull, chunks))
 
     def sample(self, label: str | None, count: int) -> Integers:
         found = self.connection.value(
@@ -137,24 +129,42 @@ class Neo4jIndex:
         selection = Selection(self.schema, self.key_rules, ids, is_context, ALL_NODES)
         return Neo4jReader.of(self.connection, self.guard, self.request, selection)
 
+    def _shortened(self, tx: Transaction, ids: Integers, limit: int) -> Iterator[Ends]:
+        """A node keeps its relationships by type and direction, so each has a limit of its own."""
+        relations = [(name, way) for name in self._followed for way in (0, 1)]
+        patterns = (_ARROWS[way].format(cypher.any_of([name]), "") for name, way in relations)
+        counts = ", ".join(f"COUNT {{ {pattern} }}" for pattern in patterns)
+        ((found, table),) = rows(
+            tx, f"{_EACH} RETURN collect(i), collect([{counts}])", ids=ids.tolist()
+        )
+        degrees = np.zeros((len(ids), len(relations)))
+        degrees[found] = table or 0
+        for (name, way), degree in zip(relations, degrees.T, strict=True):
+            if degree.any():
+                ends = self._list(tx, ids[degree > 0], [name], way, limit)
+                total = degree[np.searchsorted(ids, ends.node)]
+                yield ends._replace(multiplicity=np.maximum(1, total / limit))
+
     def _list(
-        self, tx: Transaction, ids: Integers, types: str, is_incoming: int, limit: int | None = None
+        self, tx: Transaction, ids: Integers, types: Sequence[str], is_incoming: int, limit: int = 0
     ) -> Ends:
         """The nodes' relationships in one direction, as two packed lists."""
-        match = f"MATCH {_ARROWS[is_incoming].format(f'r{types}', 'b')}"
+        match = f"MATCH {_ARROWS[is_incoming].format(f'r{cypher.any_of(types)}', 'b')}"
         if limit:
             match = f"CALL (a) {{ {match} RETURN r, b LIMIT $limit }} WITH *"
+        type_code = "$codes[type(r)]" if len(types) > 1 else "$codes[$first]"
         ((packed, relationship),) = rows(
             tx,
             f"{_EACH} {match} WHERE {self._is_followed} RETURN"
-            " collect((id(b) * $count + i) * $types + $codes[type(r)]), collect(id(r))",
+            f" collect((id(b) * $count + i) * $types + {type_code}), collect(id(r))",
             ids=ids.tolist(),
             count=len(ids),
             types=len(self.type_names),
             codes={name: code for code, name in enumerate(self.type_names)},
+            first=types[0],
             limit=limit,
         )
-        pair, code = np.divmod(np.array(packed, np.int64), max(1, len(self.type_names)))
+        pair, code = np.divmod(np.array(packed, np.int64), len(self.type_names))
         other, row = np.divmod(pair, len(ids))
         found = (ids[row], other, np.array(relationship, np.int64), 2 * code + is_incoming)
         _, selected = self._context
@@ -172,7 +182,7 @@ class Neo4jIndex:
         return last, None
 
     @cached_property
-    def _hidden(self) -> Sequence[Any]:
+    def _hidden(self) -> Sequence[RelationshipPattern]:
         wanted = self.request.neighbourhoods
         return wanted.hidden(self.type_names) if wanted else ()
 
@@ -180,11 +190,6 @@ class Neo4jIndex:
     def _followed(self) -> list[str]:
         everywhere = {own.type for own in self._hidden if not (own.label or own.other_label)}
         return [name for name in self.type_names if everywhere.isdisjoint([name, None])]
-
-    @cached_property
-    def _types(self) -> str:
-        """The `:A|B` of the relationships to follow. A type that appears meanwhile has no code."""
-        return cypher.any_of(self._followed or [NO_TYPE])
 
     @cached_property
     def _is_selected(self) -> str:
@@ -207,4 +212,18 @@ class Neo4jIndex:
             if own.label or own.other_label
             for a, b in ("ab", "ba")
         ]
-        return " AND ".join([self._is_selected, *tests])
+        return " AND ".join([self._is_selected if self._joins_others else "true", *tests])
+
+    @cached_property
+    def _joins_others(self) -> bool:
+        """Whether a relationship might lead out of the selection. The count store tells at once.
+
+        If none can, the neighbours' labels need not be fetched.
+        """
+        if self._context[0].labels:
+            return True
+        own = [cypher.any_of([name]) for name in self.schema.own_labels]
+        counts = " + ".join(
+            f"COUNT {{ ({name})-->() }} + COUNT {{ ({name})<--() }}" for name in own
+        )
+        return bool(self.connection.value(f"RETURN {counts}"))
