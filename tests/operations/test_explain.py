@@ -72,7 +72,7 @@ def test_a_node_that_is_asked_for_by_key_gets_the_same_reasons(married, cli, tmp
     (asked,) = gp.predict(model_name="married", keys=[7], explain=True).nodes.explanation
     assert asked[0] == pytest.approx(result.nodes.explanation[7][0], abs=0.05)
     words = ("--graph", tmp_path, "--model-name", "married", "--keys", 7, "--explain")
-    assert cli("predict", *words).output.splitlines()[-len(asked)].endswith(asked[0]["text"])
+    assert cli("predict", *words).stdout.splitlines()[-len(asked)].endswith(asked[0]["text"])
 
 
 def test_ranks_give_the_reasons_of_one_process(tmp_path):

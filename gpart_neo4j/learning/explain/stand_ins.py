@@ -21,6 +21,8 @@ from gpart_neo4j.graph import LABEL_COLUMN, Floats, Integers, Mask, Matrix, colu
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.explain.sketch import ROUNDS
 
+_SAMPLE_SIZE = 1_000
+
 
 @dataclass(frozen=True)
 class StandIns:
@@ -101,7 +103,7 @@ def _typical(
 ) -> list[Any]:
     """Collective. Values at even quantiles, as JSON holds them. `None` for those that it cannot."""
     among = sampler.having(aggregate.name) & of_types(sampler.around, aggregate.types)
-    sample = columns.as_list(sampler.sample(aggregate.name, among)[0])
+    sample = columns.as_list(sampler.sample(aggregate.name, among)[0][:_SAMPLE_SIZE])
     plain = [value.isoformat() if isinstance(value, date) else value for value in sample]
     numbers = sorted(v for v in plain if isinstance(v, int | float) and math.isfinite(v))
     texts = [v for v in plain if v and all(isinstance(item, str) for item in columns.items(v))]
