@@ -1,62 +1,139 @@
-"""Chooses the networks to train, and fits their settings to the size of the graph."""
+"""Chooses the candidates to train, and fits their settings to the size of the graph."""
 
+import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from gpart_neo4j.graph import Mask
 from gpart_neo4j.learning.data import TrainingData
+from gpart_neo4j.learning.inputs import spectral
 from gpart_neo4j.learning.inputs.batching import MAX_FULL_BATCH_LABELS
 from gpart_neo4j.learning.memory import require_memory
-from gpart_neo4j.learning.options import INCEPTION, MLP, SAGE, TrainingOptions
+from gpart_neo4j.learning.options import INCEPTION, MLP, SAGE, SPECTRAL, TrainingOptions
+from gpart_neo4j.learning.search import Search
 from gpart_neo4j.learning.trainer import Trainer, TrainingRun
+from gpart_neo4j.learning.trees import boosting
+from gpart_neo4j.learning.trees.boosting import BoostedTrees
+from gpart_neo4j.learning.trees.walks import ANY_STEP
 from gpart_neo4j.nn.hyperparameters import NODES_PER_BATCH, ROWS_PER_STEP, Hyperparameters
 from gpart_neo4j.nn.methods import METHODS, tuned
 from gpart_neo4j.nn.models import pyg_adapter
 from gpart_neo4j.nn.models.network import Shape
+from gpart_neo4j.runtime import progress
 
 _MIN_STEPS, _MAX_STEPS = 200, 3000
 _LATE = 0.8
 """A network whose validation loss is lowest after this share of its epochs has not overfitted."""
 _FAR_BETTER = 0.5
 """With at most this share of a small network's loss, a wide one gains nothing from their help."""
+_TRAINING_TIME = 0.6
+"""The share of a time limit that training gets. The rest is for scores, answers and writing."""
+_MIN_GAIN, _CHEAP_LABELS = 0.01, 5000
+"""If the first network takes less than this share off the validation loss, no others like it
+are trained. Beyond so many labels they cost more, and the share grows in proportion."""
+_MIN_EMBEDDING_GAIN = 0.05
+"""An embedding ties a model to its graph, and so must be worth more than other candidates."""
+_MAX_DEEP_DEGREE, _MIN_DEEP_LABELS, _MAX_DEEP_STEPS = 20, 1000, 1000
+_DEEP_HANDICAP = 1.25
+"""A deep network learns slowly at first, so it is given up only if it is this far behind."""
 
 
-class Selection(NamedTuple):
-    """The networks that were trained."""
+def train_candidates(
+    trainer: Trainer, options: TrainingOptions, plain: Mask, label_inputs: bool, seed: int
+) -> Search:
+    """Train the method that the user named, or the portfolio of `auto`, cheapest first.
 
-    kept: list[TrainingRun]
-    rejected: list[TrainingRun]
-
-
-def train_networks(
-    trainer: Trainer, options: TrainingOptions, label_inputs: bool, seed: int
-) -> Selection:
-    """Train the method that the user named, or the portfolio of `auto`.
-
-    Lists of labels can hold more than a small network can learn. So if the first network has not
-    overfitted, a wide one challenges it, and validation chooses between them.
+    `plain` marks the feature columns that trees read. A costly candidate is trained only where
+    the earlier ones show that it may help.
     """
-    data, is_auto = trainer.data, options.method == "auto"
-    networks = _portfolio(options, data, label_inputs) if is_auto else [_named(options, data)]
-    require_memory(networks, data.dimensions)
-    first = trainer.fit(networks[0], seed)
-    kept, rejected = [first], []
+    data, search = trainer.data, Search(trainer, seed, options.deadline.share(_TRAINING_TIME))
+    if options.method != "auto":
+        _train_first(search, _named(options, data), options, data)
+        return search
+    first, *more = _portfolio(options, data, label_inputs)
+    require_memory([first, *more], data.dimensions)
+    # Trees and a stored embedding fit their training nodes perfectly, so those cannot judge them.
+    can_judge = not data.comm.any(np.isin(trainer.validation.local_nodes, data.known.nodes).any())
+    is_thorough, trees = options.quality == "best", None
+    with progress.share(0.15):
+        if can_judge and data.task.num_outputs <= boosting.MAX_OUTPUTS:
+            trees = search.trees(plain, options.quality)
+    with progress.share(0.25):
+        leader = _train_first(search, first, options, data)
+    with progress.share(0.1):
+        if can_judge and _may_need_structure(options, data, plain):
+            embedded = search.network(_for_portfolio(SPECTRAL, options, data))
+            if embedded and search.gain(embedded) < _MIN_EMBEDDING_GAIN:
+                search.reject(embedded)
+    cost = data.known.total / _CHEAP_LABELS
+    if leader is None or (not is_thorough and search.gain(leader) < _MIN_GAIN * max(1, cost)):
+        more = []
+    with progress.share(0.4):
+        for hparams in progress.weighted(more):
+            search.network(hparams)
+    if trees and _may_need_depth(options, data, trees):
+        search.network(_deep(options, data), loss_to_beat=_DEEP_HANDICAP * search.loss())
+    return search
+
+
+def _train_first(
+    search: Search, hparams: Hyperparameters, options: TrainingOptions, data: TrainingData
+) -> TrainingRun | None:
+    """Train the first network. Returns it, if others of its size may add to it.
+
+    Lists of labels can hold more than a small network can learn. So if it has not overfitted, a
+    wide one challenges it, and validation chooses between them.
+    """
+    can_widen = data.task.multi_label and not (options.paper or hparams.factory)
+    with progress.share(0.5 if can_widen else 1):
+        first = search.network(hparams)
+    if first is None or not can_widen:
+        return first
     lowest = min(first.history, key=lambda log: log.validation_loss)
-    can_widen = data.task.multi_label and not (options.paper or networks[0].factory)
-    if can_widen and lowest.epoch > _LATE * networks[0].epochs:
-        hparams = _challenger(options, data)
-        require_memory([hparams], data.dimensions)
-        wide = trainer.fit(hparams, seed + 1, loss_to_beat=lowest.validation_loss)
-        if wide.best.merit <= first.best.merit:
-            rejected.append(wide)
-        elif not is_auto or wide.best.validation_loss < _FAR_BETTER * lowest.validation_loss:
-            return Selection([wide], [first])
-        else:
-            kept.append(wide)
-    kept += [trainer.fit(hparams, seed + turn) for turn, hparams in enumerate(networks[1:], 1)]
-    return Selection(kept, rejected)
+    if lowest.epoch <= _LATE * hparams.epochs:
+        return first
+    wide = search.network(_challenger(options, data), loss_to_beat=lowest.validation_loss)
+    if wide and wide.best.merit <= first.best.merit:
+        search.reject(wide)
+    elif wide and (
+        options.method != "auto" or wide.best.validation_loss < _FAR_BETTER * lowest.validation_loss
+    ):
+        search.reject(first)
+        return None
+    return first
+
+
+def _may_need_structure(options: TrainingOptions, data: TrainingData, plain: Mask) -> bool:
+    """Whether the features are few, and the graph is one whose embedding a model can store."""
+    few = {"fast": len(data.graph.labels), "balanced": 32, "best": 64}[options.quality]
+    has_size = SPECTRAL.spectral < data.total_nodes // 4 and data.total_nodes <= spectral.MAX_NODES
+    can_store = options.embeds and not data.known.order  # It would hold the later periods too.
+    return can_store and has_size and plain.sum() <= few and data.comm.any(data.num_edges)
+
+
+def _may_need_depth(options: TrainingOptions, data: TrainingData, trees: TrainingRun) -> bool:
+    """Whether neighbours' properties decide much, in a graph that a few hops do not cover."""
+    assert isinstance(trees.member, BoostedTrees)
+    is_sparse = data.comm.sum(data.num_edges) <= _MAX_DEEP_DEGREE * data.total_nodes
+    enough = {"fast": math.inf, "balanced": 0.4, "best": 0.2}[options.quality]
+    has_labels = data.known.total >= _MIN_DEEP_LABELS
+    is_adjacent = any(ANY_STEP in path.steps for path in trees.member.table.paths)
+    return (
+        is_sparse
+        and is_adjacent
+        and has_labels
+        and trees.member.neighbours_share(data.task) >= enough
+    )
+
+
+def _deep(options: TrainingOptions, data: TrainingData) -> Hyperparameters:
+    hparams = tuned("deep-sage")
+    if data.total_nodes > MAX_FULL_BATCH_LABELS:
+        epochs = max(5, _MAX_DEEP_STEPS * NODES_PER_BATCH // data.total_nodes)
+        hparams = replace(hparams, batch_size=NODES_PER_BATCH, epochs=epochs, learning_rate=0.02)
+    return _for_portfolio(hparams, options, data)
 
 
 def labels_are_near(trainer: Trainer) -> bool:

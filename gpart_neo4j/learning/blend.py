@@ -13,6 +13,7 @@ from gpart_neo4j.learning.validation import Validation
 # validation nodes, and fade when there are many.
 _WEIGHT_PRECISION = 10.0
 _BIAS_PRECISION = 4.0
+_MIN_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -31,19 +32,29 @@ class Blend:
     def fit(cls, outputs: Sequence[Matrix], validation: Validation) -> "Blend":
         """Maximise the validation nodes' likelihood. What adds nothing gets the weight 0."""
         stacked, task, y = np.stack(outputs).astype(float), validation.task, validation.y
-        count, _, width = stacked.shape
+        (count, _, width), targets = stacked.shape, task.target_matrix(y)
         prior = np.r_[np.full(count, 1 / count), np.zeros(width)]
         precision = np.r_[np.full(count, _WEIGHT_PRECISION), np.full(width, _BIAS_PRECISION)]
 
         def objective(x: Floats) -> tuple[float, Floats]:
             blended = np.tensordot(x[:count], stacked, 1) + x[count:]
-            error, pull = task.gradient(blended, y), precision * (x - prior)
+            error, pull = task.derivatives(blended, targets)[0], precision * (x - prior)
             gradient = np.r_[np.tensordot(stacked, error, 2), error.sum(axis=0)]
             return task.node_losses(blended, y).sum() + pull @ (x - prior) / 2, gradient + pull
 
         bounds = [(0, None)] * count + [(None, None)] * width
         x = optimize.minimize(objective, prior, jac=True, bounds=bounds, options={"maxiter": 60}).x
         return cls(x[:count].tolist(), x[count:].tolist())
+
+    @property
+    def shares(self) -> Floats:
+        """The weights, scaled to add up to 1."""
+        return np.array(self.weights) / (sum(self.weights) or 1)
+
+    def useful(self, count: int) -> list[int]:
+        """Those of the first `count` candidates whose share is worth their cost, or the best."""
+        shares = self.shares[:count]
+        return np.flatnonzero(shares >= _MIN_SHARE).tolist() or [int(shares.argmax())]
 
     def __call__(self, outputs: Sequence[Matrix]) -> Matrix:
         total = np.array(self.bias, np.float32)

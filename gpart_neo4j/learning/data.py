@@ -85,6 +85,10 @@ class KnownLabels:
             weight = np.where(fold < 0, 1 / count, fold == number).astype(np.float32)
             yield View((fold >= 0) & (fold != number), weight)
 
+    def sample(self, size: int) -> Mask:
+        """Which of `nodes` are in a random sample of about `size` from the whole graph."""
+        return self.hashes % self.total < size
+
     def targets(self, device: torch.device) -> Tensor:
         return torch.tensor(self.y, device=device)
 
@@ -113,8 +117,9 @@ class TrainingData:
         cls, task: Task, graph: LocalGraph, x: Features, schema: EdgeSchema, known: KnownLabels
     ) -> "TrainingData":
         """Collective."""
-        relations = Relations(graph, schema)
-        return cls(task, graph, x, relations, known, graph.count(), graph.having())
+        wanted = graph.target_mask.copy()
+        wanted[known.nodes] = True
+        return cls(task, graph, x, Relations(graph, schema), known, graph.count(), wanted)
 
     @property
     def comm(self) -> Communicator:
@@ -148,6 +153,10 @@ class TrainingData:
 
     def with_relationships_of(self, graph: LocalGraph) -> "TrainingData":
         return replace(self, graph=graph, relations=Relations(graph, self.schema))
+
+    def mask_of(self, nodes: Integers) -> Mask:
+        """Which of the local nodes are among `nodes`."""
+        return np.bincount(nodes, minlength=self.num_nodes) > 0
 
     def label_totals(self) -> Matrix:
         """Collective. The sum of each column of the known labels, over the whole graph."""

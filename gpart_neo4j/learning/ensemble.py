@@ -1,4 +1,4 @@
-"""Several trained networks whose outputs are blended into one."""
+"""Several trained models whose outputs are blended into one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,9 +13,10 @@ from gpart_neo4j.learning.inputs.builder import InputBuilder
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.trained_network import TrainedNetwork
 from gpart_neo4j.learning.trainer import EpochLog
+from gpart_neo4j.learning.trees.boosting import BoostedTrees
 from gpart_neo4j.nn.propagation_settings import PropagationSettings
 
-Member = TrainedNetwork
+Member = TrainedNetwork | BoostedTrees
 """A trained model in an ensemble. Each has a `name`, `uses_labels`, `hops` and `outputs`."""
 
 
@@ -33,7 +34,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Ensemble:
-    """A task may extend it with candidates that are not networks. They come after the networks."""
+    """A task may extend it with candidates that need no training. They come after the members."""
 
     members: Sequence[Member]
     """Without those that validation rejected."""
@@ -75,12 +76,13 @@ class Ensemble:
         return self.blend(outputs)
 
     def strongest(self, count: int) -> Self:
-        """A cheaper approximation, with only the `count` networks of the largest weights."""
+        """A cheaper approximation, with only the `count` members of the largest weights."""
         own, rest = np.split(np.array(self.blend.weights), [len(self.members)])
         kept = np.argsort(-own, kind="stable")[:count]
         weights = own[kept] * own.sum() / (own[kept].sum() or 1)
         blend = replace(self.blend, weights=[*weights.tolist(), *rest.tolist()])
         return replace(self, members=[self.members[i] for i in kept], blend=blend)
 
-    def _is_used(self, network: int) -> bool:
-        return self.blend.weights[network] > 0
+    def _is_used(self, member: int) -> bool:
+        """A model of format 1 may have members of weight 0."""
+        return self.blend.weights[member] > 0

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
@@ -83,11 +84,13 @@ class NodeModel:
 
     def with_factory(self, factory: NetworkFactory | None) -> Self:
         """The model with the code of a user's network. gpart's own networks ignore it."""
-        networks = [
+        if not self.needs_factory:
+            return self
+        members = [
             replace(network, hparams=replace(network.hparams, factory=factory))
             for network in self.ensemble.networks
         ]
-        return replace(self, ensemble=replace(self.ensemble, members=networks))
+        return replace(self, ensemble=replace(self.ensemble, members=members))
 
     def unused_weights(self) -> dict[str, str]:
         """An entry for `left_out`, if the graph has weights and no network's messages do."""
@@ -135,6 +138,24 @@ class NodeModel:
         """Each needed property that some target nodes have no readable value of, and which."""
         nodes = self.masking(graph.subgraph(graph.target_mask))
         return excerpts.lacking(nodes, self.encoding, self._needed())
+
+    def check_embeddings(self, data: TrainingData) -> dict[str, str]:
+        """Collective. Refuse if a stored embedding is of another graph, or say whom it misses."""
+        reasons = {}
+        for embedding in filter(None, (own.transform.embedding for own in self.ensemble.networks)):
+            if not embedding.fits(data):
+                raise UsageError(
+                    "the model relies on where each node lay in the graph that it was trained on, "
+                    "but this graph has other keys or mostly other relationships. Run classify on "
+                    "this graph, or train with `structural_embedding` off for a model that carries "
+                    "over."
+                )
+            if count := data.graph.count(embedding.unplaced(data) & data.graph.target_mask):
+                reasons["structural embedding"] = (
+                    f"the model relies on it, but {count:,} nodes have only neighbours that are "
+                    "new since training, and were answered without it. Run classify again"
+                )
+        return reasons
 
     def doubtful_inputs(self, reading: Reading) -> list[Input]:
         """Inputs that matter and are gone or constant, though no requirement is broken."""
@@ -264,7 +285,9 @@ class NodeModel:
         if graph.labels.keys().isdisjoint(self.spec.target_node_labels):
             # In a graph that names its labels otherwise, there is no telling which are gone.
             inputs = [one for one in inputs if one.kind != LABEL]
-        if self.ensemble.networks[0].transform.degree_mean[0] > 0:
+        # Format 1 has no statistics of the relationships, and only networks.
+        trained = self.relationships
+        if self.ensemble.networks[0].transform.degree_mean[0] if trained is None else trained:
             inputs.append(ALL_RELATIONSHIPS)
         return checks.missing_from(graph, inputs)
 

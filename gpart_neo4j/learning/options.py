@@ -10,10 +10,12 @@ from typing import Any
 from gpart_neo4j.graph import Graph, Indices
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.methods import as_published, tuned
+from gpart_neo4j.runtime.deadline import NEVER, Deadline
 
 INCEPTION = replace(tuned("graph-inception"), hidden_size=64, epochs=10)
 SAGE = replace(tuned("sage"), components=0)
 MLP = tuned("mlp")
+SPECTRAL = replace(MLP, spectral=128, hidden_size=128, epochs=30, learning_rate=0.005)
 
 Partitioner = Callable[[Graph, int], Indices]
 """Cuts a graph into so many parts."""
@@ -32,6 +34,10 @@ class TrainingOptions:
     """The parts to train on, if the user gave them."""
     num_parts: int | None = None
     """Or how many to cut."""
+    embeds: bool = True
+    """Whether `auto` may store an embedding of the graph's structure in the model."""
+    deadline: Deadline = NEVER
+    """When the model and its answers must be ready."""
 
     @property
     def ablation_passes(self) -> int:

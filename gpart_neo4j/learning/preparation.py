@@ -15,6 +15,7 @@ from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.options import Partitioner, TrainingOptions
 from gpart_neo4j.learning.periods import Periods
 from gpart_neo4j.learning.screening import screen
+from gpart_neo4j.learning.screening.usefulness import without_useless_tokens
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.splits import Split
 from gpart_neo4j.learning.task import Targets
@@ -67,6 +68,12 @@ def prepare(
     if periods:
         data, validation = periods.in_time_order(data), periods.renumbered(validation)
         part = None if part is None else periods.parts(part)
+    if spec.feature_properties is None:
+        with progress.stage("Screening inputs"):
+            narrowed, useless = without_useless_tokens(encoding, data, validation)
+            if narrowed is not encoding:
+                encoding, left_out = narrowed, left_out + useless
+                data = replace(data, x=encoding(graph, str(device)))
     cut = cache(partial(partitioner, graph))
     parts = Parts(cut, cut(options.num_parts) if options.num_parts else part)
     trainer = Trainer(data, validation, DeviceBudget.of(device), parts)

@@ -28,6 +28,11 @@ class Task(ABC):
         """Whether each output answers a question of its own."""
         return False
 
+    @property
+    def num_free_outputs(self) -> int:
+        """How many of the outputs, counted from the last, say everything if the others are 0."""
+        return self.num_outputs
+
     def head(self, in_channels: int) -> nn.Module:
         """The layer from a network's embeddings to its outputs."""
         return nn.Linear(in_channels, self.num_outputs)
@@ -45,8 +50,12 @@ class Task(ABC):
         """Each node's negative log-likelihood."""
 
     @abstractmethod
-    def gradient(self, outputs: Matrix, y: Targets) -> Matrix:
-        """The derivative of `node_losses` by the outputs."""
+    def derivatives(self, outputs: Matrix, targets: Matrix) -> tuple[Matrix, Matrix]:
+        """The first and second derivative of each node's `loss` by each output."""
+
+    @abstractmethod
+    def constant_outputs(self, targets: Matrix) -> Matrix:
+        """(num_outputs,): the outputs with the least `loss`, if all nodes get the same."""
 
     @abstractmethod
     def score(self, outputs: Matrix, y: Targets) -> float:

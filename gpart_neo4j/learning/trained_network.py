@@ -95,7 +95,7 @@ class TrainedNetwork:
         """From how far away a node's properties can reach an output. Labels may come further."""
         own = self.hparams
         if own.method == "mlp":
-            return 0
+            return int(own.spectral > 0)
         if own.method == methods.USER_NETWORK:
             return _MAX_USER_HOPS
         return own.layers * (own.scales - 1 if own.method in ("graph-inception", "n-gcn") else 1)

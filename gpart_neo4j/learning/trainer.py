@@ -12,12 +12,13 @@ import torch
 from torch import Tensor
 
 from gpart_neo4j.errors import GPartError
-from gpart_neo4j.graph import Matrix
+from gpart_neo4j.graph import Mask, Matrix
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.inputs.batching import Loaders, Parts
 from gpart_neo4j.learning.inputs.builder import InputBuilder
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.trained_network import Predictor, TrainedNetwork, assemble
+from gpart_neo4j.learning.trees.boosting import BoostedTrees
 from gpart_neo4j.learning.validation import Evaluation, Validation
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.loaders.batch import Batch
@@ -26,6 +27,7 @@ from gpart_neo4j.nn.optimizers import Adam, Muon, Optimizer
 from gpart_neo4j.nn.reproducibility import seeded
 from gpart_neo4j.nn.training import run_epochs
 from gpart_neo4j.nn.weights import weights_of
+from gpart_neo4j.runtime.deadline import NEVER, Deadline
 
 _EVALUATIONS = 25
 """About how often a network is scored on validation during its training."""
@@ -51,10 +53,11 @@ class EpochLog:
 
 
 class TrainingRun(NamedTuple):
-    network: TrainedNetwork
+    member: TrainedNetwork | BoostedTrees
     outputs: Matrix
-    """For every node of the training graph."""
+    """A row for each node of the training graph."""
     history: Sequence[EpochLog]
+    """A network's epochs. Trees have none."""
 
     @property
     def best(self) -> EpochLog:
@@ -71,18 +74,23 @@ class Trainer:
         self._parts, self._inputs = parts, InputBuilder(data)
 
     def fit(
-        self, hparams: Hyperparameters, seed: int, loss_to_beat: float = math.inf
+        self,
+        hparams: Hyperparameters,
+        seed: int,
+        loss_to_beat: float = math.inf,
+        deadline: Deadline = NEVER,
     ) -> TrainingRun:
         """Train one network. If the device runs out of memory, start again with smaller batches.
 
         A network that has had its chance to get below `loss_to_beat` on validation is given up.
+        At the `deadline`, the best epoch so far counts.
         """
-        data, transform = self.data, self._inputs.fit(hparams)
+        data, transform = self.data, self._inputs.fit(hparams, self.budget)
 
         def attempt(budget: DeviceBudget) -> TrainingRun:
             with seeded(seed + _SEEDS_PER_RANK * data.comm.rank, budget.device):
                 model, loaders = assemble(self._inputs, hparams, transform, budget)
-                history = self._train(model, loaders, hparams, loss_to_beat)
+                history = self._train(model, loaders, hparams, loss_to_beat, deadline)
             outputs = model.infer(loaders.inference(np.arange(data.num_nodes)))
             network = TrainedNetwork(
                 hparams, transform, weights_of(model), model.network.fingerprint()
@@ -91,8 +99,18 @@ class Trainer:
 
         return self.budget.retrying(data, attempt)
 
+    def boost(self, plain: Mask, quality: str, seed: int, deadline: Deadline) -> TrainingRun:
+        """Train boosted trees on the `plain` columns of the features, and their means nearby."""
+        trees = BoostedTrees.fit(self._inputs, plain, self.validation, quality, seed, deadline)
+        return TrainingRun(trees, trees.outputs(self._inputs, self.budget), [])
+
     def _train(
-        self, model: Predictor, loaders: Loaders, hparams: Hyperparameters, loss_to_beat: float
+        self,
+        model: Predictor,
+        loaders: Loaders,
+        hparams: Hyperparameters,
+        loss_to_beat: float,
+        deadline: Deadline,
     ) -> list[EpochLog]:
         """Train in place, and leave the weights that did best on validation."""
         comm, task, known = self.data.comm, self.data.task, self.data.known
@@ -123,7 +141,8 @@ class Trainer:
         history: list[EpochLog] = []
         best, best_state = -math.inf, None
         for epoch, _ in enumerate(epochs, 1):
-            if epoch % interval and epoch < hparams.epochs:
+            is_late = deadline.seconds < math.inf and comm.any(deadline.is_late())
+            if epoch % interval and epoch < hparams.epochs and not is_late:
                 continue
             outputs = validation.gather(model.infer(held_out))
             # One rank evaluates, so that rounding cannot make them stop at different epochs.
@@ -134,7 +153,7 @@ class Trainer:
                 raise GPartError(f"training {hparams.name} diverged. Lower `learning_rate`.")
             if selects_epoch and log.merit > best:
                 best, best_state = log.merit, {k: v.clone() for k, v in model.state_dict().items()}
-            if selects_epoch and _has_stalled(history, hparams):
+            if is_late or (selects_epoch and _has_stalled(history, hparams)):
                 break
             has_had_its_chance = epoch >= max(_MIN_TRIAL_EPOCHS, _TRIAL_SHARE * hparams.epochs)
             if has_had_its_chance and min(log.validation_loss for log in history) > loss_to_beat:

@@ -28,9 +28,11 @@ class RecordCodec:
     def encode(self, model: object) -> tuple[dict[str, Any], Arrays]:
         """The JSON in the newest format, and the arrays that it refers to."""
         arrays: dict[str, NDArray[Any]] = {}
+        paths: dict[int, str] = {}
 
         def pack(value: Any, path: str) -> Any:
             if isinstance(value, np.ndarray):
+                path = paths.setdefault(id(value), path)  # A shared array is stored once.
                 arrays[path] = value
                 return {"array": path}
             if is_dataclass(value):

@@ -32,6 +32,8 @@ class Hyperparameters:
     """Nodes per step. `None` takes the whole graph where that is best, and parts of it if not."""
     components: int = 0
     """If not 0, wide input is first projected onto so many principal components."""
+    spectral: int = 0
+    """If not 0, a spectral embedding of the graph with so many dimensions is an input."""
     periodic: bool = False
     """Whether the first layer ends in a sine, which keeps inputs distinct after averaging."""
     frequency: float = 4
@@ -65,5 +67,5 @@ class Hyperparameters:
     def name(self) -> str:
         """What results and progress bars call the network."""
         extras = [("labels", self.label_inputs), ("relationship detail", self.by_relation)]
-        extras.append(("sine encoding", self.periodic))
+        extras += [("sine encoding", self.periodic), ("spectral embedding", bool(self.spectral))]
         return " + ".join([self.method, *(name for name, used in extras if used)])

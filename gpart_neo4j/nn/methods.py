@@ -98,6 +98,12 @@ METHODS = {
         uses_weights=False,
         is_public=False,
     ),
+    "deep-sage": Method(
+        "deep_sage:DeepSage",
+        {"hidden_size": 32, "layers": 12, "epochs": 150, "components": 128}
+        | {"learning_rate": 0.04, "weight_decay": 0.5},
+        network_size.sage,
+    ),
     "mlp": Method(
         "mlp:Mlp",
         _ROW_WISE | {"epochs": 10, "learning_rate": 0.002},
@@ -142,7 +148,7 @@ def size_of(hparams: Hyperparameters, dims: Dimensions) -> NetworkSize:
 
     Its `batch_width` includes the messages on a node's edges.
     """
-    inputs = min(dims.inputs, hparams.components or dims.inputs)
+    inputs = min(dims.inputs, hparams.components or dims.inputs) + hparams.spectral
     seen = replace(dims, inputs=inputs, relations=dims.relations if hparams.by_relation else 0)
     size = METHODS[hparams.method].size(hparams, seen)
     messages = hparams.layers * size.edge_width * dims.edges // max(1, dims.nodes)

@@ -1,5 +1,6 @@
 """`classify`: learn from the labelled nodes, and label all the target nodes."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -39,6 +40,7 @@ from gpart_neo4j.operations.cuts.batches import cut_into_batches
 from gpart_neo4j.operations.features import excluded, feature_request, task_spec
 from gpart_neo4j.operations.predict import PREDICTION_COLUMNS, answer_figures, plan_prediction
 from gpart_neo4j.runtime import devices, progress
+from gpart_neo4j.runtime.deadline import Deadline
 from gpart_neo4j.stores.request import Request, Size
 
 if TYPE_CHECKING:
@@ -70,6 +72,12 @@ class ClassifyConfig(TrainingKeys, RunKeys, InputKeys, PredictionKeys, NetworkKe
     validation nodes."""
     quality: Quality = "balanced"
     """Sets how many networks auto trains, and for how long."""
+    time_limit: float | None = Field(default=None, gt=0)
+    """Returns the best answer that fits into this many seconds. Reading the graph and training one
+    candidate briefly are never skipped."""
+    structural_embedding: bool = True
+    """Lets auto learn from each node's position in the graph, where features are few. A model that
+    does so serves only that graph, as it changes."""
     metric: Metric | None = None
     """Selects each network's best epoch and the decision thresholds by this validation metric. The
     default is accuracy, unless a class is rare or the target is a list."""
@@ -215,6 +223,7 @@ class ClassifyResult(ClassResult):
 
 
 def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
+    deadline = Deadline(config.time_limit or math.inf)
     context.permissions.require_text_model(config.text_model)
     if config.time_property and context.comm.size > 1:
         raise UsageError(
@@ -230,7 +239,8 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
         from gpart_neo4j.learning.tasks.classification.comparison import Benchmark
         from gpart_neo4j.learning.tasks.classification.fit import fit
 
-        options = replace(_options(config), part=_given_batches(graph, config))
+        options = replace(_options(config), part=_given_batches(graph, config), deadline=deadline)
+        progress.end_within(deadline.seconds_left)
         spec = task_spec(config, config.random_seed, config.partition_property)
         with (
             progress.share(0.3 if config.explain else 1),
@@ -302,6 +312,7 @@ def _options(config: ClassifyConfig) -> TrainingOptions:
         paper=bool(config.preset),
         overrides=config.overrides("scales", "dropout") | {"factory": config.network},
         num_parts=config.parts,
+        embeds=config.structural_embedding,
     )
 
 

@@ -24,7 +24,7 @@ def saved():
     architecture = copy.deepcopy(migration.upgraded(old.architecture))
     ensemble = architecture["ensemble"]
     ensemble["blend"]["weights"] = [0.2] * len(ensemble["blend"]["weights"])
-    ensemble["networks"][-1]["hyperparameters"]["sine"] = True
+    ensemble["members"][-1]["hyperparameters"]["sine"] = True
     return SavedModel(old.kind, old.description, architecture, old.arrays)
 
 

@@ -1,6 +1,6 @@
 """From a graph's features and known labels to the input of one network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from gpart_neo4j.graph import Matrix
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.inputs.label_propagation import LabelPropagation
+from gpart_neo4j.learning.inputs.spectral import SpectralEmbedding
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.models.graph_inception import power_terms
 from gpart_neo4j.nn.models.network import Shape
@@ -28,7 +29,12 @@ class InputTransform:
     """The projection and scales that were fitted for one network on its training graph."""
 
     basis: Matrix
-    """(features, components), by falling variance. Empty if the features are used as they are."""
+    """(features, components), by falling variance. Empty if the features are used as they are.
+
+    The members of an ensemble share one, of which each takes as many components as it wants.
+    """
+    gain: float
+    """The factor on the components, which gives them about unit size."""
     center: Matrix
     """The mean of the projected features."""
     degree_mean: Matrix
@@ -38,6 +44,7 @@ class InputTransform:
     """How many leading columns a precomputed network averages over each relation."""
     label_gain: float = 8
     """The factor on nearby labels, which hundreds of unit-sized features would otherwise drown."""
+    embedding: SpectralEmbedding | None = None
 
 
 class _Components(NamedTuple):
@@ -58,21 +65,30 @@ class InputBuilder:
         self._components: _Components | None = None
         self._distant_labels: Tensor | None = None
 
-    def fit(self, hparams: Hyperparameters) -> InputTransform:
+    def fit(self, hparams: Hyperparameters, budget: DeviceBudget) -> InputTransform:
         data, known = self.data, self.data.known
         degrees = data.relations.degree_features(hparams.by_relation, hparams.weighted)
         degrees = degrees[known.nodes].astype(float)
         mean = data.comm.sum(degrees.sum(axis=0)) / known.total
         deviation = np.sqrt(data.comm.sum(np.square(degrees - mean).sum(axis=0)) / known.total)
         scale = 1 / deviation.astype(np.float32).clip(0.25)
-        return InputTransform(*self._projection(hparams.components), mean.astype(np.float32), scale)
+        projection = self._projection(hparams.components)
+        transform = InputTransform(*projection, mean.astype(np.float32), scale)
+        if not hparams.spectral:
+            return transform
+        device = budget.device_for(data, 4 * hparams.spectral)
+        return replace(transform, embedding=SpectralEmbedding.fit(data, hparams.spectral, device))
 
     def build(
         self, hparams: Hyperparameters, transform: InputTransform, budget: DeviceBudget
     ) -> tuple[Features, Shape]:
         """A row of inputs for each node, and the shape of the network that reads them."""
         data = self.data
-        x = data.x @ transform.basis - transform.center if transform.basis.size else data.x
+        x, basis = data.x, transform.basis[:, : hparams.components].astype(np.float32)
+        if basis.size:
+            x = transform.gain * (x @ basis) - transform.center
+        if transform.embedding:
+            x = side_by_side([x, transform.embedding(data)])
         if not (hparams.paper and x.shape[1]):
             degrees = data.relations.degree_features(hparams.by_relation, hparams.weighted)
             x = side_by_side([(degrees - transform.degree_mean) * transform.degree_scale, x])
@@ -81,15 +97,18 @@ class InputBuilder:
         relations = data.schema.num_relations if hparams.by_relation else 0
         return x, Shape(x.shape[1], data.task.num_outputs, relations)
 
-    def _projection(self, count: int) -> tuple[Matrix, Matrix]:
-        """A `basis` of `count` principal components and its `center`, if the features are wide."""
+    def components(self, count: int) -> Matrix:
+        """(features, count): the leading principal components of wide features."""
+        return self._projection(count)[0][:, :count].copy()
+
+    def _projection(self, count: int) -> tuple[Matrix, float, Matrix]:
+        """The `basis`, `gain` and `center` for `count` components, if the features are wide."""
         width = self.data.x.shape[1]
         if not count or width <= _MAX_UNREDUCED_COLUMNS:
-            return np.zeros((width, 0), np.float32), np.zeros(0, np.float32)
+            return np.zeros((width, 0), np.float32), 1, np.zeros(0, np.float32)
         self._components = found = self._components or _principal_components(self.data)
-        size = np.float32(np.sqrt(np.mean(found.deviation[:count] ** 2)) or 1)
-        basis = found.directions[:, :count] / size
-        return basis, found.mean @ basis
+        gain = 1 / float(np.sqrt(np.mean(found.deviation[:count] ** 2)) or 1)
+        return found.directions, gain, gain * (found.mean @ found.directions[:, :count])
 
     @progress.stage("Propagating features")
     def _precompute(
@@ -136,7 +155,8 @@ def _principal_components(data: TrainingData) -> _Components:
     if comm.size > 1:
         sketches = np.vstack(comm.all_gather(values[:, None] * rows))
         values, rows = comm.broadcast(lambda: _leading_directions(sketches))
-    return _Components(rows.T, values / count**0.5, mean)
+    # Half precision halves a model's file, and any nearby basis serves as well.
+    return _Components(rows.T.astype(np.float16), values / count**0.5, mean)
 
 
 def _leading_directions(matrix: Features) -> tuple[Matrix, Matrix]:

@@ -16,6 +16,7 @@ from gpart_neo4j.features.scaling import Scaling
 from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.explain.stand_ins import StandIns
 from gpart_neo4j.learning.inputs.builder import InputTransform
+from gpart_neo4j.learning.inputs.spectral import SpectralEmbedding
 from gpart_neo4j.learning.requirements.checks import Input, Requirement
 from gpart_neo4j.learning.requirements.drift import WeightStatistics
 from gpart_neo4j.learning.seen_nodes import SeenNodes
@@ -28,6 +29,9 @@ from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsembl
 from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
 from gpart_neo4j.learning.timeline import Clock, Timeline
 from gpart_neo4j.learning.trained_network import TrainedNetwork
+from gpart_neo4j.learning.trees.boosting import BoostedTrees
+from gpart_neo4j.learning.trees.table import PathColumns, PathTable
+from gpart_neo4j.learning.trees.walks import Step
 from gpart_neo4j.model_file import RecordCodec, Records
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.propagation_settings import Diffusion, PropagationSettings
@@ -156,7 +160,7 @@ RECORDS: Records = {
     "ensemble": (
         ClassifierEnsemble,
         {
-            "networks": "members",
+            "members": "members",
             "propagatesLabels": "propagates",
             "blend": "blend",
             "labelSets": "label_sets",
@@ -188,6 +192,7 @@ RECORDS: Records = {
             "muon": "muon",
             "batchSize": "batch_size",
             "components": "components",
+            "spectral": "spectral",
             "sine": "periodic",
             "sineFrequency": "frequency",
             "symmetric": "symmetric",
@@ -202,13 +207,26 @@ RECORDS: Records = {
         InputTransform,
         {
             "basis": "basis",
+            "gain": "gain",
             "center": "center",
             "degreeMean": "degree_mean",
             "degreeScale": "degree_scale",
             "columnsApart": "relation_columns",
             "labelGain": "label_gain",
+            "embedding": "embedding",
         },
     ),
+    "spectralEmbedding": (
+        SpectralEmbedding,
+        {"keyHashes": "hashes", "vectors": "vectors", "agreement": "agreement"},
+    ),
+    "trees": (BoostedTrees, {"table": "table", "forests": "forests", "offset": "offset"}),
+    "pathTable": (
+        PathTable,
+        {"degrees": "degrees", "plainColumns": "plain", "basis": "basis", "paths": "paths"},
+    ),
+    "path": (PathColumns, {"steps": "steps", "columns": "columns", "labels": "labels"}),
+    "step": (Step, {"relationshipType": "type", "direction": "direction"}),
     "blend": (Blend, {"weights": "weights", "bias": "bias"}),
     "labelSets": (LabelSets, {"sets": "sets", "logCount": "log_count", "share": "share"}),
     "decision": (Decision, {"thresholds": "thresholds", "multiLabel": "multi_label"}),

@@ -37,7 +37,7 @@ _RENAMED: dict[str, tuple[str, dict[str, str]]] = {
     "Detail": ("edgeSchema", {"types": "relationshipTypes", "weight_unit": "meanWeight"}),
     "Ensemble": (
         "ensemble",
-        {"members": "networks", "propagates": "propagatesLabels", "label_sets": "labelSets"},
+        {"propagates": "propagatesLabels", "label_sets": "labelSets"},
     ),
     "Member": ("network", {"recipe": "hyperparameters"}),
     "Recipe": (
@@ -98,8 +98,13 @@ _ADDED: dict[str, dict[str, Any]] = {
         },
     },
     "network": {"fingerprint": None},
-    "hyperparameters": {"sineFrequency": 4, "relationTerms": False, "weighted": False},
-    "inputs": {"columnsApart": 64, "labelGain": 8},
+    "hyperparameters": {
+        "sineFrequency": 4,
+        "relationTerms": False,
+        "spectral": 0,
+        "weighted": False,
+    },
+    "inputs": {"columnsApart": 64, "labelGain": 8, "gain": 1, "embedding": None},
 }
 
 

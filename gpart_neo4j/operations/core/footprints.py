@@ -86,7 +86,7 @@ def predicting(size: Size, model: "NodeModel | None" = None) -> MemoryUsage:
     if model is not None:
         ensemble = model.ensemble
         networks = [network.hparams for network in ensemble.networks]
-        inputs, outputs = len(ensemble.networks[0].transform.basis), len(ensemble.blend.bias)
+        inputs, outputs = len(model.encoding.plain_columns), len(ensemble.blend.bias)
         dims = replace(dims, inputs=inputs, outputs=outputs, relations=model.schema.num_relations)
     return _with_networks(_APPLYING, size, networks, dims, is_training=False)
 

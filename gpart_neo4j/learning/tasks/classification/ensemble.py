@@ -1,7 +1,8 @@
-"""A classifier's ensemble: its networks, label propagation, and the decision on top of them."""
+"""A classifier's ensemble: its members, label propagation, and the decision on top of them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,13 +11,16 @@ from torch import Tensor
 from gpart_neo4j.graph import Floats, Matrix
 from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.data import TrainingData
-from gpart_neo4j.learning.ensemble import Candidate, Ensemble
+from gpart_neo4j.learning.ensemble import Candidate, Ensemble, Member
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.inputs.label_propagation import LabelPropagation
+from gpart_neo4j.learning.search import Search
 from gpart_neo4j.learning.tasks.classification.decision import Decision
 from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
 from gpart_neo4j.learning.tasks.classification.task import Classification, probabilities
-from gpart_neo4j.learning.trainer import Trainer, TrainingRun
+from gpart_neo4j.learning.trained_network import TrainedNetwork
+from gpart_neo4j.learning.trainer import Trainer
+from gpart_neo4j.learning.validation import Evaluation
 from gpart_neo4j.nn.propagation_settings import PropagationSettings
 from gpart_neo4j.runtime import progress
 
@@ -34,32 +38,57 @@ class ClassifierEnsemble(Ensemble):
 
     @classmethod
     def fit(
-        cls, task: Classification, trainer: Trainer, runs: Sequence[TrainingRun], propagates: bool
+        cls, task: Classification, trainer: Trainer, search: Search, propagates: bool
     ) -> tuple["ClassifierEnsemble", list[Matrix], list[Candidate]]:
-        """Weigh and calibrate on validation. Also returns each candidate's logits and record."""
+        """Weigh and calibrate on validation, and drop the members that add nothing.
+
+        Also returns the logits of the candidates that stay, and a record of all.
+        """
         data, validation, prior = trainer.data, trainer.validation, _prior(trainer.data)
-        networks, logits, histories = map(list, zip(*runs, strict=True))
-        names = [network.hparams.name for network in networks]
-        if propagates:
-            logits += _propagated(data, trainer.budget, logits, prior.tolist())
-            names += _PROPAGATED
-            histories += [[]] * len(_PROPAGATED)
-        held_out, label_sets = [*map(validation.select, logits)], None
-        if all(network.hparams.paper for network in networks):
-            blend = Blend.mean(len(logits), task.num_outputs)
+        runs, label_sets = search.kept, None
+        is_plain = all(isinstance(m, TrainedNetwork) and m.hparams.paper for m, _, _ in runs)
+
+        def decide(logits: Matrix) -> Decision:
+            probability = probabilities(logits, task.multi_label)
+            return Decision.fit(probability, validation.y, prior, task.metric, task.positive)
+
+        def merit(logits: Matrix) -> float:
+            score = task.score(logits, validation.y, decide(logits))
+            return Evaluation(float(validation.losses(logits).mean()), score).merit
+
+        while True:
+            members, logits = [run.member for run in runs], [run.outputs for run in runs]
+            if propagates:
+                logits += _propagated(
+                    data, trainer.budget, _guesses(members, logits), prior.tolist()
+                )
+            held_out = [*map(validation.select, logits)]
+            blend = (
+                Blend.mean(len(logits), task.num_outputs)
+                if is_plain
+                else Blend.fit(held_out, validation)
+            )
+            useful = data.comm.broadcast(partial(blend.useful, len(runs)))
+            if len(useful) == len(runs):
+                break
+            runs = [runs[number] for number in useful]
+        if is_plain:
             decision = Decision.plain(task.num_outputs, task.multi_label)
         else:
-            blend = Blend.fit(held_out, validation)
             blended = blend(held_out)
             if task.multi_label:
                 seen = np.concatenate(data.comm.all_gather(data.known.y > 0))
-                label_sets = LabelSets.fit(seen, blended, validation)
+                label_sets = LabelSets.fit(seen, blended, merit)
             blended = label_sets(blended) if label_sets else blended
-            probability = probabilities(blended, task.multi_label)
-            decision = Decision.fit(probability, validation.y, prior, task.metric, task.positive)
-        scores = [validation.evaluate(own).score for own in held_out]
-        ensemble = cls(networks, blend, propagates, label_sets, decision, prior.tolist())
-        return ensemble, logits, list(map(Candidate, names, scores, blend.weights, histories))
+            decision = decide(blended)
+        ensemble = cls(members, blend, propagates, label_sets, decision, prior.tolist())
+        candidates = search.candidates(runs, blend.shares) + [
+            Candidate(name, validation.evaluate(own).score, float(share), [])
+            for name, own, share in zip(
+                _PROPAGATED, held_out[len(runs) :], blend.shares[len(runs) :], strict=False
+            )
+        ]
+        return ensemble, logits, candidates
 
     def candidate_outputs(
         self,
@@ -72,14 +101,12 @@ class ClassifierEnsemble(Ensemble):
         if not self.propagates:
             return logits
         # A neighbour's guess would hand a node's label back to it, if the network had seen that.
-        pairs = zip(logits, self.members, strict=True)
-        label_free = [own for own, member in pairs if not member.uses_labels]
         return logits + _propagated(
             data,
             budget,
-            logits,
+            _guesses(self.members, logits),
             self.prior or _prior(data).tolist(),
-            None if held_out_only else label_free or [np.zeros_like(logits[0])],
+            None if held_out_only else _guesses(self.members, logits, label_free=True),
             self.blend.weights[len(self.members) :],
         )
 
@@ -97,9 +124,21 @@ class ClassifierEnsemble(Ensemble):
         """(nodes, classes), from the candidates' logits."""
         return probabilities(self.combine(logits), self.decision.multi_label)
 
-    def _is_used(self, network: int) -> bool:
+    def _is_used(self, member: int) -> bool:
         """Correct and Smooth starts from the mean of all the networks."""
-        return super()._is_used(network) or (self.propagates and self.blend.weights[-1] > 0)
+        return super()._is_used(member) or (self.propagates and self.blend.weights[-1] > 0)
+
+
+def _guesses(
+    members: Sequence[Member], logits: Sequence[Matrix], label_free: bool = False
+) -> list[Matrix]:
+    """What Correct and Smooth starts from: the networks' logits, which cover every node."""
+    found = [
+        own
+        for member, own in zip(members, logits, strict=True)
+        if isinstance(member, TrainedNetwork) and not (label_free and member.uses_labels)
+    ]
+    return found or [np.zeros_like(logits[0])]
 
 
 def _prior(data: TrainingData) -> Floats:

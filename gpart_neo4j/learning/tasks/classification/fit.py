@@ -72,12 +72,10 @@ def fit(
     # Diffusion would carry later labels back in time.
     propagates = label_inputs and not periods
     with progress.share(0.7):
-        runs, rejected = auto.train_networks(trainer, options, label_inputs, spec.seed)
+        plain = prepared.encoding.plain_columns
+        search = auto.train_candidates(trainer, options, plain, label_inputs, spec.seed)
     with progress.share(0.05), progress.stage("Weighing the candidates"):
-        ensemble, logits, candidates = ClassifierEnsemble.fit(task, trainer, runs, propagates)
-    candidates += [
-        Candidate(r.network.hparams.name, r.best.validation_score, 0, r.history) for r in rejected
-    ]
+        ensemble, logits, candidates = ClassifierEnsemble.fit(task, trainer, search, propagates)
 
     classifier = Classifier(
         spec=replace(spec, target_node_labels=graph.target_labels),
@@ -123,7 +121,12 @@ def fit(
         candidates,
         scored,
         prepared.graph.used_types(),
-        [*prepared.left_out, *classifier.unused_weights().items(), *later_classes.items()],
+        [
+            *prepared.left_out,
+            *search.left_out(),
+            *classifier.unused_weights().items(),
+            *later_classes.items(),
+        ],
         data,
         importance,
     )

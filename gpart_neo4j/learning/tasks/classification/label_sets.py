@@ -1,12 +1,12 @@
 """For a target of lists: leaning towards the combinations of labels that training has seen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from gpart_neo4j.graph import Mask, Matrix
-from gpart_neo4j.learning.validation import Validation
 
 _MAX_CELLS = 1_000_000
 _CELLS_PER_PASS = 10_000_000
@@ -27,16 +27,13 @@ class LabelSets:
     """The sets' share of the answer. The rest is the labels' own, so a new set stays possible."""
 
     @classmethod
-    def fit(cls, y: Mask, logits: Matrix, validation: Validation) -> "LabelSets | None":
+    def fit(cls, y: Mask, logits: Matrix, merit: Callable[[Matrix], float]) -> "LabelSets | None":
         """From the training nodes' labels and the validation nodes' logits, if it helps."""
         sets, count = np.unique(y, axis=0, return_counts=True)
         kept = np.argsort(-count, kind="stable")[: _MAX_CELLS // y.shape[1]]
         seen = cls(sets[kept], np.log(count[kept], dtype=np.float32), 0)
         marginal = seen._marginal(logits)
-        merits = {
-            share: validation.evaluate(_mixed(logits, marginal, share)).merit
-            for share in (0, *_SHARES)
-        }
+        merits = {share: merit(_mixed(logits, marginal, share)) for share in (0, *_SHARES)}
         share = max(merits, key=lambda share: merits[share])
         return replace(seen, share=share) if share else None
 

@@ -33,6 +33,10 @@ class Classification(Task):
     def multi_label(self) -> bool:
         return self.classes.multi_label
 
+    @property
+    def num_free_outputs(self) -> int:
+        return 1 if self.num_outputs == 2 and not self.multi_label else self.num_outputs
+
     def target_matrix(self, y: Labels) -> Matrix:
         return indicators(y, self.num_outputs).astype(np.float32)
 
@@ -48,15 +52,19 @@ class Classification(Task):
             terms = np.where(truth, special.log_softmax(outputs, axis=1), 0)
         return np.asarray(-terms.sum(axis=1, dtype=float))
 
-    def gradient(self, outputs: Matrix, y: Labels) -> Matrix:
-        truth = indicators(y, self.num_outputs)
+    def derivatives(self, outputs: Matrix, targets: Matrix) -> tuple[Matrix, Matrix]:
         # A node of a class that training never met has no loss.
-        counts = 1 if self.multi_label else truth.any(axis=1, keepdims=True)
-        return np.asarray((probabilities(outputs, self.multi_label) - truth) * counts)
+        counts = 1 if self.multi_label else targets.any(axis=1, keepdims=True)
+        probability = probabilities(outputs, self.multi_label) * counts
+        return probability - targets, probability * (1 - probability)
 
-    def score(self, outputs: Matrix, y: Labels) -> float:
+    def constant_outputs(self, targets: Matrix) -> Matrix:
+        share = (targets.sum(axis=0) + 0.5) / (len(targets) + 1)
+        return np.asarray(special.logit(share) if self.multi_label else np.log(share), np.float32)
+
+    def score(self, outputs: Matrix, y: Labels, decision: Decision | None = None) -> float:
         probability = probabilities(outputs, self.multi_label)
-        decided = Decision.plain(self.num_outputs, self.multi_label)(probability)
+        decided = (decision or Decision.plain(self.num_outputs, self.multi_label))(probability)
         return metrics.score(self.metric, y, decided, probability, self.positive)
 
     def is_score_reliable(self, y: Labels) -> bool:

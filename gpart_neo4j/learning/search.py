@@ -1,0 +1,86 @@
+"""The candidates of one run, trained one after another while they help and time lasts."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import inf
+
+from gpart_neo4j.graph import Floats, Mask
+from gpart_neo4j.learning.blend import Blend
+from gpart_neo4j.learning.ensemble import Candidate
+from gpart_neo4j.learning.memory import require_memory
+from gpart_neo4j.learning.trainer import Trainer, TrainingRun
+from gpart_neo4j.nn.hyperparameters import Hyperparameters
+from gpart_neo4j.runtime.deadline import Deadline
+
+_MIN_TIME_TO_START = 0.5
+"""A candidate starts only if this share of the slowest one's time is left."""
+
+
+class Search:
+    """Trains candidates, and says what each adds on validation. Its methods are collective."""
+
+    def __init__(self, trainer: Trainer, seed: int, deadline: Deadline) -> None:
+        self.kept: list[TrainingRun] = []
+        self.rejected: list[TrainingRun] = []
+        self._unfinished: list[str] = []
+        """The candidates that the deadline cut short, or kept from starting."""
+        self._trainer, self._seed, self._deadline = trainer, seed, deadline
+        self._slowest = 0.0
+
+    def network(self, hparams: Hyperparameters, loss_to_beat: float = inf) -> TrainingRun | None:
+        """Train and keep a network, unless there is a candidate already and no time for more."""
+        require_memory([hparams], self._trainer.data.dimensions)
+        seed = self._seed + sum(bool(run.history) for run in [*self.kept, *self.rejected])
+        fit = partial(self._trainer.fit, hparams, seed, loss_to_beat, self._deadline)
+        return self._run(hparams.name, fit)
+
+    def trees(self, plain: Mask, quality: str) -> TrainingRun | None:
+        """The same for boosted trees, which read the `plain` columns of the features."""
+        fit = partial(self._trainer.boost, plain, quality, self._seed, self._deadline)
+        return self._run("boosted trees", fit)
+
+    def reject(self, run: TrainingRun) -> None:
+        self.kept = [other for other in self.kept if other is not run]
+        self.rejected.append(run)
+
+    def loss(self, runs: Sequence[TrainingRun] | None = None) -> float:
+        """The validation loss of the best blend of `runs`, or of all that are kept."""
+        validation = self._trainer.validation
+        outputs = [validation.select(run.outputs) for run in runs or self.kept]
+        return self._trainer.data.comm.broadcast(
+            lambda: float(validation.losses(Blend.fit(outputs, validation)(outputs)).mean())
+        )
+
+    def gain(self, run: TrainingRun) -> float:
+        """The share of the other candidates' validation loss that this one takes away."""
+        others = [other for other in self.kept if other is not run]
+        return 1 - self.loss() / max(self.loss(others), 1e-9) if others else 1
+
+    def candidates(self, members: Sequence[TrainingRun], shares: Floats) -> list[Candidate]:
+        """A record of each run. Those that became `members` have the first `shares`."""
+        validation = self._trainer.validation
+        share = {id(run): float(own) for run, own in zip(members, shares, strict=False)}
+        return [
+            Candidate(
+                run.member.name,
+                validation.evaluate(validation.select(run.outputs)).score,
+                share.get(id(run), 0),
+                run.history,
+            )
+            for run in [*self.kept, *self.rejected]
+        ]
+
+    def left_out(self) -> list[tuple[str, str]]:
+        """An entry for a result's `left_out`, if the deadline made a difference."""
+        names = ", ".join(dict.fromkeys(self._unfinished))
+        return [(names, "the time limit cut their training short, or left none")] if names else []
+
+    def _run(self, name: str, fit: Callable[[], TrainingRun]) -> TrainingRun | None:
+        comm, run, start = self._trainer.data.comm, None, time.monotonic()
+        if not (self.kept and comm.any(self._deadline.is_late(_MIN_TIME_TO_START * self._slowest))):
+            self.kept.append(run := fit())
+            self._slowest = max(self._slowest, time.monotonic() - start)
+        if run is None or comm.any(self._deadline.is_late()):
+            self._unfinished.append(name)
+        return run

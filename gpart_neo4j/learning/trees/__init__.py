@@ -1,0 +1,1 @@
+"""Boosted trees on what lies at the far end of typed paths."""

@@ -1,0 +1,150 @@
+"""The table that trees learn from: a row for each node, with the means along its typed paths."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpart_neo4j.features.blocks import dense
+from gpart_neo4j.graph import Floats, Integers, Mask, Matrix
+from gpart_neo4j.learning.data import TrainingData
+from gpart_neo4j.learning.inputs.builder import InputBuilder
+from gpart_neo4j.learning.task import Task
+from gpart_neo4j.learning.trees.paths import choose_paths, steps_of
+from gpart_neo4j.learning.trees.walks import ANY_STEP, Step, Walks
+from gpart_neo4j.runtime import progress
+
+_MAX_PLAIN_COLUMNS = 128
+_COMPONENTS = 24
+_MAX_PATH_COLUMNS = 192
+_SAMPLE_NODES = 20_000
+
+
+@dataclass(frozen=True)
+class PathColumns:
+    """What the table takes from the far end of one path. No steps means the node itself."""
+
+    steps: Sequence[Step]
+    columns: Integers
+    """The columns of `PathTable.node_values` whose means it takes."""
+    labels: bool
+    """Whether it takes the mean of the known labels, and the share of the walks that meet one."""
+
+
+@dataclass(frozen=True)
+class PathTable:
+    """Turns a graph into rows for trees. A mean over no nodes is NaN."""
+
+    degrees: Sequence[Step]
+    plain: Integers
+    """The columns of the feature matrix that are used as they are."""
+    basis: Matrix
+    """(features, components), which stand in for the columns beyond `plain`."""
+    paths: Sequence[PathColumns]
+
+    @classmethod
+    def fit(cls, inputs: InputBuilder, plain: Mask) -> "PathTable":
+        """Collective. Choose the paths, and the means along them that go most with the labels."""
+        data, walks = inputs.data, Walks(inputs.data.graph)
+        paths, x = choose_paths(data, walks), data.x
+        near = sum(path.walkers for path in paths)
+        filled = data.comm.sum(np.asarray((x != 0).T @ near, float)).round(6) * plain
+        ranked = np.argsort(-filled, kind="stable")[: np.count_nonzero(filled)]
+        basis = inputs.components(_COMPONENTS * (len(ranked) > _MAX_PLAIN_COLUMNS))
+        degrees = list(dict.fromkeys([ANY_STEP, *steps_of(data)]))
+        table = cls(degrees, np.sort(ranked[:_MAX_PLAIN_COLUMNS]), basis, [])
+
+        values, sampled = table.node_values(data, walks), data.known.sample(_SAMPLE_NODES)
+        rows, y = data.mask_of(data.known.nodes[sampled]), data.known.y[sampled]
+        own, *far = (
+            PathColumns(
+                path.steps,
+                np.flatnonzero(_varies(data, values[path.walkers > 0])),
+                labels=bool(path.steps and path.labelled_share),
+            )
+            for path in paths
+        )
+        merits = []
+        for path in far:
+            progress.pulse()
+            means = _means(walks.along(path.steps, rows), values[:, path.columns])
+            merits.append(_correlation(data, means, y) / len(path.steps) ** 0.5)
+        least = np.sort(np.concatenate([[0], *merits]))[-_MAX_PATH_COLUMNS - 1 :][0]
+        kept = data.comm.broadcast(lambda: [merit > least for merit in merits])
+        far = [replace(p, columns=p.columns[keep]) for p, keep in zip(far, kept, strict=True)]
+        # The degree stays even where it is constant, so that the table is never empty.
+        own = replace(own, columns=np.union1d(own.columns, [0]))
+        return replace(table, paths=[own, *(p for p in far if p.labels or len(p.columns))])
+
+    def far_properties(self, task: Task) -> Mask:
+        """Which of the table's columns are means of other nodes' features."""
+        return np.asarray(self._kinds(task) == "far property")
+
+    def without_labels(self, rows: Matrix, task: Task) -> Matrix:
+        """The rows as they would be if no label were known."""
+        kinds = self._kinds(task)
+        return np.where(kinds == "label", np.nan, rows * (kinds != "labelled share"))
+
+    def _kinds(self, task: Task) -> NDArray[np.str_]:
+        kinds = []
+        for path in self.paths:
+            is_far = (path.columns >= len(self.degrees)) & bool(path.steps)
+            kinds += np.where(is_far, "far property", "other").tolist()
+            kinds += [*["label"] * task.num_free_outputs, "labelled share"] * path.labels
+        return np.array(kinds)
+
+    def node_values(self, data: TrainingData, walks: Walks) -> Matrix:
+        """(nodes, width): log degrees, plain features and principal components."""
+        degrees = np.log1p(np.column_stack([*map(walks.degree, self.degrees)]))
+        return np.hstack(
+            [degrees, dense(data.x[:, self.plain]), data.x @ self.basis], dtype=np.float32
+        )
+
+    def __call__(self, data: TrainingData, rows: Mask) -> Matrix:
+        """Collective. The rows of the nodes in `rows`. None holds its node's own label."""
+        walks, blocks = Walks(data.graph), []
+        values = self.node_values(data, walks)
+        for path in self.paths:
+            progress.pulse()
+            expected = walks.along(path.steps, rows)
+            blocks.append(_means(expected, values[:, path.columns]))
+            if path.labels:
+                blocks.append(_label_means(expected, data, rows))
+        return np.hstack(blocks)
+
+
+def _means(expected: Callable[[Matrix], Floats], values: Matrix) -> Matrix:
+    return _per_walk(expected(np.column_stack([values, np.ones(len(values))])))[:, :-1]
+
+
+def _label_means(expected: Callable[[Matrix], Floats], data: TrainingData, rows: Mask) -> Matrix:
+    known, free = data.known, data.task.num_free_outputs
+    labels = known.table(data.num_nodes)[:, -free - 1 :]
+    views = known.views(data.schema.propagation.folds, data.num_nodes)
+    seen = (weight[rows, None] * expected(labels * visible[:, None]) for visible, weight in views)
+    return _per_walk(sum(seen, np.zeros((rows.sum(), free + 1))))
+
+
+def _per_walk(totals: Floats) -> Matrix:
+    """Each column divided by the last, which is the share of the walks that count, and stays."""
+    with np.errstate(invalid="ignore"):
+        totals[:, :-1] = (totals[:, :-1] / totals[:, -1:]).round(9)
+    return totals.astype(np.float32)
+
+
+def _varies(data: TrainingData, values: Matrix) -> Mask:
+    """Collective. Which columns have more than one value."""
+    ends = np.vstack(
+        data.comm.all_gather([values.min(0, initial=np.inf), -values.max(0, initial=-np.inf)])
+    )
+    return np.asarray(ends[::2].min(0) < -ends[1::2].min(0))
+
+
+def _correlation(data: TrainingData, x: Matrix, y: Matrix) -> Floats:
+    """Collective. For each column of `x`, its largest squared correlation with one of `y`."""
+    x, y = (np.concatenate(data.comm.all_gather(own), dtype=float) for own in (x, y))
+    x = np.nan_to_num(x - np.nansum(x, axis=0) / np.isfinite(x).sum(axis=0).clip(min=1))
+    y -= y.mean(axis=0)
+    scale = np.outer(np.square(x).sum(axis=0), np.square(y).sum(axis=0))
+    return np.asarray((np.square(x.T @ y) / scale.clip(min=1e-9)).max(axis=1))
