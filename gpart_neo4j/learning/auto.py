@@ -110,7 +110,7 @@ def _may_need_structure(options: TrainingOptions, data: TrainingData, plain: Mas
     few = {"fast": len(data.graph.labels), "balanced": 32, "best": 64}[options.quality]
     has_size = SPECTRAL.spectral < data.total_nodes // 4 and data.total_nodes <= spectral.MAX_NODES
     can_store = options.embeds and not data.known.order  # It would hold the later periods too.
-    return can_store and has_size and plain.sum() <= few and data.comm.any(data.num_edges)
+    return can_store and has_size and int(plain.sum()) <= few and data.comm.any(data.num_edges)
 
 
 def _may_need_depth(options: TrainingOptions, data: TrainingData, trees: TrainingRun) -> bool:

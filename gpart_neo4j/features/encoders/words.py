@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import normalize
 
 from gpart_neo4j.errors import GPartError, UsageError
-from gpart_neo4j.graph import Column, Floats, Mask, Matrix, columns
+from gpart_neo4j.graph import Column, Floats, Integers, Mask, Matrix, columns
 from gpart_neo4j.runtime import progress
 
 _MAX_TOKENS = 20_000
@@ -38,7 +38,8 @@ class Tags:
         return Tags([*compress(self.vocabulary, keep)])
 
     def __call__(self, column: Column) -> sparse.csr_array:
-        return _counts([*map(_tags, column)], self.vocabulary, analyzer=list, binary=True)
+        values, row = _distinct(column)
+        return _counts([*map(_tags, values)], self.vocabulary, analyzer=list, binary=True)[row]
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,8 @@ class Text:
 
     def counts(self, column: Column) -> sparse.csr_array:
         """(nodes, vocabulary): how often each text has each token."""
-        texts = _texts(column, self.max_characters)
-        return _counts(texts, self.vocabulary, **_tokenizer(self.by_letters, self.ngram_range))
+        (values, row), tokenizer = _distinct(column), _tokenizer(self.by_letters, self.ngram_range)
+        return _counts(_texts(values, self.max_characters), self.vocabulary, **tokenizer)[row]
 
     def __call__(self, column: Column) -> sparse.csr_array:
         counts = self.counts(column)
@@ -113,6 +114,17 @@ def _sentence_model(name: str) -> Any:
     except (OSError, ValueError) as error:
         reason = str(error).strip().splitlines()[0]
         raise GPartError(f"the text model {name!r} could not be loaded: {reason}") from error
+
+
+def _distinct(column: Column) -> tuple[Column, Integers]:
+    """The values to tokenise, and which is each row's. Repeated texts and gaps are there once."""
+    first: dict[str | None, int] = {}
+    rows = [
+        first.setdefault(value, row) if value is None or isinstance(value, str) else row
+        for row, value in enumerate(column.tolist())
+    ]
+    kept, row = np.unique(np.array(rows, int), return_inverse=True)
+    return column[kept], row
 
 
 def _tags(value: Any) -> list[str]:

@@ -33,8 +33,8 @@ _USUAL_WORK = 3e6
 _COMMON = {"max_bin": 63, "lambda_l2": 5, "metric": "None", "verbosity": -1}
 _COMMON |= {"deterministic": True, "force_col_wise": True, "feature_pre_filter": False}
 # Splits at the best thresholds and at random ones err differently, so their mean does better.
-_GREEDY = {"num_leaves": 15, "bagging_fraction": 0.7, "bagging_freq": 1}
-_RANDOMISED = {"num_leaves": 31, "extra_trees": True}
+_GREEDY: dict[str, Any] = {"num_leaves": 15, "bagging_fraction": 0.7, "bagging_freq": 1}
+_RANDOMISED: dict[str, Any] = {"num_leaves": 31, "extra_trees": True}
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class BoostedTrees:
         kinds = [_GREEDY, _RANDOMISED] * (1 + (quality == "best")) if haste < 2 else [_GREEDY]
 
         def grow() -> list[NDArray[np.uint8]]:
-            booster, forests = _Booster(validation, offset, deadline), []
+            booster, forests = _Booster(validation, offset, deadline), list[NDArray[np.uint8]]()
             for number, kind in enumerate(progress.weighted(kinds)):
                 if not (forests and deadline.is_late()):
                     own = settings | kind | {"seed": (seed + number) % 2**31}

@@ -48,7 +48,7 @@ class PathTable:
         """Collective. Choose the paths, and the means along them that go most with the labels."""
         data, walks = inputs.data, Walks(inputs.data.graph)
         paths, x = choose_paths(data, walks), data.x
-        near = sum(path.walkers for path in paths)
+        near = np.sum([path.walkers for path in paths], axis=0)
         filled = data.comm.sum(np.asarray((x != 0).T @ near, float)).round(6) * plain
         ranked = np.argsort(-filled, kind="stable")[: np.count_nonzero(filled)]
         basis = inputs.components(_COMPONENTS * (len(ranked) > _MAX_PLAIN_COLUMNS))
