@@ -49,7 +49,7 @@ class Blend:
     @property
     def shares(self) -> Floats:
         """The weights, scaled to add up to 1."""
-        return np.array(self.weights) / (sum(self.weights) or 1)
+        return np.asarray(np.divide(self.weights, sum(self.weights) or 1))
 
     def useful(self, count: int) -> list[int]:
         """Those of the first `count` candidates whose share is worth their cost, or the best."""

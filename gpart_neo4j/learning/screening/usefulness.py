@@ -110,7 +110,7 @@ class _Probe:
                 z = adj.sum(torch.from_numpy(z) / adj.degree.clamp(min=1)).numpy()
             return z
 
-        mass = comm.sum(x.power(2).T @ spread(np.ones((len(self._y), 1))))
+        mass: Any = comm.sum(x.power(2).T @ spread(np.ones((len(self._y), 1))))
         residual = comm.sum(x.T @ spread(self._y))
         direction = residual / (mass + _RIDGE)
         size = float(np.vdot(residual, direction))

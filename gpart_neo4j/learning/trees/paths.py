@@ -8,7 +8,7 @@ from gpart_neo4j.graph import Matrix
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.trees.walks import ANY_STEP, Step, Walks
 
-_PATHS_BY_LENGTH = (24, 12, 6, 4)
+_PATHS_BY_LENGTH = [24, 12, 6, 4]
 _UNTYPED_LENGTH = 3
 _MAX_TYPES = 64
 _MIN_SHARE = 0.01
@@ -29,7 +29,7 @@ class Path(NamedTuple):
 
 def steps_of(data: TrainingData) -> list[Step]:
     """A step for each frequent type and each direction."""
-    types = data.schema.types[:_MAX_TYPES] or [None]
+    types: list[str | None] = [*data.schema.types[:_MAX_TYPES]] or [None]
     if not data.schema.directed:
         return [Step(name, "both") for name in types]
     return [Step(name, way) for name in types for way in ("out", "in")]

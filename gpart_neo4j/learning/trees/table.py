@@ -49,7 +49,7 @@ class PathTable:
         data, walks = inputs.data, Walks(inputs.data.graph)
         paths, x = choose_paths(data, walks), data.x
         near = np.sum([path.walkers for path in paths], axis=0)
-        filled = data.comm.sum(np.asarray((x != 0).T @ near, float)).round(6) * plain
+        filled = data.comm.sum(np.asarray(x.astype(np.bool_).T @ near, float)).round(6) * plain
         ranked = np.argsort(-filled, kind="stable")[: np.count_nonzero(filled)]
         basis = inputs.components(_COMPONENTS * (len(ranked) > _MAX_PLAIN_COLUMNS))
         degrees = list(dict.fromkeys([ANY_STEP, *steps_of(data)]))

@@ -81,7 +81,8 @@ class Walks:
             ends = (around.source[keep], around.target[keep])
             ones, shape = np.ones(len(ends[0]), np.float32), (around.num_nodes, around.num_nodes)
             out = sparse.coo_array((ones, ends), shape=shape)
-            whole = {"out": out, "in": out.T}.get(step.direction)
-            whole = sparse.csr_array(out + out.T if whole is None else whole)
+            back = out.T
+            one_way = out if step.direction == "out" else back
+            whole = sparse.csr_array(out + back if step.direction == "both" else one_way)
             self._matrices[step] = whole[: self._graph.num_nodes] if self._graph.halo else whole
         return self._matrices[step]
