@@ -14,6 +14,8 @@ _MIN_REPEATS = 3
 def restates_target(column: Column, target: Column) -> bool:
     """Whether the values match the classes one to one, on the nodes that have a value."""
     given = columns.present(column)
+    if column.dtype != object and 2 * len(np.unique(column[given])) > max(100, len(column)):
+        return False  # Too many to be classes, which the loop below would be slow to find.
     pairs = set()
     forward: dict[object, object] = {}
     for value, label in zip(column[given], target[given], strict=True):

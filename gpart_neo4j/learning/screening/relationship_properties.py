@@ -1,7 +1,7 @@
 """Choosing the relationship properties that are safe to learn from."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features import selection
 from gpart_neo4j.features.aggregate_fitting import RelationshipSampler, fit_aggregates
 from gpart_neo4j.features.aggregates import Aggregate, of_types
+from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.features.type_detection import encoders_for
 from gpart_neo4j.graph import Column, Mask, columns
 from gpart_neo4j.learning.screening import reasons
@@ -27,6 +28,9 @@ _MAX_TYPES_NAMED = 3
 _MIN_NODES_TO_RESTATE = 20
 """On the few nodes of a rare type, any values may match the classes."""
 _MAX_VALUES_PER_NODE = 20
+_VOCABULARY_SAMPLE = 5_000
+_NODES_TESTED, _MIN_NODES_TESTED = 80_000, 3_000
+"""A property's types share the former, but each gets at least the latter."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,7 @@ class _Screener:
         self._graph, self._task = graph, task
         self._at_targets = [(test, shuffled_ends(test, graph)) for test in tests]
         self._sampler = RelationshipSampler(graph)
+        self._hashes = node_hashes(graph, seed=2)
         self._around = self._sampler.around
         self._has_class = graph.neighbourhood_values(labelled(task.target(graph)))
 
@@ -101,6 +106,7 @@ class _Screener:
         if self._task.relationship_properties is not None:
             yield from ((kind, None) for kind in types)
             return
+        is_given = columns.present(around.relationship_properties[name])
         everywhere = self._by_name(name) or self._by_values(name, has)
         for kind in types:
             rows = of_types(around, [kind] if kind else [])
@@ -109,7 +115,12 @@ class _Screener:
             )
             if not reason and len(types) > 1:
                 reason = self._by_values(name, has & rows)
-            yield kind, reason or self._by_classes(name, rows) or self._by_tokens(name, rows, has)
+            limit = max(_MIN_NODES_TESTED, _NODES_TESTED // len(types))
+            reason = reason or self._by_classes(name, self._ends(rows, limit))
+            yield (
+                kind,
+                reason or self._by_tokens(name, self._ends(rows & is_given, limit), rows & has),
+            )
 
     def _by_name(self, name: str) -> str | None:
         if name == self._task.target_property:
@@ -123,9 +134,9 @@ class _Screener:
         is_identifier = [] in selection.identifier_labels(values, {}, stride)
         return "it is an identifier, with a value of its own for each" if is_identifier else None
 
-    def _by_classes(self, name: str, rows: Mask) -> str | None:
+    def _by_classes(self, name: str, groups: Iterable[Neighbours]) -> str | None:
         column = self._around.relationship_properties[name]
-        for ends in self._ends(rows):
+        for ends in groups:
             test, seen = ends.test, ends.seen(column[ends.nodes])
             if test.leaks(seen):
                 return reasons.RELATIONSHIP_LEAK
@@ -135,16 +146,15 @@ class _Screener:
                 return reasons.RESTATES
         return None
 
-    def _by_tokens(self, name: str, rows: Mask, has: Mask) -> str | None:
+    def _by_tokens(self, name: str, groups: Iterable[Neighbours], rows: Mask) -> str | None:
         """Test the categories or words on each target node's relationships as if it had them.
 
         One that leaks takes the whole property out, since the gaps that it left would leak too.
         """
         column = self._around.relationship_properties[name]
-        given = self._ends(rows & columns.present(column))
-        if not (comparable := [ends for ends in given if ends.test.can_compare]):
+        if not (comparable := [ends for ends in groups if ends.test.can_compare]):
             return None
-        encoders = encoders_for(self._sampler.sample(name, rows & has)[0], None)
+        encoders = encoders_for(self._sampler.sample(name, rows)[0][:_VOCABULARY_SAMPLE], None)
         for ends in comparable if has_tokens(encoders) else ():
             _, tokens = without_leaking_tokens(encoders, self._pooled(ends, column), [ends.test])
             if tokens:
@@ -160,10 +170,13 @@ class _Screener:
             pooled[node] = [item for value in own for item in columns.items(value)]
         return pooled
 
-    def _ends(self, rows: Mask) -> Iterator[Neighbours]:
-        """The relationships `rows` at each label's target nodes, in each direction."""
+    def _ends(self, rows: Mask, limit: int) -> Iterator[Neighbours]:
+        """The relationships `rows` at about `limit` target nodes of each label, each way."""
         for test, ends in self._at_targets:
             near, far, relationship = (own[rows[ends[2]]] for own in ends)
+            stride = self._graph.comm.sum(len(np.unique(near))) // (limit + 1) + 1
+            is_drawn = self._hashes[test.rows[near]] % stride == 0
+            near, far, relationship = near[is_drawn], far[is_drawn], relationship[is_drawn]
             node = test.rows[near]
             is_outgoing = self._around.source[relationship] == node
             # An unlabelled node shares what was filled in for a labelled neighbour, and would hide
