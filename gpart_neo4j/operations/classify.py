@@ -56,7 +56,6 @@ if TYPE_CHECKING:
     MethodName = str
 else:
     MethodName = Literal[("auto", *(name for name, own in METHODS.items() if own.is_public))]
-_spelt_twice = spelt_twice
 _PRINTED_INPUTS = 5
 _ROWS = {"baseline_average_precision": "average precision by chance"}
 
@@ -115,7 +114,7 @@ class ClassifyConfig(TrainingKeys, RunKeys, InputKeys, PredictionKeys, NetworkKe
         return "graph-inception" if self.preset and self.method == "auto" else self.method
 
 
-@_spelt_twice
+@spelt_twice
 class ClassScores(TypedDict):
     value: Any
     precision: float
@@ -124,7 +123,7 @@ class ClassScores(TypedDict):
     support: int
 
 
-@_spelt_twice
+@spelt_twice
 class Scores(TypedDict):
     node_count: int
     accuracy: float
@@ -139,14 +138,14 @@ class Scores(TypedDict):
     per_class: list[ClassScores]
 
 
-@_spelt_twice
+@spelt_twice
 class Candidate(TypedDict):
     name: str
     validation_score: float
     weight: float
 
 
-@_spelt_twice
+@spelt_twice
 class Importance(TypedDict):
     name: str
     kind: str
@@ -155,7 +154,7 @@ class Importance(TypedDict):
     group_size: int
 
 
-@_spelt_twice
+@spelt_twice
 class Epoch(TypedDict):
     candidate: int
     epoch: int

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from gpart_neo4j.errors import GPartError, UsageError, unknown_name
+from gpart_neo4j.graph.columns import items
 from gpart_neo4j.graph.outputs import EXPLANATION
 from gpart_neo4j.operations import OPERATIONS
 from gpart_neo4j.operations.config.base import Config
@@ -20,6 +21,7 @@ from gpart_neo4j.stores.neo4j.metadata.queue import Job, JobClaim
 _OPERATIONS = {operation.name: operation for operation in (*OPERATIONS, DROP_MODEL)}
 _MODES = ("write", "stats", "stream", "estimate", "run")
 _ROWS_PER_CHUNK = 100_000
+_VALUES_PER_CHUNK = 300_000
 _EXPLAINED_ROWS_PER_CHUNK = 5_000
 
 
@@ -74,6 +76,9 @@ class JobRequest:
         if streams and isinstance(result, NodeResult):
             columns = result._columns
             size = _EXPLAINED_ROWS_PER_CHUNK if EXPLANATION in columns else _ROWS_PER_CHUNK
+            # A row may have a probability for each of thousands of classes.
+            width = max((len(items(own[0])) for own in columns.values() if len(own)), default=1)
+            size = min(size, _VALUES_PER_CHUNK // width)
             for start in range(0, len(columns["id"]), size):
                 rows = slice(start, start + size)
                 claim.put_rows(start, _json({k: v[rows].tolist() for k, v in columns.items()}))
