@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpart_neo4j.graph.arrays import Column, Floats, Indices, Integers, Mask, take_rows
+from gpart_neo4j.graph.arrays import Column, Floats, Indices, Integers, Mask, Matrix, take_rows
 
 LABEL_COLUMN = ":LABEL"
 """The column that holds node labels in a table of nodes."""
@@ -58,6 +58,18 @@ class Graph:
         outgoing = np.bincount(self.source, minlength=self.num_nodes)
         return outgoing + np.bincount(self.target, minlength=self.num_nodes)
 
+    def counts_at(self, end: int, keep: Mask) -> Matrix:
+        """The kept relationships' `multiplicity` at their sources (0) or their targets (1)."""
+        if self.multiplicity is None:
+            return np.ones(np.count_nonzero(keep), np.float32)
+        return self.multiplicity[keep, end].astype(np.float32)
+
+    def is_real(self) -> Mask:
+        """Which relationships join their true ends. In a sample, some have only one of them."""
+        if self.multiplicity is None:
+            return np.ones(self.num_relationships, np.bool_)
+        return np.asarray(self.multiplicity.all(axis=1))
+
     def relationships(self, keep: Mask | Integers | slice = slice(None)) -> dict[str, Any]:
         """Return the per-relationship fields, filtered by `keep`, as constructor arguments."""
         fields = {name: getattr(self, name) for name in _RELATIONSHIP_FIELDS}
@@ -80,9 +92,15 @@ class Graph:
         inside = self.relationships(keep[self.source] & keep[self.target])
         return replace(
             self,
-            num_nodes=int(keep.sum()),
+            **self.node_fields(np.flatnonzero(keep)),
             **inside | {end: position[inside[end]] for end in ("source", "target")},
-            properties={name: column[keep] for name, column in self.properties.items()},
-            labels={name: has[keep] for name, has in self.labels.items()},
-            key_digest=None if self.key_digest is None else self.key_digest[keep],
         )
+
+    def node_fields(self, nodes: Integers) -> dict[str, Any]:
+        """Return the per-node fields of `nodes`, which may repeat, as constructor arguments."""
+        return {
+            "num_nodes": len(nodes),
+            "properties": {name: column[nodes] for name, column in self.properties.items()},
+            "labels": {name: has[nodes] for name, has in self.labels.items()},
+            "key_digest": None if self.key_digest is None else self.key_digest[nodes],
+        }

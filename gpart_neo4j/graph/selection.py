@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -69,9 +69,8 @@ class SelectedGraph(Graph):
         return np.ones(self.num_nodes, np.bool_) if self.targets is None else self.targets
 
     def subgraph(self, keep: Mask) -> Self:
-        return replace(
-            super().subgraph(keep),
-            targets=None if self.targets is None else self.targets[keep],
-            keys=None if self.keys is None else self.keys[keep],
-            workload=self.workload and self.workload.among(keep),
-        )
+        return replace(super().subgraph(keep), workload=self.workload and self.workload.among(keep))
+
+    def node_fields(self, nodes: Integers) -> dict[str, Any]:
+        own = {"targets": self.targets, "keys": self.keys}
+        return super().node_fields(nodes) | {k: v[nodes] for k, v in own.items() if v is not None}

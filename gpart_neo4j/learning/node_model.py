@@ -144,6 +144,8 @@ class NodeModel:
         reasons = {}
         for embedding in filter(None, (own.transform.embedding for own in self.ensemble.networks)):
             if not embedding.fits(data):
+                if data.graph.excerpt:
+                    raise InconclusiveError([None])
                 raise UsageError(
                     "the model relies on where each node lay in the graph that it was trained on, "
                     "but this graph has other keys or mostly other relationships. Run classify on "

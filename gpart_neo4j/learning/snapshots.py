@@ -33,13 +33,7 @@ def side_by_side(graph: LocalGraph, *snapshots: Snapshot) -> LocalGraph:
         return np.concatenate(numbers, dtype=np.int32)
 
     ends: dict[str, Any] = {"source": renumbered(graph.source), "target": renumbered(graph.target)}
-    return replace(
-        graph,
-        num_nodes=len(nodes),
-        **graph.relationships(np.concatenate(chosen)) | ends,
-        properties={name: column[nodes] for name, column in graph.properties.items()},
-        labels={name: has[nodes] for name, has in graph.labels.items() if has[nodes].any()},
-        key_digest=None if graph.key_digest is None else graph.key_digest[nodes],
-        keys=None if graph.keys is None else graph.keys[nodes],
-        targets=graph.target_mask[nodes],
-    )
+    fields = graph.node_fields(nodes) | graph.relationships(np.concatenate(chosen)) | ends
+    fields["labels"] = {name: has for name, has in fields["labels"].items() if has.any()}
+    fields["targets"] = graph.target_mask[nodes]
+    return replace(graph, **fields)

@@ -8,6 +8,7 @@ import pytest
 
 from gpart_neo4j import GPart
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.learning.options import SPECTRAL, TrainingOptions
 from gpart_neo4j.learning.tasks.classification import classifier
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.stores.neighbourhood import search
@@ -185,6 +186,39 @@ def test_the_relationships_that_leak_are_not_followed_in_files(tmp_path):
     assert_same(result.nodes, whole)
     with pytest.raises(UsageError, match=r"not a target: it is \(:Group\)"):
         gp.predict(model_name="masked", keys=[NODES])
+
+
+def test_explanations_by_key_are_those_of_the_whole_graph(people):
+    whole = people.predict(model_name="size", explain=True).nodes.set_index("id")
+    for row in people.predict(model_name="size", keys=[700, 45], explain=True).predictions:
+        assert row["explanation"][0]["text"] == whole.explanation[row["id"]][0]["text"]
+
+
+def test_a_sampled_hub_is_explained_by_its_real_neighbours(people, tmp_path, monkeypatch):
+    monkeypatch.setattr(search, "MAX_NODES", 10)
+    monkeypatch.setattr(search, "SAMPLE_SIZES", (8, 4))
+    monkeypatch.setattr(search, "ENLARGEMENT", 1)
+    edges, edge_columns, properties = ring()
+    edges[NODES:, 0] = 45
+    gp = GPart.from_files(write_folder(tmp_path, edges, edge_columns, **properties))
+    (row,) = gp.predict(model_name="ring", keys=[45], explain=True).predictions
+    named = {reason["neighbor"] for reason in row["explanation"]} - {None}
+    assert row["isApproximate"]
+    assert named <= {*edges[(edges == 45).sum(axis=1) == 1].ravel()}
+
+
+def test_a_structural_embedding_serves_its_own_graph_only(tmp_path, monkeypatch):
+    monkeypatch.setattr(TrainingOptions, "named_network", lambda _: SPECTRAL)
+    edges = ring()[0]
+    y = [node // 100 % 2 if node % 3 == 0 else None for node in range(NODES)]
+    gp = GPart.from_files(write_folder(tmp_path, edges, y=y))
+    trained = gp.classify(**QUICK, method="gcn", model_name="placed")
+    result = gp.predict(model_name="placed", keys=[45])
+    assert result.node_count < NODES / 4
+    assert_same(result.nodes, trained.nodes.set_index("id"))
+    write_folder(tmp_path, np.random.default_rng(0).permutation(NODES)[edges], y=y)
+    with pytest.raises(UsageError, match="where each node lay"):
+        gp.predict(model_name="placed", keys=[45])
 
 
 def test_a_model_stays_loaded_until_it_is_replaced(people, tmp_path, monkeypatch):

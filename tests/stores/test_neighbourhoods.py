@@ -12,6 +12,7 @@ from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.aggregates import Aggregate
 from gpart_neo4j.features.type_detection import encoders_for
 from gpart_neo4j.graph import Graph
+from gpart_neo4j.learning.trees.walks import Step, Walks
 from gpart_neo4j.nn.relations import EdgeSchema, Relations
 from gpart_neo4j.stores.files.index import IndexedTables, TableIndex
 from gpart_neo4j.stores.files.tables import Tables
@@ -85,6 +86,19 @@ def test_a_hubs_sample_is_bounded_and_stands_for_all_of_its_neighbours():
     assert undirected[[0]].sum() == pytest.approx(leaves + 1, rel=1e-3)
     assert undirected[0, 1] == 1  # The start is no sample of the other leaves.
     assert (undirected[[0]] @ reached.ids)[0] / leaves == pytest.approx(leaves / 2, rel=0.05)
+
+
+def test_walks_in_a_sample_do_not_get_stuck_at_its_rim():
+    buyers = np.arange(1, 5001)
+    edges = [pair for n in buyers for pair in [(n, 0, "AT"), (n, n + 5000, "BY")]]
+    index = index_of(edges, 10_001)
+    reached = search.search(index, 1, hops=3)
+    graph = LocalGraph(**vars(weighted(reached)[0]) | {"type_names": index.type_names})
+    path = [Step("AT", "out"), Step("AT", "in"), Step("BY", "out")]
+    is_far_end = (reached.ids > 5000)[:, None].astype(np.float32)
+    assert is_far_end.sum() < 600
+    assert Walks(graph).degree(path[1])[0] == pytest.approx(5000)
+    assert Walks(graph).along(path, reached.ids == 1)(is_far_end).item() == pytest.approx(1)
 
 
 def test_parallel_relationships_of_a_hub_count_as_one_neighbour():

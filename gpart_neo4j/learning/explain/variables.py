@@ -58,7 +58,7 @@ class Links(NamedTuple):
         node, neighbour = np.r_[around.source, around.target], np.r_[around.target, around.source]
         is_target = np.zeros(around.num_nodes, np.bool_)
         is_target[: graph.num_nodes] = graph.target_mask
-        kept = np.flatnonzero(is_target[node])
+        kept = np.flatnonzero(is_target[node] & np.tile(around.is_real(), 2))
         node, neighbour, relationship = (
             node[kept],
             neighbour[kept],

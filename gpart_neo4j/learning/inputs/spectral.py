@@ -1,6 +1,7 @@
 """Spectral embeddings: where each node lies in the graph that a model was trained on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -82,11 +83,21 @@ class SpectralEmbedding:
         rows = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
         return np.asarray(self.vectors[rows] * (self.hashes[rows] == hashes)[:, None], np.float32)
 
+    @cached_property
+    def _mean(self) -> Matrix:
+        """The mean direction of the stored vectors."""
+        return np.asarray(normalize(self.vectors.astype(np.float32)).mean(axis=0))
+
     def _around(self, data: TrainingData, vectors: Matrix) -> Matrix:
         return np.asarray(data.relations.undirected @ data.graph.neighbourhood_values(vectors))
 
     def _agreement(self, data: TrainingData) -> float:
         unit, comm = normalize(self._stored(data)), data.comm
+        if (graph := data.graph).excerpt:
+            # All of its nodes are near each other, so they are no measure of any two nodes.
+            is_real = graph.is_real() & (graph.source != graph.target)
+            total = np.vdot(unit[graph.source[is_real]], unit[graph.target[is_real]])
+            return float(total / max(1, is_real.sum()) - self._mean @ self._mean)
         edges = max(1, comm.sum(data.num_edges))
         mean = comm.sum(np.diff(data.relations.undirected.indptr) @ unit) / edges
         alike = comm.sum(float(np.vdot(unit, self._around(data, unit)))) / edges

@@ -42,6 +42,8 @@ class Walks:
     def advance(self, walkers: Matrix, step: Step) -> Matrix:
         """From how many walkers stand on each node to how many do after the step."""
         leaving = self._graph.neighbourhood_values(walkers / self.degree(step).clip(min=1))
+        if self._around.multiplicity is not None:  # A sample's two directions differ.
+            return np.asarray(self._matrix(step).T @ leaving)
         return np.asarray(self._matrix(step.reversed()) @ leaving)
 
     def along(self, path: Sequence[Step], starts: Mask) -> Callable[[Matrix], Floats]:
@@ -79,9 +81,11 @@ class Walks:
                     around.type_code == around.type_names.index(step.type)
                 )
             ends = (around.source[keep], around.target[keep])
-            ones, shape = np.ones(len(ends[0]), np.float32), (around.num_nodes, around.num_nodes)
-            out = sparse.coo_array((ones, ends), shape=shape)
-            back = out.T
+            shape = (around.num_nodes, around.num_nodes)
+            out, back = (
+                sparse.coo_array((around.counts_at(end, keep), ends), shape=shape) for end in (0, 1)
+            )
+            back = back.T
             one_way = out if step.direction == "out" else back
             whole = sparse.csr_array(out + back if step.direction == "both" else one_way)
             self._matrices[step] = whole[: self._graph.num_nodes] if self._graph.halo else whole

@@ -89,21 +89,9 @@ class KeyReader[R: Reader]:
         targets[: len(starts)] = starts
         is_approximate = np.array([not piece.is_complete for piece in searches])
         can_grow = is_approximate & ~np.isin(np.arange(len(searches)), [*wanted.enlarged])
-        return replace(
-            graph,
-            num_nodes=len(rows),
-            properties={name: column[rows] for name, column in graph.properties.items()},
-            labels={name: has[rows] for name, has in graph.labels.items()},
-            key_digest=None if graph.key_digest is None else graph.key_digest[rows],
-            targets=targets,
-            excerpt=Excerpt(
-                index.labels,
-                index.type_names,
-                is_approximate,
-                can_grow,
-                bool(wanted.sampled_labels),
-            ),
-        )
+        has_sample = bool(wanted.sampled_labels)
+        excerpt = Excerpt(index.labels, index.type_names, is_approximate, can_grow, has_sample)
+        return replace(replace(graph, **graph.node_fields(rows)), targets=targets, excerpt=excerpt)
 
     def relationships(self) -> Graph:
         if not self.pieces:

@@ -2,7 +2,7 @@
 
 A node's relationships are grouped by relation. In each group, those to sampled neighbours also
 stand for those whose neighbours were not read. If a group has none, one of its relationships is
-led to a stand-in: a node that was read, and that lies at the end of the same relation elsewhere.
+led to a donor: a node that was read, and that lies at the end of the same relation elsewhere.
 """
 
 from dataclasses import replace
@@ -41,9 +41,11 @@ def weighted(reached: Reached, with_values: bool = False) -> tuple[Graph, Intege
     unread = np.flatnonzero((other < 0) & lacks_sample[listed_group])
     led = unread[np.unique(listed_group[unread], return_index=True)[1]]
     is_eligible = reached.depth[far] > 0
-    stand_in = _stand_ins(
+    donor = _donors(
         node[led], ends.relation[led], ends.other[led], far[is_eligible], relation[is_eligible]
     )
+    # An explanation names the start's neighbours, so it gets no false ones.
+    donor = np.where(reached.depth[node[led]] > 0, donor, node[led])
     # These are there only for their properties. They are loops, which pass no message.
     gives_value = with_values & (other < 0) & (reached.depth[node] <= _DEPTH_OF_ALL_VALUES)
     gives_value[led] = False
@@ -68,7 +70,7 @@ def weighted(reached: Reached, with_values: bool = False) -> tuple[Graph, Intege
         each = (np.bincount(listed_group, ends.multiplicity, groups) / count).clip(min=1)
         return by_end(each[group], each[listed_group[one_sided]])
 
-    graph, ids = _graph(reached, np.r_[rows, one_sided], np.r_[other[rows], stand_in, node[loose]])
+    graph, ids = _graph(reached, np.r_[rows, one_sided], np.r_[other[rows], donor, node[loose]])
     return replace(
         graph,
         multiplicity=multiplicities(np.ones(len(node)), np.ones(len(near))),
@@ -100,7 +102,7 @@ def _shares(node: Integers, other: Integers) -> Floats:
     return 1 / count[pair]
 
 
-def _stand_ins(
+def _donors(
     node: Integers, relation: Integers, salt: Integers, pool: Integers, pool_relation: Integers
 ) -> Integers:
     """For each `relation`, one of the `pool` that it leads to. With none, the `node` itself."""
