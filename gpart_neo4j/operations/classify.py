@@ -233,12 +233,15 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
         models.require_free(context.store, config.model_name, config.replace_model)
     replaced = replacement.load_replaced(context, config.model_name)
     benchmarks: list[Benchmark] = []
+    for_training = deadline.share(1 - replacement.TIME_SHARE) if replaced else deadline
 
     def compute(graph: LocalGraph, existing: Existing) -> Outcome:
         from gpart_neo4j.learning.tasks.classification.comparison import Benchmark
         from gpart_neo4j.learning.tasks.classification.fit import fit
 
-        options = replace(_options(config), part=_given_batches(graph, config), deadline=deadline)
+        options = replace(
+            _options(config), part=_given_batches(graph, config), deadline=for_training
+        )
         progress.end_within(deadline.seconds_left)
         spec = task_spec(config, config.random_seed, config.partition_property)
         with (
@@ -292,7 +295,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
     result = execute(context, config, ClassifyResult, compute, request, destination)
     if replaced is None:
         return result
-    compared = replacement.compare(context, config, replaced, benchmarks[0])
+    compared = replacement.compare(context, config, replaced, benchmarks[0], deadline)
     return result.model_copy(update={"replaced_model": compared})
 
 

@@ -2,18 +2,21 @@
 
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
-from gpart_neo4j.errors import GPartError
+from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.results import spelt_twice
 from gpart_neo4j.operations.predict import PredictConfig, read_as_trained
 from gpart_neo4j.runtime import devices, progress
+from gpart_neo4j.runtime.deadline import Deadline
 
 if TYPE_CHECKING:
     from gpart_neo4j.learning.tasks.classification.comparison import Benchmark
     from gpart_neo4j.operations.classify import ClassifyConfig
 
+TIME_SHARE = 0.15
+"""The share of a time limit that is kept for scoring the old model."""
 _SHARED_KEYS = ("model_name", "key_property", "partition_property", "concurrency", "network")
 
 
@@ -42,12 +45,15 @@ def compare(
     config: "ClassifyConfig",
     old: SavedModel | GPartError,
     benchmark: "Benchmark",
+    deadline: Deadline,
 ) -> ReplacedModel:
     """Apply the old model as `predict` would have. If that fails, the result says why."""
     keys: dict[str, Any] = {key: getattr(config, key) for key in _SHARED_KEYS}
     try:
         if isinstance(old, GPartError):
             raise old
+        if context.comm.any(deadline.is_late()):
+            raise UsageError("the `time_limit` left no time for that.")
         classifier, graph = read_as_trained(context, PredictConfig.parse(keys), old)
         name = devices.resolve(config.device)
         with devices.using(name, config.concurrency, graph.num_nodes) as device:

@@ -57,6 +57,12 @@ def test_a_rare_class_comes_with_its_threshold_the_chance_level_and_the_way_to_r
     assert "To rank by risk, pass --positive-class True" in printed
 
 
+def test_the_members_shares_add_up_to_one(files):
+    result = files.classify(target_property="y", quality="fast", epochs=3, concurrency=1)
+    assert sum(candidate["weight"] for candidate in result.candidates) == pytest.approx(1)
+    assert all(entry.endswith("%)") for entry in result.text_form().fields["made_of"])
+
+
 def test_two_outputs_cannot_share_a_property(files):
     keys = {"predicted_probability_property": "p", "predicted_probabilities_property": "p"}
     with pytest.raises(UsageError, match="must differ"):

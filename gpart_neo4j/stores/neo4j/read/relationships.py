@@ -1,5 +1,6 @@
 """Pulling the relationships among a set of nodes as packed lists."""
 
+import threading
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -145,15 +146,26 @@ def _pull_stored(
         # Only new nodes are unselected, and their ids fit too. This saves a third of the time.
         first, width, packed, within = 0, _WIDEST_ID_RANGE, "id(a) * $width + id(b)", ""
     constants |= {"first": first, "width": width}
+    lists = ", ".join(f"collect({value})" for value in [packed, *extras])
+    # Properties take a second pass, which begins only once some relationship turns out to have one.
+    probe = "count(head(keys(r)))" if request.reads_relationship_properties else "0"
+    has_properties = threading.Event()
 
     def read(
         tx: Transaction, chunk: Span | SourceChunk
     ) -> tuple[_Found, relationship_properties.Values]:
         match, parameters = match_chunk(chunk, "r", types)
         match, parameters = f"{match} {within}", parameters | constants
-        values = relationship_properties.pull(tx, request, match, parameters)
-        lists = ", ".join(f"collect({one})" for one in [packed, *extras, *["id(r)"] * bool(values)])
-        pairs, *others = rows(tx, f"{match} RETURN {lists}", **parameters)[0]
+        values: relationship_properties.Values = {}
+        if not has_properties.is_set():
+            *pulled, count = rows(tx, f"{match} RETURN {lists}, {probe}", **parameters)[0]
+            if count:
+                has_properties.set()
+        if has_properties.is_set():
+            query = f"{match} RETURN {lists}, collect(id(r))"
+            pulled = [*rows(tx, query, **parameters)[0]]
+            values = relationship_properties.pull(tx, request, match, parameters)
+        pairs, *others = pulled
         source, target = np.divmod(np.fromiter(pairs, np.int64, len(pairs)), width)
         found = numbering.keep_inside(
             source + first, target + first, [*map(columns.from_values, others)]
