@@ -72,7 +72,9 @@ def timing_inference():
 
     def fit_and_time(trainer, *arguments, **keys):
         run, inputs = fit(trainer, *arguments, **keys), InputBuilder(trainer.data)
-        seconds.append(common.timed(lambda: run.network.outputs(inputs, trainer.budget))[1])
+        seconds.append(
+            common.timed(lambda: run.member.outputs(inputs, trainer.budget, trainer.data.wanted))[1]
+        )
         return run
 
     with patch.object(Trainer, "fit", fit_and_time):

@@ -24,15 +24,16 @@ from gpart_neo4j.nn.models.network import Shape
 from gpart_neo4j.runtime import progress
 
 _MIN_STEPS, _MAX_STEPS = 200, 3000
+_AMPLE_LABELS = 12_000
 _LATE = 0.8
 """A network whose validation loss is lowest after this share of its epochs has not overfitted."""
 _FAR_BETTER = 0.5
 """With at most this share of a small network's loss, a wide one gains nothing from their help."""
 _TRAINING_TIME = 0.6
 """The share of a time limit that training gets. The rest is for scores, answers and writing."""
-_MIN_GAIN, _CHEAP_LABELS = 0.01, 5000
+_MIN_GAIN = 0.01
 """If the first network takes less than this share off the validation loss, no others like it
-are trained. Beyond so many labels they cost more, and the share grows in proportion."""
+are trained. The share grows with their cost."""
 _MIN_EMBEDDING_GAIN = 0.05
 """An embedding ties a model to its graph, and so must be worth more than other candidates."""
 _MAX_DEEP_DEGREE, _MIN_DEEP_LABELS, _MAX_DEEP_STEPS = 20, 1000, 1000
@@ -67,8 +68,7 @@ def train_candidates(
             embedded = search.network(_for_portfolio(SPECTRAL, options, data))
             if embedded and search.gain(embedded) < _MIN_EMBEDDING_GAIN:
                 search.reject(embedded)
-    cost = data.known.total / _CHEAP_LABELS
-    if leader is None or (not is_thorough and search.gain(leader) < _MIN_GAIN * max(1, cost)):
+    if leader is None or (not is_thorough and search.gain(leader) < _MIN_GAIN * search.cost):
         more = []
     with progress.share(0.4):
         for hparams in progress.weighted(more):
@@ -197,7 +197,10 @@ def _sized(hparams: Hyperparameters, data: TrainingData) -> Hyperparameters:
     """Few training nodes need more passes over them, and very many need fewer."""
     steps_per_epoch = -(-data.known.total // ROWS_PER_STEP)
     if hparams.row_wise:
-        return replace(hparams, epochs=max(hparams.epochs, _MIN_STEPS // steps_per_epoch))
+        enough = max(hparams.epochs // 2, round(hparams.epochs * _AMPLE_LABELS / data.known.total))
+        return replace(
+            hparams, epochs=max(min(hparams.epochs, enough), _MIN_STEPS // steps_per_epoch)
+        )
     if hparams.batch_size is None and data.known.total > MAX_FULL_BATCH_LABELS:
         epochs = max(5, min(hparams.epochs // 2, _MAX_STEPS * 8 // steps_per_epoch))
         return replace(hparams, epochs=epochs, learning_rate=hparams.learning_rate / 4)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import optimize
@@ -14,6 +15,7 @@ from gpart_neo4j.learning.validation import Validation
 _WEIGHT_PRECISION = 10.0
 _BIAS_PRECISION = 4.0
 _MIN_SHARE = 0.02
+_STOP: Any = {"maxiter": 60, "ftol": 1e-5}
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Blend:
             return task.node_losses(blended, y).sum() + pull @ (x - prior) / 2, gradient + pull
 
         bounds = [(0, None)] * count + [(None, None)] * width
-        x = optimize.minimize(objective, prior, jac=True, bounds=bounds, options={"maxiter": 60}).x
+        x = optimize.minimize(objective, prior, jac=True, bounds=bounds, options=_STOP).x
         return cls(x[:count].tolist(), x[count:].tolist())
 
     @property

@@ -1,8 +1,8 @@
 """The graph, features and labels that networks learn from and predict on."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -111,6 +111,7 @@ class TrainingData:
     """The nodes whose outputs are needed. A member may give anything for the others."""
     num_fitted: int | None = None
     """If set, nothing may be fitted on any but so many leading nodes. The others come later."""
+    _cache: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(
@@ -153,6 +154,18 @@ class TrainingData:
 
     def with_relationships_of(self, graph: LocalGraph) -> "TrainingData":
         return replace(self, graph=graph, relations=Relations(graph, self.schema))
+
+    def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
+        """A value that depends on the relationships, the known labels and `key`, but not on `x`.
+
+        It is computed once for all the passes that change only features.
+        """
+        basis, values = self._cache.get("last", ((), {}))
+        if [*map(id, basis)] != [id(self.relations), id(self.known)]:
+            self._cache["last"] = _, values = (self.relations, self.known), {}
+        if key not in values:
+            values[key] = compute()
+        return cast("T", values[key])
 
     def mask_of(self, nodes: Integers) -> Mask:
         """Which of the local nodes are among `nodes`."""

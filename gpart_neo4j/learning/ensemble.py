@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from gpart_neo4j.graph import Matrix
+from gpart_neo4j.graph import Mask, Matrix
 from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.inputs.builder import InputBuilder
@@ -51,7 +51,7 @@ class Ensemble:
         earlier: Sequence[Matrix] = (),
         held_out_only: bool = False,
     ) -> list[Matrix]:
-        """Each candidate's outputs for every node. None has seen the node's own label.
+        """Each candidate's outputs, right for the wanted nodes. None has seen the node's own label.
 
         `earlier` are the outputs on the same graph with other known labels, which saves work.
         `held_out_only` may save more, and then spoils the rows of the known nodes.
@@ -63,7 +63,7 @@ class Ensemble:
             elif earlier and not member.uses_labels:
                 outputs.append(earlier[number])
             else:
-                outputs.append(member.outputs(inputs, budget))
+                outputs.append(member.outputs(inputs, budget, self._wanted(member, data)))
         return outputs
 
     def hops(self, settings: PropagationSettings) -> int:
@@ -82,6 +82,10 @@ class Ensemble:
         weights = own[kept] * own.sum() / (own[kept].sum() or 1)
         blend = replace(self.blend, weights=[*weights.tolist(), *rest.tolist()])
         return replace(self, members=[self.members[i] for i in kept], blend=blend)
+
+    def _wanted(self, member: Member, data: TrainingData) -> Mask:
+        """The nodes for which a member's outputs are needed."""
+        return data.wanted
 
     def _is_used(self, member: int) -> bool:
         """A model of format 1 may have members of weight 0."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf
 
-from gpart_neo4j.graph import Floats, Mask
+from gpart_neo4j.graph import Floats, Mask, Matrix
 from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.ensemble import Candidate
 from gpart_neo4j.learning.memory import require_memory
@@ -13,6 +13,7 @@ from gpart_neo4j.learning.trainer import Trainer, TrainingRun
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.runtime.deadline import Deadline
 
+_CHEAP_LABELS = 5000
 _MIN_TIME_TO_START = 0.5
 """A candidate starts only if this share of the slowest one's time is left."""
 
@@ -44,18 +45,24 @@ class Search:
         self.kept = [other for other in self.kept if other is not run]
         self.rejected.append(run)
 
-    def loss(self, runs: Sequence[TrainingRun] | None = None) -> float:
-        """The validation loss of the best blend of `runs`, or of all that are kept."""
-        validation = self._trainer.validation
-        outputs = [validation.select(run.outputs) for run in runs or self.kept]
-        return self._trainer.data.comm.broadcast(
-            lambda: float(validation.losses(Blend.fit(outputs, validation)(outputs)).mean())
-        )
+    @property
+    def cost(self) -> float:
+        """How many times more a candidate costs here than on a small graph."""
+        return max(1, self._trainer.data.known.total / _CHEAP_LABELS)
+
+    def loss(self) -> float:
+        """The validation loss of the best blend of the candidates that are kept."""
+        return self._loss([self._trainer.validation.select(run.outputs) for run in self.kept])
 
     def gain(self, run: TrainingRun) -> float:
         """The share of the other candidates' validation loss that this one takes away."""
-        others = [other for other in self.kept if other is not run]
-        return 1 - self.loss() / max(self.loss(others), 1e-9) if others else 1
+        runs = [*(other for other in self.kept if other is not run), run]
+        return self.gain_of([self._trainer.validation.select(own.outputs) for own in runs], 1)
+
+    def gain_of(self, held_out: Sequence[Matrix], count: int) -> float:
+        """The same for the last `count` of some outputs for the validation nodes."""
+        others = held_out[:-count]
+        return 1 - self._loss(held_out) / max(self._loss(others), 1e-9) if others else 1
 
     def candidates(self, members: Sequence[TrainingRun], shares: Floats) -> list[Candidate]:
         """A record of each run. Those that became `members` have the first `shares`."""
@@ -75,6 +82,12 @@ class Search:
         """An entry for a result's `left_out`, if the deadline made a difference."""
         names = ", ".join(dict.fromkeys(self._unfinished))
         return [(names, "the time limit cut their training short, or left none")] if names else []
+
+    def _loss(self, held_out: Sequence[Matrix]) -> float:
+        validation = self._trainer.validation
+        return self._trainer.data.comm.broadcast(
+            lambda: float(validation.losses(Blend.fit(held_out, validation)(held_out)).mean())
+        )
 
     def _run(self, name: str, fit: Callable[[], TrainingRun]) -> TrainingRun | None:
         comm, run, start = self._trainer.data.comm, None, time.monotonic()

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Matrix
+from gpart_neo4j.graph import Integers, Mask, Matrix
 from gpart_neo4j.learning.inputs.batching import Loaders
 from gpart_neo4j.learning.inputs.builder import InputBuilder, InputTransform
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
@@ -58,10 +58,14 @@ class Predictor(nn.Module):
 
 
 def assemble(
-    inputs: InputBuilder, hparams: Hyperparameters, transform: InputTransform, budget: DeviceBudget
+    inputs: InputBuilder,
+    hparams: Hyperparameters,
+    transform: InputTransform,
+    budget: DeviceBudget,
+    rows: Integers | slice = slice(None),
 ) -> tuple[Predictor, Loaders]:
-    """An untrained network on the device, and the loaders that feed it."""
-    x, shape = inputs.build(hparams, transform, budget)
+    """An untrained network on the device, and the loaders that feed it those `rows`."""
+    x, shape = inputs.build(hparams, transform, budget, rows)
     with budget.device:
         model = Predictor(methods.build(shape, hparams), inputs.data.task)
     return model, Loaders.of(x, inputs.data, hparams, budget)
@@ -100,16 +104,22 @@ class TrainedNetwork:
             return _MAX_USER_HOPS
         return own.layers * (own.scales - 1 if own.method in ("graph-inception", "n-gcn") else 1)
 
-    def outputs(self, inputs: InputBuilder, budget: DeviceBudget) -> Matrix:
-        """(nodes, num_outputs), for every node of a graph."""
+    def outputs(self, inputs: InputBuilder, budget: DeviceBudget, wanted: Mask) -> Matrix:
+        """(nodes, num_outputs). Only the rows of the `wanted` nodes are computed."""
+        nodes = np.flatnonzero(wanted)
+        rows, asked = (
+            (nodes, np.arange(len(nodes))) if self.hparams.row_wise else (slice(None), nodes)
+        )
 
         def attempt(budget: DeviceBudget) -> Matrix:
             with seeded(0, budget.device):  # Initial weights are drawn only to be replaced.
-                model, loaders = assemble(inputs, self.hparams, self.transform, budget)
+                model, loaders = assemble(inputs, self.hparams, self.transform, budget, rows)
             self._restore(model)
-            return model.infer(loaders.inference(np.arange(inputs.data.num_nodes)))
+            return model.infer(loaders.inference(asked))
 
-        return budget.retrying(inputs.data, attempt)
+        outputs = np.zeros((len(wanted), inputs.data.task.num_outputs), np.float32)
+        outputs[nodes] = budget.retrying(inputs.data, attempt)
+        return outputs
 
     def _restore(self, model: Predictor) -> None:
         try:

@@ -102,7 +102,7 @@ class Trainer:
     def boost(self, plain: Mask, quality: str, seed: int, deadline: Deadline) -> TrainingRun:
         """Train boosted trees on the `plain` columns of the features, and their means nearby."""
         trees = BoostedTrees.fit(self._inputs, plain, self.validation, quality, seed, deadline)
-        return TrainingRun(trees, trees.outputs(self._inputs, self.budget), [])
+        return TrainingRun(trees, trees.outputs(self._inputs, self.budget, self.data.wanted), [])
 
     def _train(
         self,

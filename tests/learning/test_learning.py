@@ -194,10 +194,14 @@ def test_combinations_that_repeat_correct_single_labels():
     logits = (2 * (2 * y - 1 + rng.normal(size=y.shape))).astype(np.float32)
     task = Classification(Classes(range(30), multi_label=True), "F1_MICRO")
     validation = Validation(task, np.arange(200), y[:200])
-    corrected = LabelSets.fit(y[400:], logits[:200], validation)(logits)
+
+    def merit(logits):
+        return validation.evaluate(logits).merit
+
+    corrected = LabelSets.fit(y[400:], logits[:200], merit)(logits)
     assert ((logits > 0) == y).mean() < 0.9 < 0.99 < ((corrected > 0) == y)[200:400].mean()
     unrelated = rng.random(y.shape) < 0.5
-    assert LabelSets.fit(unrelated, logits[:200], validation) is None
+    assert LabelSets.fit(unrelated, logits[:200], merit) is None
 
 
 def test_small_components_are_batched_whole(device):

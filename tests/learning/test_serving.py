@@ -66,7 +66,7 @@ def model(fitted):
 @pytest.fixture(scope="module")
 def everyone(model):
     """The classifier with a say for every candidate."""
-    blend = replace(model.ensemble.blend, weights=[0.25] * 4)
+    blend = replace(model.ensemble.blend, weights=[0.25] * len(model.ensemble.blend.weights))
     return replace(model, ensemble=replace(model.ensemble, blend=blend))
 
 

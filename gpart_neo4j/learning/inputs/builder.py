@@ -9,7 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from gpart_neo4j.features.blocks import Features, dense, side_by_side
-from gpart_neo4j.graph import Matrix
+from gpart_neo4j.graph import Integers, Matrix
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.inputs.label_propagation import LabelPropagation
@@ -20,7 +20,9 @@ from gpart_neo4j.nn.models.network import Shape
 from gpart_neo4j.runtime import progress
 
 _MAX_UNREDUCED_COLUMNS = 128
-_MAX_COMPONENTS = 256
+_MIN_COMPONENTS, _MAX_COMPONENTS = 64, 256
+_VARIANCE_KEPT = 0.97
+"""Of those components' variance. The rest is too faint for a network to use, and costs time."""
 _PCA_SAMPLE_NODES = 20_000
 
 
@@ -63,7 +65,6 @@ class InputBuilder:
     def __init__(self, data: TrainingData) -> None:
         self.data = data
         self._components: _Components | None = None
-        self._distant_labels: Tensor | None = None
 
     def fit(self, hparams: Hyperparameters, budget: DeviceBudget) -> InputTransform:
         data, known = self.data, self.data.known
@@ -80,9 +81,13 @@ class InputBuilder:
         return replace(transform, embedding=SpectralEmbedding.fit(data, hparams.spectral, device))
 
     def build(
-        self, hparams: Hyperparameters, transform: InputTransform, budget: DeviceBudget
+        self,
+        hparams: Hyperparameters,
+        transform: InputTransform,
+        budget: DeviceBudget,
+        rows: Integers | slice = slice(None),
     ) -> tuple[Features, Shape]:
-        """A row of inputs for each node, and the shape of the network that reads them."""
+        """The inputs of the nodes in `rows`, and the shape of the network that reads them."""
         data = self.data
         x, basis = data.x, transform.basis[:, : hparams.components].astype(np.float32)
         if basis.size:
@@ -93,9 +98,9 @@ class InputBuilder:
             degrees = data.relations.degree_features(hparams.by_relation, hparams.weighted)
             x = side_by_side([(degrees - transform.degree_mean) * transform.degree_scale, x])
         if hparams.precomputed:
-            return self._precompute(x, hparams, transform, budget)
+            return self._precompute(x, hparams, transform, budget, rows)
         relations = data.schema.num_relations if hparams.by_relation else 0
-        return x, Shape(x.shape[1], data.task.num_outputs, relations)
+        return x[rows], Shape(x.shape[1], data.task.num_outputs, relations)
 
     def components(self, count: int) -> Matrix:
         """(features, count): the leading principal components of wide features."""
@@ -107,6 +112,7 @@ class InputBuilder:
         if not count or width <= _MAX_UNREDUCED_COLUMNS:
             return np.zeros((width, 0), np.float32), 1, np.zeros(0, np.float32)
         self._components = found = self._components or _principal_components(self.data)
+        count = min(count, len(found.deviation))
         gain = 1 / float(np.sqrt(np.mean(found.deviation[:count] ** 2)) or 1)
         return found.directions, gain, gain * (found.mean @ found.directions[:, :count])
 
@@ -117,6 +123,7 @@ class InputBuilder:
         hparams: Hyperparameters,
         transform: InputTransform,
         budget: DeviceBudget,
+        rows: Integers | slice,
     ) -> tuple[Matrix, Shape]:
         """Pass all the messages now: each scale's term, then the context, as a row per node."""
         data, num_outputs = self.data, self.data.task.num_outputs
@@ -125,8 +132,11 @@ class InputBuilder:
         adj = data.adjacency(device, hparams.by_relation, hparams.weighted)
         context = [x[:, :1], *adj.means_by_relation(x[:, : transform.relation_columns])]
         if hparams.label_inputs:
-            adjacent = LabelPropagation(adj, data.known, data.schema.propagation).adjacent_labels()
-            context.append(transform.label_gain * torch.cat([adjacent, self._distant(device)], 1))
+            labels = LabelPropagation(adj, data.known, data.schema.propagation)
+            kind = ("adjacent", hparams.by_relation, hparams.weighted)
+            adjacent = data.cached(kind, lambda: labels.adjacent_labels().cpu())
+            distant = data.cached("distant", lambda: self._distant_labels(device))
+            context.append(transform.label_gain * torch.cat([adjacent, distant], 1).to(device))
         shape = Shape(
             x.shape[1],
             num_outputs,
@@ -134,14 +144,12 @@ class InputBuilder:
             label_channels=hparams.label_inputs * context[-1].shape[1],
         )
         terms = power_terms(x, adj.symmetric if hparams.symmetric else adj.mean, hparams.scales)
-        return torch.cat([*terms, *context], dim=1).cpu().numpy(), shape
+        return torch.cat([block[rows] for block in [*terms, *context]], dim=1).cpu().numpy(), shape
 
-    def _distant(self, device: torch.device) -> Tensor:
-        if self._distant_labels is None:
-            data = self.data
-            labels = LabelPropagation(data.adjacency(device), data.known, data.schema.propagation)
-            self._distant_labels = labels.distant_labels().cpu()
-        return self._distant_labels.to(device)
+    def _distant_labels(self, device: torch.device) -> Tensor:
+        data = self.data
+        labels = LabelPropagation(data.adjacency(device), data.known, data.schema.propagation)
+        return labels.distant_labels().cpu()
 
 
 def _principal_components(data: TrainingData) -> _Components:
@@ -155,8 +163,10 @@ def _principal_components(data: TrainingData) -> _Components:
     if comm.size > 1:
         sketches = np.vstack(comm.all_gather(values[:, None] * rows))
         values, rows = comm.broadcast(lambda: _leading_directions(sketches))
+    energy = np.cumsum(np.square(values, dtype=float))
+    kept = max(_MIN_COMPONENTS, 1 + int(np.searchsorted(energy, _VARIANCE_KEPT * energy[-1])))
     # Half precision halves a model's file, and any nearby basis serves as well.
-    return _Components(rows.T.astype(np.float16), values / count**0.5, mean)
+    return _Components(rows[:kept].T.astype(np.float16), values[:kept] / count**0.5, mean)
 
 
 def _leading_directions(matrix: Features) -> tuple[Matrix, Matrix]:

@@ -23,7 +23,7 @@ _MIN_VALIDATION_NODES = 100
 _HOPS, _STEPS, _RIDGE = 3, 3, 5
 _MIN_SIGMAS = 2.7
 _TOLERANCE = 0.003
-"""The share of the targets' variance that is not worth more columns."""
+"""The share of the targets' variance that is not worth another thousand columns."""
 _ADDS_NOTHING = (
     "it adds nothing: its words or categories do not predict the validation nodes' targets, on "
     "those nodes or within three hops. Name it in `feature_properties` to use it anyway"
@@ -75,6 +75,9 @@ class _Probe:
         self._data, self._validation = data, validation
         self._adj = data.adjacency(torch.device("cpu"))
         self._y = data.known.y - data.label_totals() / data.known.total
+        # Of its labels a node counts under the first, and without any under the last row.
+        kind = np.argmax([*data.graph.labels.values(), data.graph.having()], axis=0)
+        self._kinds = sparse.csr_array(np.arange(len(data.graph.labels) + 1)[:, None] == kind)
         held_out = data.task.target_matrix(validation.y)
         self._held_out = held_out - held_out.mean(axis=0)
 
@@ -89,7 +92,10 @@ class _Probe:
             return rank < 0
         for size in (size for size in _SIZES if 1.5 * size < x.shape[1]):
             loss = best.gains - self._best(x[:, rank < size], [best.hops]).gains
-            if comm.any(loss.mean() + loss.std() / len(loss) ** 0.5 < _TOLERANCE):
+            if comm.any(
+                loss.mean() + loss.std() / len(loss) ** 0.5
+                < _TOLERANCE * max(1, (x.shape[1] - size) / 1000)
+            ):
                 return rank < size
         return rank >= 0
 
@@ -111,24 +117,30 @@ class _Probe:
             return z
 
         mass: Any = comm.sum(x.power(2).T @ spread(np.ones((len(self._y), 1))))
-        residual = comm.sum(x.T @ spread(self._y))
+        residual = comm.sum(x.T @ self._centred(spread(self._y)))
         direction = residual / (mass + _RIDGE)
         size = float(np.vdot(residual, direction))
         guess = np.zeros_like(self._held_out)
         yield guess
         for _ in range(_STEPS if comm.any(size > 1e-9) else 0):
-            z = torch.from_numpy(x @ direction.astype(np.float32))
+            z = torch.from_numpy(self._centred(x @ direction.astype(np.float32)))
             for _ in range(hops):
                 z = adj.mean(z)
             fitted = z.numpy()[data.known.nodes]
             fitted = fitted - comm.sum(fitted.sum(axis=0)) / data.known.total
-            change = comm.sum(x.T @ spread(fitted)) + _RIDGE / 4**hops * direction
+            change = comm.sum(x.T @ self._centred(spread(fitted))) + _RIDGE / 4**hops * direction
             length = size / max(float(np.vdot(direction, change)), 1e-12)
             yield (guess := guess + length * self._validation.select(z.numpy()))
             residual = residual - length * change
             scaled = residual / (mass + _RIDGE)
             previous, size = size, float(np.vdot(residual, scaled))
             direction = scaled + size / max(previous, 1e-12) * direction
+
+    def _centred(self, values: Matrix) -> Matrix:
+        """Less each label's mean, since a number plate would otherwise stand for being a car."""
+        comm, kinds = self._data.comm, self._kinds
+        means = comm.sum(kinds @ values) / comm.sum(kinds.sum(axis=1)).clip(min=1)[:, None]
+        return np.asarray(values - kinds.T @ means.astype(np.float32))
 
     def _scored(self, guess: Matrix, hops: int) -> _Fit:
         """At the best scale, since a few steps leave the fit too timid or too bold."""

@@ -106,13 +106,13 @@ class BoostedTrees:
         """From how far away a node can reach an output."""
         return max(len(path.steps) for path in self.table.paths)
 
-    def outputs(self, inputs: InputBuilder, budget: DeviceBudget) -> Matrix:
-        """(nodes, num_outputs). Only the rows of the wanted nodes are computed."""
+    def outputs(self, inputs: InputBuilder, budget: DeviceBudget, wanted: Mask) -> Matrix:
+        """(nodes, num_outputs). Only the rows of the `wanted` nodes are computed."""
         data = inputs.data
-        x, outputs = self.table(data, data.wanted), np.tile(self.offset, (data.num_nodes, 1))
+        x, outputs = self.table(data, wanted), np.tile(self.offset, (data.num_nodes, 1))
         for forest in self._boosters if len(x) else ():
             raw = forest.predict(x, raw_score=True, num_threads=torch.get_num_threads())
-            outputs[data.wanted] += _padded(raw, data.task) / len(self.forests)
+            outputs[wanted] += _padded(raw, data.task) / len(self.forests)
         return outputs
 
     def neighbours_share(self, task: Task) -> float:

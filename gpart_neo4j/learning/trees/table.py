@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,7 +47,7 @@ class PathTable:
     @classmethod
     def fit(cls, inputs: InputBuilder, plain: Mask) -> "PathTable":
         """Collective. Choose the paths, and the means along them that go most with the labels."""
-        data, walks = inputs.data, Walks(inputs.data.graph)
+        data, walks = inputs.data, _walks(inputs.data)
         paths, x = choose_paths(data, walks), data.x
         near = np.sum([path.walkers for path in paths], axis=0)
         filled = data.comm.sum(np.asarray(x.astype(np.bool_).T @ near, float)).round(6) * plain
@@ -103,15 +104,20 @@ class PathTable:
 
     def __call__(self, data: TrainingData, rows: Mask) -> Matrix:
         """Collective. The rows of the nodes in `rows`. None holds its node's own label."""
-        walks, blocks = Walks(data.graph), []
+        walks, blocks = _walks(data), []
         values = self.node_values(data, walks)
         for path in self.paths:
             progress.pulse()
             expected = walks.along(path.steps, rows)
             blocks.append(_means(expected, values[:, path.columns]))
             if path.labels:
-                blocks.append(_label_means(expected, data, rows))
+                key = (*path.steps, np.packbits(rows).tobytes())
+                blocks.append(data.cached(key, partial(_label_means, expected, data, rows)))
         return np.hstack(blocks)
+
+
+def _walks(data: TrainingData) -> Walks:
+    return data.cached("walks", lambda: Walks(data.graph))
 
 
 def _means(expected: Callable[[Matrix], Floats], values: Matrix) -> Matrix:
@@ -122,7 +128,9 @@ def _label_means(expected: Callable[[Matrix], Floats], data: TrainingData, rows:
     known, free = data.known, data.task.num_free_outputs
     labels = known.table(data.num_nodes)[:, -free - 1 :]
     views = known.views(data.schema.propagation.folds, data.num_nodes)
-    seen = (weight[rows, None] * expected(labels * visible[:, None]) for visible, weight in views)
+    # A view that none of these rows sees is skipped, on all ranks or on none.
+    used = (view for view in views if data.graph.any(view.weight[rows] > 0))
+    seen = (weight[rows, None] * expected(labels * visible[:, None]) for visible, weight in used)
     return _per_walk(sum(seen, np.zeros((rows.sum(), free + 1))))
 
 

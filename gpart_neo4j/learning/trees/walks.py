@@ -34,10 +34,13 @@ class Walks:
     def __init__(self, graph: LocalGraph) -> None:
         self._graph, self._around = graph, graph.neighbourhood()
         self._matrices: dict[Step, sparse.csr_array[np.float32]] = {}
+        self._degrees: dict[Step, Matrix] = {}
 
     def degree(self, step: Step) -> Matrix:
         """For each node, how many relationships it can take the step along."""
-        return np.asarray(self._matrix(step).sum(axis=1), np.float32)
+        if step not in self._degrees:
+            self._degrees[step] = np.asarray(self._matrix(step).sum(axis=1), np.float32)
+        return self._degrees[step]
 
     def advance(self, walkers: Matrix, step: Step) -> Matrix:
         """From how many walkers stand on each node to how many do after the step."""

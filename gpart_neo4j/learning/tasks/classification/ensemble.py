@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gpart_neo4j.graph import Floats, Matrix
+from gpart_neo4j.graph import Floats, Mask, Matrix
 from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.ensemble import Candidate, Ensemble, Member
@@ -25,6 +25,8 @@ from gpart_neo4j.nn.propagation_settings import PropagationSettings
 from gpart_neo4j.runtime import progress
 
 _PROPAGATED = ("label propagation", "correct and smooth")
+_MIN_PROPAGATION_GAIN = 0.002
+"""They must take this share off the validation loss, since they make every answer read far."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,12 @@ class ClassifierEnsemble(Ensemble):
                 else Blend.fit(held_out, validation)
             )
             useful = data.comm.broadcast(partial(blend.useful, len(runs)))
-            if len(useful) == len(runs):
+            if propagates and search.gain_of(held_out, 2) < _MIN_PROPAGATION_GAIN * search.cost:
+                propagates = False
+            elif len(useful) == len(runs):
                 break
-            runs = [runs[number] for number in useful]
+            else:
+                runs = [runs[number] for number in useful]
         if is_plain:
             decision = Decision.plain(task.num_outputs, task.multi_label)
         else:
@@ -124,9 +129,17 @@ class ClassifierEnsemble(Ensemble):
         """(nodes, classes), from the candidates' logits."""
         return probabilities(self.combine(logits), self.decision.multi_label)
 
+    def _wanted(self, member: Member, data: TrainingData) -> Mask:
+        """Correct and Smooth starts from the networks' guesses for all the nodes."""
+        return data.wanted | (self._smooths and isinstance(member, TrainedNetwork))
+
+    @property
+    def _smooths(self) -> bool:
+        return self.propagates and self.blend.weights[-1] > 0
+
     def _is_used(self, member: int) -> bool:
         """Correct and Smooth starts from the mean of all the networks."""
-        return super()._is_used(member) or (self.propagates and self.blend.weights[-1] > 0)
+        return super()._is_used(member) or self._smooths
 
 
 def _guesses(

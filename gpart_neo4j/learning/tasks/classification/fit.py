@@ -107,7 +107,11 @@ def fit(
         classifier, validation_accuracy=scores.get("validation", {}).get("accuracy")
     )
     classifier, importance = classifier.measure_inputs(
-        trainer.data, trainer.validation, trainer.budget, options.ablation_passes
+        trainer.data,
+        trainer.validation,
+        trainer.budget,
+        round(options.ablation_passes / min(2, search.cost**0.5)),
+        options.deadline.share(0.5).is_late,
     )
     # The scores saw only the training labels. The answers also see those of validation.
     data = replace(data, known=classifier.known_labels(data.graph))
