@@ -10,7 +10,7 @@ from benchmarks import explanations
 from benchmarks.explanations import opened, planted
 from gpart_neo4j import GPart
 from gpart_neo4j.operations.predict import PREDICT
-from tests.graphs import write_folder
+from tests.graphs import communities, write_folder
 from tests.ranks import run_on_threads
 
 pytestmark = pytest.mark.xdist_group("explain")  # The tests share a trained model.
@@ -82,6 +82,16 @@ def test_ranks_give_the_reasons_of_one_process(tmp_path):
     alone = gp.classify(**keys, exclude_properties=["part"], model_name="own", explain=True)
     shared = run_on_threads(PREDICT, gp, model_name="own", explain=True, partition_property="part")
     assert_same_reasons(shared.nodes, alone.nodes)
+
+
+def test_no_later_class_is_a_reason(tmp_path):
+    y, edges = communities(90)
+    gp = GPart.from_files(write_folder(tmp_path, edges, y=y, day=np.arange(90)))
+    keys = {"time_property": "day", "quality": "fast", "epochs": 5}
+    reasons = gp.classify(target_property="y", explain=True, **keys).nodes.explanation.explode()
+    named = reasons.dropna()[lambda own: own.str["kind"] == "neighbor target"].str["neighbor"]
+    assert len(named) > 30
+    assert (named < named.index).all()
 
 
 def test_a_gap_and_a_word_are_reasons_for_a_list_of_classes(tmp_path):

@@ -61,6 +61,13 @@ def test_a_released_model_is_described_as_it_was(gp, name):
     assert info.description == DESCRIPTIONS[name]
 
 
+def test_a_released_classifier_gives_reasons_among_its_inputs(gp):
+    reasons = gp.predict(model_name="gcn", explain=True).nodes.explanation.explode().dropna()
+    named = {reason["property"] for reason in reasons} - {None}
+    assert named
+    assert named <= {*DESCRIPTIONS["gcn"]["featureProperties"]}
+
+
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_a_released_classifier_is_no_less_accurate_on_unlabelled_nodes(gp, name):
     target = DESCRIPTIONS[name]["configuration"]["targetProperty"]

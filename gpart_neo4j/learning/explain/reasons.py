@@ -1,39 +1,27 @@
-"""Finds each answer's strongest reasons, and puts them in the user's own names."""
+"""Finds each answer's strongest reasons."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import count, pairwise
-from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.graph import Column, Floats, Integers
-from gpart_neo4j.graph.outputs import Reason
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.explain import sketch, variables
 from gpart_neo4j.learning.explain.occlusion import Occlusion
 from gpart_neo4j.learning.explain.variables import Inputs, Links, Variable
+from gpart_neo4j.learning.explain.wording import Finding, Wording
 from gpart_neo4j.runtime import progress
 
 MAX_REASONS = 5
 _MIN_SHARE = 0.05
 """A reason with less than this share of the first one's strength is not worth reading."""
 _MIN_VALUE_SHARE = 0.3
+"""With this share of a relationship's strength, a value on or behind it takes its place."""
 _MIN_STRENGTH = 0.001
 _VALUES_PER_CHUNK = 200_000
-_MAX_CHARACTERS = 60
-
-
-class Finding(NamedTuple):
-    """An input of one node, or a group like it, that supports the node's answer."""
-
-    strength: float
-    is_sure: bool
-    variable: Variable
-    size: int
-    neighbour: int | None
-    relationship: int | None
 
 
 def explain(
@@ -50,7 +38,7 @@ def explain(
         for start, data in zip(count(0, copies), occlusion.passes()):
             scores[:, start : start + copies] = support(data).T
             advance(copies)
-    links, wording = Links.of(graph, occlusion.node_hashes), _Wording(graph)
+    links, wording = Links.of(graph, occlusion.node_hashes), Wording(graph)
     starts = np.searchsorted(links.node, np.r_[nodes, graph.num_nodes])
     load = (starts[:-1] + sketch.BUCKETS * np.arange(len(nodes))) * len(occlusion.variables)
     cuts = np.unique(load // _VALUES_PER_CHUNK, return_index=True)[1]
@@ -84,12 +72,14 @@ def _findings(
     return found
 
 
-def _worth_telling(found: Sequence[Finding], wording: "_Wording") -> list[Finding]:
+def _worth_telling(found: Sequence[Finding], wording: Wording) -> list[Finding]:
     """Those that stand out from chance or, if none does, the one that was found first."""
-    sure = [each for each in found if each.is_sure] or found[:1]
+    sure = [each for each in found if each.is_sure] or [*found[:1]]
 
-    def place(each: Finding) -> tuple[str | None, int | None]:
-        return wording.type_of(each.relationship), each.neighbour if each.size == 1 else None
+    def place(each: Finding) -> Hashable:
+        """A group is at a relationship type, and a single input at a neighbour too."""
+        is_group = each.size > 1
+        return wording.type_of(each.relationship), is_group, None if is_group else each.neighbour
 
     # Removing a relationship also removes the value that matters, which says more.
     for link in [each for each in sure if each.variable.kind == variables.RELATIONSHIP]:
@@ -98,75 +88,9 @@ def _worth_telling(found: Sequence[Finding], wording: "_Wording") -> list[Findin
         if value and value.strength >= _MIN_VALUE_SHARE * link.strength:
             sure = [each for each in sure if each is not link and each is not value]
             sure.append(value._replace(strength=max(value.strength, link.strength)))
-    kept = sorted(sure, key=lambda each: -each.strength)
-    return [each for each in kept if each.strength >= _MIN_SHARE * kept[0].strength][:MAX_REASONS]
-
-
-class _Wording:
-    """Names the nodes and relationships of `graph.neighbourhood()`. Making one is collective."""
-
-    def __init__(self, graph: LocalGraph) -> None:
-        self._around, extended = graph.neighbourhood(), graph.neighbourhood_values
-        self._labels = {name: extended(graph.labels[name]) for name in sorted(graph.labels)}
-        self._keys = extended(cast("Column", graph.keys))
-
-    def type_of(self, relationship: int | None) -> str | None:
-        around = self._around
-        if relationship is None or around.type_code is None or around.type_code[relationship] < 0:
-            return None
-        return str(around.type_names[around.type_code[relationship]])
-
-    def reason(self, node: int, found: Finding) -> Reason:
-        variable, other = found.variable, found.neighbour
-        holder = node if other is None else other if variable.is_on_nodes else found.relationship
-        value = _plain(variable.values[holder]) if variable.name else None
-        if variable.kind == variables.LABELS:
-            value = ":".join(self._labels_of(node)) or None
-        text = (
-            f"{variable.name} is missing" if value is None else f"{variable.name} = {_spelt(value)}"
-        )
-        type_, key, kind = self.type_of(found.relationship), None, variable.kind
-        if other is not None:
-            key = _plain(self._keys[other], None)
-            named = f"{':'.join(self._labels_of(other)) or 'node'} {_spelt(key)}"
-            link = f"{type_ or 'relationship'} with {named}"
-            if variable.is_on_nodes:
-                text, kind = (
-                    f"{text} on {named}" + (f" ({type_})" if type_ else ""),
-                    f"neighbor {kind}",
-                )
-            else:
-                text = f"{text} on {link}" if variable.name else link
-            text += f", and {found.size - 1:,} more" if found.size > 1 else ""
-        return Reason(
-            text=text,
-            strength=round(found.strength, 3),
-            kind=kind,
-            property=variable.name,
-            value=value,
-            relationshipType=type_,
-            neighbor=key,
-            count=found.size,
-        )
-
-    def _labels_of(self, node: int) -> list[str]:
-        return [name for name, has in self._labels.items() if has[node]]
-
-
-def _plain(value: Any, limit: int | None = _MAX_CHARACTERS) -> Any:
-    """A value as JSON can hold it: a number, a boolean, `None`, or a text of at most `limit`."""
-    if isinstance(value, np.ndarray):
-        value = f"[{', '.join(f'{item:g}' for item in value[:limit].tolist())}]"
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, float) and not np.isfinite(value):
-        return None
-    if value is None or isinstance(value, int | float):
-        return value
-    text = str(value)
-    return text if limit is None or len(text) <= limit else f"{text[: limit - 3]}..."
-
-
-def _spelt(value: Any) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e5 else str(value)
+    # A group and its strongest member would read alike.
+    distinct = dict[Hashable, Finding]()
+    for each in sorted(sure, key=lambda each: -each.strength):
+        distinct.setdefault((each.variable, each.neighbour), each)
+    kept = [*distinct.values()][:MAX_REASONS]
+    return [each for each in kept if each.strength >= _MIN_SHARE * kept[0].strength]
