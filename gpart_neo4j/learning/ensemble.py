@@ -16,6 +16,8 @@ from gpart_neo4j.learning.trainer import EpochLog
 from gpart_neo4j.learning.trees.boosting import BoostedTrees
 from gpart_neo4j.nn.propagation_settings import PropagationSettings
 
+_LARGE_PART = 0.25
+
 Member = TrainedNetwork | BoostedTrees
 """A trained model in an ensemble. Each has a `name`, `uses_labels`, `hops` and `outputs`."""
 
@@ -43,6 +45,12 @@ class Ensemble:
     @property
     def networks(self) -> list[TrainedNetwork]:
         return [member for member in self.members if isinstance(member, TrainedNetwork)]
+
+    @property
+    def uses_labels(self) -> bool:
+        """Whether known labels are an input. They are to all the candidates after the members."""
+        propagates = any(self.blend.weights[len(self.members) :])
+        return propagates or any(member.uses_labels for member in self.members)
 
     def candidate_outputs(
         self,
@@ -86,6 +94,16 @@ class Ensemble:
     def _wanted(self, member: Member, data: TrainingData) -> Mask:
         """The nodes for which a member's outputs are needed."""
         return data.wanted
+
+    def trees_alone(self) -> Self | None:
+        """A far cheaper approximation, if boosted trees have a large part in the blend."""
+        weights = np.array(self.blend.weights)
+        for number, member in enumerate(self.members):
+            if isinstance(member, BoostedTrees) and weights[number] >= _LARGE_PART * weights.sum():
+                rest = [0.0] * (len(weights) - len(self.members))
+                blend = replace(self.blend, weights=[float(weights.sum()), *rest])
+                return replace(self, members=[member], blend=blend)
+        return None
 
     def _is_used(self, member: int) -> bool:
         """A model of format 1 may have members of weight 0."""

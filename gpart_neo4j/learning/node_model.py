@@ -41,7 +41,8 @@ from gpart_neo4j.nn.methods import METHODS, USER_NETWORK
 from gpart_neo4j.nn.relations import EdgeSchema
 from gpart_neo4j.runtime import progress
 
-_MEMBERS_IN_ABLATION, _NODES_IN_ABLATION = 2, 4_000
+_MEMBERS_IN_ABLATION, _NODES_IN_ABLATION = 2, 2_000
+_LARGE_GRAPH, _MIN_PASSES = 10_000, 12
 _MEMBERS_IN_REASONS = 3
 
 
@@ -210,9 +211,14 @@ class NodeModel:
         `data` has only the training labels. Once `is_late` holds, no further pass begins.
         """
         graph, ensemble = data.graph, self.ensemble.strongest(_MEMBERS_IN_ABLATION)
+        if data.total_nodes > _LARGE_GRAPH:
+            # A network passes messages over all of the graph, however few nodes are wanted.
+            trees = self.ensemble.trees_alone()
+            ensemble = trees or ensemble
+            max_passes = max(_MIN_PASSES, max_passes * (5 if trees else 2) // 8)
         hashes = graph.values_at(node_hashes(graph, self.spec.seed + 1), validation.nodes)
         validation = validation.among(np.sort(np.argsort(hashes)[:_NODES_IN_ABLATION]))
-        data = replace(data, wanted=np.isin(np.arange(data.num_nodes), validation.local_nodes))
+        data = replace(data, wanted=data.mask_of(validation.local_nodes))
 
         def outputs_without(inputs: Sequence[Input]) -> Matrix:
             reduced, x = data, data.x
@@ -248,7 +254,7 @@ class NodeModel:
             combined = ensemble.combine([own[occluded.wanted] for own in outputs])
             return np.array([*map(support, np.split(combined, copies))])
 
-        occlusion = Occlusion(data, self.spec, self.encoding, stand_ins, copies)
+        occlusion = Occlusion(data, self.spec, self.encoding, stand_ins, copies, ensemble)
         return explain(data.graph, occlusion, score)
 
     def _draw(self, data: TrainingData) -> StandIns:

@@ -15,6 +15,7 @@ from gpart_neo4j.features.type_detection import Encoder
 from gpart_neo4j.graph import Column, Integers, Mask, columns
 from gpart_neo4j.graph.hashing import mix
 from gpart_neo4j.learning.data import TrainingData
+from gpart_neo4j.learning.ensemble import Ensemble
 from gpart_neo4j.learning.explain import variables
 from gpart_neo4j.learning.explain.copies import repeated
 from gpart_neo4j.learning.explain.sketch import BUCKETS, PASSES, bucket_of
@@ -38,6 +39,7 @@ class Occlusion:
         encoding: FeatureEncoding,
         stand_ins: StandIns,
         copies: int,
+        ensemble: Ensemble,
     ) -> None:
         data, self.copies = repeated(data, copies), copies
         graph = data.graph
@@ -48,8 +50,9 @@ class Occlusion:
         self._x, self._usual_x = data.x[:, : widths.sum()], stand_ins.features(widths.sum())
         self._is_context = ~spec.target_nodes(graph)
         self.node_hashes = graph.neighbourhood_values(node_hashes(graph, spec.seed))
+        self._reads_neighbours = ensemble.hops(data.schema.propagation) > 0
         self._relationship = self._relationships()
-        self._target = self._known_targets(spec)
+        self._target = self._known_targets(spec, ensemble.uses_labels)
         self._features = [*map(self._feature, self._spans)]
         self._facts = {name: self._fact(name) for name in encoding.relationship_properties}
         self.variables = [*self._features, *self._facts.values(), self._target, self._relationship]
@@ -113,9 +116,9 @@ class Occlusion:
         hashes = mix(ends) + variables.type_hashes(self._around)
         return Variable(variables.RELATIONSHIP, None, hashes, source != target)
 
-    def _known_targets(self, spec: TaskSpec) -> Variable:
+    def _known_targets(self, spec: TaskSpec, are_used: bool) -> Variable:
         graph, known = self._data.graph, self._data.known
-        is_known = np.isin(np.arange(graph.num_nodes), known.nodes)
+        is_known = self._data.mask_of(known.nodes) & are_used
         name, values = spec.target_property, spec.target(graph)
         variable = self._on_nodes(variables.TARGET, name, values, is_known, is_category=True)
         levels = known.order and graph.neighbourhood_values(known.order.level)
@@ -129,8 +132,13 @@ class Occlusion:
         where = np.where(self._is_context, has_value(self._encoding, self._x, name), differs)
         values = graph.properties.get(name, np.full(graph.num_nodes, None))
         if name not in encoders:
-            return self._on_nodes(variables.LABELS, name, values, where, is_category=False)
-        return self._on_nodes(variables.PROPERTY, name, values, where, _is_category(encoders[name]))
+            return replace(
+                self._on_nodes(variables.LABELS, name, values, where, False), is_own=True
+            )
+        variable = self._on_nodes(
+            variables.PROPERTY, name, values, where, _is_category(encoders[name])
+        )
+        return replace(variable, is_own=not self._reads_neighbours)
 
     def _fact(self, name: str) -> Variable:
         """A relationship property."""

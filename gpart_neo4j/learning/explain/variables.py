@@ -33,6 +33,8 @@ class Variable:
     """A hash of each value, where only equal values should be grouped."""
     levels: Integers | None = None
     """Each node's place in time, if a node sees only the values of earlier ones."""
+    is_own: bool = False
+    """Whether it is a reason only for the node that has it."""
 
     @property
     def is_on_nodes(self) -> bool:
@@ -115,7 +117,7 @@ def type_hashes(graph: Graph) -> Integers:
 def _around(variable: Variable, links: Links) -> tuple[Integers, Integers, Integers]:
     """The links at which the variable is an input, with that input's hash and its group's."""
     rows = links.neighbour if variable.is_on_nodes else links.relationship
-    is_input = variable.can_occlude[rows] & (variable.kind != LABELS)
+    is_input = variable.can_occlude[rows] & (not variable.is_own)
     if variable.is_on_nodes:
         is_input &= links.node != links.neighbour
     if variable.levels is not None:

@@ -5,6 +5,7 @@ Both the inputs' importance and the model's requirements follow from these score
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
@@ -44,7 +45,10 @@ class Ablation:
             for common in self._common.values()
             for own in common
         }
-        ordered = sorted(inputs, key=lambda one: -self._commonest((one,)))
+        # What the target nodes have themselves is likeliest to matter.
+        held = {one: graph.count(one.present(graph) & graph.target_mask) for one in inputs}
+        self._on_targets = {one for one in inputs if held[one]}
+        ordered = sorted(inputs, key=lambda one: (-held[one], -self._commonest((one,))))
         kinds = [tuple(one for one in ordered if one.kind == kind) for kind in _KINDS]
         self._kinds = [*filter(None, kinds)]
         self._kinds += [(ALL_RELATIONSHIPS,)] if self._share[ALL_RELATIONSHIPS] else []
@@ -117,7 +121,9 @@ class Ablation:
                     pending.append(rest)
             else:
                 whole = group if len(group) > 1 else self._scoped(group)
-                parts = [whole[: len(whole) // 2], whole[len(whole) // 2 :]]
+                near = len([*takewhile(self._on_targets.__contains__, whole)])
+                middle = near if 0 < near < len(whole) else len(whole) // 2
+                parts = [whole[:middle], whole[middle:]]
                 yield parts
             pending += parts
 

@@ -7,7 +7,7 @@ from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.validation import Validation
 
 _MIN_DROP, _LARGE_DROP = 0.02, 0.1
-_MIN_RISE = 0.03
+_NEGLIGIBLE_RISE, _MIN_RISE = 0.001, 0.03
 
 
 class Effect(NamedTuple):
@@ -38,13 +38,18 @@ class Baseline:
 
     def __init__(self, outputs: Matrix, validation: Validation) -> None:
         self._validation, self._mean = validation, outputs.mean(axis=0)
-        self._full = self._scores(outputs)
+        self._raw, self._calibrated = self._scores(outputs), self._scores(self._calibrate(outputs))
 
     def compare(self, outputs: Matrix) -> Effect:
-        raw, calibrated = map(_Scores.fall_from, self._scores(outputs), self._full)
+        raw = self._scores(outputs).fall_from(self._raw)
+        if raw.loss_rise < _NEGLIGIBLE_RISE:
+            return raw
+        calibrated = self._scores(self._calibrate(outputs)).fall_from(self._calibrated)
         return calibrated._replace(is_harmful=raw.is_harmful)
 
-    def _scores(self, outputs: Matrix) -> list[_Scores]:
-        validation, centred = self._validation, [outputs - outputs.mean(axis=0) + self._mean]
-        both = (outputs, Blend.fit(centred, validation)(centred))
-        return [_Scores(validation.losses(own), validation.evaluate(own).score) for own in both]
+    def _calibrate(self, outputs: Matrix) -> Matrix:
+        centred = [outputs - outputs.mean(axis=0) + self._mean]
+        return Blend.fit(centred, self._validation)(centred)
+
+    def _scores(self, outputs: Matrix) -> _Scores:
+        return _Scores(self._validation.losses(outputs), self._validation.evaluate(outputs).score)

@@ -3,17 +3,22 @@
 from itertools import count
 
 import numpy as np
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpart_neo4j.features.encoding import FeatureEncoding
+from gpart_neo4j.learning import node_model
 from gpart_neo4j.learning.explain.importance import ranking
+from gpart_neo4j.learning.options import TrainingOptions
 from gpart_neo4j.learning.requirements.ablation import Ablation
 from gpart_neo4j.learning.requirements.checks import EncodedGraph, inputs_of
+from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification.classes import Classes
 from gpart_neo4j.learning.tasks.classification.task import Classification
 from gpart_neo4j.learning.validation import Validation
 from tests.graphs import graph_of
+from tests.training import fit
 
 
 def ablated(weights, max_passes, nodes=400, shifts=(), is_late=lambda: False, copies=()):
@@ -83,3 +88,14 @@ def test_no_pass_begins_once_it_is_late_and_what_is_known_still_holds():
     ranked, required, passes = ablated(weights, 16, is_late=lambda: next(calls) > 2)
     assert (passes, required) == (3, [["p0", "p1", "p2", "p3"]])
     assert [e["group_size"] for e in ranked] == [4] * 4
+
+
+def test_on_a_large_graph_the_trees_alone_find_what_matters(monkeypatch):
+    monkeypatch.setattr(node_model, "_LARGE_GRAPH", 100)
+    x = np.random.default_rng(0).random((3, 400))
+    graph = graph_of(400, [], y=x[1] > 0.5, a=x[0], b=x[1], c=x[2])
+    options = TrainingOptions(quality="fast", overrides={"epochs": 3})
+    fitted = fit(graph, TaskSpec("y"), options, torch.device("cpu"))
+    assert fitted.classifier.ensemble.trees_alone()
+    assert [entry["name"] for entry in fitted.importance if entry["importance"]] == ["b"]
+    assert [[one.name for one in own.inputs] for own in fitted.classifier.requirements] == [["b"]]
