@@ -119,7 +119,8 @@ class TrainingData:
     ) -> "TrainingData":
         """Collective."""
         wanted = graph.target_mask.copy()
-        wanted[known.nodes] = True
+        # The known nodes' outputs show whether a model still holds, which an excerpt cannot.
+        wanted[known.nodes] |= not graph.excerpt
         return cls(task, graph, x, Relations(graph, schema), known, graph.count(), wanted)
 
     @property

@@ -35,8 +35,10 @@ class Split(NamedTuple):
 
 def labelled(column: Column) -> Mask:
     """Which nodes have a value to learn from. Blank text, as a CSV import leaves it, is none."""
-    blank = (isinstance(value, str) and not value.strip() for value in column)
-    return columns.present(column) & ~np.fromiter(blank, np.bool_, len(column))
+    has = columns.present(column)
+    if column.dtype == object:
+        has[has] = [not isinstance(own, str) or bool(own.strip()) for own in column[has].tolist()]
+    return has
 
 
 def split(target: Column, eligible: Mask, given: Column | None, hashes: Integers) -> Split:
@@ -77,13 +79,13 @@ def marked_test(given: Column) -> Mask:
 def _roles(given: Column) -> Integers:
     """The set that each value of a split property names, or -1."""
     role = np.full(len(given), -1)
-    for row in np.flatnonzero(labelled(given)):
-        if (spelling := str(given[row]).strip().casefold()) not in _SPELLINGS:
-            raise UsageError(
-                f"`split_property` holds {columns.describe(given[row])}, but its values must be "
-                "train, val or test."
-            )
-        role[row] = _SPELLINGS[spelling]
+    rows = np.flatnonzero(labelled(given))
+    role[rows] = [_SPELLINGS.get(str(own).strip().casefold(), -1) for own in given[rows].tolist()]
+    if len(unknown := rows[role[rows] < 0]):
+        raise UsageError(
+            f"`split_property` holds {columns.describe(given[unknown[0]])}, but its values must be "
+            "train, val or test."
+        )
     return role
 
 

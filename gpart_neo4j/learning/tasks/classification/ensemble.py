@@ -192,7 +192,8 @@ def _propagated(
             probability = method(nobody, network_logits)
             if label_free is not None and data.known.total:
                 for fold in labels.folds(settings.diffusion_folds):
-                    probability = method(fold, label_free).where(fold, probability)
+                    if data.graph.any(data.wanted & fold.cpu().numpy()[:, 0]):
+                        probability = method(fold, label_free).where(fold, probability)
             even = settings.smoothing / (2 if multi_label else num_classes)
             smoothed = (1 - settings.smoothing) * probability + even
             result: Matrix = (smoothed.logit() if multi_label else smoothed.log()).cpu().numpy()
