@@ -148,7 +148,8 @@ def _pull_stored(
     constants |= {"first": first, "width": width}
     lists = ", ".join(f"collect({value})" for value in [packed, *extras])
     # Properties take a second pass, which begins only once some relationship turns out to have one.
-    probe = "count(head(keys(r)))" if request.reads_relationship_properties else "0"
+    # A plain 0 would be a grouping key, and a chunk with no relationships would give no row.
+    probe = "count(head(keys(r)))" if request.reads_relationship_properties else "count(null)"
     has_properties = threading.Event()
 
     def read(
