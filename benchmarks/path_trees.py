@@ -107,7 +107,9 @@ def typed_paths(steps, starts):
     found = level = [([], starts / starts.sum())]
     for _ in range(MAX_LENGTH):
         longer = [([*path, step], at @ step) for path, at in level for step in steps]
-        level = sorted((own for own in longer if own[1].sum() > 0.05), key=lambda own: -own[1].sum())
+        level = sorted(
+            (own for own in longer if own[1].sum() > 0.05), key=lambda own: -own[1].sum()
+        )
         level = level[: MAX_PATHS + 1 - len(found)]
         found = found + level
     return [(path, at > 0) for path, at in found[1:]]

@@ -60,20 +60,21 @@ def train_candidates(
     is_thorough, trees = options.quality == "best", None
     with progress.share(0.15):
         if can_judge and data.task.num_outputs <= boosting.MAX_OUTPUTS:
-            trees = search.trees(plain, options.quality)
+            trees = search.trees(plain, options.quality).member
     with progress.share(0.25):
         leader = _train_first(search, first, options, data)
     with progress.share(0.1):
         if can_judge and _may_need_structure(options, data, plain):
             embedded = search.network(_for_portfolio(SPECTRAL, options, data))
-            if embedded and search.gain(embedded) < _MIN_EMBEDDING_GAIN:
+            luck = 2 / len(trainer.validation.nodes) ** 0.5
+            if embedded and search.gain(embedded) < max(_MIN_EMBEDDING_GAIN, luck):
                 search.reject(embedded)
     if leader is None or (not is_thorough and search.gain(leader) < _MIN_GAIN * search.cost):
         more = []
     with progress.share(0.4):
         for hparams in progress.weighted(more):
             search.network(hparams)
-    if trees and _may_need_depth(options, data, trees):
+    if isinstance(trees, BoostedTrees) and _may_need_depth(options, data, trees):
         search.network(_deep(options, data), loss_to_beat=_DEEP_HANDICAP * search.loss())
     return search
 
@@ -113,19 +114,14 @@ def _may_need_structure(options: TrainingOptions, data: TrainingData, plain: Mas
     return can_store and has_size and int(plain.sum()) <= few and data.comm.any(data.num_edges)
 
 
-def _may_need_depth(options: TrainingOptions, data: TrainingData, trees: TrainingRun) -> bool:
-    """Whether neighbours' properties decide much, in a graph that a few hops do not cover."""
-    assert isinstance(trees.member, BoostedTrees)
+def _may_need_depth(options: TrainingOptions, data: TrainingData, trees: BoostedTrees) -> bool:
+    """Whether a few properties of like neighbours decide much, where few hops reach few nodes."""
     is_sparse = data.comm.sum(data.num_edges) <= _MAX_DEEP_DEGREE * data.total_nodes
+    is_adjacent = any(ANY_STEP in path.steps for path in trees.table.paths)
+    suits = is_sparse and is_adjacent and not trees.table.basis.size
     enough = {"fast": math.inf, "balanced": 0.4, "best": 0.2}[options.quality]
     has_labels = data.known.total >= _MIN_DEEP_LABELS
-    is_adjacent = any(ANY_STEP in path.steps for path in trees.member.table.paths)
-    return (
-        is_sparse
-        and is_adjacent
-        and has_labels
-        and trees.member.neighbours_share(data.task) >= enough
-    )
+    return suits and has_labels and trees.neighbours_share(data.task) >= enough
 
 
 def _deep(options: TrainingOptions, data: TrainingData) -> Hyperparameters:

@@ -31,15 +31,18 @@ class Search:
 
     def network(self, hparams: Hyperparameters, loss_to_beat: float = inf) -> TrainingRun | None:
         """Train and keep a network, unless there is a candidate already and no time for more."""
+        is_late = self._deadline.is_late(_MIN_TIME_TO_START * self._slowest)
+        if self.kept and self._trainer.data.comm.any(is_late):
+            self._unfinished.append(hparams.name)
+            return None
         require_memory([hparams], self._trainer.data.dimensions)
         seed = self._seed + sum(bool(run.history) for run in [*self.kept, *self.rejected])
         fit = partial(self._trainer.fit, hparams, seed, loss_to_beat, self._deadline)
-        return self._run(hparams.name, fit)
+        return self._run(fit)
 
-    def trees(self, plain: Mask, quality: str) -> TrainingRun | None:
-        """The same for boosted trees, which read the `plain` columns of the features."""
-        fit = partial(self._trainer.boost, plain, quality, self._seed, self._deadline)
-        return self._run("boosted trees", fit)
+    def trees(self, plain: Mask, quality: str) -> TrainingRun:
+        """Train and keep boosted trees, which read the `plain` columns of the features."""
+        return self._run(partial(self._trainer.boost, plain, quality, self._seed, self._deadline))
 
     def reject(self, run: TrainingRun) -> None:
         self.kept = [other for other in self.kept if other is not run]
@@ -89,11 +92,10 @@ class Search:
             lambda: float(validation.losses(Blend.fit(held_out, validation)(held_out)).mean())
         )
 
-    def _run(self, name: str, fit: Callable[[], TrainingRun]) -> TrainingRun | None:
-        comm, run, start = self._trainer.data.comm, None, time.monotonic()
-        if not (self.kept and comm.any(self._deadline.is_late(_MIN_TIME_TO_START * self._slowest))):
-            self.kept.append(run := fit())
-            self._slowest = max(self._slowest, time.monotonic() - start)
-        if run is None or comm.any(self._deadline.is_late()):
-            self._unfinished.append(name)
+    def _run(self, fit: Callable[[], TrainingRun]) -> TrainingRun:
+        start = time.monotonic()
+        self.kept.append(run := fit())
+        self._slowest = max(self._slowest, time.monotonic() - start)
+        if self._trainer.data.comm.any(self._deadline.is_late()):
+            self._unfinished.append(run.member.name)
         return run
