@@ -43,6 +43,9 @@ def trees(folder, metric, seed):
     """The script's test score. For lists, its threshold is chosen on validation."""
     nodes, edges = (pd.read_parquet(folder / f"{name}.parquet") for name in ("nodes", "edges"))
     split, edges = nodes.split, edges if "type" in edges else edges.assign(type="")
+    if not (split == "val").any():
+        spared = split[split == "train"].sample(frac=0.15, random_state=seed).index
+        split = split.mask(split.index.isin(spared), "val")
     classes = [np.atleast_1d(own) for own in nodes.category[split.notna()]]
     known = MultiLabelBinarizer().fit_transform(classes)
     y = np.zeros((len(nodes), known.shape[1]))

@@ -181,7 +181,8 @@ def _portfolio(
         deep = replace(deep, batch_size=NODES_PER_BATCH, epochs=15, learning_rate=0.01)
     networks = [versatile, with_labels, narrow, MLP, deep]
     if options.quality == "fast":
-        networks = [versatile, MLP]
+        is_large = data.known.total > _AMPLE_LABELS
+        networks = [replace(versatile, components=64, epochs=5) if is_large else versatile, MLP]
     elif options.quality == "best":
         larger = [replace(n, hidden_size=128, epochs=2 * n.epochs) for n in networks[:3]]
         networks += [*networks[:3], *larger, replace(with_labels, scales=6), tuned("gcn")]

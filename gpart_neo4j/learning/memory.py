@@ -32,7 +32,11 @@ def host_bytes(networks: Sequence[Hyperparameters], dims: Dimensions, training: 
     ]
     # Every network's outputs are kept, and label propagation has about ten such tables.
     outputs = 4 * dims.nodes * dims.outputs * (len(networks) + 10)
-    return max(turns) + outputs + _BYTES_PER_WEIGHT_KEPT * sum(size.weights for size in sizes)
+    return (
+        max(turns, default=0)
+        + outputs
+        + _BYTES_PER_WEIGHT_KEPT * sum(size.weights for size in sizes)
+    )
 
 
 def require_memory(networks: Sequence[Hyperparameters], dims: Dimensions) -> None:

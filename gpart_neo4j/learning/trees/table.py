@@ -19,7 +19,8 @@ from gpart_neo4j.runtime import progress
 _MAX_PLAIN_COLUMNS = 128
 _COMPONENTS = 24
 _MAX_PATH_COLUMNS = 192
-_SAMPLE_NODES = 20_000
+_SAMPLE_NODES = 10_000
+_ZERO = 1e-9
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class PathTable:
         merits = []
         for path in far:
             progress.pulse()
-            means = _means(walks.along(path.steps, rows), values[:, path.columns])
+            means = _means(walks.along(path.steps, rows), values, path.columns)
             merits.append(_correlation(data, means, y) / len(path.steps) ** 0.5)
         least = np.sort(np.concatenate([[0], *merits]))[-_MAX_PATH_COLUMNS - 1 :][0]
         kept = data.comm.broadcast(lambda: [merit > least for merit in merits])
@@ -96,10 +97,16 @@ class PathTable:
         return np.array(kinds)
 
     def node_values(self, data: TrainingData, walks: Walks) -> Matrix:
-        """(nodes, width): log degrees, plain features and principal components."""
+        """(nodes, width): log degrees, plain features, principal components, and 1."""
         degrees = np.log1p(np.column_stack([*map(walks.degree, self.degrees)]))
         return np.hstack(
-            [degrees, dense(data.x[:, self.plain]), data.x @ self.basis], dtype=np.float32
+            [
+                degrees,
+                dense(data.x[:, self.plain]),
+                data.x @ self.basis,
+                np.ones((data.num_nodes, 1), np.float32),
+            ],
+            dtype=np.float32,
         )
 
     def __call__(self, data: TrainingData, rows: Mask) -> Matrix:
@@ -109,7 +116,7 @@ class PathTable:
         for path in self.paths:
             progress.pulse()
             expected = walks.along(path.steps, rows)
-            blocks.append(_means(expected, values[:, path.columns]))
+            blocks.append(_means(expected, values, path.columns))
             if path.labels:
                 key = (*path.steps, np.packbits(rows).tobytes())
                 blocks.append(data.cached(key, partial(_label_means, expected, data, rows)))
@@ -120,8 +127,10 @@ def _walks(data: TrainingData) -> Walks:
     return data.cached("walks", lambda: Walks(data.graph))
 
 
-def _means(expected: Callable[[Matrix], Floats], values: Matrix) -> Matrix:
-    return _per_walk(expected(np.column_stack([values, np.ones(len(values))])))[:, :-1]
+def _means(expected: Callable[[Matrix], Floats], values: Matrix, columns: Integers) -> Matrix:
+    means = _per_walk(expected(values.take(np.r_[columns, -1], axis=1)))[:, :-1]
+    # A sum that should cancel to 0 may not, and trees do split exactly there.
+    return np.where(np.abs(means) < _ZERO, 0, means)
 
 
 def _label_means(expected: Callable[[Matrix], Floats], data: TrainingData, rows: Mask) -> Matrix:
@@ -136,9 +145,11 @@ def _label_means(expected: Callable[[Matrix], Floats], data: TrainingData, rows:
 
 def _per_walk(totals: Floats) -> Matrix:
     """Each column divided by the last, which is the share of the walks that count, and stays."""
+    means = np.empty(totals.shape, np.float32)
     with np.errstate(invalid="ignore"):
-        totals[:, :-1] = (totals[:, :-1] / totals[:, -1:]).round(9)
-    return totals.astype(np.float32)
+        np.divide(totals, totals[:, -1:], out=means)
+    means[:, -1] = totals[:, -1]
+    return means
 
 
 def _varies(data: TrainingData, values: Matrix) -> Mask:
