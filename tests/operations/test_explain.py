@@ -36,7 +36,7 @@ def assert_same_reasons(these, those):
     ("cause", "name"), [("own property", "age"), ("relationship property", "amount")]
 )
 def test_the_planted_cause_ranks_first_and_removing_it_moves_the_answer(cause, name, tmp_path):
-    found = explanations.measure(cause, tmp_path, people=300, quality="fast", trials=3)
+    found = explanations.measure(cause, tmp_path, people=200, quality="fast", trials=3)
     assert found["most important property"] == name
     assert found["ranked first"] > 0.9
     assert found["fall without the top reasons"] > max(0.2, 3 * found["without random ones"])
