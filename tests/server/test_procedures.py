@@ -38,6 +38,8 @@ def teams(cliques, start_worker):
 
 
 def cypher_type(schema):
+    if not schema.keys() & {"type", "anyOf", "$ref"}:
+        return "ANY"
     kinds = {option.get("type") for option in schema.get("anyOf", [schema])} - {"null"}
     names = {"integer": "INTEGER", "number": "FLOAT", "string": "STRING", "array": "LIST"}
     return " | ".join(sorted((names.get(kind, "MAP") for kind in kinds), reverse=True))
