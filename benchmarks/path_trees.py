@@ -1,4 +1,4 @@
-"""The peer on property graphs: a script of LightGBM on typed paths, which shares no code with gpart.
+"""The peer on property graphs: a script of LightGBM on typed paths, with no code of gpart's.
 
 For the labelled nodes it follows each sequence of typed, directed steps, and takes the mean of the
 features and of the training labels at the far end. The features include each node's degree by type
@@ -62,7 +62,7 @@ def probabilities(nodes, edges, y, split, seed):
 
 def own_features(nodes, seed):
     blocks = [np.zeros((len(nodes), 0))]
-    for _, column in nodes.items():
+    for column in map(nodes.get, nodes):
         first = column.dropna().iloc[0]
         if isinstance(first, np.ndarray) and first.dtype != object:
             block = np.stack(column)
@@ -86,8 +86,8 @@ def relationship_features(edges, num_nodes):
         numbers = own.drop(columns=["source", "target"]).select_dtypes("number")
         for end in ("source", "target"):
             blocks.append(np.bincount(own[end], minlength=num_nodes)[:, None])
-            for _, values in numbers.dropna(axis=1, how="all").items():
-                summary = values.groupby(own[end]).agg(["mean", "min", "max", "sum"])
+            for name in numbers.dropna(axis=1, how="all"):
+                summary = own[name].groupby(own[end]).agg(["mean", "min", "max", "sum"])
                 blocks.append(summary.reindex(pd.RangeIndex(num_nodes)).fillna(0))
     return np.hstack(blocks, dtype=np.float32)
 

@@ -28,6 +28,7 @@ _MIN_SHARE = 0.05
 """Types of value, and lengths of list, with at most this share are treated as missing."""
 _MAX_LENGTHS = 3
 _MAX_CODES = 64
+_MIN_REPEATS = 100
 
 
 def encoders_for(column: Column, text_model: str | None) -> list[Encoder]:
@@ -113,5 +114,7 @@ def _for_strings(values: Column, text_model: str | None) -> list[Encoder]:
     sample = values[:: len(values) // 1000 + 1]
     if np.isfinite(Numbers.values(sample)).mean() > 0.8:
         return [Numbers(Scaling.fit(Numbers.values(values))), Tags.fit(values)]
+    if len(set(values)) * _MIN_REPEATS <= len(values) and " " not in "".join(sample):
+        return [Tags.fit(values)]  # Codes that are each met this often need no spelling.
     repeats: list[Encoder] = [Tags.fit(values)] if len(set(values)) < 0.8 * len(values) else []
     return [*repeats, Sentences(text_model) if text_model else Text.fit(values)]

@@ -18,6 +18,8 @@ from gpart_neo4j.runtime import progress
 
 _MAX_CHEAP_COLUMNS = 64
 """So few columns cost little, and may matter in ways that a linear probe cannot see."""
+_COMMON_SHARE = 0.05
+"""For the same reason, a category that has this share of a property's values always stays."""
 _SIZES = (128, 512, 2048)
 _MIN_VALIDATION_NODES = 100
 _HOPS, _STEPS, _RIDGE = 3, 3, 5
@@ -47,7 +49,11 @@ def without_useless_tokens(
             width = len(plain_columns([encoder]))
             start += width
             if isinstance(encoder, Tags | Text) and width > _MAX_CHEAP_COLUMNS:
-                keep = probe.useful_columns(sparse.csr_array(data.x[:, start - width : start]))
+                own = sparse.csr_array(data.x[:, start - width : start])
+                keep = probe.useful_columns(own)
+                if isinstance(encoder, Tags):
+                    counts = data.comm.sum(own.sum(axis=0))
+                    keep |= counts >= _COMMON_SHARE * counts.sum()
                 if not keep.any():
                     continue
                 encoder = encoder if keep.all() else encoder.among(keep)

@@ -110,7 +110,7 @@ def fit(
         trainer.data,
         trainer.validation,
         trainer.budget,
-        round(options.ablation_passes / min(2, search.cost**0.5)),
+        options.ablation_passes,
         options.deadline.share(0.5).is_late,
     )
     # The scores saw only the training labels. The answers also see those of validation.
