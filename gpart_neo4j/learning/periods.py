@@ -86,6 +86,18 @@ class Periods:
         rows[self._sets.seen] = of_snapshots[self.sets.seen]
         return rows
 
+    def without_later_leaks(self, screened: screen.SelectedInputs) -> screen.SelectedInputs:
+        """Also leave out what the later, unlabelled nodes lack.
+
+        That is all that training takes from the future. The nodes that await an answer are mostly
+        the newest, so without them a leak could not be seen.
+        """
+        whole = self._whole
+        unlabelled = whole.target_mask & ~labelled(self._spec.target(whole))
+        if not (unlabelled & ~self._training.nodes).any():
+            return screened
+        return screened.without_leaks_of(screen.screen(whole, self._spec, self._sets))
+
     def with_phases(self, encoding: FeatureEncoding) -> FeatureEncoding:
         """Add what recurs in the time, such as the day of the week."""
         clock = self.timeline.clock
@@ -113,7 +125,7 @@ class Periods:
             found.append((name, reason + phases))
         found += screen.unused_classes(whole, self._spec, self._sets)
         found += self.timeline.undated(whole).items()
-        return [*known, *found, *self._later_leaks({name, *dict(known), *dict(found)})]
+        return [*known, *found]
 
     def _cycles(self) -> list[float]:
         clock, spec = self.timeline.clock, self._spec
@@ -126,23 +138,6 @@ class Periods:
         times = self._times[self._sets.train]
         span = np.ptp(times[np.isfinite(times)])
         return [cycle for cycle in CYCLES if span >= _MIN_CYCLES * cycle]
-
-    def _later_leaks(self, left_out: Collection[str]) -> Reasons:
-        """Warnings of leaks that only later nodes reveal, on which training must not act."""
-        whole = self._whole
-        unlabelled = whole.target_mask & ~labelled(self._spec.target(whole))
-        if not (unlabelled & ~self._training.nodes).any():
-            return []
-        found = screen.screen(whole, self._spec, self._sets).left_out
-        return [
-            (
-                f"the evidence against {name!r}",
-                f"{reason}. Only nodes after the training period show that, so it was still "
-                "learnt from. Exclude it",
-            )
-            for name, reason in found
-            if name not in left_out and "a leak" in reason
-        ]
 
     def _second_copy(self, nodes: Integers) -> Integers:
         return self._validation.position(nodes) + np.count_nonzero(self._training.nodes)

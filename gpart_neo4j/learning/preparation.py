@@ -53,6 +53,7 @@ def prepare(
         graph, sets = periods.training_graph, periods.training_sets
     with progress.stage("Encoding features"):
         screened = screen.screen(graph, spec, sets)
+        screened = periods.without_later_leaks(screened) if periods else screened
         graph = screened.masking(graph)
         encoding, left_out = screen.fit_encoding(graph, screened, sets, spec.text_model)
         schema = EdgeSchema.of(graph)

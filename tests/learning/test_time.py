@@ -216,11 +216,21 @@ def test_an_excluded_time_still_splits(tmp_path):
     assert result.metrics["test"]["node_count"] == 30
 
 
-def test_a_leak_that_only_later_nodes_reveal_is_named(tmp_path):
-    y = [i % 2 if i < 150 else None for i in range(200)]
-    fee = [None if own is None else 5 * own + i / 200 for i, own in enumerate(y)]
-    result = folder_with(tmp_path, list(range(200)), y=y, fee=fee).classify(**QUICK)
-    assert "a leak" in reasons(result)["the evidence against 'fee'"]
+def test_leaks_that_only_later_nodes_reveal_are_left_out(tmp_path):
+    y = [i % 2 if i < 300 else None for i in range(400)]
+    fee = [None if own is None else 5 * own + i / 400 for i, own in enumerate(y)]
+    tags = [[f"web{i % 3}", *[f"seg:{own}"] * (own is not None)] for i, own in enumerate(y)]
+    rng = np.random.default_rng(0)
+    edges = np.c_[np.arange(400), rng.integers(400, size=400)]
+    filed = np.c_[np.arange(300), y[:300]]
+    on_edges = {"type": ["NEAR"] * 400 + ["IN"] * 300}
+    nodes = {"t": np.arange(400), "y": y, "fee": fee, "tags": tags}
+    result = GPart.from_files(
+        write_folder(tmp_path, np.r_[edges, filed], on_edges, **nodes)
+    ).classify(**QUICK)
+    assert (result.feature_properties, result.relationship_types) == (["tags"], ["NEAR"])
+    assert all("a leak" in reasons(result)[name] for name in ("fee", "tags", "IN"))
+    assert result.metrics["test"]["accuracy"] < 0.75
 
 
 @pytest.mark.parametrize(

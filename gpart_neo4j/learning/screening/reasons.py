@@ -28,6 +28,10 @@ SPLIT = "it holds a split into train, val and test"
 TOO_WIDE = f"it did not fit into the {MAX_AGGREGATE_COLUMNS} columns for relationship properties"
 
 
+def is_leak(reason: str) -> bool:
+    return _USELESS in reason
+
+
 def leaking_tokens(tokens: list[str], is_rest_used: bool) -> str:
     """The reason for a property whose `tokens` leak."""
     examples = ", ".join(map(columns.describe, tokens[:_MAX_TOKENS_NAMED]))
@@ -35,6 +39,6 @@ def leaking_tokens(tokens: list[str], is_rest_used: bool) -> str:
         examples += f" and {len(tokens) - _MAX_TOKENS_NAMED:,} more"
     return (
         f"{'part of it is a leak, and the rest is used' if is_rest_used else 'it is a leak'}: "
-        f"labelled target nodes have {examples} in it, and the unlabelled ones hardly do, so that "
-        "can raise the score but not help the answers"
+        f"labelled target nodes have {examples} in it, and the unlabelled ones hardly do, "
+        f"{_USELESS}"
     )

@@ -42,6 +42,15 @@ class RelationshipInputs:
     are_named: bool
     left_out: Reasons
 
+    def without_leaks_of(self, larger: "RelationshipInputs") -> "RelationshipInputs":
+        """Also leave out the leaks that the screening of a `larger` graph has found."""
+        leaks = [entry for entry in larger.left_out if reasons.is_leak(entry[1])]
+        types = dict(self.types)
+        for name in types.keys() & dict(leaks):
+            types[name] = [kind for kind in types[name] if kind in larger.types.get(name, ())]
+        kept = {name: own for name, own in types.items() if own}
+        return RelationshipInputs(kept, self.are_named, [*dict.fromkeys(self.left_out + leaks)])
+
     def fit(
         self, graph: LocalGraph, nodes: Mask, text_model: str | None
     ) -> tuple[list[Aggregate], Reasons]:

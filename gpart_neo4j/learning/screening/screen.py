@@ -18,6 +18,7 @@ from gpart_neo4j.learning.screening.reasons import (
     NOTHING_TO_LEARN,
     RESTATES,
     Reasons,
+    is_leak,
     leaking_tokens,
 )
 from gpart_neo4j.learning.screening.relationship_leaks import leaking_relationships
@@ -46,6 +47,29 @@ class SelectedInputs:
     left_out: Reasons
     token_tests: list[LeakTest]
     """The tests for tags and words, which can run only once the encoders are fitted."""
+    tested: LocalGraph
+    """The graph that those tests are of."""
+
+    def without_leaks_of(self, larger: "SelectedInputs") -> "SelectedInputs":
+        """Also leave out the leaks that the screening of a `larger` graph has found."""
+        leaks = [entry for entry in larger.left_out if is_leak(entry[1])]
+        names, hidden = dict(leaks), dict(self.masking.properties)
+        for name in names.keys() & larger.masking.properties:
+            hidden[name] = [*hidden.get(name, ()), *larger.masking.properties[name]]
+        patterns = [own for own in larger.masking.relationships if own.type in names]
+
+        def safe(own: list[str], theirs: list[str]) -> list[str]:
+            return [name for name in own if name in theirs or name not in names]
+
+        return SelectedInputs(
+            safe(self.properties, larger.properties),
+            safe(self.node_labels, larger.node_labels),
+            self.relationship_properties.without_leaks_of(larger.relationship_properties),
+            Masking(hidden, list(dict.fromkeys([*self.masking.relationships, *patterns]))),
+            list(dict.fromkeys([*self.left_out, *leaks])),
+            larger.token_tests,
+            larger.tested,
+        )
 
 
 def screen(graph: LocalGraph, task: "TaskSpec", sets: Split) -> SelectedInputs:
@@ -61,7 +85,9 @@ def screen(graph: LocalGraph, task: "TaskSpec", sets: Split) -> SelectedInputs:
     masking = Masking({name: found for name, found in masks.items() if found}, patterns)
     token_tests = screener.tests if task.feature_properties is None else []
     on_edges = screen_relationship_properties(Masking({}, patterns)(graph), task, screener.tests)
-    return SelectedInputs(list(masks), labels, on_edges, masking, screener.left_out, token_tests)
+    return SelectedInputs(
+        list(masks), labels, on_edges, masking, screener.left_out, token_tests, masking(graph)
+    )
 
 
 def fit_encoding(
@@ -75,7 +101,7 @@ def fit_encoding(
     left_out = [(name, NOTHING_TO_LEARN) for name in names if name not in encoding.properties]
     kept = {}
     for name, fitted in encoding.properties.items():
-        column = graph.properties[name]
+        column = selected.tested.properties[name]
         encoders, tokens = without_leaking_tokens(fitted, column, selected.token_tests)
         if encoders:
             kept[name] = encoders

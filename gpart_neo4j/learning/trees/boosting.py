@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from gpart_neo4j.errors import GPartError
 from gpart_neo4j.graph import Mask, Matrix
 from gpart_neo4j.learning.inputs.builder import InputBuilder
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
@@ -122,8 +123,7 @@ class BoostedTrees:
 
     @cached_property
     def _boosters(self) -> list["Booster"]:
-        import lightgbm
-
+        lightgbm = _lightgbm()
         try:
             texts = [zlib.decompress(forest.tobytes()).decode() for forest in self.forests]
             return [lightgbm.Booster(model_str=text) for text in texts]
@@ -141,8 +141,7 @@ class _Booster:
 
     def grow(self, settings: Mapping[str, Any], x: Matrix, y: Matrix, held_out_x: Matrix) -> str:
         """LightGBM's text form of the forest, up to the round that did best on validation."""
-        import lightgbm
-
+        lightgbm = _lightgbm()
         task, free = self.validation.task, self.validation.task.num_free_outputs
 
         def derivatives(raw: Any, _: object) -> tuple[Any, Any]:
@@ -164,7 +163,18 @@ class _Booster:
             losses.append(forest.eval_valid(loss)[0][2])
             if len(losses) - np.argmin(losses) > _PATIENCE or self.deadline.is_late():
                 break
-        return forest.model_to_string(num_iteration=int(np.argmin(losses)) + 1)
+        return str(forest.model_to_string(num_iteration=int(np.argmin(losses)) + 1))
+
+
+def _lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise GPartError(
+            "LightGBM needs the OpenMP runtime. Install it with `brew install libomp` or "
+            "`apt install libgomp1`, or name a `method`."
+        ) from error
+    return lightgbm
 
 
 def _packed(text: str) -> NDArray[np.uint8]:

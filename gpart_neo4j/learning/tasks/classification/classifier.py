@@ -75,6 +75,9 @@ class Classifier(NodeModel):
             if len(close_calls := np.flatnonzero(is_close & graph.excerpt.can_grow)):
                 raise InconclusiveError(close_calls=close_calls.tolist())
         doubtful = self.doubtful_inputs(reading)
+        if not graph.excerpt and data.known.total >= _MIN_KNOWN_TO_JUDGE:
+            # The requirements were measured on the strongest members only.
+            doubtful = doubtful or reading.missing
         if doubtful and data.total_nodes >= checks.MIN_NODES:
             self._require_accuracy(data, probability, doubtful)
         return Prediction(
