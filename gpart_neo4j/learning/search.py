@@ -4,10 +4,11 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf
+from typing import NamedTuple
 
-from gpart_neo4j.graph import Floats, Mask, Matrix
+from gpart_neo4j.graph import Mask, Matrix
 from gpart_neo4j.learning.blend import Blend
-from gpart_neo4j.learning.ensemble import Candidate
+from gpart_neo4j.learning.ensemble import Candidate, Member
 from gpart_neo4j.learning.memory import require_memory
 from gpart_neo4j.learning.trainer import Trainer, TrainingRun
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
@@ -16,6 +17,22 @@ from gpart_neo4j.runtime.deadline import Deadline
 _CHEAP_LABELS = 5000
 _MIN_TIME_TO_START = 0.5
 """A candidate starts only if this share of the slowest one's time is left."""
+_MIN_DERIVED_GAIN = 0.002
+"""Propagation must take this share off the validation loss, since it makes each answer read far."""
+
+Derive = Callable[[Sequence[Member], Sequence[Matrix]], dict[str, Matrix]]
+"""From the members and their outputs to more candidates' outputs, by name."""
+
+
+class Selection(NamedTuple):
+    """The members that validation has chosen, and how they are blended."""
+
+    members: list[Member]
+    outputs: list[Matrix]
+    """The members', and then those of any derived candidates that stay."""
+    blend: Blend
+    candidates: list[Candidate]
+    """A record of all that were tried."""
 
 
 class Search:
@@ -59,32 +76,51 @@ class Search:
 
     def gain(self, run: TrainingRun) -> float:
         """The share of the other candidates' validation loss that this one takes away."""
-        runs = [*(other for other in self.kept if other is not run), run]
-        return self.gain_of([self._trainer.validation.select(own.outputs) for own in runs], 1)
+        select = self._trainer.validation.select
+        others = [select(other.outputs) for other in self.kept if other is not run]
+        return self._gain(others, [select(run.outputs)])
 
-    def gain_of(self, held_out: Sequence[Matrix], count: int) -> float:
-        """The same for the last `count` of some outputs for the validation nodes."""
-        others = held_out[:-count]
-        return 1 - self._loss(held_out) / max(self._loss(others), 1e-9) if others else 1
+    def select(self, derive: Derive | None = None) -> Selection:
+        """Blend the candidates, dropping those that add too little until all that stay count.
 
-    def candidates(self, members: Sequence[TrainingRun], shares: Floats) -> list[Candidate]:
-        """A record of each run. Those that became `members` have the first `shares`."""
-        validation = self._trainer.validation
-        share = {id(run): float(own) for run, own in zip(members, shares, strict=False)}
-        return [
-            Candidate(
-                run.member.name,
-                validation.evaluate(validation.select(run.outputs)).score,
-                share.get(id(run), 0),
-                run.history,
-            )
+        `derive` adds candidates that need no training, which stay or go together.
+        """
+        validation, runs = self._trainer.validation, self.kept
+        scores: dict[str, float] = {}
+        while True:
+            members, outputs = [run.member for run in runs], [run.outputs for run in runs]
+            derived = derive(members, outputs) if derive else {}
+            trained, extra = ([*map(validation.select, own)] for own in (outputs, derived.values()))
+            scores |= {
+                n: validation.evaluate(own).score for n, own in zip(derived, extra, strict=True)
+            }
+            if extra and self._gain(trained, extra) < _MIN_DERIVED_GAIN * self.cost:
+                derive = None
+                continue
+            blend = Blend.fit(trained + extra, validation)
+            useful = self._trainer.data.comm.broadcast(partial(blend.useful, len(runs)))
+            if len(useful) == len(runs):
+                break
+            runs = [runs[number] for number in useful]
+        share = dict(zip([*map(id, runs), *derived], blend.shares.tolist(), strict=True))
+        candidates = [
+            Candidate(run.member.name, self._score(run), share.get(id(run), 0), run.history)
             for run in [*self.kept, *self.rejected]
         ]
+        candidates += [Candidate(name, scores[name], share.get(name, 0), []) for name in scores]
+        return Selection(members, [*outputs, *derived.values()], blend, candidates)
 
     def left_out(self) -> list[tuple[str, str]]:
         """An entry for a result's `left_out`, if the deadline made a difference."""
         names = ", ".join(dict.fromkeys(self._unfinished))
         return [(names, "the time limit cut their training short, or left none")] if names else []
+
+    def _score(self, run: TrainingRun) -> float:
+        validation = self._trainer.validation
+        return validation.evaluate(validation.select(run.outputs)).score
+
+    def _gain(self, others: list[Matrix], added: list[Matrix]) -> float:
+        return 1 - self._loss(others + added) / max(self._loss(others), 1e-9) if others else 1
 
     def _loss(self, held_out: Sequence[Matrix]) -> float:
         validation = self._trainer.validation

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -25,8 +24,6 @@ from gpart_neo4j.nn.propagation_settings import PropagationSettings
 from gpart_neo4j.runtime import progress
 
 _PROPAGATED = ("label propagation", "correct and smooth")
-_MIN_PROPAGATION_GAIN = 0.002
-"""They must take this share off the validation loss, since they make every answer read far."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +44,10 @@ class ClassifierEnsemble(Ensemble):
         Also returns the logits of the candidates that stay, and a record of all.
         """
         data, validation, prior = trainer.data, trainer.validation, _prior(trainer.data)
-        runs, label_sets = search.kept, None
-        is_plain = all(isinstance(m, TrainedNetwork) and m.hparams.paper for m, _, _ in runs)
+
+        def propagate(members: Sequence[Member], logits: Sequence[Matrix]) -> dict[str, Matrix]:
+            found = _propagated(data, trainer.budget, _guesses(members, logits), prior.tolist())
+            return dict(zip(_PROPAGATED, found, strict=True))
 
         def decide(logits: Matrix) -> Decision:
             probability = probabilities(logits, task.multi_label)
@@ -58,41 +57,18 @@ class ClassifierEnsemble(Ensemble):
             score = task.score(logits, validation.y, decide(logits))
             return Evaluation(float(validation.losses(logits).mean()), score).merit
 
-        while True:
-            members, logits = [run.member for run in runs], [run.outputs for run in runs]
-            if propagates:
-                logits += _propagated(
-                    data, trainer.budget, _guesses(members, logits), prior.tolist()
-                )
-            held_out = [*map(validation.select, logits)]
-            blend = (
-                Blend.mean(len(logits), task.num_outputs)
-                if is_plain
-                else Blend.fit(held_out, validation)
-            )
-            useful = data.comm.broadcast(partial(blend.useful, len(runs)))
-            if propagates and search.gain_of(held_out, 2) < _MIN_PROPAGATION_GAIN * search.cost:
-                propagates = False
-            elif len(useful) == len(runs):
-                break
-            else:
-                runs = [runs[number] for number in useful]
-        if is_plain:
+        members, logits, blend, candidates = search.select(propagate if propagates else None)
+        blended, label_sets = blend([*map(validation.select, logits)]), None
+        if isinstance(members[0], TrainedNetwork) and members[0].hparams.paper:
+            blend = Blend.mean(len(logits), task.num_outputs)
             decision = Decision.plain(task.num_outputs, task.multi_label)
         else:
-            blended = blend(held_out)
             if task.multi_label:
                 seen = np.concatenate(data.comm.all_gather(data.known.y > 0))
                 label_sets = LabelSets.fit(seen, blended, merit)
-            blended = label_sets(blended) if label_sets else blended
-            decision = decide(blended)
+            decision = decide(label_sets(blended) if label_sets else blended)
+        propagates = len(logits) > len(members)
         ensemble = cls(members, blend, propagates, label_sets, decision, prior.tolist())
-        candidates = search.candidates(runs, blend.shares) + [
-            Candidate(name, validation.evaluate(own).score, float(share), [])
-            for name, own, share in zip(
-                _PROPAGATED, held_out[len(runs) :], blend.shares[len(runs) :], strict=False
-            )
-        ]
         return ensemble, logits, candidates
 
     def candidate_outputs(
