@@ -238,6 +238,8 @@ def _apply(
     explains: bool = False,
 ) -> Outcome:
     """Label the target nodes. Refuses if an input that the classifier needs is gone."""
+    if graph.excerpt and len(graph.excerpt.is_approximate) == 1:
+        threads = 1  # Its many small products would mostly wait for each other.
     with (
         progress.share(0.01 if explains else 1),
         devices.using(device_name, threads, graph.num_nodes) as device,
