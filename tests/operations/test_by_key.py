@@ -221,6 +221,16 @@ def test_a_structural_embedding_serves_its_own_graph_only(tmp_path, monkeypatch)
         gp.predict(model_name="placed", keys=[45])
 
 
+def test_a_node_that_no_known_label_reaches_gets_the_whole_graphs_answer(tmp_path):
+    y = [int(node % 200 < 40) if node % 2 and node < 900 else None for node in range(NODES)]
+    noise = np.random.default_rng(0).normal(size=NODES)
+    gp = GPart.from_files(write_folder(tmp_path, ring()[0], y=y, noise=noise))
+    trained = gp.classify(**QUICK | {"epochs": 1}, model_name="spread")
+    assert any(own["name"] == "label propagation" and own["weight"] for own in trained.candidates)
+    found = gp.predict(model_name="spread", keys=[1050])
+    assert_same(found.nodes, trained.nodes.set_index("id"))
+
+
 def test_a_model_stays_loaded_until_it_is_replaced(people, tmp_path, monkeypatch):
     gp, other = (GPart.from_files(folder_of(tmp_path)) for _ in range(2))
     other.classify(**QUICK | {"epochs": 1}, method="gcn", model_name="kept")

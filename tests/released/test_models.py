@@ -108,3 +108,10 @@ def test_a_released_gap_model_cuts_no_more_relationships(gp, name):
     )
     # Annealing magnifies the differences in rounding between processors.
     assert now <= 1.03 * then < len(edges) / 2
+
+
+@pytest.mark.parametrize("name", ["default", "gcn"])
+def test_a_released_classifier_answers_by_key_as_for_the_whole_graph(gp, name):
+    expected = gp.predict(model_name=name).nodes.iloc[7]
+    (found,) = gp.predict(model_name=name, keys=[expected["id"]]).predictions
+    assert found["predictedProbability"] == pytest.approx(expected.predictedProbability, abs=1e-5)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gpart_neo4j.graph import Floats, Mask, Matrix
+from gpart_neo4j.graph.selection import InconclusiveError
 from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.ensemble import Candidate, Ensemble, Member
@@ -81,6 +82,12 @@ class ClassifierEnsemble(Ensemble):
         logits = super().candidate_outputs(data, budget, earlier)
         if not self.propagates:
             return logits
+        spreads, smooths = self.blend.weights[len(self.members) :]
+        if spreads and not self.prior:
+            # Format 1 takes the prior from the known nodes, of which an excerpt has too few.
+            if data.graph.excerpt:
+                raise InconclusiveError([None])
+            spreads *= bool(data.known.total)
         # A neighbour's guess would hand a node's label back to it, if the network had seen that.
         return logits + _propagated(
             data,
@@ -88,7 +95,7 @@ class ClassifierEnsemble(Ensemble):
             _guesses(self.members, logits),
             self.prior or _prior(data).tolist(),
             None if held_out_only else _guesses(self.members, logits, label_free=True),
-            self.blend.weights[len(self.members) :],
+            (spreads, smooths),
         )
 
     def hops(self, settings: PropagationSettings) -> int:
@@ -177,7 +184,7 @@ def _propagated(
 
         unused = np.zeros_like(network_logits[0])
         return [
-            logits_of(spread) if weights[0] and data.known.total else unused,
+            logits_of(spread) if weights[0] else unused,
             logits_of(smooth) if weights[1] else unused,
         ]
 
