@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
-from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
@@ -32,6 +31,7 @@ from gpart_neo4j.learning.requirements.checks import (
     Input,
     Requirement,
 )
+from gpart_neo4j.learning.requirements.known_labels import LabelReliance
 from gpart_neo4j.learning.seen_nodes import SeenNodes
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.timeline import Timeline
@@ -75,6 +75,8 @@ class NodeModel:
     """Where it was trained with a time property."""
     seen: SeenNodes | None = None
     """`None` in format 1."""
+    label_reliance: LabelReliance | None = None
+    """`None` if no known label is an input, and in format 1."""
     stand_ins: StandIns | None = None
     """`None` in format 1, for which they are drawn from the graph at hand."""
 
@@ -140,24 +142,17 @@ class NodeModel:
         nodes = self.masking(graph.subgraph(graph.target_mask))
         return excerpts.lacking(nodes, self.encoding, self._needed())
 
-    def check_embeddings(self, data: TrainingData) -> dict[str, str]:
-        """Collective. Refuse if a stored embedding is of another graph, or say whom it misses."""
-        reasons = {}
-        for embedding in filter(None, (own.transform.embedding for own in self.ensemble.networks)):
-            if not embedding.fits(data):
-                if data.graph.excerpt:
-                    raise InconclusiveError([None])
-                raise UsageError(
-                    "the model relies on where each node lay in the graph that it was trained on, "
-                    "but this graph has other keys or mostly other relationships. Run classify on "
-                    "this graph, or train with `structural_embedding` off for a model that carries "
-                    "over."
-                )
-            if count := data.graph.count(embedding.unplaced(data) & data.graph.target_mask):
-                reasons["structural embedding"] = (
-                    f"the model relies on it, but {count:,} nodes have only neighbours that are "
-                    "new since training, and were answered without it. Run classify again"
-                )
+    def check_surroundings(self, data: TrainingData) -> dict[str, str]:
+        """Collective. Check the known labels and any stored embedding, which are not features.
+
+        Refuses if they cannot serve this graph, and else returns entries for `left_out`.
+        """
+        reliance, target = self.label_reliance, self.spec.target_property
+        reasons = reliance.check(data, target) if reliance else {}
+        for network in self.ensemble.networks:
+            reasons |= (
+                network.transform.embedding.check(data) if network.transform.embedding else {}
+            )
         return reasons
 
     def doubtful_inputs(self, reading: Reading) -> list[Input]:
@@ -234,6 +229,9 @@ class NodeModel:
         ablation = Ablation(encoded, self._inputs())
         ablation.run(outputs_without, validation, max_passes, is_late)
         model = replace(self, requirements=ablation.requirements(), stand_ins=self._draw(data))
+        if ensemble.uses_labels:  # Even when late: without it, chance could pass for an answer.
+            reliance = LabelReliance.measure(ensemble, data, validation, budget)
+            model = replace(model, label_reliance=reliance)
         return model, importance.ranking(ablation.effects, graph.used_types())
 
     def reasons(

@@ -42,7 +42,7 @@ class TrainingOptions:
     @property
     def ablation_passes(self) -> int:
         """How often the validation nodes may be scored to find the inputs that matter."""
-        return {"fast": 16, "balanced": 32, "best": 64}[self.quality]
+        return {"fast": 24, "balanced": 32, "best": 64}[self.quality]
 
     def named_network(self) -> Hyperparameters:
         """The settings of `method`, if it is not `auto`, before they are fitted to a graph."""

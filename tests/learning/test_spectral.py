@@ -40,6 +40,7 @@ def test_a_new_node_is_placed_by_its_neighbours_and_one_among_strangers_is_repor
     prediction = model.predict(grown, CPU)
     assert prediction.probability[NODES].argmax() == 7
     assert "2 nodes" in prediction.left_out["structural embedding"]
+    assert "8 nodes" in prediction.left_out["changes to the structure"]
 
 
 def test_another_graph_is_refused_whether_or_not_it_has_the_same_keys(model):
@@ -49,9 +50,11 @@ def test_another_graph_is_refused_whether_or_not_it_has_the_same_keys(model):
             model.predict(replace(graph, key_digest=keys), CPU)
 
 
-def test_without_it_a_model_carries_to_other_keys():
+def test_without_it_a_model_carries_to_other_keys_but_needs_known_labels():
     graph, options = keyed(EDGES), TrainingOptions(quality="fast", embeds=False)
     portable = fit(graph, TaskSpec("y", "split"), options, CPU).classifier
     unsplit = {**graph.properties, "split": column([None] * NODES)}
     other = replace(graph, key_digest=NODES + np.arange(NODES), properties=unsplit)
     assert (portable.predict(other, CPU).probability.argmax(axis=1) == Y).mean() > 0.7
+    with pytest.raises(UsageError, match="relies mainly on the known 'y'"):
+        portable.predict(replace(other, properties={}), CPU)

@@ -1,15 +1,16 @@
 """Spectral embeddings: where each node lies in the graph that a model was trained on."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from sklearn.preprocessing import normalize
 
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.graph import Integers, Mask, Matrix
+from gpart_neo4j.graph.selection import InconclusiveError
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.runtime import progress
 
@@ -29,12 +30,14 @@ class SpectralEmbedding:
 
     A node's input is the direction of the sum of its neighbours' vectors. On the training graph
     that is its own vector, and it also serves new nodes and changed relationships (Nystrom's
-    extension). On another graph it means nothing, which `fits` detects.
+    extension). On another graph it means nothing, which `check` detects.
     """
 
     hashes: Integers
     """The `node_hashes` of the nodes that have a vector, ascending."""
     vectors: NDArray[np.float16]
+    neighbours: NDArray[np.uint16]
+    """A digest of each node's neighbours, which shows when they change."""
     agreement: float
     """How much more alike neighbours' vectors were in training than any two nodes'."""
 
@@ -59,34 +62,54 @@ class SpectralEmbedding:
         vectors = data.graph.gather((scale * z).cpu().numpy() * data.total_nodes**0.5)
         hashes = data.graph.gather(node_hashes(data.graph))
         order = np.argsort(hashes)
-        found = cls(hashes[order], vectors[order].astype(np.float16), 0)
-        return cls(found.hashes, found.vectors, found._agreement(data))
+        neighbours = data.graph.gather(_neighbour_digests(data))
+        found = cls(hashes[order], vectors[order].astype(np.float16), neighbours[order], 0)
+        return replace(found, agreement=found._agreement(data))
 
     def __call__(self, data: TrainingData) -> Matrix:
         """Collective. (nodes, dimensions), with values of about unit size."""
         around = self._around(data, self._stored(data))
         return np.asarray(normalize(around) * around.shape[1] ** 0.5, np.float32)
 
-    def fits(self, data: TrainingData) -> bool:
-        """Collective. Whether the graph is still, by and large, the one that was embedded."""
-        is_empty = not data.comm.any(data.num_edges)
-        return is_empty or self._agreement(data) >= _MIN_AGREEMENT_LEFT * self.agreement
+    def check(self, data: TrainingData) -> dict[str, str]:
+        """Collective. Refuse another graph, and say in entries for `left_out` what has changed."""
+        graph, reasons = data.graph, {}
+        if (
+            data.comm.any(data.num_edges)
+            and self._agreement(data) < _MIN_AGREEMENT_LEFT * self.agreement
+        ):
+            if graph.excerpt:
+                raise InconclusiveError([None])
+            raise UsageError(
+                "the model relies on where each node lay in the graph that it was trained on, but "
+                "this graph has other keys or mostly other relationships. Run classify on this "
+                "graph, or train with `structural_embedding` off for a model that carries over."
+            )
+        is_unplaced = (np.diff(data.relations.undirected.indptr) > 0) & ~self(data).any(axis=1)
+        if count := graph.count(is_unplaced & graph.target_mask):
+            reasons["structural embedding"] = (
+                f"the model relies on it, but {count:,} nodes have only neighbours that are new "
+                "since training, and were answered without it. Run classify again"
+            )
+        rows, is_stored = self._rows(data)
+        has_moved = is_stored & (self.neighbours[rows] != _neighbour_digests(data))
+        if not graph.excerpt and (count := graph.count(has_moved)):
+            reasons["changes to the structure"] = (
+                f"{count:,} nodes have other neighbours than in training. Their own structural "
+                "embedding follows, but the nodes around them keep theirs until classify runs again"
+            )
+        return reasons
 
-    def unplaced(self, data: TrainingData) -> Mask:
-        """Collective. The nodes that have neighbours, of which none has a vector."""
-        has_neighbours = np.diff(data.relations.undirected.indptr) > 0
-        return np.asarray(has_neighbours & ~self(data).any(axis=1))
+    def _rows(self, data: TrainingData) -> tuple[Integers, Mask]:
+        """Each node's row in the stored arrays, and whether it has one."""
+        hashes = node_hashes(data.graph)
+        rows = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
+        return rows, self.hashes[rows] == hashes
 
     def _stored(self, data: TrainingData) -> Matrix:
         """Each node's vector, or zeros if it is new."""
-        hashes = node_hashes(data.graph)
-        rows = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
-        return np.asarray(self.vectors[rows] * (self.hashes[rows] == hashes)[:, None], np.float32)
-
-    @cached_property
-    def _mean(self) -> Matrix:
-        """The mean direction of the stored vectors."""
-        return np.asarray(normalize(self.vectors.astype(np.float32)).mean(axis=0))
+        rows, is_stored = self._rows(data)
+        return np.asarray(self.vectors[rows] * is_stored[:, None], np.float32)
 
     def _around(self, data: TrainingData, vectors: Matrix) -> Matrix:
         return np.asarray(data.relations.undirected @ data.graph.neighbourhood_values(vectors))
@@ -102,3 +125,9 @@ class SpectralEmbedding:
         mean = comm.sum(np.diff(data.relations.undirected.indptr) @ unit) / edges
         alike = comm.sum(float(np.vdot(unit, self._around(data, unit)))) / edges
         return float(alike - mean @ mean)
+
+
+def _neighbour_digests(data: TrainingData) -> NDArray[np.uint16]:
+    """Collective."""
+    hashes = data.graph.neighbourhood_values(node_hashes(data.graph) % 2**16)
+    return np.asarray(data.relations.undirected.astype(np.int64) @ hashes).astype(np.uint16)

@@ -19,6 +19,7 @@ from gpart_neo4j.learning.inputs.builder import InputTransform
 from gpart_neo4j.learning.inputs.spectral import SpectralEmbedding
 from gpart_neo4j.learning.requirements.checks import Input, Requirement
 from gpart_neo4j.learning.requirements.drift import WeightStatistics
+from gpart_neo4j.learning.requirements.known_labels import LabelReliance
 from gpart_neo4j.learning.seen_nodes import SeenNodes
 from gpart_neo4j.learning.serialization import migration
 from gpart_neo4j.learning.spec import TaskSpec
@@ -54,6 +55,7 @@ RECORDS: Records = {
             "validationAccuracy": "validation_accuracy",
             "timeline": "timeline",
             "standIns": "stand_ins",
+            "labelReliance": "label_reliance",
         },
     ),
     "standIns": (
@@ -218,8 +220,14 @@ RECORDS: Records = {
     ),
     "spectralEmbedding": (
         SpectralEmbedding,
-        {"keyHashes": "hashes", "vectors": "vectors", "agreement": "agreement"},
+        {
+            "keyHashes": "hashes",
+            "vectors": "vectors",
+            "neighbourDigests": "neighbours",
+            "agreement": "agreement",
+        },
     ),
+    "labelReliance": (LabelReliance, {"lost": "lost", "density": "density"}),
     "trees": (BoostedTrees, {"table": "table", "forests": "forests", "offset": "offset"}),
     "pathTable": (
         PathTable,

@@ -69,6 +69,7 @@ _ADDED: dict[str, dict[str, Any]] = {
         "validationAccuracy": None,
         "timeline": None,
         "standIns": None,
+        "labelReliance": None,
     },
     "task": {
         "targetNodeLabels": [],

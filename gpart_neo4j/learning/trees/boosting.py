@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 MAX_OUTPUTS = 32
 """Each output has trees of its own, so with more than these the networks are far cheaper."""
 _MAX_ROWS = 200_000
+_VALUES_PER_THREAD = 2_000_000
+"""With less work, threads mostly wait for each other."""
 _MAX_ROUNDS, _PATIENCE = 1000, 20
 _ROWS_PER_UNLABELLED = 5
 _USUAL_WORK = 3e6
@@ -112,7 +114,7 @@ class BoostedTrees:
         data = inputs.data
         x, outputs = self.table(data, wanted), np.tile(self.offset, (data.num_nodes, 1))
         for forest in self._boosters if len(x) else ():
-            raw = forest.predict(x, raw_score=True, num_threads=torch.get_num_threads())
+            raw = forest.predict(x, raw_score=True, num_threads=_threads(x))
             outputs[wanted] += _padded(raw, data.task) / len(self.forests)
         return outputs
 
@@ -152,7 +154,7 @@ class _Booster:
         def loss(raw: Any, _: object) -> tuple[str, float, bool]:
             return "loss", self.validation.losses(self.offset + _padded(raw, task)).mean(), False
 
-        params = {**settings, "num_class": free, "num_threads": torch.get_num_threads()}
+        params = {**settings, "num_class": free, "num_threads": _threads(x)}
         params["objective"] = "none"
         train = lightgbm.Dataset(x, params=params)
         forest = lightgbm.Booster(params, train)
@@ -175,6 +177,10 @@ def _lightgbm() -> Any:
             "`apt install libgomp1`, or name a `method`."
         ) from error
     return lightgbm
+
+
+def _threads(x: Matrix) -> int:
+    return min(torch.get_num_threads(), 1 + x.size // _VALUES_PER_THREAD)
 
 
 def _packed(text: str) -> NDArray[np.uint8]:

@@ -67,7 +67,7 @@ class Classifier(NodeModel):
         """For any graph that has the inputs that matter. Its known classes are inputs too."""
         reading = self.read(graph, device, named_types)
         data = self.data_of(reading)
-        unplaced = self.check_embeddings(data)
+        lacking = self.check_surroundings(data)
         logits = self.ensemble.candidate_outputs(data, DeviceBudget.of(device))
         probability = self.ensemble.probabilities(logits)
         if graph.excerpt:
@@ -81,7 +81,7 @@ class Classifier(NodeModel):
         if doubtful and data.total_nodes >= checks.MIN_NODES:
             self._require_accuracy(data, probability, doubtful)
         return Prediction(
-            probability, self.left_out(reading) | unplaced | self.new_classes(data.graph), data
+            probability, self.left_out(reading) | lacking | self.new_classes(data.graph), data
         )
 
     def explain(self, data: TrainingData, probability: Matrix, device: torch.device) -> Column:
