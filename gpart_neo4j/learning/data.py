@@ -157,14 +157,14 @@ class TrainingData:
         return replace(self, graph=graph, relations=Relations(graph, self.schema))
 
     def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
-        """A value that depends on the relationships, the known labels and `key`, but not on `x`.
+        """Collective. A value that depends on the relationships, known labels and `key` alone.
 
         It is computed once for all the passes that change only features.
         """
         basis, values = self._cache.get("last", ((), {}))
         if [*map(id, basis)] != [id(self.relations), id(self.known)]:
             self._cache["last"] = _, values = (self.relations, self.known), {}
-        if key not in values:
+        if self.comm.any(key not in values):
             values[key] = compute()
         return cast("T", values[key])
 

@@ -58,3 +58,5 @@ def test_without_it_a_model_carries_to_other_keys_but_needs_known_labels():
     assert (portable.predict(other, CPU).probability.argmax(axis=1) == Y).mean() > 0.7
     with pytest.raises(UsageError, match="relies mainly on the known 'y'"):
         portable.predict(replace(other, properties={}), CPU)
+    milder = replace(portable, label_reliance=replace(portable.label_reliance, lost=0.3))
+    assert "the neighbours' 'y'" in milder.predict(replace(other, properties={}), CPU).left_out

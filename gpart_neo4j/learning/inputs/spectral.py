@@ -1,6 +1,7 @@
 """Spectral embeddings: where each node lies in the graph that a model was trained on."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -105,6 +106,11 @@ class SpectralEmbedding:
         hashes = node_hashes(data.graph)
         rows = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
         return rows, self.hashes[rows] == hashes
+
+    @cached_property
+    def _mean(self) -> Matrix:
+        """The mean direction of the stored vectors."""
+        return np.asarray(normalize(self.vectors.astype(np.float32)).mean(axis=0))
 
     def _stored(self, data: TrainingData) -> Matrix:
         """Each node's vector, or zeros if it is new."""

@@ -76,7 +76,6 @@ def test_no_answer_depends_on_the_nodes_own_label(trained, tmp_path):
 def test_a_graph_without_labels_still_gets_what_the_properties_tell(trained, tmp_path):
     gp = payments(tmp_path, [None] * PAYMENTS)
     assert (predicted(gp, trained).predictedClass == BY_RULE)[PAYEE >= 4].mean() > 0.93
-    assert "the neighbours' 'fraud'" in [e["name"] for e in gp.predict(model_name="m").left_out]
 
 
 def test_ranks_train_trees_that_one_process_applies_alike(tmp_path):
