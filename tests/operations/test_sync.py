@@ -111,7 +111,8 @@ def test_a_workload_moves_the_cut_off_its_paths(cli, db, tmp_path):
         "// A rare one; it has no frequency.\nMATCH path = ({n: 6})-->() RETURN path;\n"
     )
     workload = ("--workload", tmp_path / "w.cypher", "--json")
-    cli("partition", "--parts", 2, "--write-property", "part", *workload)
+    # Without any slack, a partitioner could not move one of the ring's two cuts at a time.
+    cli("partition", "--parts", 2, "--imbalance", 0.2, "--write-property", "part", *workload)
     assert db.rows("MATCH (a)-->(b) WHERE a.part <> b.part RETURN a.n ORDER BY a.n") == [[6], [26]]
     scored = json.loads(cli("evaluate", "--partition-property", "part", *workload).stdout)
     assert (scored["edgeCut"], scored["localPathShare"]) == (2, pytest.approx(1 - 1 / (9 * 38 + 1)))
