@@ -42,8 +42,19 @@ def sync(context: Context, config: SyncConfig) -> SyncResult:
     }
     reasons = dict.fromkeys((name, str(error).rstrip(".")) for name, error in failed)
     summed["left_out"] += [LeftOut(name=name, reason=reason) for name, reason in reasons]
+    summed["left_out"] += _superseded(context)
     device = done[-1].device if done else "cpu"
     return SyncResult(**summed, device=device, configuration=config.model_dump(mode="json"))
+
+
+def _superseded(context: Context) -> list[LeftOut]:
+    """Name the properties with values that no result keeps current any more."""
+    names = {r.property: 0 for r in context.store.results() if r.state == "superseded"}
+    reason = (
+        "the result that wrote it was replaced by a newer one, so its values are not kept current. "
+        "Write it again, or remove it"
+    )
+    return [LeftOut(name=name, reason=reason) for name in names]
 
 
 def _refresh_of(record: StoredResult, refreshes: Mapping[str, Refresh]) -> Refresh:

@@ -35,6 +35,8 @@ class ExistingValues(NamedTuple):
     """Someone else has set the value, so it stays."""
     is_skipped: Mask
     """The node is not written: a newer result owns it, or its label has its own such property."""
+    is_taken: Mask
+    """It is skipped because its value belongs to another result."""
 
 
 @dataclass(frozen=True)

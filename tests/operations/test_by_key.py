@@ -110,8 +110,9 @@ def test_a_sampled_answer_says_so_and_does_not_depend_on_the_other_keys(people, 
     ],
 )
 def test_a_key_that_names_no_node_is_refused(people, keys, message):
-    with pytest.raises(UsageError, match=message):
+    with pytest.raises(UsageError, match=message) as caught:
         people.predict(model_name="ring", keys=keys)
+    assert caught.type is UsageError
 
 
 def test_the_command_line_prints_the_answers_for_keys_of_either_type(people, cli, tmp_path):

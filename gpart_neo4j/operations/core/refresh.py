@@ -1,6 +1,6 @@
 """How an operation tells `sync` to bring one of its written results up to date."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -69,7 +69,7 @@ class Refresh:
         )
 
         def compute(graph: "LocalGraph", existing: Existing) -> Outcome:
-            return _with_changes(plan.compute(graph, existing), answer, existing)
+            return _with_changes(plan.compute(graph, existing), records, existing)
 
         request = replace(plan.request, threads=config.concurrency).inheriting()
         result = execute(context, plan.keys, SyncResult, compute, request, destination)
@@ -78,9 +78,10 @@ class Refresh:
         return result.model_copy(update={"results": [entry | result.results[0]]})
 
 
-def _with_changes(outcome: Outcome, record: StoredResult, existing: Existing) -> Outcome:
+def _with_changes(outcome: Outcome, records: Sequence[StoredResult], existing: Existing) -> Outcome:
     """Give the outcome the fields of a `SyncResult`, by comparing the new values with the old."""
-    old, new = existing[record.column], outcome.outputs.node_properties[record.column]
+    column = records[0].column
+    old, new = existing[column], outcome.outputs.node_properties[column]
     is_writable = ~(old.is_edited | old.is_skipped)
     had_value = is_writable & columns.present(old.values)
     fields = {
@@ -88,11 +89,24 @@ def _with_changes(outcome: Outcome, record: StoredResult, existing: Existing) ->
         "nodes_moved": int(columns.differ(old.values[had_value], new[had_value]).sum()),
         "results": [outcome.fields],
     }
-    left_out = list(outcome.left_out)
-    if skipped := int(old.is_skipped.sum()):
-        reason = (
-            f"their {record.property!r} belongs to a newer result, or gpart never wrote to their "
-            "label and takes the values there for yours. Remove those to have the label synced"
-        )
-        left_out.append(LeftOut(name=f"{skipped:,} nodes", reason=reason))
+    left_out = [*outcome.left_out, *_skipped(records, existing)]
     return replace(outcome, fields=fields, left_out=left_out)
+
+
+def _skipped(records: Sequence[StoredResult], existing: Existing) -> Iterator[LeftOut]:
+    """Name the nodes on which a property is not written."""
+    answer = existing[records[0].column]
+    if count := int(answer.is_taken.sum()):
+        reason = f"their {records[0].property!r} belongs to another result, so this one leaves it"
+        yield LeftOut(name=f"{count:,} nodes", reason=reason)
+    for record in records:
+        own = existing[record.column]
+        is_users = own.is_skipped & ~own.is_taken
+        if own is not answer:
+            is_users &= ~(answer.is_skipped | answer.is_edited)
+        if count := int(is_users.sum()):
+            reason = (
+                f"gpart takes the values of {record.property!r} on their label for yours. Remove "
+                "those to have the label synced"
+            )
+            yield LeftOut(name=f"{count:,} nodes", reason=reason)

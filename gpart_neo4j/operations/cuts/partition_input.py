@@ -43,7 +43,7 @@ class PartitionInput:
         cls, keys: PartitionConfig, selected: SelectedGraph, existing: Existing
     ) -> "PartitionInput":
         nothing = np.zeros(selected.num_nodes, np.bool_)
-        stored = existing.get(COLUMN) or ExistingValues(nothing, nothing, nothing, nothing)
+        stored = existing.get(COLUMN) or ExistingValues(*[nothing] * 5)
         old = _as_parts(stored.values, stored.is_own | stored.is_edited)
         _require_pinned_parts(old, stored, keys.parts)
         is_invalid = stored.is_edited & ((old < 0) | (old >= keys.parts))

@@ -59,24 +59,25 @@ def match(request: Request, candidates: Iterable[Candidate], key_name: str) -> l
         found += ids
         unknown += [] if ids else [key]
     if unknown and not (found and request.inherits_keys):
-        raise _unknown(unknown, others, required, key_name)
+        error = OutdatedResultError if request.inherits_keys else UsageError
+        raise error(_why_unknown(unknown, others, required, key_name))
     return list(dict.fromkeys(found))
 
 
-def _unknown(
+def _why_unknown(
     keys: Sequence[Key],
     others: dict[Hashable, Candidate],
     required: Sequence[Sequence[str]],
     key_name: str,
-) -> UsageError:
+) -> str:
     for key in keys:
         if node := next((others[each] for each in spellings(key) if each in others), None):
             wanted = next(own for own in required[::-1] if not {*own} & {*node.labels})
-            return OutdatedResultError(
+            return (
                 f"the key {columns.describe(key)} names a node that is not a target: it is "
                 f"({''.join(f':{name}' for name in node.labels)}), and lacks the label "
                 f"{' or '.join(map(repr, wanted))}."
             )
     listed = ", ".join(map(columns.describe, keys[:_MAX_EXAMPLES]))
     more = f" or {len(keys) - _MAX_EXAMPLES:,} more of the keys" * (len(keys) > _MAX_EXAMPLES)
-    return OutdatedResultError(f"no target node has the {key_name} {listed}{more}.")
+    return f"no target node has the {key_name} {listed}{more}."

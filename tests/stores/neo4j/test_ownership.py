@@ -356,6 +356,23 @@ def test_a_prediction_for_a_few_nodes_leaves_the_larger_result_alive(gp, town):
     assert town.value("MATCH (p:Person) RETURN count(p.guess) + count(p.p)") == 0
 
 
+def test_a_probability_is_kept_current_where_a_newer_result_has_taken_the_class(gp, town):
+    gp.classify(**GUESS, model_name="teams")
+    gp.predict(model_name="teams", keys=[5], key_property="n", write_property="guess")
+    for step in (3, -5):
+        before = values(town, "p")[5]
+        town.rows("MATCH (p {n: 5}) SET p.x = [x IN p.x | $step - x]", step=step)
+        result = gp.sync()
+        (now,) = gp.predict(model_name="teams", keys=[5], key_property="n").predictions
+        assert values(town, "p")[5] == pytest.approx(now["predictedProbability"], abs=1e-4)
+        assert values(town, "p")[5] != pytest.approx(before, abs=1e-3)
+        assert result.nodes_edited == 0
+        assert not any("Remove" in own["reason"] for own in result.left_out)
+    assert gp.sync().node_properties_written == 0
+    gp.remove_result("guess")
+    assert town.value("MATCH (p:Person) RETURN count(p.guess) + count(p.p)") == 0
+
+
 def test_two_results_that_share_a_probability_property_are_both_kept_current(gp, town):
     gp.classify(**GUESS)
     gp.classify(**GUESS | {"target_property": "club", "write_property": "other"})
@@ -372,7 +389,9 @@ def test_a_probability_whose_class_was_replaced_is_no_longer_kept_current(gp, to
     gp.classify(**GUESS)
     gp.classify(**TEAM, write_property="guess")
     assert {r.property: r.state for r in gp.results()} == {"p": "superseded", "guess": "finished"}
-    assert [own["property"] for own in gp.sync().results] == ["guess"]
+    result = gp.sync()
+    assert [own["property"] for own in result.results] == ["guess"]
+    assert "not kept current" in {own["name"]: own["reason"] for own in result.left_out}["p"]
     assert gp.remove_result("p") + gp.remove_result("guess") == 300
     assert town.value("MATCH (n) RETURN count(n)") == 150
 

@@ -22,7 +22,9 @@ def for_new_result(
         is_own = _is_same_kind(own, column)
         is_edited = own.has_value & ~is_own & (not destination.overwrite)
         is_skipped = _without_answer(existing, own)
-        existing[column] = ExistingValues(own.values, is_own, is_edited & ~is_skipped, is_skipped)
+        existing[column] = ExistingValues(
+            own.values, is_own, is_edited & ~is_skipped, is_skipped, np.zeros_like(is_skipped)
+        )
     return existing
 
 
@@ -62,6 +64,7 @@ def for_update(
     """Classify existing values for `sync`.
 
     It skips the nodes of newer results, and the labels that have their own property of that name.
+    A probability that the result wrote stays its own where another has taken the class.
     """
     existing: dict[str, ExistingValues] = {}
     for column, own in found.items():
@@ -70,8 +73,9 @@ def for_update(
             each for r in own.records if r.origin == updated.origin for each in r.label_sets
         ]
         is_gparts = own.owner >= 0
-        is_skipped = _without_answer(existing, own) | (is_gparts & ~_is_same_kind(own, column))
-        is_skipped |= own.is_selected & own.live(lambda r: _outranks(r, updated))[own.listed_by]
+        is_taken = is_gparts & ~_is_same_kind(own, column)
+        is_taken |= own.is_selected & own.live(lambda r: _outranks(r, updated))[own.listed_by]
+        is_skipped = is_taken | _without_answer(existing, own, is_mine[own.owner])
         has_other_use = own.has_value & ~is_gparts & ~labels.alike(label_sets) & ~is_skipped
         is_skipped |= np.isin(labels.code, labels.code[has_other_use])
         if not (is_mine.any() or destination.overwrite):
@@ -82,14 +86,22 @@ def for_update(
                 )
             is_skipped[:] = True
         is_edited = own.has_value & ~is_gparts & ~is_skipped & (not destination.overwrite)
-        existing[column] = ExistingValues(own.values, is_mine[own.owner], is_edited, is_skipped)
+        existing[column] = ExistingValues(
+            own.values, is_mine[own.owner], is_edited, is_skipped, is_taken
+        )
     return existing
 
 
-def _without_answer(existing: Mapping[str, ExistingValues], own: Provenance) -> Mask:
-    """Mask the nodes whose class this run does not write, and which so get no probability."""
-    classes = next(iter(existing.values()), None)
-    return classes.is_edited | classes.is_skipped if classes else np.zeros_like(own.has_value)
+def _without_answer(
+    existing: Mapping[str, ExistingValues], own: Provenance, is_mine: Mask | np.bool_ = np.False_
+) -> Mask:
+    """Mask the nodes whose class this run does not write, and which so get no probability.
+
+    Those whose probability `is_mine` do get one, if their class belongs to another result.
+    """
+    if not (classes := next(iter(existing.values()), None)):
+        return np.zeros_like(own.has_value)
+    return classes.is_edited | (classes.is_skipped & ~(classes.is_taken & is_mine))
 
 
 def _is_same_kind(own: Provenance, column: str) -> Mask:
