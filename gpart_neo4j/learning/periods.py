@@ -4,29 +4,32 @@ The two snapshots lie side by side in one graph, with no relationship between th
 come from the first and validation nodes from the second, so no learner needs to know of time.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.features.aggregates import Aggregate, of_types
 from gpart_neo4j.features.encoders.numbers import CYCLES, Phases
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
-from gpart_neo4j.graph import Column, Indices, Integers, Matrix, columns
+from gpart_neo4j.graph import Column, Indices, Integers, Mask, Matrix, columns
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.requirements import drift
 from gpart_neo4j.learning.screening import screen
-from gpart_neo4j.learning.screening.reasons import Reasons
+from gpart_neo4j.learning.screening.reasons import Reasons, relationships_of
 from gpart_neo4j.learning.snapshots import Snapshot, side_by_side
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.splits import Split, labelled
-from gpart_neo4j.learning.timeline import Clock, Timeline
+from gpart_neo4j.learning.timeline import Clock, Timeline, earliest_dates
 from gpart_neo4j.learning.validation import Validation
 
 _MIN_CYCLES = 2
 """A phase whose cycle the training period covers less often would stand in for the time itself."""
 _TOO_LATE = "it first appears after the training period"
+_PHASE, _ALL = "only its phase in the day, week or year", "all of it"
+_MAX_TYPES_NAMED = 20
 _NO_NODES = np.empty(0, np.int64)
 
 
@@ -36,7 +39,7 @@ class Periods:
     def __init__(self, graph: LocalGraph, spec: TaskSpec, sets: Split, time_property: str) -> None:
         self._whole, self._spec, self._sets = graph, spec, sets
         clock = Clock.of(graph, time_property)
-        self._times, relationship_times = clock.nodes(graph), clock.relationships(graph)
+        self._times, self._relationship_times = clock.nodes(graph), clock.relationships(graph)
         self.timeline = Timeline.of(clock, self._times, sets)
 
         def as_of(nodes: Integers, later: Integers) -> Snapshot:
@@ -44,7 +47,7 @@ class Periods:
             there = self._times <= end
             there[later] = False  # In the user's own split, two sets may share a moment.
             joined = there[graph.source] & there[graph.target]
-            return Snapshot(there, joined & (relationship_times <= end))
+            return Snapshot(there, joined & (self._relationship_times <= end))
 
         self._training = as_of(sets.train, np.concatenate([sets.validation, sets.test]))
         self._validation = as_of(sets.seen, sets.test)
@@ -99,14 +102,22 @@ class Periods:
         return screened.without_leaks_of(screen.screen(whole, self._spec, self._sets))
 
     def with_phases(self, encoding: FeatureEncoding) -> FeatureEncoding:
-        """Add what recurs in the time, such as the day of the week."""
-        clock = self.timeline.clock
+        """Use only what recurs in the time, such as the day of the week, unless it was named."""
+        clock, spec = self.timeline.clock, self._spec
         if not self._cycles():
             return encoding
-        phases = {clock.name: [Phases(self._cycles(), clock.day_first)]}
-        return replace(encoding, properties={**encoding.properties, **phases})
+        phases = [Phases(self._cycles(), clock.day_first)]
 
-    def left_out(self, known: Reasons) -> Reasons:
+        def as_phases(one: Aggregate) -> Aggregate:
+            return replace(one, encoders=phases, sums=None) if one.name == clock.name else one
+
+        if spec.feature_properties is None:
+            encoding = replace(encoding, properties={**encoding.properties, clock.name: phases})
+        if spec.relationship_properties is None:
+            encoding = replace(encoding, aggregates=[*map(as_phases, encoding.aggregates)])
+        return encoding
+
+    def left_out(self, known: Reasons, encoding: FeatureEncoding) -> Reasons:
         """What the split by time leaves out, after what is `known` to be left out anyway."""
         whole, past, name = self._whole, self.training_graph, self.timeline.clock.name
         found = [
@@ -119,21 +130,68 @@ class Periods:
                 if own not in past.relationship_properties and own != name
             ),
         ]
-        if name not in (*(self._spec.feature_properties or ()), *self._spec.reserved):
-            reason = "it orders the nodes, and what was learnt of earlier times would not carry on"
-            phases = ". Only its phase in the day, week or year is used" if self._cycles() else ""
-            found.append((name, reason + phases))
+        found += self._unused_time(encoding)
         found += screen.unused_classes(whole, self._spec, self._sets)
         found += self.timeline.undated(whole).items()
-        return [*known, *found]
+        return [*known, *found, *self._undated_types(), *self._later_dates()]
+
+    def _unused_time(self, encoding: FeatureEncoding) -> Reasons:
+        """Say how much of the time is an input, unless all of it is or it was excluded."""
+        name, spec = self.timeline.clock.name, self._spec
+
+        def use(used: Collection[str], named: Collection[str] | None) -> str:
+            return "none of it" if name not in used else _PHASE if named is None else _ALL
+
+        on_nodes = on_relationships = use(encoding.properties, spec.feature_properties)
+        if name in self._whole.relationship_properties:
+            on_relationships = use(encoding.relationship_properties, spec.relationship_properties)
+        if name in spec.reserved or on_nodes == on_relationships == _ALL:
+            return []
+        reason = "it orders the nodes, and what was learnt of earlier times would not carry on"
+        if on_nodes != on_relationships:
+            reason += f". On nodes {on_nodes} is used, and on relationships {on_relationships}"
+        elif on_nodes == _PHASE:
+            reason += f". {_PHASE.capitalize()} is used"
+        return [(name, reason)]
+
+    def _undated_types(self) -> Reasons:
+        """Name the types of which training saw relationships that have no time."""
+        if not (rows := self._undated_relationships()).any():
+            return []
+        reason = (
+            f"{rows.sum():,} {self._types_of(rows)} have none, so training saw them as soon as "
+            "both their ends were there"
+        )
+        return [(f"the time of relationships without {self.timeline.clock.name!r}", reason)]
+
+    def _later_dates(self) -> Iterator[tuple[str, str]]:
+        """Name the other properties by which such relationships lie after the training period."""
+        clock, end = self.timeline.clock, self._times[self._sets.train].max()
+        if not clock.holds_dates:
+            return
+        undated = self._undated_relationships()
+        for name, column in self._whole.relationship_properties.items():
+            rows = undated & columns.present(column)
+            rows[rows] = earliest_dates(column[rows]) > end
+            if rows.any():
+                reason = (
+                    f"by it, {rows.sum():,} {self._types_of(rows)} lie after the training period, "
+                    f"but training saw them, as they have no {clock.name!r}. If it says when they "
+                    f"came to be, the scores are too high: copy it to {clock.name!r}"
+                )
+                yield f"the time in {name!r}", reason
+
+    def _undated_relationships(self) -> Mask:
+        return self._training.relationships & np.isinf(self._relationship_times)
+
+    def _types_of(self, rows: Mask) -> str:
+        whole = self._whole
+        types = [name for name in whole.used_types() if of_types(whole, [name])[rows].any()]
+        return relationships_of(types, limit=_MAX_TYPES_NAMED)
 
     def _cycles(self) -> list[float]:
-        clock, spec = self.timeline.clock, self._spec
-        if (
-            not clock.holds_dates
-            or spec.feature_properties is not None
-            or clock.name in spec.reserved
-        ):
+        clock = self.timeline.clock
+        if not clock.holds_dates or clock.name in self._spec.reserved:
             return []
         times = self._times[self._sets.train]
         span = np.ptp(times[np.isfinite(times)])
@@ -143,7 +201,7 @@ class Periods:
         return self._validation.position(nodes) + np.count_nonzero(self._training.nodes)
 
     def _without_later_inputs(self, past: LocalGraph) -> LocalGraph:
-        """Without the properties that nothing had yet, and the relationships' own time."""
+        """Without the properties that nothing had yet, and a relationship's time if it is unused."""
         spec, time = self._spec, self.timeline.clock.name
 
         def filled(found: Mapping[str, Column], named: Collection[str] | None) -> dict[str, Column]:
@@ -154,7 +212,8 @@ class Periods:
             }
 
         on_relationships = filled(past.relationship_properties, spec.relationship_properties)
-        if time not in (spec.relationship_properties or ()):
+        named = spec.relationship_properties
+        if not (self._cycles() if named is None else time in named):
             on_relationships.pop(time, None)
         return replace(
             past,

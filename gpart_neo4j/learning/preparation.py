@@ -59,7 +59,7 @@ def prepare(
         schema = EdgeSchema.of(graph)
         if periods:
             graph, encoding = screened.masking(periods.graph()), periods.with_phases(encoding)
-            left_out = periods.left_out(left_out)
+            left_out = periods.left_out(left_out, encoding)
         x = encoding(graph, str(device))
     if method := METHODS.get(options.method):
         schema = replace(schema, separate_types=method.separate_types)

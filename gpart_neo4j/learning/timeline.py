@@ -9,7 +9,7 @@ import numpy as np
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features import dates
-from gpart_neo4j.features.encoders.numbers import Numbers
+from gpart_neo4j.features.encoders.numbers import Numbers, Times
 from gpart_neo4j.graph import Column, Floats, Graph, columns
 from gpart_neo4j.learning.data import KnownLabels, TimeOrder
 from gpart_neo4j.learning.splits import Split, labelled
@@ -33,16 +33,13 @@ class Clock:
         """The one way to read the values on nodes and relationships, or else an error."""
         holders = (graph.properties, graph.relationship_properties)
         values = [v for own in holders if name in own for v in set(_possible_dates(own[name]))]
-        texts = sorted(value for value in values if isinstance(value, str))
-        order = dates.DayOrder.of(texts)
+        order = dates.DayOrder.of(_texts(values))
         if order.doubt:
             raise UsageError(
                 f"the dates in {name!r} cannot be read in one way: {order.doubt}. Store them as "
                 "dates, or as text such as 2017-08-06."
             )
-        holds_dates = any(isinstance(value, date) for value in values)
-        holds_dates = holds_dates or bool(texts and dates.are_dates(texts, share=0))
-        return cls(name, holds_dates, order.is_day_first)
+        return cls(name, _has_dates(values), order.is_day_first)
 
     def nodes(self, graph: Graph) -> Floats:
         return self._read(graph.properties.get(self.name), graph.num_nodes)
@@ -140,6 +137,23 @@ def require_time_order(graph: Graph, name: str, sets: Split, is_given: bool) -> 
             f"a split by time needs {needed} different values of {name!r} on the labelled nodes, "
             f"but they have {count}. Choose another `time_property`, or leave it out."
         )
+
+
+def earliest_dates(column: Column) -> Floats:
+    """Each value in seconds, by the earlier reading of 6/08/2017. NaN if the column has no dates."""
+    if not _has_dates(_possible_dates(column)):
+        return np.full(len(column), np.nan)
+    return np.fmin(Times.values(column, True), Times.values(column, False))[:, 0]
+
+
+def _has_dates(values: list[date | str]) -> bool:
+    if any(isinstance(value, date) for value in values):
+        return True
+    return bool(values) and dates.are_dates(_texts(values), share=0)
+
+
+def _texts(values: list[date | str]) -> list[str]:
+    return sorted({value for value in values if isinstance(value, str)})
 
 
 def _quantiles(times: Floats, parts: int) -> Floats:

@@ -210,6 +210,41 @@ def test_dates_split_70_15_15_and_only_their_phase_is_a_feature(tmp_path, times)
     )
 
 
+def nightly(path, name="t"):
+    """A node's class is whether its one payment was at night."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=len(DAYS))
+    paid = [f"{day}T{3 if own else 14:02}:00" for day, own in zip(DAYS, y, strict=True)]
+    edges = np.c_[np.arange(200), np.full(200, 200)]
+    on_edges = {"type": ["PAID"] * 200, name: paid}
+    return GPart.from_files(write_folder(path, edges, on_edges, t=[*DAYS, None], y=[*y, None]))
+
+
+def test_the_phase_of_a_relationships_time_is_a_feature(tmp_path):
+    gp = nightly(tmp_path)
+    result = gp.classify(**QUICK | {"epochs": 40}, model_name=tmp_path.name)
+    assert result.relationship_properties == ["t"]
+    assert result.metrics["test"]["accuracy"] > 0.9
+    assert reasons(result)["t"].endswith("Only its phase in the day, week or year is used")
+    assert not any(name.startswith("the time") for name in reasons(result))
+    assert gp.predict(model_name=tmp_path.name).nodes.predictedClass.equals(
+        result.nodes.predictedClass
+    )
+
+
+@pytest.mark.parametrize(("named", "use"), [(["t"], "all of it"), ([], "none of it")])
+def test_left_out_says_how_much_of_a_relationships_time_is_used(tmp_path, named, use):
+    result = nightly(tmp_path).classify(**QUICK, relationship_properties=named)
+    assert result.relationship_properties == named
+    assert reasons(result)["t"].endswith(f"year is used, and on relationships {use}")
+
+
+def test_relationships_that_another_property_dates_after_the_training_period_are_named(tmp_path):
+    found = reasons(nightly(tmp_path, "at").classify(**QUICK))
+    assert found["the time of relationships without 't'"].startswith("140 :PAID relationships")
+    assert found["the time in 'at'"].startswith("by it, 1 :PAID relationships lie after")
+
+
 def test_an_excluded_time_still_splits(tmp_path):
     result = folder_with(tmp_path, DAYS).classify(**QUICK, exclude_properties=["t"])
     assert result.feature_properties == ["x"]

@@ -1,12 +1,14 @@
 """Why an input was left out, in the words of a result."""
 
+from collections.abc import Collection
+
 from gpart_neo4j.features import MAX_AGGREGATE_COLUMNS
 from gpart_neo4j.graph import columns
 
 Reasons = list[tuple[str, str]]
 """Names, each with the reason that it was left out."""
 
-_MAX_TOKENS_NAMED = 3
+_MAX_TOKENS_NAMED = _MAX_TYPES_NAMED = 3
 _USELESS = "so it can raise the score but not help the answers"
 LEAK = (
     "it is a leak: labelled target nodes have it, and it is absent or constant on nearly all the "
@@ -30,6 +32,13 @@ TOO_WIDE = f"it did not fit into the {MAX_AGGREGATE_COLUMNS} columns for relatio
 
 def is_leak(reason: str) -> bool:
     return _USELESS in reason
+
+
+def relationships_of(types: Collection[str], limit: int = _MAX_TYPES_NAMED) -> str:
+    """Such as ":PAID, :USES relationships". An empty text stands for no type."""
+    named = sorted(f":{kind}" for kind in types if kind)
+    more = f" and {len(named) - limit:,} more types" * (len(named) > limit)
+    return f"{', '.join(named[:limit])} relationships{more}".strip()
 
 
 def leaking_tokens(tokens: list[str], is_rest_used: bool) -> str:

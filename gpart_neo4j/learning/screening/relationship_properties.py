@@ -24,7 +24,6 @@ from gpart_neo4j.learning.splits import is_split, labelled
 if TYPE_CHECKING:
     from gpart_neo4j.learning.spec import TaskSpec
 
-_MAX_TYPES_NAMED = 3
 _MIN_NODES_TO_RESTATE = 20
 """On the few nodes of a rare type, any values may match the classes."""
 _MAX_VALUES_PER_NODE = 20
@@ -200,8 +199,4 @@ class _Screener:
 
 def _entries(name: str, types: Collection[str], reason: str) -> Reasons:
     """The entry for `left_out`, if there are any `types`."""
-    named = sorted(f":{kind}" for kind in types if kind)
-    where = f"{', '.join(named[:_MAX_TYPES_NAMED])} relationships".strip()
-    if len(named) > _MAX_TYPES_NAMED:
-        where += f" and {len(named) - _MAX_TYPES_NAMED:,} more types"
-    return [(name, f"on {where}, {reason}")] if types else []
+    return [(name, f"on {reasons.relationships_of(types)}, {reason}")] if types else []
