@@ -201,7 +201,7 @@ class Periods:
         return self._validation.position(nodes) + np.count_nonzero(self._training.nodes)
 
     def _without_later_inputs(self, past: LocalGraph) -> LocalGraph:
-        """Without the properties that nothing had yet, and a relationship's time if it is unused."""
+        """Without the properties that nothing had yet, and an unused time on relationships."""
         spec, time = self._spec, self.timeline.clock.name
 
         def filled(found: Mapping[str, Column], named: Collection[str] | None) -> dict[str, Column]:

@@ -140,7 +140,7 @@ def require_time_order(graph: Graph, name: str, sets: Split, is_given: bool) -> 
 
 
 def earliest_dates(column: Column) -> Floats:
-    """Each value in seconds, by the earlier reading of 6/08/2017. NaN if the column has no dates."""
+    """Each value in seconds, by the earlier reading of 6/08/2017. NaN for what is no date."""
     if not _has_dates(_possible_dates(column)):
         return np.full(len(column), np.nan)
     return np.fmin(Times.values(column, True), Times.values(column, False))[:, 0]

@@ -22,6 +22,10 @@ RELATIONSHIP_LEAK = (
     "it is a leak: those of labelled target nodes have it, and it is absent or constant on those "
     f"of nearly all the unlabelled ones, {_USELESS}"
 )
+RANGE_LEAK = (
+    "it is a leak: labelled target nodes of one class have numbers in it that lie beyond those of "
+    f"all the unlabelled ones, {_USELESS}"
+)
 NOTHING_TO_LEARN = (
     "it has nothing to learn from: its values are bytes, empty, or all unlike each other"
 )

@@ -17,6 +17,7 @@ from gpart_neo4j.graph import Column, Mask, columns
 from gpart_neo4j.learning.screening import reasons
 from gpart_neo4j.learning.screening.context_leaks import Neighbours, shuffled_ends
 from gpart_neo4j.learning.screening.leak_test import LeakTest
+from gpart_neo4j.learning.screening.range_leaks import has_leaking_range
 from gpart_neo4j.learning.screening.reasons import Reasons
 from gpart_neo4j.learning.screening.token_leaks import has_tokens, without_leaking_tokens
 from gpart_neo4j.learning.splits import is_split, labelled
@@ -152,6 +153,8 @@ class _Screener:
                 test.gather(seen)[test.is_labelled], test.target
             ):
                 return reasons.RESTATES
+            if has_leaking_range(test, column[ends.nodes[ends.far]], ends.near):
+                return reasons.RANGE_LEAK
         return None
 
     def _by_tokens(self, name: str, groups: Iterable[Neighbours], rows: Mask) -> str | None:

@@ -12,10 +12,12 @@ from gpart_neo4j.features.masking import Masking, RelationshipPattern, blanked
 from gpart_neo4j.graph import LABEL_COLUMN, Column, columns
 from gpart_neo4j.learning.screening.context_leaks import Neighbours
 from gpart_neo4j.learning.screening.leak_test import LeakTest
+from gpart_neo4j.learning.screening.range_leaks import has_leaking_range
 from gpart_neo4j.learning.screening.reasons import (
     CONTEXT_LEAK,
     LEAK,
     NOTHING_TO_LEARN,
+    RANGE_LEAK,
     RESTATES,
     Reasons,
     is_leak,
@@ -183,6 +185,8 @@ class _Screener:
             for test in self.tests:
                 if test.is_leak(column):
                     hide([test.label] if test.label else [], LEAK)
+                elif has_leaking_range(test, column[test.rows]):
+                    hide([test.label] if test.label else [], RANGE_LEAK)
             for neighbours in self._context:
                 if neighbours.is_leak(column):
                     hide([neighbours.label] if neighbours.label else [], CONTEXT_LEAK)

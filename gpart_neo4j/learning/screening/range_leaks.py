@@ -1,0 +1,67 @@
+"""Leaks in a range of an otherwise honest number, such as a refund among payments."""
+
+import numpy as np
+from scipy.stats import hypergeom
+
+from gpart_neo4j.graph import Column, Floats, Integers, Mask
+from gpart_neo4j.learning.screening.leak_test import (
+    ENOUGH_UNLABELLED,
+    NEARLY_NONE,
+    SIGNIFICANCE,
+    LeakTest,
+)
+
+_STRICT = SIGNIFICANCE / 100
+"""Every number is tested at both ends and for each class, and a mistake costs an honest input."""
+_MIN_OTHERS = 20
+_MIN_MARKED = 0.5
+"""The share of a class that must lie in the range."""
+
+
+def has_leaking_range(test: LeakTest, values: Column, near: Integers | None = None) -> bool:
+    """Collective. Whether numbers that no unlabelled node reaches mark one class.
+
+    `near` has each value's target node, as a position in `test.rows`. By default each has one.
+    """
+    if np.count_nonzero(~test.is_labelled) < ENOUGH_UNLABELLED:
+        return False
+    numbers, extremes = _numbers(values), np.full((2, len(test.rows)), np.nan)
+    for extreme, sign in zip(extremes, (1, -1), strict=True):
+        np.fmax.at(extreme, np.arange(len(values)) if near is None else near, sign * numbers)
+    return any(_marks_a_class(test, test.gather(extreme)) for extreme in extremes)
+
+
+def _marks_a_class(test: LeakTest, highest: Floats) -> bool:
+    """Whether one class lies above all unlabelled nodes, while the others lie among those."""
+    has = ~np.isnan(highest)
+    known, unknown = highest[has & test.is_labelled], highest[has & ~test.is_labelled]
+    if len(unknown) < ENOUGH_UNLABELLED or not (is_beyond := known > unknown.max()).any():
+        return False
+
+    def p_value(nodes: Mask) -> float:
+        """The chance that so many of them exceed all unlabelled nodes, if both are alike."""
+        return float(
+            hypergeom.pmf(0, nodes.sum() + len(unknown), is_beyond[nodes].sum(), len(unknown))
+        )
+
+    for is_member in test.y.T > 0:
+        own = is_member[has[test.is_labelled]]
+        if (
+            is_beyond[own].sum() >= _MIN_MARKED * is_member.sum()
+            and np.count_nonzero(~own) >= _MIN_OTHERS
+            and is_beyond[~own].mean() <= NEARLY_NONE
+            and p_value(own) < _STRICT
+            # Otherwise the labelled nodes are merely distributed differently.
+            and p_value(~own) > SIGNIFICANCE
+            # One unlabelled node among the values that only this class has shows them to be honest.
+            and not (own & ~is_beyond & (known > known[~own].max())).any()
+        ):
+            return True
+    return False
+
+
+def _numbers(values: Column) -> Floats:
+    """The values that are numbers, and NaN for the others."""
+    if values.dtype != object:
+        return values.astype(float)
+    return np.array([v if isinstance(v, int | float) else np.nan for v in values], float)
