@@ -106,7 +106,8 @@ class TrainedNetwork:
 
     def outputs(self, inputs: InputBuilder, budget: DeviceBudget, wanted: Mask) -> Matrix:
         """(nodes, num_outputs). Only the rows of the `wanted` nodes are computed."""
-        nodes = np.flatnonzero(wanted)
+        # A rank that wants none must still take part, with a batch that is not empty.
+        nodes = np.flatnonzero(wanted) if wanted.any() else np.zeros(1, int)
         rows, asked = (
             (nodes, np.arange(len(nodes))) if self.hparams.row_wise else (slice(None), nodes)
         )

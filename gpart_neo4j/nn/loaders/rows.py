@@ -32,8 +32,6 @@ class RowLoader:
         # A rank with no rows left must still take the step, so it runs one row and wants none.
         nodes = self.nodes[input_id] if len(input_id) else input_id.new_zeros(1)
         if isinstance(self.table, Tensor):
-            # A rank may have no rows, and torch selects nothing from none only by indexing.
-            rows = self.table.index_select(0, nodes) if len(nodes) else self.table[nodes]
-            return Batch(rows, None, slice(len(input_id)), input_id)
+            return Batch(self.table.index_select(0, nodes), None, slice(len(input_id)), input_id)
         x = to_device(self.table[nodes.cpu().numpy()], nodes.device)
         return Batch(x, None, slice(len(input_id)), input_id)
