@@ -1,7 +1,7 @@
 """Leaks in a range of an otherwise honest number, such as a refund among payments."""
 
 import numpy as np
-from scipy.stats import hypergeom
+from scipy.stats import hypergeom, mannwhitneyu
 
 from gpart_neo4j.graph import Column, Floats, Integers, Mask
 from gpart_neo4j.learning.screening.leak_test import (
@@ -18,17 +18,25 @@ _MIN_MARKED = 0.5
 """The share of a class that must lie in the range."""
 
 
-def has_leaking_range(test: LeakTest, values: Column, near: Integers | None = None) -> bool:
-    """Collective. Whether numbers that no unlabelled node reaches mark one class.
+def marked_by_range(test: LeakTest, values: Column, near: Integers | None = None) -> Mask:
+    """Collective. Which of the test's nodes are marked by a leaking range, if there is one.
 
     `near` has each value's target node, as a position in `test.rows`. By default each has one.
     """
-    if np.count_nonzero(~test.is_labelled) < ENOUGH_UNLABELLED:
-        return False
-    numbers, extremes = _numbers(values), np.full((2, len(test.rows)), np.nan)
-    for extreme, sign in zip(extremes, (1, -1), strict=True):
-        np.fmax.at(extreme, np.arange(len(values)) if near is None else near, sign * numbers)
-    return any(_marks_a_class(test, test.gather(extreme)) for extreme in extremes)
+    numbers, marked = _numbers(values), np.zeros(len(test.nodes), np.bool_)
+    for sign in (1, -1):
+        own = np.full(len(test.rows), np.nan)
+        np.fmax.at(own, np.arange(len(values)) if near is None else near, sign * numbers)
+        if _marks_a_class(test, highest := test.gather(own)):
+            marked |= highest > np.nanmax(highest[~test.is_labelled])
+    return marked
+
+
+def have_more_values(test: LeakTest, marked: Mask, near: Integers) -> bool:
+    """Collective. Whether the `marked` nodes have significantly more values than the others."""
+    counts = test.gather(np.bincount(near, minlength=len(test.rows)))
+    more = mannwhitneyu(counts[marked], counts[~marked], alternative="greater")
+    return bool(more.pvalue < SIGNIFICANCE)
 
 
 def _marks_a_class(test: LeakTest, highest: Floats) -> bool:

@@ -38,6 +38,15 @@ def is_leak(reason: str) -> bool:
     return _USELESS in reason
 
 
+def added_relationships(name: str) -> str:
+    """The reason for a type whose leaking relationships stand out by their property `name`."""
+    return (
+        "it is a leak: labelled target nodes of one class have additional ones, whose "
+        f"{name!r} lies beyond that of all the unlabelled nodes, {_USELESS}. Give those a type of "
+        "their own, to learn from the rest"
+    )
+
+
 def relationships_of(types: Collection[str], limit: int = _MAX_TYPES_NAMED) -> str:
     """Such as ":PAID, :USES relationships". An empty text stands for no type."""
     named = sorted(f":{kind}" for kind in types if kind)

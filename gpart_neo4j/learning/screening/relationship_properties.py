@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +17,7 @@ from gpart_neo4j.graph import Column, Mask, columns
 from gpart_neo4j.learning.screening import reasons
 from gpart_neo4j.learning.screening.context_leaks import Neighbours, shuffled_ends
 from gpart_neo4j.learning.screening.leak_test import LeakTest
-from gpart_neo4j.learning.screening.range_leaks import has_leaking_range
+from gpart_neo4j.learning.screening.range_leaks import have_more_values, marked_by_range
 from gpart_neo4j.learning.screening.reasons import Reasons
 from gpart_neo4j.learning.screening.token_leaks import has_tokens, without_leaking_tokens
 from gpart_neo4j.learning.splits import is_split, labelled
@@ -41,6 +41,8 @@ class RelationshipInputs:
     """For each property, the types on which it is used. An empty text stands for no type."""
     are_named: bool
     left_out: Reasons
+    added: Mapping[str, str] = field(default_factory=dict)
+    """The types that got relationships along with the class, and the property that shows it."""
 
     def without_leaks_of(self, larger: "RelationshipInputs") -> "RelationshipInputs":
         """Also leave out the leaks that the screening of a `larger` graph has found."""
@@ -89,13 +91,14 @@ def screen_relationship_properties(
                 kept[name] = types
             else:
                 left_out += _entries(name, types, reason)
-    return RelationshipInputs(kept, are_named, left_out)
+    return RelationshipInputs(kept, are_named, left_out, screener.added)
 
 
 class _Screener:
     """Judges a property on each type. Its methods are collective."""
 
     def __init__(self, graph: LocalGraph, task: "TaskSpec", tests: Sequence[LeakTest]) -> None:
+        self.added: dict[str, str] = {}
         self._graph, self._task = graph, task
         self._at_targets = [(test, shuffled_ends(test, graph)) for test in tests]
         self._sampler = RelationshipSampler(graph)
@@ -125,7 +128,7 @@ class _Screener:
             if not reason and len(types) > 1:
                 reason = self._by_values(name, has & rows)
             limit = max(_MIN_NODES_TESTED, _NODES_TESTED // len(types))
-            reason = reason or self._by_classes(name, self._ends(rows, limit))
+            reason = reason or self._by_classes(name, kind, self._ends(rows, limit))
             yield (
                 kind,
                 reason or self._by_tokens(name, self._ends(rows & is_given, limit), rows & has),
@@ -143,7 +146,7 @@ class _Screener:
         is_identifier = [] in selection.identifier_labels(values, {}, stride)
         return "it is an identifier, with a value of its own for each" if is_identifier else None
 
-    def _by_classes(self, name: str, groups: Iterable[Neighbours]) -> str | None:
+    def _by_classes(self, name: str, kind: str, groups: Iterable[Neighbours]) -> str | None:
         column = self._around.relationship_properties[name]
         for ends in groups:
             test, seen = ends.test, ends.seen(column[ends.nodes])
@@ -153,7 +156,9 @@ class _Screener:
                 test.gather(seen)[test.is_labelled], test.target
             ):
                 return reasons.RESTATES
-            if has_leaking_range(test, column[ends.nodes[ends.far]], ends.near):
+            if (marked := marked_by_range(test, column[ends.nodes[ends.far]], ends.near)).any():
+                if have_more_values(test, marked, ends.near):
+                    self.added.setdefault(kind, name)
                 return reasons.RANGE_LEAK
         return None
 

@@ -12,7 +12,7 @@ from gpart_neo4j.features.masking import Masking, RelationshipPattern, blanked
 from gpart_neo4j.graph import LABEL_COLUMN, Column, columns
 from gpart_neo4j.learning.screening.context_leaks import Neighbours
 from gpart_neo4j.learning.screening.leak_test import LeakTest
-from gpart_neo4j.learning.screening.range_leaks import has_leaking_range
+from gpart_neo4j.learning.screening.range_leaks import marked_by_range
 from gpart_neo4j.learning.screening.reasons import (
     CONTEXT_LEAK,
     LEAK,
@@ -20,6 +20,7 @@ from gpart_neo4j.learning.screening.reasons import (
     RANGE_LEAK,
     RESTATES,
     Reasons,
+    added_relationships,
     is_leak,
     leaking_tokens,
 )
@@ -84,9 +85,15 @@ def screen(graph: LocalGraph, task: "TaskSpec", sets: Split) -> SelectedInputs:
     labels, patterns = screener.node_labels(), screener.relationships()
     if not task.time_property:  # There, `graph` has only some of the nodes.
         screener.left_out += unused_classes(task.all_nodes(graph), task, sets)
-    masking = Masking({name: found for name, found in masks.items() if found}, patterns)
     token_tests = screener.tests if task.feature_properties is None else []
     on_edges = screen_relationship_properties(Masking({}, patterns)(graph), task, screener.tests)
+    # Their count and their other properties would tell the class just as well.
+    if not task.relationship_types and (added := [kind for kind in on_edges.added if kind]):
+        patterns += map(RelationshipPattern, added)
+        screener.left_out += [(kind, added_relationships(on_edges.added[kind])) for kind in added]
+        honest = Masking({}, patterns)(graph)
+        on_edges = screen_relationship_properties(honest, task, screener.tests)
+    masking = Masking({name: found for name, found in masks.items() if found}, patterns)
     return SelectedInputs(
         list(masks), labels, on_edges, masking, screener.left_out, token_tests, masking(graph)
     )
@@ -185,7 +192,7 @@ class _Screener:
             for test in self.tests:
                 if test.is_leak(column):
                     hide([test.label] if test.label else [], LEAK)
-                elif has_leaking_range(test, column[test.rows]):
+                elif marked_by_range(test, column[test.rows]).any():
                     hide([test.label] if test.label else [], RANGE_LEAK)
             for neighbours in self._context:
                 if neighbours.is_leak(column):
