@@ -60,6 +60,16 @@ class Aggregate:
         node, values, counts, _ = self._values(graph)
         return self._statistics(node, values, counts, graph.num_nodes)[:, 2:]
 
+    def degrees_in(self, graph: Graph) -> Floats:
+        """How many relationships each node has of those that it summarises."""
+        node, _, counts = self._relationships(graph)
+        return np.bincount(node, counts, graph.num_nodes).astype(float)
+
+    @property
+    def share_column(self) -> int:
+        """The column that has the share of the relationships with a readable value."""
+        return len(self._blank)
+
     def with_sums(self, sums: Floats) -> "Aggregate":
         """Fit the scale of the sums to a sample of `sums_in`."""
         return replace(self, sums=Scaling.fit(sums)) if self._sized and len(sums) else self
@@ -70,15 +80,20 @@ class Aggregate:
         own = type_detection.plain_columns(self.encoders)
         return np.concatenate([own, np.ones(4 if self.sums else 1, np.bool_)])
 
-    def _values(self, graph: Graph) -> tuple[Indices, Column, Floats, Floats]:
-        """Each value's node, the value, how many it stands for, and each node's relationships."""
+    def _relationships(self, graph: Graph) -> tuple[Indices, Column, Floats]:
+        """Each relationship's node, its row in the neighbourhood, and how many it stands for."""
         around = graph.neighbourhood()
         node = around.source if self.outgoing else around.target
         rows = np.flatnonzero(of_types(around, self.types) & (node < graph.num_nodes))
         counts = np.ones(len(rows))
         if around.value_multiplicity is not None:
             counts = around.value_multiplicity[rows, int(not self.outgoing)]
-        node, column = node[rows], around.relationship_properties.get(self.name)
+        return node[rows], rows, counts
+
+    def _values(self, graph: Graph) -> tuple[Indices, Column, Floats, Floats]:
+        """Each value's node, the value, how many it stands for, and each node's relationships."""
+        node, rows, counts = self._relationships(graph)
+        column = graph.neighbourhood().relationship_properties.get(self.name)
         values = np.full(len(rows), None) if column is None else column[rows]
         given = columns.present(values) & (counts > 0)
         return node[given], values[given], counts[given], np.bincount(node, counts, graph.num_nodes)

@@ -83,6 +83,15 @@ class FeatureEncoding:
         weights = np.random.default_rng(0).uniform(1, 2, len(blank)).astype(np.float32)
         return np.asarray(np.round(x[:, own] @ weights - blank @ weights, 4), float)
 
+    def unread_relationships(self, x: Features, graph: Graph, name: str) -> tuple[Floats, Floats]:
+        """How many of each node's relationships should have a property, and how many lack it."""
+        start, (total, unread) = self.columns_of(name, True).start, np.zeros((2, graph.num_nodes))
+        for own in (one for one in self.aggregates if one.name == name):
+            degree, share = own.degrees_in(graph), dense(x[:, [start + own.share_column]])[:, 0]
+            total, unread = total + degree, unread + degree * (1 - share)
+            start += len(own.plain_columns)
+        return total, unread
+
     def without(
         self,
         x: Features,

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.features.masking import Masking, RelationshipPattern
@@ -21,12 +22,13 @@ from gpart_neo4j.learning.explain.occlusion import Occlusion
 from gpart_neo4j.learning.explain.reasons import explain
 from gpart_neo4j.learning.explain.stand_ins import StandIns
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
-from gpart_neo4j.learning.requirements import checks, drift, excerpts
+from gpart_neo4j.learning.requirements import checks, drift, excerpts, profiles
 from gpart_neo4j.learning.requirements.ablation import Ablation, without_relationships
 from gpart_neo4j.learning.requirements.checks import (
     ALL_RELATIONSHIPS,
     LABEL,
     PROPERTY,
+    RELATIONSHIP_PROPERTY,
     EncodedGraph,
     Input,
     Requirement,
@@ -44,6 +46,11 @@ from gpart_neo4j.runtime import progress
 _MEMBERS_IN_ABLATION, _NODES_IN_ABLATION = 2, 2_000
 _LARGE_GRAPH, _MIN_PASSES = 10_000, 12
 _MEMBERS_IN_REASONS = 3
+_CHANGES = {
+    checks.WEIGHTS: "they have lost the spread or the scale that they had in training",
+    checks.TYPE: "its relationships point the other way than in training",
+}
+_OTHER_VALUES = "its values have another scale than in training, or one of its categories is gone"
 
 
 class Reading(NamedTuple):
@@ -54,7 +61,8 @@ class Reading(NamedTuple):
     """The inputs that training had, and that no node has now."""
     new_types: list[str]
     """The relationship types that were hidden, because training did not meet them."""
-    changed_weights: list[Input]
+    changed: list[Input]
+    """The weights, properties and types that seem to mean something else than in training."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +79,10 @@ class NodeModel:
     """The inputs that it cannot do without. `None` where they were not measured, as in format 1."""
     relationships: drift.Statistics | None = None
     """Those of the training graph. `None` in format 1."""
+    value_profiles: Sequence[profiles.Profile] = ()
+    directions: Sequence[profiles.Direction] = ()
+    coverage: Sequence[Requirement] = ()
+    """How complete each property was in training. These three are empty in format 1."""
     timeline: Timeline | None = None
     """Where it was trained with a time property."""
     seen: SeenNodes | None = None
@@ -117,13 +129,28 @@ class NodeModel:
         can_read_more = bool(graph.excerpt and not graph.excerpt.has_sample)
         names = drift.changed_weights(now, trained, can_read_more) if self._uses_weights() else []
         changed = [Input(checks.WEIGHTS, name) for name in names]
+        changed += profiles.reversed_types(graph, self.directions)
+        changed += [
+            own.input
+            for own in self.value_profiles
+            if (not graph.excerpt or self._may_matter(own.input))
+            and own.has_changed(graph, self.encoding, can_read_more)
+        ]
         if graph.excerpt:
             missing = excerpts.missing_from_whole(graph.excerpt, missing)
             excerpts.require_sound(graph.excerpt, encoded, self._needed(), missing, changed)
         elif broken := [own for own in self._required(missing) if encoded.breaks(own, missing)]:
-            raise checks.refusal([one for own in broken for one in own.inputs])
+            raise self.refusal([one for own in broken for one in own.inputs])
         self._require_time(graph)
         return Reading(encoded, missing, new_types, changed)
+
+    def refusal(self, inputs: Sequence[Input]) -> UsageError:
+        """The error for a prediction that lacks these inputs."""
+        names = " or ".join(dict.fromkeys(map(self._described, inputs)))
+        return UsageError(
+            f"the model relies on inputs that are gone, constant, unreadable or changed: {names}. "
+            "Restore or select what is missing, or run classify again."
+        )
 
     @property
     def hops(self) -> int:
@@ -137,10 +164,10 @@ class NodeModel:
         new_types = map(RelationshipPattern, self._new_types(types, named))
         return [*self.masking.relationships, *new_types]
 
-    def lacking_properties(self, graph: LocalGraph) -> dict[str, Mask]:
+    def lacking_properties(self, data: TrainingData) -> dict[str, Mask]:
         """Each needed property that some target nodes have no readable value of, and which."""
-        nodes = self.masking(graph.subgraph(graph.target_mask))
-        return excerpts.lacking(nodes, self.encoding, self._needed())
+        coverage = [own for own in self.coverage if self._may_matter(own.inputs[0])]
+        return excerpts.lacking(self._encoded(data), self._needed(), coverage)
 
     def check_surroundings(self, data: TrainingData) -> dict[str, str]:
         """Collective. Check the known labels and any stored embedding, which are not features.
@@ -161,19 +188,21 @@ class NodeModel:
         if encoded.graph.excerpt:
             return []  # `read` has found them sound.
         if self.requirements is None:
-            return missing
+            gaps = checks.partly_missing(encoded, self.coverage)
+            return missing + [one for one, _, is_gone in gaps if is_gone]
         needed = [one for own in self.requirements for one in own.inputs]
-        lost = [i for i in needed if replace(i, label=None) in missing or encoded.is_constant(i)]
-        return lost + reading.changed_weights
+        return [i for i in needed if replace(i, label=None) in missing or encoded.is_constant(i)]
 
     def left_out(self, reading: Reading) -> dict[str, str]:
         """The inputs that the answers do without, each with its reason."""
         patterns = self.masking.relationships
         masked = [*self.masking.properties, *(str(pattern.type) for pattern in patterns)]
         reasons = dict.fromkeys(masked, "it is left out wherever training left it out")
-        needed = self.requirements or ()
-        for name, count in checks.partly_missing(reading.encoded.graph, needed):
-            reasons[name] = f"the model relies on it, but {count:,} nodes were answered without it"
+        coverage = [own for own in self.coverage if self._may_matter(own.inputs[0])]
+        for one, count, _ in checks.partly_missing(reading.encoded, coverage):
+            reasons[one.name] = (
+                f"the model relies on it, but {count:,} nodes were answered without it"
+            )
         where = (
             "no node that was read does"
             if reading.encoded.graph.excerpt
@@ -186,8 +215,8 @@ class NodeModel:
             reasons[name] = (
                 "training did not meet this relationship type. Run classify again to learn from it"
             )
-        for one in reading.changed_weights:
-            reasons[str(one)] = "they have lost the spread or the scale that they had in training"
+        for one in reading.changed:
+            reasons[self._described(one)] = _CHANGES.get(one.kind, _OTHER_VALUES)
         if self.timeline:
             reasons |= self.timeline.undated(reading.encoded.graph)
         return reasons | self.unused_weights()
@@ -225,10 +254,17 @@ class NodeModel:
             found = ensemble.candidate_outputs(reduced, budget, held_out_only=True)
             return ensemble.combine([*map(validation.select, found)])
 
-        encoded = EncodedGraph(graph, self.encoding, data.x, self.spec.target_node_labels)
+        encoded = self._encoded(data)
         ablation = Ablation(encoded, self._inputs())
         ablation.run(outputs_without, validation, max_passes, is_late)
-        model = replace(self, requirements=ablation.requirements(), stand_ins=self._draw(data))
+        model = replace(
+            self,
+            requirements=ablation.requirements(),
+            value_profiles=profiles.profiles_of(graph, self.encoding, self.spec.time_property),
+            directions=profiles.directions_of(graph),
+            coverage=checks.coverage_of(encoded, self._inputs()),
+            stand_ins=self._draw(data),
+        )
         if ensemble.uses_labels:  # Even when late: without it, chance could pass for an answer.
             reliance = LabelReliance.measure(ensemble, data, validation, budget)
             model = replace(model, label_reliance=reliance)
@@ -255,6 +291,25 @@ class NodeModel:
         occlusion = Occlusion(data, self.spec, self.encoding, stand_ins, copies, ensemble)
         return explain(data.graph, occlusion, score)
 
+    def _encoded(self, data: TrainingData) -> EncodedGraph:
+        return EncodedGraph(data.graph, self.encoding, data.x, self.spec.target_node_labels)
+
+    def _described(self, one: Input) -> str:
+        """A relationship property is named by its types, not by the labels at their ends."""
+        if one.kind != RELATIONSHIP_PROPERTY:
+            return str(one)
+        own = [each.types for each in self.encoding.aggregates if each.name == one.name]
+        types = {name for names in own for name in names or self.relationships or ()}
+        return str(replace(one, label="|".join(sorted(types - {drift.UNTYPED}))))
+
+    def _may_matter(self, one: Input) -> bool:
+        return any(
+            (own.kind, own.name) == (one.kind, one.name)
+            and (own.label == one.label or None in (own.label, one.label))
+            for requirement in self._needed()
+            for own in requirement.inputs
+        )
+
     def _draw(self, data: TrainingData) -> StandIns:
         return StandIns.of(data, self.encoding, self.spec.target_nodes(data.graph))
 
@@ -266,7 +321,7 @@ class NodeModel:
             if gone and graph.excerpt:
                 raise InconclusiveError(graph.target_labels or [None])
             if gone and graph.count() >= checks.MIN_NODES:
-                raise checks.refusal(gone)
+                raise self.refusal(gone)
 
     def _uses_weights(self) -> bool:
         return bool(self.schema.weight_unit) and any(

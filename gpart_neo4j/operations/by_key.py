@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Mask, columns
 from gpart_neo4j.graph.keys import Key
@@ -21,6 +20,7 @@ from gpart_neo4j.operations.core.results import LeftOut
 from gpart_neo4j.stores.request import Neighbourhoods, Request
 
 if TYPE_CHECKING:
+    from gpart_neo4j.learning.data import TrainingData
     from gpart_neo4j.learning.node_model import NodeModel
 
 CAVEAT_COLUMNS = (OutputColumn("isApproximate", bool), OutputColumn("missingInputs", list[str]))
@@ -73,12 +73,13 @@ def narrowed(request: Request, config: ByKeyKeys, model: "NodeModel") -> Request
 
 
 def with_caveats(
-    outcome: Outcome, model: "NodeModel", graph: LocalGraph, skips_query: bool
+    outcome: Outcome, model: "NodeModel", data: "TrainingData", skips_query: bool
 ) -> Outcome:
     """Say which answers by key are approximate, and which nodes lack an input that matters."""
+    graph = data.graph
     if graph.key_order is None:
         return outcome
-    count, lacking = len(graph.key_order), model.lacking_properties(graph)
+    count, lacking = len(graph.key_order), model.lacking_properties(data)
     is_sampled = graph.excerpt.is_approximate if graph.excerpt else np.zeros(count, np.bool_)
     names = ([*compress(lacking, (own[row] for own in lacking.values()))] for row in range(count))
     caveats = {

@@ -106,8 +106,9 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
     skips_query = _skips_query(context, config, saved)
 
     def compute(graph: LocalGraph, existing: Existing) -> Outcome:
-        outcome = _apply(classifier, graph, config, device_name, config.concurrency, config.explain)
-        outcome = by_key.with_caveats(outcome, classifier, graph, skips_query)
+        outcome = _apply(
+            classifier, graph, config, device_name, config.concurrency, skips_query, config.explain
+        )
         model = ModelFile(saved.to_bytes()) if destination else None
         return replace(
             outcome,
@@ -143,18 +144,18 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
         classifier.with_factory(config.network),
         devices.resolve(config.device),
     )
+    skips_query = _skips_query(context, keys, saved)
 
     def compute(graph: LocalGraph, existing: Existing) -> Outcome:
         from gpart_neo4j.learning.trained_network import OtherNetworkError
 
         try:
-            outcome = _apply(classifier, graph, keys, device_name, config.concurrency)
+            return _apply(classifier, graph, keys, device_name, config.concurrency, skips_query)
         except OtherNetworkError as error:
             # Results can have different networks, and each call of sync brings one of them.
             raise ResultSkippedError(
                 "its model is another network than this one. Sync again with that one"
             ) from error
-        return by_key.with_caveats(outcome, classifier, graph, _skips_query(context, keys, saved))
 
     return RefreshPlan(keys, request, compute)
 
@@ -235,6 +236,7 @@ def _apply(
     keys: RecordedKeys,
     device_name: str,
     threads: int,
+    skips_query: bool,
     explains: bool = False,
 ) -> Outcome:
     """Label the target nodes. Refuses if an input that the classifier needs is gone."""
@@ -255,9 +257,9 @@ def _apply(
         left_out=[LeftOut(name=name, reason=why) for name, why in prediction.left_out.items()],
         figures=lambda rows: answer_figures(classifier, graph, probability, rows),
     )
-    if not explains:
-        return outcome
-    return explanations.added(outcome, classifier, prediction.data, probability, threads)
+    if explains:
+        outcome = explanations.added(outcome, classifier, prediction.data, probability, threads)
+    return by_key.with_caveats(outcome, classifier, prediction.data, skips_query)
 
 
 def answer_figures(
@@ -273,7 +275,7 @@ def _classifier(saved: SavedModel) -> "Classifier":
     from gpart_neo4j.learning.tasks.classification.classifier import Classifier
 
     classifier = CODEC.decode(Classifier, saved.architecture, saved.arrays)
-    if classifier.requirements is not None:
+    if classifier.relationships is not None:
         return classifier
     # Format 1 has these in its description only.
     return replace(

@@ -13,19 +13,18 @@ from gpart_neo4j.graph import Matrix
 from gpart_neo4j.learning.requirements.checks import (
     ALL_RELATIONSHIPS,
     LABEL,
-    MIN_NODES,
     PROPERTY,
     RELATIONSHIP_PROPERTY,
     TYPE,
     EncodedGraph,
     Input,
     Requirement,
+    where_common,
 )
 from gpart_neo4j.learning.requirements.effects import Baseline, Effect
 from gpart_neo4j.learning.validation import Validation
 from gpart_neo4j.runtime import progress
 
-_MIN_COVERAGE = 0.2
 _KINDS = (PROPERTY, RELATIONSHIP_PROPERTY, TYPE, LABEL)
 
 Group = tuple[Input, ...]
@@ -37,7 +36,7 @@ class Ablation:
     def __init__(self, encoded: EncodedGraph, inputs: Sequence[Input]) -> None:
         graph = self._graph = encoded.graph
         self._common = {
-            one: [own for own in _where_common(one, graph) if not encoded.is_constant(own)]
+            one: [own for own in where_common(one, graph) if not encoded.is_constant(own)]
             for one in [*inputs, ALL_RELATIONSHIPS]
         }
         self._share = {
@@ -158,17 +157,3 @@ def without_relationships(graph: LocalGraph, inputs: Sequence[Input]) -> LocalGr
     patterns += [RelationshipPattern(label=one.name) for one in inputs if one.kind == LABEL]
     patterns += [RelationshipPattern()] * (ALL_RELATIONSHIPS in inputs)
     return Masking(relationships=patterns)(replace(graph, labels=context))
-
-
-def _where_common(one: Input, graph: LocalGraph) -> Iterator[Input]:
-    """Split a property into an input for each label that often has it. Others pass unchanged."""
-    if not one.is_property:
-        yield one
-        return
-    rest = one.present(graph)
-    size = {name: graph.count(has) for name, has in graph.labels.items()}
-    for label in [*sorted(size, key=lambda n: (n not in graph.target_labels, -size[n], n)), None]:
-        has = graph.having(label)
-        if graph.count(rest & has) >= _MIN_COVERAGE * max(graph.count(has), MIN_NODES):
-            rest = rest & ~has
-            yield replace(one, label=label)

@@ -4,13 +4,12 @@
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import binom
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
-from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import RelationshipPattern
@@ -27,9 +26,10 @@ WEIGHTS = "weights"
 
 MIN_NODES = 5
 """Fewer nodes than this may all lack an input by chance."""
-_SIGNIFICANCE = 0.01
+SIGNIFICANCE = 0.01
 MAX_SHARE_LEFT = 0.05
 """A property counts as missing once it is at most this common, relative to training."""
+_MIN_COVERAGE = 0.2
 _MIN_NODES_FOR_CONSTANT, _MAX_SHARE_VARIED = 20, 0.01
 
 
@@ -101,7 +101,7 @@ class Requirement:
 
     def is_too_rare(self, present: int, nodes: int) -> bool:
         """Whether `present` out of `nodes` is significantly below the share in training."""
-        return bool(binom.cdf(present, nodes, self.share) < _SIGNIFICANCE)
+        return bool(binom.cdf(present, nodes, self.share) < SIGNIFICANCE)
 
 
 @dataclass(frozen=True)
@@ -133,6 +133,17 @@ class EncodedGraph:
         # Its aggregates would still vary, with the number of relationships.
         column = self.graph.neighbourhood().relationship_properties.get(one.name, np.empty(0))
         return columns.digests(column[columns.present(column)])
+
+    def coverage(self, one: Input) -> tuple[Mask, Mask, Mask]:
+        """The nodes that should have a property, those with a readable value, and those with all.
+
+        A node should have a relationship property on each of its relationships of those types.
+        """
+        if one.kind == PROPERTY:
+            has = self.encoding.fingerprints(self.x, one.name) != 0
+            return self.graph.having(one.label), has, has
+        degree, unread = self.encoding.unread_relationships(self.x, self.graph, one.name)
+        return degree > 0, unread < degree, unread == 0
 
     def is_constant(self, one: Input) -> bool:
         """Whether a property is encoded alike on nearly all the nodes that should have it."""
@@ -184,6 +195,20 @@ def inputs_of(encoding: FeatureEncoding, types: Sequence[str]) -> list[Input]:
     return [Input(kind, name) for kind, own in names.items() for name in own]
 
 
+def where_common(one: Input, graph: LocalGraph) -> Iterator[Input]:
+    """Split a property into an input for each label that often has it. Others pass unchanged."""
+    if not one.is_property:
+        yield one
+        return
+    rest = one.present(graph)
+    size = {name: graph.count(has) for name, has in graph.labels.items()}
+    for label in [*sorted(size, key=lambda n: (n not in graph.target_labels, -size[n], n)), None]:
+        has = graph.having(label)
+        if graph.count(rest & has) >= _MIN_COVERAGE * max(graph.count(has), MIN_NODES):
+            rest = rest & ~has
+            yield replace(one, label=label)
+
+
 def features_without(
     encoding: FeatureEncoding, x: Features, graph: LocalGraph, inputs: Sequence[Input]
 ) -> Features:
@@ -206,21 +231,28 @@ def missing_from(graph: LocalGraph, inputs: Sequence[Input]) -> list[Input]:
     ]
 
 
-def partly_missing(graph: LocalGraph, needed: Sequence[Requirement]) -> Iterator[tuple[str, int]]:
-    """Each needed property that more target nodes lack than in training, and how many do."""
-    for requirement in needed:
-        one, *others = requirement.inputs
-        if one.is_property and not others:
-            targets = graph.target_mask & graph.having(one.label)
-            present, nodes = graph.count(one.present(graph) & targets), graph.count(targets)
-            if requirement.is_too_rare(present, nodes):
-                yield one.name, nodes - present
+def coverage_of(encoded: EncodedGraph, inputs: Sequence[Input]) -> list[Requirement]:
+    """For each property, the share of the nodes that should have it and have it in full."""
+    graph, found = encoded.graph, []
+    for whole in filter(lambda one: one.is_property, inputs):
+        for one in where_common(whole, graph) if whole.kind == PROPERTY else [whole]:
+            should, _, has = encoded.coverage(one)
+            if one.kind == RELATIONSHIP_PROPERTY and graph.any(should & graph.target_mask):
+                should = should & graph.target_mask
+            found.append(
+                Requirement([one], graph.count(should & has) / max(graph.count(should), 1))
+            )
+    return found
 
 
-def refusal(missing: Sequence[Input]) -> UsageError:
-    """The error for a prediction that lacks these inputs."""
-    return UsageError(
-        "the model relies on inputs that are gone, constant or unreadable: "
-        f"{' or '.join(map(str, missing))}. Restore or select what is missing, or run classify "
-        "again."
-    )
+def partly_missing(
+    encoded: EncodedGraph, coverage: Sequence[Requirement]
+) -> Iterator[tuple[Input, int, bool]]:
+    """Each property that more target nodes lack than in training, how many, and if nearly all."""
+    graph = encoded.graph
+    for usual in coverage:
+        should, _, has = encoded.coverage(one := usual.inputs[0])
+        targets = should & graph.target_mask
+        present, nodes = graph.count(has & targets), graph.count(targets)
+        if usual.is_too_rare(present, nodes):
+            yield one, nodes - present, present <= MAX_SHARE_LEFT * usual.share * nodes

@@ -11,7 +11,7 @@ UNTYPED = ""
 """Stands for the type of relationships that have none."""
 
 _MIN_RELATIONSHIPS = 20
-_MAX_FACTOR = 3
+MAX_FACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,9 @@ class WeightStatistics:
 
     def differs_from(self, trained: "WeightStatistics") -> bool:
         """Whether the weights have lost their spread, or are on another scale."""
-        is_flat = _MAX_FACTOR * self.deviation < trained.deviation
+        is_flat = MAX_FACTOR * self.deviation < trained.deviation
         low, high = sorted([self.mean, trained.mean])
-        return is_flat or high > _MAX_FACTOR * low
+        return is_flat or high > MAX_FACTOR * low
 
 
 Statistics = Mapping[str, WeightStatistics]

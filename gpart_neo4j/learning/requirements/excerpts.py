@@ -9,12 +9,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gpart_neo4j.distributed.local_graph import LocalGraph
-from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.graph import Mask
 from gpart_neo4j.graph.selection import Excerpt, InconclusiveError
 from gpart_neo4j.learning.requirements import checks
 from gpart_neo4j.learning.requirements.checks import EncodedGraph, Input, Requirement
+
+_NEARLY_ALL = 0.9
 
 
 def missing_from_whole(excerpt: Excerpt, missing: Iterable[Input]) -> list[Input]:
@@ -32,7 +32,7 @@ def require_sound(
     encoded: EncodedGraph,
     needed: Sequence[Requirement],
     missing: Sequence[Input],
-    changed_weights: Sequence[Input],
+    changed: Sequence[Input],
 ) -> None:
     """Raise `InconclusiveError` unless each needed input is there, readable and varied."""
 
@@ -45,19 +45,27 @@ def require_sound(
         return bool(share > checks.MAX_SHARE_LEFT * requirement.share and np.ptp(values))
 
     doubts = [one for own in needed for one in own.inputs if not is_sound(one, own)]
-    if doubts or changed_weights:
-        raise InconclusiveError(one.label for one in [*doubts, *changed_weights])
+    if doubts or changed:
+        raise InconclusiveError(one.label for one in [*doubts, *changed])
 
 
 def lacking(
-    nodes: LocalGraph, encoding: FeatureEncoding, needed: Sequence[Requirement]
+    encoded: EncodedGraph, needed: Sequence[Requirement], coverage: Sequence[Requirement]
 ) -> dict[str, Mask]:
-    """Each needed property that some of the masked `nodes` have no readable value of, and which."""
-    x, found = encoding(nodes), dict[str, Mask]()
+    """Each needed property that some target nodes have no readable value of, and which.
+
+    A gap on one relationship is enough, unless such gaps were common in training.
+    """
+    found = dict[str, Mask]()
     for requirement in needed:
         if all(one.kind == checks.PROPERTY for one in requirement.inputs):
-            has = [encoding.fingerprints(x, one.name) != 0 for one in requirement.inputs]
-            for one in requirement.inputs:
-                lacks = nodes.having(one.label) & ~np.any(has, axis=0)
-                found[one.name] = found.get(one.name, False) | lacks
-    return {name: lacks for name, lacks in found.items() if lacks.any()}
+            scopes, has, _ = zip(*map(encoded.coverage, requirement.inputs), strict=True)
+            for one, should in zip(requirement.inputs, scopes, strict=True):
+                found[one.name] = found.get(one.name, False) | should & ~np.any(has, axis=0)
+    for usual in coverage:
+        if (one := usual.inputs[0]).kind == checks.RELATIONSHIP_PROPERTY:
+            should, has_some, has_all = encoded.coverage(one)
+            lacks = should & ~(has_all if usual.share > _NEARLY_ALL else has_some)
+            found[one.name] = found.get(one.name, False) | lacks
+    targets = encoded.graph.target_mask
+    return {name: lacks[targets] for name, lacks in found.items() if lacks[targets].any()}

@@ -20,6 +20,7 @@ from gpart_neo4j.learning.inputs.spectral import SpectralEmbedding
 from gpart_neo4j.learning.requirements.checks import Input, Requirement
 from gpart_neo4j.learning.requirements.drift import WeightStatistics
 from gpart_neo4j.learning.requirements.known_labels import LabelReliance
+from gpart_neo4j.learning.requirements.profiles import Direction, Profile
 from gpart_neo4j.learning.seen_nodes import SeenNodes
 from gpart_neo4j.learning.serialization import migration
 from gpart_neo4j.learning.spec import TaskSpec
@@ -27,6 +28,7 @@ from gpart_neo4j.learning.tasks.classification.classes import Classes
 from gpart_neo4j.learning.tasks.classification.classifier import Classifier
 from gpart_neo4j.learning.tasks.classification.decision import Decision
 from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
+from gpart_neo4j.learning.tasks.classification.informedness import Informedness
 from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
 from gpart_neo4j.learning.timeline import Clock, Timeline
 from gpart_neo4j.learning.trained_network import TrainedNetwork
@@ -53,6 +55,10 @@ RECORDS: Records = {
             "relationships": "relationships",
             "seenNodes": "seen",
             "validationAccuracy": "validation_accuracy",
+            "validationInformedness": "validation_informedness",
+            "profiles": "value_profiles",
+            "directions": "directions",
+            "coverage": "coverage",
             "timeline": "timeline",
             "standIns": "stand_ins",
             "labelReliance": "label_reliance",
@@ -97,6 +103,23 @@ RECORDS: Records = {
         WeightStatistics,
         {"count": "count", "mean": "mean", "deviation": "deviation"},
     ),
+    "profile": (
+        Profile,
+        {
+            "input": "input",
+            "relationshipTypes": "types",
+            "encoder": "encoder",
+            "count": "count",
+            "unread": "unread",
+            "mean": "mean",
+            "deviation": "deviation",
+        },
+    ),
+    "direction": (
+        Direction,
+        {"relationshipType": "type", "label": "label", "outgoing": "outgoing"},
+    ),
+    "informedness": (Informedness, {"counts": "counts"}),
     "input": (Input, {"kind": "kind", "name": "name", "label": "label"}),
     "classes": (Classes, {"values": "values", "multiLabel": "multi_label"}),
     "features": (

@@ -1,6 +1,6 @@
 """A trained classifier, and its answers on any graph."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -9,20 +9,23 @@ import numpy as np
 import torch
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Floats, Integers, Matrix, columns
 from gpart_neo4j.graph.selection import InconclusiveError
 from gpart_neo4j.learning.data import KnownLabels, TrainingData
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.node_model import NodeModel, Reading
 from gpart_neo4j.learning.requirements import checks
-from gpart_neo4j.learning.requirements.checks import Input
 from gpart_neo4j.learning.tasks.classification import metrics
 from gpart_neo4j.learning.tasks.classification.classes import Classes, indicators
 from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
+from gpart_neo4j.learning.tasks.classification.informedness import Informedness
 from gpart_neo4j.learning.tasks.classification.task import Classification, log_odds
 
 _MIN_KNOWN_TO_JUDGE = 20
 _MAX_ACCURACY_DROP = 0.05
+_NEAR_CHANCE = 0.2
+"""As a share of the informedness in validation."""
 _CLOSE_CALL = 1.5
 """Between two classes within this factor, a small sample of a neighbourhood may decide wrongly."""
 
@@ -42,6 +45,8 @@ class Classifier(NodeModel):
     positive: int | None
     """The class whose probability is reported, if the user named one."""
     validation_accuracy: float | None = None
+    validation_informedness: Informedness | None = None
+    """`None` in format 1, and without validation nodes."""
 
     @property
     def positive_or_rarer(self) -> int | None:
@@ -74,14 +79,11 @@ class Classifier(NodeModel):
             is_close = self.ensemble.decision.is_close(probability[graph.target_mask], _CLOSE_CALL)
             if len(close_calls := np.flatnonzero(is_close & graph.excerpt.can_grow)):
                 raise InconclusiveError(close_calls=close_calls.tolist())
-        doubtful = self.doubtful_inputs(reading)
-        if not graph.excerpt and data.known.total >= _MIN_KNOWN_TO_JUDGE:
-            # The requirements were measured on the strongest members only.
-            doubtful = doubtful or reading.missing
-        if doubtful and data.total_nodes >= checks.MIN_NODES:
-            self._require_accuracy(data, probability, doubtful)
+        fallen = {} if graph.excerpt else self._check_score(reading, data, probability)
         return Prediction(
-            probability, self.left_out(reading) | lacking | self.new_classes(data.graph), data
+            probability,
+            self.left_out(reading) | lacking | fallen | self.new_classes(data.graph),
+            data,
         )
 
     def explain(self, data: TrainingData, probability: Matrix, device: torch.device) -> Column:
@@ -138,19 +140,42 @@ class Classifier(NodeModel):
         reason = "training did not meet it, so it is never predicted. Run classify again"
         return {f"the class {columns.describe(value)}": reason for value in new}
 
-    def _require_accuracy(
-        self, data: TrainingData, probability: Matrix, doubtful: Sequence[Input]
-    ) -> None:
-        """Refuse if the known nodes' accuracy has fallen, or else if most columns are lost."""
-        spans = {one.columns_in(self.encoding) for one in doubtful if one.is_property}
-        lost = sum(span.stop - span.start for span in spans)
-        is_harmed, known = 2 * lost > data.x.shape[1], data.known
-        if self.validation_accuracy is not None and known.total >= _MIN_KNOWN_TO_JUDGE:
-            decided = self.ensemble.decision(probability[known.nodes])
-            is_right = (indicators(decided, len(self.classes)) == known.y).all(axis=1)
-            accuracy = data.comm.sum(int(is_right.sum())) / known.total
-            usual = self.validation_accuracy
+    def _check_score(
+        self, reading: Reading, data: TrainingData, probability: Matrix
+    ) -> dict[str, str]:
+        """Collective. Refuse if the known nodes' score has fallen with an input, or to chance.
+
+        Any other fall gets an entry for `left_out`. With too few known nodes to tell, it refuses
+        if most columns are lost.
+        """
+        lost, known = self.doubtful_inputs(reading), data.known
+        if data.total_nodes < checks.MIN_NODES:
+            return {}
+        if can_judge := known.total >= _MIN_KNOWN_TO_JUDGE:
+            # The requirements were measured on the strongest members only.
+            lost = lost or reading.missing
+        spans = {one.columns_in(self.encoding) for one in lost if one.is_property}
+        is_harmed = 2 * sum(span.stop - span.start for span in spans) > data.x.shape[1]
+        y, fall = known.y > 0, None
+        decided = indicators(self.ensemble.decision(probability[known.nodes]), len(self.classes))
+        if can_judge and self.validation_informedness:
+            counts = data.comm.sum(Informedness.of(y, decided).counts)
+            fall = Informedness(counts).fall_from(self.validation_informedness)
+        if fall:
+            is_harmed = fall.now < fall.before if is_harmed else fall.is_likely
+        elif can_judge and (usual := self.validation_accuracy) is not None:
+            accuracy = data.comm.sum(int((decided == y).all(axis=1).sum())) / known.total
             chance = 2 * (usual * (1 - usual) / known.total) ** 0.5
             is_harmed = accuracy < usual - (0 if is_harmed else _MAX_ACCURACY_DROP + chance)
-        if is_harmed:
-            raise checks.refusal(doubtful)
+        if is_harmed and (doubtful := lost + reading.changed):
+            raise self.refusal(doubtful)
+        if not (fall and fall.is_certain):
+            return {}
+        found = (
+            f"on the {known.total:,} labelled nodes, the model scores {fall.now:.2f}, and in "
+            f"validation it scored {fall.before:.2f}, where 0 is chance and 1 is perfect. An input "
+            "or the classes may have changed their meaning. Restore them, or run classify again"
+        )
+        if fall.now < _NEAR_CHANCE * fall.before:
+            raise UsageError(f"the model no longer fits this graph: {found}.")
+        return {"the validation score": found}

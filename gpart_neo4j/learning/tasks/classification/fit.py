@@ -17,9 +17,10 @@ from gpart_neo4j.learning.screening import screen
 from gpart_neo4j.learning.seen_nodes import SeenNodes
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.classification import metrics
-from gpart_neo4j.learning.tasks.classification.classes import Classes, Labels
+from gpart_neo4j.learning.tasks.classification.classes import Classes, Labels, indicators
 from gpart_neo4j.learning.tasks.classification.classifier import Classifier
 from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
+from gpart_neo4j.learning.tasks.classification.informedness import Informedness
 from gpart_neo4j.learning.tasks.classification.task import Classification
 from gpart_neo4j.learning.validation import Validation
 from gpart_neo4j.runtime import progress
@@ -103,9 +104,13 @@ def fit(
             truth = classes.encode(target[nodes])
             scored = metrics.ScoredNodes(name, truth, ensemble.decision(own), own)
             scores[name] = metrics.report(classes, scored, positive, y)
-    classifier = replace(
-        classifier, validation_accuracy=scores.get("validation", {}).get("accuracy")
-    )
+            if name == "validation":
+                both = (indicators(own, len(classes)) for own in (truth, scored.decided))
+                classifier = replace(
+                    classifier,
+                    validation_accuracy=scores[name].get("accuracy"),
+                    validation_informedness=Informedness.of(*both),
+                )
     classifier, importance = classifier.measure_inputs(
         trainer.data,
         trainer.validation,
