@@ -83,6 +83,8 @@ class NodeModel:
     directions: Sequence[profiles.Direction] = ()
     coverage: Sequence[Requirement] = ()
     """How complete each property was in training. These three are empty in format 1."""
+    idle: Sequence[Input] = ()
+    """The properties that the validation nodes did as well without."""
     timeline: Timeline | None = None
     """Where it was trained with a time property."""
     seen: SeenNodes | None = None
@@ -166,8 +168,7 @@ class NodeModel:
 
     def lacking_properties(self, data: TrainingData) -> dict[str, Mask]:
         """Each needed property that some target nodes have no readable value of, and which."""
-        coverage = [own for own in self.coverage if self._may_matter(own.inputs[0])]
-        return excerpts.lacking(self._encoded(data), self._needed(), coverage)
+        return excerpts.lacking(self._encoded(data), self._needed(), self._coverage_that_matters())
 
     def check_surroundings(self, data: TrainingData) -> dict[str, str]:
         """Collective. Check the known labels and any stored embedding, which are not features.
@@ -187,19 +188,20 @@ class NodeModel:
         encoded, missing = reading.encoded, reading.missing
         if encoded.graph.excerpt:
             return []  # `read` has found them sound.
+        gaps = checks.partly_missing(encoded, self._coverage_that_matters())
+        gone = [one for one, _, is_gone in gaps if is_gone]
         if self.requirements is None:
-            gaps = checks.partly_missing(encoded, self.coverage)
-            return missing + [one for one, _, is_gone in gaps if is_gone]
+            return missing + gone
         needed = [one for own in self.requirements for one in own.inputs]
-        return [i for i in needed if replace(i, label=None) in missing or encoded.is_constant(i)]
+        lost = [i for i in needed if replace(i, label=None) in missing or encoded.is_constant(i)]
+        return lost + gone
 
     def left_out(self, reading: Reading) -> dict[str, str]:
         """The inputs that the answers do without, each with its reason."""
         patterns = self.masking.relationships
         masked = [*self.masking.properties, *(str(pattern.type) for pattern in patterns)]
         reasons = dict.fromkeys(masked, "it is left out wherever training left it out")
-        coverage = [own for own in self.coverage if self._may_matter(own.inputs[0])]
-        for one, count, _ in checks.partly_missing(reading.encoded, coverage):
+        for one, count, _ in checks.partly_missing(reading.encoded, self._coverage_that_matters()):
             reasons[one.name] = (
                 f"the model relies on it, but {count:,} nodes were answered without it"
             )
@@ -260,6 +262,7 @@ class NodeModel:
         model = replace(
             self,
             requirements=ablation.requirements(),
+            idle=ablation.idle(),
             value_profiles=profiles.profiles_of(graph, self.encoding, self.spec.time_property),
             directions=profiles.directions_of(graph),
             coverage=checks.coverage_of(encoded, self._inputs()),
@@ -303,12 +306,13 @@ class NodeModel:
         return str(replace(one, label="|".join(sorted(types - {drift.UNTYPED}))))
 
     def _may_matter(self, one: Input) -> bool:
-        return any(
-            (own.kind, own.name) == (one.kind, one.name)
-            and (own.label == one.label or None in (own.label, one.label))
-            for requirement in self._needed()
-            for own in requirement.inputs
-        )
+        # Inputs that can stand in for each other are idle one by one, but required together.
+        needed = {replace(own, label=None) for each in self._needed() for own in each.inputs}
+        whole = replace(one, label=None)
+        return whole in needed or whole not in self.idle
+
+    def _coverage_that_matters(self) -> list[Requirement]:
+        return [own for own in self.coverage if self._may_matter(own.inputs[0])]
 
     def _draw(self, data: TrainingData) -> StandIns:
         return StandIns.of(data, self.encoding, self.spec.target_nodes(data.graph))

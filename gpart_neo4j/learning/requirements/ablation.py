@@ -25,6 +25,7 @@ from gpart_neo4j.learning.requirements.effects import Baseline, Effect
 from gpart_neo4j.learning.validation import Validation
 from gpart_neo4j.runtime import progress
 
+_IDLE_RISE = 0.005
 _KINDS = (PROPERTY, RELATIONSHIP_PROPERTY, TYPE, LABEL)
 
 Group = tuple[Input, ...]
@@ -96,6 +97,14 @@ class Ablation:
         }
         smallest = [group for own, group in harmful.items() if not any(map(own.__gt__, harmful))]
         return [Requirement(group, self._commonest(group)) for group in smallest if group]
+
+    def idle(self) -> list[Input]:
+        """The properties whose loss made next to no difference.
+
+        Others may matter without being required: a few validation nodes cannot prove it.
+        """
+        quiet = (group for group, effect in self.effects.items() if effect.loss_rise < _IDLE_RISE)
+        return [*dict.fromkeys(one for group in quiet for one in group if one.is_property)]
 
     def _steps(self) -> Iterator[list[Group]]:
         """The groups to measure next: each kind of input, and then ever smaller parts of those.

@@ -63,9 +63,9 @@ def lacking(
             for one, should in zip(requirement.inputs, scopes, strict=True):
                 found[one.name] = found.get(one.name, False) | should & ~np.any(has, axis=0)
     for usual in coverage:
-        if (one := usual.inputs[0]).kind == checks.RELATIONSHIP_PROPERTY:
-            should, has_some, has_all = encoded.coverage(one)
-            lacks = should & ~(has_all if usual.share > _NEARLY_ALL else has_some)
+        should, has_some, has_all = encoded.coverage(one := usual.inputs[0])
+        if (is_complete := usual.share > _NEARLY_ALL) or one.kind == checks.RELATIONSHIP_PROPERTY:
+            lacks = should & ~(has_all if is_complete else has_some)
             found[one.name] = found.get(one.name, False) | lacks
     targets = encoded.graph.target_mask
     return {name: lacks[targets] for name, lacks in found.items() if lacks[targets].any()}

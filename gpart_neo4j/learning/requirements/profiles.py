@@ -12,6 +12,7 @@ from scipy import special
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.aggregates import of_types
+from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoders.numbers import Numbers, Series, Vectors
 from gpart_neo4j.features.encoders.words import Tags
 from gpart_neo4j.features.encoding import FeatureEncoding
@@ -21,7 +22,7 @@ from gpart_neo4j.learning.requirements import checks
 from gpart_neo4j.learning.requirements.checks import Input
 from gpart_neo4j.learning.requirements.drift import MAX_FACTOR
 
-_MAX_VALUES = 10_000
+_MAX_VALUES, _MAX_NUMBERS = 10_000, 2_000_000
 _MIN_VALUES = 20
 _MAX_INDEPENDENT_NEIGHBOURS = 9
 """Neighbours are alike, so any number of their values count as no more than this many."""
@@ -49,18 +50,21 @@ class Profile:
     def measured(self, graph: LocalGraph, encoding: FeatureEncoding) -> Self:
         """Collective. The profile of the same property in `graph`."""
         encoder, values = self._encoder(encoding), self._values(graph)
-        values = values[:: graph.comm.sum(len(values)) // _MAX_VALUES + 1]
+        length = [len(encoder.scaling.center)] if isinstance(encoder, Vectors) else []
+        limit = min(_MAX_VALUES, _MAX_NUMBERS // max(length, default=1))
+        values = values[:: graph.comm.sum(len(values)) // limit + 1]
+        block: Features
         if isinstance(encoder, Tags):
-            block = encoder(values) if len(values) else np.zeros((0, len(encoder.vocabulary)))
-            count = np.count_nonzero(block.sum(axis=1))
+            block = encoder(values if len(values) else np.array([None]))
+            readable = int(np.count_nonzero(block.sum(axis=1)))
         else:
             assert isinstance(encoder, Numbers | Series | Vectors)
-            length = [len(encoder.scaling.center)] if isinstance(encoder, Vectors) else []
             numbers = encoder.values(values, *length)
             block = encoder.scaling.scaled(numbers[np.isfinite(numbers).any(axis=1)])
-            count = len(block)
-        block = block.astype(float)
-        totals = graph.comm.sum(np.r_[count, len(values), (block * block).sum(), block.sum(axis=0)])
+            readable = len(block)
+        exact = block.astype(float)
+        sums = np.r_[readable, len(values), (exact * exact).sum(), exact.sum(axis=0)]
+        totals = graph.comm.sum(sums)
         count, given, squares = totals[:3]
         mean = totals[3:] / max(count, 1)
         deviation = float(max(squares / max(count, 1) - mean @ mean, 0) ** 0.5)
@@ -173,6 +177,8 @@ def _encoders(
     encoding: FeatureEncoding,
 ) -> Mapping[tuple[str, str, tuple[str, ...]], Sequence[Encoder]]:
     """By a property's kind, its name, and the types of the relationships that have it."""
-    of_nodes = {(checks.PROPERTY, name, ()): own for name, own in encoding.properties.items()}
-    kind = checks.RELATIONSHIP_PROPERTY
-    return {**of_nodes, **{(kind, a.name, (*a.types,)): a.encoders for a in encoding.aggregates}}
+    own = [(checks.PROPERTY, name, (), found) for name, found in encoding.properties.items()]
+    around = [
+        (checks.RELATIONSHIP_PROPERTY, a.name, a.types, a.encoders) for a in encoding.aggregates
+    ]
+    return {(kind, name, tuple(types)): found for kind, name, types, found in [*own, *around]}

@@ -59,6 +59,7 @@ RECORDS: Records = {
             "profiles": "value_profiles",
             "directions": "directions",
             "coverage": "coverage",
+            "idleInputs": "idle",
             "timeline": "timeline",
             "standIns": "stand_ins",
             "labelReliance": "label_reliance",

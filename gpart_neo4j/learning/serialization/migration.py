@@ -71,6 +71,7 @@ _ADDED: dict[str, dict[str, Any]] = {
         "profiles": [],
         "directions": [],
         "coverage": [],
+        "idleInputs": [],
         "timeline": None,
         "standIns": None,
         "labelReliance": None,

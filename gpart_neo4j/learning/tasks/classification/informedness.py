@@ -59,5 +59,5 @@ class Informedness:
         smoothed = (flagged + 1) / (nodes + 2)
         variance = (smoothed * (1 - smoothed) / nodes).sum(axis=0).mean()
         # Of two classes, each has the same score as the other, so their mean is no surer.
-        independent = max(1, classes.sum() - 1)
+        independent = max(1, len(recall) - 1)
         return float((recall - false_positive_rate).mean()), float(variance / independent)
