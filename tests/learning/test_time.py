@@ -128,7 +128,9 @@ def test_changing_or_removing_labels_changes_the_answers_of_later_nodes_only(mod
     cut, y = ACCOUNTS + 2 * moment + 2, graph.properties["y"]
     before = model.predict(graph, CPU).probability
     for new in (np.where(y == 0, 1, 0), None):
-        after = model.predict(having(graph, y=np.where(is_from_then, new, y)), CPU).probability
+        # So many wrong labels would be refused.
+        unguarded = replace(model, validation_informedness=None)
+        after = unguarded.predict(having(graph, y=np.where(is_from_then, new, y)), CPU).probability
         np.testing.assert_allclose(after[:cut], before[:cut], atol=1e-6)
         assert np.abs(after[cut:] - before[cut:]).max() > 1e-3
 
