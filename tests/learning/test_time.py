@@ -121,7 +121,7 @@ def test_earlier_labels_are_inputs(fitted):
     assert fitted.scores["test"]["accuracy"] > 0.8
 
 
-@pytest.mark.parametrize("moment", [0, 101, TRAIN_END, 280])
+@pytest.mark.parametrize("moment", [40, 101, TRAIN_END, 280])
 def test_changing_or_removing_labels_changes_the_answers_of_later_nodes_only(model, moment):
     graph = having(events(), split=column([None] * (ACCOUNTS + EVENTS)))
     is_from_then = np.arange(graph.num_nodes) >= ACCOUNTS + 2 * moment
