@@ -79,8 +79,8 @@ def test_ranks_give_the_reasons_of_one_process(tmp_path):
     graph = planted("neighbour's class", 40)
     gp = opened(tmp_path, graph.nodes.assign(part=graph.nodes.id % 2), graph.edges)
     keys = {"target_property": "risky", "method": "sage", "epochs": 3, "layers": 1}
-    alone = gp.classify(**keys, exclude_properties=["part"], model_name="own", explain=True)
-    shared = run_on_threads(PREDICT, gp, model_name="own", explain=True, partition_property="part")
+    alone = gp.classify(**keys, exclude_properties=["part"], model_name="why", explain=True)
+    shared = run_on_threads(PREDICT, gp, model_name="why", explain=True, partition_property="part")
     assert_same_reasons(shared.nodes, alone.nodes)
 
 
