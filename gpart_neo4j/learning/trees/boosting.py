@@ -95,7 +95,8 @@ class BoostedTrees:
             for number, kind in enumerate(progress.weighted(kinds)):
                 if not (forests and deadline.is_late()):
                     own = settings | kind | {"seed": (seed + number) % 2**31}
-                    forests.append(_packed(booster.grow(own, x, y, held_out_x)))
+                    if text := booster.grow(own, x, y, held_out_x):
+                        forests.append(_packed(text))
             return forests
 
         return cls(table, data.comm.broadcast(grow), offset)
@@ -120,8 +121,10 @@ class BoostedTrees:
 
     def neighbours_share(self, task: Task) -> float:
         """The share of the splits' gain that comes from other nodes' properties."""
-        gain = np.sum([forest.feature_importance("gain") for forest in self._boosters], axis=0)
-        return float(gain[self.table.far_properties(task)].sum() / (gain.sum() or 1))
+        is_far = self.table.far_properties(task)
+        gains = (forest.feature_importance("gain") for forest in self._boosters)
+        gain = sum(gains, np.zeros(len(is_far)))
+        return float(gain[is_far].sum() / (gain.sum() or 1))
 
     @cached_property
     def _boosters(self) -> list["Booster"]:
@@ -141,8 +144,10 @@ class _Booster:
     offset: Matrix
     deadline: Deadline
 
-    def grow(self, settings: Mapping[str, Any], x: Matrix, y: Matrix, held_out_x: Matrix) -> str:
-        """LightGBM's text form of the forest, up to the round that did best on validation."""
+    def grow(
+        self, settings: Mapping[str, Any], x: Matrix, y: Matrix, held_out_x: Matrix
+    ) -> str | None:
+        """LightGBM's text form of the best round's forest. `None` if no column can be split."""
         lightgbm = _lightgbm()
         task, free = self.validation.task, self.validation.task.num_free_outputs
 
@@ -156,7 +161,9 @@ class _Booster:
 
         params = {**settings, "num_class": free, "num_threads": _threads(x)}
         params["objective"] = "none"
-        train = lightgbm.Dataset(x, params=params)
+        train = lightgbm.Dataset(x, params=params).construct()
+        if all(train.feature_num_bin(column) < 2 for column in range(x.shape[1])):
+            return None
         forest = lightgbm.Booster(params, train)
         forest.add_valid(train.create_valid(held_out_x, params=params), "validation")
         losses: list[float] = []

@@ -91,3 +91,9 @@ def test_a_time_limit_that_has_passed_still_gives_answers_and_says_what_it_cut(t
     assert result.history == []  # No network has begun.
     assert any("time limit" in entry["reason"] for entry in result.left_out)
     pd.testing.assert_frame_equal(result.nodes, gp.predict(model_name="late").nodes)
+
+
+@pytest.mark.parametrize("edges", [np.empty((0, 2), int), [(0, 1)]], ids=["none", "one"])
+def test_with_nothing_to_split_on_the_answer_is_the_commonest_class(tmp_path, edges):
+    gp = GPart.from_files(write_folder(tmp_path, edges, fraud=[0, 0, 1] * 30, amount=[1.0] * 90))
+    assert set(gp.classify(**KEYS, epochs=1).nodes.predictedClass[2:]) == {0}
