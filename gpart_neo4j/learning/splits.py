@@ -1,5 +1,6 @@
 """Which labelled nodes train, which validate, and which are held out."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -45,13 +46,7 @@ def split(target: Column, eligible: Mask, given: Column | None, hashes: Integers
     """Follow the `given` split, or else draw a stratified one by the nodes' random `hashes`."""
     nodes = np.flatnonzero(eligible & labelled(target))
     nodes = nodes[np.argsort(hashes[nodes], kind="stable")]
-    if given is None:
-        role = _stratified(target[nodes], [_TEST, _VALIDATION])
-    else:
-        role = _roles(given[nodes])
-        if not (role == _VALIDATION).any():
-            role[role == _TRAIN] = _stratified(target[nodes[role == _TRAIN]], [_VALIDATION])
-    return Split(*(np.sort(nodes[role == wanted]) for wanted in (_TRAIN, _VALIDATION, _TEST)))
+    return _divide(nodes, given, lambda own, held_out: _stratified(target[own], held_out))
 
 
 def is_split(values: Column) -> bool:
@@ -62,18 +57,25 @@ def is_split(values: Column) -> bool:
 def split_by_time(target: Column, eligible: Mask, given: Column | None, times: Floats) -> Split:
     """Follow the `given` split, or else hold out the latest nodes. Equal times stay together."""
     nodes = np.flatnonzero(eligible & labelled(target))
-    if given is None:
-        role = _by_time(times[nodes], [_VALIDATION, _TEST])
-    else:
-        role = _roles(given[nodes])
-        if not (role == _VALIDATION).any():
-            role[role == _TRAIN] = _by_time(times[nodes[role == _TRAIN]], [_VALIDATION])
-    return Split(*(nodes[role == wanted] for wanted in (_TRAIN, _VALIDATION, _TEST)))
+    return _divide(nodes, given, lambda own, held_out: _by_time(times[own], held_out))
 
 
 def marked_test(given: Column) -> Mask:
     """Which nodes the user's split holds out."""
     return np.asarray(_roles(given) == _TEST)
+
+
+def _divide(
+    nodes: Integers, given: Column | None, draw: Callable[[Integers, list[int]], Integers]
+) -> Split:
+    """Divide `nodes` as `given`. `draw` holds out whichever sets that leaves to be chosen."""
+    if given is None:
+        role = draw(nodes, [_VALIDATION, _TEST])
+    else:
+        role = _roles(given[nodes])
+        if not (role == _VALIDATION).any():
+            role[role == _TRAIN] = draw(nodes[role == _TRAIN], [_VALIDATION])
+    return Split(*(np.sort(nodes[role == wanted]) for wanted in (_TRAIN, _VALIDATION, _TEST)))
 
 
 def _roles(given: Column) -> Integers:
@@ -123,6 +125,6 @@ def _stratified(target: Column, held_out: list[int]) -> Integers:
     role, count = np.full(len(target), _TRAIN), max(1, round(_HELD_OUT_SHARE * len(target)))
     # Where the pool runs short, validation is served first.
     pool = pool[: count * len(held_out)][::-1]
-    for number, kind in enumerate(reversed(held_out)):
+    for number, kind in enumerate(held_out):
         role[pool[number * count : (number + 1) * count]] = kind
     return role

@@ -74,7 +74,7 @@ class BoostedTrees:
         )
         # Some rows come again without their label inputs, as in a graph that has no labels.
         again = slice(None, None, _ROWS_PER_UNLABELLED)
-        if any(path.labels for path in table.paths):
+        if table.uses_labels:
             x, y = (
                 np.vstack([x, table.without_labels(x[again], data.task)]),
                 np.vstack([y, y[again]]),
@@ -103,7 +103,7 @@ class BoostedTrees:
 
     @property
     def uses_labels(self) -> bool:
-        return any(path.labels for path in self.table.paths)
+        return self.table.uses_labels
 
     @property
     def hops(self) -> int:

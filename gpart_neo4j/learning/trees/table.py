@@ -79,6 +79,10 @@ class PathTable:
         own = replace(own, columns=np.union1d(own.columns, [0]))
         return replace(table, paths=[own, *(p for p in far if p.labels or len(p.columns))])
 
+    @property
+    def uses_labels(self) -> bool:
+        return any(path.labels for path in self.paths)
+
     def far_properties(self, task: Task) -> Mask:
         """Which of the table's columns are means of other nodes' features."""
         return np.asarray(self._kinds(task) == "far property")
