@@ -89,5 +89,5 @@ def folder(path, nodes, edges, width=0, classes=10):
         own = labelled(place, width, classes) if width else {}
         tables = graph_tables(ends, **own, region=place * 16 // nodes)
         pq.write_table(tables.nodes, path / "nodes.parquet")
-        pq.write_table(tables.edges, path / "edges.parquet")
+        pq.write_table(tables.edge_sheets[0].sheet.table, path / "edges.parquet")
     return path

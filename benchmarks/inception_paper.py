@@ -138,7 +138,7 @@ def main():
             if not folder.is_dir():
                 folder, tables = Path(download), datasets.read(name)
                 pq.write_table(tables.nodes, folder / "nodes.parquet")
-                pq.write_table(tables.edges, folder / "edges.parquet")
+                pq.write_table(tables.edge_sheets[0].sheet.table, folder / "edges.parquet")
             found = experiments(Lab(folder, name, options))
         plot(name, found, options.plots / f"{name}.png")
         common.print_table(

@@ -48,7 +48,7 @@ def small_heap(options):
     leaves = np.arange(1, 1_000_001)
     tables = graph_tables(np.stack([0 * leaves, leaves]), weight=np.ones(len(leaves) + 1))
     pq.write_table(tables.nodes, hub / "nodes.parquet")
-    pq.write_table(tables.edges, hub / "edges.parquet")
+    pq.write_table(tables.edge_sheets[0].sheet.table, hub / "edges.parquet")
     with database.holding(hub, keep, heap="256m", bulk=True):
         yield {"graph": "a hub of 1M"} | measured("partition", "--parts", 16, *WRITE)[1]
         some = ("--node-query", "MATCH (n:Node) WHERE n.id % 10 = 0 RETURN n")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpart_neo4j.datasets import public
 from gpart_neo4j.errors import UsageError, unknown_name
+from gpart_neo4j.stores.files.folder import read_folder
 from gpart_neo4j.stores.files.tables import Tables
 
 DATASETS: dict[str, Callable[[Path | None], Tables]] = {
@@ -28,4 +29,4 @@ def read(source: str, root: Path | None = None) -> Tables:
         raise unknown_name("there is no folder or data set named", source, DATASETS)
     if root:
         raise UsageError(f"`root` applies only to the data sets: {', '.join(DATASETS)}.")
-    return Tables.read(Path(source))
+    return read_folder(Path(source))

@@ -21,6 +21,7 @@ from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.runtime.atomic import replacing
 from gpart_neo4j.runtime.folders import cache_folder
+from gpart_neo4j.stores.files.assembly import plain_graph
 from gpart_neo4j.stores.files.tables import Tables
 
 
@@ -95,7 +96,7 @@ def graph_tables(edge_index: NDArray[Any], **properties: Any) -> Tables:
 
     nodes = {name: column(values) for name, values in properties.items()}
     ids = np.arange(len(next(iter(nodes.values()))))
-    return Tables(
+    return plain_graph(
         pa.table({"id": ids, **nodes}), pa.table({"source": edge_index[0], "target": edge_index[1]})
     )
 

@@ -51,7 +51,7 @@ def to_pyg(context: Context, config: ToPygConfig) -> "Data | HeteroData":
     convert = export.to_hetero_data if config.heterogeneous else export.to_data
     data = convert(graph, task, identifiers, config.undirected, text_dimensions)
     data.left_out[:0] = [
-        *left_out_by(request, graph.num_relationships),
+        *left_out_by(snapshot, request, graph.num_relationships),
         *(LeftOut(name=name, reason=reason) for name, reason in [*excluded(config), *reasons]),
     ]
     return data

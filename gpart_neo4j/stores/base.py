@@ -1,8 +1,8 @@
 """The interface between operations and stores: `Store`, `Snapshot` and `Writer`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from gpart_neo4j.graph import SelectedGraph
@@ -36,6 +36,8 @@ class Snapshot:
     reader: Reader
     open_writer: Callable[[SelectedGraph], Writer] | None = None
     """If there is a destination, makes its writer from what `reader.nodes` returned."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """What the store holds that is no part of its graph, by name, with the reason."""
 
 
 class Store(Protocol):

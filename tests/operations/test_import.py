@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from gpart_neo4j.errors import DatabaseError, UsageError
-from gpart_neo4j.stores.files.tables import Tables
+from gpart_neo4j.stores.files.assembly import plain_graph
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.write.imported import Imported
@@ -24,7 +24,7 @@ RELATIONSHIPS = "MATCH ()-[r]->() RETURN count(r)"
 
 
 def run(db, columns=COLUMNS, overwrite=False):
-    tables = Tables(pa.table({"id": range(COUNT), **columns}), RING)
+    tables = plain_graph(pa.table({"id": range(COUNT), **columns}), RING)
     return load(Connection(db.driver), tables, "Item", "NEXT", overwrite)
 
 

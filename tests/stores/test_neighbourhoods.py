@@ -14,8 +14,8 @@ from gpart_neo4j.features.type_detection import encoders_for
 from gpart_neo4j.graph import Graph
 from gpart_neo4j.learning.trees.walks import Step, Walks
 from gpart_neo4j.nn.relations import EdgeSchema, Relations
+from gpart_neo4j.stores.files.assembly import plain_graph
 from gpart_neo4j.stores.files.index import IndexedTables, TableIndex
-from gpart_neo4j.stores.files.tables import Tables
 from gpart_neo4j.stores.neighbourhood import search
 from gpart_neo4j.stores.neighbourhood.weighting import complete, weighted
 from gpart_neo4j.stores.request import Request
@@ -31,7 +31,7 @@ edge_lists = st.lists(
 def index_of(edges, nodes=NODES):
     table = pa.table(dict(zip(["source", "target", "type"], zip(*edges, strict=True), strict=True)))
     return TableIndex(
-        IndexedTables.of(Tables(pa.table({"id": range(nodes)}), table), None), Request()
+        IndexedTables.of(plain_graph(pa.table({"id": range(nodes)}), table), None), Request()
     )
 
 
@@ -66,8 +66,8 @@ def test_a_sample_keeps_each_nodes_degree_by_type_and_direction(edges, hops, sca
     graph, _ = weighted(reached)
     assert not reached.is_complete
     assert len(reached.ids) <= 5 + 6 + 3
-    source, target = index.indexed.tables.ends()
-    code = index.indexed.tables.types()[1]
+    tables = index.indexed.tables
+    source, target, code = tables.source, tables.target, tables.type_code
     for side, (whole, own) in enumerate([(source, graph.source), (target, graph.target)]):
         expected = np.bincount(whole * 2 + code, minlength=2 * NODES).reshape(-1, 2)[reached.ids]
         found = np.bincount(own * 2 + graph.type_code, graph.multiplicity[:, side], expected.size)

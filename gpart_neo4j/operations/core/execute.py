@@ -16,6 +16,7 @@ from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Result
 from gpart_neo4j.runtime import progress
+from gpart_neo4j.stores.base import Snapshot
 from gpart_neo4j.stores.reader import materialize, with_keys
 from gpart_neo4j.stores.request import Request
 from gpart_neo4j.stores.results import Destination, ExistingValues, RunMetadata, WriteCounts
@@ -127,7 +128,7 @@ def _attempt[ResultT: Result](
         node_properties_written=written.properties,
         nodes_missed=written.missed_nodes,
         nodes_edited=written.edited_nodes,
-        left_out=[*left_out_by(request, relationship_count), *outcome.left_out],
+        left_out=[*left_out_by(snapshot, request, relationship_count), *outcome.left_out],
         pre_processing_millis=reading,
         compute_millis=computing,
         write_millis=watch.lap() if destination else 0,
@@ -150,8 +151,10 @@ def save_model(context: Context, model: ModelFile | None) -> None:
         context.comm.broadcast(lambda: catalog.save(name, model.content, model.replace))
 
 
-def left_out_by(request: Request, relationship_count: int) -> Iterator[LeftOut]:
-    """What the selection itself leaves out."""
+def left_out_by(snapshot: Snapshot, request: Request, relationship_count: int) -> Iterator[LeftOut]:
+    """What the store and the selection leave out."""
+    for name, reason in snapshot.left_out.items():
+        yield LeftOut(name=name, reason=reason)
     for name in request.excluded_types:
         yield LeftOut(name=name, reason="this relationship type was excluded")
     if not relationship_count:

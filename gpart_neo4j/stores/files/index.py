@@ -1,5 +1,6 @@
 """Access by key and by node to a graph in files, from an index that is kept between runs."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,7 @@ from gpart_neo4j.graph.keys import Key
 from gpart_neo4j.stores import checks
 from gpart_neo4j.stores.files.reader import TableReader, node_column, relationship_values
 from gpart_neo4j.stores.files.selection import Selection
-from gpart_neo4j.stores.files.tables import KEY, Tables
+from gpart_neo4j.stores.files.tables import Tables
 from gpart_neo4j.stores.neighbourhood import keys
 from gpart_neo4j.stores.neighbourhood.search import Ends
 from gpart_neo4j.stores.request import Request
@@ -24,10 +25,10 @@ class IndexedTables:
     """A graph's tables, with each key's row and each node's relationships at hand."""
 
     tables: Tables
-    key_name: str
     key: Column
     row_of_key: Mapping[Any, int] = field(repr=False)
-    labels: Mapping[str, Mask]
+    earlier_rows: Mapping[Any, list[int]] = field(repr=False)
+    """The other rows of a key that several nodes have."""
     type_names: Sequence[str]
     ends: Ends
     """Both ends of every relationship, sorted by node and then by relation."""
@@ -36,8 +37,9 @@ class IndexedTables:
 
     @classmethod
     def of(cls, tables: Tables, key_property: str | None) -> "IndexedTables":
-        key_name, (source, target) = key_property or KEY, tables.ends()
-        names, code = tables.types() or (("",) * bool(len(source)), np.zeros_like(source))
+        source, target = tables.source, tables.target
+        names = tables.type_names or ("",) * bool(len(source))
+        code = np.zeros_like(source) if tables.type_code is None else tables.type_code
         node, relation = np.r_[source, target], np.r_[2 * code, 2 * code + 1]
         order = np.lexsort((relation, node))
         ends = Ends(
@@ -48,16 +50,18 @@ class IndexedTables:
             np.broadcast_to(1.0, len(order)),
         )
         starts = np.searchsorted(ends.node, np.arange(len(tables.nodes) + 1))
-        key = node_column(tables.nodes, key_name)
-        rows = dict(zip(map(columns.identity, key.tolist()), range(len(key)), strict=True))
-        return cls(tables, key_name, key, rows, tables.labels(), names, ends, starts)
+        key = node_column(tables, key_property) if key_property else tables.keys
+        identities, earlier = [*map(columns.identity, key.tolist())], defaultdict(list)
+        rows = dict(zip(identities, range(len(key)), strict=True))
+        for row, own in enumerate(identities if len(rows) < len(key) else ()):
+            if rows[own] != row:
+                earlier[own].append(row)
+        return cls(tables, key, rows, earlier, names, ends, starts)
 
     def rows_with(self, key: Key) -> list[int]:
         if key not in self.row_of_key:
             return []
-        if len(self.row_of_key) == len(self.key):
-            return [self.row_of_key[key]]
-        return [row for row, own in enumerate(self.key.tolist()) if columns.identity(own) == key]
+        return [*self.earlier_rows.get(key, ()), self.row_of_key[key]]
 
 
 @dataclass(frozen=True)
@@ -69,18 +73,21 @@ class TableIndex:
 
     @cached_property
     def selection(self) -> Selection:
-        return Selection.of(self.indexed.tables, self.request, self.indexed.labels)
+        return Selection.of(self.indexed.tables, self.request)
 
     @cached_property
     def targets(self) -> Integers:
-        indexed, labels = self.indexed, self.selection.labels
+        indexed, labels = self.indexed, self.indexed.tables.labels
         candidates = [
             keys.Candidate(row, each, [name for name, has in labels.items() if has[row]])
             for key in self.request.nodes.keys
             for each in keys.spellings(key)
             for row in indexed.rows_with(each)
         ]
-        return np.array(keys.match(self.request, candidates, repr(indexed.key_name)))
+        names = (
+            [self.request.key_property] if self.request.key_property else indexed.tables.key_names
+        )
+        return np.array(keys.match(self.request, candidates, " or ".join(map(repr, names))))
 
     @property
     def node_count(self) -> int:
@@ -88,7 +95,7 @@ class TableIndex:
 
     @property
     def labels(self) -> Collection[str]:
-        return self.indexed.labels.keys()
+        return self.indexed.tables.labels.keys()
 
     @cached_property
     def type_names(self) -> Sequence[str]:
@@ -123,15 +130,16 @@ class TableIndex:
         return rows[:: len(rows) // count + 1]
 
     def relationship_values(self, ids: Integers) -> dict[str, Any]:
-        return relationship_values(self.indexed.tables.edges, self.request, ids)
+        return relationship_values(self.indexed.tables, self.request, ids)
 
     def reader(self, ids: Integers | None) -> TableReader:
         indexed, (is_read, is_named) = self.indexed, np.zeros((2, self.node_count), np.bool_)
         ids = np.flatnonzero(self.selection.is_read) if ids is None else ids
         is_read[ids], is_named[self.targets] = True, True
-        selection = Selection(indexed.labels, is_read, is_named)
-        key = indexed.key_name, indexed.key[ids]
-        return TableReader(indexed.tables, self.request, selection, ALL_NODES, ids, *key)
+        selection = Selection(is_read, is_named)
+        return TableReader(
+            indexed.tables, self.request, selection, ALL_NODES, ids, indexed.key[ids]
+        )
 
     @cached_property
     def _codes(self) -> Integers:
@@ -146,7 +154,9 @@ class TableIndex:
         return [(own.type, own.label, own.other_label) for own in patterns]
 
     def _having(self, label: str | None) -> Mask:
-        return self.indexed.labels.get(label or "", np.broadcast_to(not label, self.node_count))
+        return self.indexed.tables.labels.get(
+            label or "", np.broadcast_to(not label, self.node_count)
+        )
 
     def _by_relation(self, first: Integers, size: Integers) -> tuple[Integers, Integers]:
         """Split ranges of `ends` into a range for each relation."""

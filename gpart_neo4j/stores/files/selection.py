@@ -1,6 +1,6 @@
 """Selecting the nodes of a graph in files by their labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,19 +16,14 @@ from gpart_neo4j.stores.request import Request
 class Selection:
     """The nodes that a request reads. Each mask has a value for each row of the table."""
 
-    labels: Mapping[str, Mask]
     is_read: Mask
     is_named: Mask
     """The nodes of `Request.nodes`. Any others are read only as context."""
 
     @classmethod
-    def of(
-        cls, tables: Tables, request: Request, labels: Mapping[str, Mask] | None = None
-    ) -> "Selection":
-        """Pass the tables' `labels` if they have been read already."""
+    def of(cls, tables: Tables, request: Request) -> "Selection":
         everything = np.ones(len(tables.nodes), np.bool_)
-        if labels is None:
-            labels = tables.labels() if request.labels or request.needs_labels else {}
+        labels = tables.labels if request.labels or request.needs_labels else {}
         if request.labels and not labels:
             raise UsageError(
                 "`node_labels`, `target_node_labels` and `replicate_labels` need node labels. In "
@@ -48,4 +43,4 @@ class Selection:
             raise UsageError(f"no selected node has the label {lacking}.")
         around = [having(selection.labels) for selection in request.context] or [named]
         is_read = next((own for own in around if own[targets].all()), around[-1] | named)
-        return cls(labels, is_read, named)
+        return cls(is_read, named)

@@ -14,11 +14,12 @@ from gpart_neo4j.runtime.atomic import file_version
 from gpart_neo4j.runtime.folders import home_folder
 from gpart_neo4j.stores.base import Snapshot
 from gpart_neo4j.stores.checks import values_per_node, with_relationship_sample
+from gpart_neo4j.stores.files.folder import is_table, read_folder, read_nodes
 from gpart_neo4j.stores.files.index import IndexedTables, TableIndex
 from gpart_neo4j.stores.files.model_folder import ModelFolder
 from gpart_neo4j.stores.files.reader import TableReader
 from gpart_neo4j.stores.files.selection import Selection
-from gpart_neo4j.stores.files.tables import STRUCTURE, Tables, is_table, read_nodes, to_column
+from gpart_neo4j.stores.files.tables import Tables, to_column
 from gpart_neo4j.stores.neighbourhood.reader import KeyReader
 from gpart_neo4j.stores.request import CLASS_SAMPLE, Request, Size
 from gpart_neo4j.stores.results import Destination, StoredResult
@@ -60,17 +61,19 @@ class FileStore:
                 "A graph in files runs no Cypher."
             )
         if request.nodes.keys:
-            index = TableIndex(self._indexed(request), request)
-            return nullcontext(Snapshot(KeyReader.open(index, request)))
+            indexed = self._indexed(request)
+            reader = KeyReader.open(TableIndex(indexed, request), request)
+            return nullcontext(Snapshot(reader, left_out=indexed.tables.left_out))
         tables = self._read(request)
         if request.budget and (refusal := request.budget(_size(tables, request))):
             raise refusal
-        return nullcontext(Snapshot(TableReader.open(tables, request)))
+        return nullcontext(Snapshot(TableReader.open(tables, request), left_out=tables.left_out))
 
     def measure(self, request: Request) -> Size:
         tables, classes = self._read(request), set[object]()
         if request.targets and request.targets.target in tables.nodes.column_names:
-            for value in to_column(tables.nodes[request.targets.target].drop_null()[:CLASS_SAMPLE]):
+            target = tables.nodes[request.targets.target]
+            for value in to_column(target.filter(target.is_valid())[:CLASS_SAMPLE]):
                 classes.update(map(columns.identity, columns.items(value)))
         return replace(_size(tables, request), classes=len(classes))
 
@@ -102,7 +105,7 @@ class FileStore:
         return cast("T", kept)
 
     def _read(self, request: Request) -> Tables:
-        return Tables.read(
+        return read_folder(
             self._folders[0], lambda n: n == request.key_property or request.reads(n)
         )
 
@@ -110,9 +113,13 @@ class FileStore:
 def _size(tables: Tables, request: Request) -> Size:
     nodes, relationships = tables.nodes, len(tables.edges)
     if request.nodes.labels:
-        is_read, (source, target) = Selection.of(tables, request).is_read, tables.ends()
+        is_read, source, target = (
+            Selection.of(tables, request).is_read,
+            tables.source,
+            tables.target,
+        )
         nodes, relationships = nodes.filter(is_read), int((is_read[source] & is_read[target]).sum())
     size = Size(len(nodes), relationships, values_per_node(nodes[:50].to_pylist(), request))
-    edges = tables.edges.drop_columns([n for n in STRUCTURE if n in tables.edges.column_names])
+    edges = tables.edges
     sample = edges.take(np.arange(0, len(edges), len(edges) // 200 + 1)).to_pylist()
     return with_relationship_sample(size, sample, request)

@@ -43,7 +43,7 @@ def read(folder, nodes, edges="source,target\na,007\n"):
 def test_a_file_as_people_save_it_gives_the_clean_files_result(tmp_path, text):
     tables = read(tmp_path, text)
     assert tables.nodes.to_pylist() == ROWS
-    assert [end.tolist() for end in tables.ends()] == [[0], [1]]
+    assert [tables.source.tolist(), tables.target.tolist()] == [[0], [1]]
 
 
 @pytest.mark.parametrize(
@@ -66,18 +66,20 @@ def test_plain_keys_are_integers_and_lists_are_lists(tmp_path):
         tmp_path, 'id,x,zip\n2,"[1.5, 2]",01234\n1,[],9\n', "Source,Target,Type\n1,2,NULL\n"
     )
     assert tables.nodes.to_pydict() == {"id": [2, 1], "x": [[1.5, 2], []], "zip": ["01234", "9"]}
-    assert [end.tolist() for end in tables.ends()] == [[1], [0]]
-    assert tables.types()[0] == ("NULL",)
+    assert [tables.source.tolist(), tables.target.tolist()] == [[1], [0]]
+    assert tables.type_names == ("NULL",)
 
 
 def test_keys_with_a_point_and_a_total_row_are_read_as_meant(tmp_path):
     tables = read(tmp_path, "id,x\n1.0,3\n2.0,4\n", "source,target,w\n1,2,5\nTotal,,5\n")
     assert tables.nodes["id"].to_pylist() == [1, 2]
-    assert [end.tolist() for end in tables.ends()] == [[0], [1]]
+    assert [tables.source.tolist(), tables.target.tolist()] == [[0], [1]]
 
 
 def pairs(tables):
-    return {frozenset(pair) for pair in zip(*(end.tolist() for end in tables.ends()), strict=True)}
+    return {
+        frozenset(pair) for pair in zip(tables.source.tolist(), tables.target.tolist(), strict=True)
+    }
 
 
 def test_reddit_is_read_as_pyg_reads_it(tmp_path):

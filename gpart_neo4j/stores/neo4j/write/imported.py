@@ -4,7 +4,7 @@ Nodes carry no mark of the import that made them, and a record outlives its node
 as imported by what it holds: its row's values, or one of its relationships from the tables.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -43,10 +43,13 @@ class Source:
 
     @classmethod
     def of(cls, tables: Tables, label: str, default_type: str) -> "Source":
-        types = tables.types() or ((default_type,), np.zeros(len(tables.edges), np.int32))
+        code = np.zeros_like(tables.source) if tables.type_code is None else tables.type_code
+        names = tuple(name or default_type for name in tables.type_names or [""])
         # Taking rows from a table in pieces would join the pieces for every batch.
-        joined = Tables(tables.nodes.combine_chunks(), tables.edges.combine_chunks())
-        return cls(joined, label, tables.ends(), *types)
+        joined = replace(
+            tables, nodes=tables.nodes.combine_chunks(), edges=tables.edges.combine_chunks()
+        )
+        return cls(joined, label, (tables.source, tables.target), names, code)
 
     def cells(self, node_rows: Integers) -> list[dict[str, Any]]:
         """These nodes' values other than their keys, without the blank ones and NaN."""

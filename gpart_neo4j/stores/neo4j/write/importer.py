@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from gpart_neo4j.errors import DatabaseError, SupersededError, UsageError
 from gpart_neo4j.graph import Integers
-from gpart_neo4j.stores.files.tables import KEY, STRUCTURE, Tables
+from gpart_neo4j.stores.files.tables import KEY, Tables
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
@@ -136,8 +136,7 @@ class _Import:
         return created
 
     def _link(self, imported: Imported, type_name: str, edges: Integers) -> int:
-        table, (start, end) = self._source.tables.edges, self._source.ends
-        properties = table.drop_columns(list({*STRUCTURE} & {*table.column_names}))
+        properties, (start, end) = self._source.tables.edges, self._source.ends
         has_properties = bool(properties.num_columns)
         counts = self._writer.write(
             "Importing relationships",
@@ -177,7 +176,7 @@ def _require_storable(table: pa.Table) -> None:
 
 def _fingerprint(tables: Tables, default_type: str) -> str:
     digest = hashlib.sha256(default_type.encode())
-    for table in (tables.nodes, tables.edges):
+    for table in (tables.nodes, tables.edge_sheets[0].sheet.table):
         for name, values in zip(table.column_names, table.columns, strict=True):
             digest.update(name.encode())
             arrays = [values]
