@@ -95,7 +95,7 @@ class TableReader:
             return {name: key}
         sheet = tables.sheet_code[ids]
         used = self.request.comm.all_gather(np.flatnonzero(np.bincount(sheet)))
-        sheets = [tables.node_sheets[n] for n in np.unique(np.concatenate(used))]
+        sheets = [tables.node_sheets[n] for n in np.unique(np.concatenate(used)).tolist()]
         named = {
             name: _only(key, tables.is_keyed_by(name)[ids])
             for name in dict.fromkeys(own.key for own in sheets or tables.node_sheets)
