@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, cast, overload
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.operations.classify import CLASSIFY
 from gpart_neo4j.operations.config.base import NO_GRAPH_NAME
+from gpart_neo4j.operations.config.files import FileConfig
 from gpart_neo4j.operations.core import reporting
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate
@@ -169,11 +170,14 @@ class GPart:
         return cls._on(Neo4jStore.connect(uri, auth=auth, database=database, env_file=env_file))
 
     @classmethod
-    def from_files(cls, folder: str | Path, *more: str | Path) -> Self:
-        """Work on a folder with `nodes` and `edges` tables. Only `train_gap` takes several."""
+    def from_files(cls, folder: str | Path, *more: str | Path, **keys: Any) -> Self:
+        """Work on a graph in one file or a folder. Only `train_gap` takes several.
+
+        The keys, such as `encoding` and `columns`, say how to read the files.
+        """
         from gpart_neo4j.stores.files.store import FileStore
 
-        return cls._on(FileStore(*map(Path, (folder, *more))))
+        return cls._on(FileStore(*map(Path, (folder, *more)), options=FileConfig.parse(keys)))
 
     @property
     def models(self) -> Models:

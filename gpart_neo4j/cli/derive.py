@@ -16,6 +16,7 @@ from gpart_neo4j.cli import output, printing, ranks, source, watching, workload
 from gpart_neo4j.cli.printing import print_summary
 from gpart_neo4j.graph.keys import UntypedText
 from gpart_neo4j.operations.config.base import Config, Role, own_first
+from gpart_neo4j.operations.config.files import FileConfig
 from gpart_neo4j.operations.core import reporting
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.operation import Operation
@@ -49,6 +50,8 @@ def _extra_options(operation: Operation[..., Any]) -> Iterator[click.Parameter]:
         yield click.Option(
             ["--estimate/--no-estimate"], help="Estimates the memory needed, and runs nothing."
         )
+    if not operation.needs_database:
+        yield from _options(FileConfig)
 
 
 def _run(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.operations.config.files import FileConfig
 from gpart_neo4j.stores.base import Store
 
 if TYPE_CHECKING:
@@ -42,10 +43,10 @@ def database_options() -> list[click.Parameter]:
 def source_options() -> list[click.Parameter]:
     graph = click.Option(
         ["--graph"],
-        metavar="FOLDER",
+        metavar="PATH",
         multiple=True,
         type=click.Path(path_type=Path),
-        help="Reads the graph from a folder with nodes and edges tables, instead of a database.",
+        help="Reads the graph from a file or a folder, instead of a database.",
     )
     return [*database_options(), graph]
 
@@ -56,13 +57,16 @@ def json_option() -> click.Parameter:
 
 def opened(options: dict[str, Any]) -> AbstractContextManager[Store]:
     """Open the store that `options` name."""
-    if not (folders := options.get("graph")):
+    keys = {key: options[key] for key in FileConfig.model_fields if options.get(key) is not None}
+    if not (paths := options.get("graph")):
+        if keys:
+            raise UsageError(f"`{next(iter(keys))}` says how to read files, so it needs `graph`.")
         return database(options)
     from gpart_neo4j.stores.files.store import FileStore
 
     if clashes := [name for name in _CONNECTION if options[name]]:
         raise UsageError(f"`graph` and `{clashes[0]}` cannot be used together.")
-    return closing(FileStore(*folders))
+    return closing(FileStore(*paths, options=FileConfig.parse(keys)))
 
 
 def database(options: dict[str, Any]) -> "AbstractContextManager[Neo4jStore]":

@@ -5,19 +5,19 @@ from pathlib import Path
 
 from pydantic import Field
 
-from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.config.common import Name
+from gpart_neo4j.operations.config.files import FileConfig
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.execute import Stopwatch
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.results import Summary
 
 
-class ImportConfig(Config):
-    """Import a folder of nodes and edges, or a public data set. Importing twice adds nothing."""
+class ImportConfig(FileConfig):
+    """Import a graph in files, or a public data set. Importing twice adds nothing."""
 
     source: str | Path = Field(kw_only=False)
-    """A folder of Parquet or CSV files, or the name of a public data set: amazon-photo,
+    """A file or a folder, or the name of a public data set: amazon-photo,
     amazon-computers, ppi or reddit."""
     label: Name | None = None
     """Gives the nodes this label. By default, it is made from the source's name, as in
@@ -54,7 +54,7 @@ def import_graph(context: Context, config: ImportConfig) -> ImportResult:
 
     connection = context.database("an import").connection
     watch = Stopwatch()
-    tables = datasets.read(str(config.source), Path(config.root) if config.root else None)
+    tables = datasets.read(str(config.source), Path(config.root) if config.root else None, config)
     reading = watch.lap()
     words = re.findall(r"[^\W_]+", Path(config.source).resolve().name)
     label = config.label or "".join(word[0].upper() + word[1:] for word in words) or "Node"

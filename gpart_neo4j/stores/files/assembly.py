@@ -47,6 +47,8 @@ def assemble(
     else:
         nodes, rows = _nodes_at(ends)
     types = _types(edges)
+    sheets = [own.sheet for own in nodes] + [own.sheet for own in edges]
+    noted = {name: why for own in sheets for name, why in own.left_out.items()}
     properties = [
         own.sheet.table.drop_columns([*{own.source, own.target, own.type_column} - {None}])
         for own in edges
@@ -60,7 +62,7 @@ def assemble(
         *_labels(nodes),
         nodes,
         edges,
-        left_out,
+        {**left_out, **noted},
     )
 
 

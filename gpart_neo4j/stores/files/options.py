@@ -1,10 +1,62 @@
 """The keys that say how to read a graph's files, where the files alone leave it open."""
 
-from pydantic import BaseModel, ConfigDict
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from gpart_neo4j.errors import UsageError
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 class FileOptions(BaseModel):
     model_config = ConfigDict(defer_build=True, frozen=True, use_attribute_docstrings=True)
 
+    format: Literal["tables", "splits", "edge-list"] | None = None
+    """Reads the files in this layout. By default, their names and first lines show it."""
     encoding: str | None = None
     """Reads text files in this encoding, such as cp1252 or utf-16. The default is UTF-8."""
+    separator: str | None = None
+    """Splits lines into cells at this character, or at tab, or at space for any whitespace."""
+    quotes: Literal["doubled", "backslash", "none"] | None = None
+    """Reads a quote inside a quoted cell as doubled, which is the default, or as following a
+    backslash. With none, quotes are plain text."""
+    uneven_rows: Literal["skip", "fit", "join"] | None = None
+    """Accepts rows with too few or too many cells: skip leaves them out, fit fills them up or cuts
+    them off, and join takes a separator before a space as text."""
+    header: bool | None = None
+    """Says whether the first row of the edges names their columns."""
+    columns: Sequence[str] | None = None
+    """Names the edges' columns in order, such as source,target,weight."""
+    source_column: str | None = None
+    """Reads each relationship's start from this column."""
+    target_column: str | None = None
+    """Reads each relationship's end from this column."""
+    type_column: str | None = None
+    """Reads each relationship's type from this column."""
+    id_column: str | None = None
+    """Reads each node's key from this column of the table of nodes."""
+    text_columns: Sequence[str] | None = None
+    """Keeps these columns as text, even if they look like numbers, lists or dates."""
+    decimal: Literal["point", "comma"] | None = None
+    """Reads numbers with this decimal mark, where 1.234 or 1,234 has two readings."""
+    date_order: Literal["day-first", "month-first"] | None = None
+    """Reads dates in this order, where 01/02/2024 has two readings."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _require_known(cls, encoding: str | None) -> str | None:
+        try:
+            "".encode(encoding or "utf-8")
+        except (LookupError, ValueError) as error:
+            raise UsageError(f"`encoding` cannot be {encoding!r}: it is unknown.") from error
+        return encoding
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        separator = given and _SEPARATOR_NAMES.get(given, given)
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n\0'):
+            raise UsageError(f"`separator` cannot be {given!r}: give one character, tab or space.")
+        return separator

@@ -1,7 +1,7 @@
 """Tables as they come from files, before they are joined into one graph."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
@@ -15,6 +15,17 @@ class Sheet:
     """What a message calls it, such as its file's path."""
     where: Callable[[int], str]
     """A row's place, such as "edges.csv, line 7". It may be slow, and is only for messages."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """What its file holds and it does not, by name, with the reason."""
+
+    def noting(self, name: str, reason: str) -> "Sheet":
+        """The sheet with one more entry in `left_out`."""
+        return replace(self, left_out={**self.left_out, name: reason})
+
+    def with_column(self, name: str, values: pa.Array | pa.ChunkedArray) -> "Sheet":
+        """The sheet with a column replaced, or added at the end."""
+        columns = dict(zip(self.table.column_names, self.table.columns, strict=True))
+        return replace(self, table=pa.table(columns | {name: values}))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A folder of tables as a store. It is only ever read."""
+"""A graph in files as a store. It is only ever read."""
 
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext
@@ -9,14 +9,15 @@ from typing import Any, cast
 import numpy as np
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import LABEL_COLUMN, columns
+from gpart_neo4j.graph import columns
 from gpart_neo4j.runtime.atomic import file_version
 from gpart_neo4j.runtime.folders import home_folder
 from gpart_neo4j.stores.base import Snapshot
 from gpart_neo4j.stores.checks import values_per_node, with_relationship_sample
-from gpart_neo4j.stores.files.folder import is_table, read_folder, read_nodes
+from gpart_neo4j.stores.files import layouts
 from gpart_neo4j.stores.files.index import IndexedTables, TableIndex
 from gpart_neo4j.stores.files.model_folder import ModelFolder
+from gpart_neo4j.stores.files.options import FileOptions
 from gpart_neo4j.stores.files.reader import TableReader
 from gpart_neo4j.stores.files.selection import Selection
 from gpart_neo4j.stores.files.tables import Tables, to_column
@@ -26,29 +27,29 @@ from gpart_neo4j.stores.results import Destination, StoredResult
 
 
 class FileStore:
-    """A read-only `Store` for graphs in folders of Parquet or CSV files."""
+    """A read-only `Store` for graphs that are each in one file or folder."""
 
     runs_cypher = False
 
-    def __init__(self, *folders: Path) -> None:
-        self._folders = folders
+    def __init__(self, *paths: Path, options: FileOptions | None = None) -> None:
+        self._paths, self._options = paths, options or FileOptions()
         self.models = ModelFolder(home_folder() / "models")
         self._kept: dict[str, tuple[Hashable, Any]] = {}
 
     @property
     def has_labels(self) -> bool:
-        def names() -> list[str]:
-            return [*read_nodes(self._folders[0], lambda name: False).column_names]
+        def read() -> bool:
+            return any(layouts.read(self._paths[0], self._options, lambda name: False).label_sets)
 
-        return LABEL_COLUMN in self._keeping("columns", None, names)
+        return self._keeping("has labels", None, read)
 
     def members(self) -> list["FileStore"]:
-        return [FileStore(folder) for folder in self._folders]
+        return [FileStore(path, options=self._options) for path in self._paths]
 
     def open(
         self, request: Request, destination: Destination | None = None
     ) -> AbstractContextManager[Snapshot]:
-        if len(self._folders) != 1:
+        if len(self._paths) != 1:
             raise UsageError("give one graph. Only train-gap takes several.")
         if destination:
             raise UsageError(
@@ -97,16 +98,15 @@ class FileStore:
 
     def _keeping[T](self, name: str, depends_on: Hashable, read: Callable[[], T]) -> T:
         """What `read` gave before, unless `depends_on` or a file of the graph has changed."""
-        files = sorted(path for path in self._folders[0].glob("*") if is_table(path))
-        version = (depends_on, *map(file_version, files))
+        version = (depends_on, *map(file_version, layouts.files_of(self._paths[0])))
         kept_version, kept = self._kept.get(name, (None, None))
         if version != kept_version:
             self._kept[name] = _, kept = version, read()
         return cast("T", kept)
 
     def _read(self, request: Request) -> Tables:
-        return read_folder(
-            self._folders[0], lambda n: n == request.key_property or request.reads(n)
+        return layouts.read(
+            self._paths[0], self._options, lambda n: n == request.key_property or request.reads(n)
         )
 
 

@@ -51,8 +51,8 @@ def test_a_file_as_people_save_it_gives_the_clean_files_result(tmp_path, text):
     [
         ("id,day\na,01/02/2024\n", "'01/02/2024' in 'day', which has two readings"),
         ("id;price\na;1.234\n", "'1.234' in 'price', which has two readings"),
-        ("key,name\na,b\n", "no header that names 'id'"),
-        ("id,x\na,1,2\n", "does not fit its header"),
+        ("code,title\na,b\n", "no header that names 'id'"),
+        ("id,x\na,1,2\n", "line 2 has 3 cells"),
         ("id,x,x\na,1,2\n", "two columns named 'x'"),
     ],
 )

@@ -1,0 +1,65 @@
+"""Which columns of a plain table hold the keys, the ends and the type, by their usual names."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import product
+
+from gpart_neo4j.errors import UsageError, unknown_name
+from gpart_neo4j.stores.files.options import FileOptions
+
+_ENDS = [
+    *product(["source", "src"], ["target", "destination", "dest", "dst", "tgt", "trg"]),
+    *(("from", "to"), ("start", "end"), ("origin", "destination"), ("u", "v")),
+    *(("head", "tail"), ("subject", "object")),
+    *(("node1", "node2"), ("id1", "id2"), ("nodea", "nodeb")),
+]
+_END_SUFFIXES = ("", "id", "node", "nodeid")
+KEYS = ("id", "nodeid", "vertexid", "node", "vertex", "key", "name")
+TYPES = ("type", "relation", "predicate", "relationship", "rel", "relationshiptype", "edgetype")
+
+
+def end_pairs(header: Sequence[str], options: FileOptions) -> list[tuple[str, str]]:
+    """The pairs of columns that may be the source and the target."""
+    spelt = {_folded(name): name for name in reversed(header)}
+    pairs = [
+        (
+            options.source_column or spelt.get(source + suffix),
+            options.target_column or spelt.get(target + suffix),
+        )
+        for source, target in _ENDS
+        for suffix in _END_SUFFIXES
+    ]
+    found = [(a, b) for a, b in dict.fromkeys(pairs) if a and b and a in header and b in header]
+    return found[:1] if found and found[0] == pairs[0] else found
+
+
+def ends(header: Sequence[str], options: FileOptions, table: str) -> tuple[str, str]:
+    """The source's column and the target's. Of two columns, the first is the source."""
+    for given in (options.source_column, options.target_column):
+        named(header, given, (), table)
+    pairs = end_pairs(header, options)
+    if not pairs and len(header) == 2 and all(header):
+        is_reversed = header[1] == options.source_column or header[0] == options.target_column
+        pairs = [(header[1], header[0]) if is_reversed else (header[0], header[1])]
+    if len(pairs) != 1 or pairs[0][0] == pairs[0][1]:
+        raise UsageError(
+            f"{table} has the columns {listed(header)}. Name each relationship's two ends with "
+            "`source_column` and `target_column`."
+        )
+    return pairs[0]
+
+
+def named(header: Sequence[str], given: str | None, usual: Iterable[str], table: str) -> str | None:
+    """The column that a key names, or else the first that has a usual name."""
+    if given and given not in header:
+        raise unknown_name(f"{table} has no column", given, header)
+    spelt = {_folded(name): name for name in reversed(header)}
+    return given or next((spelt[name] for name in usual if name in spelt), None)
+
+
+def listed(cells: Sequence[str]) -> str:
+    return ", ".join(repr(cell[:40]) for cell in cells[:8]) + ", ..." * (len(cells) > 8)
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[ _.-]", "", name.lower()).lstrip("#%") or name

@@ -1,0 +1,1 @@
+"""Delimited text, such as CSV: its dialect, its rows, and the types of its cells."""

@@ -1,0 +1,53 @@
+"""The ways in which a graph can be laid out in files, and the choice among them."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, cast
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.stores.files.listing import visible_files
+from gpart_neo4j.stores.files.options import FileOptions
+from gpart_neo4j.stores.files.sheet_reader import everything
+from gpart_neo4j.stores.files.tables import Tables
+
+LAYOUTS = {
+    "tables": "folder",
+    "splits": "splits",
+    "edge-list": "edge_list",
+}
+"""The module for each value of the key `format`. The first that matches reads the files."""
+
+
+class Layout(Protocol):
+    """What each module of this package defines."""
+
+    def matches(self, path: Path, options: FileOptions) -> bool:
+        """Whether the names or the first lines of a file or folder show this layout."""
+
+    def read(self, path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> Tables:
+        """Read the graph. A node property that is not `wanted` may come back empty."""
+
+
+def read(path: Path, options: FileOptions, wanted: Callable[[str], bool] = everything) -> Tables:
+    """Read the graph in a file or folder."""
+    if not (path.is_file() or path.is_dir()):
+        raise UsageError(f"there is no file or folder at {path}.")
+    if options.format:
+        return _layout(options.format).read(path, options, wanted)
+    for layout in map(_layout, LAYOUTS):
+        if layout.matches(path, options):
+            return layout.read(path, options, wanted)
+    raise UsageError(
+        f"{path} has no table of edges, such as edges.csv or edges.parquet. "
+        "Give the path of the graph's file."
+    )
+
+
+def files_of(path: Path) -> list[Path]:
+    """Every file on which the graph at `path` may depend."""
+    return visible_files(path)
+
+
+def _layout(name: str) -> Layout:
+    return cast("Layout", import_module(f"{__name__}.{LAYOUTS[name]}"))

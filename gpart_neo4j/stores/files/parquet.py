@@ -1,0 +1,86 @@
+"""Reading a Parquet file, with its columns in the plain types that the rest of gpart knows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.stores.files.sheets import Sheet
+from gpart_neo4j.stores.files.streams import open_bytes, plain_name
+
+
+def is_parquet(path: Path) -> bool:
+    return plain_name(path).suffix in (".parquet", ".pq")
+
+
+def column_names(path: Path) -> list[str]:
+    with _opened(path) as file:
+        return _names(file)
+
+
+def read_parquet(path: Path, wanted: Callable[[str], bool]) -> Sheet:
+    """Read a file. A column that is not `wanted` comes back empty."""
+    with _opened(path) as file:
+        names = _names(file)
+        table = file.read([*filter(wanted, names)])
+        unread = pa.nulls(file.metadata.num_rows)
+        table = pa.table([table[name] if wanted(name) else unread for name in names], names)
+    return plain_columns(Sheet(table, str(path), lambda row: f"{path}, row {row + 1}"))
+
+
+def plain_columns(sheet: Sheet) -> Sheet:
+    """Decode categories, turn decimals into numbers, and give a struct's fields a column each.
+
+    A column that no property can hold, such as a map, is left out and named.
+    """
+    table, columns = sheet.table, {}
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    for name, values in zip(table.column_names, table.columns, strict=True):
+        if name in columns:
+            raise UsageError(f"{sheet.name} has two columns named {name!r}. Rename one.")
+        if (kind := _plain_type(values.type)) is None:
+            reason = f"no property can hold the type {values.type}, which it has in {sheet.name}"
+            sheet = sheet.noting(name, reason)
+            continue
+        try:
+            columns[name] = values.cast(kind)
+        except pa.ArrowException:
+            # Whole numbers past 64 bits are codes, whose digits a float would lose.
+            columns[name] = values.cast(pa.string())
+    return Sheet(pa.table(columns), sheet.name, sheet.where, sheet.left_out)
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType | None:
+    types = pa.types
+    if types.is_dictionary(kind):
+        return _plain_type(kind.value_type)
+    if types.is_decimal(kind):
+        return pa.float64() if kind.scale else pa.int64()
+    if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
+        item = _plain_type(kind.value_type)
+        return None if item is None else kind if item == kind.value_type else pa.list_(item)
+    if types.is_string_view(kind):
+        return pa.large_string()
+    return None if types.is_nested(kind) else kind
+
+
+def _names(file: pq.ParquetFile) -> list[str]:
+    # pandas saves an unnamed index as such a column.
+    return [name for name in file.schema_arrow.names if not name.startswith("__index_")]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    source: Path | pa.BufferReader = path
+    if plain_name(path).name != path.name.lower():
+        with open_bytes(path) as file:
+            source = pa.BufferReader(file.read())
+    try:
+        with pq.ParquetFile(source) as opened:
+            yield opened
+    except (pa.ArrowException, OSError, KeyError, UnicodeError) as error:
+        raise UsageError(f"{path} is not a readable Parquet file: {error}") from error

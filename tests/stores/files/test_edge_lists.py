@@ -1,0 +1,194 @@
+"""Edge lists, and folders of plain tables, as people publish them."""
+
+import bz2
+import gzip
+import lzma
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from click.testing import CliRunner
+
+from gpart_neo4j import GPart, UsageError
+from gpart_neo4j.cli import main
+from gpart_neo4j.stores.files import layouts, streams
+from gpart_neo4j.stores.files.options import FileOptions
+
+PACKERS = {
+    "": bytes,
+    ".gz": gzip.compress,
+    ".bz2": bz2.compress,
+    ".xz": lzma.compress,
+    ".zst": lambda content: pa.compress(content, "zstd", asbytes=True),
+}
+
+
+def read(path, text=None, **keys):
+    if text is not None:
+        path.write_bytes(text.encode())
+    return layouts.read(path, FileOptions(**keys))
+
+
+def folder(path, files):
+    for name, text in files.items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(text.encode())
+    return path
+
+
+def edges_of(tables):
+    """Each relationship as its two keys, its type if it has one, and its properties."""
+    columns = [tables.keys[tables.source].tolist(), tables.keys[tables.target].tolist()]
+    if tables.type_code is not None:
+        columns.append([tables.type_names[code] for code in tables.type_code])
+    return [*zip(*columns, *tables.edges.to_pydict().values(), strict=True)]
+
+
+@pytest.mark.parametrize("keys", [int, "n{}".format, "{:03}".format], ids=["7", "n7", "007"])
+@pytest.mark.parametrize(
+    ("top", "row"),
+    [
+        ("", "{} {}\n"),
+        ("", "{},{}\r\n"),
+        ("", "  {}   {} \n"),
+        ("", "{} \t{}\n\n"),
+        ("", "{}\t{}\n# another\tcomment\n"),
+        ("# Directed graph, from A to B\n# Nodes: 9\n# FromNodeId\tToNodeId\n", "{}\t{}\n"),
+        ("# FromNodeId\tToNodeId\n", "{} {}\n"),
+        ("% sym unweighted\n% 80 20 20\n", "{} {} \n"),
+        ("src,dst\n", "{},{}\n"),
+        ("\ufeffFrom;To\r", "{};{}\r"),
+        ("node_1|node_2\n", "{}|{}\n"),
+        ("#node1\tnode2\n", "{}\t{}\n"),
+        ('"Target","Source"\n', '"{1}","{0}"\n'),
+    ],
+)
+def test_a_generated_edge_list_reads_back_the_same(tmp_path, top, row, keys):
+    edges = [(keys(a), keys(b)) for a, b in np.random.default_rng(0).integers(20, size=(80, 2))]
+    assert edges_of(read(tmp_path / "g.txt", top + "".join(row.format(*e) for e in edges))) == edges
+
+
+@pytest.mark.parametrize("suffix", PACKERS)
+def test_a_compressed_file_is_read_unless_it_is_cut_short(tmp_path, suffix):
+    path, edges = tmp_path / f"g.csv{suffix}", [(n, n * n) for n in range(500)]
+    packed = PACKERS[suffix]("".join(f"{a},{b}\n" for a, b in edges).encode())
+    path.write_bytes(packed)
+    assert edges_of(read(path)) == edges
+    if suffix:
+        path.write_bytes(packed[:-20])
+        with pytest.raises(UsageError, match="cannot be read"):
+            read(path)
+
+
+def test_a_compression_bomb_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "FREE_BYTES", 1000)
+    (tmp_path / "g.bz2").write_bytes(bz2.compress(b"1 2\n" * 100_000))
+    with pytest.raises(UsageError, match="over 500 times its size"):
+        read(tmp_path / "g.bz2")
+
+
+@pytest.mark.parametrize(
+    ("text", "edges"),
+    [
+        ("Ann Lee\tknows\tBo\nBo\tlikes\tCy\n", [("Ann Lee", "Bo", "knows"), ("Bo", "Cy", "likes")]),
+        ("001\t_part\t002\n003\t_part\t002\n", [("001", "002", "_part"), ("003", "002", "_part")]),
+        ("head,relation,tail\n1,2,3\n", [(1, 3, "2")]),
+        ("subject object predicate\na b c\n", [("a", "b", "c")]),
+        ("1 2 0.5\n2 3 1\n", [(1, 2, 0.5), (2, 3, 1)]),
+        ("a,b,3\nc,d,4\n", [("a", "b", 3), ("c", "d", 4)]),
+        ("user,item\n1,2\n", [(1, 2)]),
+        ("Person.id|Person.id\n1|2\n", [(1, 2)]),
+        ("#ai,#ml\n#ml,go\n", [("#ai", "#ml"), ("#ml", "go")]),
+        ("New York,Los Angeles\nLos Angeles,Reno\n", [("New York", "Los Angeles"), ("Los Angeles", "Reno")]),
+        ("src,dst\n1.0,2\n2.0,3\n", [(1, 2), (2, 3)]),
+        ("src,dst\n" + "1,2\n" * 60 + "1,02\n", [("1", "2")] * 60 + [("1", "02")]),
+        ("src,dst\n" + "1,2\n" * 60 + "1,0x2\n", [("1", "2")] * 60 + [("1", "0x2")]),
+    ],
+)  # fmt: skip
+def test_columns_that_have_one_reading_need_no_key(tmp_path, text, edges):
+    assert edges_of(read(tmp_path / "g.txt", text)) == edges
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "edges"),
+    [
+        ("1 2 3\n", {"columns": ["source", "type", "target"]}, [(1, 3, "2")]),
+        ("1,2,3,4\n", {"columns": ["source", "target", "a", "b"]}, [(1, 2, 3, 4)]),
+        ("gene,drug\na,b\n", {"header": True}, [("a", "b")]),
+        ("a,b\nc,d\n", {"columns": ["source", "target"]}, [("a", "b"), ("c", "d")]),
+        ("w,a,b\n5,1,2\n", {"source_column": "b", "target_column": "a"}, [(2, 1, 5)]),
+        ("1;2;0,5\n", {"separator": ";"}, [(1, 2, 0.5)]),
+        ("1:2\n", {"separator": ":"}, [(1, 2)]),
+        ("src;dst;w\n1;2;1.234\n", {"decimal": "comma"}, [(1, 2, 1234)]),
+        ('src\tdst\n"a\tb\nb\tc\n', {"quotes": "none"}, [('"a', "b"), ("b", "c")]),
+        ('src,dst\n"a \\"b\\"",c\n', {"quotes": "backslash"}, [('a "b"', "c")]),
+        ("src,dst\n1,2\n3\n", {"uneven_rows": "skip"}, [(1, 2)]),
+    ],
+)
+def test_a_refusal_shows_the_keys_that_settle_it(tmp_path, text, keys, edges):
+    with pytest.raises(UsageError) as refusal:
+        read(tmp_path / "g.txt", text)
+    assert all(f"`{key}`" in str(refusal.value) for key in keys)
+    assert edges_of(read(tmp_path / "g.txt", **keys)) == edges
+
+
+def test_no_encoding_is_guessed(tmp_path):
+    path = tmp_path / "g.csv"
+    path.write_bytes(("src,dst\n" + "a,b\n" * 9000 + "b,Zürich\n").encode("cp1252"))
+    with pytest.raises(UsageError, match=r"line 9002, with the byte 0xfc.*`encoding`"):
+        read(path)
+    assert edges_of(read(path, encoding="cp1252"))[-1] == ("b", "Zürich")
+
+
+def test_each_interface_takes_the_keys_and_checks_them(tmp_path):
+    path = tmp_path / "g.txt"
+    path.write_text("1 2 5\n2 3 1\n3 4 5\n")
+    gp = GPart.from_files(path, columns=["source", "target", "w"])
+    assert gp.partition.estimate(parts=2).relationship_count == 3
+    with pytest.raises(UsageError, match="Did you mean 'encoding'"):
+        GPart.from_files(path, encodng="utf-8")
+    command = ["partition", "--parts", "2", "--estimate", "--graph", str(path)]
+    assert "Set --columns" in CliRunner().invoke(main, command).output
+    assert CliRunner().invoke(main, [*command, "--columns", "source,target,w"]).exit_code == 0
+
+
+def test_a_folder_may_use_other_usual_names_and_its_other_files_are_named(tmp_path):
+    files = {"got-nodes.csv": "name,node_id\nAnn,1\nBo,2\n", "got-links.txt": "from to\n2 1\n"}
+    tables = read(folder(tmp_path, files | {"README.md": "", "scores.csv": ""}))
+    assert (edges_of(tables), [*tables.left_out]) == ([(2, 1)], ["scores.csv"])
+
+
+def test_triples_in_splits_are_one_graph_that_knows_each_split(tmp_path):
+    files = {"train.txt": "a\tr\tb\nb\tr\tc\n", "valid.txt": "c\ts\td\ne\tr\tf\n", "test.txt": ""}
+    assert edges_of(read(folder(tmp_path, files))) == [
+        ("a", "b", "r", "train"),
+        ("b", "c", "r", "train"),
+        ("c", "d", "s", "val"),
+        ("e", "f", "r", "val"),
+    ]
+
+
+def test_sparks_parts_are_one_table_and_a_message_names_the_part(tmp_path):
+    files = {
+        "nodes.csv/_SUCCESS": "",
+        "nodes.csv/.part-0.csv.crc": "crc",
+        "nodes.csv/part-0.csv": 'id,note\n1,"say \\"hi\\""\n',
+        "nodes.csv/part-1.csv": "",
+        "nodes.csv/part-2.csv": "id,note\n",
+        "nodes.csv/part-3.csv": "id,note\nb,7\n",
+        "edges/type=KNOWS/part-0.csv": "src,dst\n1,b\n",
+        "edges/type=LIKES/part-0.csv": "src,dst\n1,1\n",
+    }
+    tables = read(folder(tmp_path, files))
+    assert tables.nodes.to_pydict() == {"id": ["1", "b"], "note": ['say "hi"', "7"]}
+    assert edges_of(tables) == [("1", "b", "KNOWS"), ("1", "1", "LIKES")]
+    with pytest.raises(UsageError, match=r"part-4\.csv, line 3"):
+        read(folder(tmp_path, {"nodes.csv/part-4.csv": "id,note\nc,\nb,\n"}))
+
+
+def test_a_folder_of_parquet_parts_is_an_edge_list(tmp_path):
+    table = pa.table({"src": [1, 2, 3], "dst": [2, 3, 1]})
+    for number, part in enumerate([table[:0], table[:2], table[2:]]):
+        pq.write_table(part, tmp_path / f"part-{number}.snappy.parquet")
+    assert edges_of(read(tmp_path)) == [(1, 2), (2, 3), (3, 1)]
