@@ -8,6 +8,7 @@ import click
 from gpart_neo4j.cli.printing import print_json, print_table
 from gpart_neo4j.cli.source import json_option
 from gpart_neo4j.operations.shard.routing import MAX_BORROWED
+from gpart_neo4j.runtime.text_files import decode_utf8
 from gpart_neo4j.shards import Shards
 
 
@@ -33,7 +34,7 @@ def _parameters(ctx: click.Context, param: click.Parameter, text: str) -> dict[s
 )
 @click.option(
     "--file",
-    type=click.File(encoding="utf-8-sig"),
+    type=click.File("rb"),
     help="Reads the query from this file, or from standard input if it is -.",
 )
 @click.option(
@@ -53,7 +54,7 @@ def _parameters(ctx: click.Context, param: click.Parameter, text: str) -> dict[s
 def query(
     query: str | None,
     to: tuple[str, ...],
-    file: IO[str] | None,
+    file: IO[bytes] | None,
     parameters: dict[str, Any],
     max_borrowed: int,
     as_json: bool,
@@ -63,10 +64,7 @@ def query(
 
     if (query is None) == (file is None):
         raise click.UsageError("give either a QUERY or a --file.")
-    try:
-        text = file.read() if file else str(query)
-    except UnicodeDecodeError as error:
-        raise click.UsageError(f"--file is not UTF-8: {error}") from error
+    text = decode_utf8(file.read(), "`file`") if file else str(query)
     with Shards.connect(to, max_borrowed=max_borrowed) as shards:
         answer = shards.execute_query(text, from_json(parameters))
     rows = [[_plain(value) for value in record] for record in answer.records]

@@ -2,44 +2,96 @@
 
 import json
 import re
-from itertools import chain
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import click
 
-# A semicolon inside a string, a quoted name or a comment does not end a query.
-_QUERY = re.compile(
-    r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|//.*|/\*[\s\S]*?\*/|[^;])+"""
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.runtime.text_files import read_utf8
+
+# A semicolon or two slashes inside a string, a quoted name or a comment are plain text.
+_TOKEN = re.compile(
+    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|//.*|/\*[\s\S]*?\*/|[^\s;'"`/]+|[\s\S]"""
 )
 _FREQUENCY = re.compile(r"//\s*frequency\s*[:=]?\s*(.*)", re.IGNORECASE)
-_PARAMETERS = re.compile(
-    r"^[ \t]*//\s*parameters\s*[:=]?\s*([\[{].*)\n?", re.IGNORECASE | re.MULTILINE
-)
+_PARAMETERS = re.compile(r"//\s*parameters\s*[:=]?\s*([\[{].*)", re.IGNORECASE)
+
+
+@dataclass
+class _Statement:
+    """A query with the comments before it, in it, and after it on its last line."""
+
+    tokens: list[str] = field(default_factory=list)
+    has_query: bool = False
+    comments: list[tuple[int, str]] = field(default_factory=list)
+    """Each with the number of its line."""
+
+    def values(self, pattern: re.Pattern[str]) -> list[tuple[int, str]]:
+        """What the comments of one kind say, each with the number of its line."""
+        found = ((line, pattern.match(comment)) for line, comment in self.comments)
+        return [(line, match[1].strip()) for line, match in found if match]
 
 
 def read(ctx: click.Context, param: click.Parameter, path: Path | None) -> Any:
-    """Read a workload file: JSON, or Cypher with comments before each query.
+    """Read a workload file: JSON, or Cypher with comments before each query or on its last line.
 
     These are `// frequency: 10` and any number of `// parameters: {"id": 42}`.
     """
     if path is None:
         return None
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        if path.suffix.lower() == ".json":
-            return json.loads(text)
-        return [_entry(q.strip()) for q in _QUERY.findall(text) if re.sub("//.*", "", q).strip()]
-    except ValueError as error:
-        raise click.BadParameter(f"{path} is not UTF-8, or its JSON is invalid: {error}") from error
+    text = read_utf8(path)
+    if path.suffix.lower() == ".json":
+        return _json(text, str(path))
+    entries = []
+    for statement in _statements(text):
+        if statement.has_query:
+            entries.append(_entry(statement, path))
+        elif stray := statement.values(_FREQUENCY) + statement.values(_PARAMETERS):
+            raise UsageError(
+                f"{path}, line {stray[0][0]}: no query follows this comment. Put each comment "
+                "before its query, or on the line of its semicolon."
+            )
+    return entries
 
 
-def _entry(text: str) -> dict[str, Any]:
-    query = _PARAMETERS.sub("", text)
-    entry = {
-        "query": query,
-        "frequency": found[1].strip() if (found := _FREQUENCY.search(query)) else 1,
+def _statements(text: str) -> list[_Statement]:
+    statements, line = [current := _Statement()], 1
+    ended: _Statement | None = None  # The one whose semicolon is last on this line so far.
+    for token in _TOKEN.findall(text):
+        if token.startswith("//"):
+            (ended or current).comments.append((line, token))
+            if not ended and not _PARAMETERS.match(token):
+                current.tokens.append(token)
+        elif token == ";":
+            ended, current = current, _Statement()
+            statements.append(current)
+        else:
+            current.tokens.append(token)
+            current.has_query |= not (token.isspace() or token.startswith("/*"))
+            ended = None if current.has_query or "\n" in token else ended
+        line += token.count("\n")
+    return statements
+
+
+def _entry(statement: _Statement, path: Path) -> dict[str, Any]:
+    frequencies = statement.values(_FREQUENCY)
+    if len(frequencies) > 1:
+        (first, _), (second, _), *_ = frequencies
+        raise UsageError(f"{path} gives one query two frequencies, on lines {first} and {second}.")
+    entry: dict[str, Any] = {
+        "query": "".join(statement.tokens).strip(),
+        "frequency": frequencies[0][1] if frequencies else 1,
     }
-    if lines := [*map(json.loads, _PARAMETERS.findall(text))]:
-        entry["parameters"] = [*chain(*(c if isinstance(c, list) else [c] for c in lines))]
+    for line, text in statement.values(_PARAMETERS):
+        calls = _json(text, f"{path}, line {line},")
+        entry.setdefault("parameters", []).extend(calls if isinstance(calls, list) else [calls])
     return entry
+
+
+def _json(text: str, where: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{where} has invalid JSON: {error}.") from error

@@ -18,6 +18,7 @@ from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.runtime.atomic import replacing
 from gpart_neo4j.runtime.folders import home_folder
+from gpart_neo4j.runtime.text_files import read_utf8
 from gpart_neo4j.server import settings
 from gpart_neo4j.server.background_worker import BackgroundWorker
 from gpart_neo4j.server.processes import Process, detached
@@ -122,7 +123,7 @@ class EmbeddedServer:
         plugin.install(home / "plugins")
         classpath += sorted((home / "plugins").glob("*.jar"))
         own = home / "conf" / "local.conf"
-        text = release.configuration(port) + (own.read_text("utf-8") if own.is_file() else "")
+        text = release.configuration(port) + (read_utf8(own) if own.is_file() else "")
         (home / "conf" / "neo4j.conf").write_text(text, encoding="utf-8")
         with progress.stage(f"Starting Neo4j {version}"):
             self._set_password_once(home, classpath)

@@ -1,5 +1,6 @@
 """Resolving the server's address and credentials from arguments and the environment."""
 
+import io
 import os
 import re
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 from dotenv import dotenv_values
 
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.runtime.text_files import read_utf8
 from gpart_neo4j.server import EmbeddedServer
 
 _DEFAULT_URI = "bolt://localhost:7687"
@@ -98,7 +100,7 @@ def _file_variables(env_file: str | Path) -> dict[str, str | None]:
     if not Path(env_file).is_file():
         raise UsageError(f"there is no env file at {env_file}.")
     # A password may hold a dollar sign.
-    given = dotenv_values(env_file, interpolate=False, encoding="utf-8-sig")
+    given = dotenv_values(stream=io.StringIO(read_utf8(Path(env_file))), interpolate=False)
     if not any(name.startswith("NEO4J_") for name in given):
         raise UsageError(f"{env_file} sets neither NEO4J_URI nor any other NEO4J_ variable.")
     return given
