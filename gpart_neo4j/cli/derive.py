@@ -101,7 +101,9 @@ def _option(key: str, field: FieldInfo) -> click.Option:
         file = click.Path(exists=True, dir_okay=False, path_type=Path)
         return click.Option([flag], type=file, callback=workload.read, **settings)
     if Role.VALUES in field.metadata:
-        return click.Option([flag], multiple=True, metavar="KEY,...", callback=_values, **settings)
+        return click.Option(
+            [flag], multiple=True, metavar="VALUE,...", callback=_values, **settings
+        )
     if kind is bool:
         return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, **settings)
     if get_origin(kind) is Literal:
@@ -131,7 +133,8 @@ def _names(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> 
 
 
 def _values(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> list[str] | None:
-    return [*map(UntypedText, _names(ctx, param, given) or ())] or None
+    names = _names(ctx, param, given)
+    return names and [*map(UntypedText, names)]
 
 
 def _pairs(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> Any:

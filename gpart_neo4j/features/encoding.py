@@ -9,9 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.features import written_vectors
 from gpart_neo4j.features.aggregates import Aggregate
 from gpart_neo4j.features.blocks import Features, dense, side_by_side
-from gpart_neo4j.features.encoders.numbers import Vectors, is_vector
+from gpart_neo4j.features.encoders.numbers import Vectors, as_read_by, is_vector
 from gpart_neo4j.features.encoders.words import Sentences
 from gpart_neo4j.features.type_detection import Encoder, blocks_of, encoders_for, plain_columns
 from gpart_neo4j.graph import Column, Floats, Graph, Mask, Matrix, columns
@@ -145,11 +146,20 @@ class FeatureEncoding:
 
 def _require_known_length(name: str, column: Column, encoders: Sequence[Encoder]) -> None:
     """Embeddings of another model would all count as missing, and the answers would be noise."""
-    expected = {len(encoder.scaling.center) for encoder in encoders if isinstance(encoder, Vectors)}
-    if expected and columns.present(column).any():
-        found = {len(value) for value in column if is_vector(value)}
-        if not found & expected:
-            raise UsageError(
-                f"the model needs lists of {min(expected)} numbers in {name!r}, but finds "
-                + (f"lists of {min(found)}." if found else "none.")
-            )
+    vectors = [encoder for encoder in encoders if isinstance(encoder, Vectors)]
+    if not vectors or not len(values := column[columns.present(column)]):
+        return
+    expected = {len(encoder.scaling.center) for encoder in vectors}
+    # The first value nearly always settles it, and parsing all of them takes time.
+    for own in (values[:1], values):
+        found = {len(value) for value in as_read_by(vectors[0], own) if is_vector(value)}
+        if found & expected:
+            return
+    raise UsageError(
+        f"the model needs lists of {min(expected)} numbers in {name!r}, but "
+        + (
+            written_vectors.why_unreadable(values)
+            or (f"finds lists of {min(found)}" if found else "finds none")
+        )
+        + "."
+    )

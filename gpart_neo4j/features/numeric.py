@@ -6,6 +6,7 @@ from numbers import Real
 import numpy as np
 
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.features import written_vectors
 from gpart_neo4j.graph import Column, Graph, Matrix, columns
 
 
@@ -16,7 +17,7 @@ def numeric(graph: Graph, names: Sequence[str]) -> Matrix:
 
 def is_matrix(column: Column) -> bool:
     """Whether the column holds only numbers, or only lists of numbers of one length."""
-    values = column[columns.present(column)]
+    values = written_vectors.detected(column[columns.present(column)])
     return all(map(_is_numeric, values.tolist())) and len({np.size(v) for v in values}) == 1
 
 
@@ -27,7 +28,9 @@ def _is_numeric(value: object) -> bool:
 
 
 def _block(column: Column, name: str) -> Matrix:
-    given = columns.present(column)
+    if reason := written_vectors.why_unreadable(column):
+        raise UsageError(f"{name!r} cannot be a feature, since {reason}.")
+    column, given = written_vectors.detected(column), columns.present(column)
     for value in column[given] if column.dtype == object else ():
         if not _is_numeric(value):
             raise UsageError(

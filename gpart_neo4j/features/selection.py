@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from gpart_neo4j.features import dates
+from gpart_neo4j.features import dates, written_vectors
 from gpart_neo4j.graph import Column, Integers, Mask, SelectedGraph, columns
 
 _MIN_IDENTIFIER_VALUES = 20
@@ -63,7 +63,8 @@ def _is_identifier(column: Column, stride: int) -> bool:
     if kinds == {int}:
         return bool(max(values) - min(values) < 2 * stride * len(values))
     has_breaks = any(" " in value or "-" in value[4:5] for value in values)
-    return len({*map(len, values)}) <= 4 and not has_breaks and not dates.are_dates(values)
+    are_codes = len({*map(len, values)}) <= 4 and not has_breaks
+    return are_codes and not dates.are_dates(values) and not written_vectors.are_in(column)
 
 
 def giveaway_labels(graph: SelectedGraph, target: Column, seen: Integers) -> list[str]:

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
 
-from gpart_neo4j.features import dates
+from gpart_neo4j.features import dates, written_vectors
 from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoders.numbers import (
     Numbers,
@@ -33,7 +34,9 @@ _MIN_REPEATS = 100
 
 def encoders_for(column: Column, text_model: str | None) -> list[Encoder]:
     """A fitted encoder for each kind of value that is common in the column. Bytes have none."""
-    values = column[columns.present(column)]
+    if written_vectors.why_unreadable(column):
+        return []
+    values = written_vectors.detected(column[columns.present(column)])
     kinds = np.array([_kind(value) for value in values.tolist()])
     encoders: list[Encoder] = []
     for kind, count in Counter(kinds.tolist()).items():
@@ -99,7 +102,8 @@ def _for_vectors(values: Column) -> list[Encoder]:
     covered = sum(lengths[length] for length in common) >= (1 - _MIN_SHARE) * len(values)
     are_whole = all(getattr(value, "dtype", None) == np.int64 for value in values)
     if are_whole and len(common) != 1:
-        return [Tags.fit(values), Series(Scaling.fit(Series.values(values)))]
+        tags = replace(Tags.fit(values), reads_text=True)
+        return [tags, Series(Scaling.fit(Series.values(values)))]
     if covered and len(common) <= _MAX_LENGTHS:
         by_length = [values[[len(value) == length for value in values]] for length in common]
         return [Vectors(Scaling.fit(Vectors.values(own, len(own[0])))) for own in by_length]

@@ -10,6 +10,8 @@ from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.graph import Column, Graph, Integers, Mask, SelectedGraph, columns
+from gpart_neo4j.graph.missing_values import MissingValue, blanked_out, without_items
+from gpart_neo4j.learning.one_hot import OneHot
 from gpart_neo4j.learning.splits import Split, labelled, marked_test, split, split_by_time
 from gpart_neo4j.learning.timeline import Clock, require_time_order
 
@@ -34,6 +36,10 @@ class TaskSpec:
     relationship_properties: Sequence[str] | None = None
     """`None` chooses among those that the graph has."""
     time_property: str | None = None
+    missing_values: Sequence[MissingValue] | None = None
+    """The values of the target that mark a node as unlabelled. `None` if the user has not said."""
+    one_hot: OneHot | None = None
+    """Set once the target is found to have that form."""
 
     def all_nodes(self, graph: LocalGraph) -> LocalGraph:
         """Every node of the whole graph. The methods below that read the target take this."""
@@ -48,6 +54,12 @@ class TaskSpec:
         return replace(graph, key_digest=digests)
 
     def target(self, graph: Graph) -> Column:
+        """What each node is labelled with: its `stored_target`, decoded, less `missing_values`."""
+        missing = self.missing_values or ()
+        column = blanked_out(self.stored_target(graph), missing)
+        return self.one_hot.positions(column) if self.one_hot else without_items(column, missing)
+
+    def stored_target(self, graph: Graph) -> Column:
         """Each node's value of the target property."""
         return graph.properties.get(self.target_property, np.full(graph.num_nodes, None))
 

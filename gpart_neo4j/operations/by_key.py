@@ -1,6 +1,6 @@
 """Applying a node model to the nodes that have given keys, from their neighbourhoods alone."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -13,7 +13,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Mask, columns
 from gpart_neo4j.graph.keys import Key
 from gpart_neo4j.operations.config.base import Role
-from gpart_neo4j.operations.config.common import SubgraphKeys
+from gpart_neo4j.operations.config.common import SubgraphKeys, as_values
 from gpart_neo4j.operations.core.execute import Outcome
 from gpart_neo4j.operations.core.operation import OutputColumn
 from gpart_neo4j.operations.core.results import LeftOut
@@ -27,15 +27,8 @@ CAVEAT_COLUMNS = (OutputColumn("isApproximate", bool), OutputColumn("missingInpu
 
 
 def _as_keys(given: Any) -> list[Key] | None:
-    """Accept one key, or any collection of them, such as a column of a DataFrame."""
-    if given is None:
-        return None
-    is_many = isinstance(given, Collection) and not isinstance(given, str | bytes | dict)
-    keys = [
-        own.item() if isinstance(own, np.generic) else own
-        for own in (given if is_many else [given])
-    ]
-    for key in keys:
+    keys = as_values(given)
+    for key in keys or ():
         is_number = type(key) in (int, float) and abs(key) < 2**63
         if not (
             is_number or (isinstance(key, str) and not any("\ud800" <= c <= "\udfff" for c in key))

@@ -26,10 +26,13 @@ class ClassResult(NodeResult):
 def class_fields(classifier: "Classifier") -> dict[str, Any]:
     """The values of `ClassResult`'s fields."""
     values, positive = classifier.classes.values, classifier.positive_or_rarer
-    fields = {"target_property": classifier.spec.target_property, "classes": list(values)}
+    target, notes = classifier.spec.target_property, []
+    if classifier.spec.one_hot:
+        notes.append(f"{target!r} is one-hot, so a class is the position of a 1, counted from 0.")
+    fields = {"target_property": target, "classes": list(values), "notes": notes}
     if positive is None:
         return fields
-    notes, name = [], repr(values[positive])
+    name = repr(values[positive])
     if classifier.positive is not None:
         notes.append(f"predictedProbability is that of {name}. To rank, sort by it, descending.")
     elif classifier.has_rare_class:
@@ -40,5 +43,4 @@ def class_fields(classifier: "Classifier") -> dict[str, Any]:
     return fields | {
         "positive_class": values[positive],
         "threshold": classifier.ensemble.decision.threshold_of(positive),
-        "notes": notes,
     }

@@ -65,7 +65,7 @@ class ClassifyConfig(TrainingKeys, RunKeys, InputKeys, PredictionKeys, NetworkKe
 
     target_property: Annotated[Name, Role.READS]
     """Reads each node's class from this property: a string, an integer, a boolean, or a list of
-    them. A node without it is unlabelled."""
+    them, which may be one-hot. A node without it is unlabelled."""
     method: MethodName = "auto"
     """Trains this kind of network. auto trains several, and weighs them by how well they do on the
     validation nodes."""

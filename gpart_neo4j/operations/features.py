@@ -29,7 +29,9 @@ def feature_request(keys: FeatureKeys, *others: str | None, unread: Sequence[str
         excluded_properties=excluded,
         relationship_properties=tuple(on_relationships or ()),
         optional_relationship_properties=None if on_relationships is None else dating,
-        targets=TargetSelection(tuple(keys.target_node_labels or ()), target or ""),
+        targets=TargetSelection(
+            tuple(keys.target_node_labels or ()), target or "", tuple(keys.missing_values or ())
+        ),
     )
 
 
@@ -43,6 +45,7 @@ def task_spec(keys: FeatureKeys, seed: int, *reserved: str | None) -> "TaskSpec"
         feature_properties=_named(keys, keys.feature_properties),
         relationship_properties=_relationship_properties(keys),
         reserved=[*filter(None, reserved), *(keys.exclude_properties or ())],
+        missing_values=keys.missing_values and list(keys.missing_values),
         text_model=keys.text_model,
         seed=seed,
         key_property=keys.key_property,

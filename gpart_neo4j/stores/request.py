@@ -7,6 +7,7 @@ from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.features.masking import RelationshipPattern
 from gpart_neo4j.graph.keys import Key
+from gpart_neo4j.graph.missing_values import MissingValue
 from gpart_neo4j.graph.selection import InconclusiveError
 from gpart_neo4j.graph.workload import WorkloadQuery
 
@@ -34,6 +35,8 @@ class TargetSelection:
 
     labels: tuple[str, ...]
     target: str
+    missing_values: tuple[MissingValue, ...] = ()
+    """Values of `target` that a node does not count as carrying."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import unknown_name
 from gpart_neo4j.graph import Mask, columns
+from gpart_neo4j.graph.missing_values import blanked_out
 from gpart_neo4j.stores.request import TargetSelection
 
 
@@ -28,7 +29,8 @@ def _choose(
         return (), None
     chosen, labels, properties = targets.labels, nodes.labels, nodes.properties
     if not chosen and targets.target in properties:
-        has_target = nodes.gather(columns.present(properties[targets.target]))
+        column = blanked_out(properties[targets.target], targets.missing_values)
+        has_target = nodes.gather(columns.present(column))
         chosen = _covering_labels(
             has_target, {name: nodes.gather(has) for name, has in labels.items()}
         )

@@ -130,7 +130,7 @@ def test_lists_are_predicted_as_lists(device):
 
 
 @pytest.mark.parametrize(
-    "values", [["b", "a"], [7, -1], [True, False], [1, "1"], [1, True], [0.0, 1.0]]
+    "values", [["b", "a"], [1, -1], [True, False], [1, "2"], [2, True], [0.0, 1.0]]
 )
 def test_a_predicted_class_has_the_targets_type(device, values):
     y = np.arange(60) % 2

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpart_neo4j.features import dates
+from gpart_neo4j.features import dates, written_vectors
 from gpart_neo4j.features.scaling import Scaling
 from gpart_neo4j.graph import Column, Floats, Matrix
 
@@ -40,6 +40,8 @@ class Vectors:
     """Lists of numbers of one length, and points."""
 
     scaling: Scaling
+    reads_text: bool = True
+    """Whether it reads such a list from text too."""
 
     @staticmethod
     def values(column: Column, length: int) -> Matrix:
@@ -50,7 +52,7 @@ class Vectors:
         return block
 
     def __call__(self, column: Column) -> Matrix:
-        return self.scaling(self.values(column, len(self.scaling.center)))
+        return self.scaling(self.values(as_read_by(self, column), len(self.scaling.center)))
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Series:
     """Lists of numbers of any length, as their length, mean, deviation, range and last value."""
 
     scaling: Scaling
+    reads_text: bool = True
+    """Whether it reads such a list from text too."""
 
     @staticmethod
     def values(column: Column) -> Floats:
@@ -69,7 +73,7 @@ class Series:
         return block
 
     def __call__(self, column: Column) -> Matrix:
-        return self.scaling(self.values(column))
+        return self.scaling(self.values(as_read_by(self, column)))
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,11 @@ class Phases:
 def _phases(seconds: Floats, cycles: Sequence[float]) -> Matrix:
     phase = 2 * np.pi * seconds / np.array(cycles)
     return np.nan_to_num(np.hstack([np.sin(phase), np.cos(phase)], dtype=np.float32))
+
+
+def as_read_by(encoder: Vectors | Series, column: Column) -> Column:
+    """The column with the lists that the encoder finds in its texts."""
+    return written_vectors.parsed(column) if encoder.reads_text else column
 
 
 def is_vector(value: Any) -> bool:

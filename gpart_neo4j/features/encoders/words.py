@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import normalize
 
 from gpart_neo4j.errors import GPartError, UsageError
+from gpart_neo4j.features import written_vectors
 from gpart_neo4j.graph import Column, Floats, Integers, Mask, Matrix, columns
 from gpart_neo4j.runtime import progress
 
@@ -27,6 +28,8 @@ class Tags:
     """Categories and lists of tags, with a column of 0 or 1 for each."""
 
     vocabulary: Sequence[str]
+    reads_text: bool = False
+    """Whether a text such as `[3, 17]` is a list of tags."""
 
     @classmethod
     def fit(cls, column: Column) -> "Tags":
@@ -35,10 +38,10 @@ class Tags:
 
     def among(self, keep: Mask) -> "Tags":
         """A copy with only the tokens in `keep`."""
-        return Tags([*compress(self.vocabulary, keep)])
+        return replace(self, vocabulary=[*compress(self.vocabulary, keep)])
 
     def __call__(self, column: Column) -> sparse.csr_array:
-        values, row = _distinct(column)
+        values, row = _distinct(written_vectors.parsed(column) if self.reads_text else column)
         return _counts([*map(_tags, values)], self.vocabulary, analyzer=list, binary=True)[row]
 
 

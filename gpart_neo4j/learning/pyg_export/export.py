@@ -22,11 +22,12 @@ from gpart_neo4j.features.masking import Masking
 from gpart_neo4j.features.type_detection import encoders_for
 from gpart_neo4j.graph import Column, Mask, Matrix, columns
 from gpart_neo4j.learning.pyg_export.names import node_type_names, relation_names
-from gpart_neo4j.learning.screening.reasons import NOTHING_TO_LEARN, Reasons
+from gpart_neo4j.learning.screening.reasons import Reasons, is_leak, no_encoder
 from gpart_neo4j.learning.screening.screen import fit_encoding, screen
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.splits import labelled
 from gpart_neo4j.learning.tasks.classification.classes import Classes
+from gpart_neo4j.learning.tasks.classification.target_checks import settled
 
 _EMPTY_EDGE_TYPE = "empty"
 _SAMPLE_PER_DIMENSION = 20
@@ -58,7 +59,7 @@ def to_data(
     nodes = _nodes(graph, task, identifiers, everyone, blocks)
     # `Data.subgraph` takes text in lists only, and `HeteroData.subgraph` in arrays only.
     nodes = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in nodes.items()}
-    data = Data(**nodes, **_edges(graph), left_out=_unused(task, blocks))
+    data = Data(**nodes, **_edges(graph), left_out=_unused(graph, task, blocks))
     if undirected:
         return ToUndirected(reduce="max")(data)
     if graph.type_code is not None:
@@ -103,7 +104,7 @@ def to_hetero_data(
         blocks = _features(graph.subgraph(members), task, text_dimensions)
         data[name].update(_nodes(graph, task, identifiers, members, blocks))
         used.update(blocks)
-    data.left_out = _unused(task, used)
+    data.left_out = _unused(graph, task, used)
     edges = _edges(graph)
     edges["edge_index"] = torch.from_numpy(position)[edges["edge_index"]]
     for number, (source, code, target) in enumerate(triples):
@@ -123,6 +124,7 @@ def screened(graph: LocalGraph, task: TaskSpec) -> tuple[LocalGraph, TaskSpec, R
 
     Every selected relationship stays.
     """
+    task = settled(task, graph)
     sets = task.split(graph)
     task.require_one_target(graph, sets)
     passed = screen(graph, task, sets)
@@ -136,7 +138,7 @@ def screened(graph: LocalGraph, task: TaskSpec) -> tuple[LocalGraph, TaskSpec, R
         )
         names = [name for name in names if name not in dict(left_out)]
         # `classify` would use the rest of such a property, and its reason says so.
-        reasons += [(n, why if why == NOTHING_TO_LEARN else _TOKEN_LEAK) for n, why in left_out]
+        reasons += [(n, _TOKEN_LEAK if is_leak(why) else why) for n, why in left_out]
     return graph, replace(task, feature_properties=names), reasons
 
 
@@ -159,10 +161,10 @@ def dense_values(
     return total
 
 
-def _unused(task: TaskSpec, used: Collection[str]) -> UserList[dict[str, str]]:
+def _unused(graph: LocalGraph, task: TaskSpec, used: Collection[str]) -> UserList[dict[str, str]]:
     """The features that gave no column. PyG would slice a plain list as long as the nodes."""
     names = [name for name in task.feature_properties or () if name not in used]
-    return UserList({"name": name, "reason": NOTHING_TO_LEARN} for name in names)
+    return UserList({"name": name, "reason": no_encoder(graph.properties[name])} for name in names)
 
 
 def _edges(graph: LocalGraph) -> dict[str, torch.Tensor]:

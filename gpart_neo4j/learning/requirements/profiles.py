@@ -13,7 +13,7 @@ from scipy import special
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.aggregates import of_types
 from gpart_neo4j.features.blocks import Features
-from gpart_neo4j.features.encoders.numbers import Numbers, Series, Vectors
+from gpart_neo4j.features.encoders.numbers import Numbers, Series, Vectors, as_read_by
 from gpart_neo4j.features.encoders.words import Tags
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.type_detection import Encoder
@@ -59,6 +59,7 @@ class Profile:
             readable = int(np.count_nonzero(block.sum(axis=1)))
         else:
             assert isinstance(encoder, Numbers | Series | Vectors)
+            values = values if isinstance(encoder, Numbers) else as_read_by(encoder, values)
             numbers = encoder.values(values, *length)
             block = encoder.scaling.scaled(numbers[np.isfinite(numbers).any(axis=1)])
             readable = len(block)

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from gpart_neo4j.features import MAX_AGGREGATE_COLUMNS
-from gpart_neo4j.graph import columns
+from gpart_neo4j.features import MAX_AGGREGATE_COLUMNS, written_vectors
+from gpart_neo4j.graph import Column, columns
 
 Reasons = list[tuple[str, str]]
 """Names, each with the reason that it was left out."""
@@ -36,6 +36,11 @@ TOO_WIDE = f"it did not fit into the {MAX_AGGREGATE_COLUMNS} columns for relatio
 
 def is_leak(reason: str) -> bool:
     return _USELESS in reason
+
+
+def no_encoder(values: Column) -> str:
+    """The reason for a property whose `values` no encoder was fitted to."""
+    return written_vectors.why_unreadable(values) or NOTHING_TO_LEARN
 
 
 def added_relationships(name: str) -> str:

@@ -66,7 +66,10 @@ class RelationshipInputs:
                 {kind for one in found if one.name == name for kind in one.types or types}
                 for found in (kept, too_wide)
             )
-            left_out += _entries(name, {*types} - used - cut, reasons.NOTHING_TO_LEARN)
+            if unfit := {*types} - used - cut:
+                sampler = RelationshipSampler(graph)
+                rows = sampler.having(name) & of_types(sampler.around, [*filter(None, unfit)])
+                left_out += _entries(name, unfit, reasons.no_encoder(sampler.sample(name, rows)[0]))
             left_out += _entries(name, cut - used, reasons.TOO_WIDE)
             left_out += _entries(name, cut & used, f"at one end {reasons.TOO_WIDE}")
         return kept, left_out

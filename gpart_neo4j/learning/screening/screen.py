@@ -16,13 +16,13 @@ from gpart_neo4j.learning.screening.range_leaks import marked_by_range
 from gpart_neo4j.learning.screening.reasons import (
     CONTEXT_LEAK,
     LEAK,
-    NOTHING_TO_LEARN,
     RANGE_LEAK,
     RESTATES,
     Reasons,
     added_relationships,
     is_leak,
     leaking_tokens,
+    no_encoder,
 )
 from gpart_neo4j.learning.screening.relationship_leaks import leaking_relationships
 from gpart_neo4j.learning.screening.relationship_properties import (
@@ -107,7 +107,8 @@ def fit_encoding(
     rows = ~np.isin(np.arange(sample.num_nodes), sets.sampled(stride).test)
     names = selected.properties
     encoding = FeatureEncoding.fit(sample, names, selected.node_labels, rows, text_model)
-    left_out = [(name, NOTHING_TO_LEARN) for name in names if name not in encoding.properties]
+    unfit = [name for name in names if name not in encoding.properties]
+    left_out = [(name, no_encoder(sample.properties[name][rows])) for name in unfit]
     kept = {}
     for name, fitted in encoding.properties.items():
         column = selected.tested.properties[name]
@@ -124,8 +125,13 @@ def fit_encoding(
 
 
 def unused_classes(all_nodes: LocalGraph, task: "TaskSpec", sets: Split) -> Reasons:
-    """Report the nodes that have a class, and neither train nor are scored."""
+    """Report the nodes that have a target value, and neither train nor are scored."""
     has_class, targets, found = labelled(task.target(all_nodes)), all_nodes.target_mask, []
+    if count := np.count_nonzero(labelled(task.stored_target(all_nodes)) & ~has_class & targets):
+        held = "one of `missing_values`" if task.missing_values else ""
+        held = " or ".join(filter(None, [held, "a list with no 1" if task.one_hot else ""]))
+        reason = f"{count:,} nodes have {held} in it, and count as unlabelled"
+        found.append((f"some nodes' {task.target_property!r}", reason))
     if count := np.count_nonzero(has_class & targets) - sum(map(len, sets)):
         reason = f"{count:,} labelled nodes have none, so they neither train nor are scored"
         found.append((f"nodes without {task.split_property!r}", reason))

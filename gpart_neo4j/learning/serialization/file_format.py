@@ -17,6 +17,7 @@ from gpart_neo4j.learning.blend import Blend
 from gpart_neo4j.learning.explain.stand_ins import StandIns
 from gpart_neo4j.learning.inputs.builder import InputTransform
 from gpart_neo4j.learning.inputs.spectral import SpectralEmbedding
+from gpart_neo4j.learning.one_hot import OneHot
 from gpart_neo4j.learning.requirements.checks import Input, Requirement
 from gpart_neo4j.learning.requirements.drift import WeightStatistics
 from gpart_neo4j.learning.requirements.known_labels import LabelReliance
@@ -89,8 +90,11 @@ RECORDS: Records = {
             "keyProperty": "key_property",
             "timeProperty": "time_property",
             "relationshipProperties": "relationship_properties",
+            "missingValues": "missing_values",
+            "oneHot": "one_hot",
         },
     ),
+    "oneHot": (OneHot, {"length": "length", "multiLabel": "multi_label"}),
     "timeline": (Timeline, {"clock": "clock", "cutoffs": "cutoffs", "step": "step"}),
     "clock": (Clock, {"property": "name", "holdsDates": "holds_dates", "dayFirst": "day_first"}),
     "seenNodes": (SeenNodes, {"hashes": "hashes"}),
@@ -142,11 +146,11 @@ RECORDS: Records = {
         {"center": "center", "scale": "scale", "binEdges": "edges", "clipLimit": "clip_limit"},
     ),
     "numbers": (Numbers, {"scaling": "scaling"}),
-    "vectors": (Vectors, {"scaling": "scaling"}),
-    "series": (Series, {"scaling": "scaling"}),
+    "vectors": (Vectors, {"scaling": "scaling", "readsText": "reads_text"}),
+    "series": (Series, {"scaling": "scaling", "readsText": "reads_text"}),
     "times": (Times, {"scaling": "scaling", "cycleSeconds": "cycles", "dayFirst": "day_first"}),
     "phases": (Phases, {"cycleSeconds": "cycles", "dayFirst": "day_first"}),
-    "tags": (Tags, {"vocabulary": "vocabulary"}),
+    "tags": (Tags, {"vocabulary": "vocabulary", "readsText": "reads_text"}),
     "text": (
         Text,
         {

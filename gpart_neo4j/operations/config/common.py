@@ -1,8 +1,9 @@
 """The configuration keys that operations share. The text under a key is its help."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -11,11 +12,25 @@ from pydantic import (
     model_validator,
 )
 
+from gpart_neo4j.graph.missing_values import MissingValue
 from gpart_neo4j.operations.config.base import Config, Role
 from gpart_neo4j.runtime.devices import usable_cores
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=16_383, pattern=r"^[^\x00]*$")]
 ModelName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.\-]{0,99}$")]
+
+
+def as_values(given: Any) -> list[Any] | None:
+    """Accept one value, or any collection of them, such as a column of a DataFrame."""
+    if given is None:
+        return None
+    is_many = isinstance(given, Collection) and not isinstance(given, str | bytes | dict)
+    return [
+        own.item() if isinstance(own, np.generic) else own
+        for own in (given if is_many else [given])
+    ]
+
+
 _one_as_list = BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
 _star_as_default = AfterValidator(lambda names: None if "*" in (names or ()) else names)
 Names = Annotated[Annotated[Sequence[Name], Field(min_length=1)] | None, _one_as_list]
@@ -23,6 +38,7 @@ NamesOrAll = Annotated[Names, _star_as_default]
 """As in GDS, `*` is another way to ask for the default, which is no restriction."""
 NamesOrNone = Annotated[Sequence[Name] | None, _one_as_list, _star_as_default]
 """As `NamesOrAll`, but the list may be empty."""
+Values = Annotated[list[MissingValue] | None, BeforeValidator(as_values)]
 PropertyName = Annotated[Name | None, Role.READS]
 PropertyNames = Annotated[Names, Role.READS]
 OutputProperty = Annotated[Name | None, Role.WRITES]

@@ -16,6 +16,7 @@ from gpart_neo4j.operations.config.common import (
     PropertyName,
     PropertyNames,
     SubgraphKeys,
+    Values,
 )
 
 
@@ -24,6 +25,9 @@ class FeatureKeys(SubgraphKeys):
 
     target_property: PropertyName = None
     """Reads each node's known class from this property. A node without it is unlabelled."""
+    missing_values: Annotated[Values, Role.VALUES] = None
+    """Counts a node as unlabelled if its target is one of these values, such as -1. With [], every
+    value is a class."""
     target_node_labels: NamesOrAll = None
     """Predicts and scores only the nodes with these labels. The other selected nodes still serve as
     input. By default, these are the labels whose nodes have the target property."""

@@ -20,6 +20,7 @@ from gpart_neo4j.learning.tasks.classification import metrics
 from gpart_neo4j.learning.tasks.classification.classes import Classes, indicators
 from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
 from gpart_neo4j.learning.tasks.classification.informedness import Informedness
+from gpart_neo4j.learning.tasks.classification.target_checks import readings
 from gpart_neo4j.learning.tasks.classification.task import Classification, log_odds
 
 _MIN_KNOWN_TO_JUDGE = 20
@@ -138,7 +139,14 @@ class Classifier(NodeModel):
         known = {*map(columns.identity, self.classes.values)}
         new = [item for identity, item in found.items() if identity not in known]
         reason = "training did not meet it, so it is never predicted. Run classify again"
-        return {f"the class {columns.describe(value)}": reason for value in new}
+        usual = {reading: value for value in self.classes.values for reading in readings(value)}
+
+        def explained(value: Any) -> str:
+            for reading in readings(value) & usual.keys():
+                return f"training had {columns.describe(usual[reading])}, so spell it that way"
+            return reason
+
+        return {f"the class {columns.describe(value)}": explained(value) for value in new}
 
     def _check_score(
         self, reading: Reading, data: TrainingData, probability: Matrix

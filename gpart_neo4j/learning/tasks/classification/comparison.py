@@ -66,7 +66,7 @@ class Benchmark:
             raise UsageError("only one of the two predicts lists.")
         row = self._rows_in(old.spec.all_nodes(graph))
         is_used, caveats = self._usable(old, graph, row)
-        shown = blanked(old.spec.target(graph), ~np.isin(_keys(graph), self.shown_keys))
+        shown = blanked(old.spec.stored_target(graph), ~np.isin(_keys(graph), self.shown_keys))
         graph = replace(graph, properties={**graph.properties, old.spec.target_property: shown})
         unsplit = replace(old, spec=replace(old.spec, split_property=None))
         theirs = graph.gather(unsplit.predict(graph, device).probability)[row[is_used]]

@@ -21,6 +21,7 @@ from gpart_neo4j.learning.tasks.classification.classes import Classes, Labels, i
 from gpart_neo4j.learning.tasks.classification.classifier import Classifier
 from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
 from gpart_neo4j.learning.tasks.classification.informedness import Informedness
+from gpart_neo4j.learning.tasks.classification.target_checks import settled
 from gpart_neo4j.learning.tasks.classification.task import Classification
 from gpart_neo4j.learning.validation import Validation
 from gpart_neo4j.runtime import progress
@@ -55,6 +56,7 @@ def fit(
 ) -> FitResult:
     """The test nodes' labels have no part in training, in any choice, or in a score's inputs."""
     all_nodes = spec.all_nodes(graph)
+    spec = settled(spec, all_nodes)
     sets, target = spec.checked_split(all_nodes), spec.target(all_nodes)
     classes = Classes.of(target[sets.train], spec.target_property)
     named = None if positive_class is None else classes.position(positive_class)
