@@ -4,6 +4,7 @@ import json
 import sys
 
 from gpart_neo4j.operations import OPERATIONS
+from gpart_neo4j.operations.config.files import FileConfig
 
 INTRODUCTION = """\
 # Reference
@@ -12,6 +13,7 @@ Made from the configuration types by `tools/reference.py`. A key is `writeProper
 `--write-property` on the command line, and `write_property` in Python. On the command line a
 list is repeated or comma-separated, and a boolean has a `--no-` form.
 """
+KEY_HEADER = "| key | values | default | meaning |"
 
 
 def values(schema):
@@ -32,14 +34,18 @@ def description(schema):
 
 
 def key_rows(operation):
-    schema = operation.config.model_json_schema()
+    return config_rows(operation.config)
+
+
+def config_rows(config):
+    schema = config.model_json_schema()
     for key, field in schema["properties"].items():
         default = "" if field.get("default") is None else json.dumps(field["default"]).strip('"')
         default = {"concurrency": "all cores"}.get(key, default)
         default = "required" if key in schema.get("required", ()) else default
         yield f"| `{key}` | {values(field)} | {default} | {description(field)} |"
-    for key, field in operation.config.model_fields.items():
-        if key not in operation.config.portable_fields():
+    for key, field in config.model_fields.items():
+        if key not in config.portable_fields():
             yield f"| `{key}` | Python only | | {' '.join(field.description.split())} |"
 
 
@@ -55,7 +61,7 @@ def section(title, header, rows):
 def text():
     lines = [INTRODUCTION.rstrip()]
     for rows, header, noun in [
-        (key_rows, "| key | values | default | meaning |", "keys"),
+        (key_rows, KEY_HEADER, "keys"),
         (field_rows, "| field | meaning |", "result"),
     ]:
         own = {operation.name: [*rows(operation)] for operation in OPERATIONS}
@@ -63,6 +69,8 @@ def text():
         lines += section(f"## Every operation's {noun}", header, shared)
         for name, found in own.items():
             lines += section(f"### `{name}`", header, [row for row in found if row not in shared])
+    title = "## Reading files\n\nThese keys go with `--graph`, `GPart.from_files` and `import`."
+    lines += section(title, KEY_HEADER, config_rows(FileConfig))
     return "\n".join(lines) + "\n"
 
 
