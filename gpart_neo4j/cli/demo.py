@@ -57,10 +57,11 @@ def demo(ctx: click.Context) -> None:
 def _show(store: "Neo4jStore") -> None:
     from gpart_neo4j.datasets.digits import digits
     from gpart_neo4j.stores.neo4j import demo as queries
+    from gpart_neo4j.stores.neo4j.write.import_source import Source
     from gpart_neo4j.stores.neo4j.write.importer import load
 
     tables, context = digits(), Context(store, identify=None)
-    load(store.connection, tables, "Digit", "LOOKS_LIKE", overwrite=False)
+    load(store.connection, Source.of(tables, "Digit", "LOOKS_LIKE"), overwrite=False)
     click.echo(
         f"Loaded {len(tables.nodes):,} handwritten digits, each linked to those most like it. "
         f"{tables.nodes['digit'].null_count:,} have their label hidden.\n"

@@ -102,6 +102,10 @@ class LocalGraph(SelectedGraph):
             return values
         return self.gather(values, np.flatnonzero(self.gather(self.target_mask)))
 
+    def distinguishing_labels(self) -> dict[str, Mask]:
+        """Collective. The labels but those that every node has, which say nothing about any."""
+        return {name: has for name, has in self.labels.items() if not self.all(has)}
+
     def all_nodes(self, properties: Iterable[str | None]) -> "LocalGraph":
         """Collective. The whole graph's nodes, with their labels and at least `properties`."""
         if self.ownership.owner is None:

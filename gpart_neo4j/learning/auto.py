@@ -108,7 +108,9 @@ def _train_first(
 
 def _may_need_structure(options: TrainingOptions, data: TrainingData, plain: Mask) -> bool:
     """Whether the features are few, and the graph is one whose embedding a model can store."""
-    few = {"fast": len(data.graph.labels), "balanced": 32, "best": 64}[options.quality]
+    few = {"fast": len(data.graph.distinguishing_labels()), "balanced": 32, "best": 64}[
+        options.quality
+    ]
     has_size = SPECTRAL.spectral < data.total_nodes // 4 and data.total_nodes <= spectral.MAX_NODES
     can_store = options.embeds and not data.known.order  # It would hold the later periods too.
     return can_store and has_size and int(plain.sum()) <= few and data.comm.any(data.num_edges)

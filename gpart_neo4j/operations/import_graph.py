@@ -10,7 +10,7 @@ from gpart_neo4j.operations.config.files import FileConfig
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.execute import Stopwatch
 from gpart_neo4j.operations.core.operation import Operation
-from gpart_neo4j.operations.core.results import Summary
+from gpart_neo4j.operations.core.results import LeftOut, Summary
 
 
 class ImportConfig(FileConfig):
@@ -20,20 +20,22 @@ class ImportConfig(FileConfig):
     """A file or a folder, or the name of a public data set: amazon-photo,
     amazon-computers, ppi or reddit."""
     label: Name | None = None
-    """Gives the nodes this label. By default, it is made from the source's name, as in
-    AmazonPhoto."""
+    """Gives all nodes this label, beside those from the files. By default, it is made from the
+    source's name, as in AmazonPhoto, unless each of several tables has a label of its own."""
     relationship_type: Name = "LINKS_TO"
     """Gives the relationships this type, if the table of edges has no type column."""
     root: str | Path | None = None
     """Reads a public data set's raw files from this folder. By default, they are downloaded."""
     overwrite: bool = False
-    """Imports even if other nodes already have the label. Nodes with the same id are updated, and
+    """Imports even if other nodes already have the label. Nodes with the same key are updated, and
     missing nodes and relationships are added."""
 
 
 class ImportResult(Summary):
-    label: str
-    """The label of the imported nodes."""
+    label: str | None
+    """The label that the import gave to all nodes, if it gave one."""
+    node_labels: list[str]
+    """Every label of the imported nodes."""
     node_count: int
     """The number of nodes in the source."""
     relationship_count: int
@@ -42,6 +44,8 @@ class ImportResult(Summary):
     """The number of nodes that the database did not have yet."""
     relationships_created: int
     """The number of relationships that the database did not have yet."""
+    left_out: list[LeftOut]
+    """What the files hold that was not imported, and the labels that got no constraint."""
     pre_processing_millis: int
     """The time taken to read the source, in milliseconds."""
     write_millis: int
@@ -50,23 +54,32 @@ class ImportResult(Summary):
 
 def import_graph(context: Context, config: ImportConfig) -> ImportResult:
     from gpart_neo4j import datasets
+    from gpart_neo4j.stores.neo4j.write.import_source import Source
     from gpart_neo4j.stores.neo4j.write.importer import load
 
     connection = context.database("an import").connection
     watch = Stopwatch()
     tables = datasets.read(str(config.source), Path(config.root) if config.root else None, config)
+    label = config.label or _default_label(Path(config.source).resolve())
+    source = Source.of(tables, label, config.relationship_type, not config.label)
     reading = watch.lap()
-    words = re.findall(r"[^\W_]+", Path(config.source).resolve().name)
-    label = config.label or "".join(word[0].upper() + word[1:] for word in words) or "Node"
-    loaded = load(connection, tables, label, config.relationship_type, config.overwrite)
+    loaded = load(connection, source, config.overwrite)
+    left_out = {**tables.left_out, **source.labelling.left_out()}
     return ImportResult(
-        label=label,
+        label=source.labelling.shared,
+        node_labels=[*source.tables.labels],
+        left_out=[LeftOut(name=name, reason=reason) for name, reason in left_out.items()],
         node_count=len(tables.nodes),
         relationship_count=len(tables.edges),
         pre_processing_millis=reading,
         write_millis=watch.lap(),
         **vars(loaded),
     )
+
+
+def _default_label(path: Path) -> str:
+    words = re.findall(r"[^\W_]+", path.name.partition(".")[0] if path.is_file() else path.name)
+    return "".join(word[0].upper() + word[1:] for word in words) or "Node"
 
 
 IMPORT = Operation("import", ImportConfig, import_graph, needs_database=True, argument="source")

@@ -1,6 +1,6 @@
 """Which of the selected nodes get an answer."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +12,17 @@ from gpart_neo4j.graph.missing_values import blanked_out
 from gpart_neo4j.stores.request import TargetSelection
 
 
-def with_targets(nodes: LocalGraph, wanted: TargetSelection | None, is_context: Mask) -> LocalGraph:
-    """Collective. Mark the target nodes. `is_context` has a value for the nodes of all ranks."""
-    labels, targets = _choose(wanted, nodes)
+def with_targets(
+    nodes: LocalGraph,
+    wanted: TargetSelection | None,
+    is_context: Mask,
+    extra_labels: Collection[str] = (),
+) -> LocalGraph:
+    """Collective. Mark the target nodes. `is_context` has a value for the nodes of all ranks.
+
+    `extra_labels` are not the data's own, so they are chosen only if the others will not do.
+    """
+    labels, targets = _choose(wanted, nodes, extra_labels)
     if is_context.any():
         is_named = ~nodes.local_rows(is_context)
         targets = is_named if targets is None else is_named & targets
@@ -22,7 +30,7 @@ def with_targets(nodes: LocalGraph, wanted: TargetSelection | None, is_context: 
 
 
 def _choose(
-    targets: TargetSelection | None, nodes: LocalGraph
+    targets: TargetSelection | None, nodes: LocalGraph, extra_labels: Collection[str]
 ) -> tuple[tuple[str, ...], Mask | None]:
     """Return the target labels and the mask of their nodes. No mask means all nodes."""
     if targets is None:
@@ -31,9 +39,9 @@ def _choose(
     if not chosen and targets.target in properties:
         column = blanked_out(properties[targets.target], targets.missing_values)
         has_target = nodes.gather(columns.present(column))
-        chosen = _covering_labels(
-            has_target, {name: nodes.gather(has) for name, has in labels.items()}
-        )
+        every = {name: nodes.gather(has) for name, has in labels.items()}
+        own = {name: has for name, has in every.items() if name not in extra_labels}
+        chosen = _covering_labels(has_target, own) or _covering_labels(has_target, every)
     if not chosen:
         return (), None
     if labels.keys().isdisjoint(chosen):

@@ -10,6 +10,7 @@ from gpart_neo4j.errors import DatabaseError, UsageError
 from gpart_neo4j.stores.files.assembly import plain_graph
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
+from gpart_neo4j.stores.neo4j.write.import_source import Source
 from gpart_neo4j.stores.neo4j.write.imported import Imported
 from gpart_neo4j.stores.neo4j.write.importer import Loaded, load
 
@@ -25,7 +26,7 @@ RELATIONSHIPS = "MATCH ()-[r]->() RETURN count(r)"
 
 def run(db, columns=COLUMNS, overwrite=False):
     tables = plain_graph(pa.table({"id": range(COUNT), **columns}), RING)
-    return load(Connection(db.driver), tables, "Item", "NEXT", overwrite)
+    return load(Connection(db.driver), Source.of(tables, "Item", "NEXT"), overwrite)
 
 
 def replace_with_own(db, count):

@@ -217,9 +217,7 @@ class _Screener:
             return []
         graph, sample, kept = self._graph, self._sample, []
         giveaways = selection.giveaway_labels(sample, self._target, self._seen)
-        for name, has in graph.labels.items():
-            if graph.all(has):
-                continue
+        for name, has in graph.distinguishing_labels().items():
             column = np.where(has, 1.0, np.nan)
             if name in giveaways:
                 self.left_out.append((name, "this label gives away the class, or having one"))

@@ -82,8 +82,9 @@ class _Probe:
         self._adj = data.adjacency(torch.device("cpu"))
         self._y = data.known.y - data.label_totals() / data.known.total
         # Of its labels a node counts under the first, and without any under the last row.
-        kind = np.argmax([*data.graph.labels.values(), data.graph.having()], axis=0)
-        self._kinds = sparse.csr_array(np.arange(len(data.graph.labels) + 1)[:, None] == kind)
+        labels = data.graph.distinguishing_labels()
+        kind = np.argmax([*labels.values(), data.graph.having()], axis=0)
+        self._kinds = sparse.csr_array(np.arange(len(labels) + 1)[:, None] == kind)
         held_out = data.task.target_matrix(validation.y)
         self._held_out = held_out - held_out.mean(axis=0)
 

@@ -25,14 +25,17 @@ class Schema:
     """Likewise for relationships, with the type for the label."""
     relationship_count: int
     clustered: bool
+    extra_labels: tuple[str, ...] = ()
+    """The labels that `import` added to graphs that had labels of their own."""
 
     @classmethod
     def read(cls, connection: Connection) -> "Schema":
-        ((labels, types, property_keys, relationship_count),) = connection.read(
+        ((labels, types, property_keys, relationship_count, extra),) = connection.read(
             "RETURN COLLECT { CALL db.labels() YIELD label RETURN label },"
             " COLLECT { CALL db.relationshipTypes() YIELD relationshipType AS t RETURN t },"
             " COLLECT { CALL db.propertyKeys() YIELD propertyKey RETURN propertyKey },"
-            " COUNT { ()-[]->() }"
+            " COUNT { ()-[]->() },"
+            f" COLLECT {{ MATCH (r:{cypher.IMPORT_LABEL} {{isExtra: true}}) RETURN r.label }}"
         )
         hosts = connection.value(
             "SHOW DATABASES YIELD name WHERE name = $name RETURN count(*)",
@@ -49,6 +52,7 @@ class Schema:
             relationship_keys=tuple((a, b) for on, a, b in keys if on == "RELATIONSHIP"),
             relationship_count=relationship_count,
             clustered=hosts > 1,
+            extra_labels=tuple(extra),
         )
 
     def key_rules(self, labels: tuple[str, ...] = (), key_property: str | None = None) -> KeyRules:

@@ -76,9 +76,8 @@ class Neo4jReader:
         graph = NodeReader(self.provenance, request, self.ids).read(
             selection.keys, self.labels if request.needs_labels else None
         )
-        graph = with_targets(
-            replace(graph, ownership=ownership), request.targets, selection.is_context
-        )
+        graph, extra = replace(graph, ownership=ownership), selection.schema.extra_labels
+        graph = with_targets(graph, request.targets, selection.is_context, extra)
         if request.key_property:
             self._require_key(request.key_property, graph.targets)
         if request.targets:

@@ -20,6 +20,7 @@ from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.read import nodes
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes, key_expressions
+from gpart_neo4j.stores.neo4j.write import creation
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
 from gpart_neo4j.stores.request import NodeSelection
 
@@ -41,7 +42,6 @@ class ShardWriter:
     """Changes a shard's nodes and relationships. Each changes whole, in one transaction.
 
     A row is a position among the export's nodes. `position` gives the `held` node of each, or -1.
-    Labels and types are parameters, since planning a query for each would outlast the writes.
     """
 
     def __init__(
@@ -88,7 +88,7 @@ class ShardWriter:
         returned = ["$rows[i]", "id(n)", *key_expressions(self._nodes.keys, as_text=True)]
         found = self._writer.write(
             "Writing",
-            f"{'CREATE (n)' if are_new else strip} {properties.clause} SET n:$($labels[i])",
+            f"{'CREATE (n)' if are_new else strip} {properties.clause} {creation.SET_LABELS}",
             len(rows),
             {} if are_new else {"n": self._nodes[rows]},
             lambda batch: {
@@ -110,11 +110,9 @@ class ShardWriter:
     ) -> None:
         types = relationships.type_list()
         properties = values.SetProperties("r", relationships.properties.maps())
-        self._write_all(
-            f"CREATE (a)-[r:$($types[i])]->(b) {properties.clause}",
-            {"a": self._nodes[source_rows], "b": self._nodes[target_rows]},
-            lambda batch: {"types": types[batch], **properties.parameters(batch)},
-        )
+        ends = self._nodes[source_rows], self._nodes[target_rows]
+        created = creation.create_relationships(self._writer, "Writing", ends, types, properties)
+        _require_reached(created, len(types))
 
     def _checking(self, ids: Integers, are_nodes: bool) -> Any:
         return lambda tx, batch: self._require_as_read(tx, ids[batch], are_nodes)
