@@ -33,6 +33,7 @@ from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate, MemoryUsage
 from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
+from gpart_neo4j.operations.core.key_order import in_key_order
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.refresh import Refresh
 from gpart_neo4j.operations.core.results import LeftOut, Printed, TextForm, spelt_twice
@@ -292,7 +293,9 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
     request = context.with_memory_budget(request, partial(_memory, config))
     request = explanations.requested(request, context, config)
     destination = CLASSIFY.destination(config)
-    result = execute(context, config, ClassifyResult, compute, request, destination)
+    # With more threads no answer is repeatable anyway, and the store's order is often faster.
+    ordered = in_key_order(compute) if config.concurrency == 1 else compute
+    result = execute(context, config, ClassifyResult, ordered, request, destination)
     if replaced is None:
         return result
     compared = replacement.compare(context, config, replaced, benchmarks[0], deadline)
