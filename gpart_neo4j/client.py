@@ -120,7 +120,7 @@ def _with_argument(
 
 
 class GPart:
-    """gpart's operations on one database, or on a graph in files.
+    """gpart's operations on one database, or on a graph in files or in DataFrames.
 
     ::
 
@@ -178,6 +178,17 @@ class GPart:
         from gpart_neo4j.stores.files.store import FileStore
 
         return cls._on(FileStore(*map(Path, (folder, *more)), options=FileConfig.parse(keys)))
+
+    @classmethod
+    def from_frames(cls, nodes: Any, edges: Any, **keys: Any) -> Self:
+        """Work on a copy of two DataFrames, or other tables that have Arrow's interface.
+
+        With `nodes` None, the nodes are the edges' ends. The keys, such as `source_column` and
+        `id_column`, name the columns.
+        """
+        from gpart_neo4j.stores.files.frames import FrameStore
+
+        return cls._on(FrameStore(nodes, edges, FileConfig.parse(keys)))
 
     @property
     def models(self) -> Models:

@@ -66,6 +66,8 @@ def _run(
     config = operation.config.parse({k: v for k, v in keys.items() if v is not None})
     opened = source.on_demand if operation.connects_on_demand else source.opened
     with ranks.communicator_for(operation) as comm, opened(options) as store:
+        if path:
+            output.require_suitable(path, config, store)
         names_nodes = path or (report and operation.report_names_nodes)
         context = Context(store, "keys" if names_nodes else None, reports=bool(report), comm=comm)
         if options.get("watch"):

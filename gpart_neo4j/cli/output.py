@@ -1,4 +1,4 @@
-"""`--output`: a row per node, as CSV or Parquet."""
+"""`--output`: a row per node, as CSV or Parquet, or a METIS partition file."""
 
 import json
 import re
@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from gpart_neo4j.cli import metis_output
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph.outputs import EXPLANATION
+from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.runtime import atomic
+from gpart_neo4j.stores.base import Store
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,22 +28,38 @@ def option() -> click.Parameter:
         ["--output"],
         metavar="FILE",
         type=click.Path(dir_okay=False, path_type=Path),
-        help="Writes a row per node to this .csv or .parquet file.",
+        help="Writes a row per node to this .csv or .parquet file, or for partition each node's "
+        "part to a METIS .part file.",
     )
 
 
 def require_writable(path: Path, graphs: Sequence[Path]) -> None:
-    atomic.require_writable(path, "output", (".csv", ".parquet"))
+    suffixes = (
+        [path.suffix.lower()] if metis_output.is_named(path) else [".csv", ".parquet", ".part"]
+    )
+    atomic.require_writable(path, "output", suffixes)
     is_table = path.stem.lower() in ("nodes", "edges")
     if is_table and path.resolve().parent in {folder.resolve() for folder in graphs}:
         raise UsageError(f"`output` would take the place of the graph's own {path.stem}.")
+
+
+def require_suitable(path: Path, config: Config, store: Store) -> None:
+    """Refuse a file that the graph is read from, or a format that cannot hold the answer."""
+    from gpart_neo4j.stores.files.store import FileStore
+
+    if isinstance(store, FileStore) and store.reads_file(path):
+        raise UsageError(f"`output` would overwrite {path}, which is among the graph's own files.")
+    if metis_output.is_named(path):
+        metis_output.require_line_per_node(config, store)
 
 
 def write(nodes: "pd.DataFrame", path: Path) -> None:
     if EXPLANATION in nodes:  # Its values have mixed types, so both formats get JSON.
         nodes = nodes.assign(**{EXPLANATION: nodes[EXPLANATION].map(_json)})
     with atomic.replacing(path) as draft:
-        if path.suffix.lower() == ".csv":
+        if metis_output.is_named(path):
+            metis_output.write(nodes, draft)
+        elif path.suffix.lower() == ".csv":
             table = nodes.rename(columns=_escape_formula)
             for name in table.select_dtypes(exclude=["number", "bool"]):
                 table[name] = (

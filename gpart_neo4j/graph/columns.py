@@ -28,9 +28,10 @@ def from_values(values: Sequence[Any], keep_lists: bool = False) -> Column:
 
 
 def _cell(value: Any) -> Any:
-    if not (isinstance(value, list) and value and type(value[0]) in (int, float)):
+    first = next((own for own in value if own is not None), None) if type(value) is list else None
+    if type(first) not in (int, float):
         return value
-    if type(value[0]) is float:
+    if type(first) is float:
         return np.array(value, np.float32)
     return np.array(value, np.float32 if None in value else None)
 

@@ -135,7 +135,7 @@ def _nodes_at(ends: Sequence[_End]) -> tuple[list[NodeSheet], list[Indices]]:
         own = [ends[number] for number in members]
         keys, found = key_lookup.distinct(_keys_at(own))
         sheet = _in_memory(pa.table({KEY: keys}), f"the nodes of {own[0].sheet.name}")
-        nodes.append(NodeSheet(sheet, KEY, space, [space] if space else []))
+        nodes.append(NodeSheet(sheet, KEY, space, [space] if space else [], is_listed=False))
         rows |= zip(members, _split(found + np.int32(start) if start else found, own), strict=True)
         start += len(keys)
     return nodes, [rows[number] for number in range(len(ends))]

@@ -49,6 +49,18 @@ def ends(header: Sequence[str], options: FileOptions, table: str) -> tuple[str, 
     return pairs[0]
 
 
+def edge_roles(
+    header: Sequence[str], options: FileOptions, table: str, has_nodes: bool
+) -> tuple[str, str, str | None]:
+    """The source's column, the target's, and the type's if there is one."""
+    source, target = ends(header, options, table)
+    # Beside a table of nodes and ends with these names, any other column is a property.
+    is_standard = has_nodes and (source.lower(), target.lower()) == ("source", "target")
+    others = [name for name in header if name not in (source, target)]
+    usual = TYPES[: 1 if is_standard else None]
+    return source, target, named(others, options.type_column, usual, table)
+
+
 def named(header: Sequence[str], given: str | None, usual: Iterable[str], table: str) -> str | None:
     """The column that a key names, or else the first that has a usual name."""
     if given and given not in header:

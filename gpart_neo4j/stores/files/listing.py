@@ -1,7 +1,7 @@
 """What a graph's folder holds."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 _NO_DATA = re.compile(r"(?i)(readme|licen[cs]e|notice|citation).*|.*\.(md|html|pdf)")
@@ -29,7 +29,16 @@ def unread(folder: Path, read: Collection[Path | None]) -> dict[str, str]:
     names = [own.name for own in entries(folder) if own not in read and _may_be_data(own)]
     if len(names) > _MAX_NAMED:
         names[_MAX_NAMED - 1 :] = [f"{len(names) - _MAX_NAMED + 1:,} more files"]
-    return dict.fromkeys(names, f"it is in {folder}, but is not one of the graph's tables")
+    return dict.fromkeys(names, _why_unread(folder))
+
+
+def is_unread(file: Path, left_out: Mapping[str, str]) -> bool:
+    """Whether `unread` has named a file, or a folder above it, in `left_out`."""
+    return any(left_out.get(own.name) == _why_unread(own.parent) for own in (file, *file.parents))
+
+
+def _why_unread(folder: Path) -> str:
+    return f"it is in {folder}, but is not one of the graph's tables"
 
 
 def _may_be_data(entry: Path) -> bool:

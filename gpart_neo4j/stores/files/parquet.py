@@ -65,7 +65,9 @@ def _plain_type(kind: pa.DataType) -> pa.DataType | None:
         return None if item is None else kind if item == kind.value_type else pa.list_(item)
     if types.is_string_view(kind):
         return pa.large_string()
-    return None if types.is_nested(kind) else kind
+    if types.is_uint64(kind):
+        return pa.int64()
+    return None if types.is_nested(kind) and not types.is_union(kind) else kind
 
 
 def _names(file: pq.ParquetFile) -> list[str]:

@@ -39,6 +39,8 @@ class NodeSheet:
     """Its id space. Keys must be unique only among the sheets of one space."""
     labels: Sequence[str] = ()
     """Labels that all of its nodes have. The first is the one that the key belongs to."""
+    is_listed: bool = True
+    """False if no file lists these nodes, which are only the ends of edges."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
-"""A graph in files as a store. It is only ever read."""
+"""A graph in files or in memory as a store. It is only ever read."""
 
-from collections.abc import Callable, Hashable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from gpart_neo4j.stores.base import Snapshot
 from gpart_neo4j.stores.checks import values_per_node, with_relationship_sample
 from gpart_neo4j.stores.files import layouts
 from gpart_neo4j.stores.files.index import IndexedTables, TableIndex
+from gpart_neo4j.stores.files.listing import is_unread
 from gpart_neo4j.stores.files.model_folder import ModelFolder
 from gpart_neo4j.stores.files.options import FileOptions
 from gpart_neo4j.stores.files.reader import TableReader
@@ -26,34 +28,28 @@ from gpart_neo4j.stores.request import CLASS_SAMPLE, Request, Size
 from gpart_neo4j.stores.results import Destination, StoredResult
 
 
-class FileStore:
-    """A read-only `Store` for graphs that are each in one file or folder."""
+class TableStore(ABC):
+    """A read-only `Store` for a graph that is read into `Tables`."""
 
     runs_cypher = False
 
-    def __init__(self, *paths: Path, options: FileOptions | None = None) -> None:
-        self._paths, self._options = paths, options or FileOptions()
+    def __init__(self) -> None:
         self.models = ModelFolder(home_folder() / "models")
         self._kept: dict[str, tuple[Hashable, Any]] = {}
 
     @property
     def has_labels(self) -> bool:
-        def read() -> bool:
-            return any(layouts.read(self._paths[0], self._options, lambda name: False).label_sets)
+        return self._keeping("has labels", None, lambda: any(self._structure().label_sets))
 
-        return self._keeping("has labels", None, read)
-
-    def members(self) -> list["FileStore"]:
-        return [FileStore(path, options=self._options) for path in self._paths]
+    def members(self) -> Sequence["TableStore"]:
+        return [self]
 
     def open(
         self, request: Request, destination: Destination | None = None
     ) -> AbstractContextManager[Snapshot]:
-        if len(self._paths) != 1:
-            raise UsageError("give one graph. Only train-gap takes several.")
         if destination:
             raise UsageError(
-                "`write_property` needs a database. For a graph in files, use --output or the "
+                "`write_property` needs a database. Without one, use --output or the "
                 "result's nodes."
             )
         if request.nodes.query or request.relationship_query or request.workload:
@@ -97,17 +93,59 @@ class FileStore:
         return self._keeping("index", (request.key_property, request.optional_properties), read)
 
     def _keeping[T](self, name: str, depends_on: Hashable, read: Callable[[], T]) -> T:
-        """What `read` gave before, unless `depends_on` or a file of the graph has changed."""
-        version = (depends_on, *map(file_version, layouts.files_of(self._paths[0])))
+        """What `read` gave before, unless `depends_on` or the graph has changed."""
+        version = (depends_on, self._version())
         kept_version, kept = self._kept.get(name, (None, None))
         if version != kept_version:
             self._kept[name] = _, kept = version, read()
         return cast("T", kept)
 
     def _read(self, request: Request) -> Tables:
-        return layouts.read(
-            self._paths[0], self._options, lambda n: n == request.key_property or request.reads(n)
-        )
+        return self._tables(lambda name: name == request.key_property or request.reads(name))
+
+    def _structure(self) -> Tables:
+        return self._tables(lambda name: False)
+
+    @abstractmethod
+    def _tables(self, wanted: Callable[[str], bool]) -> Tables:
+        """The graph. A node property that is not `wanted` may come back empty."""
+
+    def _version(self) -> Hashable:
+        """A value that changes whenever the graph does."""
+        return None
+
+
+class FileStore(TableStore):
+    """The store of graphs that are each in one file or folder."""
+
+    def __init__(self, *paths: Path, options: FileOptions | None = None) -> None:
+        super().__init__()
+        self._paths, self._options = paths, options or FileOptions()
+
+    @property
+    def has_node_order(self) -> bool:
+        return self._structure().has_node_order
+
+    def members(self) -> list["FileStore"]:
+        return [FileStore(path, options=self._options) for path in self._paths]
+
+    def reads_file(self, file: Path) -> bool:
+        """Whether the graph may come from this file, under any of its names."""
+        same = [own for own in layouts.files_of(self._path) if file.exists() and own.samefile(file)]
+        left_out = self._structure().left_out if same else {}
+        return not all(is_unread(own, left_out) for own in same)
+
+    @property
+    def _path(self) -> Path:
+        if len(self._paths) != 1:
+            raise UsageError("give one graph. Only train-gap takes several.")
+        return self._paths[0]
+
+    def _tables(self, wanted: Callable[[str], bool]) -> Tables:
+        return layouts.read(self._path, self._options, wanted)
+
+    def _version(self) -> Hashable:
+        return tuple(map(file_version, layouts.files_of(self._path)))
 
 
 def _size(tables: Tables, request: Request) -> Size:

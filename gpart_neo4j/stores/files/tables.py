@@ -65,6 +65,15 @@ class Tables:
         """Each node's key. Nodes of different id spaces may share one."""
         return columns.concatenate([to_column(n.sheet.table[n.key]) for n in self.node_sheets])
 
+    @property
+    def has_node_order(self) -> bool:
+        """Whether a node's position tells which it is: by one table's rows, or by its number."""
+        if len(self.node_sheets) != 1:
+            return False
+        if self.node_sheets[0].is_listed:
+            return True
+        return any(np.array_equal(self.keys, np.arange(len(self.keys)) + first) for first in (0, 1))
+
     def is_keyed_by(self, name: str) -> Mask:
         """Which nodes have the property `name` as their key."""
         return np.array([own.key == name for own in self.node_sheets])[self.sheet_code]

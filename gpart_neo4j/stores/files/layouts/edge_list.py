@@ -55,12 +55,7 @@ def read_edges(path: Path, options: FileOptions, has_nodes: bool = False) -> Edg
     names = [*(options.columns or (rows[0] if has_header else _names_by_content(rows, path)))]
     if len(names) == 2 and names[0] == names[1]:
         names = ["source", "target"]
-    source, target = column_roles.ends(names, options, str(path))
-    # Beside a table of nodes and ends with these names, any other column is a property.
-    is_standard = has_nodes and (source.lower(), target.lower()) == ("source", "target")
-    others = [name for name in names if name not in (source, target)]
-    usual = column_roles.TYPES[: 1 if is_standard else None]
-    kind = column_roles.named(others, options.type_column, usual, str(path))
+    source, target, kind = column_roles.edge_roles(names, options, str(path), has_nodes)
     sheet = read_sheet(
         path,
         options,
