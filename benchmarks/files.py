@@ -56,7 +56,9 @@ def write(folder, case, size):
         style = pyarrow.csv.WriteOptions(
             include_header=not is_snap, delimiter="\t" if is_snap else ",", quoting_style="none"
         )
-        with gzip.open(folder / name, "wb", 1) if ".gz" in name else (folder / name).open("wb") as f:
+        with (
+            gzip.open(folder / name, "wb", 1) if ".gz" in name else (folder / name).open("wb") as f
+        ):
             f.write(SNAP_HEAD * is_snap)
             pyarrow.csv.write_csv(table, f, style)
 

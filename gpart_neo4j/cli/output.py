@@ -38,9 +38,11 @@ def require_writable(path: Path, graphs: Sequence[Path]) -> None:
         [path.suffix.lower()] if metis_output.is_named(path) else [".csv", ".parquet", ".part"]
     )
     atomic.require_writable(path, "output", suffixes)
-    is_table = path.stem.lower() in ("nodes", "edges")
-    if is_table and path.resolve().parent in {folder.resolve() for folder in graphs}:
-        raise UsageError(f"`output` would take the place of the graph's own {path.stem}.")
+    for graph in graphs:
+        from gpart_neo4j.stores.files.layouts import would_read
+
+        if would_read(graph.resolve(), path.resolve()):
+            raise UsageError(f"`output` would take the place of the graph's own {path.stem}.")
 
 
 def require_suitable(path: Path, config: Config, store: Store) -> None:

@@ -13,7 +13,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 class FileOptions(BaseModel):
     model_config = ConfigDict(defer_build=True, frozen=True, use_attribute_docstrings=True)
 
-    format: Literal["tables", "splits", "edge-list"] | None = None
+    format: Literal["tables", "splits", "networkx", "edge-list"] | None = None
     """Reads the files in this layout. By default, their names and first lines show it."""
     encoding: str | None = None
     """Reads text files in this encoding, such as cp1252 or utf-16. The default is UTF-8."""

@@ -94,7 +94,7 @@ def _parts(path: Path) -> list[Path]:
 
 def _quoting(path: Path, part: Path, options: FileOptions) -> FileOptions:
     """Spark writes a quote inside a cell with a backslash."""
-    if part != path and not options.quotes and b'\\"' in read_utf8(part, options):
+    if part != path and not options.quotes and read_utf8(part, options).find(b'\\"') >= 0:
         return options.model_copy(update={"quotes": "backslash"})
     return options
 

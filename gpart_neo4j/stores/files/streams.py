@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import mmap
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ import pyarrow as pa
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.stores.files.options import FileOptions
+
+type Content = bytes | mmap.mmap
 
 _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
@@ -64,13 +67,15 @@ def open_text(path: Path, options: FileOptions) -> Iterator[IO[str]]:
         raise _undecodable(path, options) from error
 
 
-def read_utf8(path: Path, options: FileOptions) -> bytes:
+def read_utf8(path: Path, options: FileOptions) -> Content:
     """A file's whole text as UTF-8. A file that should be UTF-8 already is not checked."""
     if not is_utf8(options):
         with open_text(path, options) as text:
             return text.read().encode()
     with open_bytes(path) as file:
-        return file.read()
+        if path.suffix.lower() in _DECOMPRESSORS or not path.stat().st_size:
+            return file.read()
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def is_utf8(options: FileOptions) -> bool:

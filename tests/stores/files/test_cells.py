@@ -43,6 +43,8 @@ def graph(folder, nodes, edges, suffix="csv"):
         (['"NA"', "NA", "red"], ["NA", None, "red"]),
         (["1", "NA", "\\N"], [1, None, None]),
         (["2.5", "NA", "1e-3"], [2.5, None, 0.001]),
+        (["2.5", "-inf", "1e+20"], [2.5, float("-inf"), 1e20]),
+        (["1.5", "-01.5"], None),
         (["+1", "-1"], [1, -1]),
         (["3.10", "3.25"], [3.1, 3.25]),
         (['"0.1,0.2"', '"0.3,nan"', ""], [[0.1, 0.2], [0.3, pytest.approx(float("nan"), nan_ok=True)], None]),
@@ -149,7 +151,14 @@ def test_what_pythons_csv_writes_reads_back_with_each_rows_line(tmp_path_factory
 
 
 PIECES = [*',,;\t |""\n\n\n\r#%\\[]\0é', "1", "2", "1.0", "07", "1,5", "NA", "a", "Total", "1/2/2024", "9" * 19]  # fmt: skip
-HEADERS = ["", "source,target\n", "src,dst,type,w\n1,2,a,", "# from\tto\n", "1 2 "]
+HEADERS = [
+    "",
+    "source,target\n",
+    "src,dst,type,w\n1,2,a,",
+    "# from\tto\n",
+    "1 2 ",
+    "1 2 {'w': 1}\n1 2 {",
+]
 
 
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)

@@ -3,6 +3,8 @@
 import bz2
 import gzip
 import lzma
+import shutil
+import tempfile
 
 import numpy as np
 import pyarrow as pa
@@ -97,6 +99,10 @@ def test_a_compression_bomb_is_refused(tmp_path, monkeypatch):
         ("subject object predicate\na b c\n", [("a", "b", "c")]),
         ("1 2 0.5\n2 3 1\n", [(1, 2, 0.5), (2, 3, 1)]),
         ("a,b,3\nc,d,4\n", [("a", "b", 3), ("c", "d", 4)]),
+        ("sep=;\n1;2;0,5;\n2;3;n/a;\n", [(1, 2, 0.5), (2, 3, None)]),
+        ("a,b\nb,c\nhead,tail\n", [("a", "b"), ("b", "c"), ("head", "tail")]),
+        ("a b {'w': np.float64(0.5)}\na b {}\n", [("a", "b", 0.5), ("a", "b", None)]),
+        ("1 2 {}\n", [(1, 2)]),
         ("user,item\n1,2\n", [(1, 2)]),
         ("Person.id|Person.id\n1|2\n", [(1, 2)]),
         ("#ai,#ml\n#ml,go\n", [("#ai", "#ml"), ("#ml", "go")]),
@@ -115,6 +121,7 @@ def test_columns_that_have_one_reading_need_no_key(tmp_path, text, edges):
     [
         ("1 2 3\n", {"columns": ["source", "type", "target"]}, [(1, 3, "2")]),
         ("1,2,3,4\n", {"columns": ["source", "target", "a", "b"]}, [(1, 2, 3, 4)]),
+        ("a,b,r\nb,c,r\n", {"columns": ["source", "target", "type"]}, [("a", "b", "r"), ("b", "c", "r")]),
         ("gene,drug\na,b\n", {"header": True}, [("a", "b")]),
         ("a,b\nc,d\n", {"columns": ["source", "target"]}, [("a", "b"), ("c", "d")]),
         ("w,a,b\n5,1,2\n", {"source_column": "b", "target_column": "a"}, [(2, 1, 5)]),
@@ -125,12 +132,47 @@ def test_columns_that_have_one_reading_need_no_key(tmp_path, text, edges):
         ('src,dst\n"a \\"b\\"",c\n', {"quotes": "backslash"}, [('a "b"', "c")]),
         ("src,dst\n1,2\n3\n", {"uneven_rows": "skip"}, [(1, 2)]),
     ],
-)
+)  # fmt: skip
 def test_a_refusal_shows_the_keys_that_settle_it(tmp_path, text, keys, edges):
     with pytest.raises(UsageError) as refusal:
         read(tmp_path / "g.txt", text)
     assert all(f"`{key}`" in str(refusal.value) for key in keys)
     assert edges_of(read(tmp_path / "g.txt", **keys)) == edges
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("src,dst\n1,2\nsrc,dst\n2,3\n", "line 3 repeats the header"),
+        ("id,age\n1,30\n", "has the columns 'id', 'age'"),
+        ("# comment\n1  2\n \n2  NA\n", "line 4: this relationship has no 'target'"),
+        ("1 2 {}\n2 3 {'w': }\n", "line 2 is not two keys and a dict"),
+    ],
+)
+def test_what_is_no_edge_list_is_refused(tmp_path, text, message):
+    with pytest.raises(UsageError, match=message):
+        read(tmp_path / "g.txt", text)
+
+
+def test_the_two_sides_of_konects_bipartite_graph_are_kept_apart(tmp_path):
+    tables = read(tmp_path / "out.g", "% bip unweighted\n1 1\n2 1\n")
+    assert (tables.source.tolist(), tables.target.tolist()) == ([0, 1], [2, 2])
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar", "xztar"])
+def test_an_archive_is_read_as_its_folder_and_leaves_nothing_behind(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch := tmp_path / "scratch"))
+    scratch.mkdir()
+    folder(tmp_path, {"in/g/nodes.csv": "id\n1\n2\n3\n", "in/g/edges.csv": "src,dst\n\n2,1\n"})
+    path = tmp_path / shutil.make_archive(str(tmp_path / "g"), kind, tmp_path / "in")
+    tables = read(path)
+    assert (len(tables.nodes), edges_of(tables)) == (3, [(2, 1)])
+    assert tables.where_edge(0) == f"{path}/g/edges.csv, line 3"
+    del tables
+    assert not [*scratch.iterdir()]
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(UsageError, match="cannot be"):
+        read(path)
 
 
 def test_no_encoding_is_guessed(tmp_path):
@@ -142,13 +184,14 @@ def test_no_encoding_is_guessed(tmp_path):
 
 
 def test_each_interface_takes_the_keys_and_checks_them(tmp_path):
-    path = tmp_path / "g.txt"
+    path = tmp_path / "g.csv"
     path.write_text("1 2 5\n2 3 1\n3 4 5\n")
     gp = GPart.from_files(path, columns=["source", "target", "w"])
     assert gp.partition.estimate(parts=2).relationship_count == 3
     with pytest.raises(UsageError, match="Did you mean 'encoding'"):
         GPart.from_files(path, encodng="utf-8")
     command = ["partition", "--parts", "2", "--estimate", "--graph", str(path)]
+    assert "graph's own g" in CliRunner().invoke(main, [*command, "--output", str(path)]).output
     assert "Set --columns" in CliRunner().invoke(main, command).output
     assert CliRunner().invoke(main, [*command, "--columns", "source,target,w"]).exit_code == 0
 

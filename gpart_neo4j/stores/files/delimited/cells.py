@@ -6,6 +6,7 @@ import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,18 +17,23 @@ from gpart_neo4j.stores.files.sheets import Sheet
 
 NA = "NA"
 """R's missing value, which is also Namibia's code."""
-_MISSING = ["", "NULL", "null", "NaN", "nan", "N/A", "n/a", "\\N"]
 _ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!"]
+MISSING = ["", "NULL", "null", "NaN", "nan", "N/A", "n/a", "\\N", *_ERRORS]
 _INTEGER = r"^[-+]?(0|[1-9]\d{0,17})$"
 _DECIMAL = r"^[-+]?(0|[1-9]\d{0,14})?(%s\d+)?([eE][-+]?\d{1,2})?$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+(%s\d+)?$"
+_DOTTED_THOUSANDS = r"^-?(\d+|[1-9]\d{0,2}\.\d{3})$"
 _NEGATIVE = "^(?:\u2212(.+)|\\((.+)\\)|(.+)-)$"
 _PHONE_NUMBER = r"^\+\d[\d ]{6,}$"
 _IP_ADDRESS = r"^(25[0-5]|2[0-4]\d|1?\d?\d)(\.(25[0-5]|2[0-4]\d|1\d\d)){3}$"
 _TIMESTAMP = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?$"
 _DATE_ORDERS = {"day-first": "%d %m %Y", "month-first": "%m %d %Y"}
 _CLEAR_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_MAX_EXACT = 1e15
+_LARGE_FLOAT = r"^-?([iI]nf(inity)?|\d(\.\d+)?[eE]\+\d+)$"
 _SAMPLE = 64
+LITERAL_FAULTS = (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError)
+"""What `ast.literal_eval` can raise."""
 
 
 def is_integer(cell: str) -> bool:
@@ -50,7 +56,7 @@ def as_keys(values: pa.ChunkedArray) -> pa.ChunkedArray:
 def typed(sheet: Sheet, name: str, options: FileOptions, separator: str = ",") -> pa.ChunkedArray:
     """Convert a column of text to booleans, numbers, lists or dates, if all its cells are such."""
     written = sheet.table[name]
-    values = _without(written, _MISSING + _ERRORS)
+    values = _without(written, MISSING)
     if written.null_count and all_match(values, "^[A-Z]{2}$"):
         return pc.if_else(written.is_null(), NA, values)
     if values.null_count == len(values) or name in (options.text_columns or ()):
@@ -88,10 +94,12 @@ class _Column:
         if (integers := _plain_integers(values)) is not None:
             return integers
         # No file with commas between its cells has 1.234 for a thousand.
-        if not decimal and self.separator in ", " and all_match(values, "^[^,]*$"):
-            decimal = "point"
-        if decimal == "point" and (floats := _plain_floats(values)) is not None:
+        is_point = decimal == "point" or (not decimal and self.separator in ", ")
+        may_be_plain = is_point or not (decimal or all_match(values, _DOTTED_THOUSANDS))
+        if may_be_plain and (floats := _plain_floats(values)) is not None:
             return None if _are_versions(values) else floats
+        if is_point and all_match(values, "^[^,]*$"):
+            decimal = "point"
         if not all_match(values, r"\pN") or all_match(values, _IP_ADDRESS):
             return None
         if pc.any(pc.match_substring_regex(values, _PHONE_NUMBER)).as_py():
@@ -111,8 +119,7 @@ class _Column:
                 return pa.chunked_array([vectors])
         if not all_match(self.values, r"(?s)^\[.*\]$"):
             return None
-        errors = (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError)
-        with suppress(*errors, pa.ArrowException), warnings.catch_warnings(action="ignore"):
+        with suppress(*LITERAL_FAULTS, pa.ArrowException), warnings.catch_warnings(action="ignore"):
             parsed = [text and ast.literal_eval(text) for text in self.values.to_pylist()]
             return pa.chunked_array([pa.array(parsed)])
         return None
@@ -156,7 +163,7 @@ class _Column:
 
 
 def _without(values: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
-    is_missing = pc.is_in(values, pa.array(missing))
+    is_missing = pc.is_in(values, pa.array(missing)) if missing[1:] else pc.equal(values, *missing)
     return pc.if_else(is_missing, None, values) if pc.any(is_missing).as_py() else values
 
 
@@ -172,10 +179,27 @@ def _plain_integers(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
 def _plain_floats(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """The numbers, unless one has a leading zero or more whole digits than a float holds."""
     with suppress(pa.ArrowInvalid):
+        values[:_SAMPLE].cast(pa.float64())
         floats = values.cast(pa.float64())
-        is_padded = pc.any(pc.match_substring_regex(values, r"^-?0\d|^\+")).as_py()
-        return None if is_padded or pc.max(pc.abs(floats)).as_py() >= 1e15 else floats
+        if not pc.all(pc.less(pc.abs(floats), _MAX_EXACT)).as_py():
+            large = values.filter(pc.invert(pc.less(pc.abs(floats), _MAX_EXACT)))
+            if len(large) == len(values.drop_null()) or not all_match(large, _LARGE_FLOAT):
+                return None
+        return None if _has_padding(values) else floats
     return None
+
+
+def _has_padding(numbers: pa.ChunkedArray) -> bool:
+    """Whether a number starts like +1, 01 or -01. A regular expression takes ten times as long."""
+    for chunk in filter(len, numbers.drop_null().cast(pa.string()).chunks):
+        offsets = np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1, 4 * chunk.offset)
+        text = np.frombuffer(chunk.buffers()[2], np.uint8)
+        starts = offsets[:-1] + (text.take(offsets[:-1]) == ord("-"))
+        first, second = text.take(starts), text.take(starts + 1, mode="clip")
+        goes_on = (starts + 1 < offsets[1:]) & (second != ord("."))
+        if ((first == ord("+")) | ((first == ord("0")) & goes_on)).any():
+            return True
+    return False
 
 
 def _are_versions(values: pa.ChunkedArray) -> bool:

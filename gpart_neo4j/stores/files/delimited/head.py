@@ -20,6 +20,7 @@ _MAX_CHARACTERS = 2**20
 _MARKED = re.compile(r"[#%]+ ?")
 # Among keys that are text, #python and %C3%89cole are keys.
 _COMMENT = re.compile(r"[#%](?![^\W_])")
+_EXCEL_SEPARATOR = re.compile(r"sep=([,;\t|])[\r\n]*")
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -37,6 +38,9 @@ class Head:
     def read(cls, path: Path, options: FileOptions, is_header: HeaderTest | None = None) -> "Head":
         """Start at the first row that `is_header`, or else at the first that is no comment."""
         lines = _first_lines(path, options)
+        if lines and (declared := _EXCEL_SEPARATOR.fullmatch(lines[0])):
+            lines[0] = "\n"
+            options = options.model_copy(update={"separator": options.separator or declared[1]})
         unmarked = next((line for line in lines if line.strip() and not _MARKED.match(line)), "")
         comment = _MARKED if re.match(r"\s*\d+[\s,;|]", unmarked) else _COMMENT
         separators = options.separator or _SEPARATORS + WHITESPACE
@@ -95,11 +99,18 @@ def _at_header(lines: list[str], dialects: list[Dialect], is_header: HeaderTest)
             if not (line or any(map(_MARKED.match, lines[:number]))):
                 dialect = replace(dialect, comment=None)
             rows = _sample(dialect, lines, number + 1)
+            if _are_rows(_sample(dialect, lines[:number]), len(header.cells)):
+                return None
             # A sentence, such as "Links from page to page", may have a header's words.
             may_be_prose = line or dialect.separator == WHITESPACE
             if not may_be_prose or (rows and len(rows[0].cells) == len(header.cells)):
                 return Head(dialect, [header, *rows], lines[:number])
     return None
+
+
+def _are_rows(above: Sequence[Record], width: int) -> bool:
+    """In a graph of words, a later row may look like a header, as "head,tail" does."""
+    return len(above) > 1 and all(len([*filter(None, row.cells)]) == width > 1 for row in above)
 
 
 def _most_regular(lines: list[str], dialects: list[Dialect]) -> Dialect:

@@ -21,7 +21,7 @@ from gpart_neo4j.stores.files.delimited.head import Head
 from gpart_neo4j.stores.files.delimited.records import WHITESPACE, Dialect, Record
 from gpart_neo4j.stores.files.options import FileOptions
 from gpart_neo4j.stores.files.sheets import Sheet
-from gpart_neo4j.stores.files.streams import open_text, read_utf8
+from gpart_neo4j.stores.files.streams import Content, open_text, read_utf8
 
 _BLOCK = 2**17
 _BATCH_CELLS = 2**16
@@ -49,6 +49,8 @@ def read_rows(
     ]
     content = read_utf8(dialect.path, options)
     table = _read_regular(content, dialect, skipped, names, integers)
+    if table is None and dialect.separator == WHITESPACE and content.find(b'"', 0) < 0:
+        table = _read_regular(_single_spaced(content[:]), dialect, skipped, names, integers)
     if table is not None:
         return Sheet(table, str(dialect.path), partial(_place, dialect, options, skipped))
     del content
@@ -56,7 +58,7 @@ def read_rows(
 
 
 def _read_regular(
-    content: bytes, dialect: Dialect, skipped: int, names: Sequence[str], integers: Sequence[str]
+    content: Content, dialect: Dialect, skipped: int, names: Sequence[str], integers: Sequence[str]
 ) -> pa.Table | None:
     """Read a file that has one row on each line, or return `None`."""
     lines = re.match(rb"(?:\xef\xbb\xbf)?(?:[^\r\n]*+(?:\r\n?|\n|\Z)){%d}" % skipped, content)
@@ -89,7 +91,15 @@ def _read_regular(
     return None if not integers and pc.any(reduce(pc.and_, blanks)).as_py() else table
 
 
-def _is_regular(content: bytes, start: int, dialect: Dialect) -> bool:
+def _single_spaced(content: bytes) -> bytes:
+    content = content.replace(b"\t", b" ")
+    while b"  " in content:
+        content = content.replace(b"  ", b" ")
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return content.replace(b" \n", b"\n").replace(b"\n ", b"\n").strip(b" ")
+
+
+def _is_regular(content: Content, start: int, dialect: Dialect) -> bool:
     """Whether the rows are free of comments, and each quoted cell is closed on its own line."""
 
     def has(text: bytes) -> bool:
@@ -130,7 +140,7 @@ def _has_padded_number(text: np.ndarray, separator: str) -> bool:
 def _place(dialect: Dialect, options: FileOptions, skipped: int, row: int) -> str:
     with open_text(dialect.path, options) as text:
         lines = enumerate(islice(text, skipped, None), skipped + 1)
-        filled = (number for number, line in lines if line.strip("\r\n"))
+        filled = (number for number, line in lines if line.strip())
         return f"{dialect.path}, line {next(islice(filled, row, None), '?')}"
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Protocol, cast
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.stores.files.listing import visible_files
+from gpart_neo4j.stores.files import archives
+from gpart_neo4j.stores.files.listing import entries, visible_files
 from gpart_neo4j.stores.files.options import FileOptions
 from gpart_neo4j.stores.files.sheet_reader import everything
 from gpart_neo4j.stores.files.tables import Tables
@@ -14,6 +15,7 @@ from gpart_neo4j.stores.files.tables import Tables
 LAYOUTS = {
     "tables": "folder",
     "splits": "splits",
+    "networkx": "networkx_edges",
     "edge-list": "edge_list",
 }
 """The module for each value of the key `format`. The first that matches reads the files."""
@@ -33,11 +35,14 @@ def read(path: Path, options: FileOptions, wanted: Callable[[str], bool] = every
     """Read the graph in a file or folder."""
     if not (path.is_file() or path.is_dir()):
         raise UsageError(f"there is no file or folder at {path}.")
+    if archives.is_archive(path):
+        return archives.read_archive(path, lambda folder: read(_inside(folder), options, wanted))
     if options.format:
         return _layout(options.format).read(path, options, wanted)
-    for layout in map(_layout, LAYOUTS):
-        if layout.matches(path, options):
-            return layout.read(path, options, wanted)
+    for candidate in dict.fromkeys([path, _inside(path)]):
+        for layout in map(_layout, LAYOUTS):
+            if layout.matches(candidate, options):
+                return layout.read(candidate, options, wanted)
     raise UsageError(
         f"{path} has no table of edges, such as edges.csv or edges.parquet. "
         "Give the path of the graph's file."
@@ -47,6 +52,19 @@ def read(path: Path, options: FileOptions, wanted: Callable[[str], bool] = every
 def files_of(path: Path) -> list[Path]:
     """Every file on which the graph at `path` may depend."""
     return visible_files(path)
+
+
+def would_read(path: Path, file: Path) -> bool:
+    """Whether `file` is the graph at `path`, or has the name of one of its tables."""
+    from gpart_neo4j.stores.files.layouts.folder import is_table
+
+    return file in (path, _inside(path)) or (file.parent == path and is_table(file))
+
+
+def _inside(path: Path) -> Path:
+    """What a folder holds if that is one file or folder, and otherwise the folder itself."""
+    found = entries(path)
+    return found[0] if len(found) == 1 and not archives.is_archive(found[0]) else path
 
 
 def _layout(name: str) -> Layout:

@@ -16,21 +16,26 @@ from gpart_neo4j.stores.files.sheets import NodeSheet
 from gpart_neo4j.stores.files.streams import plain_name
 from gpart_neo4j.stores.files.tables import KEY, Tables
 
-_NODES = ("nodes", "nodes?|vertices|node[_-]?list")
-_EDGES = ("edges", "edges?|relationships|rels|links|edge[_-]?list")
+_STANDARD, _USUAL = r"%s\.(parquet|csv|tsv)", r"(.*[_.-])?(%s)(\.(parquet|csv|tsv|txt))?"
+_NODES = (_STANDARD % "nodes", _USUAL % "nodes?|vertices|node[_-]?list")
+_EDGES = (_STANDARD % "edges", _USUAL % "edges?|relationships|rels|links|edge[_-]?list")
 
 
 def matches(path: Path, options: FileOptions) -> bool:
-    return path.is_dir() and bool(_tables(path, *_EDGES))
+    return path.is_dir() and bool(_tables(path, _EDGES))
 
 
 def read(path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> Tables:
-    node_file, edge_file = _table(path, *_NODES), _table(path, *_EDGES)
+    node_file, edge_file = _table(path, _NODES), _table(path, _EDGES)
     if not edge_file:
         raise UsageError(f"{path} is not a folder with edges.parquet or edges.csv.")
     nodes = [_read_nodes(node_file, options, wanted)] if node_file else []
     edges = [read_edges(edge_file, options, has_nodes=bool(nodes))]
     return assemble(*plain_keys.as_meant(nodes, edges), unread(path, [node_file, edge_file]))
+
+
+def is_table(path: Path) -> bool:
+    return any(re.fullmatch(pattern, plain_name(path).name) for pattern in _NODES + _EDGES)
 
 
 def _read_nodes(path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> NodeSheet:
@@ -59,19 +64,15 @@ def _read_nodes(path: Path, options: FileOptions, wanted: Callable[[str], bool])
     return NodeSheet(plain_keys.without_total(sheet, key), key)
 
 
-def _table(folder: Path, standard: str, usual: str) -> Path | None:
-    found = _tables(folder, standard, usual)
+def _table(folder: Path, patterns: Sequence[str]) -> Path | None:
+    found = _tables(folder, patterns)
     if len(found) > 1:
         raise UsageError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
     return found[0] if found else None
 
 
-def _tables(folder: Path, standard: str, usual: str) -> list[Path]:
+def _tables(folder: Path, patterns: Sequence[str]) -> list[Path]:
     """The tables with the standard name, or else those with a usual one, such as got-edges.txt."""
-    patterns = (
-        rf"{standard}\.(parquet|csv|tsv)",
-        rf"(.*[_.-])?({usual})(\.(parquet|csv|tsv|txt))?",
-    )
     for pattern in patterns:
         if found := [own for own in entries(folder) if re.fullmatch(pattern, plain_name(own).name)]:
             return found
