@@ -14,7 +14,8 @@ _SAMPLE_SIZE = 200
 
 def are_in(column: Column) -> bool:
     """Whether the column's texts are mostly lists of numbers."""
-    return vector_text.are_vectors(_sample(column), _MIN_SHARE)
+    texts = _sample(column)
+    return len(texts) > 0 and vector_text.are_vectors(texts, _MIN_SHARE)
 
 
 def detected(column: Column) -> Column:
@@ -40,7 +41,7 @@ def parsed(column: Column) -> Column:
 def why_unreadable(column: Column) -> str | None:
     """The reason to leave the column out, if NumPy has shortened its lists."""
     texts = _sample(column)
-    if (row := vector_text.first_elided(texts)) is None:
+    if not len(texts) or (row := vector_text.first_elided(texts)) is None:
         return None
     return f"it holds {columns.describe(texts[row].as_py())}: {vector_text.ELIDED_ADVICE[:-1]}"
 

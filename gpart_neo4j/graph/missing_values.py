@@ -1,7 +1,9 @@
 """Values of a target property that stand for no value, such as -1."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -24,25 +26,35 @@ def blanked_out(column: Column, missing: Sequence[MissingValue]) -> Column:
     """The column with no value in place of those in `missing`, and of lists of only those."""
     if not missing:
         return column
-    spelt = {*map(spelling, missing)}
-    if column.dtype != object:
-        found = [value for value in np.unique(column).tolist() if spelling(value) in spelt]
-        is_missing = np.isin(column, found)
+    is_missing = _test_for(missing)
+
+    def is_blank(value: Any) -> bool:
+        if not isinstance(value, list | np.ndarray):
+            return is_missing(value)
+        return len(value) > 0 and all(map(is_missing, value))
+
+    if column.dtype == object:
+        rows = np.fromiter(map(is_blank, column.tolist()), np.bool_, len(column))
     else:
-        cells = ([*map(spelling, columns.items(value))] for value in column.tolist())
-        is_missing = np.fromiter((bool(own) and spelt.issuperset(own) for own in cells), np.bool_)
-    return np.where(is_missing, np.array(None), column) if is_missing.any() else column
+        rows = np.isin(column, [*filter(is_missing, np.unique(column).tolist())])
+    return np.where(rows, np.array(None), column) if rows.any() else column
 
 
 def without_items(column: Column, missing: Sequence[MissingValue]) -> Column:
     """The column with the items in `missing` taken out of its lists, which they may pad."""
-    if not missing or column.dtype != object:
+    if not missing or column.dtype != object or not {list, np.ndarray} & {*map(type, column)}:
         return column
-    spelt = {*map(spelling, missing)}
+    is_missing = _test_for(missing)
 
     def kept(value: Any) -> Any:
-        if not isinstance(value, list | np.ndarray):
-            return value
-        return [item for item in columns.items(value) if spelling(item) not in spelt]
+        is_list = isinstance(value, list | np.ndarray)
+        return [*filterfalse(is_missing, columns.items(value))] if is_list else value
 
     return columns.from_values([*map(kept, column.tolist())])
+
+
+def _test_for(missing: Sequence[MissingValue]) -> Callable[[Any], bool]:
+    spelt = {*map(spelling, missing)}
+    # A target has few distinct values. Without `typed`, true would be taken for 1.
+    is_spelt = lru_cache(None, typed=True)(lambda value: spelling(value) in spelt)
+    return lambda value: isinstance(value, (str, int, float, np.number)) and is_spelt(value)

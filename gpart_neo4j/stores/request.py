@@ -60,7 +60,7 @@ class Size:
     relationships: int
     values_per_node: float = 0
     classes: int = 0
-    """The distinct values of the target in a sample, where they were counted."""
+    """The distinct values of the target in a sample, or the length of its one-hot lists."""
     values_per_relationship: float = 0
     relationship_properties: int = 0
     """How many different ones are read."""

@@ -5,7 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from gpart_neo4j import GPart
+from gpart_neo4j import GPart, UsageError
+from gpart_neo4j.operations.config.features import FeatureKeys
+from gpart_neo4j.operations.features import feature_request
 from tests.graphs import communities, noisy_features, write_folder
 
 Y, EDGES = communities(150)
@@ -72,6 +74,7 @@ def test_one_hot_lists_and_vectors_as_text_in_a_database(db, gp):
     assert db.value("MATCH (p:Person) RETURN avg(toInteger(p.guess = p.n % 3))") > 0.9
     assert gp.predict(model_name="m", keys=[5]).predictions[0]["predictedClass"] == 2
 
+    assert gp._store.measure(feature_request(FeatureKeys(target_property="y"))).classes == 3
     before = db.value("MATCH (p {n: 5}) RETURN p.risk")
     db.rows("MATCH (p {n: 5}) SET p.x = '0;9;0;0;0;0;0;0', p.y = [1, 0]")
     assert "the class '[1, 0]'" in str(gp.sync().model_dump())
@@ -82,3 +85,14 @@ def test_one_hot_lists_and_vectors_as_text_in_a_database(db, gp):
     assert data.y.tolist() == np.where(IS_KNOWN, Y, -1)[data.n].tolist()
     assert data.x.numpy() == pytest.approx(X[data.n])
     assert gp.partition(parts=3, method="gap", feature_properties=["x"], epochs=2).node_count == 150
+
+
+def test_sync_keeps_missing_values_and_names_a_class_in_another_type(db, gp):
+    db.create(EDGES, y=np.where(IS_KNOWN, Y, -1).tolist(), x=X.tolist())
+    gp.classify(**QUICK, missing_values=[-1], write_property="guess")
+    db.rows("MATCH (p {n: 3}) SET p.y = '0'")
+    synced = str(gp.sync().model_dump())
+    assert "training had 0, so spell it that way" in synced
+    assert "the class -1" not in synced
+    with pytest.raises(UsageError, match=r"both 0 and '0'|both '0' and 0"):
+        gp.to_pyg(target_property="y", missing_values=[-1])

@@ -67,12 +67,13 @@ class TableStore(ABC):
         return nullcontext(Snapshot(TableReader.open(tables, request), left_out=tables.left_out))
 
     def measure(self, request: Request) -> Size:
-        tables, classes = self._read(request), set[object]()
+        tables, classes, positions = self._read(request), set[object](), 0
         if request.targets and request.targets.target in tables.nodes.column_names:
             target = tables.nodes[request.targets.target]
             for value in to_column(target.filter(target.is_valid())[:CLASS_SAMPLE]):
-                classes.update(map(columns.identity, columns.items(value)))
-        return replace(_size(tables, request), classes=len(classes))
+                classes.update(map(columns.identity, items := columns.items(value)))
+                positions = max(positions, len(items))
+        return replace(_size(tables, request), classes=max(len(classes), positions))
 
     def results(self, name: str | None = None, check: bool = False) -> list[StoredResult]:
         return []

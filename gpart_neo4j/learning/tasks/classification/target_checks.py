@@ -27,7 +27,8 @@ def settled(spec: TaskSpec, all_nodes: SelectedGraph) -> TaskSpec:
     # A list of values that no node has is likelier a slip than a way to say that there are none.
     if spec.missing_values is None or (spec.missing_values and len(given) == len(stored)):
         _require_no_placeholder(classes, name)
-    _require_sets(given, name)
+    if {*map(spelling, classes)} <= {"-1", "0", "1", "true", "false", "nan"}:
+        _require_sets(given, name)
     _require_one_spelling(classes, name)
     return spec
 
@@ -41,9 +42,10 @@ def readings(value: Any) -> set[Hashable]:
 
 
 def _distinct(column: Column) -> list[Any]:
-    if column.dtype != object:
-        return [*np.unique(column).tolist()]
-    items = (item for value in column.tolist() for item in columns.items(value))
+    values = column.tolist()
+    if {*map(type, values)} in ({str}, {int}, {float}, {bool}):
+        return [*dict.fromkeys(values)]
+    items = (item for value in values for item in columns.items(value))
     return [*{columns.identity(item): item for item in items}.values()]
 
 
@@ -61,7 +63,7 @@ def _require_sets(column: Column, name: str) -> None:
     """Refuse lists whose meaning is in their positions. As sets, they would score 100%."""
     lists = [columns.items(value) for value in column if isinstance(value, list | np.ndarray)]
     sets = [{*map(spelling, own)} for own in lists]
-    if not lists or not set().union(*sets) <= {"-1", "0", "1", "true", "false", "nan"}:
+    if not lists:
         return
     repeating = sum(len(own) > len(distinct) for own, distinct in zip(lists, sets, strict=True))
     are_alike = len(sets[0]) > 1 and all(own == sets[0] for own in sets)

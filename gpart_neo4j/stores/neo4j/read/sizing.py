@@ -71,7 +71,9 @@ def _classes(connection: Connection, request: Request) -> int:
     )
     query = (
         f"MATCH (n{cypher.any_of(labels)}) WHERE n.{target} IS NOT NULL WITH n LIMIT {CLASS_SAMPLE}"
-        f" UNWIND n.{target} AS class RETURN count(DISTINCT class)"
+        f" WITH [] + n.{target} AS own UNWIND own AS class"
+        " WITH count(DISTINCT class) AS named, max(size(own)) AS positions"
+        " RETURN CASE WHEN positions > named THEN positions ELSE named END"
     )
     return int(connection.value(query))
 
