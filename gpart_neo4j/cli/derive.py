@@ -59,7 +59,7 @@ def _run(
 ) -> None:
     path, report = options.pop("output", None), options.pop("report", None)
     if path:
-        output.require_writable(path, options["graph"])
+        output.require_writable(path)
     if report:
         reporting.require_writable(report)
     keys = {key: options.pop(key) for key in operation.config.portable_fields()}

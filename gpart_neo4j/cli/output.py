@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
 
 # What a spreadsheet would run. A plain negative number is harmless.
 _FORMULA = re.compile(r"(?![-+][\d.]+\Z)(?:\s*[-+=@]|[\t\r])")
+_SUFFIXES = (".csv", ".parquet", ".part")
 _json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -33,16 +33,9 @@ def option() -> click.Parameter:
     )
 
 
-def require_writable(path: Path, graphs: Sequence[Path]) -> None:
-    suffixes = (
-        [path.suffix.lower()] if metis_output.is_named(path) else [".csv", ".parquet", ".part"]
-    )
+def require_writable(path: Path) -> None:
+    suffixes = [path.suffix.lower()] if metis_output.is_named(path) else _SUFFIXES
     atomic.require_writable(path, "output", suffixes)
-    for graph in graphs:
-        from gpart_neo4j.stores.files.layouts import would_read
-
-        if would_read(graph.resolve(), path.resolve()):
-            raise UsageError(f"`output` would take the place of the graph's own {path.stem}.")
 
 
 def require_suitable(path: Path, config: Config, store: Store) -> None:
@@ -50,7 +43,7 @@ def require_suitable(path: Path, config: Config, store: Store) -> None:
     from gpart_neo4j.stores.files.store import FileStore
 
     if isinstance(store, FileStore) and store.reads_file(path):
-        raise UsageError(f"`output` would overwrite {path}, which is among the graph's own files.")
+        raise UsageError(f"`output` would take the place of the graph's own {path.name}.")
     if metis_output.is_named(path):
         metis_output.require_line_per_node(config, store)
 

@@ -66,7 +66,7 @@ def test_an_input_file_is_never_overwritten(partition, tmp_path, file, graph):
     (tmp_path / "link").symlink_to(tmp_path / "in")
     for folder in ("in", "link"):
         assert (
-            "would overwrite" in partition(tmp_path / folder / graph, tmp_path / "in" / file).output
+            "the graph's own" in partition(tmp_path / folder / graph, tmp_path / "in" / file).output
         )
     assert (tmp_path / "in" / file).read_bytes() == before
 
