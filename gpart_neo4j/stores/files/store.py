@@ -131,7 +131,7 @@ class FileStore(TableStore):
         return [FileStore(path, options=self._options) for path in self._paths]
 
     def reads_file(self, file: Path) -> bool:
-        """Whether the graph may come from this file, under any of its names, now or once it exists."""
+        """Whether the graph may come from this file, under any name, now or once it exists."""
         if layouts.would_read(self._path.resolve(), file.resolve()):
             return True
         same = [own for own in layouts.files_of(self._path) if file.exists() and own.samefile(file)]
