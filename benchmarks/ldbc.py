@@ -1,52 +1,17 @@
-"""LDBC's Social Network Benchmark: its graph in a database, its queries, and calls to them."""
+"""LDBC's Social Network Benchmark: the mapping of its files, its queries, and calls to them."""
 
 import re
+from pathlib import Path
 
 import pandas as pd
 
+MAPPING = Path(__file__).parents[1] / "examples" / "ldbc-snb.toml"
 REFERENCE_LABELS = ["Organisation", "Place", "Tag", "TagClass"]
-_LABELS = {"tagclass": "TagClass"}
-_LISTS = {"language": "speaks", "email": "email"}
 _DAY = 86_400_000
 
 
 def _table(path):
     return pd.read_csv(path, sep="|", quoting=3, keep_default_na=False)
-
-
-def _label(name):
-    return _LABELS.get(name, name.capitalize())
-
-
-def load(driver, folder):
-    """Fill an empty database, with a uniqueness constraint on each label's `id`."""
-    files = {p.name.removesuffix("_0_0.csv"): p for p in sorted(folder.glob("*/*_0_0.csv"))}
-    for label in [*(_label(name) for name in files if "_" not in name), "Message"]:
-        driver.execute_query(f"CREATE CONSTRAINT FOR (n:{label}) REQUIRE n.id IS UNIQUE")
-    for name, path in sorted(files.items(), key=lambda file: "_" in file[0]):
-        (_load_relationships if "_" in name else _load_nodes)(driver, name, _table(path))
-
-
-def _load_nodes(driver, name, table):
-    if name == "person":
-        table = table.assign(**{new: table.pop(old).str.split(";") for old, new in _LISTS.items()})
-    further = "Message" if name in ("post", "comment") else name
-    for kind, group in table.groupby("type") if "type" in table else [(further, table)]:
-        rows = [{k: v for k, v in row.items() if v != ""} for row in group.to_dict("records")]
-        create = f"CREATE (n:{_label(name)}:{_label(kind)}) SET n = row"
-        driver.execute_query(f"UNWIND $rows AS row {create}", rows=rows)
-
-
-def _load_relationships(driver, name, table):
-    source, verb, target = name.split("_")
-    properties = list(table.columns[2:])
-    driver.execute_query(
-        f"UNWIND $rows AS row MATCH (a:{_label(source)} {{id: row[0]}})"
-        f" MATCH (b:{_label(target)} {{id: row[1]}})"
-        f" CREATE (a)-[r:{re.sub('(?=[A-Z])', '_', verb).upper()}]->(b)"
-        + "".join(f" SET r.{key} = row[{i}]" for i, key in enumerate(properties, 2)),
-        rows=table.to_numpy().tolist(),
-    )
 
 
 def queries(folder):

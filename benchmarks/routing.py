@@ -72,7 +72,7 @@ def compare(source, shards, query, calls):
 def main(options):
     folder, rng = options.data / "ldbc-snb", np.random.default_rng(1)
     with database.holding(None) as source, ExitStack() as stack:
-        ldbc.load(source, folder)
+        GPart(source).import_graph(source=folder, mapping=ldbc.MAPPING)
         shards, workload = deployed(source, folder, options, stack)
         sampled = {entry["query"]: entry["parameters"] for entry in workload}
         table = []

@@ -89,7 +89,7 @@ def short_reads(options):
         {"query": q, "parameters": ldbc.calls(folder, q, 20, rng)} for q in queries.values()
     ]
     with database.holding(None) as driver:
-        ldbc.load(driver, folder)
+        GPart(driver).import_graph(source=folder, mapping=ldbc.MAPPING)
         connection, unseen = Connection(driver), []
         for entry in workload:
             drawn = ldbc.calls(folder, entry["query"], 1000, rng)

@@ -1,59 +1,47 @@
-"""Northwind, which has several labels with text, dates and gaps; and a knowledge graph."""
+"""Northwind, which has several labels with text, dates and gaps; a social network; and a knowledge graph."""
 
-import csv
 import os
 from collections import Counter
-from datetime import date
+from pathlib import Path
 
+import numpy as np
 import pytest
 
+from gpart_neo4j import GPart
+from gpart_neo4j.stores.files import layouts
+from gpart_neo4j.stores.files.options import FileOptions
 
-def rows_of(folder, name):
-    def typed(text):
-        for kind in (int, float, lambda t: date.fromisoformat(t.removesuffix(" 00:00:00.000"))):
-            try:
-                return kind(text)
-            except ValueError:
-                continue
-        return None if text == "NULL" else text
-
-    with (folder / f"{name}.csv").open(encoding="utf-8", newline="") as file:
-        return [{k: typed(v) for k, v in row.items() if k and v} for row in csv.DictReader(file)]
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture
-def northwind(db, data):
-    folder = data / "northwind"
-    for label in ("Product", "Customer", "Supplier", "Order"):
-        db.rows(f"CREATE CONSTRAINT FOR (n:`{label}`) REQUIRE n.{label.lower()}ID IS UNIQUE")
-        rows = rows_of(folder, f"{label.lower()}s")
-        db.rows(f"UNWIND $rows AS row CREATE (n:`{label}`) SET n = row", rows=rows)
-    db.rows(
-        "UNWIND $rows AS row MATCH (p:Product {categoryID: row.categoryID}) SET p.category = row.categoryName",
-        rows=[
-            {"categoryID": r["categoryID"], "categoryName": r["categoryName"]}
-            for r in rows_of(folder, "categories")
-        ],
-    )
-    db.rows(
-        "MATCH (p:Product), (s:Supplier {supplierID: p.supplierID}) CREATE (s)-[:SUPPLIES]->(p)"
-    )
-    db.rows(
-        "MATCH (o:`Order`), (c:Customer {customerID: o.customerID}) CREATE (c)-[:PURCHASED]->(o)"
-    )
-    db.rows(
-        "UNWIND $rows AS row MATCH (o:`Order` {orderID: row.orderID}), (p:Product {productID: row.productID})"
-        " CREATE (o)-[:ORDERS]->(p)",
-        rows=rows_of(folder, "order-details"),
-    )
+def northwind(gp, db, data):
+    gp.import_graph(source=data / "northwind", mapping=EXAMPLES / "northwind.toml")
     return db
 
 
-def test_a_products_category(gp, northwind):
-    result = gp.classify(target_node_labels=["Product"], target_property="category", epochs=5)
-    assert len(result.nodes) == 77
+def test_a_products_category_is_the_same_from_the_files_and_their_import(gp, northwind, data):
+    files = GPart.from_files(data / "northwind", mapping=EXAMPLES / "northwind.toml")
+    keys = {"target_node_labels": ["Product"], "target_property": "categoryID", "epochs": 5}
+    own, result = (each.classify(**keys, method="sage", concurrency=1) for each in (files, gp))
+    assert (len(result.nodes), result.node_count, result.relationship_count) == (77, 1035, 3139)
     assert "productName" in result.feature_properties
-    assert not {"categoryID", "productID"} & set(result.feature_properties)
+    assert "productID" not in result.feature_properties
+    assert "PART_OF" not in result.relationship_types
+    assert own.left_out[-len(result.left_out) :] == result.left_out
+    assert sorted(own.nodes.to_numpy().tolist()) == sorted(result.nodes.to_numpy().tolist())
+
+
+def test_ldbc_has_every_row_of_its_files(data):
+    folder = data / "ldbc-snb"
+    tables = layouts.read(folder, FileOptions(mapping=EXAMPLES / "ldbc-snb.toml"))
+    rows = {own: len(own.read_bytes().splitlines()) - 1 for own in folder.glob("*/*.csv")}
+    assert len(tables.nodes) == sum(n for own, n in rows.items() if own.name.count("_") == 2)
+    assert len(tables.nodes) + len(tables.source) == sum(rows.values())
+    (person,) = np.flatnonzero(tables.labels["Person"] & (tables.keys == 8796093022220))
+    assert tables.nodes["speaks"][person].as_py() == ["es", "en"]
+    neighbours = tables.target[tables.source == person]
+    assert tables.keys[neighbours[tables.labels["City"][neighbours]]].tolist() == [1073]
 
 
 def test_a_customers_country_follows_from_where_the_orders_go(gp, northwind):
@@ -83,7 +71,7 @@ def across_shards(gp, db, folder, source_key, target_key):
 
 
 def test_northwind_comes_back_from_its_shards(gp, northwind, tmp_path):
-    key = "CASE WHEN {0}:Order THEN 'o' + {0}.orderID WHEN {0}:Product THEN 'p' + {0}.productID WHEN {0}:Supplier THEN 's' + {0}.supplierID ELSE {0}.customerID END"
+    key = "CASE WHEN {0}:Order THEN 'o' + {0}.orderID WHEN {0}:Product THEN 'p' + {0}.productID WHEN {0}:Category THEN 'c' + {0}.categoryID WHEN {0}:Supplier THEN 's' + {0}.supplierID ELSE {0}.customerID END"
     across_shards(gp, northwind, tmp_path, key.format("a"), key.format("b"))
 
 

@@ -1,7 +1,8 @@
 """The keys that say how to read a graph's files, where the files alone leave it open."""
 
 from collections.abc import Sequence
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
@@ -13,8 +14,11 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 class FileOptions(BaseModel):
     model_config = ConfigDict(defer_build=True, frozen=True, use_attribute_docstrings=True)
 
-    format: Literal["tables", "splits", "networkx", "edge-list"] | None = None
+    format: Literal["mapping", "tables", "splits", "networkx", "edge-list"] | None = None
     """Reads the files in this layout. By default, their names and first lines show it."""
+    mapping: str | Path | dict[str, Any] | None = None
+    """Reads a table for each label and relationship type, as this TOML or JSON file lists them.
+    In Python it may be a dict."""
     encoding: str | None = None
     """Reads text files in this encoding, such as cp1252 or utf-16. The default is UTF-8."""
     separator: str | None = None

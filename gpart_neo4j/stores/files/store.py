@@ -134,7 +134,8 @@ class FileStore(TableStore):
         """Whether the graph may come from this file, under any name, now or once it exists."""
         if layouts.would_read(self._path.resolve(), file.resolve()):
             return True
-        same = [own for own in layouts.files_of(self._path) if file.exists() and own.samefile(file)]
+        files = layouts.files_of(self._path, self._options)
+        same = [own for own in files if file.exists() and own.samefile(file)]
         left_out = self._structure().left_out if same else {}
         return not all(is_unread(own, left_out) for own in same)
 
@@ -148,7 +149,7 @@ class FileStore(TableStore):
         return layouts.read(self._path, self._options, wanted)
 
     def _version(self) -> Hashable:
-        return tuple(map(file_version, layouts.files_of(self._path)))
+        return tuple(map(file_version, layouts.files_of(self._path, self._options)))
 
 
 def _size(tables: Tables, request: Request) -> Size:

@@ -7,12 +7,14 @@ from typing import Protocol, cast
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.stores.files import archives
+from gpart_neo4j.stores.files.layouts import mapping
 from gpart_neo4j.stores.files.listing import entries, visible_files
 from gpart_neo4j.stores.files.options import FileOptions
 from gpart_neo4j.stores.files.sheet_reader import everything
 from gpart_neo4j.stores.files.tables import Tables
 
 LAYOUTS = {
+    "mapping": "mapping",
     "tables": "folder",
     "splits": "splits",
     "networkx": "networkx_edges",
@@ -43,14 +45,19 @@ def read(path: Path, options: FileOptions, wanted: Callable[[str], bool] = every
         for layout in map(_layout, LAYOUTS):
             if layout.matches(candidate, options):
                 return layout.read(candidate, options, wanted)
+    if len(tables := visible_files(path)) > 1:
+        raise UsageError(mapping.advice(path, tables))
     raise UsageError(
         f"{path} has no table of edges, such as edges.csv or edges.parquet. "
         "Give the path of the graph's file."
     )
 
 
-def files_of(path: Path) -> list[Path]:
+def files_of(path: Path, options: FileOptions) -> list[Path]:
     """Every file on which the graph at `path` may depend."""
+    is_mapped = options.format == "mapping" or mapping.matches(path, options)
+    if is_mapped and not archives.is_archive(path):
+        return mapping.files_of(path, options)
     return visible_files(path)
 
 
