@@ -107,6 +107,7 @@ def speed(options):
             tenth = apart(_measure, with_gpart, Path(small), options.runs)
             ours = apart(_measure, with_gpart, Path(large), options.runs)
             bare = apart(_measure, with_pyarrow, Path(large), options.runs)
+            bare_tenth = apart(_measure, with_pyarrow, Path(small), options.runs)
         yield {
             "files": case,
             "seconds": ours[0],
@@ -115,6 +116,7 @@ def speed(options):
             "ratio in CPU time": ours[1] / bare[1],
             "MiB": round(ours[2]),
             "growth in CPU time": ours[1] / tenth[1],
+            "pyarrow's growth": bare[1] / bare_tenth[1],
             "growth in memory": ours[2] / tenth[2],
         }
 

@@ -38,9 +38,10 @@ def ends(header: Sequence[str], options: FileOptions, table: str) -> tuple[str, 
     for given in (options.source_column, options.target_column):
         named(header, given, (), table)
     pairs = end_pairs(header, options)
+    is_pair = len(header) == 2 and all(header)
     is_keyed = options.source_column or options.target_column
     # A table with an id is more likely one of nodes.
-    if not pairs and len(header) == 2 and (is_keyed or not named(header, None, KEYS, table)):
+    if not pairs and is_pair and (is_keyed or not named(header, None, KEYS, table)):
         is_reversed = header[1] == options.source_column or header[0] == options.target_column
         pairs = [(header[1], header[0]) if is_reversed else (header[0], header[1])]
     if len(pairs) != 1 or pairs[0][0] == pairs[0][1]:

@@ -41,7 +41,7 @@ def graph(folder, nodes, edges, suffix="csv"):
         (["US", "NA", "DE"], None),
         (['"3.10"', '"3.2"'], ["3.10", "3.2"]),
         (['"NA"', "NA", "red"], ["NA", None, "red"]),
-        (["1", "NA", "\\N"], [1, None, None]),
+        (["1", "NA", " NA", "\\N"], [1, None, None, None]),
         (["2.5", "NA", "1e-3"], [2.5, None, 0.001]),
         (["2.5", "-inf", "1e+20"], [2.5, float("-inf"), 1e20]),
         (["1.5", "-01.5"], None),

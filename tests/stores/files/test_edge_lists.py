@@ -107,6 +107,7 @@ def test_a_compression_bomb_is_refused(tmp_path, monkeypatch):
         ("Person.id|Person.id\n1|2\n", [(1, 2)]),
         ("#ai,#ml\n#ml,go\n", [("#ai", "#ml"), ("#ml", "go")]),
         ("New York,Los Angeles\nLos Angeles,Reno\n", [("New York", "Los Angeles"), ("Los Angeles", "Reno")]),
+        ("0 1\n1 -0\n", [("0", "1"), ("1", "-0")]),
         ("src,dst\n1.0,2\n2.0,3\n", [(1, 2), (2, 3)]),
         ("src,dst\n" + "1,2\n" * 60 + "1,02\n", [("1", "2")] * 60 + [("1", "02")]),
         ("src,dst\n" + "1,2\n" * 60 + "1,0x2\n", [("1", "2")] * 60 + [("1", "0x2")]),

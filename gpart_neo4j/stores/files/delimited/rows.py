@@ -77,7 +77,7 @@ def _read_regular(
             ),
             pyarrow.csv.ConvertOptions(
                 column_types={n: pa.int64() if n in integers else pa.string() for n in names},
-                null_values=[NA],
+                null_values=[NA, f" {NA}", f"{NA} ", f" {NA} "],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
             ),
@@ -129,10 +129,12 @@ def _has_padded_number(text: np.ndarray, separator: str) -> bool:
         return True
     for start in range(0, len(text), _BLOCK):
         block = text[start : start + _BLOCK + 2]
-        before, after = block[:-2], block[2:]
-        is_first = (before < ord(".")) | (before == ord(separator))
-        goes_on = (after >= ord("0")) & (after != ord(separator))
-        if ((block[1:-1] == ord("0")) & is_first & goes_on).any():
+        before, after, own = block[:-2], block[2:], ord(separator)
+        is_first = before < ord(".") if own < ord(".") else (before < ord(".")) | (before == own)
+        if not (zero := is_first & (block[1:-1] == ord("0"))).any():
+            continue
+        goes_on = (after >= ord("0")) & (after != own)
+        if (zero & (goes_on | (before == ord("-")) & (after != ord(".")))).any():
             return True
     return False
 
