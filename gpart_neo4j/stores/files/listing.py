@@ -1,10 +1,10 @@
 """What a graph's folder holds."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-_NO_DATA = re.compile(r"(?i)(readme|licen[cs]e|notice|citation).*|.*\.(md|html|pdf)")
+_NO_DATA = re.compile(r"(?i)readme.*|(licen[cs]e|notice|citation)(\.(txt|cff))?|.*\.(md|html|pdf)")
 _TABLES = {".csv", ".tsv", ".txt", ".parquet"}
 _MAX_NAMED = 10
 
@@ -26,7 +26,16 @@ def visible_files(path: Path) -> list[Path]:
 
 def unread(folder: Path, read: Collection[Path | None]) -> dict[str, str]:
     """A folder's other `entries`, for a result's `left_out`."""
-    names = [own.name for own in entries(folder) if own not in read and _may_be_data(own)]
+    entered = {above for own in read if own for above in own.parents}
+
+    def others(inside: Path) -> Iterator[Path]:
+        for own in entries(inside):
+            if own in entered:
+                yield from others(own)
+            elif own not in read and _may_be_data(own):
+                yield own
+
+    names = [str(own.relative_to(folder)) for own in others(folder)]
     if len(names) > _MAX_NAMED:
         names[_MAX_NAMED - 1 :] = [f"{len(names) - _MAX_NAMED + 1:,} more files"]
     return dict.fromkeys(names, _why_unread(folder))
@@ -34,7 +43,11 @@ def unread(folder: Path, read: Collection[Path | None]) -> dict[str, str]:
 
 def is_unread(file: Path, left_out: Mapping[str, str]) -> bool:
     """Whether `unread` has named a file, or a folder above it, in `left_out`."""
-    return any(left_out.get(own.name) == _why_unread(own.parent) for own in (file, *file.parents))
+    return any(
+        left_out.get(str(own.relative_to(folder))) == _why_unread(folder)
+        for own in (file, *file.parents)
+        for folder in own.parents
+    )
 
 
 def _why_unread(folder: Path) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from gpart_neo4j.errors import UsageError
 
@@ -14,7 +14,24 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 class FileOptions(BaseModel):
     model_config = ConfigDict(defer_build=True, frozen=True, use_attribute_docstrings=True)
 
-    format: Literal["mapping", "tables", "splits", "networkx", "edge-list"] | None = None
+    format: (
+        Literal[
+            "mapping",
+            "tables",
+            "splits",
+            "networkx",
+            "edge-list",
+            "neo4j-admin",
+            "neptune",
+            "apoc-csv",
+            "apoc-json",
+            "metis",
+            "matrix-market",
+            "graphml",
+            "ogb",
+        ]
+        | None
+    ) = None
     """Reads the files in this layout. By default, their names and first lines show it."""
     mapping: str | Path | dict[str, Any] | None = None
     """Reads a table for each label and relationship type, as this TOML or JSON file lists them.
@@ -43,6 +60,8 @@ class FileOptions(BaseModel):
     """Reads each node's key from this column of the table of nodes."""
     text_columns: Sequence[str] | None = None
     """Keeps these columns as text, even if they look like numbers, lists or dates."""
+    array_delimiter: str | None = Field(default=None, min_length=1)
+    """Splits the lists and labels of neo4j-admin's files at this text. The default is ;."""
     decimal: Literal["point", "comma"] | None = None
     """Reads numbers with this decimal mark, where 1.234 or 1,234 has two readings."""
     date_order: Literal["day-first", "month-first"] | None = None

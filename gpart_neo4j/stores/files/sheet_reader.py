@@ -48,6 +48,7 @@ def read_sheet(
     keys: Collection[str] = (),
     text: Collection[str] = (),
     wanted: Callable[[str], bool] = everything,
+    verbatim: bool = False,
 ) -> Sheet:
     """Read a table, and give each column the type of its values.
 
@@ -55,6 +56,7 @@ def read_sheet(
     header below a title or in a comment. The columns of `keys` become integers if all are plain
     ones, and otherwise stay text, as those of `text` do: only a blank cell is missing there, and
     `delimited.cells.typed` can type them later. Any other that is not `wanted` may come back empty.
+    With `verbatim`, no line is a comment, and cells keep the spaces around them.
     """
     parts = _parts(path)
     if parts and all(map(parquet.is_parquet, parts)):
@@ -71,7 +73,7 @@ def read_sheet(
         columns = [renamed.get(name, name) for name in sheet.table.column_names]
         return replace(sheet, table=sheet.table.rename_columns(columns))
 
-    heads = [Head.read(part, _quoting(path, part, options), is_header) for part in parts]
+    heads = [Head.read(part, _quoting(path, part, options), is_header, verbatim) for part in parts]
     if not (heads := [head for head in heads if head.rows]):
         if names is None:
             raise UsageError(f"{path} is empty.")

@@ -14,8 +14,8 @@ from click.testing import CliRunner
 
 from gpart_neo4j import GPart, UsageError
 from gpart_neo4j.cli import main
-from gpart_neo4j.stores.files import layouts, streams
-from gpart_neo4j.stores.files.options import FileOptions
+from gpart_neo4j.stores.files import streams
+from tests.graph_files import edges_of, folder, read
 
 PACKERS = {
     "": bytes,
@@ -24,27 +24,6 @@ PACKERS = {
     ".xz": lzma.compress,
     ".zst": lambda content: pa.compress(content, "zstd", asbytes=True),
 }
-
-
-def read(path, text=None, **keys):
-    if text is not None:
-        path.write_bytes(text.encode())
-    return layouts.read(path, FileOptions(**keys))
-
-
-def folder(path, files):
-    for name, text in files.items():
-        (path / name).parent.mkdir(parents=True, exist_ok=True)
-        (path / name).write_bytes(text.encode())
-    return path
-
-
-def edges_of(tables):
-    """Each relationship as its two keys, its type if it has one, and its properties."""
-    columns = [tables.keys[tables.source].tolist(), tables.keys[tables.target].tolist()]
-    if tables.type_code is not None:
-        columns.append([tables.type_names[code] for code in tables.type_code])
-    return [*zip(*columns, *tables.edges.to_pydict().values(), strict=True)]
 
 
 @pytest.mark.parametrize("keys", [int, "n{}".format, "{:03}".format], ids=["7", "n7", "007"])

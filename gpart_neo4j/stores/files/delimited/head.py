@@ -35,7 +35,13 @@ class Head:
     """The lines before them: comments, blank lines, or a title."""
 
     @classmethod
-    def read(cls, path: Path, options: FileOptions, is_header: HeaderTest | None = None) -> "Head":
+    def read(
+        cls,
+        path: Path,
+        options: FileOptions,
+        is_header: HeaderTest | None = None,
+        verbatim: bool = False,
+    ) -> "Head":
         """Start at the first row that `is_header`, or else at the first that is no comment."""
         lines = _first_lines(path, options)
         if lines and (declared := _EXCEL_SEPARATOR.fullmatch(lines[0])):
@@ -44,7 +50,10 @@ class Head:
         unmarked = next((line for line in lines if line.strip() and not _MARKED.match(line)), "")
         comment = _MARKED if re.match(r"\s*\d+[\s,;|]", unmarked) else _COMMENT
         separators = options.separator or _SEPARATORS + WHITESPACE
-        dialects = [Dialect(path, own, options.quotes, comment) for own in separators]
+        dialects = [
+            Dialect(path, own, options.quotes, None if verbatim else comment, not verbatim)
+            for own in separators
+        ]
         if is_header and (head := _at_header(lines, dialects, is_header)):
             return head
         dialect = _most_regular(lines, dialects)

@@ -34,6 +34,8 @@ class Dialect:
     """The key `quotes`. `None` is doubled, but refuses a cell that seems to hold whole rows."""
     comment: re.Pattern[str] | None = None
     """Matches the start of a line that is no row."""
+    trims: bool = True
+    """Whether the spaces around a cell's text are padding."""
 
     def records(self, lines: Iterable[str], first_line: int = 1) -> Iterator[Record]:
         """The rows that are neither blank nor comments."""

@@ -84,7 +84,7 @@ def _read_regular(
         )
     except pa.ArrowInvalid:
         return _read_regular(content, dialect, skipped, names, ()) if integers else None
-    table = _trimmed(table)
+    table = _trimmed(table, dialect)
     blanks = (pc.equal(column, "") for column in table.columns if column.type == pa.string())
     if dialect.separator == WHITESPACE:
         return None if any(pc.any(blank).as_py() for blank in blanks) else table
@@ -178,7 +178,7 @@ def _read_irregular(
             f"{_UNEVEN[options.uneven_rows]}, the first on line {uneven[0]}"
         )
         left_out[f"uneven rows of {dialect.path.name}"] = reason
-    table = _trimmed(pa.Table.from_batches(batches, schema))
+    table = _trimmed(pa.Table.from_batches(batches, schema), dialect)
     return Sheet(
         table, str(dialect.path), lambda row: f"{dialect.path}, line {lines[row]}", left_out
     )
@@ -205,6 +205,8 @@ def _evened(record: Record, width: int, dialect: Dialect, options: FileOptions) 
     )
 
 
-def _trimmed(table: pa.Table) -> pa.Table:
+def _trimmed(table: pa.Table, dialect: Dialect) -> pa.Table:
+    if not dialect.trims:
+        return table
     columns = [pc.utf8_trim_whitespace(c) if c.type == pa.string() else c for c in table.columns]
     return pa.table(columns, table.column_names)

@@ -15,8 +15,16 @@ from gpart_neo4j.stores.files.tables import Tables
 
 LAYOUTS = {
     "mapping": "mapping",
+    "ogb": "ogb",
+    "apoc-csv": "apoc_csv",
+    "neo4j-admin": "bulk_csv",
+    "neptune": "bulk_csv",
     "tables": "folder",
     "splits": "splits",
+    "matrix-market": "matrix_market",
+    "graphml": "graphml",
+    "apoc-json": "apoc_json",
+    "metis": "metis",
     "networkx": "networkx_edges",
     "edge-list": "edge_list",
 }
