@@ -1,16 +1,19 @@
 """From the keys at relationships' ends to the rows of their nodes."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpart_neo4j.graph import Indices
+from gpart_neo4j.graph import Column, Indices, Integers
 
 _MAX_SLOTS_PER_KEY = 4
-"""Integers that are spread wider than this are hashed, since a lookup array would be too large."""
+"""Integers that are spread wider than this share the slots of a lookup array."""
 _ROWS_PER_STEP = 2**16
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+"""The multiplier of Fibonacci hashing."""
 
 
 def comparable(given: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
@@ -38,8 +41,8 @@ def rows_of(wanted: pa.ChunkedArray, keys: pa.ChunkedArray) -> Indices:
     """Each wanted key's position in `keys`, or -1. If a key is repeated, any one of its places."""
     keys, wanted = comparable([keys, wanted])
     if not (span := _dense_span(keys, wanted)):
-        found = pc.index_in(wanted, value_set=keys.combine_chunks())
-        return np.array(found.fill_null(-1).to_numpy(), np.int32)
+        are_integers = pa.types.is_integer(keys.type) and len(keys)
+        return _by_slot(wanted, keys.to_numpy()) if are_integers else _hashed(wanted, keys)
     own, positions = keys.to_numpy().astype(np.int64) - span.start, np.arange(len(keys))
     if len(span) == len(keys) and np.array_equal(own, positions):
         return _offsets(wanted, span)
@@ -57,12 +60,42 @@ def distinct(ends: pa.ChunkedArray) -> tuple[pa.Array, Indices]:
         if not occurs.all():
             offsets = _looked_up(offsets, np.cumsum(occurs, dtype=np.int32) - np.int32(1))
         return pa.array(np.flatnonzero(occurs) + span.start), offsets
+    if pa.types.is_integer(ends.type) and len(ends):
+        ordered = np.concatenate([chunk.to_numpy() for chunk in ends.chunks])
+        ordered.sort()
+        keys = ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
+        return pa.array(keys), _by_slot(ends, keys)
     encoded = ends.dictionary_encode().combine_chunks()
-    keys, rows = encoded.dictionary, np.array(encoded.indices, np.int32)
-    if not pa.types.is_integer(keys.type):
-        return keys, rows
-    order = np.argsort(keys.to_numpy())
-    return keys.take(order), _looked_up(rows, np.argsort(order).astype(np.int32))
+    return encoded.dictionary, np.array(encoded.indices, np.int32)
+
+
+def _hashed(wanted: pa.ChunkedArray, keys: pa.ChunkedArray) -> Indices:
+    found = pc.index_in(wanted, value_set=keys.combine_chunks())
+    return np.array(found.fill_null(-1).to_numpy(), np.int32)
+
+
+def _by_slot(wanted: pa.ChunkedArray, keys: Integers) -> Indices:
+    """`rows_of` for scattered integers. Most have a slot of a lookup array to themselves.
+
+    That is several times as fast as Arrow's hash table, which gets only those that share a slot.
+    """
+    bits = (_MAX_SLOTS_PER_KEY * len(keys)).bit_length()
+
+    def slots(values: Integers) -> Integers:
+        spread = values.astype(np.uint64) * _GOLDEN_RATIO
+        return (spread >> np.uint64(64 - bits)).view(np.int64)
+
+    row, positions = np.zeros(2**bits, np.int32), np.arange(len(keys), dtype=np.int32)
+    row[slots(keys)] = positions
+    found, is_missed, start = np.empty(len(wanted), np.int32), np.empty(len(wanted), np.bool_), 0
+    for step in (step for chunk in wanted.chunks for step in _steps(chunk.to_numpy())):
+        here = slice(start, start := start + len(step))
+        found[here] = row.take(slots(step))
+        is_missed[here] = keys.take(found[here]) != step
+    others = positions[row[slots(keys)] != positions]
+    among_others = _hashed(wanted.filter(is_missed), pa.chunked_array([keys[others]]))
+    found[is_missed] = np.append(others, np.int32(-1))[among_others]
+    return found
 
 
 def _dense_span(*given: pa.ChunkedArray) -> range | None:
@@ -90,7 +123,7 @@ def _looked_up(positions: Indices, table: Indices) -> Indices:
     return positions
 
 
-def _steps(positions: Indices) -> Iterator[Indices]:
+def _steps[A: Column](positions: A) -> Iterator[A]:
     """NumPy widens an index to 64 bits first, which is quick only while it fits in the cache."""
     for start in range(0, len(positions), _ROWS_PER_STEP):
-        yield positions[start : start + _ROWS_PER_STEP]
+        yield cast("A", positions[start : start + _ROWS_PER_STEP])

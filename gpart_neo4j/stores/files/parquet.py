@@ -5,11 +5,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.stores.files.sheets import Sheet
 from gpart_neo4j.stores.files.streams import open_bytes, plain_name
+
+_FLOAT_DIGITS = 15
 
 
 def is_parquet(path: Path) -> bool:
@@ -47,11 +50,32 @@ def plain_columns(sheet: Sheet) -> Sheet:
             sheet = sheet.noting(name, reason)
             continue
         try:
-            columns[name] = values.cast(kind)
+            columns[name] = _converted(values, kind)
+            if (row := _first_rounded(values, columns[name])) is not None:
+                reason = f"a float keeps about 16 digits, and {sheet.where(row)} has more"
+                sheet = sheet.noting(f"the last digits of {name}", reason)
         except pa.ArrowException:
             # Whole numbers past 64 bits are codes, whose digits a float would lose.
             columns[name] = values.cast(pa.string())
     return Sheet(pa.table(columns), sheet.name, sheet.where, sheet.left_out)
+
+
+def _converted(values: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    """Arrow's own cast of a decimal can miss the nearest float, as that of its text does not."""
+    if pa.types.is_decimal(values.type) and values.type.scale:
+        values = values.cast(pa.string())
+    elif pa.types.is_list(values.type) and pa.types.is_decimal(values.type.value_type):
+        values = values.cast(pa.list_(pa.string()))
+    return values.cast(kind)
+
+
+def _first_rounded(given: pa.ChunkedArray, converted: pa.ChunkedArray) -> int | None:
+    """The first row whose decimal has digits that its float lacks."""
+    if not (pa.types.is_decimal(given.type) and given.type.precision > _FLOAT_DIGITS):
+        return None
+    again = converted.cast(pa.string()).cast(pa.decimal256(76, given.type.scale), safe=False)
+    row: int = pc.index(pc.not_equal(given.cast(again.type), again), True).as_py()
+    return row if row >= 0 else None
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType | None:
