@@ -125,13 +125,19 @@ def test_a_refusal_shows_the_keys_that_settle_it(tmp_path, text, keys, edges):
     [
         ("src,dst\n1,2\nsrc,dst\n2,3\n", "line 3 repeats the header"),
         ("id,age\n1,30\n", "has the columns 'id', 'age'"),
-        ("# comment\n1  2\n \n2  NA\n", "line 4: this relationship has no 'target'"),
+        ("# comment\n1  2\n \n#\n2  NA\n", "line 5: this relationship has no 'target'"),
         ("1 2 {}\n2 3 {'w': }\n", "line 2 is not two keys and a dict"),
     ],
 )
 def test_what_is_no_edge_list_is_refused(tmp_path, text, message):
     with pytest.raises(UsageError, match=message):
         read(tmp_path / "g.txt", text)
+
+
+def test_a_comment_that_might_be_a_row_is_named(tmp_path):
+    tables = read(tmp_path / "words.tsv", "a\tb\n%\tpercent\nb\tc\n")
+    assert edges_of(tables) == [("a", "b"), ("b", "c")]
+    assert "line 2" in tables.left_out["comments among the rows of words.tsv"]
 
 
 def test_the_two_sides_of_konects_bipartite_graph_are_kept_apart(tmp_path):

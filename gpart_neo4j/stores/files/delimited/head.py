@@ -8,7 +8,13 @@ from itertools import islice
 from pathlib import Path
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.stores.files.delimited.records import WHITESPACE, Dialect, Record
+from gpart_neo4j.stores.files.delimited.records import (
+    ANY_COMMENT,
+    CLEAR_COMMENT,
+    WHITESPACE,
+    Dialect,
+    Record,
+)
 from gpart_neo4j.stores.files.options import FileOptions
 from gpart_neo4j.stores.files.streams import open_text, plain_name
 
@@ -17,9 +23,6 @@ type HeaderTest = Callable[[Sequence[str]], bool]
 _SEPARATORS = ",;\t|"
 _LINES_SEARCHED = 50
 _MAX_CHARACTERS = 2**20
-_MARKED = re.compile(r"[#%]+ ?")
-# Among keys that are text, #python and %C3%89cole are keys.
-_COMMENT = re.compile(r"[#%](?![^\W_])")
 _EXCEL_SEPARATOR = re.compile(r"sep=([,;\t|])[\r\n]*")
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 
@@ -47,8 +50,10 @@ class Head:
         if lines and (declared := _EXCEL_SEPARATOR.fullmatch(lines[0])):
             lines[0] = "\n"
             options = options.model_copy(update={"separator": options.separator or declared[1]})
-        unmarked = next((line for line in lines if line.strip() and not _MARKED.match(line)), "")
-        comment = _MARKED if re.match(r"\s*\d+[\s,;|]", unmarked) else _COMMENT
+        unmarked = next(
+            (line for line in lines if line.strip() and not ANY_COMMENT.match(line)), ""
+        )
+        comment = ANY_COMMENT if re.match(r"\s*\d+[\s,;|]", unmarked) else CLEAR_COMMENT
         separators = options.separator or _SEPARATORS + WHITESPACE
         dialects = [
             Dialect(path, own, options.quotes, None if verbatim else comment, not verbatim)
@@ -67,7 +72,7 @@ class Head:
     def title(self) -> list[str]:
         """The lines above the header that are neither blank nor comments."""
         lines = (line.strip(f"{self.dialect.separator} \t\r\n") for line in self.above)
-        return [line for line in lines if line and not _MARKED.match(line)]
+        return [line for line in lines if line and not ANY_COMMENT.match(line)]
 
 
 def _first_lines(path: Path, options: FileOptions) -> list[str]:
@@ -75,7 +80,7 @@ def _first_lines(path: Path, options: FileOptions) -> list[str]:
     with open_text(path, options) as text:
         for line in text:
             lines.append(line)
-            rows, size = rows + (not _MARKED.match(line)), size + len(line)
+            rows, size = rows + (not ANY_COMMENT.match(line)), size + len(line)
             if rows > _LINES_SEARCHED or (size > _MAX_CHARACTERS and len(lines) > 2):
                 break
     if lines and "\0" in lines[0]:
@@ -92,10 +97,10 @@ def _sample(dialect: Dialect, lines: Sequence[str], start: int = 0) -> list[Reco
 
 
 def _at_header(lines: list[str], dialects: list[Dialect], is_header: HeaderTest) -> Head | None:
-    first_row = next((n for n, line in enumerate(lines) if not _MARKED.match(line)), 0)
+    first_row = next((n for n, line in enumerate(lines) if not ANY_COMMENT.match(line)), 0)
     for number in range(max(0, first_row - 2), len(lines)):
         # SNAP and NumPy write the header as a comment.
-        mark = _MARKED.match(lines[number])
+        mark = ANY_COMMENT.match(lines[number])
         line = lines[number][mark.end() :] if mark and lines[number][1:2] not in ",;|" else None
         for dialect in dialects:
             found = _sample(replace(dialect, comment=None), [line or lines[number]])
@@ -105,7 +110,7 @@ def _at_header(lines: list[str], dialects: list[Dialect], is_header: HeaderTest)
             if len(header.cells) == 1 and len(dialects) > 1:
                 is_csv = plain_name(dialect.path).suffix == ".csv"
                 dialect = replace(dialect, separator="," if is_csv else "\t")
-            if not (line or any(map(_MARKED.match, lines[:number]))):
+            if not (line or any(map(ANY_COMMENT.match, lines[:number]))):
                 dialect = replace(dialect, comment=None)
             rows = _sample(dialect, lines, number + 1)
             if _are_rows(_sample(dialect, lines[:number]), len(header.cells)):

@@ -11,6 +11,9 @@ from gpart_neo4j.errors import UsageError
 
 WHITESPACE = " "
 """As a separator, any run of spaces and tabs."""
+ANY_COMMENT = re.compile(r"[#%]+ ?")
+CLEAR_COMMENT = re.compile(r"[#%](?![^\W_])")
+"""For keys that are text, among which #python and %C3%89cole are keys."""
 _INSIDE_QUOTES = {
     "doubled": (re.compile(r'(?:[^"]++|"")*+'), re.compile(r'"(")')),
     "backslash": (re.compile(r'(?:[^"\\]++|\\.?)*+', re.DOTALL), re.compile(r'\\(["\\])')),
@@ -37,11 +40,18 @@ class Dialect:
     trims: bool = True
     """Whether the spaces around a cell's text are padding."""
 
-    def records(self, lines: Iterable[str], first_line: int = 1) -> Iterator[Record]:
-        """The rows that are neither blank nor comments."""
+    def is_row(self, line: str) -> bool:
+        return bool(line.strip()) and not (self.comment and self.comment.match(line))
+
+    def records(
+        self, lines: Iterable[str], first_line: int = 1, comments: list[int] | None = None
+    ) -> Iterator[Record]:
+        """The rows that are neither blank nor comments. The latter's lines go into `comments`."""
         numbered, comment, separator = enumerate(lines, first_line), self.comment, self.separator
         for number, line in numbered:
             if comment and comment.match(line):
+                if comments is not None:
+                    comments.append(number)
                 continue
             if '"' in line and self.quotes != "none":
                 record = self._with_quotes(number, line, numbered)

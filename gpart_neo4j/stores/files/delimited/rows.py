@@ -18,7 +18,7 @@ import pyarrow.csv
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.stores.files.delimited.cells import NA, is_integer
 from gpart_neo4j.stores.files.delimited.head import Head
-from gpart_neo4j.stores.files.delimited.records import WHITESPACE, Dialect, Record
+from gpart_neo4j.stores.files.delimited.records import ANY_COMMENT, WHITESPACE, Dialect, Record
 from gpart_neo4j.stores.files.options import FileOptions
 from gpart_neo4j.stores.files.sheets import Sheet
 from gpart_neo4j.stores.files.streams import Content, open_text, read_utf8
@@ -49,8 +49,8 @@ def read_rows(
     ]
     content = read_utf8(dialect.path, options)
     table = _read_regular(content, dialect, skipped, names, integers)
-    if table is None and dialect.separator == WHITESPACE and content.find(b'"', 0) < 0:
-        table = _read_regular(_single_spaced(content[:]), dialect, skipped, names, integers)
+    if table is None and (tidy := _tidied(content, dialect)):
+        table = _read_regular(tidy, dialect, skipped, names, integers)
     if table is not None:
         return Sheet(table, str(dialect.path), partial(_place, dialect, options, skipped))
     del content
@@ -91,12 +91,20 @@ def _read_regular(
     return None if not integers and pc.any(reduce(pc.and_, blanks)).as_py() else table
 
 
-def _single_spaced(content: bytes) -> bytes:
-    content = content.replace(b"\t", b" ")
-    while b"  " in content:
-        content = content.replace(b"  ", b" ")
-    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return content.replace(b" \n", b"\n").replace(b"\n ", b"\n").strip(b" ")
+def _tidied(content: Content, dialect: Dialect) -> bytes | None:
+    """The same lines with comments blanked and single spaces, if a search can do that safely."""
+    has_comments, is_spaced = dialect.comment is ANY_COMMENT, dialect.separator == WHITESPACE
+    if not (has_comments or is_spaced) or content.find(b'"', 0) >= 0:
+        return None
+    text = content[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if has_comments:
+        text = re.sub(rb"\n[#%].*", b"\n", text)
+    if not is_spaced:
+        return text
+    text = text.replace(b"\t", b" ")
+    while b"  " in text:
+        text = text.replace(b"  ", b" ")
+    return text.replace(b" \n", b"\n").replace(b"\n ", b"\n").strip(b" ")
 
 
 def _is_regular(content: Content, start: int, dialect: Dialect) -> bool:
@@ -142,14 +150,14 @@ def _has_padded_number(text: np.ndarray, separator: str) -> bool:
 def _place(dialect: Dialect, options: FileOptions, skipped: int, row: int) -> str:
     with open_text(dialect.path, options) as text:
         lines = enumerate(islice(text, skipped, None), skipped + 1)
-        filled = (number for number, line in lines if line.strip())
+        filled = (number for number, line in lines if dialect.is_row(line))
         return f"{dialect.path}, line {next(islice(filled, row, None), '?')}"
 
 
 def _read_irregular(
     dialect: Dialect, options: FileOptions, skipped: int, names: Sequence[str]
 ) -> Sheet:
-    lines, uneven = array("q"), list[int]()
+    lines, uneven, comments = array("q"), list[int](), list[int]()
 
     def rows(records: Iterator[Record]) -> Iterator[Sequence[str | None]]:
         for record in records:
@@ -166,7 +174,7 @@ def _read_irregular(
 
     schema = pa.schema(dict.fromkeys(names, pa.string()))
     with open_text(dialect.path, options) as text:
-        every = rows(dialect.records(islice(text, skipped, None), skipped + 1))
+        every = rows(dialect.records(islice(text, skipped, None), skipped + 1, comments))
         batches = [
             pa.record_batch([*zip(*batch, strict=True)], schema=schema)
             for batch in batched(every, max(256, _BATCH_CELLS // len(names)))
@@ -178,6 +186,9 @@ def _read_irregular(
             f"{_UNEVEN[options.uneven_rows]}, the first on line {uneven[0]}"
         )
         left_out[f"uneven rows of {dialect.path.name}"] = reason
+    if comments and dialect.comment is not ANY_COMMENT:
+        reason = f"{len(comments):,} lines start with # or %, the first on line {comments[0]}"
+        left_out[f"comments among the rows of {dialect.path.name}"] = reason
     table = _trimmed(pa.Table.from_batches(batches, schema), dialect)
     return Sheet(
         table, str(dialect.path), lambda row: f"{dialect.path}, line {lines[row]}", left_out
