@@ -5,7 +5,8 @@ and otherwise holds objects, with `None` for a missing value. NaN counts as miss
 numbers is an array, single precision unless all are integers.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+import re
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, cast
 
@@ -142,28 +143,43 @@ def describe(value: Any) -> str:
     return text if len(text) <= 40 else f"{text[:37]}..."
 
 
+class InvalidWeightError(UsageError):
+    """A value cannot be a weight. A store that knows where its `row` came from can add that."""
+
+    row: int
+
+
 def as_weights(column: Column, name: str, key: str) -> Floats:
     """Validate a column as weights, with 1 for a missing value. Errors cite `name` and `key`."""
 
-    def refuse(value: Any) -> UsageError:
-        return UsageError(
-            f"{name!r} holds {describe(value)}, but a weight must be a finite number, not below 0. "
-            f"Correct the data, or choose another `{key}`."
+    def refuse(row: int) -> InvalidWeightError:
+        error = InvalidWeightError(
+            f"{name!r} holds {describe(column[row])}, but a weight must be a finite number, "
+            f"not below 0. Correct the data, or choose another `{key}`."
         )
+        error.row = row
+        return error
 
     given = present(column)
     if column.dtype.kind not in "if":
-        for value in column[given]:
+        for row, value in zip(np.flatnonzero(given), column[given], strict=True):
             if isinstance(value, bool) or not isinstance(value, Real):
-                raise refuse(value)
+                raise refuse(next(_words(column), int(row)))
     weights = np.ones(len(column))
     weights[given] = column[given]
     invalid = (weights < 0) | np.isinf(weights)
     if invalid.any():
-        raise refuse(column[invalid.argmax()])
+        raise refuse(int(invalid.argmax()))
     if weights.max(initial=0) > np.finfo(float).max / (4 * max(1, len(weights))):
         raise UsageError(f"the weights in {name!r} are too large to add up. Scale them down.")
     return weights
+
+
+def _words(column: Column) -> Iterator[int]:
+    """The rows with text that spells no number. One such cell makes all of a file's column text."""
+    for row, value in enumerate(column.tolist()):
+        if isinstance(value, str) and not re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", value):
+            yield row
 
 
 def categories(column: Column, name: str) -> tuple[list[Any], Indices]:

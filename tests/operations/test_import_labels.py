@@ -113,6 +113,23 @@ def test_what_neo4j_cannot_store_is_refused_before_a_connection_is_used(column, 
         Source.of(plain_graph(pa.table({"id": [1, 2]} | column), edges), "Item", "TO")
 
 
+def test_an_import_of_the_first_release_is_finished_and_gets_its_labels(gp, db, tmp_path):
+    (tmp_path / "nodes.csv").write_text("id,:LABEL\n1,A;B\n2,A\n3,B\n")
+    (tmp_path / "edges.csv").write_text("Source,Target,Type\n1,2,K\n2,3,L\n")
+    db.rows(
+        "CREATE (:GPartImport {label: 'Old', formatVersion: 1, fingerprint: $fingerprint}),"
+        " (:Old {id: 1, `:LABEL`: 'A;B'}), (:Old {id: 2, `:LABEL`: 'edited'})",
+        fingerprint="2aae0f5d93d9dbfd27504b4afe681ff28ddcf9c67b16684b8856004209bc486d",
+    )
+    result = gp.import_graph(source=tmp_path, label="Old")
+    assert (result.nodes_created, result.relationships_created) == (1, 2)
+    assert stored(db) == [
+        (["A", "B", "Old"], [("id", 1)]),
+        (["B", "Old"], [("id", 3)]),
+        (["Old"], [(":LABEL", "edited"), ("id", 2)]),
+    ]
+
+
 @pytest.fixture
 def shop(tmp_path):
     """Products and services, some with a class, which shops sell. The keys are in no order."""

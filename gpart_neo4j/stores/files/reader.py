@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
-from gpart_neo4j.errors import unknown_name
+from gpart_neo4j.errors import UsageError, unknown_name
 from gpart_neo4j.graph import LABEL_COLUMN, Bookkeeping, Column, Graph, Integers, Mask, columns
 from gpart_neo4j.graph.entities import NODE_ID
 from gpart_neo4j.stores import checks
@@ -166,8 +166,13 @@ def relationship_values(tables: Tables, request: Request, rows: Column | slice) 
         wanted = wanted.filter(rows) if rows.dtype == bool else wanted.take(rows)
     found = {own: _edge_column(wanted[own]) for own in read}
     weights = to_column(wanted[name]) if name else None
+    try:
+        weight = checks.relationship_weights(weights, request, names)
+    except columns.InvalidWeightError as error:
+        place = tables.where_edge(np.arange(len(tables.source))[rows][error.row])
+        raise UsageError(f"{place}: {error}") from error
     return {
-        "weight": checks.relationship_weights(weights, request, names),
+        "weight": weight,
         "relationship_properties": checks.relationship_properties(
             found, len(wanted), request, names
         ),

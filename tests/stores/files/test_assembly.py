@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gpart_neo4j import UsageError
+from gpart_neo4j import GPart, UsageError
 from gpart_neo4j.stores.files import layouts
 from gpart_neo4j.stores.files.assembly import assemble
 from gpart_neo4j.stores.files.options import FileOptions
@@ -72,3 +72,14 @@ def test_a_decimal_becomes_the_nearest_float_and_lost_digits_are_named(tmp_path)
         assert tables.edges[name].to_pylist() == [*map(float, cents)]
     assert [*tables.left_out] == ["the last digits of fine"]
     assert "row 200" in tables.left_out["the last digits of fine"]
+
+
+@pytest.mark.parametrize(("cell", "shown"), [("heavy", "'heavy'"), ("-1", "-1.0")])
+def test_the_cell_that_is_no_weight_is_named_with_its_line(tmp_path, cell, shown):
+    (tmp_path / "edges.csv").write_text(
+        f"source,target,type,w\n1,2,A,1\n1,2,B,2.5\n2,3,B,NA\n3,4,B,{cell}\n"
+    )
+    with pytest.raises(UsageError, match=f"edges.csv, line 5: 'w' holds {shown},"):
+        GPart.from_files(tmp_path).partition(
+            parts=2, relationship_weight_property="w", relationship_types=["B"]
+        )

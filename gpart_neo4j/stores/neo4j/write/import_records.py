@@ -69,13 +69,15 @@ class ImportRecords:
 
 def fingerprint(tables: Tables, default_type: str, ends_as_text: bool = False) -> str:
     """A hash of the sheets. Version 1 hashed the ends in a CSV file as text."""
-    digest = hashlib.sha256((default_type + _roles(tables)).encode())
-    sheets = [(own.sheet, list[str]()) for own in tables.node_sheets]
-    sheets += [(own.sheet, [own.source, own.target]) for own in tables.edge_sheets]
-    for sheet, ends in sheets:
+    digest = hashlib.sha256((default_type + _names(tables)).encode())
+    sheets = [(own.sheet, dict[str | None, str]()) for own in tables.node_sheets]
+    for own in tables.edge_sheets:
+        structure = zip((own.source, own.target, own.type_column), STRUCTURE, strict=True)
+        sheets.append((own.sheet, dict(structure)))
+    for sheet, roles in sheets:
         for name, values in zip(sheet.table.column_names, sheet.table.columns, strict=True):
-            digest.update(name.encode())
-            is_cast = ends_as_text and name in ends and pa.types.is_integer(values.type)
+            digest.update(roles.get(name, name).encode())
+            is_cast = ends_as_text and name in roles and pa.types.is_integer(values.type)
             arrays = [values.cast(pa.string()) if is_cast else values]
             if hasattr(values.type, "value_field"):
                 arrays = [pc.list_value_length(values), pc.list_flatten(values)]
@@ -84,12 +86,9 @@ def fingerprint(tables: Tables, default_type: str, ends_as_text: bool = False) -
     return digest.hexdigest()
 
 
-def _roles(tables: Tables) -> str:
-    """What the sheets' columns mean, or nothing for the two plain tables that version 1 knew."""
+def _names(tables: Tables) -> str:
+    """The sheets' keys, labels and types, or nothing for the two plain tables of version 1."""
     nodes = [(own.key, own.space, *own.labels) for own in tables.node_sheets]
-    edges = [
-        (own.source, own.target, own.type_column, own.type, own.source_space, own.target_space)
-        for own in tables.edge_sheets
-    ]
-    plain = [[(*STRUCTURE[:2], kind, None, None, None)] for kind in (STRUCTURE[2], None)]
-    return "" if nodes == [(KEY, None)] and edges in plain else repr((nodes, edges))
+    edges = [(own.type, own.source_space, own.target_space) for own in tables.edge_sheets]
+    is_plain = nodes == [(KEY, None)] and edges == [(None, None, None)]
+    return "" if is_plain else repr((nodes, edges))
