@@ -86,6 +86,8 @@ class Request:
     """The relationship types that were given a weight. Each must be among the selected types."""
     relationship_query: str | None = None
     weight_property: str | None = None
+    node_weight_property: str | None = None
+    """The one of `properties` that weighs the nodes."""
     with_types: bool = False
     properties: tuple[str, ...] = ()
     optional_properties: tuple[str, ...] = ()

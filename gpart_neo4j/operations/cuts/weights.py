@@ -17,7 +17,7 @@ def weighted_request(keys: WeightKeys, *properties: str | None) -> Request:
     """Ask for the subgraph with all that its weights depend on, and with `properties`."""
     types = tuple(keys.relationship_type_weights or ())
     request = subgraph_request(keys, keys.node_weight_property, *properties, with_types=bool(types))
-    return replace(request, weighted_types=types)
+    return replace(request, weighted_types=types, node_weight_property=keys.node_weight_property)
 
 
 def cut_request(keys: CutKeys, *properties: str | None, with_types: bool = False) -> Request:

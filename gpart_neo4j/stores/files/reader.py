@@ -1,5 +1,7 @@
 """Reading a graph from a table of nodes and a table of edges."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -129,6 +131,13 @@ class TableReader:
             name: node_column(self.tables, name, self.ids)
             for name in dict.fromkeys([*request.properties, *others])
         }
+        if name := request.node_weight_property:
+            found[name] = _weights(
+                table[name].take(self.ids),
+                name,
+                "node_weight_property",
+                lambda row: self.tables.where_node(self.ids[row]),
+            )
         return checks.with_values(found, request, table.column_names)
 
     def _bookkeeping(self) -> dict[str, list[Bookkeeping]]:
@@ -165,18 +174,30 @@ def relationship_values(tables: Tables, request: Request, rows: Column | slice) 
     if wanted.num_columns and not isinstance(rows, slice):
         wanted = wanted.filter(rows) if rows.dtype == bool else wanted.take(rows)
     found = {own: _edge_column(wanted[own]) for own in read}
-    weights = to_column(wanted[name]) if name else None
-    try:
-        weight = checks.relationship_weights(weights, request, names)
-    except columns.InvalidWeightError as error:
-        place = tables.where_edge(np.arange(len(tables.source))[rows][error.row])
-        raise UsageError(f"{place}: {error}") from error
+
+    def where(row: int) -> str:
+        return tables.where_edge(np.arange(len(tables.source))[rows][row])
+
+    key = "relationship_weight_property"
+    weights = _weights(wanted[name], name, key, where) if name else None
     return {
-        "weight": weight,
+        "weight": checks.relationship_weights(weights, request, names),
         "relationship_properties": checks.relationship_properties(
             found, len(wanted), request, names
         ),
     }
+
+
+def _weights(values: pa.ChunkedArray, name: str, key: str, where: Callable[[int], str]) -> Column:
+    """A column of weights, checked while the line at fault can still be named."""
+    if values.type == pa.string():
+        with suppress(pa.ArrowInvalid):  # Numbers in quotes may have been kept as codes.
+            values = values.cast(pa.float64())
+    try:
+        columns.as_weights(column := _edge_column(values), name, key)
+    except columns.InvalidWeightError as error:
+        raise UsageError(f"{where(error.row)}: {error}") from error
+    return column
 
 
 def _only(values: Column, rows: Mask) -> Column:

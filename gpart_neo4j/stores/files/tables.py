@@ -78,6 +78,9 @@ class Tables:
         """Which nodes have the property `name` as their key."""
         return np.array([own.key == name for own in self.node_sheets])[self.sheet_code]
 
+    def where_node(self, row: int) -> str:
+        return where([own.sheet for own in self.node_sheets], row)
+
     def where_edge(self, row: int) -> str:
         return where([own.sheet for own in self.edge_sheets], row)
 

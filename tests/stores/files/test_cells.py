@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpart_neo4j import UsageError
+from gpart_neo4j import GPart, UsageError
 from gpart_neo4j.stores.files import layouts
 from gpart_neo4j.stores.files.options import FileOptions
 from gpart_neo4j.stores.files.sheet_reader import read_sheet
@@ -105,6 +105,14 @@ def test_keys_are_read_as_written(tmp_path, suffix, keys):
     edges = f"source\ttarget\n{keys[0]}\t{keys[1]}\n{keys[2]}\t{keys[1]}\n"
     tables = graph(tmp_path, "\n".join(["id", *keys]), edges, suffix)
     assert (tables.keys.tolist(), tables.source.tolist()) == (keys, [0, 2])
+
+
+def test_a_weight_may_have_quotes_and_a_nodes_bad_one_is_named_with_its_line(tmp_path):
+    graph(tmp_path, "id,w\n1,2.5\n2,heavy\n", 'source,target,w\n1,2,"2.5"\n')
+    gp = GPart.from_files(tmp_path)
+    assert gp.partition(parts=2, relationship_weight_property="w").edge_cut == 2.5
+    with pytest.raises(UsageError, match=r"nodes\.csv, line 3: 'w' holds 'heavy'"):
+        gp.partition(parts=2, node_weight_property="w")
 
 
 def test_a_huge_cell_is_read_and_does_not_hide_a_missing_key(tmp_path):
