@@ -20,7 +20,7 @@ _DAY = r"[1-9]\d{3}-\d\d-\d\d"
 _CLOCK = r"\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
 _OFFSET = r"(Z|[-+]\d\d:?\d\d)"
 # Cypher also has weeks, quarters, nanoseconds and years of nine digits, which Python lacks.
-_ANY_DAY = r"([-+]\d{1,9}|\d{4})(-?(\d\d?(-?\d\d?)?|W\d\d?(-?\d)?|Q\d(-?\d\d?)?|\d{3}))?"
+_ANY_DAY = r"([-+]\d{1,9}|\d{4})((-\d\d?){1,2}|-?(\d{2,4}|W\d\d?(-?\d)?|Q\d(-?\d\d?)?))?"
 _ANY_CLOCK = r"\d\d?(:?\d\d?){0,2}([.,]\d+)?(Z|[-+]\d\d(:?\d\d){0,2})?(\[.+\])?"
 _MAP = r"\{.*\}"
 

@@ -38,6 +38,13 @@ def first_rows(
     return []
 
 
+def separator_of(path: Path, options: FileOptions, is_header: HeaderTest) -> str | None:
+    """What parts the cells of a file with a header, unless it is a Parquet file."""
+    if parquet.is_parquet(path):
+        return None
+    return Head.read(path, options, is_header).dialect.separator
+
+
 def read_sheet(
     path: Path,
     options: FileOptions,

@@ -140,6 +140,7 @@ def test_a_value_gets_its_declared_type(tmp_path, kind, text, value):
         ("int[]", "1;2", "1|2"),
         ("date", "2024-02-29", "2023-02-29"),
         ("date", "2024-02-29", "01/02/2024"),
+        ("date", "2024-02-29", "45322"),
         ("datetime", "2024-02-29T10:00Z", "noon"),
     ],
 )
@@ -153,7 +154,7 @@ def test_a_value_that_does_not_fit_its_type_is_named(tmp_path, kind, fitting, te
 
 
 SPACES = {
-    "h.csv": "code:ID(M){id-type:string}|tags:string[]|x:IGNORE\n",
+    "h.csv": '"code:ID(M){id-type:string, label:Film}"|tags:string[]|x:IGNORE\n',
     "m10.csv": "2||\n",
     "m9.csv": "1|a,b|x\n",
     "p.csv": ":ID(P)|:LABEL\n1|Actor,Star\n",
@@ -202,6 +203,21 @@ def test_apoc_keeps_a_property_named_id_and_values_of_several_types(tmp_path):
     assert read(tmp_path / "all.csv", text).nodes.select(["_id", "id", "n"]).to_pylist() == [
         {"_id": 0, "id": "1", "n": 2}
     ]
+
+
+def test_values_of_several_types_are_imported_as_they_are(gp, db, tmp_path):
+    values = [1, 0.5, "a", [2], None]
+    nodes = [(key, ["A"], {"v": value}) for key, value in enumerate(values)]
+    gp.import_graph(
+        source=str(folder(tmp_path, apoc_json(nodes, [(0, 1, "R", 1), (1, 2, "R", "x")])))
+    )
+    assert db.rows("MATCH (n:A) RETURN n.v ORDER BY n.id") == [[value] for value in values]
+    assert db.rows("MATCH (n)-[r:R]->() RETURN r.age ORDER BY n.id") == [[1], ["x"]]
+
+
+def test_apoc_csv_may_have_been_saved_by_a_data_frame(tmp_path):
+    text = "_id,_labels,_start,_end,_type,\n0.0,:A,,,,\n1.0,:A,,,,\n,,0.0,1.0, R,\n"
+    assert edges_of(read(tmp_path / "all.csv", text)) == [(0, 1, "R")]
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,8 @@ LAYOUTS = {
     "splits": "splits",
     "matrix-market": "matrix_market",
     "graphml": "graphml",
-    "apoc-json": "apoc_json",
     "metis": "metis",
+    "apoc-json": "apoc_json",
     "networkx": "networkx_edges",
     "edge-list": "edge_list",
 }

@@ -10,18 +10,20 @@ import pyarrow.compute as pc
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import LABEL_COLUMN
 from gpart_neo4j.graph.columns import describe
+from gpart_neo4j.stores.files import plain_keys
 from gpart_neo4j.stores.files.assembly import assemble
+from gpart_neo4j.stores.files.declared_types import trimmed
 from gpart_neo4j.stores.files.delimited import cells
+from gpart_neo4j.stores.files.exported_graph import joined_by_keys
 from gpart_neo4j.stores.files.listing import unread
 from gpart_neo4j.stores.files.options import FileOptions
-from gpart_neo4j.stores.files.records import joined_by_keys
-from gpart_neo4j.stores.files.sheet_reader import first_rows, read_sheet
+from gpart_neo4j.stores.files.sheet_reader import first_rows, read_sheet, separator_of
 from gpart_neo4j.stores.files.sheets import Sheet
 from gpart_neo4j.stores.files.signature import Signature
 from gpart_neo4j.stores.files.tables import Tables
 from gpart_neo4j.stores.files.typed_header import END, ID, START, TYPE, Field, column_names
 
-_SIGNATURE = Signature(pattern=r'\s*"?_id(:id)?"?\W+_labels\b')
+_SIGNATURE = Signature(pattern=r'(?s)(.*\n)?"?_id(:id)?"?\W+_labels\b')
 _ROLES = {"_id": ID, "_labels": LABEL_COLUMN, "_start": START, "_end": END, "_type": TYPE}
 
 
@@ -34,6 +36,7 @@ def read(path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> Tab
     header = next(iter(first_rows(path, options, _is_header)), [])
     if not _is_header(header):
         raise UsageError(f"{path} has no header with APOC's columns {', '.join(_ROLES)}.")
+    options = options.model_copy(update={"separator": separator_of(path, options, _is_header)})
     # Nodes and relationships may have properties of one name, so a column goes by its position.
     positions = [str(position) for position in range(len(header))]
     whole = read_sheet(
@@ -42,9 +45,10 @@ def read(path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> Tab
     fields = [_field(text, "_id:id" in header, str(path)) for text in header]
     roles = [field.role for field in fields]
     border = roles.index(START)
-    is_edge = pc.is_valid(whole.table[border]).to_numpy()
+    is_filled = [pc.is_valid(trimmed(texts)).to_numpy() for texts in whole.table.columns]
+    is_edge = is_filled[border]
     for position, texts in enumerate(whole.table.columns):
-        is_stray = pc.is_valid(texts).to_numpy() & (is_edge == (position < border))
+        is_stray = is_filled[position] & (is_edge == (position < border))
         if is_stray.any():
             row = int(is_stray.argmax())
             raise UsageError(
@@ -52,7 +56,8 @@ def read(path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> Tab
                 f"but is a {'relationship' if is_edge[row] else 'node, as it has no _start'}."
             )
 
-    def part(rows: np.ndarray, columns: range) -> Sheet:
+    def part(rows: np.ndarray, span: range) -> Sheet:
+        columns = [own for own in span if header[own] or is_filled[own].any()]
         table = whole.table.select(columns).take(rows)
         own = replace(whole, table=table, where=lambda row: whole.where(int(rows[row])))
         return _typed(own, [fields[column] for column in columns], options)
@@ -60,9 +65,8 @@ def read(path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> Tab
     nodes = part(np.flatnonzero(~is_edge), range(border))
     labels = pc.replace_substring(nodes.table[LABEL_COLUMN], ":", ";")
     edges = part(np.flatnonzero(is_edge), range(border, len(fields)))
-    return assemble(
-        *joined_by_keys(nodes.with_column(LABEL_COLUMN, labels), edges), unread(given, [path])
-    )
+    sheets = joined_by_keys(nodes.with_column(LABEL_COLUMN, labels), edges)
+    return assemble(*plain_keys.as_meant(*sheets), unread(given, [path]))
 
 
 def _is_header(names: Sequence[str]) -> bool:
@@ -80,8 +84,12 @@ def _typed(sheet: Sheet, fields: Sequence[Field], options: FileOptions) -> Sheet
     names = column_names(fields, sheet.name)
     sheet = replace(sheet, table=sheet.table.rename_columns(names))
     for name, field in zip(names, fields, strict=True):
-        if field.type:
+        if field.role:
+            sheet = sheet.with_column(name, trimmed(sheet.table[name]))
+        elif field.type:
             sheet = sheet.with_column(name, field.convert(sheet.table[name], sheet.where))
-        elif not field.role:
-            sheet = sheet.with_column(name, cells.typed(sheet, name, options))
+        else:
+            sheet = sheet.with_column(
+                name, cells.typed(sheet, name, options, options.separator or ",")
+            )
     return sheet

@@ -14,15 +14,16 @@ from gpart_neo4j.graph import LABEL_COLUMN
 from gpart_neo4j.graph.columns import describe
 from gpart_neo4j.stores.files import declared_types
 from gpart_neo4j.stores.files.assembly import assemble
+from gpart_neo4j.stores.files.exported_graph import joined_by_keys
 from gpart_neo4j.stores.files.listing import unread
 from gpart_neo4j.stores.files.options import FileOptions
-from gpart_neo4j.stores.files.records import Records, joined_by_keys
 from gpart_neo4j.stores.files.signature import Signature
+from gpart_neo4j.stores.files.sparse_table import SparseTable
 from gpart_neo4j.stores.files.streams import open_text
 from gpart_neo4j.stores.files.tables import Tables
 from gpart_neo4j.stores.files.typed_header import END, ID, START, TYPE
 
-_SIGNATURE = Signature(pattern=r'\s*\[?\{.*"type": ?"(node|relationship)"')
+_SIGNATURE = Signature((".json", ".jsonl", ".ndjson"), r'\s*\[?\{.*"type": ?"(node|relationship)"')
 
 
 def matches(path: Path, options: FileOptions) -> bool:
@@ -31,7 +32,7 @@ def matches(path: Path, options: FileOptions) -> bool:
 
 def read(path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> Tables:
     given, path = path, _SIGNATURE.file(path)
-    nodes, edges = Records(str(path)), Records(str(path))
+    nodes, edges = SparseTable(str(path)), SparseTable(str(path))
     for line, entity in _objects(path, options):
         try:
             values = {name: _plain(own) for name, own in (entity.get("properties") or {}).items()}

@@ -14,11 +14,9 @@ from gpart_neo4j.graph import LABEL_COLUMN
 from gpart_neo4j.stores.files.admin_arguments import FILE_NAME, Arguments, FileGroup
 from gpart_neo4j.stores.files.assembly import assemble
 from gpart_neo4j.stores.files.delimited.cells import as_keys
-from gpart_neo4j.stores.files.delimited.head import Head
 from gpart_neo4j.stores.files.listing import unread, visible_files
 from gpart_neo4j.stores.files.options import FileOptions
-from gpart_neo4j.stores.files.parquet import is_parquet
-from gpart_neo4j.stores.files.sheet_reader import first_rows, read_sheet
+from gpart_neo4j.stores.files.sheet_reader import first_rows, read_sheet, separator_of
 from gpart_neo4j.stores.files.sheets import EdgeSheet, NodeSheet, Sheet
 from gpart_neo4j.stores.files.streams import plain_name
 from gpart_neo4j.stores.files.tables import Tables
@@ -118,11 +116,9 @@ def _read_group(
     id_types: Mapping[str | None, str | None],
 ) -> Iterator[Sheet]:
     """Each file's rows, with a column for each role and each property."""
-    first, *others = group.paths
+    first = group.paths[0]
     positions = [str(position) for position in range(len(header.fields))]
-    if others and not is_parquet(first):
-        separator = Head.read(first, options, is_header).dialect.separator
-        options = options.model_copy(update={"separator": separator})
+    options = options.model_copy(update={"separator": separator_of(first, options, is_header)})
     for file in group.paths:
         sheet = read_sheet(
             file,
@@ -164,11 +160,13 @@ def _as_declared(
 def _nodes(sheet: Sheet, header: Header, prefix: str, unnamed_key: str) -> NodeSheet:
     key = header[ID]
     name = key.name if key.name and key.name not in sheet.table.column_names else unnamed_key
-    labels = [own for own in (key.options.get("label"), *prefix.split(":")) if own]
+    # The option says which label the key belongs to, but gives it to no node.
+    given = filter(None, prefix.split(":"))
+    labels = sorted(given, key=lambda label: label != key.options.get("label"))
     if not labels and not header.has(LABEL_COLUMN):
         sheet = _noting_lack(sheet, "labels", "--nodes=LABEL")
     sheet = replace(sheet, table=sheet.table.rename_columns({ID: name}))
-    return NodeSheet(sheet, name, key.space, [*dict.fromkeys(labels)])
+    return NodeSheet(sheet, name, key.space, labels)
 
 
 def _edges(sheet: Sheet, header: Header, prefix: str) -> EdgeSheet:

@@ -20,11 +20,12 @@ from gpart_neo4j.graph.columns import describe
 from gpart_neo4j.stores.files import declared_types
 from gpart_neo4j.stores.files.assembly import assemble
 from gpart_neo4j.stores.files.delimited import cells
+from gpart_neo4j.stores.files.exported_graph import joined_by_keys
 from gpart_neo4j.stores.files.listing import unread
 from gpart_neo4j.stores.files.options import FileOptions
-from gpart_neo4j.stores.files.records import Records, joined_by_keys
 from gpart_neo4j.stores.files.sheets import Sheet
 from gpart_neo4j.stores.files.signature import Signature
+from gpart_neo4j.stores.files.sparse_table import SparseTable
 from gpart_neo4j.stores.files.streams import open_bytes, read_utf8
 from gpart_neo4j.stores.files.tables import Tables
 from gpart_neo4j.stores.files.typed_header import END, ID, START, TYPE
@@ -86,7 +87,7 @@ class _Document:
         self._path = path
         self._parser = expat.ParserCreate()
         self._keys: dict[tuple[str, str], _Key] = {}
-        self._records = {kind: Records(str(path)) for kind in _STRUCTURE}
+        self._records = {kind: SparseTable(str(path)) for kind in _STRUCTURE}
         self._open: list[_Element] = []
         self._text: list[str] = []
         self._depth_in_value = 0
