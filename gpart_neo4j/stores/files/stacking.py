@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 
 def stacked(tables: Sequence[pa.Table]) -> pa.Table:
@@ -20,6 +21,18 @@ def stacked(tables: Sequence[pa.Table]) -> pa.Table:
     # A table with no columns keeps its number of rows only if it once had one.
     rows = pa.table({"": pa.nulls(size)}).drop_columns("")
     return pa.table({name: _column(own, size) for name, own in pieces.items()}) if pieces else rows
+
+
+def by_type(values: pa.ChunkedArray) -> list[pa.ChunkedArray]:
+    """A column for each type of a union, with no value in the other rows, or else the column."""
+    if not pa.types.is_union(values.type):
+        return [values]
+    union = values.combine_chunks()
+    rows = (
+        pc.if_else(pc.equal(union.type_codes, own), union.offsets, None)
+        for own in union.type.type_codes
+    )
+    return [pa.chunked_array([union.field(number).take(own)]) for number, own in enumerate(rows)]
 
 
 def _column(pieces: dict[int, pa.ChunkedArray], size: int) -> pa.ChunkedArray:

@@ -1,7 +1,6 @@
 """Refusing what Neo4j cannot store before an import writes anything, and not halfway through."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +9,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import LABEL_COLUMN
 from gpart_neo4j.graph.columns import describe
 from gpart_neo4j.stores.files.sheets import Sheet
+from gpart_neo4j.stores.files.stacking import by_type
 from gpart_neo4j.stores.files.tables import Tables
 from gpart_neo4j.stores.neo4j.driver import cypher
 
@@ -47,12 +47,9 @@ def _require_names(kind: str, names: Iterable[str]) -> None:
 
 
 def _require_values(sheet: Sheet, structure: list[str | None]) -> None:
-    for name in (name for name in sheet.table.column_names if name not in structure):
-        values, rows = sheet.table[name], None
-        if pa.types.is_union(values.type):
-            for own in _by_type(sheet, name):
-                _require_values(own, [])
-            continue
+    names = [name for name in sheet.table.column_names if name not in structure]
+    for name, values in ((name, own) for name in names for own in by_type(sheet.table[name])):
+        rows = None
         if is_list := hasattr(values.type, "value_field"):
             values, rows = pc.list_flatten(values), values
         kind = values.type
@@ -73,14 +70,6 @@ def _require_values(sheet: Sheet, structure: list[str | None]) -> None:
             year = pc.year(values)
             is_far = pc.or_(pc.less(year, 1), pc.greater(year, 9999))
             _refuse_any(sheet, name, is_far, "a date outside the years 1 to 9999", rows)
-
-
-def _by_type(sheet: Sheet, name: str) -> Iterator[Sheet]:
-    """A column of several types, as a sheet for each in which the other rows have no value."""
-    union = sheet.table[name].combine_chunks()
-    for number, code in enumerate(union.type.type_codes):
-        offsets = pc.if_else(pc.equal(union.type_codes, code), union.offsets, None)
-        yield replace(sheet, table=pa.table({name: union.field(number).take(offsets)}))
 
 
 def _refuse_any(

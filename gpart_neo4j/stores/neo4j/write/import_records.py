@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpart_neo4j.errors import SupersededError, UsageError
+from gpart_neo4j.stores.files.stacking import by_type
 from gpart_neo4j.stores.files.tables import KEY, STRUCTURE, Tables
 from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
@@ -78,11 +79,12 @@ def fingerprint(tables: Tables, default_type: str, ends_as_text: bool = False) -
         for name, values in zip(sheet.table.column_names, sheet.table.columns, strict=True):
             digest.update(roles.get(name, name).encode())
             is_cast = ends_as_text and name in roles and pa.types.is_integer(values.type)
-            arrays = [values.cast(pa.string()) if is_cast else values]
-            if hasattr(values.type, "value_field"):
-                arrays = [pc.list_value_length(values), pc.list_flatten(values)]
-            for array in arrays:
-                digest.update(pd.util.hash_array(np.asarray(array.to_numpy())).data)
+            for column in by_type(values.cast(pa.string()) if is_cast else values):
+                arrays = [column]
+                if hasattr(column.type, "value_field"):
+                    arrays = [pc.list_value_length(column), pc.list_flatten(column)]
+                for array in arrays:
+                    digest.update(pd.util.hash_array(np.asarray(array.to_numpy())).data)
     return digest.hexdigest()
 
 
