@@ -1,6 +1,7 @@
 """Recognising a format that keeps a whole graph in one file."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,7 +40,9 @@ class Signature:
             return True
         if not self.pattern:
             return False
-        with open_bytes(path) as file:
+        start = ""
+        # A damaged file may be no part of the graph. If it is, reading it will say so.
+        with suppress(UsageError), open_bytes(path) as file:
             # The patterns are ASCII, so this finds them whatever the encoding and its mark.
             start = file.read(_BYTES_SEARCHED).replace(b"\0", b"").decode("ascii", "ignore")
         return bool(re.match(self.pattern, start))

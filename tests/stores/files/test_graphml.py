@@ -102,3 +102,10 @@ def test_no_entity_is_expanded(tmp_path, definition):
         read(
             tmp_path / "g.graphml", f"<!DOCTYPE graphml [<!ENTITY e {definition}>]>{document(body)}"
         )
+
+
+def test_a_long_default_is_not_multiplied_without_end(tmp_path):
+    keys = f'<key id="n"><default>{"x" * 10**6}</default></key>'
+    body = "".join(f'<node id="{node}"/>' for node in range(1000))
+    with pytest.raises(UsageError, match="defaults too long"):
+        read(tmp_path / "g.graphml", document(body, keys))

@@ -188,6 +188,13 @@ def test_without_the_command_line_gpart_says_what_it_lacks(tmp_path):
     assert "--nodes=LABEL=n.csv" in tables.left_out["the labels of n.csv"]
 
 
+def test_a_folder_in_another_encoding_asks_for_it(tmp_path):
+    (tmp_path / "people.csv").write_text(":ID,name\n1,Zoë\n", "cp1252")
+    with pytest.raises(UsageError, match=r"people\.csv, line 2.*`encoding`"):
+        read(tmp_path)
+    assert read(tmp_path, encoding="cp1252").nodes["name"].to_pylist() == ["Zoë"]
+
+
 def test_neptune_has_escapes_and_ids_of_relationships(tmp_path):
     tables = read(tmp_path / "v.csv", "~id, a\\:b:String[]\nv1, x\\;y;z\n")
     assert nodes_of(tables) == [((), {"id": "v1", "a:b": ["x;y", "z"]})]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from gpart_neo4j.stores.files.listing import unread, visible_files
 from gpart_neo4j.stores.files.options import FileOptions
 from gpart_neo4j.stores.files.sheet_reader import first_rows, read_sheet, separator_of
 from gpart_neo4j.stores.files.sheets import EdgeSheet, NodeSheet, Sheet
+from gpart_neo4j.stores.files.signature import Signature
 from gpart_neo4j.stores.files.streams import plain_name
 from gpart_neo4j.stores.files.tables import Tables
 from gpart_neo4j.stores.files.typed_header import (
@@ -32,6 +32,7 @@ from gpart_neo4j.stores.files.typed_header import (
 )
 
 _TABLES = (".csv", ".tsv", ".psv", ".parquet")
+_SIGNATURE = Signature(pattern=r'(.*[,;|\t])?"?(\w*:(START_)?ID|~id|~from)\b')
 _FILES_SEARCHED = 8
 _FILLER = re.compile(r"(part|data|rows)?\d*")
 
@@ -72,9 +73,11 @@ def _header(file: Path, options: FileOptions) -> Header:
 
 def _has_header(file: Path, options: FileOptions) -> bool:
     """Whether a file begins with such a header. Neptune's files may have any name."""
-    with suppress(UsageError):
+    try:
         return is_header(next(iter(first_rows(file, options, is_header)), []))
-    return False
+    except UsageError:
+        # Reading it will then say what is wrong, such as its encoding.
+        return bool(_SIGNATURE.files(file))
 
 
 def _groups_by_name(path: Path, options: FileOptions) -> list[FileGroup]:

@@ -32,6 +32,7 @@ from gpart_neo4j.stores.files.typed_header import END, ID, START, TYPE
 
 _SIGNATURE = Signature((".graphml",), r"(?s)\s*(<[?!].*)?<graphml")
 _STRUCTURE = {"node": {"id": ID}, "edge": {"source": START, "target": END}}
+_MAX_DEFAULT_CHARACTERS = 2**29
 _CAPTIONS = ("NodeLabel", "EdgeLabel")
 _CONVERSIONS: dict[str, declared_types.Conversion] = {
     "boolean": lambda texts: texts.cast(pa.bool_()),
@@ -93,11 +94,12 @@ class _Document:
         self._depth_in_value = 0
         self._captions: list[str] | None = None
         """The captions in the current value, if it holds elements, as yEd's drawings do."""
-        self._has_graph = False
+        self._has_graph = self._has_drawings = False
 
     def parse(self, options: FileOptions) -> None:
         parser = self._parser = expat.ParserCreate("utf-8" if options.encoding else None)
-        parser.buffer_text = True
+        # A DTD's default attributes would multiply as entities do.
+        parser.buffer_text = parser.specified_attributes = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text.append
         parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse_entity
@@ -121,11 +123,15 @@ class _Document:
         for (domain, _), key in self._keys.items():
             if domain in (kind, "all"):
                 declared[key.name].append(key)
+        if self._has_drawings:
+            declared["caption"].append(_Key("caption", "string"))
         defaults = {k.name: k.default for own in declared.values() for k in own if k.default}
         sheet = self._records[kind].sheet(
             lambda name, values, where: pa.array(values, pa.string()),
             [*_STRUCTURE[kind].values(), *defaults],
         )
+        if len(sheet.table) * sum(map(len, defaults.values())) > _MAX_DEFAULT_CHARACTERS:
+            raise UsageError(f"{self._path} has defaults too long to give to each {kind}.")
         columns = {}
         for name, texts in zip(sheet.table.column_names, sheet.table.columns, strict=True):
             texts = texts.fill_null(defaults[name]) if name in defaults else texts
@@ -168,6 +174,7 @@ class _Document:
             self._depth_in_value -= 1
             if name.rpartition(":")[2] in _CAPTIONS and self._captions is not None:
                 self._captions += filter(None, ["".join(self._text).strip()])
+                self._text.clear()
             return
         element = self._open.pop()
         if self._depth_in_value:
@@ -190,9 +197,9 @@ class _Document:
         name = key.name if key else key_id
         if self._captions is not None:
             self.left_out[name] = "it holds XML, of which only yEd's captions are read"
+            self._has_drawings = True
             if self._captions:
                 owner.values.setdefault("caption", "\n".join(self._captions))
-                self._keys["all", "\0"] = _Key("caption", "string")
         elif owner.tag == "key":
             owner.values[element.tag] = text
         elif owner.tag not in _STRUCTURE:

@@ -48,7 +48,7 @@ def _require_names(kind: str, names: Iterable[str]) -> None:
 
 def _require_values(sheet: Sheet, structure: list[str | None]) -> None:
     names = [name for name in sheet.table.column_names if name not in structure]
-    for name, values in ((name, own) for name in names for own in by_type(sheet.table[name])):
+    for name, values in ((n, own) for n in names for own in by_type(sheet.table[n])):
         rows = None
         if is_list := hasattr(values.type, "value_field"):
             values, rows = pc.list_flatten(values), values
