@@ -44,7 +44,7 @@ def test_three_uneven_ranks_exit_cleanly_with_a_model_that_repeats_their_answers
     result = result_of("classify", "--graph", folder, *keys, *files, ranks=3, program=[script])
     assert result["device"] == "cpu"
     assert (result["nodeCount"], result["relationshipCount"]) == (900, 2700)
-    assert result["featureProperties"] == ["x", "tag"]
+    assert result["featureProperties"] == ["tag", "x"]
     assert "Least certain nodes" in (tmp_path / "ranks.html").read_text("utf-8")
 
     # One process agrees only if the halos were exact, and all ranks held the same weights.
