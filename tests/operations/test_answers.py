@@ -52,7 +52,7 @@ def test_a_rare_class_comes_with_its_threshold_the_chance_level_and_the_way_to_r
     assert result.metrics["test"]["average_precision"] == pytest.approx(
         average_precision_score(FRAUD[is_test], risk[is_test])
     )
-    printed = cli("predict", "--graph", files._store._folders[0], "--model-name", "m").stdout
+    printed = cli("predict", "--graph", files._store._path, "--model-name", "m").stdout
     assert f"threshold {result.threshold:.4f}" in " ".join(printed.split())
     assert "To rank by risk, pass --positive-class True" in printed
 
@@ -112,7 +112,7 @@ def test_nodes_that_the_old_model_learnt_from_do_not_count_or_are_declared(files
     assert found["is_fair"]
     assert 10 <= found["node_count"] < other.metrics["test"]["node_count"] / 2
 
-    path = files._store._folders[0] / "nodes.parquet"
+    path = files._store._path / "nodes.parquet"
     files.classify(target_property="y", split_property="split", **SAVED)
     pd.read_parquet(path).assign(split=np.roll(SPLIT, 1)).to_parquet(path)
     found = files.classify(target_property="y", split_property="split", **SAVED).replaced_model
