@@ -161,13 +161,17 @@ def shop(tmp_path):
 
 
 def test_a_file_gives_the_same_answer_as_its_import(gp, shop):
-    gp.import_graph(source=shop, label="All")
+    gp.import_graph(source=shop, label="Whole")
     keys = {"target_property": "kind", "method": "sage", "epochs": 5, "concurrency": 1}
     for selection in ({}, {"node_labels": ["Offer", "Shop"], "target_node_labels": ["Product"]}):
         own, imported = (g.classify(**keys, **selection) for g in (GPart.from_files(shop), gp))
         assert own.configuration == imported.configuration
         assert own.feature_properties == imported.feature_properties
         assert own.left_out == imported.left_out
+        assert selection or [*own.nodes] == [*imported.nodes]
         pd.testing.assert_frame_equal(
-            *(result.nodes.sort_values("id", ignore_index=True) for result in (own, imported))
+            *(
+                result.nodes[[*own.nodes]].sort_values("id", ignore_index=True)
+                for result in (own, imported)
+            )
         )

@@ -59,7 +59,9 @@ class Schema:
         """The key rules for nodes with `labels`: `key_property` if given, else the constraints."""
         if key_property:
             return KeyRules(((labels, key_property),))
-        return KeyRules.from_pairs(k for k in self.unique_keys if k[0] in (labels or self.labels))
+        # An import's own label covers all of its nodes, so that one rule tells them apart.
+        pairs = sorted(self.unique_keys, key=lambda pair: pair[0] not in self.extra_labels)
+        return KeyRules.from_pairs(pair for pair in pairs if pair[0] in (labels or self.labels))
 
     def require_labels(self, names: Iterable[str]) -> None:
         require_known(names, self.labels, "no node has the label")
