@@ -64,7 +64,8 @@ class TableStore(ABC):
         tables = self._read(request)
         if request.budget and (refusal := request.budget(_size(tables, request))):
             raise refusal
-        return nullcontext(Snapshot(TableReader.open(tables, request), left_out=tables.left_out))
+        left_out = {**tables.left_out, **_unused_weights(tables, request)}
+        return nullcontext(Snapshot(TableReader.open(tables, request), left_out=left_out))
 
     def measure(self, request: Request) -> Size:
         tables, classes, positions = self._read(request), set[object](), 0
@@ -150,6 +151,21 @@ class FileStore(TableStore):
 
     def _version(self) -> Hashable:
         return tuple(map(file_version, layouts.files_of(self._path, self._options)))
+
+
+def _unused_weights(tables: Tables, request: Request) -> dict[str, str]:
+    """Other tools apply a file's weights unasked, so their users would expect that here."""
+    if request.targets:  # Learning takes them as inputs, and says which it leaves out.
+        return {}
+    owners = {
+        "relationship": (tables.edges, request.weight_property),
+        "node": (tables.nodes, request.node_weight_property),
+    }
+    return {
+        f"the {owner}s' 'weight'": f"weights count only if `{owner}_weight_property` names them"
+        for owner, (table, named) in owners.items()
+        if "weight" in table.column_names and not named
+    }
 
 
 def _size(tables: Tables, request: Request) -> Size:

@@ -117,3 +117,14 @@ def test_a_folder_gives_the_matrix_of_its_own_name_and_names_the_others(tmp_path
 def test_a_faulty_matrix_is_refused_with_its_line(tmp_path, text, message):
     with pytest.raises(UsageError, match=message):
         read(tmp_path / "m.mtx", f"{BANNER}coordinate {text}")
+
+
+def test_weights_that_do_not_count_are_named(tmp_path):
+    (tmp_path / "path.graph").write_text("3 2 11\n1 2 5\n1 1 5 3 7\n2 2 7\n")
+
+    def left_out(**keys):
+        result = GPart.from_files(tmp_path / "path.graph").partition(parts=2, **keys)
+        return [entry["name"] for entry in result.left_out]
+
+    assert left_out() == ["the relationships' 'weight'", "the nodes' 'weight'"]
+    assert left_out(relationship_weight_property="weight", node_weight_property="weight") == []
