@@ -235,3 +235,13 @@ def test_a_lone_target_node_among_context_gets_an_answer(trade):
     few = graph.subgraph(np.arange(NODES) >= 599)
     assert model.predict(few, CPU).probability[0].argmax() == Y[599]
     assert len(model.predict(scored(few, [0], None), CPU).probability) == 301
+
+
+def test_one_wrong_node_is_no_reason_to_refuse_the_loss_of_a_wide_and_useless_input():
+    y = np.arange(300) % 3
+    graph = graph_of(
+        300, [], y=y, sign=[*map(str, y + 3 * (np.arange(300) % 2))], x=noisy_features(y, 0)
+    )
+    model = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).classifier
+    mislabelled = having(graph, x=None, y=np.r_[1, y[1:]])
+    assert (model.predict(mislabelled, CPU).probability.argmax(axis=1) == y).all()

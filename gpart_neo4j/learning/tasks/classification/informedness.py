@@ -20,6 +20,11 @@ class Fall(NamedTuple):
     variance_now: float
 
     @property
+    def is_notable(self) -> bool:
+        """Enough where most inputs are gone, even if chance could explain it."""
+        return self._exceeds(0)
+
+    @property
     def is_likely(self) -> bool:
         """Enough to confirm a suspicion."""
         return self._exceeds(2 * self.variance_now**0.5)
