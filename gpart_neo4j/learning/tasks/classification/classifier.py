@@ -170,7 +170,9 @@ class Classifier(NodeModel):
             counts = data.comm.sum(Informedness.of(y, decided).counts)
             fall = Informedness(counts).fall_from(self.validation_informedness)
         if fall:
-            is_harmed = fall.is_notable if is_harmed else fall.is_likely
+            # Where no ablation has cleared the lost columns, any fall counts against them.
+            has_fallen = fall.now < fall.before if self.requirements is None else fall.is_notable
+            is_harmed = has_fallen if is_harmed else fall.is_likely
         elif can_judge and (usual := self.validation_accuracy) is not None:
             accuracy = data.comm.sum(int((decided == y).all(axis=1).sum())) / known.total
             chance = 2 * (usual * (1 - usual) / known.total) ** 0.5
