@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpart_neo4j.errors import nearest
 from gpart_neo4j.graph import Column, columns
 
 MissingValue = str | bool | int | float
@@ -51,6 +52,15 @@ def without_items(column: Column, missing: Sequence[MissingValue]) -> Column:
         return [*filterfalse(is_missing, columns.items(value))] if is_list else value
 
     return columns.from_values([*map(kept, column.tolist())])
+
+
+def unmatched(column: Column, missing: Sequence[MissingValue]) -> dict[str, str | None]:
+    """Those of `missing` that the column lacks, each with the value most like it, if it has one."""
+    if not missing:
+        return {}
+    values = column[columns.present(column)].tolist()
+    held = {spelling(item) for value in values for item in columns.items(value)}
+    return {own: nearest(own, held) for own in map(spelling, missing) if own not in held}
 
 
 def _test_for(missing: Sequence[MissingValue]) -> Callable[[Any], bool]:

@@ -30,9 +30,13 @@ def test_a_missing_value_gives_the_answers_of_no_value_and_hides_no_leak(cli, tm
     words = ("classify", "--graph", marked, "--target-property", "y", "--device", "cpu")
     words += ("--method", "sage", "--epochs", 15, "--json")
     assert "set --missing-values to -1" in cli(*words).output
-    result = json.loads(cli(*words, "--missing-values", -1, "--model-name", "marked").stdout)
+    result = json.loads(cli(*words, "--missing-values", "-1,-11", "--model-name", "marked").stdout)
     assert (result["classes"], result["featureProperties"]) == ([0, 1, 2], ["x"])
     assert "58 nodes have one of `missing_values`" in str(result["leftOut"])
+    assert (
+        "Did you mean '-1'?"
+        in {e["name"]: e["reason"] for e in result["leftOut"]}["the value '-11'"]
+    )
     served = GPart.from_files(marked).predict(model_name="marked", device="cpu")
     assert len(served.nodes) == 145
     np.testing.assert_allclose(*(r.nodes.predictedProbability for r in (served, expected)), 1e-4)

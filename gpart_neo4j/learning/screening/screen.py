@@ -10,6 +10,7 @@ from gpart_neo4j.features import selection
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern, blanked
 from gpart_neo4j.graph import LABEL_COLUMN, Column, columns
+from gpart_neo4j.graph.missing_values import unmatched
 from gpart_neo4j.learning.screening.context_leaks import Neighbours
 from gpart_neo4j.learning.screening.leak_test import LeakTest
 from gpart_neo4j.learning.screening.range_leaks import marked_by_range
@@ -132,6 +133,13 @@ def unused_classes(all_nodes: LocalGraph, task: "TaskSpec", sets: Split) -> Reas
         held = " or ".join(filter(None, [held, "a list with no 1" if task.one_hot else ""]))
         reason = f"{count:,} nodes have {held} in it, and count as unlabelled"
         found.append((f"some nodes' {task.target_property!r}", reason))
+    stored = task.stored_target(all_nodes)[targets]
+    for value, match in unmatched(stored, task.missing_values or ()).items():
+        hint = f". Did you mean {match!r}?" if match else ""
+        reason = (
+            f"`missing_values` has it, but no target node's {task.target_property!r} does{hint}"
+        )
+        found.append((f"the value {value!r}", reason))
     if count := np.count_nonzero(has_class & targets) - sum(map(len, sets)):
         reason = f"{count:,} labelled nodes have none, so they neither train nor are scored"
         found.append((f"nodes without {task.split_property!r}", reason))

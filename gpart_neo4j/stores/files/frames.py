@@ -43,7 +43,9 @@ def _edges(frame: Any, options: FileOptions, has_nodes: bool) -> EdgeSheet:
             f"It has {column_roles.listed(sheet.table.column_names)}."
         )
     sheet = replace(sheet, table=sheet.table.rename_columns(names))
-    source, target, kind = column_roles.edge_roles(names, options, sheet.name, has_nodes)
+    source, target, kind = column_roles.edge_roles(
+        names, options, sheet.name, has_nodes, lambda name: sheet.table[name][:50].to_pylist()
+    )
     return EdgeSheet(_unmixed(sheet, source, target, kind), source, target, kind)
 
 

@@ -1,5 +1,6 @@
 """The keys that say how to read a graph's files, where the files alone leave it open."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from gpart_neo4j.errors import UsageError
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+_SEPARATOR = re.compile(r'[^"\r\n\0]|[^"\w\s\0\\]{2,8}')
 
 
 class FileOptions(BaseModel):
@@ -39,7 +41,8 @@ class FileOptions(BaseModel):
     encoding: str | None = None
     """Reads text files in this encoding, such as cp1252 or utf-16. The default is UTF-8."""
     separator: str | None = None
-    """Splits lines into cells at this character, or at tab, or at space for any whitespace."""
+    """Splits lines into cells at this character or at signs such as ::, or at tab, or at space for
+    any whitespace."""
     quotes: Literal["doubled", "backslash", "none"] | None = None
     """Reads a quote inside a quoted cell as doubled, which is the default, or as following a
     backslash. With none, quotes are plain text."""
@@ -78,8 +81,10 @@ class FileOptions(BaseModel):
 
     @field_validator("separator")
     @classmethod
-    def _one_character(cls, given: str | None) -> str | None:
+    def _require_separator(cls, given: str | None) -> str | None:
         separator = given and _SEPARATOR_NAMES.get(given, given)
-        if separator is not None and (len(separator) != 1 or separator in '"\r\n\0'):
-            raise UsageError(f"`separator` cannot be {given!r}: give one character, tab or space.")
+        if separator is not None and not _SEPARATOR.fullmatch(separator):
+            raise UsageError(
+                f"`separator` cannot be {given!r}: give a character, signs like ::, tab or space."
+            )
         return separator

@@ -1,5 +1,6 @@
 """Reading one table: a delimited text or Parquet file, or a folder of parts as Spark writes it."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -17,6 +18,8 @@ from gpart_neo4j.stores.files.listing import visible_files
 from gpart_neo4j.stores.files.options import FileOptions
 from gpart_neo4j.stores.files.sheets import Sheet
 from gpart_neo4j.stores.files.streams import read_utf8
+
+_QUOTED_BACKSLASHES = re.compile(rb'(?<![^,;|\t\n])"[^"\r\n]*?\\\\')
 
 
 def everything(name: str) -> bool:
@@ -36,6 +39,11 @@ def first_rows(
         if rows := Head.read(part, options, is_header).rows:
             return [[cell.strip() for cell in row.cells] for row in rows]
     return []
+
+
+def first_head(path: Path, options: FileOptions, is_header: HeaderTest) -> Head:
+    """The start of a table of delimited text, which must have a row."""
+    return next(head for part in _parts(path) if (head := Head.read(part, options, is_header)).rows)
 
 
 def separator_of(path: Path, options: FileOptions, is_header: HeaderTest) -> str | None:
@@ -80,7 +88,8 @@ def read_sheet(
         columns = [renamed.get(name, name) for name in sheet.table.column_names]
         return replace(sheet, table=sheet.table.rename_columns(columns))
 
-    heads = [Head.read(part, _quoting(path, part, options), is_header, verbatim) for part in parts]
+    options = options if path in parts else _quoting(parts, options)
+    heads = [Head.read(part, options, is_header, verbatim) for part in parts]
     if not (heads := [head for head in heads if head.rows]):
         if names is None:
             raise UsageError(f"{path} is empty.")
@@ -92,7 +101,14 @@ def read_sheet(
                 f"{head.dialect.path} does not start with the header of {heads[0].dialect.path}."
             )
         sheets[head.dialect.path] = read_text(head, options, names, has_header, keys)
-    return with_types(_joined(path, sheets), heads[0], options, keys, text, wanted)
+    sheet = _joined(path, sheets)
+    if not len(sheet.table) and (skipped := heads[0].rows[has_header:]):
+        raise UsageError(
+            f"`uneven_rows` would skip every row of {path}: line {skipped[0].line} has "
+            f"{len(skipped[0].cells)} cells, and the table has {sheet.table.num_columns} columns. "
+            "Check `separator` and `columns`."
+        )
+    return with_types(sheet, heads[0], options, keys, text, wanted)
 
 
 def _parts(path: Path) -> list[Path]:
@@ -101,10 +117,25 @@ def _parts(path: Path) -> list[Path]:
     return [part for part in visible_files(path) if part.stat().st_size]
 
 
-def _quoting(path: Path, part: Path, options: FileOptions) -> FileOptions:
-    """Spark writes a quote inside a cell with a backslash."""
-    if part != path and not options.quotes and read_utf8(part, options).find(b'\\"') >= 0:
-        return options.model_copy(update={"quotes": "backslash"})
+def _quoting(parts: Sequence[Path], options: FileOptions) -> FileOptions:
+    """Spark puts a backslash before a quote or a backslash inside a cell, in all its parts."""
+    if options.quotes:
+        return options
+    doubt = ""
+    for part in parts:
+        content = read_utf8(part, options)
+        if content.find(b"\\", 0) < 0:
+            continue
+        if content.find(b'\\"', 0) >= 0:
+            return options.model_copy(update={"quotes": "backslash"})
+        if not doubt and (found := _QUOTED_BACKSLASHES.search(content)):
+            line = content[: found.start()].count(b"\n") + 1
+            doubt = f"{part}, line {line} has {found[0][-40:].decode(errors='replace')}"
+    if doubt:
+        raise UsageError(
+            f"{doubt}, which Spark writes for one backslash. Set `quotes` to backslash if it is "
+            "one, or to doubled if it is two."
+        )
     return options
 
 

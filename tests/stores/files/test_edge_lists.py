@@ -5,6 +5,7 @@ import gzip
 import lzma
 import shutil
 import tempfile
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +40,7 @@ PACKERS = {
         ("# FromNodeId\tToNodeId\n", "{} {}\n"),
         ("% sym unweighted\n% 80 20 20\n", "{} {} \n"),
         ("src,dst\n", "{},{}\n"),
+        ("80\n", "{} {}\n"),
         ("\ufeffFrom;To\r", "{};{}\r"),
         ("node_1|node_2\n", "{}|{}\n"),
         ("#node1\tnode2\n", "{}\t{}\n"),
@@ -86,6 +88,24 @@ def test_a_compression_bomb_is_refused(tmp_path, monkeypatch):
         ("Person.id|Person.id\n1|2\n", [(1, 2)]),
         ("#ai,#ml\n#ml,go\n", [("#ai", "#ml"), ("#ml", "go")]),
         ("New York,Los Angeles\nLos Angeles,Reno\n", [("New York", "Los Angeles"), ("Los Angeles", "Reno")]),
+        ("0 1\n5 6\n", [(0, 1), (5, 6)]),
+        ("0,1\n2,3\n", [(0, 1), (2, 3)]),
+        (",0,1\n0,10,20\n", [(10, 20)]),
+        ('"","V1","V2"\n"1","a","b"\n', [("a", "b")]),
+        ('"from" "to"\n"1" 10 20\n"2" 20 30\n', [(10, 20), (20, 30)]),
+        ("id,from,to,w\n7,1,2,3\n", [(1, 2, 7, 3)]),
+        ("src,dst,start,end\na,b,1,2\n", [("a", "b", 1, 2)]),
+        ("from,to\n2001,2005\n", [(2001, 2005)]),
+        ("from,to\n1e+05,1\n2,100000\n", [(100000, 1), (2, 100000)]),
+        ("0.000000000000000000e+00 1.200000000000000000e+01\n", [(0, 12)]),
+        ("src,dst\n1.0E7,2.0\n", [(10**7, 2)]),
+        ("src,dst\n1e5,12E3\n100000,12000\n", [("1e5", "12E3"), ("100000", "12000")]),
+        ("src,dst\n1e+05,a\n", [("1e+05", "a")]),
+        ("src,dst\n1.23457e+06,1e+05\n", [("1.23457e+06", "1e+05")]),
+        ("src,dst\n1.5e+00,1e+20\n", [("1.5e+00", "1e+20")]),
+        ("src,dst,w\nA,B,1\nTotal,,1\n", [("A", "B", 1)]),
+        ("% asym posweighted\n1 2 3 99\n", [(1, 2, 3, 99)]),
+        ("1::2\n2::3\n", [(1, 2), (2, 3)]),
         ("0 1\n1 -0\n", [("0", "1"), ("1", "-0")]),
         ("src,dst\n1.0,2\n2.0,3\n", [(1, 2), (2, 3)]),
         ("src,dst\n" + "1,2\n" * 60 + "1,02\n", [("1", "2")] * 60 + [("1", "02")]),
@@ -106,6 +126,18 @@ def test_columns_that_have_one_reading_need_no_key(tmp_path, text, edges):
         ("a,b\nc,d\n", {"columns": ["source", "target"]}, [("a", "b"), ("c", "d")]),
         ("w,a,b\n5,1,2\n", {"source_column": "b", "target_column": "a"}, [(2, 1, 5)]),
         ("1;2;0,5\n", {"separator": ";"}, [(1, 2, 0.5)]),
+        ('a::"b::c"\n', {"separator": "::"}, [("a", "b::c")]),
+        ("a:b::c\n", {"separator": "::"}, [("a:b", "c")]),
+        ("1::2::5::9\n", {"columns": ["source", "target", "a", "b"]}, [(1, 2, 5, 9)]),
+        ("2\n0 1 7\n1 2 7\n", {"columns": ["source", "target", "type"]}, [(0, 1, "7"), (1, 2, "7")]),
+        ("from to\nx 1 2\ny 2 3\n", {"columns": ["row", "source", "target"]}, [(1, 2, "x"), (2, 3, "y")]),
+        ("a,b,from,to\nx,y,1,2\n", {"source_column": "a", "target_column": "b"}, [("x", "y", 1, 2)]),
+        ("start,end,a,b\n2001,2005,x,y\n", {"source_column": "a", "target_column": "b"}, [("x", "y", 2001, 2005)]),
+        ("0,1\n0,bo\n", {"header": True}, [("0", "bo")]),
+        ("0,1\n10,20\n", {"header": True}, [(10, 20)]),
+        ("0,1\n10,20\n", {"header": False}, [(0, 1), (10, 20)]),
+        ("employee,manager\nclerk,manager\n", {"header": True}, [("clerk", "manager")]),
+        ("Ann Knows Bo\n", {"columns": ["source", "type", "target"]}, [("Ann", "Bo", "Knows")]),
         ("1:2\n", {"separator": ":"}, [(1, 2)]),
         ("src;dst;w\n1;2;1.234\n", {"decimal": "comma"}, [(1, 2, 1234)]),
         ('src\tdst\n"a\tb\nb\tc\n', {"quotes": "none"}, [('"a', "b"), ("b", "c")]),
@@ -124,6 +156,7 @@ def test_a_refusal_shows_the_keys_that_settle_it(tmp_path, text, keys, edges):
     ("text", "message"),
     [
         ("src,dst\n1,2\nsrc,dst\n2,3\n", "line 3 repeats the header"),
+        (",friend,weight\nann,bo,3\n", "has the columns '', 'friend'"),
         ("id,age\n1,30\n", "has the columns 'id', 'age'"),
         ("# comment\n1  2\n \n#\n2  NA\n", "line 5: this relationship has no 'target'"),
         ("1 2 {}\n2 3 {'w': }\n", "line 2 is not two keys and a dict"),
@@ -214,6 +247,32 @@ def test_sparks_parts_are_one_table_and_a_message_names_the_part(tmp_path):
     assert edges_of(tables) == [("1", "b", "KNOWS"), ("1", "1", "LIKES")]
     with pytest.raises(UsageError, match=r"part-4\.csv, line 3"):
         read(folder(tmp_path, {"nodes.csv/part-4.csv": "id,note\nc,\nb,\n"}))
+
+
+def test_the_parts_of_a_table_share_one_way_of_quoting(tmp_path):
+    folder(tmp_path, {"part-0.csv": 'src,dst\na,"C:\\\\x"\n'})
+    with pytest.raises(UsageError, match=r"part-0\.csv, line 2.*`quotes`"):
+        read(tmp_path)
+    tables = read(folder(tmp_path, {"part-1.csv": 'src,dst\na,"\\"b\\""\n'}))
+    assert edges_of(tables) == [("a", "C:\\x"), ("a", '"b"')]
+
+
+def test_a_last_node_named_total_stays_only_if_it_has_a_relationship(tmp_path):
+    folder(tmp_path, {"nodes.csv": "id,x\nA,1\nB,2\nTotal,3\n", "edges.csv": "src,dst\nA,B\n"})
+    tables = read(tmp_path)
+    assert (len(tables.nodes), [*tables.left_out]) == (2, [f"{tmp_path / 'nodes.csv'}, line 4"])
+    assert len(read(folder(tmp_path, {"edges.csv": "src,dst\nA,Total\n"})).nodes) == 3
+
+
+def test_skipping_every_row_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="line 2 has 3 cells"):
+        read(tmp_path / "g.csv", "src,dst\n1,2,3\n", uneven_rows="skip")
+
+
+def test_a_frames_dates_are_not_taken_for_its_ends():
+    edges = pa.table({"start": [date.min], "end": [date.max], "caller": ["a"], "callee": ["b"]})
+    with pytest.raises(UsageError, match="`source_column`"):
+        GPart.from_frames(None, edges)
 
 
 def test_a_folder_of_parquet_parts_is_an_edge_list(tmp_path):

@@ -61,7 +61,10 @@ def test_yed_gives_captions_defaults_and_the_nodes_of_groups(tmp_path):
     keys = """<key id="d0" for="node" yfiles.type="nodegraphics"/>
         <key id="d1" for="all" attr.name="size" attr.type="int"><default>3</default></key>"""
     body = """<data key="title">Plan</data>
-        <node id="a"><data key="d0"><y:Shape><y:Fill/><y:NodeLabel>Team<y:Model/></y:NodeLabel></y:Shape></data>
+        <node id="a"><data key="d0"><y:Realizers active="1">
+          <y:Group><y:NodeLabel>Open</y:NodeLabel></y:Group>
+          <y:Group><y:Fill/><y:NodeLabel>Team<y:Model/></y:NodeLabel></y:Group>
+          </y:Realizers></data>
           <graph><node id="a::b"><data key="d1"> 4 </data></node></graph></node>
         <edge source="a" target="a::b"/>"""
     tables = read(tmp_path / "g.graphml", document(body, keys))

@@ -24,6 +24,8 @@ _SEPARATORS = ",;\t|"
 _LINES_SEARCHED = 50
 _MAX_CHARACTERS = 2**20
 _EXCEL_SEPARATOR = re.compile(r"sep=([,;\t|])[\r\n]*")
+_MOVIELENS_ROW = re.compile(r"\d+(::[\d.]+)+\s*")
+_COUNT = re.compile(r"\s*\d+\s*")
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -54,15 +56,18 @@ class Head:
             (line for line in lines if line.strip() and not ANY_COMMENT.match(line)), ""
         )
         comment = ANY_COMMENT if re.match(r"\s*\d+[\s,;|]", unmarked) else CLEAR_COMMENT
-        separators = options.separator or _SEPARATORS + WHITESPACE
+        given = options.separator or ("::" if _MOVIELENS_ROW.fullmatch(unmarked) else None)
+        separators = [given] if given else [*_SEPARATORS, WHITESPACE]
         dialects = [
             Dialect(path, own, options.quotes, None if verbatim else comment, not verbatim)
             for own in separators
         ]
         if is_header and (head := _at_header(lines, dialects, is_header)):
             return head
+        if not verbatim and (head := _below_count(lines, dialects)):
+            return head
         dialect = _most_regular(lines, dialects)
-        rows = _sample(dialect, lines)
+        rows = _with_row_names(_sample(dialect, lines))
         if not rows:
             with open_text(path, options) as text:  # The first row is long, or has a stray quote.
                 rows = [*islice(dialect.records(text), 1)]
@@ -115,11 +120,35 @@ def _at_header(lines: list[str], dialects: list[Dialect], is_header: HeaderTest)
             rows = _sample(dialect, lines, number + 1)
             if _are_rows(_sample(dialect, lines[:number]), len(header.cells)):
                 return None
+            header, *rows = _with_row_names([header, *rows])
             # A sentence, such as "Links from page to page", may have a header's words.
             may_be_prose = line or dialect.separator == WHITESPACE
             if not may_be_prose or (rows and len(rows[0].cells) == len(header.cells)):
                 return Head(dialect, [header, *rows], lines[:number])
     return None
+
+
+def _below_count(lines: list[str], dialects: list[Dialect]) -> Head | None:
+    """OpenKE and others write a count on the first line, which is then no row."""
+    if not (lines and _COUNT.fullmatch(lines[0])):
+        return None
+    dialect = _most_regular(["\n", *lines[1:]], dialects)
+    rows = _sample(dialect, lines, 1)
+    if not (rows and _are_rows(rows, len(rows[0].cells))):
+        return None
+    return Head(dialect, rows, lines[: rows[0].line - 1])
+
+
+def _with_row_names(rows: list[Record]) -> list[Record]:
+    """Give a header the blank first cell that R's write.table leaves out above its row numbers."""
+
+    def is_numbered(row: Record) -> bool:
+        quoted_numbers = [at for at in row.quoted if NUMBER.fullmatch(row.cells[at])]
+        return len(row.cells) == len(rows[0].cells) + 1 and quoted_numbers == [0]
+
+    if len(rows) < 2 or not rows[0].quoted or not all(map(is_numbered, rows[1:])):
+        return rows
+    return [Record(rows[0].line, ["", *rows[0].cells]), *rows[1:]]
 
 
 def _are_rows(above: Sequence[Record], width: int) -> bool:

@@ -68,8 +68,12 @@ class Dialect:
         if self.separator == WHITESPACE:
             patterns = r'[ \t]*+"', r"[ \t]*+[^ \t\r\n]*+", r"[ \t]*+[\r\n]*+\Z|([ \t]++)"
         else:
-            own = re.escape(self.separator)
-            patterns = r' *+"', rf"[^{own}\r\n]*+", rf" *+(?:({own})|[\r\n]*+\Z)"
+            own, first = re.escape(self.separator), re.escape(self.separator[0])
+            patterns = (
+                r' *+"',
+                rf"(?:[^{first}\r\n]++|(?!{own})[^\r\n])*+",
+                rf" *+(?:({own})|[\r\n]*+\Z)",
+            )
         opening, bare, end = map(re.compile, patterns)
         return opening, bare, end
 

@@ -7,6 +7,7 @@ any other file goes through `Dialect.records`.
 import re
 from array import array
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import batched, islice
 
@@ -50,7 +51,7 @@ def read_rows(
     content = read_utf8(dialect.path, options)
     table = _read_regular(content, dialect, skipped, names, integers)
     if table is None and (tidy := _tidied(content, dialect)):
-        table = _read_regular(tidy, dialect, skipped, names, integers)
+        table = _read_regular(*tidy, skipped, names, integers)
     if table is not None:
         return Sheet(table, str(dialect.path), partial(_place, dialect, options, skipped))
     del content
@@ -91,20 +92,23 @@ def _read_regular(
     return None if not integers and pc.any(reduce(pc.and_, blanks)).as_py() else table
 
 
-def _tidied(content: Content, dialect: Dialect) -> bytes | None:
-    """The same lines with comments blanked and single spaces, if a search can do that safely."""
+def _tidied(content: Content, dialect: Dialect) -> tuple[bytes, Dialect] | None:
+    """The same lines with comments blanked and short separators, if a search can do it safely."""
     has_comments, is_spaced = dialect.comment is ANY_COMMENT, dialect.separator == WHITESPACE
-    if not (has_comments or is_spaced) or content.find(b'"', 0) >= 0:
+    is_long = len(dialect.separator) > 1 and content.find(b"\t", 0) < 0
+    if not (has_comments or is_spaced or is_long) or content.find(b'"', 0) >= 0:
         return None
     text = content[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if has_comments:
         text = re.sub(rb"\n[#%].*", b"\n", text)
+    if is_long:
+        return text.replace(dialect.separator.encode(), b"\t"), replace(dialect, separator="\t")
     if not is_spaced:
-        return text
+        return text, dialect
     text = text.replace(b"\t", b" ")
     while b"  " in text:
         text = text.replace(b"  ", b" ")
-    return text.replace(b" \n", b"\n").replace(b"\n ", b"\n").strip(b" ")
+    return text.replace(b" \n", b"\n").replace(b"\n ", b"\n").strip(b" "), dialect
 
 
 def _is_regular(content: Content, start: int, dialect: Dialect) -> bool:
@@ -114,7 +118,7 @@ def _is_regular(content: Content, start: int, dialect: Dialect) -> bool:
         # The search for one byte is many times faster.
         return content.find(text[-1:], start) >= 0 and content.find(text, start) >= 0
 
-    if not dialect.separator.isascii() or (dialect.separator == WHITESPACE and has(b"\t")):
+    if len(dialect.separator.encode()) > 1 or (dialect.separator == WHITESPACE and has(b"\t")):
         return False
     if dialect.comment and any(map(has, (b"\n#", b"\n%", b"\r#", b"\r%"))):
         return False

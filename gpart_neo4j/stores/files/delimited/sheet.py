@@ -28,10 +28,18 @@ def read_text(
     names = [cell.strip() for cell in first.cells] if names is None else names
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise UsageError(f"{path} has two columns named {repeated[0]!r}. Rename one.")
+    widths = {len(row.cells) if row.cells[-1].strip() else 0 for row in head.rows[1:]}
+    if has_header and len(head.rows) > 2 and widths == {len(names) + 1} and not options.uneven_rows:
+        raise UsageError(
+            f"{path}, line {first.line} names {len(names)} columns, and the rows below it have "
+            f"{len(names) + 1} cells. Add the missing name, which is the first if R wrote it. "
+            "For relationships, you can also name them all in `columns`."
+        )
     names = [name or f"{_UNNAMED}{at}" for at, name in enumerate(names)]
     sheet = read_rows(head, options, names, has_header, keys)
     if title := head.title:
-        reason = f"{title[0][:60]!r} stands above the header, which is on line {first.line}"
+        below = "header" if has_header else "first row"
+        reason = f"{title[0][:60]!r} stands above the {below}, which is on line {first.line}"
         return sheet.noting(f"the top of {path.name}", reason)
     return sheet
 

@@ -12,7 +12,7 @@ from gpart_neo4j.stores.files import column_roles, headerless, parquet, plain_ke
 from gpart_neo4j.stores.files.assembly import assemble
 from gpart_neo4j.stores.files.listing import visible_files
 from gpart_neo4j.stores.files.options import FileOptions
-from gpart_neo4j.stores.files.sheet_reader import first_rows, read_sheet
+from gpart_neo4j.stores.files.sheet_reader import first_head, first_rows, read_sheet
 from gpart_neo4j.stores.files.sheets import EdgeSheet
 from gpart_neo4j.stores.files.streams import open_bytes
 from gpart_neo4j.stores.files.tables import Tables
@@ -43,10 +43,16 @@ def read_edges(path: Path, options: FileOptions, has_nodes: bool = False) -> Edg
     is_named = is_header(rows[0]) or any(map(parquet.is_parquet, visible_files(path)))
     is_inferred = not is_named and options.header is None
     has_header = headerless.has_header(rows) if is_inferred else is_named or options.header
-    names = [*(options.columns or (rows[0] if has_header else headerless.column_names(rows, path)))]
+    head = None if has_header else first_head(path, options, is_header)
+    names = [*(options.columns or (headerless.column_names(rows, head, path) if head else rows[0]))]
     if len(names) > 1 and names[0] == names[1]:  # As in LDBC's Person.id|Person.id.
         names[:2] = "source", "target"
-    source, target, kind = column_roles.edge_roles(names, options, str(path), has_nodes)
+
+    def sample(name: str) -> list[str]:
+        at = names.index(name)
+        return [row[at] for row in rows[bool(has_header) :] if at < len(row)]
+
+    source, target, kind = column_roles.edge_roles(names, options, str(path), has_nodes, sample)
     sheet = read_sheet(
         path,
         options,
@@ -57,13 +63,8 @@ def read_edges(path: Path, options: FileOptions, has_nodes: bool = False) -> Edg
         text=[kind] if kind else [],
     )
     edges = EdgeSheet(sheet, source, target, kind)
-    is_open = has_header is None and not options.columns and len(sheet.table) > 1
-    if is_open and not headerless.first_row_recurs(edges):
-        raise UsageError(
-            f"{sheet.where(0)} has {column_roles.listed(rows[0])}, which may be a header or a "
-            f"relationship. If it is a header, set `header`. If not, set `columns` to "
-            f"{','.join(names)}."
-        )
+    if head and is_inferred:
+        headerless.require_no_header(edges, head, rows, is_named=bool(options.columns))
     if has_header and not has_nodes:
         _require_one_header(edges)
     if has_header and is_inferred and (options.columns or len(names) == 2):

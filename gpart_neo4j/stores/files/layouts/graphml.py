@@ -64,6 +64,15 @@ class _Element:
     values: dict[str, str] = field(default_factory=dict)
 
 
+@dataclass
+class _Views:
+    """The drawings of a yEd group, open and closed, of which the active one is shown."""
+
+    depth: int
+    active: str
+    current: int = -1
+
+
 def matches(path: Path, options: FileOptions) -> bool:
     return bool(_SIGNATURE.files(path))
 
@@ -95,6 +104,7 @@ class _Document:
         self._captions: list[str] | None = None
         """The captions in the current value, if it holds elements, as yEd's drawings do."""
         self._has_graph = self._has_drawings = False
+        self._views: _Views | None = None
 
     def parse(self, options: FileOptions) -> None:
         parser = self._parser = expat.ParserCreate("utf-8" if options.encoding else None)
@@ -153,6 +163,10 @@ class _Document:
         if self._depth_in_value:
             self._depth_in_value += 1
             self._captions = self._captions or []
+            if tag == "Realizers":
+                self._views = _Views(self._depth_in_value + 1, attributes.get("active", "0"))
+            elif self._views and self._views.depth == self._depth_in_value:
+                self._views.current += 1
             return
         parent = self._open[-1].tag if self._open else None
         if tag in ("data", "default") and parent:
@@ -172,13 +186,14 @@ class _Document:
     def _end(self, name: str) -> None:
         if self._depth_in_value > 1:
             self._depth_in_value -= 1
-            if name.rpartition(":")[2] in _CAPTIONS and self._captions is not None:
+            is_shown = not self._views or self._views.active == str(self._views.current)
+            if name.rpartition(":")[2] in _CAPTIONS and self._captions is not None and is_shown:
                 self._captions += filter(None, ["".join(self._text).strip()])
                 self._text.clear()
             return
         element = self._open.pop()
         if self._depth_in_value:
-            self._depth_in_value = 0
+            self._depth_in_value, self._views = 0, None
             self._add_value(element, self._open[-1])
         elif element.tag in _STRUCTURE:
             self._add_record(element)
