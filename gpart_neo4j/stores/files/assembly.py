@@ -1,9 +1,10 @@
 """Joining sheets of nodes and of edges into one graph, with every check of keys and ends."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
+from operator import not_
 from typing import NamedTuple
 
 import numpy as np
@@ -29,23 +30,25 @@ class _End(NamedTuple):
 
 
 def assemble(
-    nodes: Sequence[NodeSheet], edges: Sequence[EdgeSheet], left_out: Mapping[str, str] = {}
+    nodes: Sequence[NodeSheet],
+    edges: Sequence[EdgeSheet],
+    left_out: Mapping[str, str] = {},
+    unlisted: Collection[str] = (),
 ) -> Tables:
     """Make one graph of the sheets. With no node sheets, the nodes are the edges' ends.
 
-    `left_out` names what the files hold and the sheets do not, and goes into every result.
+    `left_out` names what the files hold and the sheets do not, and goes into every result. The
+    id spaces in `unlisted` have no sheet, so their nodes too are the ends that occur.
     """
     nodes = [replace(own, sheet=_decoded(own.sheet)) for own in nodes]
     edges = [replace(own, sheet=_decoded(own.sheet)) for own in edges]
-    if not any(len(own.sheet.table) for own in nodes or edges):
-        empty = [own.sheet.name for own in nodes or edges]
+    holders = [own.sheet for own in nodes] + [own.sheet for own in edges if unlisted or not nodes]
+    if not any(len(own.table) for own in holders):
+        empty = [own.name for own in holders]
         raise UsageError(f"the graph has no nodes: {' and '.join(empty) or 'it'} is empty.")
     ends = [_End(own.sheet, own.source, own.source_space) for own in edges]
     ends += [_End(own.sheet, own.target, own.target_space) for own in edges]
-    if nodes:
-        rows = _rows_among(nodes, ends)
-    else:
-        nodes, rows = _nodes_at(ends)
+    nodes, rows = _located(nodes, ends, unlisted)
     types = _types(edges)
     sheets = [own.sheet for own in nodes] + [own.sheet for own in edges]
     noted = {name: why for own in sheets for name, why in own.left_out.items()}
@@ -64,6 +67,30 @@ def assemble(
         edges,
         {**left_out, **noted},
     )
+
+
+def joined(nodes: Sequence[NodeSheet], more: Sequence[NodeSheet]) -> list[NodeSheet]:
+    """The sheets of one id space, with the columns that `more` has for the same keys."""
+    nodes, more = ([replace(n, sheet=_decoded(n.sheet)) for n in own] for own in (nodes, more))
+    _unique_keys(more)
+    rows = _concatenated(_rows_among(nodes, [_End(own.sheet, own.key, own.space) for own in more]))
+    position = np.full(sum(len(own.sheet.table) for own in nodes), -1)
+    position[rows] = np.arange(len(rows))
+    added = stacked([own.sheet.table.drop_columns(own.key) for own in more])
+    left_out = {name: why for own in more for name, why in own.sheet.left_out.items()}
+    result, start = list[NodeSheet](), 0
+    for own in nodes:
+        table, here = own.sheet.table, position[start : (start := start + len(own.sheet.table))]
+        if shared := [name for name in added.column_names if name in table.column_names]:
+            raise UsageError(
+                f"{own.sheet.name} and {more[0].sheet.name} both have a column {shared[0]!r}. "
+                "Give one another name with 'rename'."
+            )
+        wider = [*table.columns, *added.take(pa.array(here, mask=here < 0)).columns]
+        table = pa.table(wider, [*table.column_names, *added.column_names])
+        sheet = replace(own.sheet, table=table, left_out={**own.sheet.left_out, **left_out})
+        result.append(replace(own, sheet=sheet))
+    return result
 
 
 def plain_graph(nodes: pa.Table, edges: pa.Table) -> Tables:
@@ -104,6 +131,18 @@ def _filled(sheet: Sheet, name: str, holder: str) -> pa.ChunkedArray:
     return values
 
 
+def _located(
+    nodes: Sequence[NodeSheet], ends: Sequence[_End], unlisted: Collection[str]
+) -> tuple[list[NodeSheet], list[Indices]]:
+    """The sheets of all nodes, with those that no file lists, and the rows of each end column."""
+    is_listed = [bool(nodes) and own.space not in unlisted for own in ends]
+    among = iter(_rows_among(nodes, [*compress(ends, is_listed)]))
+    start = sum(len(own.sheet.table) for own in nodes)
+    found, rows = _nodes_at([*compress(ends, map(not_, is_listed))], start)
+    others = iter(rows)
+    return [*nodes, *found], [next(among if own else others) for own in is_listed]
+
+
 def _rows_among(nodes: Sequence[NodeSheet], ends: Sequence[_End]) -> list[Indices]:
     """For each column of ends, the rows of its nodes among those of all sheets."""
     spaces, rows = _by_space(nodes), dict[int, Indices]()
@@ -128,9 +167,9 @@ def _rows_among(nodes: Sequence[NodeSheet], ends: Sequence[_End]) -> list[Indice
     return [rows[number] for number in range(len(ends))]
 
 
-def _nodes_at(ends: Sequence[_End]) -> tuple[list[NodeSheet], list[Indices]]:
+def _nodes_at(ends: Sequence[_End], start: int) -> tuple[list[NodeSheet], list[Indices]]:
     """A sheet of the keys that occur in each id space, and the rows of each column of ends."""
-    nodes, rows, start = list[NodeSheet](), dict[int, Indices](), 0
+    nodes, rows = list[NodeSheet](), dict[int, Indices]()
     for space, members in _by_space(ends).items():
         own = [ends[number] for number in members]
         keys, found = key_lookup.distinct(_keys_at(own))
@@ -172,11 +211,13 @@ def _unique_keys(nodes: Sequence[NodeSheet]) -> pa.ChunkedArray:
     first, second = (where([own.sheet for own in nodes], row) for row in rows[:2].tolist())
     times = "twice" if len(rows) == 2 else f"{len(rows):,} times, first"
     others = int((counts > 1).sum()) - 1
+    has_other_columns = len({tuple(own.sheet.table.column_names) for own in nodes}) > 1
     raise UsageError(
         f"the {nodes[0].key} {columns.describe(keys[rows[0]].as_py())} occurs {times}: at {first} "
         f"and at {second}. Each node needs a key of its own."
-        + f" Other keys that are repeated: {others:,}."
-        * bool(others)
+        + f" Other keys that are repeated: {others:,}." * bool(others)
+        + " To add a table's columns to the nodes of another, give it `join = true` in a mapping."
+        * has_other_columns
     )
 
 
@@ -195,7 +236,7 @@ def _dangling(ends: Sequence[_End], rows: Indices, nodes: Sequence[NodeSheet]) -
     return UsageError(
         f"{end.sheet.where(int(lost[0]))}: the {end.column!r} {key} is no node's {nodes[0].key!r} "
         f"in {' or '.join(own.sheet.name for own in nodes[:3])}{' and others' * (len(nodes) > 3)}."
-        + f" {len(lost):,} edges there have such a {end.column!r}."
+        + f" {len(lost):,} rows there have such a {end.column!r}."
         * (len(lost) > 1)
     )
 

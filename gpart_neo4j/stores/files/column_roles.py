@@ -31,7 +31,7 @@ TYPES = ("type", "relation", "predicate", "relationship", "rel", "relationshipty
 
 def end_pairs(header: Sequence[str], options: FileOptions) -> list[tuple[str, str]]:
     """The pairs of columns that may be the source and the target."""
-    spelt = {_folded(name): name for name in reversed(header)}
+    spelt = {folded(name): name for name in reversed(header)}
     pairs = [
         (
             options.source_column or spelt.get(source + suffix),
@@ -84,7 +84,7 @@ def named(header: Sequence[str], given: str | None, usual: Iterable[str], table:
     """The column that a key names, or else the first that has a usual name."""
     if given and given not in header:
         raise unknown_name(f"{table} has no column", given, header)
-    spelt = {_folded(name): name for name in reversed(header)}
+    spelt = {folded(name): name for name in reversed(header)}
     return given or next((spelt[name] for name in usual if name in spelt), None)
 
 
@@ -97,8 +97,8 @@ def _is_clear(
 ) -> bool:
     """Whether a pair has names that only ends have, or else no other columns could be the ends."""
     given = (options.source_column, options.target_column)
-    doubted = [name for name in pair if name not in given and _folded(name) in _AMBIGUOUS]
-    candidates = [name for name in header if _folded(name) not in (*_ROW_NAMES, *TYPES)]
+    doubted = [name for name in pair if name not in given and folded(name) in _AMBIGUOUS]
+    candidates = [name for name in header if folded(name) not in (*_ROW_NAMES, *TYPES)]
     if not doubted or len({*header} - {"", *pair}) < 2:
         return True
     values = [str(value) for name in doubted for value in sample(name) if value]
@@ -106,5 +106,6 @@ def _is_clear(
     return {*doubted} <= {*candidates[:2]} and not are_times
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """A name without the letter case and the signs in which its spellings differ."""
     return re.sub(r"[ _.-]", "", name.lower()).lstrip("#%") or name

@@ -9,14 +9,14 @@ import pyarrow as pa
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.stores.files import column_roles, key_lookup
-from gpart_neo4j.stores.files.assembly import assemble
 from gpart_neo4j.stores.files.frame_sheets import frame_sheet
 from gpart_neo4j.stores.files.options import FileOptions
+from gpart_neo4j.stores.files.plain_assembly import assemble_plain
 from gpart_neo4j.stores.files.sheets import EdgeSheet, NodeSheet, Sheet
 from gpart_neo4j.stores.files.store import TableStore
 from gpart_neo4j.stores.files.tables import KEY, Tables
 
-_OPTIONS = {"columns", "source_column", "target_column", "type_column", "id_column"}
+_OPTIONS = {"columns", "source_column", "target_column", "type_column", "id_column", "bipartite"}
 
 
 class FrameStore(TableStore):
@@ -28,7 +28,7 @@ class FrameStore(TableStore):
             raise UsageError(f"`{others[0]}` says how to read files, so frames do not take it.")
         edge_sheet = _edges(edges, options, has_nodes=nodes is not None)
         node_sheets = [] if nodes is None else [_nodes(nodes, options, edge_sheet)]
-        self._copy = assemble(node_sheets, [edge_sheet])
+        self._copy = assemble_plain(node_sheets, [edge_sheet], options)
 
     def _tables(self, wanted: Callable[[str], bool]) -> Tables:
         return self._copy

@@ -46,6 +46,11 @@ def has_header(rows: Rows) -> bool | None:
     return any(name not in _NO_VALUE for name in over_numbers) or None
 
 
+def may_be_header(rows: Rows) -> bool:
+    """Whether a first row in which numbers show no header could still be one."""
+    return _are_positions(rows[0]) or has_header(rows) is None
+
+
 def require_no_header(edges: EdgeSheet, head: Head, rows: Rows, is_named: bool) -> None:
     """Refuse a first row that was read as a relationship, and may as well be a header.
 

@@ -17,7 +17,7 @@ from gpart_neo4j.graph.columns import describe
 from gpart_neo4j.stores.files.options import FileOptions
 
 _SECTIONS = ("nodes", "relationships")
-_NOT_IN_A_MAPPING = ("format", "mapping")
+_NOT_IN_A_MAPPING = ("format", "mapping", "bipartite")
 
 
 class Entry(FileOptions):
@@ -69,7 +69,10 @@ class Entry(FileOptions):
 
 
 class NodeEntry(Entry):
-    file: str | Sequence[str]
+    """With no keys at all, its nodes are the relationships' ends that occur."""
+
+    join: bool = False
+    """Adds its columns to the nodes of the label's earlier entries, by their key."""
     labels: Sequence[str] = ()
     """More labels for all of its nodes."""
     label_column: str | None = None
@@ -115,13 +118,13 @@ class TableMapping:
                 raise unknown_name(f"{name} cannot have the key", key, _SECTIONS)
         inherited = options.model_dump(include={*FileOptions.model_fields} - {*_NOT_IN_A_MAPPING})
         defaults = dict(Entry.parse(shared, inherited, name))
-        if not defaults["file"]:
-            del defaults["file"]
 
-        nodes = [
-            (label, NodeEntry.parse(own, defaults, f"nodes.{label} in {name}"))
-            for label, own in _entries(content["nodes"], f"'nodes' in {name}")
-        ]
+        nodes = list[tuple[str, NodeEntry]]()
+        for label, own in _entries(content["nodes"], f"'nodes' in {name}"):
+            place = f"nodes.{label} in {name}"
+            node = NodeEntry.parse(own, defaults, place)
+            _require_table(node, bool(own), [one for same, one in nodes if same == label], place)
+            nodes.append((label, node))
         relationships = []
         for kind, own in _entries(content.get("relationships", {}), f"'relationships' in {name}"):
             place = f"relationships.{kind} in {name}"
@@ -130,7 +133,18 @@ class TableMapping:
             )
             _require_ends(entry, [label for label, _ in nodes], place)
             relationships.append((kind, entry))
-        return cls(folder, nodes, relationships)
+        mapping = cls(folder, nodes, relationships)
+        ends = {label for _, own in relationships for label in (own.source, own.target)}
+        holders = {own.foreign_key[0] for _, own in relationships if own.foreign_key}
+        for label in mapping.unlisted:
+            if label in holders or label not in ends:
+                raise UsageError(f"nodes.{label} in {name} needs the key 'file'.")
+        return mapping
+
+    @property
+    def unlisted(self) -> list[str]:
+        """The labels that have no table."""
+        return [label for label, entry in self.nodes if not entry.file]
 
     def paths(self) -> list[Path]:
         """Every table that it names."""
@@ -166,6 +180,19 @@ def _entries(section: object, place: str) -> list[tuple[str, object]]:
         for name, own in _table(section, place).items()
         for entry in (own if isinstance(own, list) and own else [own])
     ]
+
+
+def _require_table(
+    entry: NodeEntry, has_keys: bool, earlier: Sequence[NodeEntry], place: str
+) -> None:
+    if (has_keys or earlier) and not all(own.file for own in (entry, *earlier)):
+        raise UsageError(
+            f"{place} needs the key 'file'. A label with no table has one entry, which is {{}}."
+        )
+    if entry.join and not earlier:
+        raise UsageError(f"{place} has 'join', so it must follow the entry that lists the nodes.")
+    if entry.join and entry.labels:
+        raise UsageError(f"{place} has 'join', so its 'labels' belong in the entry before it.")
 
 
 def _require_ends(entry: RelationshipEntry, labels: Sequence[str], place: str) -> None:

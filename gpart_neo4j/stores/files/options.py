@@ -59,6 +59,9 @@ class FileOptions(BaseModel):
     """Reads each relationship's end from this column."""
     type_column: str | None = None
     """Reads each relationship's type from this column."""
+    bipartite: bool | None = None
+    """Says whether sources and targets are different nodes even where their keys are equal, as
+    user 1 and movie 1 are. If so, each end gets a label of its own."""
     id_column: str | None = None
     """Reads each node's key from this column of the table of nodes."""
     text_columns: Sequence[str] | None = None

@@ -50,7 +50,7 @@ def test_each_end_leads_to_the_node_with_its_key(kind, lists_nodes):
         ([1, None], [1, 1], "line 3: this node has no 'id'"),
         ([1, 2], [1, None], "line 3: this relationship has no 'b'"),
         ([1, 3], [1, 2], "line 3: the 'b' 2 is no node's 'id' in file"),
-        ([1, 10**12], [5, 10**13], "line 2: the 'b' 5 is no.*2 edges"),
+        ([1, 10**12], [5, 10**13], "line 2: the 'b' 5 is no.*2 rows"),
         ([1, 7], ["1", "007"], "line 3: the 'b' '007' is no"),
         ([1, 2], [1.0, 1.5], "line 3: the 'b' 1.5 is no"),
     ],

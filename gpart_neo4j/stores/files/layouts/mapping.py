@@ -11,13 +11,14 @@ import pyarrow.compute as pc
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import LABEL_COLUMN
 from gpart_neo4j.stores.checks import require_known
-from gpart_neo4j.stores.files import column_roles, plain_keys
-from gpart_neo4j.stores.files.assembly import assemble
+from gpart_neo4j.stores.files import column_roles, mapped_ends, plain_keys
+from gpart_neo4j.stores.files.assembly import assemble, joined
 from gpart_neo4j.stores.files.delimited import cells
+from gpart_neo4j.stores.files.first_row import FirstRow
 from gpart_neo4j.stores.files.listing import entries, unread, visible_files
 from gpart_neo4j.stores.files.mapping_keys import Entry, NodeEntry, RelationshipEntry, TableMapping
 from gpart_neo4j.stores.files.options import FileOptions
-from gpart_neo4j.stores.files.sheet_reader import everything, first_rows, read_sheet
+from gpart_neo4j.stores.files.sheet_reader import everything, read_sheet
 from gpart_neo4j.stores.files.sheets import EdgeSheet, NodeSheet, Sheet
 from gpart_neo4j.stores.files.tables import KEY, Tables
 
@@ -35,12 +36,16 @@ def read(path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> Tab
     foreign_keys = [own.foreign_key for _, own in mapping.relationships if own.foreign_key]
     for label, entry in mapping.nodes:
         foreign = [column for holder, column in foreign_keys if holder == label]
-        nodes += [_nodes(own, label, entry, foreign, wanted) for own in entry.paths(mapping.folder)]
+        sheets = [_nodes(own, label, entry, foreign, wanted) for own in entry.paths(mapping.folder)]
+        if entry.join:
+            earlier = [own for own in nodes if own.space == label]
+            nodes, sheets = [own for own in nodes if own.space != label], joined(earlier, sheets)
+        nodes += sheets
     for kind, each in mapping.relationships:
         edges += [_edges(own, kind, each, nodes) for own in each.paths(mapping.folder)]
         edges += _from_foreign_key(kind, each, nodes)
     left_out = _unread(mapping.folder, [*mapping.paths(), *own_files])
-    return assemble(*plain_keys.as_meant(nodes, edges), left_out)
+    return assemble(*plain_keys.as_meant(nodes, edges), left_out, mapping.unlisted)
 
 
 def files_of(path: Path, options: FileOptions) -> list[Path]:
@@ -50,15 +55,14 @@ def files_of(path: Path, options: FileOptions) -> list[Path]:
 
 def advice(folder: Path, tables: Sequence[Path]) -> str:
     """What to write for a folder of several tables that has no mapping."""
-    first, second, *_, last = (own.relative_to(folder).as_posix() for own in [*tables, tables[-1]])
+    names = column_roles.listed([own.relative_to(folder).as_posix() for own in tables])
     return (
-        f"{folder} has {len(tables):,} files, but no edges.csv or edges.parquet. For an edge "
-        "list, give its own path. For a table per label and type, write a file like this one, and "
-        "save it there as mapping.toml or name it with `mapping`:\n\n"
-        f'[nodes]\nLabel1 = {{ file = "{first}", idColumn = "..." }}\n'
-        f'Label2 = {{ file = "{second}", idColumn = "..." }}\n\n[relationships]\n'
-        f'TYPE1 = {{ source = "Label1", target = "Label2", file = "{last}" }}\n'
-        'TYPE2 = { source = "Label1", target = "Label2", targetColumn = "a foreign key" }'
+        f"{folder} has {len(tables):,} files, but no edges.csv or edges.parquet: {names}. For an "
+        "edge list, give its own path. For tables of nodes too, fill in a file like this one, and "
+        "save it there as mapping.toml or name it with `mapping`. It has a line for each label "
+        "and type, and a column is a name or a position from 1:\n\n"
+        '[nodes]\nLabel = { file = "...", idColumn = 1 }\n\n[relationships]\nTYPE = { source = '
+        '"Label", target = "Label", file = "...", sourceColumn = 1, targetColumn = 2 }'
     )
 
 
@@ -85,17 +89,19 @@ def _mapping(path: Path, options: FileOptions) -> tuple[TableMapping, list[Path]
 def _nodes(
     path: Path, label: str, entry: NodeEntry, foreign: Sequence[str], wanted: Callable[[str], bool]
 ) -> NodeSheet:
-    names = _names(path, entry)
-    usual = [KEY, f"{label.lower()}id"]
+    usual = [KEY, column_roles.folded(f"{label}id")]
+    first = FirstRow.read(path, entry, lambda cells: _names_key(cells, entry, usual))
+    names = _names(first, entry)
     key = column_roles.named(names, _by_position(entry.id_column, names), usual, str(path))
     if not key:
         raise UsageError(
-            f"{path} has the columns {column_roles.listed(names)}. "
-            f"Name the key of {label} with 'idColumn'."
+            f"{path} starts with {column_roles.listed(first.rows[0])}. "
+            f"Name the key of {label} with 'idColumn', or give its position from 1."
         )
     labelled_by = column_roles.named(names, _by_position(entry.label_column, names), (), str(path))
+    foreign = [name for name in foreign if name in names]
     text = [*foreign, *(name for name in names if name in (labelled_by, LABEL_COLUMN))]
-    sheet = _sheet(path, entry, names, [key], text, wanted)
+    sheet = first.confirmed_nodes(_sheet(first, entry, names, [key], text, wanted))
     for name in {*foreign} - {key}:
         sheet = _as_foreign_key(sheet, name)
     if labelled_by:
@@ -110,19 +116,20 @@ def _nodes(
 def _edges(
     path: Path, kind: str, entry: RelationshipEntry, nodes: Sequence[NodeSheet]
 ) -> EdgeSheet:
-    names = _names(path, entry)
-    source, target = (
-        _by_position(own, names) for own in (entry.source_column, entry.target_column)
-    )
-    keys = {own.space: own.key for own in nodes}
-    own_names = keys[entry.source], keys[entry.target]
-    if not (source or target) and own_names[0] != own_names[1] and {*own_names} <= {*names}:
-        source, target = own_names
-    named = FileOptions(source_column=source, target_column=target)
-    ends = column_roles.ends(names, named, str(path))
+    first = FirstRow.read(path, entry, lambda cells: mapped_ends.are_named(cells, entry, nodes))
+    names = _names(first, entry)
+    mapped_ends.require_no_contrary_name(names, entry, nodes, str(path))
+    given = [_by_position(own, names) for own in (entry.source_column, entry.target_column)]
+    named = mapped_ends.columns(names, given, entry, nodes)
+    ends = column_roles.ends(names, named, str(path), first.sample(names))
     typed_by = column_roles.named(names, _by_position(entry.type_column, names), (), str(path))
-    sheet = _sheet(path, entry, names, ends, [typed_by] if typed_by else [], everything)
-    return EdgeSheet(sheet, *ends, typed_by, kind, entry.source, entry.target)
+    sheet = _sheet(first, entry, names, ends, [typed_by] if typed_by else [], everything)
+    edges = first.confirmed_edges(
+        EdgeSheet(sheet, *ends, typed_by, kind, entry.source, entry.target)
+    )
+    if not (named.source_column or named.target_column or column_roles.end_pairs(names, named)):
+        mapped_ends.require_one_direction(edges, nodes)
+    return edges
 
 
 def _from_foreign_key(
@@ -131,6 +138,7 @@ def _from_foreign_key(
     """An edge for each node that has a value in the foreign key."""
     label, column = entry.foreign_key or (None, "")
     for own in (own for own in nodes if own.space == label):
+        require_known([column], own.sheet.table.column_names, f"{own.sheet.name} has no column")
         ends = (column, own.key) if entry.source_column else (own.key, column)
         sheet = _filled_rows(own.sheet, column, ends)
         edges = EdgeSheet(sheet, *ends, None, kind, entry.source, entry.target)
@@ -144,18 +152,29 @@ def _filled_rows(sheet: Sheet, column: str, kept: Sequence[str]) -> Sheet:
     return Sheet(table, sheet.name, lambda row: sheet.where(int(rows[row])))
 
 
-def _names(path: Path, entry: Entry) -> list[str]:
+def _names_key(cells: Sequence[str], entry: NodeEntry, usual: Collection[str]) -> bool:
+    """Whether a row has the name of the nodes' key, in the key's place if that is known."""
+    given, names = entry.id_column, entry.columns or ()
+    given = next((old for old, new in entry.rename.items() if new == given), given)
+    wanted = {*usual, *([column_roles.folded(given)] if given and not given.isdecimal() else [])}
+    places = [at for at, name in enumerate(names) if column_roles.folded(name) in wanted]
+    if given and given.isdecimal():
+        places = [at for at in range(len(cells)) if str(at + 1) == given]
+    elif not names:
+        return given in cells if given else bool(wanted & {*map(column_roles.folded, cells)})
+    return any(column_roles.folded(cells[at]) in wanted for at in places if at < len(cells))
+
+
+def _names(first: FirstRow, entry: Entry) -> list[str]:
     """The columns' names, after `columns` and `rename`. With no header they are 1, 2 and so on."""
-    first = next(iter(first_rows(path, entry)), [])
-    numbers = [str(number) for number in range(1, len(first) + 1)]
-    names = [*(entry.columns or (numbers if entry.header is False else first))]
-    if not names:
-        raise UsageError(f"{path} is empty.")
+    cells = first.rows[0]
+    numbers = [str(number) for number in range(1, len(cells) + 1)]
+    names = [*(entry.columns or (cells if first.has_header else numbers))]
     # The two ends of a relationship within one label often have one name.
     if len(names) > 1 and names[0] == names[1]:
         names[1] += " (2)"
     renamed = {
-        column_roles.named(names, _by_position(old, names), (), str(path)): new
+        column_roles.named(names, _by_position(old, names), (), str(first.path)): new
         for old, new in entry.rename.items()
     }
     return [renamed.get(name, name) for name in names]
@@ -168,7 +187,7 @@ def _by_position(given: str | None, names: Sequence[str]) -> str | None:
 
 
 def _sheet(
-    path: Path,
+    first: FirstRow,
     entry: Entry,
     names: Sequence[str],
     keys: Collection[str],
@@ -176,15 +195,16 @@ def _sheet(
     wanted: Callable[[str], bool],
 ) -> Sheet:
     sheet = read_sheet(
-        path,
+        first.path,
         entry,
         names=names,
-        has_header=entry.header is not False,
+        has_header=first.has_header,
+        is_header=first.is_header,
         keys=keys,
         text=[*text, *entry.lists],
         wanted=wanted,
     )
-    require_known([*text, *entry.lists], sheet.table.column_names, f"{path} has no column")
+    require_known([*text, *entry.lists], sheet.table.column_names, f"{first.path} has no column")
     for name, separator in entry.lists.items():
         sheet = sheet.with_column(name, _split(sheet, name, separator, entry))
     return sheet

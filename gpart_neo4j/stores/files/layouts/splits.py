@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.stores.files import plain_keys
-from gpart_neo4j.stores.files.assembly import assemble
 from gpart_neo4j.stores.files.layouts.edge_list import read_edges
 from gpart_neo4j.stores.files.listing import entries, unread
 from gpart_neo4j.stores.files.options import FileOptions
+from gpart_neo4j.stores.files.plain_assembly import assemble_plain
 from gpart_neo4j.stores.files.streams import plain_name
 from gpart_neo4j.stores.files.tables import Tables
 
@@ -37,7 +37,7 @@ def read(path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> Tab
             column = pa.repeat(split, len(edges.sheet.table))
             edges = replace(edges, sheet=edges.sheet.with_column(_PROPERTY, column))
         sheets.append(edges)
-    return assemble(*plain_keys.as_meant([], sheets), unread(path, files))
+    return assemble_plain(*plain_keys.as_meant([], sheets), options, unread(path, files))
 
 
 def _files(folder: Path) -> dict[Path, str]:
