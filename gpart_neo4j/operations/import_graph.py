@@ -1,6 +1,7 @@
 """`import`: put a folder of tables, or a public data set, into the database."""
 
 import re
+from dataclasses import asdict
 from pathlib import Path
 
 from pydantic import Field
@@ -27,8 +28,11 @@ class ImportConfig(FileConfig):
     root: str | Path | None = None
     """Reads a public data set's raw files from this folder. By default, they are downloaded."""
     overwrite: bool = False
-    """Imports even if other nodes already have the label. Nodes with the same key are updated, and
-    missing nodes and relationships are added."""
+    """Imports even if other nodes already have the label, and gives stored nodes and relationships
+    the values of their rows. Nothing is deleted."""
+    append: bool = False
+    """Adds a relationship for each row whose values no stored one has. By default, a row may count
+    as an edit of a stored relationship with the same ends and type."""
 
 
 class ImportResult(Summary):
@@ -44,8 +48,20 @@ class ImportResult(Summary):
     """The number of nodes that the database did not have yet."""
     relationships_created: int
     """The number of relationships that the database did not have yet."""
+    nodes_updated: int
+    """The number of stored nodes whose values `overwrite` changed."""
+    relationships_updated: int
+    """The number of stored relationships whose values `overwrite` changed."""
+    nodes_differing: int
+    """The number of stored nodes whose values still differ from their rows."""
+    relationships_differing: int
+    """The number of stored relationships whose values still differ from their rows."""
+    nodes_not_in_source: int
+    """The number of stored nodes with the source's labels that it has no row for."""
+    relationships_not_in_source: int
+    """The number of stored relationships among nodes with those labels that it has no row for."""
     left_out: list[LeftOut]
-    """What the files hold that was not imported, and the labels that got no constraint."""
+    """What was not imported, what only the database has, and the labels that got no constraint."""
     pre_processing_millis: int
     """The time taken to read the source, in milliseconds."""
     write_millis: int
@@ -63,8 +79,9 @@ def import_graph(context: Context, config: ImportConfig) -> ImportResult:
     label = config.label or _default_label(Path(config.source).resolve())
     source = Source.of(tables, label, config.relationship_type, not config.label)
     reading = watch.lap()
-    loaded = load(connection, source, config.overwrite)
-    left_out = {**tables.left_out, **source.labelling.left_out()}
+    loaded = load(connection, source, config.overwrite, config.append)
+    counts = asdict(loaded.differences)
+    left_out = {**tables.left_out, **source.labelling.left_out(), **counts.pop("left_out")}
     return ImportResult(
         label=source.labelling.shared,
         node_labels=[*source.tables.labels],
@@ -73,7 +90,9 @@ def import_graph(context: Context, config: ImportConfig) -> ImportResult:
         relationship_count=len(tables.edges),
         pre_processing_millis=reading,
         write_millis=watch.lap(),
-        **vars(loaded),
+        nodes_created=loaded.nodes_created,
+        relationships_created=loaded.relationships_created,
+        **counts,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from neo4j.exceptions import Forbidden
 
@@ -10,6 +11,14 @@ from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.checks import require_known
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
+
+
+class Uniqueness(NamedTuple):
+    """A uniqueness constraint on a label of a NODE, or on a type of a RELATIONSHIP."""
+
+    entity: str
+    label: str
+    properties: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,8 @@ class Schema:
     clustered: bool
     extra_labels: tuple[str, ...] = ()
     """The labels that `import` added to graphs that had labels of their own."""
+    constraints: tuple[Uniqueness, ...] = ()
+    """Every uniqueness constraint, with those on several properties."""
 
     @classmethod
     def read(cls, connection: Connection) -> "Schema":
@@ -42,7 +53,8 @@ class Schema:
             name=connection.stored_name,
         )
         own = {*cypher.OWN_LABELS, *filter(cypher.is_own_label, labels)}
-        keys = _unique_keys(connection)
+        constraints = _constraints(connection)
+        keys = [(on, label, names[0]) for on, label, names in constraints if len(names) == 1]
         return cls(
             labels=tuple(sorted(set(labels) - own)),
             own_labels=tuple(sorted(own)),
@@ -53,6 +65,7 @@ class Schema:
             relationship_count=relationship_count,
             clustered=hosts > 1,
             extra_labels=tuple(extra),
+            constraints=tuple(constraints),
         )
 
     def key_rules(self, labels: tuple[str, ...] = (), key_property: str | None = None) -> KeyRules:
@@ -70,16 +83,15 @@ class Schema:
         require_known(names, self.property_keys, f"no {holder} has the property")
 
 
-def _unique_keys(connection: Connection) -> list[tuple[str, str, str]]:
+def _constraints(connection: Connection) -> list[Uniqueness]:
     try:
         found = connection.read(
             "SHOW CONSTRAINTS YIELD type, entityType, labelsOrTypes, properties"
-            " WHERE size(properties) = 1"
-            " AND (type CONTAINS 'UNIQUENESS' OR type CONTAINS 'KEY')"
-            " RETURN entityType, labelsOrTypes[0], properties[0]"
+            " WHERE type CONTAINS 'UNIQUENESS' OR type CONTAINS 'KEY'"
+            " RETURN entityType, labelsOrTypes[0], properties"
         )
     except DatabaseError as error:
         if not isinstance(error.__cause__, Forbidden):
             raise
         return []  # An account may be allowed to read data but not the schema.
-    return sorted((entity, label, name) for entity, label, name in found)
+    return sorted(Uniqueness(entity, label, tuple(names)) for entity, label, names in found)

@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,18 @@ from gpart_neo4j.stores.neo4j.driver.cypher import IMPORT_LABEL
 FORMAT_VERSION = 2
 
 
+@dataclass(frozen=True)
+class Recorded:
+    """What earlier imports recorded under an import's labels."""
+
+    labels: frozenset[str]
+    """The labels that have a record, of any data."""
+    version: int | None
+    """The format of the records, if each label has one that was made from the same data."""
+    appending: frozenset[str]
+    """The types whose rows an unfinished import was adding beside the stored relationships."""
+
+
 class ImportRecords:
     """The records of one import's labels. It may write while they all hold its token."""
 
@@ -29,32 +42,41 @@ class ImportRecords:
         self._tables, self._default_type = tables, default_type
         self._token, self._fingerprint = uuid.uuid4().hex, fingerprint(tables, default_type)
 
-    def version(self) -> int | None:
-        """The format of the records, if each label has one that was made from the same data."""
+    def read(self) -> Recorded:
         found = self._connection.read(
             f"MATCH (r:{IMPORT_LABEL}) WHERE r.label IN $labels"
-            " RETURN r.label, r.fingerprint, r.formatVersion",
+            " RETURN r.label, r.fingerprint, r.formatVersion, coalesce(r.appending, [])",
             labels=self._labels,
         )
-        versions, known = {version for _, _, version in found}, {self._fingerprint}
+        versions, known = {version for _, _, version, _ in found}, {self._fingerprint}
         if not versions <= {1, FORMAT_VERSION}:
             raise UsageError(f"a newer gpart imported {self._labels[0]!r}. Upgrade gpart.")
         if 1 in versions:
             known.add(fingerprint(self._tables, self._default_type, ends_as_text=True))
-        same = {label for label, own, _ in found if own in known}
-        return min(versions) if same == {*self._labels} else None
+        same = {label for label, own, _, _ in found if own in known}
+        return Recorded(
+            frozenset(label for label, *_ in found),
+            min(versions) if same == {*self._labels} else None,
+            frozenset(name for *_, names in found for name in names),
+        )
 
-    def claim(self, extra_labels: Collection[str]) -> None:
+    def claim(self, extra_labels: Collection[str], appending: Collection[str]) -> None:
         """Stop any earlier import into the labels."""
         self._connection.write(
             f"UNWIND $labels AS label MERGE (r:{IMPORT_LABEL} {{label: label}})"
             " SET r.fingerprint = $fingerprint, r.token = $token, r.formatVersion = $version,"
-            " r.isExtra = label IN $extra",
+            " r.isExtra = label IN $extra, r.appending = $appending",
             labels=self._labels,
             fingerprint=self._fingerprint,
             token=self._token,
             version=FORMAT_VERSION,
             extra=[*extra_labels],
+            appending=sorted(appending) or None,
+        )
+
+    def finish_appending(self) -> None:
+        self._connection.write(
+            f"MATCH (r:{IMPORT_LABEL} {{token: $token}}) REMOVE r.appending", token=self._token
         )
 
     def require_claim(self, tx: Transaction) -> None:

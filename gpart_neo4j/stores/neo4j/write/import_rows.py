@@ -1,12 +1,13 @@
 """A table's rows as the maps that Cypher sets as properties."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gpart_neo4j.graph import Integers
+from gpart_neo4j.graph import Integers, columns
 from gpart_neo4j.stores.neo4j.write.batch_writer import ROWS_PER_BATCH
 
 _BYTES_PER_BATCH = 2_000_000
@@ -39,6 +40,15 @@ def maps(table: pa.Table, rows: Integers) -> list[dict[str, Any]]:
         for position, value in zip(filled.tolist(), values, strict=True):
             found[position][name] = value
     return found
+
+
+def comparable(value: Any) -> Hashable:
+    """`columns.identity` for what `temporal.as_text` gives too, and with NaN equal to itself."""
+    if isinstance(value, list):
+        return tuple(map(comparable, value))
+    if isinstance(value, Hashable):
+        return columns.identity(value) if value == value else None
+    return repr(value)
 
 
 def batch_size(*tables: pa.Table, max_rows: int = ROWS_PER_BATCH) -> int:

@@ -14,6 +14,8 @@ from gpart_neo4j.stores.neo4j.write.import_checks import require_storable
 from gpart_neo4j.stores.neo4j.write.import_labels import Labelling
 from gpart_neo4j.stores.neo4j.write.import_rows import batch_size, maps
 
+_RELATIONSHIPS_PER_WRITE = 50_000
+
 
 @dataclass(frozen=True)
 class Source:
@@ -63,6 +65,15 @@ class Source:
     @property
     def nodes_per_batch(self) -> int:
         return batch_size(*(own.sheet.table for own in self.tables.node_sheets))
+
+    @property
+    def edges_per_batch(self) -> int:
+        sheets = (own.sheet.table for own in self.tables.edge_sheets)
+        return batch_size(*sheets, max_rows=_RELATIONSHIPS_PER_WRITE)
+
+    def types_of(self, rows: Integers) -> list[str]:
+        types: list[str] = np.array(self.type_names, object)[self.type_code[rows]].tolist()
+        return types
 
     def labels_of(self, rows: Integers) -> list[tuple[str, ...]]:
         return [self.tables.label_sets[code] for code in self.tables.label_code[rows].tolist()]

@@ -1,27 +1,20 @@
-"""How much of an import's tables the database already holds, and whether those nodes are its own.
-
-Nodes carry no mark of the import that made them, and a record outlives its nodes. So a node counts
-as imported by what it holds: its row's values, or one of its relationships from the tables.
-"""
+"""How much of an import's tables the database already holds, going by keys, ends and types."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from gpart_neo4j.graph import LABEL_COLUMN, Graph, Indices, Integers, Mask, columns
-from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction
-from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Column, Graph, Indices, Integers, Mask, columns
+from gpart_neo4j.stores.neo4j.driver import cypher
+from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
 from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
 from gpart_neo4j.stores.neo4j.write.import_source import Source
 from gpart_neo4j.stores.reader import materialize
 from gpart_neo4j.stores.request import NodeSelection, Request
-
-# Up to this many nodes, or this share if that is more, may differ from their rows and still count
-# as imported and then edited.
-_MAX_EDITED, _MAX_EDITED_SHARE = 3, 0.1
 
 
 @dataclass(frozen=True)
@@ -32,6 +25,12 @@ class Imported:
     nodes: KeyedNodes
     """For each row of the nodes, the stored node with its key and label. The id of none is -1."""
     has_edge: Mask
+    """For each row of the edges, whether a stored relationship with its ends and type is left."""
+    stored_nodes: int
+    stored_edges: int
+    """How many nodes have the source's labels, and how many relationships join those."""
+    partial_types: frozenset[str]
+    """The types for which the source has rows for at most half of the stored relationships."""
 
     @classmethod
     def read(cls, connection: Connection, guard: Guard, source: Source) -> "Imported":
@@ -48,47 +47,23 @@ class Imported:
         row[position[found]] = found
         nodes = replace(stored[position], ids=np.where(position >= 0, reader.ids[position], -1))
         nodes = replace(nodes, is_keyless=np.zeros(len(position), np.bool_))
-        return cls(source, nodes, _stored_edges(source, graph, row))
+        has_edge, partial = _stored_edges(source, graph, row)
+        return cls(source, nodes, has_edge, graph.num_nodes, graph.num_relationships, partial)
+
+    @classmethod
+    def nothing(cls, source: Source) -> "Imported":
+        """What a database holds in which no node has the source's labels."""
+        ids = np.full(len(source.tables.nodes), -1)
+        nodes = KeyedNodes(ids, source.labelling.key_rules, [], np.zeros(len(ids), np.bool_))
+        return cls(source, nodes, np.zeros(len(source.type_code), np.bool_), 0, 0, frozenset())
+
+    def ends(self, edges: Integers) -> tuple[KeyedNodes, KeyedNodes]:
+        tables = self.source.tables
+        return self.nodes[tables.source[edges]], self.nodes[tables.target[edges]]
 
     @property
     def has_node(self) -> Mask:
         return self.nodes.ids >= 0
-
-    def foreign_label(self, connection: Connection) -> str | None:
-        """The label of nodes that finishing the import would link or add to, but did not make."""
-        is_own = self.source.touches(self.has_edge)
-        unlinked = np.flatnonzero(self.has_node & ~is_own)
-        given, kept, held = self._compare(connection, unlinked).T
-        # A row with only a key fits any node, unless that has values of its own.
-        is_own[unlinked] = (kept == given) & ((given > 0) | (held == 0))
-        is_doubtful = (~is_own & self.source.touches(~self.has_edge))[unlinked]
-        is_replaced = is_doubtful & (kept == 0) & (given > 1)
-        tolerated = max(_MAX_EDITED, _MAX_EDITED_SHARE * self.has_node.sum())
-        if not is_replaced.any() and is_doubtful.sum() <= min(tolerated, int(is_own.sum()) - 1):
-            return None
-        suspects = [*unlinked[is_replaced][:1], *unlinked[is_doubtful][:1], 0]
-        return self.source.labelling.key_labels[int(self.source.tables.sheet_code[suspects[0]])]
-
-    def _compare(self, connection: Connection, node_rows: Integers) -> Integers:
-        """Count each node's values: those in its row, those of them it has, and all but its key."""
-
-        def compare(tx: Transaction, batch: Span) -> Integers:
-            found = rows(
-                tx,
-                "UNWIND range(0, size($ids) - 1) AS i OPTIONAL MATCH (n) WHERE id(n) = $ids[i]"
-                " WITH i, n, $cells[i] AS row ORDER BY i RETURN collect([size(keys(row)),"
-                # A list with NaN in it differs even from itself.
-                " size([k IN keys(row) WHERE n[k] = row[k] OR n[k] <> n[k] AND row[k] <> row[k]]),"
-                " size([k IN coalesce(keys(n), []) WHERE k <> $labels]) - 1])",
-                ids=self.nodes.ids[node_rows[batch.rows]].tolist(),
-                cells=self.source.cells(node_rows[batch.rows]),
-                labels=LABEL_COLUMN,
-            )
-            return np.array(found[0][0], np.int64)
-
-        batches = Span.covering(0, len(node_rows), self.source.nodes_per_batch)
-        counts = connection.in_chunks("Comparing nodes", compare, batches, threads=2)
-        return np.concatenate([np.empty((0, 3), np.int64), *counts])
 
 
 def _positions(source: Source, stored: KeyedNodes, graph: Graph) -> Integers:
@@ -107,23 +82,50 @@ def _positions(source: Source, stored: KeyedNodes, graph: Graph) -> Integers:
         held = np.flatnonzero(graph.having(label) & has_key)
         row = pd.Index(tables.keys[wanted]).get_indexer(pd.Index(keys[held], tupleize_cols=False))
         position[wanted[row[row >= 0]]] = held[row >= 0]
+        _require_same_type(source, label, name, wanted[position[wanted] < 0], keys[held[row < 0]])
     return position
 
 
-def _stored_edges(source: Source, graph: Graph, row: Integers) -> Mask:
-    """Which of the source's edges `graph` has. `row` is each of its nodes' row, or -1."""
+def _require_same_type(
+    source: Source, label: str, name: str, rows: Integers, stored: Column
+) -> None:
+    """Refuse missing `rows` whose keys are among the `stored` ones but for their type."""
+    keys = source.tables.keys[rows]
+    if not (len(keys) and len(stored)) or object not in (keys.dtype, stored.dtype):
+        return
+    spelled = {str(key): key for key in stored.tolist()}
+    for row, key in zip(rows.tolist(), keys.tolist(), strict=True):
+        if (twin := spelled.get(str(key))) is not None:
+            target = f"n.{cypher.quote(name)}"
+            way_out = (
+                "One key that is no number makes all of a file's keys text. Correct it, or run "
+                f"MATCH (n:{cypher.quote(label)}) SET {target} = toString({target})"
+                if isinstance(key, str)
+                else "Convert the stored keys, or give the file's keys their type"
+            )
+            raise UsageError(
+                f"{source.tables.where_node(row)}: {name!r} is {columns.describe(key)}, but the "
+                f"stored {label!r} has {columns.describe(twin)}, so the node would be imported "
+                f"twice. {way_out}."
+            )
+
+
+def _stored_edges(source: Source, graph: Graph, row: Integers) -> tuple[Mask, frozenset[str]]:
+    """`has_edge` and `partial_types` for `graph`. `row` is each of its nodes' row, or -1."""
     tables = source.tables
     has_edge, count = np.zeros(len(tables.source), np.bool_), len(tables.nodes)
     if graph.type_code is None or not graph.num_relationships:
-        return has_edge
+        return has_edge, frozenset()
     pairs = tables.source.astype(np.int64) * count + tables.target
     start, end = row[graph.source], row[graph.target]
     stored_pairs = np.where((start >= 0) & (end >= 0), start * count + end, -1)
-    stored = _by_type(graph.type_names, graph.type_code)
+    stored, partial = _by_type(graph.type_names, graph.type_code), set()
     for name, wanted in _by_type(source.type_names, source.type_code).items():
         if name in stored:
             has_edge[wanted] = ~columns.surplus(pairs[wanted], stored_pairs[stored[name]])
-    return has_edge
+            if 0 < 2 * has_edge[wanted].sum() <= len(stored[name]):
+                partial.add(name)
+    return has_edge, frozenset(partial)
 
 
 def _by_type(names: tuple[str, ...], code: Indices) -> dict[str, Integers]:

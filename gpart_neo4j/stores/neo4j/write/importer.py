@@ -1,6 +1,6 @@
 """Importing tables. Only what is missing is created, so an import can be repeated or resumed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,28 +12,34 @@ from gpart_neo4j.stores.neo4j.driver.guard import Guard, guarded
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.write import creation
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
-from gpart_neo4j.stores.neo4j.write.import_records import ImportRecords
+from gpart_neo4j.stores.neo4j.write.import_constraints import ConstrainedRows
+from gpart_neo4j.stores.neo4j.write.import_matching import EdgeMatch
+from gpart_neo4j.stores.neo4j.write.import_ownership import NodeComparison, other_data
+from gpart_neo4j.stores.neo4j.write.import_records import ImportRecords, Recorded
+from gpart_neo4j.stores.neo4j.write.import_report import Differences
 from gpart_neo4j.stores.neo4j.write.import_rows import RowProperties, batch_size, maps
 from gpart_neo4j.stores.neo4j.write.import_source import Source
 from gpart_neo4j.stores.neo4j.write.imported import Imported
-
-_RELATIONSHIPS_PER_WRITE = 50_000
 
 
 @dataclass(frozen=True)
 class Loaded:
     nodes_created: int
     relationships_created: int
+    differences: Differences = field(default_factory=Differences, compare=False)
 
 
-def load(connection: Connection, source: Source, overwrite: bool) -> Loaded:
+def load(connection: Connection, source: Source, overwrite: bool, append: bool = False) -> Loaded:
     """Put a graph into the database, with uniqueness constraints on its keys."""
     with guarded(connection) as guard:
-        return _Import(connection, guard, source).run(overwrite)
+        return _Import(connection, guard, source, overwrite).run(append)
 
 
 class _Import:
-    def __init__(self, connection: Connection, guard: Guard, source: Source) -> None:
+    def __init__(
+        self, connection: Connection, guard: Guard, source: Source, overwrite: bool
+    ) -> None:
+        self._overwrite = overwrite
         self._connection, self._guard, self._source = connection, guard, source
         self._tables, self._labelling = source.tables, source.labelling
         self._records = ImportRecords(
@@ -43,27 +49,45 @@ class _Import:
         clustered = self._schema.clustered
         self._writer = BatchWriter(connection, guard, clustered, self._records.require_claim)
 
-    def run(self, overwrite: bool) -> Loaded:
-        version, used = self._records.version(), self._labels_in_use()
-        own = self._source.recorded_labels if version == 1 else used if version else []
-        if not overwrite and (foreign := [label for label in used if label not in own]):
-            raise self._other_data(foreign[0])
+    def run(self, append: bool) -> Loaded:
+        recorded, used = self._records.read(), self._labels_in_use()
+        is_same, overwrite = recorded.version is not None, self._overwrite
         has_nodes = any(label in used for label, _ in self._labelling.constraints)
-        before = self._read(require_own=not overwrite) if has_nodes else None
+        before = self._read() if has_nodes else Imported.nothing(self._source)
+        nodes = NodeComparison.read(self._connection, before)
+        self._require_same_key(recorded, before)
+        if not overwrite:
+            self._require_own_labels(recorded, used, nodes)
+            if has_nodes:
+                nodes.require_own(is_same)
+        appended = recorded.appending if is_same else before.partial_types
+        appended = frozenset(self._source.type_names) if append else appended
+        edges = EdgeMatch.read(self._connection, before, appended, is_same)
+        self._require_constraints_hold(before, edges, used)
+
         self._add_constraints()
-        self._records.claim(self._source.extra_labels)
-        if before:
-            self._relabel(before)
-        if before and overwrite:
+        self._records.claim(self._source.extra_labels, appended)
+        self._relabel(before)
+        if overwrite:
             self._update_nodes(before)
-        missing = ~before.has_node if before else np.ones(len(self._tables.nodes), np.bool_)
+        missing = ~before.has_node
         nodes_created = sum(
-            self._create_nodes(number, missing, may_exist=before is not None)
+            self._create_nodes(number, missing, may_exist=has_nodes)
             for number in range(len(self._tables.node_sheets))
         )
+        after = self._read()
         # If fewer were created than were missing, someone else has made the rest meanwhile.
-        after = self._read(require_own=not overwrite and nodes_created < int(missing.sum()))
-        return Loaded(nodes_created, self._create_relationships(after))
+        if not overwrite and nodes_created < int(missing.sum()):
+            NodeComparison.read(self._connection, after).require_own(is_same)
+        # An earlier import could still write until the claim.
+        if after.stored_edges != before.stored_edges:
+            edges = EdgeMatch.read(self._connection, after, appended, is_same)
+        self._update_relationships(after, edges)
+        created = self._create_relationships(after, np.flatnonzero(~edges.is_stored))
+        if appended:
+            self._records.finish_appending()
+        differences = Differences.of(before, nodes.differs, edges, self._updated(edges), overwrite)
+        return Loaded(nodes_created, created, differences)
 
     def _labels_in_use(self) -> list[str]:
         """The source's labels that some stored node has, with those of its records first."""
@@ -75,20 +99,69 @@ class _Import:
             and self._connection.value(f"RETURN EXISTS {{ (:{cypher.quote(label)}) }}")
         ]
 
-    def _read(self, require_own: bool) -> Imported:
-        imported = Imported.read(self._connection, self._guard, self._source)
-        if require_own and (label := imported.foreign_label(self._connection)):
-            raise self._other_data(label)
-        return imported
+    def _read(self) -> Imported:
+        return Imported.read(self._connection, self._guard, self._source)
 
-    def _other_data(self, label: str) -> UsageError:
-        is_added = label not in self._source.own_labels
-        way_out = "Choose another `label`" if is_added else "Import into another database"
-        keys = " or ".join(map(repr, self._tables.key_names))
-        return UsageError(
-            f"nodes with other data already have the label {label!r}. "
-            f"{way_out}, or pass `overwrite` to update them by {keys}."
-        )
+    def _require_own_labels(
+        self, recorded: Recorded, used: list[str], nodes: NodeComparison
+    ) -> None:
+        """Refuse a label that is in use, unless an import gave it to its nodes."""
+        for label in used:
+            if label in recorded.labels or (recorded.version or 1) > 1:
+                continue
+            if recorded.labels and label not in self._source.recorded_labels:
+                both = f"(n:{cypher.quote(label)}) WHERE n{cypher.any_of(recorded.labels)}"
+                if self._connection.value(f"RETURN EXISTS {{ MATCH {both} }}"):
+                    continue
+            differs = nodes.differs & self._tables.labels.get(label, False)
+            evidence = nodes.evidence(int(differs.argmax())) if differs.any() else None
+            raise other_data(self._connection, self._source, label, evidence)
+
+    def _require_same_key(self, recorded: Recorded, before: Imported) -> None:
+        """Refuse a table of which no node was found, if its label was imported by another key."""
+        for number, label in enumerate(self._labelling.key_labels):
+            nodes, is_own = self._tables.node_sheets[number], self._tables.sheet_code == number
+            if recorded.version or label not in recorded.labels or before.has_node[is_own].any():
+                continue
+            for old in (n for on, n in self._schema.unique_keys if on == label and n != nodes.key):
+                if self._connection.value(
+                    f"RETURN EXISTS {{ MATCH (n:{cypher.quote(label)}) WHERE"
+                    f" n.{cypher.quote(old)} IS NOT NULL AND n.{cypher.quote(nodes.key)} IS NULL }}"
+                ):
+                    raise UsageError(
+                        f"the key in {nodes.sheet.name} is {nodes.key!r}, but the stored {label!r} "
+                        f"nodes have the key {old!r}, so they would be imported twice. "
+                        "Rename the column or the stored property, or choose another label."
+                    )
+
+    def _require_constraints_hold(
+        self, before: Imported, edges: EdgeMatch, used: list[str]
+    ) -> None:
+        tables, types = self._tables, self._source.type_names
+        for constraint in self._schema.constraints:
+            entity, label, names = constraint
+            if entity == "NODE" and label in tables.labels:
+                is_written = tables.labels[label] & (~before.has_node | self._overwrite)
+                own = ConstrainedRows(
+                    constraint, tables.nodes, is_written, before.nodes.ids, tables.where_node
+                )
+                is_key, is_used = (label, *names) in self._labelling.constraints, label in used
+            elif entity == "RELATIONSHIP" and label in types:
+                is_written = ~edges.is_stored | self._updated(edges)
+                is_written &= self._source.type_code == types.index(label)
+                own = ConstrainedRows(
+                    constraint, tables.edges, is_written, edges.ids, tables.where_edge
+                )
+                is_key, is_used = False, label in self._schema.types
+            else:
+                continue
+            if not is_key:
+                own.require_distinct()
+            if is_used:
+                own.require_unused(self._connection)
+
+    def _updated(self, edges: EdgeMatch) -> Mask:
+        return edges.differs & (edges.ids >= 0) & self._overwrite
 
     def _add_constraints(self) -> None:
         for label, key in self._labelling.constraints:
@@ -152,16 +225,32 @@ class _Import:
         )
         return sum(count for (count,) in counts)
 
-    def _create_relationships(self, imported: Imported) -> int:
-        tables, missing = self._tables, np.flatnonzero(~imported.has_edge)
-        sheets = [own.sheet.table for own in tables.edge_sheets]
+    def _update_relationships(self, imported: Imported, edges: EdgeMatch) -> None:
+        tables, changed = self._tables, np.flatnonzero(self._updated(edges))
+        self._writer.write(
+            "Updating relationships",
+            "MATCH (a)-[r]->(b) WHERE id(r) = $ids[i] AND type(r) = $types[i] SET r += $cells[i]",
+            len(changed),
+            dict(zip("ab", imported.ends(changed), strict=True)),
+            lambda batch: {
+                "ids": edges.ids[changed[batch]].tolist(),
+                "types": self._source.types_of(changed[batch]),
+                "cells": [
+                    {name: value for name, value in row.items() if value == value}
+                    for row in maps(tables.edges, changed[batch])
+                ],
+            },
+            batch_size=self._source.edges_per_batch,
+        )
+
+    def _create_relationships(self, imported: Imported, missing: Integers) -> int:
         created = creation.create_relationships(
             self._writer,
             "Importing relationships",
-            (imported.nodes[tables.source[missing]], imported.nodes[tables.target[missing]]),
-            np.array(self._source.type_names, object)[self._source.type_code[missing]].tolist(),
-            RowProperties("r", tables.edges, missing),
-            batch_size(*sheets, max_rows=_RELATIONSHIPS_PER_WRITE),
+            imported.ends(missing),
+            self._source.types_of(missing),
+            RowProperties("r", self._tables.edges, missing),
+            self._source.edges_per_batch,
         )
         if created < len(missing) or not imported.has_node.all():
             raise DatabaseError("nodes were deleted during the import. Run it again.")
