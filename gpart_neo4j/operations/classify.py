@@ -293,8 +293,7 @@ def classify(context: Context, config: ClassifyConfig) -> ClassifyResult:
     request = context.with_memory_budget(request, partial(_memory, config))
     request = explanations.requested(request, context, config)
     destination = CLASSIFY.destination(config)
-    # With more threads no answer is repeatable anyway, and the store's order is often faster.
-    ordered = in_key_order(compute) if config.concurrency == 1 else compute
+    ordered = in_key_order(compute, config.concurrency)
     result = execute(context, config, ClassifyResult, ordered, request, destination)
     if replaced is None:
         return result

@@ -30,6 +30,7 @@ from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate
 from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
+from gpart_neo4j.operations.core.key_order import in_key_order
 from gpart_neo4j.operations.core.operation import Operation, OutputColumn
 from gpart_neo4j.operations.core.refresh import Refresh, RefreshPlan, ResultSkippedError
 from gpart_neo4j.operations.core.requests import subgraph_request
@@ -122,7 +123,8 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
     lists_rows = config.keys and context.identify != "ids"
     context = replace(context, identify="keys") if lists_rows else context
     request = explanations.requested(request, context, config)
-    result = execute(context, config, PredictResult, compute, request, destination)
+    ordered = compute if config.keys else in_key_order(compute, config.concurrency)
+    result = execute(context, config, PredictResult, ordered, request, destination)
     if not lists_rows:
         return result
     return result.model_copy(update={"predictions": by_key.as_rows(result._columns)})

@@ -14,8 +14,10 @@ from gpart_neo4j.graph.arrays import take_rows
 from gpart_neo4j.operations.core.execute import Compute, Existing, Outcome
 
 
-def in_key_order(compute: Compute) -> Compute:
+def in_key_order(compute: Compute, threads: int) -> Compute:
     """Sort the graph for a `compute` that reads no existing values, and sort its outputs back."""
+    if threads > 1:  # Then no answer repeats exactly anyway, and the store's order is often faster.
+        return compute
 
     def sorted_compute(graph: LocalGraph, existing: Existing) -> Outcome:
         if graph.key_digest is None or graph.ownership.owner is not None:

@@ -202,7 +202,7 @@ def test_a_changed_schema_is_followed_however_often_the_update_is_stopped(
     write, whole_nodes = batch_writer.BatchWriter.write, []
 
     def write_and_stop(self, description, clause, count, *arguments, **keys):
-        found = write(self, description, clause, count, *arguments, **keys, batch_size=1)
+        found = write(self, description, clause, count, *arguments, **keys | {"batch_size": 1})
         if count:
             raise StoppedError
         return found
