@@ -1,0 +1,1 @@
+"""Link prediction: which relationships are likeliest to be missing."""
