@@ -79,4 +79,4 @@ def giveaway_labels(graph: SelectedGraph, target: Column, seen: Integers) -> lis
         marks_labelled = not outside and not has[graph.target_mask].all()
         return marks_labelled or (len(inside) == 1 and not inside & outside)
 
-    return [name for name, has in graph.labels.items() if gives_away(has)]
+    return [name for name, has in graph.labels.items() if len(seen) and gives_away(has)]

@@ -94,34 +94,14 @@ class KnownLabels:
 
 
 @dataclass(frozen=True)
-class TrainingData:
-    """One rank's part of the data, on the host.
+class GraphData:
+    """One rank's encoded features and adjacency matrices, on the host. It has no labels."""
 
-    It holds the `known` labels and no others, so no other label can become an input.
-    """
-
-    task: Task
     graph: LocalGraph
     x: Features
     relations: Relations
-    known: KnownLabels
     total_nodes: int
     """How many nodes the whole graph has."""
-    wanted: Mask
-    """The nodes whose outputs are needed. A member may give anything for the others."""
-    num_fitted: int | None = None
-    """If set, nothing may be fitted on any but so many leading nodes. The others come later."""
-    _cache: dict[str, Any] = field(default_factory=dict, repr=False)
-
-    @classmethod
-    def of(
-        cls, task: Task, graph: LocalGraph, x: Features, schema: EdgeSchema, known: KnownLabels
-    ) -> "TrainingData":
-        """Collective."""
-        wanted = graph.target_mask.copy()
-        # The known nodes' outputs show whether a model still holds, which an excerpt cannot.
-        wanted[known.nodes] |= not graph.excerpt
-        return cls(task, graph, x, Relations(graph, schema), known, graph.count(), wanted)
 
     @property
     def comm(self) -> Communicator:
@@ -140,11 +120,6 @@ class TrainingData:
     def schema(self) -> EdgeSchema:
         return self.relations.schema
 
-    @property
-    def dimensions(self) -> Dimensions:
-        sizes = (self.x.shape[1], self.task.num_outputs, self.schema.num_relations)
-        return Dimensions(self.num_nodes, *sizes, self.num_edges)
-
     def adjacency(
         self, device: torch.device, by_relation: bool = False, weighted: bool = False
     ) -> GraphAdjacency:
@@ -152,6 +127,37 @@ class TrainingData:
         undirected = relations.weighted if weighted else relations.undirected
         separate = relations.by_relation if by_relation else []
         return GraphAdjacency(undirected, separate, device, relations.halo)
+
+
+@dataclass(frozen=True)
+class TrainingData(GraphData):
+    """One rank's part of the data for a supervised task.
+
+    It holds the `known` labels and no others, so no other label can become an input.
+    """
+
+    task: Task
+    known: KnownLabels
+    wanted: Mask
+    """The nodes whose outputs are needed. A member may give anything for the others."""
+    num_fitted: int | None = None
+    """If set, nothing may be fitted on any but so many leading nodes. The others come later."""
+    _cache: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(
+        cls, task: Task, graph: LocalGraph, x: Features, schema: EdgeSchema, known: KnownLabels
+    ) -> "TrainingData":
+        """Collective."""
+        wanted = graph.target_mask.copy()
+        # The known nodes' outputs show whether a model still holds, which an excerpt cannot.
+        wanted[known.nodes] |= not graph.excerpt
+        return cls(graph, x, Relations(graph, schema), graph.count(), task, known, wanted)
+
+    @property
+    def dimensions(self) -> Dimensions:
+        sizes = (self.x.shape[1], self.task.num_outputs, self.schema.num_relations)
+        return Dimensions(self.num_nodes, *sizes, self.num_edges)
 
     def with_relationships_of(self, graph: LocalGraph) -> "TrainingData":
         return replace(self, graph=graph, relations=Relations(graph, self.schema))

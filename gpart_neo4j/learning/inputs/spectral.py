@@ -12,7 +12,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.graph import Integers, Mask, Matrix
 from gpart_neo4j.graph.selection import InconclusiveError
-from gpart_neo4j.learning.data import TrainingData
+from gpart_neo4j.learning.data import GraphData
 from gpart_neo4j.runtime import progress
 
 MAX_NODES = 250_000
@@ -44,7 +44,7 @@ class SpectralEmbedding:
 
     @classmethod
     @progress.stage("Embedding the structure")
-    def fit(cls, data: TrainingData, dimensions: int, device: torch.device) -> "SpectralEmbedding":
+    def fit(cls, data: GraphData, dimensions: int, device: torch.device) -> "SpectralEmbedding":
         """Collective. Subspace iteration, in which ranks share only small Gram matrices."""
         comm, adj = data.comm, data.adjacency(device)
         mean_degree = comm.sum(data.num_edges) / data.total_nodes
@@ -67,12 +67,12 @@ class SpectralEmbedding:
         found = cls(hashes[order], vectors[order].astype(np.float16), neighbours[order], 0)
         return replace(found, agreement=found._agreement(data))
 
-    def __call__(self, data: TrainingData) -> Matrix:
+    def __call__(self, data: GraphData) -> Matrix:
         """Collective. (nodes, dimensions), with values of about unit size."""
         around = self._around(data, self._stored(data))
         return np.asarray(normalize(around) * around.shape[1] ** 0.5, np.float32)
 
-    def check(self, data: TrainingData) -> dict[str, str]:
+    def check(self, data: GraphData) -> dict[str, str]:
         """Collective. Refuse another graph, and say in entries for `left_out` what has changed."""
         graph, reasons = data.graph, {}
         if (
@@ -101,7 +101,7 @@ class SpectralEmbedding:
             )
         return reasons
 
-    def _rows(self, data: TrainingData) -> tuple[Integers, Mask]:
+    def _rows(self, data: GraphData) -> tuple[Integers, Mask]:
         """Each node's row in the stored arrays, and whether it has one."""
         hashes = node_hashes(data.graph)
         rows = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
@@ -112,15 +112,15 @@ class SpectralEmbedding:
         """The mean direction of the stored vectors."""
         return np.asarray(normalize(self.vectors.astype(np.float32)).mean(axis=0))
 
-    def _stored(self, data: TrainingData) -> Matrix:
+    def _stored(self, data: GraphData) -> Matrix:
         """Each node's vector, or zeros if it is new."""
         rows, is_stored = self._rows(data)
         return np.asarray(self.vectors[rows] * is_stored[:, None], np.float32)
 
-    def _around(self, data: TrainingData, vectors: Matrix) -> Matrix:
+    def _around(self, data: GraphData, vectors: Matrix) -> Matrix:
         return np.asarray(data.relations.undirected @ data.graph.neighbourhood_values(vectors))
 
-    def _agreement(self, data: TrainingData) -> float:
+    def _agreement(self, data: GraphData) -> float:
         unit, comm = normalize(self._stored(data)), data.comm
         if (graph := data.graph).excerpt:
             # All of its nodes are near each other, so they are no measure of any two nodes.
@@ -133,7 +133,7 @@ class SpectralEmbedding:
         return float(alike - mean @ mean)
 
 
-def _neighbour_digests(data: TrainingData) -> NDArray[np.uint16]:
+def _neighbour_digests(data: GraphData) -> NDArray[np.uint16]:
     """Collective."""
     hashes = data.graph.neighbourhood_values(node_hashes(data.graph) % 2**16)
     return np.asarray(data.relations.undirected.astype(np.int64) @ hashes).astype(np.uint16)
