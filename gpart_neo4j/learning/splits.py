@@ -9,11 +9,11 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Floats, Integers, Mask, columns
 
 _HELD_OUT_SHARE = 0.15
-_TRAIN, _VALIDATION, _TEST = range(3)
+TRAIN, VALIDATION, TEST = range(3)
 _SPELLINGS = {
-    **dict.fromkeys(["train", "training"], _TRAIN),
-    **dict.fromkeys(["val", "valid", "validation", "dev"], _VALIDATION),
-    **dict.fromkeys(["test", "testing"], _TEST),
+    **dict.fromkeys(["train", "training"], TRAIN),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], VALIDATION),
+    **dict.fromkeys(["test", "testing"], TEST),
 }
 
 
@@ -62,7 +62,7 @@ def split_by_time(target: Column, eligible: Mask, given: Column | None, times: F
 
 def marked_test(given: Column) -> Mask:
     """Which nodes the user's split holds out."""
-    return np.asarray(_roles(given) == _TEST)
+    return np.asarray(roles(given) == TEST)
 
 
 def _divide(
@@ -70,15 +70,15 @@ def _divide(
 ) -> Split:
     """Divide `nodes` as `given`. `draw` holds out whichever sets that leaves to be chosen."""
     if given is None:
-        role = draw(nodes, [_VALIDATION, _TEST])
+        role = draw(nodes, [VALIDATION, TEST])
     else:
-        role = _roles(given[nodes])
-        if not (role == _VALIDATION).any():
-            role[role == _TRAIN] = draw(nodes[role == _TRAIN], [_VALIDATION])
-    return Split(*(np.sort(nodes[role == wanted]) for wanted in (_TRAIN, _VALIDATION, _TEST)))
+        role = roles(given[nodes])
+        if not (role == VALIDATION).any():
+            role[role == TRAIN] = draw(nodes[role == TRAIN], [VALIDATION])
+    return Split(*(np.sort(nodes[role == wanted]) for wanted in (TRAIN, VALIDATION, TEST)))
 
 
-def _roles(given: Column) -> Integers:
+def roles(given: Column) -> Integers:
     """The set that each value of a split property names, or -1."""
     role = np.full(len(given), -1)
     rows = np.flatnonzero(labelled(given))
@@ -96,7 +96,7 @@ def _by_time(times: Floats, held_out: list[int]) -> Integers:
     distinct, counts = np.unique(times, return_counts=True)
     starts = np.flatnonzero(np.isfinite(distinct))[1:]
     share_before = (np.cumsum(counts) - counts) / max(1, len(times))
-    role = np.full(len(times), _TRAIN)
+    role = np.full(len(times), TRAIN)
     # Where the times run short, validation is served first.
     for number, kind in enumerate(held_out[: len(starts)]):
         remaining = len(held_out) - number
@@ -122,7 +122,7 @@ def _stratified(target: Column, held_out: list[int]) -> Integers:
     last = {item: node for node, items in enumerate(classes) for item in items}
     pool = np.argsort(quantile, kind="stable")
     pool = pool[~np.isin(pool, list(last.values()))]
-    role, count = np.full(len(target), _TRAIN), max(1, round(_HELD_OUT_SHARE * len(target)))
+    role, count = np.full(len(target), TRAIN), max(1, round(_HELD_OUT_SHARE * len(target)))
     # Where the pool runs short, validation is served first.
     pool = pool[: count * len(held_out)][::-1]
     for number, kind in enumerate(held_out):

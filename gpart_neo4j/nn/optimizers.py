@@ -1,7 +1,7 @@
-"""Adam and Muon.
+"""Adam, Adagrad and Muon.
 
 torch's optimiser classes import its compiler on first use. That took 2.0 s with torch 2.15, a
-fifth of a default run on cora, so these two call the same arithmetic directly.
+fifth of a default run on cora, so these call the same arithmetic directly.
 """
 
 from collections.abc import Iterable
@@ -66,6 +66,32 @@ class Adam:
     def zero_grad(self) -> None:
         for parameter, *_ in self._state:
             parameter.grad = None
+
+
+class Adagrad:
+    """`torch.optim.Adagrad` for tables. A sparse gradient costs only the rows that it has."""
+
+    def __init__(self, tables: Iterable[Tensor], lr: float) -> None:
+        self.param_groups: list[dict[str, Any]] = [{"lr": lr}]
+        self._state = [(table, torch.zeros_like(table)) for table in tables]
+
+    @torch.no_grad()
+    def step(self) -> None:
+        for table, squares in self._state:
+            if table.grad is None:
+                continue
+            gradient = table.grad.coalesce() if table.grad.is_sparse else table.grad.to_sparse(1)
+            rows, values = gradient.indices()[0], gradient.values()
+            total = squares.index_select(0, rows).addcmul_(values, values)
+            squares.index_copy_(0, rows, total)
+            lr, length = self.param_groups[0]["lr"], total.sqrt_().add_(1e-10)
+            table.index_copy_(
+                0, rows, table.index_select(0, rows).addcdiv_(values, length, value=-lr)
+            )
+
+    def zero_grad(self) -> None:
+        for table, _ in self._state:
+            table.grad = None
 
 
 class Muon:
