@@ -37,12 +37,14 @@ class Blend:
         (count, _, width), targets = stacked.shape, task.target_matrix(y)
         prior = np.r_[np.full(count, 1 / count), np.zeros(width)]
         precision = np.r_[np.full(count, _WEIGHT_PRECISION), np.full(width, _BIAS_PRECISION)]
+        dispersion = min(task.dispersion(own, y) for own in outputs)
 
         def objective(x: Floats) -> tuple[float, Floats]:
             blended = np.tensordot(x[:count], stacked, 1) + x[count:]
             error, pull = task.derivatives(blended, targets)[0], precision * (x - prior)
             gradient = np.r_[np.tensordot(stacked, error, 2), error.sum(axis=0)]
-            return task.node_losses(blended, y).sum() + pull @ (x - prior) / 2, gradient + pull
+            loss = task.node_losses(blended, y).sum() / dispersion
+            return loss + pull @ (x - prior) / 2, gradient / dispersion + pull
 
         bounds = [(0, None)] * count + [(None, None)] * width
         x = optimize.minimize(objective, prior, jac=True, bounds=bounds, options=_STOP).x

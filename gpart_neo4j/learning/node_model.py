@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -68,6 +68,9 @@ class Reading(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class NodeModel:
     """The way from a property graph to an ensemble's outputs. A task adds the way to answers."""
+
+    trained_by: ClassVar[str] = "classify"
+    """The operation that makes such a model, for messages."""
 
     spec: TaskSpec
     masking: Masking
@@ -151,7 +154,7 @@ class NodeModel:
         names = " or ".join(dict.fromkeys(map(self._described, inputs)))
         return UsageError(
             f"the model relies on inputs that are gone, constant, unreadable or changed: {names}. "
-            "Restore or select what is missing, or run classify again."
+            f"Restore or select what is missing, or run {self.trained_by} again."
         )
 
     @property
@@ -215,7 +218,8 @@ class NodeModel:
                 reasons[one.name] = f"training had this {one.kind}, but {where}"
         for name in reading.new_types:
             reasons[name] = (
-                "training did not meet this relationship type. Run classify again to learn from it"
+                "training did not meet this relationship type. "
+                f"Run {self.trained_by} again to learn from it"
             )
         for one in reading.changed:
             reasons[self._described(one)] = _CHANGES.get(one.kind, _OTHER_VALUES)

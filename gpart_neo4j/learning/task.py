@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from gpart_neo4j.graph import Floats, Matrix
+from gpart_neo4j.graph import Column, Floats, Matrix
 
 Targets = NDArray[Any]
 """The true values of some nodes, a row for each, in whatever form their task encodes them."""
@@ -64,3 +64,18 @@ class Task(ABC):
     def is_score_reliable(self, y: Targets) -> bool:
         """Whether the score on these nodes is steady enough to select an epoch."""
         return True
+
+    def dispersion(self, outputs: Matrix, y: Targets) -> float:
+        """What `node_losses` must be divided by to be a likelihood, if its scale is free."""
+        return 1
+
+
+class SupervisedTask(Task):
+    """A task whose true values are those of a node property."""
+
+    metric: str
+    """The name of what `score` measures."""
+
+    @abstractmethod
+    def encode(self, values: Column) -> Targets:
+        """From a column that has no gaps."""

@@ -1,29 +1,73 @@
 """What `classify` and `predict` say about the classes, and about ranking nodes by risk."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-from gpart_neo4j.operations.core.results import NodeResult, Printed
+from gpart_neo4j.graph import Column, Floats, Matrix
+from gpart_neo4j.model_file import SavedModel
+from gpart_neo4j.operations.answers import AnswerResult, Answers
+from gpart_neo4j.operations.config.features import ClassKeys, ProbabilityKeys
+from gpart_neo4j.operations.core.operation import OutputColumn
 
 if TYPE_CHECKING:
     from gpart_neo4j.learning.tasks.classification.classifier import Classifier
+    from gpart_neo4j.report.figures import Figure
 
 
-class ClassResult(NodeResult):
-    """The fields of every result that gives each node a class."""
+class ClassResult(AnswerResult):
+    """The fields of every result that can give each node a class."""
 
-    target_property: str
-    """The property that the model learnt to predict."""
-    classes: list[Any]
+    classes: list[Any] = []  # noqa: RUF012  pydantic copies a default.
     """The classes that the model knows, in the order of `predictedProbabilities`."""
     positive_class: Any = None
     """The class that was named or, of two classes, the rarer."""
     threshold: float | None = None
     """With two classes, a node gets the positive class if its probability is above this."""
-    notes: Annotated[list[str], Printed.AS_LINES] = []  # noqa: RUF012  pydantic copies a default.
-    """Advice on reading the answers, such as how to rank nodes by a rare class."""
 
 
-def class_fields(classifier: "Classifier") -> dict[str, Any]:
+class ClassAnswers(Answers["Classifier", ProbabilityKeys]):
+    kind = "classifier"
+    columns = (
+        OutputColumn("predictedClass", Any, "write_property"),
+        OutputColumn("predictedProbability", Any, "predicted_probability_property"),
+        OutputColumn("predictedProbabilities", list[float], "predicted_probabilities_property"),
+    )
+    own_keys = ClassKeys
+
+    def decode(self, saved: SavedModel) -> "Classifier":
+        from gpart_neo4j.learning.serialization.file_format import CODEC
+        from gpart_neo4j.learning.tasks.classification.classifier import Classifier
+
+        classifier = CODEC.decode(Classifier, saved.architecture, saved.arrays)
+        if classifier.relationships is not None:
+            return classifier
+        # Format 1 has these in its description only.
+        labels = saved.description.get("configuration", {}).get("targetNodeLabels")
+        return replace(
+            classifier,
+            spec=replace(classifier.spec, target_node_labels=labels or ()),
+            validation_accuracy=saved.description.get("accuracy", {}).get("validation"),
+        )
+
+    def fields(self, model: "Classifier", keys: ProbabilityKeys) -> dict[str, Any]:
+        return _fields(model.reporting(keys.positive_class))
+
+    def node_properties(
+        self, model: "Classifier", estimates: Matrix, keys: ProbabilityKeys
+    ) -> dict[str, Column]:
+        return model.reporting(keys.positive_class).answer(estimates, keys.wants_all_classes)
+
+    def figures(self, rows: Mapping[str, Column], certainty: Floats) -> "Iterator[Figure]":
+        from gpart_neo4j.report import classifiers
+
+        return classifiers.from_answers(rows, certainty)
+
+
+CLASSES = ClassAnswers()
+
+
+def _fields(classifier: "Classifier") -> dict[str, Any]:
     """The values of `ClassResult`'s fields."""
     values, positive = classifier.classes.values, classifier.positive_or_rarer
     target, notes = classifier.spec.target_property, []

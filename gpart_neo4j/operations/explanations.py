@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from gpart_neo4j.graph import Matrix
@@ -16,7 +17,7 @@ from gpart_neo4j.stores.request import Request
 
 if TYPE_CHECKING:
     from gpart_neo4j.learning.data import TrainingData
-    from gpart_neo4j.learning.tasks.classification.classifier import Classifier
+    from gpart_neo4j.learning.supervised import SupervisedModel
 
 COLUMN = OutputColumn(EXPLANATION, list[dict[str, Any]])
 _UNSEEN = LeftOut(
@@ -31,7 +32,7 @@ def requested(request: Request, context: Context, keys: PredictionKeys) -> Reque
 
 
 def added(
-    outcome: Outcome, model: "Classifier", data: "TrainingData", answers: Matrix, threads: int
+    outcome: Outcome, model: "SupervisedModel", data: "TrainingData", answers: Matrix, threads: int
 ) -> Outcome:
     """The outcome with the reasons for the target nodes' `answers`, if they were `requested`."""
     if data.graph.keys is None:
@@ -45,7 +46,7 @@ def added(
 def printed(rows: Sequence[Mapping[str, Any]]) -> list[Sequence[Sequence[Any]]]:
     """For a terminal: a table of the rows' answers, and one with a line for each reason."""
     names = [name for name in rows[0] if name != EXPLANATION]
-    keys = names[: names.index("predictedClass")]
+    keys = [*takewhile(lambda name: name not in ("predictedClass", "predictedValue"), names)]
     reasons = [
         [*(row[key] for key in keys), reason["strength"], reason["text"]]
         for row in rows

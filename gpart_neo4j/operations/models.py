@@ -87,11 +87,12 @@ class Models:
             return ModelInfo(name=name, kind="unreadable", description={"error": str(error)})
 
 
-def load(store: Store, name: str, kind: str) -> SavedModel:
+def load(store: Store, name: str, *kinds: str) -> SavedModel:
     """Load a saved model, and refuse one of another kind."""
     model = SavedModel.from_bytes(store.models.load(name), f"the model {name!r}")
-    if model.kind != kind:
-        raise UsageError(f"{name!r} is a {model.kind} model, but a {kind} model is needed.")
+    if model.kind not in kinds:
+        needed = " or ".join(kinds)
+        raise UsageError(f"{name!r} is a {model.kind} model, but a {needed} model is needed.")
     return model
 
 

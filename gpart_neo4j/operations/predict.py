@@ -1,6 +1,6 @@
-"""`predict`: apply a saved classifier."""
+"""`predict`: apply a saved model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,12 +10,12 @@ from pydantic.alias_generators import to_camel
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Column, Matrix
 from gpart_neo4j.graph.outputs import EXPLANATION, ModelFile, Outputs
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import by_key, explanations, models
+from gpart_neo4j.operations.answers import Answers
 from gpart_neo4j.operations.by_key import ByKeyKeys
-from gpart_neo4j.operations.class_results import ClassResult, class_fields
+from gpart_neo4j.operations.class_results import CLASSES, ClassResult
 from gpart_neo4j.operations.config.base import Role
 from gpart_neo4j.operations.config.common import (
     ModelName,
@@ -23,7 +23,7 @@ from gpart_neo4j.operations.config.common import (
     PropertyName,
     RunKeys,
 )
-from gpart_neo4j.operations.config.features import PredictionKeys, ProbabilityKeys
+from gpart_neo4j.operations.config.features import ClassKeys, PredictionKeys, ProbabilityKeys
 from gpart_neo4j.operations.config.network import NetworkKeys
 from gpart_neo4j.operations.config.sync import SyncConfig
 from gpart_neo4j.operations.core import footprints
@@ -31,25 +31,19 @@ from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate
 from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
 from gpart_neo4j.operations.core.key_order import in_key_order
-from gpart_neo4j.operations.core.operation import Operation, OutputColumn
+from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.refresh import Refresh, RefreshPlan, ResultSkippedError
 from gpart_neo4j.operations.core.requests import subgraph_request
 from gpart_neo4j.operations.core.results import LeftOut, Printed, TextForm
 from gpart_neo4j.runtime import devices, progress
 from gpart_neo4j.stores.reader import materialize
 from gpart_neo4j.stores.request import NodeSelection, Request, TargetSelection
-from gpart_neo4j.stores.results import StoredResult, result_model_name
+from gpart_neo4j.stores.results import Destination, StoredResult, result_model_name
 
 if TYPE_CHECKING:
-    from gpart_neo4j.learning.tasks.classification.classifier import Classifier
-    from gpart_neo4j.report.figures import Figure
+    from gpart_neo4j.learning.supervised import SupervisedModel
 
-PREDICTION_COLUMNS = (
-    OutputColumn("predictedClass", Any, "write_property"),
-    OutputColumn("predictedProbability", Any, "predicted_probability_property"),
-    OutputColumn("predictedProbabilities", list[float], "predicted_probabilities_property"),
-    explanations.COLUMN,
-)
+_ANSWERS: Mapping[str, Answers[Any, Any]] = {each.kind: each for each in (CLASSES,)}
 _NEEDS_NETWORK = (
     "is your own network, whose code is not saved. In Python, pass the same network= to"
 )
@@ -67,11 +61,11 @@ class RecordedKeys(SelectionKeys, ProbabilityKeys):
     """The keys of a written result that `sync` applies again."""
 
 
-class PredictConfig(RunKeys, RecordedKeys, PredictionKeys, NetworkKeys):
-    """Label nodes with a saved classifier. By default, select them as its training did."""
+class PredictConfig(RunKeys, RecordedKeys, PredictionKeys, ClassKeys, NetworkKeys):
+    """Apply a saved node model. By default, select them as its training did."""
 
     model_name: Annotated[ModelName, Role.READS]
-    """Applies the classifier that classify saved under this name."""
+    """Applies the model that classify saved under this name."""
     partition_property: PropertyName = None
     """Under torchrun, gives each rank some of the parts that this node property holds. By default,
     it is the property that training used."""
@@ -95,26 +89,34 @@ class PredictResult(ClassResult):
 
 def predict(context: Context, config: PredictConfig) -> PredictResult:
     device_name = devices.resolve(config.device)
-    saved, classifier = _load(context, config.model_name)
-    config, request = _prepare_as_trained(context, config, saved, classifier)
-    if classifier.needs_factory != bool(config.network):
+    saved, model = _load(context, config.model_name)
+    config, request = _prepare_as_trained(context, config, saved, model)
+    if model.needs_factory != bool(config.network):
         raise UsageError(
             f"{config.model_name!r} is one of gpart's own networks, so leave `network` out."
             if config.network
             else f"{config.model_name!r} {_NEEDS_NETWORK} predict."
         )
-    classifier, destination = classifier.with_factory(config.network), PREDICT.destination(config)
+    model, answers = model.with_factory(config.network), _ANSWERS[saved.kind]
+    destination = _destination(config, answers)
     skips_query = _skips_query(context, config, saved)
 
     def compute(graph: LocalGraph, existing: Existing) -> Outcome:
         outcome = _apply(
-            classifier, graph, config, device_name, config.concurrency, skips_query, config.explain
+            answers,
+            model,
+            graph,
+            config,
+            device_name,
+            config.concurrency,
+            skips_query,
+            config.explain,
         )
-        model = ModelFile(saved.to_bytes()) if destination else None
+        file = ModelFile(saved.to_bytes()) if destination else None
         return replace(
             outcome,
-            fields=class_fields(classifier.reporting(config.positive_class)),
-            outputs=replace(outcome.outputs, model=model),
+            fields=answers.fields(model, config),
+            outputs=replace(outcome.outputs, model=file),
             resolved={"device": device_name},
         )
 
@@ -138,12 +140,12 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
     saved = SavedModel.from_bytes(catalog.load(name), f"the model of {record.property!r}")
     aliases = {field.alias for field in RecordedKeys.model_fields.values()}
     keys = RecordedKeys.parse({k: v for k, v in record.configuration.items() if k in aliases})
-    classifier = _classifier(saved)
-    request = replace(prepare(context, keys, saved, classifier), inherits_keys=True)
-    if classifier.needs_factory and not config.network:
+    model, answers = _decoded(saved), _ANSWERS[saved.kind]
+    request = replace(prepare(context, keys, saved, model), inherits_keys=True)
+    if model.needs_factory and not config.network:
         raise ResultSkippedError(f"its model {_NEEDS_NETWORK} sync")
-    classifier, device_name = (
-        classifier.with_factory(config.network),
+    model, device_name = (
+        model.with_factory(config.network),
         devices.resolve(config.device),
     )
     skips_query = _skips_query(context, keys, saved)
@@ -152,7 +154,7 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
         from gpart_neo4j.learning.trained_network import OtherNetworkError
 
         try:
-            return _apply(classifier, graph, keys, device_name, config.concurrency, skips_query)
+            return _apply(answers, model, graph, keys, device_name, config.concurrency, skips_query)
         except OtherNetworkError as error:
             # Results can have different networks, and each call of sync brings one of them.
             raise ResultSkippedError(
@@ -164,48 +166,48 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
 
 def read_as_trained(
     context: Context, config: PredictConfig, saved: SavedModel
-) -> tuple["Classifier", LocalGraph]:
-    """A saved classifier, and the graph that `predict` would apply it to."""
-    classifier = _classifier(saved)
-    config, request = _prepare_as_trained(context, config, saved, classifier)
-    if classifier.needs_factory and not config.network:
-        raise UsageError(f"it {_NEEDS_NETWORK} classify.")
+) -> tuple["SupervisedModel", LocalGraph]:
+    """A saved model, and the graph that `predict` would apply it to."""
+    model = _decoded(saved)
+    config, request = _prepare_as_trained(context, config, saved, model)
+    if model.needs_factory and not config.network:
+        raise UsageError(f"it {_NEEDS_NETWORK} {model.trained_by}.")
     with context.store.open(context.split_across_ranks(request, config.partition_property)) as own:
-        return classifier.with_factory(config.network), materialize(own.reader)
+        return model.with_factory(config.network), materialize(own.reader)
 
 
 def estimate_predict(context: Context, config: PredictConfig) -> Estimate:
-    saved, classifier = _load(context, config.model_name)
-    _, request = _prepare_as_trained(context, config, saved, classifier)
-    return context.estimate(request, partial(footprints.predicting, model=classifier))
+    saved, model = _load(context, config.model_name)
+    _, request = _prepare_as_trained(context, config, saved, model)
+    return context.estimate(request, partial(footprints.predicting, model=model))
 
 
-def _load(context: Context, name: str) -> tuple[SavedModel, "Classifier"]:
-    def load() -> tuple[SavedModel, "Classifier"]:
-        saved = models.load(context.store, name, "classifier")
-        return saved, _classifier(saved)
+def _load(context: Context, name: str) -> tuple[SavedModel, "SupervisedModel"]:
+    def load() -> tuple[SavedModel, "SupervisedModel"]:
+        saved = models.load(context.store, name, *_ANSWERS)
+        return saved, _decoded(saved)
 
     return context.models.get(context.store.models, name, load)
 
 
 def _prepare_as_trained(
-    context: Context, config: PredictConfig, saved: SavedModel, classifier: "Classifier"
+    context: Context, config: PredictConfig, saved: SavedModel, model: "SupervisedModel"
 ) -> tuple[PredictConfig, Request]:
-    """A label or type that only training named may be gone. The classifier says if that matters."""
+    """A label or type that only training named may be gone. The model says if that matters."""
     given = subgraph_request(config).names | {*(config.target_node_labels or ())}
     config = _selecting_as_trained(config, saved, _can_select(context, saved))
-    return config, prepare(context, config, saved, classifier).inheriting(given)
+    return config, prepare(context, config, saved, model).inheriting(given)
 
 
 def prepare(
-    context: Context, keys: SelectionKeys, saved: SavedModel, classifier: "Classifier"
+    context: Context, keys: SelectionKeys, saved: SavedModel, model: "SupervisedModel"
 ) -> Request:
-    """What the classifier needs to read."""
-    for name in classifier.encoding.text_models:
+    """What the model needs to read."""
+    for name in model.encoding.text_models:
         context.permissions.require_text_model(name)
-    spec = classifier.spec
+    spec = model.spec
     names = [
-        *classifier.encoding.properties,
+        *model.encoding.properties,
         spec.target_property,
         spec.split_property,
         spec.key_property,
@@ -214,14 +216,14 @@ def prepare(
     request = replace(
         subgraph_request(keys, with_types=True),
         optional_properties=tuple(filter(None, names)),
-        optional_relationship_properties=tuple(classifier.encoding.relationship_properties),
-        context=_context(keys, saved, classifier) if _can_select(context, saved) else (),
+        optional_relationship_properties=tuple(model.encoding.relationship_properties),
+        context=_context(keys, saved, model) if _can_select(context, saved) else (),
         targets=TargetSelection(tuple(keys.target_node_labels or ()), ""),
     )
     if _skips_query(context, keys, saved):
         request = replace(request, context=request.context[-1:])
-    footprint = partial(footprints.predicting, model=classifier)
-    return context.with_memory_budget(by_key.narrowed(request, keys, classifier), footprint)
+    footprint = partial(footprints.predicting, model=model)
+    return context.with_memory_budget(by_key.narrowed(request, keys, model), footprint)
 
 
 def _skips_query(context: Context, keys: SelectionKeys, saved: SavedModel) -> bool:
@@ -233,7 +235,8 @@ def _skips_query(context: Context, keys: SelectionKeys, saved: SavedModel) -> bo
 
 
 def _apply(
-    classifier: "Classifier",
+    answers: Answers[Any, Any],
+    model: "SupervisedModel",
     graph: LocalGraph,
     keys: RecordedKeys,
     device_name: str,
@@ -241,52 +244,43 @@ def _apply(
     skips_query: bool,
     explains: bool = False,
 ) -> Outcome:
-    """Label the target nodes. Refuses if an input that the classifier needs is gone."""
+    """Answer the target nodes. Refuses if an input that the model needs is gone."""
     if graph.excerpt and len(graph.excerpt.is_approximate) == 1:
         threads = 1  # Its many small products would mostly wait for each other.
     with (
         progress.share(0.01 if explains else 1),
         devices.using(device_name, threads, graph.num_nodes) as device,
     ):
-        prediction = classifier.predict(graph, device, keys.relationship_types or ())
-    probability = prediction.probability[graph.target_mask]
+        prediction = model.predict(graph, device, keys.relationship_types or ())
+    estimates = prediction.estimates[graph.target_mask]
     outcome = Outcome(
         {},
-        Outputs(
-            classifier.reporting(keys.positive_class).answer(probability, keys.wants_all_classes)
-        ),
+        Outputs(answers.node_properties(model, estimates, keys)),
         device_name,
         left_out=[LeftOut(name=name, reason=why) for name, why in prediction.left_out.items()],
-        figures=lambda rows: answer_figures(classifier, graph, probability, rows),
+        figures=lambda rows: answers.figures(
+            rows, graph.gather_targets(model.certainty(estimates))
+        ),
     )
     if explains:
-        outcome = explanations.added(outcome, classifier, prediction.data, probability, threads)
-    return by_key.with_caveats(outcome, classifier, prediction.data, skips_query)
+        outcome = explanations.added(outcome, model, prediction.data, estimates, threads)
+    return by_key.with_caveats(outcome, model, prediction.data, skips_query)
 
 
-def answer_figures(
-    classifier: "Classifier", graph: LocalGraph, probability: Matrix, rows: Mapping[str, Column]
-) -> "Iterator[Figure]":
-    from gpart_neo4j.report import classifiers
-
-    return classifiers.from_answers(rows, graph.gather_targets(classifier.certainty(probability)))
+def _decoded(saved: SavedModel) -> "SupervisedModel":
+    model: SupervisedModel = _ANSWERS[saved.kind].decode(saved)
+    return model
 
 
-def _classifier(saved: SavedModel) -> "Classifier":
-    from gpart_neo4j.learning.serialization.file_format import CODEC
-    from gpart_neo4j.learning.tasks.classification.classifier import Classifier
-
-    classifier = CODEC.decode(Classifier, saved.architecture, saved.arrays)
-    if classifier.relationships is not None:
-        return classifier
-    # Format 1 has these in its description only.
-    return replace(
-        classifier,
-        spec=replace(
-            classifier.spec, target_node_labels=_trained(saved, "target_node_labels") or ()
-        ),
-        validation_accuracy=saved.description.get("accuracy", {}).get("validation"),
-    )
+def _destination(config: PredictConfig, answers: Answers[Any, Any]) -> Destination | None:
+    """Where this kind of model's columns go. Refuses the keys of other kinds."""
+    for other in _ANSWERS.values():
+        if other is not answers and (given := config.changed(*other.own_keys.model_fields)):
+            raise UsageError(
+                f"`{given[0]}` is for a {other.kind}, but {config.model_name!r} is a "
+                f"{answers.kind}. Leave that key out."
+            )
+    return replace(PREDICT, columns=answers.columns).destination(config)
 
 
 def _trained(saved: SavedModel, key: str) -> Any:
@@ -301,11 +295,11 @@ def _can_select(context: Context, saved: SavedModel) -> bool:
 
 
 def _context(
-    keys: SelectionKeys, saved: SavedModel, classifier: "Classifier"
+    keys: SelectionKeys, saved: SavedModel, model: "SupervisedModel"
 ) -> tuple[NodeSelection, ...]:
     """The nodes to read around those that get an answer, so that asking for fewer changes none."""
     trained, named = {*(_trained(saved, "node_labels") or ())}, {*(keys.node_labels or ())}
-    met = {*classifier.spec.target_node_labels, *classifier.encoding.node_labels}
+    met = {*model.spec.target_node_labels, *model.encoding.node_labels}
     # A model of a whole graph gets the whole graph, unless this one has labels of its own.
     kinds = (trained or met) | named if trained or named - met else set()
     around = NodeSelection(tuple(sorted(kinds)))
@@ -343,7 +337,7 @@ PREDICT = Operation(
     PredictConfig,
     predict,
     estimator=estimate_predict,
-    columns=(*PREDICTION_COLUMNS, *by_key.CAVEAT_COLUMNS),
+    columns=(*CLASSES.columns, explanations.COLUMN, *by_key.CAVEAT_COLUMNS),
     refresh=Refresh(plan_prediction),
     reports=True,
     report_names_nodes=True,

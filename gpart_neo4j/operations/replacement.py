@@ -12,8 +12,8 @@ from gpart_neo4j.runtime import devices, progress
 from gpart_neo4j.runtime.deadline import Deadline
 
 if TYPE_CHECKING:
-    from gpart_neo4j.learning.tasks.classification.comparison import Benchmark
-    from gpart_neo4j.operations.classify import ClassifyConfig
+    from gpart_neo4j.learning.comparison import Benchmark
+    from gpart_neo4j.operations.config.training import SupervisedKeys
 
 TIME_SHARE = 0.15
 """The share of a time limit that is kept for scoring the old model."""
@@ -29,12 +29,12 @@ class ReplacedModel(TypedDict):
     new_score: NotRequired[float]
 
 
-def load_replaced(context: Context, name: str | None) -> SavedModel | GPartError | None:
+def load_replaced(context: Context, name: str | None, kind: str) -> SavedModel | GPartError | None:
     """The model that is saved under `name`, if any, or why it cannot be read."""
     if not (name and context.store.models.is_taken(name)):
         return None
     try:
-        return models.load(context.store, name, "classifier")
+        return models.load(context.store, name, kind)
     except GPartError as error:
         return error
 
@@ -42,7 +42,7 @@ def load_replaced(context: Context, name: str | None) -> SavedModel | GPartError
 @progress.stage("Scoring the replaced model")
 def compare(
     context: Context,
-    config: "ClassifyConfig",
+    config: "SupervisedKeys",
     old: SavedModel | GPartError,
     benchmark: "Benchmark",
     deadline: Deadline,
@@ -54,10 +54,10 @@ def compare(
             raise old
         if context.comm.any(deadline.is_late()):
             raise UsageError("the `time_limit` left no time for that.")
-        classifier, graph = read_as_trained(context, PredictConfig.parse(keys), old)
+        model, graph = read_as_trained(context, PredictConfig.parse(keys), old)
         name = devices.resolve(config.device)
         with devices.using(name, config.concurrency, graph.num_nodes) as device:
-            found = benchmark.compare(classifier, graph, device)
+            found = benchmark.compare(model, graph, device)
     except GPartError as error:
         return ReplacedModel(is_fair=False, note=f"The old model could not be scored: {error}")
     note = (

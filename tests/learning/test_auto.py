@@ -13,7 +13,7 @@ def wide_candidates(x, has_label, **overrides):
     y = [np.flatnonzero(row).tolist() for row in has_label]
     options = TrainingOptions("auto", "fast", overrides=overrides)
     fitted = fit(graph_of(len(x), [], y=y, x=x), TaskSpec("y"), options, torch.device("cpu"))
-    is_kept = any(network.hparams.periodic for network in fitted.classifier.ensemble.networks)
+    is_kept = any(network.hparams.periodic for network in fitted.model.ensemble.networks)
     return [own for own in fitted.candidates if "sine" in own.name], is_kept
 
 

@@ -66,7 +66,7 @@ def test_changing_the_test_labels_changes_no_prediction(device):
     for labels in (y, np.where(split == "test", (y + 1) % 4 + 1, y)):
         changed = replace(graph, properties={**graph.properties, "y": labels, "split": split})
         answers.append(fit(changed, TaskSpec("y", "split"), BRIEF, device))
-    assert np.array_equal(answers[0].probability, answers[1].probability)
+    assert np.array_equal(answers[0].estimates, answers[1].estimates)
     assert answers[0].scores["test"]["accuracy"] > 0.9 > answers[1].scores["test"]["accuracy"]
 
 
@@ -109,13 +109,13 @@ def test_one_percent_of_fraud_is_not_answered_with_nobody(device):
     fitted = fit(graph, TASK, FAST, device)
     assert fitted.metric == "AVERAGE_PRECISION"
     assert fitted.scores["test"]["roc_auc"] > 0.85
-    assert 10 < fitted.classifier.answer(fitted.probability)["predictedClass"].sum() < 300
+    assert 10 < fitted.model.answer(fitted.estimates)["predictedClass"].sum() < 300
 
 
 def test_probabilities_are_calibrated(device):
     graph = social(nodes=4500, affinity=0.3)
     fitted = fit(graph, TASK, FAST, device)
-    confidence = fitted.scored.probability.max(axis=1).mean()
+    confidence = fitted.scored.estimates.max(axis=1).mean()
     assert confidence == pytest.approx(fitted.scores["test"]["accuracy"], abs=0.05)
 
 
@@ -123,7 +123,7 @@ def test_lists_are_predicted_as_lists(device):
     x = np.random.default_rng(0).normal(size=(900, 3))
     y = [[name for name, v in zip("abc", row, strict=True) if v > 0] for row in x]
     fitted = fit(graph_of(900, [], y=y, x=x), TASK, FAST, device)
-    answer = fitted.classifier.answer(fitted.probability)
+    answer = fitted.model.answer(fitted.estimates)
     assert fitted.scores["test"]["f1_micro"] > 0.9
     assert np.mean([a == b for a, b in zip(answer["predictedClass"], y, strict=True)]) > 0.8
     assert [*map(len, answer["predictedProbability"])] == [*map(len, answer["predictedClass"])]
@@ -136,14 +136,14 @@ def test_a_predicted_class_has_the_targets_type(device, values):
     y = np.arange(60) % 2
     graph = graph_of(60, [], y=[values[i] for i in y], x=noisy_features(y, 12, width=2))
     fitted = fit(graph, TASK, replace(BRIEF, quality="fast"), device)
-    predicted = fitted.classifier.answer(fitted.probability)["predictedClass"].tolist()
+    predicted = fitted.model.answer(fitted.estimates)["predictedClass"].tolist()
     assert [(type(v), v) for v in predicted] == [(type(values[i]), values[i]) for i in y]
 
 
 def test_two_labelled_nodes_are_enough(device):
     graph = graph_of(4, [(0, 2), (1, 3)], y=["a", "b", None, None], x=[0.0, 1.0, 0.0, 1.0])
     fitted = fit(graph, TaskSpec("y", feature_properties=["x"]), TrainingOptions(), device)
-    assert fitted.classifier.answer(fitted.probability)["predictedClass"].tolist() == [*"abab"]
+    assert fitted.model.answer(fitted.estimates)["predictedClass"].tolist() == [*"abab"]
 
 
 @pytest.mark.parametrize(
@@ -162,14 +162,14 @@ def test_a_target_that_cannot_be_learnt_is_refused(device, values, message):
 def test_a_saved_classifier_repeats_its_answers_and_serves_a_graph_with_no_labels(device):
     graph = social(signal=1.5)
     fitted = fit(graph, TASK, BRIEF, device)
-    restored = saved_and_loaded(fitted.classifier)
+    restored = saved_and_loaded(fitted.model)
     np.testing.assert_allclose(
-        restored.predict(graph, device).probability, fitted.probability, atol=0.02
+        restored.predict(graph, device).estimates, fitted.estimates, atol=0.02
     )
     other = social(signal=1.5, seed=5, nodes=300)
     unlabelled = replace(other, properties={"x": other.properties["x"]})
     assert (
-        restored.predict(unlabelled, device).probability.argmax(1) == other.properties["y"]
+        restored.predict(unlabelled, device).estimates.argmax(1) == other.properties["y"]
     ).mean() > 0.85
 
 

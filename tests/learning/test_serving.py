@@ -60,7 +60,7 @@ def fitted(graph):
 
 @pytest.fixture(scope="module")
 def model(fitted):
-    return saved_and_loaded(fitted.classifier)
+    return saved_and_loaded(fitted.model)
 
 
 @pytest.fixture(scope="module")
@@ -77,14 +77,14 @@ def relabelled(graph, nodes):
 
 
 def test_predict_repeats_the_answers_of_training(graph, fitted, model):
-    assert np.array_equal(model.predict(graph, CPU).probability, fitted.probability)
+    assert np.array_equal(model.predict(graph, CPU).estimates, fitted.estimates)
 
 
 @pytest.mark.parametrize("role", ["train", "val", ""])
 def test_a_known_class_reaches_every_neighbour_and_never_its_own_node(graph, everyone, role):
-    before = everyone.predict(graph, CPU).probability
+    before = everyone.predict(graph, CPU).estimates
     for node in np.flatnonzero(role == ROLE)[1:4]:
-        change = np.abs(everyone.predict(relabelled(graph, node), CPU).probability - before).max(
+        change = np.abs(everyone.predict(relabelled(graph, node), CPU).estimates - before).max(
             axis=1
         )
         around = {*graph.target[graph.source == node], *graph.source[graph.target == node]}
@@ -94,7 +94,7 @@ def test_a_known_class_reaches_every_neighbour_and_never_its_own_node(graph, eve
 def test_a_class_that_is_marked_as_test_reaches_no_answer(graph, everyone):
     changed = relabelled(graph, ROLE == "test")
     assert np.array_equal(
-        everyone.predict(changed, CPU).probability, everyone.predict(graph, CPU).probability
+        everyone.predict(changed, CPU).estimates, everyone.predict(graph, CPU).estimates
     )
 
 
@@ -104,7 +104,7 @@ def test_the_scores_hide_the_held_out_classes_that_the_answers_use():
     graph = graph_of(1200, np.arange(1200), y=y)
     fitted = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU)
     assert fitted.scores["test"]["accuracy"] < 0.88
-    assert (fitted.probability.argmax(axis=1) == y).mean() > 0.99
+    assert (fitted.estimates.argmax(axis=1) == y).mean() > 0.99
 
 
 def test_deleting_lone_nodes_and_reordering_the_rest_changes_no_answer(graph, everyone):
@@ -119,8 +119,8 @@ def test_deleting_lone_nodes_and_reordering_the_rest_changes_no_answer(graph, ev
         properties={name: values[order] for name, values in graph.properties.items()},
         key_digest=graph.key_digest[order],
     )
-    before = everyone.predict(graph, CPU).probability[order]
-    np.testing.assert_allclose(everyone.predict(changed, CPU).probability, before, atol=1e-5)
+    before = everyone.predict(graph, CPU).estimates[order]
+    np.testing.assert_allclose(everyone.predict(changed, CPU).estimates, before, atol=1e-5)
 
 
 @pytest.mark.parametrize("is_measured", [True, False], ids=["format 2", "format 1"])
@@ -131,8 +131,8 @@ def test_only_the_loss_of_an_input_that_matters_is_refused(graph, model, is_meas
     with pytest.raises(UsageError, match="any relationships"):
         model.predict(with_edges(graph, graph.type_code < 0), CPU)
     poorer = with_edges(having(graph, noise=None, sparse=None), graph.type_code == 0)
-    assert (model.predict(poorer, CPU).probability.argmax(axis=1) == Y).mean() > 0.8
-    assert model.predict(graph.subgraph(np.arange(NODES) == 7), CPU).probability.shape == (1, 3)
+    assert (model.predict(poorer, CPU).estimates.argmax(axis=1) == Y).mean() > 0.8
+    assert model.predict(graph.subgraph(np.arange(NODES) == 7), CPU).estimates.shape == (1, 3)
 
 
 def test_the_loss_of_one_type_that_matters_is_refused(graph, model):
@@ -143,7 +143,7 @@ def test_the_loss_of_one_type_that_matters_is_refused(graph, model):
 def test_the_loss_of_two_properties_that_stand_in_for_each_other_is_refused():
     x = 5.0 * Y + np.random.default_rng(0).random(NODES)
     graph = graph_of(NODES, [], y=Y, a=x, b=x + 1)
-    model = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).classifier
+    model = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).model
     with pytest.raises(UsageError, match="'a' or the property 'b'"):
         model.predict(having(graph, a=None, b=None), CPU)
 
@@ -155,8 +155,8 @@ def test_the_paper_preset_fits_nothing_to_its_network(is_list):
     fitted = fit(
         graph, TaskSpec("y"), TrainingOptions("gcn", paper=True, overrides={"epochs": 5}), CPU
     )
-    ensemble, logits = fitted.classifier.ensemble, np.random.default_rng(0).normal(size=(99, 4))
-    logits = logits[:, : len(fitted.classifier.classes)].astype(np.float32)
+    ensemble, logits = fitted.model.ensemble, np.random.default_rng(0).normal(size=(99, 4))
+    logits = logits[:, : len(fitted.model.classes)].astype(np.float32)
     probability = ensemble.probabilities([logits])
     plain = special.expit(logits) if is_list else special.softmax(logits, axis=1)
     np.testing.assert_allclose(probability, plain, atol=1e-6)
@@ -169,11 +169,11 @@ def test_the_one_property_that_matters_is_told_from_many_that_do_not():
     rng = np.random.default_rng(0)
     noise = {f"noise{i}": rng.random(NODES) for i in range(20)}
     graph = graph_of(NODES, [], y=Y, **noise, signal=Y + rng.random(NODES))
-    model = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).classifier
+    model = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).model
     with pytest.raises(UsageError, match=r": the property 'signal'\."):
         model.predict(having(graph, signal=None, noise3=None), CPU)
     assert (
-        model.predict(having(graph, noise3=None), CPU).probability.argmax(axis=1) == Y
+        model.predict(having(graph, noise3=None), CPU).estimates.argmax(axis=1) == Y
     ).mean() > 0.8
 
 
@@ -190,7 +190,7 @@ def trade():
     )
     labels = {"Customer": is_customer, "Product": ~is_customer}
     graph = replace(graph, labels=labels, targets=is_customer, target_labels=("Customer",))
-    classifier = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).classifier
+    classifier = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).model
     return graph, saved_and_loaded(classifier)
 
 
@@ -209,14 +209,14 @@ def test_a_property_is_gone_though_other_labels_or_useless_values_remain(trade, 
 
 def test_a_property_may_go_from_a_label_on_which_it_does_not_matter(trade):
     graph, model = trade
-    answers = model.predict(scored(graph, range(600, NODES), None), CPU).probability.argmax(axis=1)
+    answers = model.predict(scored(graph, range(600, NODES), None), CPU).estimates.argmax(axis=1)
     assert (answers == Y)[:600].mean() > 0.9
 
 
 def test_nodes_of_another_kind_get_answers_only_if_they_have_what_matters(trade):
     graph, model = trade
     graph = replace(graph, targets=graph.labels["Product"], target_labels=("Product",))
-    assert len(model.predict(graph, CPU).probability) == NODES
+    assert len(model.predict(graph, CPU).estimates) == NODES
     with pytest.raises(UsageError, match="the property 'score'"):
         model.predict(scored(graph, range(600, NODES), None), CPU)
 
@@ -233,8 +233,8 @@ def test_a_partial_loss_and_a_new_class_are_reported(trade):
 def test_a_lone_target_node_among_context_gets_an_answer(trade):
     graph, model = trade
     few = graph.subgraph(np.arange(NODES) >= 599)
-    assert model.predict(few, CPU).probability[0].argmax() == Y[599]
-    assert len(model.predict(scored(few, [0], None), CPU).probability) == 301
+    assert model.predict(few, CPU).estimates[0].argmax() == Y[599]
+    assert len(model.predict(scored(few, [0], None), CPU).estimates) == 301
 
 
 def test_one_wrong_node_is_no_reason_to_refuse_the_loss_of_a_wide_and_useless_input():
@@ -242,6 +242,6 @@ def test_one_wrong_node_is_no_reason_to_refuse_the_loss_of_a_wide_and_useless_in
     graph = graph_of(
         300, [], y=y, sign=[*map(str, y + 3 * (np.arange(300) % 2))], x=noisy_features(y, 0)
     )
-    model = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).classifier
+    model = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).model
     mislabelled = having(graph, x=None, y=np.r_[1, y[1:]])
-    assert (model.predict(mislabelled, CPU).probability.argmax(axis=1) == y).all()
+    assert (model.predict(mislabelled, CPU).estimates.argmax(axis=1) == y).all()

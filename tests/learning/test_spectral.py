@@ -30,15 +30,15 @@ def keyed(edges, num_nodes=NODES):
 def model():
     fitted = fit(keyed(EDGES), TaskSpec("y", "split"), TrainingOptions(quality="fast"), CPU)
     assert fitted.scores["test"]["accuracy"] > 0.95
-    assert any(network.hparams.spectral for network in fitted.classifier.ensemble.networks)
-    return saved_and_loaded(fitted.classifier)
+    assert any(network.hparams.spectral for network in fitted.model.ensemble.networks)
+    return saved_and_loaded(fitted.model)
 
 
 def test_a_new_node_is_placed_by_its_neighbours_and_one_among_strangers_is_reported(model):
     joins = [(NODES, node) for node in np.flatnonzero(Y == 7)[:8]]
     grown = keyed([*EDGES, *joins, (NODES + 1, NODES + 2)], NODES + 3)
     prediction = model.predict(grown, CPU)
-    assert prediction.probability[NODES].argmax() == 7
+    assert prediction.estimates[NODES].argmax() == 7
     assert "2 nodes" in prediction.left_out["structural embedding"]
     assert "8 nodes" in prediction.left_out["changes to the structure"]
 
@@ -52,10 +52,10 @@ def test_another_graph_is_refused_whether_or_not_it_has_the_same_keys(model):
 
 def test_without_it_a_model_carries_to_other_keys_but_needs_known_labels():
     graph, options = keyed(EDGES), TrainingOptions(quality="fast", embeds=False)
-    portable = fit(graph, TaskSpec("y", "split"), options, CPU).classifier
+    portable = fit(graph, TaskSpec("y", "split"), options, CPU).model
     unsplit = {**graph.properties, "split": column([None] * NODES)}
     other = replace(graph, key_digest=NODES + np.arange(NODES), properties=unsplit)
-    assert (portable.predict(other, CPU).probability.argmax(axis=1) == Y).mean() > 0.7
+    assert (portable.predict(other, CPU).estimates.argmax(axis=1) == Y).mean() > 0.7
     with pytest.raises(UsageError, match="relies mainly on the known 'y'"):
         portable.predict(replace(other, properties={}), CPU)
     milder = replace(portable, label_reliance=replace(portable.label_reliance, lost=0.3))

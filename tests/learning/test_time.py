@@ -92,13 +92,13 @@ def fitted():
 
 @pytest.fixture(scope="module")
 def model(fitted):
-    return saved_and_loaded(fitted.classifier)
+    return saved_and_loaded(fitted.model)
 
 
 def test_changing_and_deleting_in_the_test_period_changes_neither_model_nor_earlier_scores(fitted):
     graph = events(changed_after=VALIDATION_END)
     other = fit(graph.subgraph(np.arange(graph.num_nodes) < graph.num_nodes - 20), SPEC, FAST, CPU)
-    np.testing.assert_equal(CODEC.encode(other.classifier), CODEC.encode(fitted.classifier))
+    np.testing.assert_equal(CODEC.encode(other.model), CODEC.encode(fitted.model))
     assert other.scores["train"] == fitted.scores["train"]
     assert other.scores["validation"] == fitted.scores["validation"]
     assert other.scores["test"] != fitted.scores["test"]
@@ -126,11 +126,11 @@ def test_changing_or_removing_labels_changes_the_answers_of_later_nodes_only(mod
     graph = having(events(), split=column([None] * (ACCOUNTS + EVENTS)))
     is_from_then = np.arange(graph.num_nodes) >= ACCOUNTS + 2 * moment
     cut, y = ACCOUNTS + 2 * moment + 2, graph.properties["y"]
-    before = model.predict(graph, CPU).probability
+    before = model.predict(graph, CPU).estimates
     for new in (np.where(y == 0, 1, 0), None):
         # So many wrong labels would be refused.
         unguarded = replace(model, validation_informedness=None)
-        after = unguarded.predict(having(graph, y=np.where(is_from_then, new, y)), CPU).probability
+        after = unguarded.predict(having(graph, y=np.where(is_from_then, new, y)), CPU).estimates
         np.testing.assert_allclose(after[:cut], before[:cut], atol=1e-6)
         assert np.abs(after[cut:] - before[cut:]).max() > 1e-3
 
@@ -138,9 +138,9 @@ def test_changing_or_removing_labels_changes_the_answers_of_later_nodes_only(mod
 def test_predict_repeats_the_answers_also_on_ranks(fitted, model):
     graph = events()
     owner = np.arange(graph.num_nodes) % 2
-    np.testing.assert_allclose(model.predict(graph, CPU).probability, fitted.probability, atol=1e-5)
-    pieces = on_threads(lambda comm: model.predict(piece_of(graph, owner, comm), CPU).probability)
-    np.testing.assert_allclose(pieces[1], fitted.probability[owner == 1], atol=1e-4)
+    np.testing.assert_allclose(model.predict(graph, CPU).estimates, fitted.estimates, atol=1e-5)
+    pieces = on_threads(lambda comm: model.predict(piece_of(graph, owner, comm), CPU).estimates)
+    np.testing.assert_allclose(pieces[1], fitted.estimates[owner == 1], atol=1e-4)
 
 
 def test_predict_names_undated_nodes_and_refuses_if_all_are(model):

@@ -123,7 +123,7 @@ def test_weights_that_the_layers_cannot_take_are_named(device, name):
     graph, options = between_two_poles("weight"), OPTIONS[name]
     options = replace(options, overrides={**options.overrides, "epochs": 1})
     fitted = fit(graph, TaskSpec("y", feature_properties=["x"]), options, device)
-    for left_out in (dict(fitted.left_out), fitted.classifier.predict(graph, device).left_out):
+    for left_out in (dict(fitted.left_out), fitted.model.predict(graph, device).left_out):
         assert ("relationship weights" in left_out) == (name in WITHOUT_WEIGHTS)
 
 
@@ -159,7 +159,7 @@ def by_weight():
     graph = between_two_poles("weight")
     graph = replace(graph, type_names=("A", "B"), type_code=np.zeros(600, np.int32))
     spec = TaskSpec("y", feature_properties=["x"])
-    return graph, fit(graph, spec, OPTIONS["gcn"], torch.device("cpu")).classifier
+    return graph, fit(graph, spec, OPTIONS["gcn"], torch.device("cpu")).model
 
 
 def test_weights_that_matter_and_have_gone_flat_are_refused(by_weight):
@@ -174,10 +174,10 @@ def test_a_type_that_training_never_met_changes_no_answer_unless_it_is_named(by_
     noise = {"source": source, "target": target, "weight": [5] * 500, "type_code": [1] * 500}
     noisy = replace(graph, **{k: np.r_[getattr(graph, k), v] for k, v in noise.items()})
     before, after = (model.predict(own, torch.device("cpu")) for own in (graph, noisy))
-    assert np.array_equal(before.probability, after.probability)
+    assert np.array_equal(before.estimates, after.estimates)
     assert ([*before.left_out], [*after.left_out]) == ([], ["B"])
     named = model.predict(noisy, torch.device("cpu"), named_types=["A", "B"])
-    assert not np.allclose(named.probability, before.probability)
+    assert not np.allclose(named.estimates, before.estimates)
 
 
 def test_with_neither_weights_nor_types_the_poles_tell_nothing(device):
@@ -195,17 +195,17 @@ def typed():
 @pytest.mark.parametrize("options", [TrainingOptions(), *OPTIONS.values()], ids=["auto", *OPTIONS])
 def test_answers_do_not_depend_on_the_memory_budget(device, typed, options, monkeypatch):
     options = replace(options, overrides={**options.overrides, "epochs": 3})
-    model = fit(typed, TASK, options, device).classifier
-    roomy = model.predict(typed, device).probability
+    model = fit(typed, TASK, options, device).model
+    roomy = model.predict(typed, device).estimates
     monkeypatch.setattr(memory, "MAX_BATCH_VALUES", 5_000)
-    np.testing.assert_allclose(model.predict(typed, device).probability, roomy, atol=1e-4)
+    np.testing.assert_allclose(model.predict(typed, device).estimates, roomy, atol=1e-4)
 
 
 def test_answers_stay_in_float32_under_the_callers_autocast(device, typed):
-    model = fit(typed, TASK, OPTIONS["sage"], device).classifier
-    plain = model.predict(typed, device).probability
+    model = fit(typed, TASK, OPTIONS["sage"], device).model
+    plain = model.predict(typed, device).estimates
     with torch.autocast(device.type, torch.bfloat16):
-        np.testing.assert_allclose(model.predict(typed, device).probability, plain, atol=1e-4)
+        np.testing.assert_allclose(model.predict(typed, device).estimates, plain, atol=1e-4)
 
 
 def test_the_lstm_stays_in_float32_under_autocast(device):
@@ -232,9 +232,9 @@ def test_full_precision_switches_tf32_off_and_then_restores_it():
 @needs_cuda
 def test_a_gpu_gives_the_answers_of_the_cpu(typed):
     gpu, cpu = torch.device("cuda:0"), torch.device("cpu")
-    model = fit(typed, TASK, TrainingOptions(), gpu).classifier
+    model = fit(typed, TASK, TrainingOptions(), gpu).model
     np.testing.assert_allclose(
-        *(model.predict(typed, on).probability for on in (gpu, cpu)), atol=1e-4
+        *(model.predict(typed, on).estimates for on in (gpu, cpu)), atol=1e-4
     )
 
 

@@ -113,7 +113,7 @@ def test_a_node_whose_payment_has_no_readable_amount_is_counted_and_named(predic
 
 def test_a_model_that_had_no_time_to_measure_its_inputs_guards_a_rare_class():
     graph = graph_of(ACCOUNTS, [], y=CAUSE == "risk", risk=RISK, a=AMOUNT[-ACCOUNTS:])
-    model = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).classifier
+    model = fit(graph, TaskSpec("y"), TrainingOptions(quality="fast"), CPU).model
     model = saved_and_loaded(replace(model, requirements=None, idle=[]))
     for value in (None, "high"):
         changed = {**graph.properties, "risk": np.full(ACCOUNTS, value, object)}

@@ -92,23 +92,28 @@ class ProbabilityKeys(Config):
         return self.include_predicted_probabilities or bool(self.predicted_probabilities_property)
 
 
-class PredictionKeys(AnswerKeys, ProbabilityKeys):
-    """The keys that say where a predicted class and its probability are written."""
+class ClassKeys(ProbabilityKeys):
+    """The keys that say what goes with a predicted class, and where that is written."""
 
     predicted_probability_property: OutputProperty = None
     """Writes the probability of the predicted class to this node property. If a positive class is
     named, its probability is written instead."""
+
+
+class PredictionKeys(AnswerKeys):
+    """The keys of every operation that answers with a node model."""
+
     explain: bool = False
     """Gives each answer's strongest reasons in the per-node column explanation. This takes as long
     as about a hundred predictions."""
 
     @model_validator(mode="after")
     def _properties_differ(self) -> Self:
-        keys = (
-            "write_property",
-            "predicted_probability_property",
-            "predicted_probabilities_property",
-        )
+        keys = [
+            key
+            for key, field in type(self).model_fields.items()
+            if key.endswith("_property") and Role.WRITES in field.metadata
+        ]
         for one, other in combinations(self.changed(*keys), 2):
             if getattr(self, one) == getattr(self, other):
                 raise UsageError(f"`{one}` and `{other}` must differ.")

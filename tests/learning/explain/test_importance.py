@@ -96,6 +96,6 @@ def test_on_a_large_graph_the_trees_alone_find_what_matters(monkeypatch):
     graph = graph_of(400, [], y=x[1] > 0.5, a=x[0], b=x[1], c=x[2])
     options = TrainingOptions(quality="fast", overrides={"epochs": 3})
     fitted = fit(graph, TaskSpec("y"), options, torch.device("cpu"))
-    assert fitted.classifier.ensemble.trees_alone()
+    assert fitted.model.ensemble.trees_alone()
     assert [entry["name"] for entry in fitted.importance if entry["importance"]] == ["b"]
-    assert [[one.name for one in own.inputs] for own in fitted.classifier.requirements] == [["b"]]
+    assert [[one.name for one in own.inputs] for own in fitted.model.requirements] == [["b"]]

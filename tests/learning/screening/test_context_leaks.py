@@ -114,4 +114,4 @@ def test_with_leaks_on_neighbours_the_answers_and_the_scores_are_those_without_t
     options = TrainingOptions(quality="fast", overrides={"epochs": 5})
     clean, leaky = (fit(graph, TASK, options, torch.device("cpu")) for graph in graphs)
     assert leaky.scores == clean.scores
-    np.testing.assert_allclose(leaky.probability, clean.probability, atol=1e-5)
+    np.testing.assert_allclose(leaky.estimates, clean.estimates, atol=1e-5)

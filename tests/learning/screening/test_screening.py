@@ -176,8 +176,8 @@ def test_with_leaks_the_answers_and_the_scores_are_those_without_them():
         fit(g, TASK, TrainingOptions(quality="fast"), torch.device("cpu")) for g in graphs
     )
     assert (leaky.relationship_types, leaky.scores) == (["SIMILAR"], clean.scores)
-    again = leaky.classifier.predict(graphs[1], torch.device("cpu")).probability
-    np.testing.assert_allclose(again, clean.probability, atol=1e-5)
+    again = leaky.model.predict(graphs[1], torch.device("cpu")).estimates
+    np.testing.assert_allclose(again, clean.estimates, atol=1e-5)
 
 
 def test_to_pyg_leaves_out_a_leaking_property():

@@ -43,7 +43,7 @@ def used(named=None):
     options = TrainingOptions("sage", "fast", overrides={"epochs": 1, "hidden_size": 4})
     fitted = fit(cases(), TaskSpec("y", feature_properties=named), options, torch.device("cpu"))
     useless = [name for name, reason in fitted.left_out if "adds nothing" in reason]
-    return list(fitted.classifier.encoding.properties), useless
+    return list(fitted.model.encoding.properties), useless
 
 
 def test_text_that_only_shows_a_nodes_label_or_nothing_at_all_is_left_out():

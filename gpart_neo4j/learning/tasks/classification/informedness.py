@@ -1,41 +1,11 @@
 """How far a classifier's answers are above chance, however rare a class is."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from gpart_neo4j.graph import Floats, Mask
-
-_MIN_FALL = 0.05
-"""As a share of the score."""
-
-
-class Fall(NamedTuple):
-    """The mean informedness in validation and now, each with its variance."""
-
-    before: float
-    variance_before: float
-    now: float
-    variance_now: float
-
-    @property
-    def is_notable(self) -> bool:
-        """Enough where most inputs are gone, even if chance could explain it."""
-        return self._exceeds(0)
-
-    @property
-    def is_likely(self) -> bool:
-        """Enough to confirm a suspicion."""
-        return self._exceeds(2 * self.variance_now**0.5)
-
-    @property
-    def is_certain(self) -> bool:
-        """Enough where nothing else is amiss."""
-        return self._exceeds(3 * (self.variance_before + self.variance_now) ** 0.5)
-
-    def _exceeds(self, chance: float) -> bool:
-        return self.before - self.now > _MIN_FALL * abs(self.before) + chance
+from gpart_neo4j.learning.requirements.fall import Fall
 
 
 @dataclass(frozen=True)

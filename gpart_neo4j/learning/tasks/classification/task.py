@@ -7,8 +7,8 @@ from scipy import special
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from gpart_neo4j.graph import Floats, Mask, Matrix
-from gpart_neo4j.learning.task import Task
+from gpart_neo4j.graph import Column, Floats, Mask, Matrix
+from gpart_neo4j.learning.task import SupervisedTask
 from gpart_neo4j.learning.tasks.classification import metrics
 from gpart_neo4j.learning.tasks.classification.classes import Classes, Labels, indicators
 from gpart_neo4j.learning.tasks.classification.decision import Decision
@@ -17,7 +17,7 @@ _MIN_POSITIVES = 50
 
 
 @dataclass(frozen=True)
-class Classification(Task):
+class Classification(SupervisedTask):
     """The outputs are logits: of a softmax or, for a target of lists, of one sigmoid per class."""
 
     classes: Classes
@@ -36,6 +36,9 @@ class Classification(Task):
     @property
     def num_free_outputs(self) -> int:
         return 1 if self.num_outputs == 2 and not self.multi_label else self.num_outputs
+
+    def encode(self, values: Column) -> Labels:
+        return self.classes.encode(values)
 
     def target_matrix(self, y: Labels) -> Matrix:
         return indicators(y, self.num_outputs).astype(np.float32)
