@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-from gpart_neo4j.graph.arrays import Column
+from gpart_neo4j.graph.arrays import Column, Indices
 
 EXPLANATION = "explanation"
 """The per-node column that holds a list of `Reason`s."""
@@ -37,9 +37,20 @@ class ModelFile:
 
 
 @dataclass(frozen=True)
+class Links:
+    """Relationships that a run proposes, by the positions of their ends in the graph."""
+
+    source: Indices
+    target: Indices
+    properties: Mapping[str, Column]
+    """Each one's `type`, `probability` and `path`. An empty text stands for none."""
+
+
+@dataclass(frozen=True)
 class Outputs:
     """The outputs of one run, with a field for each kind that a store can write."""
 
     node_properties: Mapping[str, Column] = field(default_factory=dict)
     """By output column, a value for each target node."""
     model: ModelFile | None = None
+    links: Links | None = None

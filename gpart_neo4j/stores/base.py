@@ -38,6 +38,8 @@ class Snapshot:
     """If there is a destination, makes its writer from what `reader.nodes` returned."""
     left_out: Mapping[str, str] = field(default_factory=dict)
     """What the store holds that is no part of its graph, by name, with the reason."""
+    require_unchanged: Callable[[], None] = lambda: None
+    """Collective. Raises if another run has written relationships among those that were read."""
 
 
 class Store(Protocol):
@@ -70,6 +72,6 @@ class Store(Protocol):
         """
 
     def remove_result(self, name: str) -> int:
-        """Remove a written property and its record, and count the values removed."""
+        """Remove a written property or type and its record, and count what was removed."""
 
     def close(self) -> None: ...

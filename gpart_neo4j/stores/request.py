@@ -82,6 +82,8 @@ class Request:
     """For `nodes` with keys. Without it, all of the context is read."""
     relationship_types: tuple[str, ...] = ()
     excluded_types: tuple[str, ...] = ()
+    with_predicted: bool = False
+    """Whether the types that gpart wrote are read without being named, as for a copy."""
     weighted_types: tuple[str, ...] = ()
     """The relationship types that were given a weight. Each must be among the selected types."""
     relationship_query: str | None = None

@@ -1,17 +1,20 @@
 """What a store is asked to write, and what it remembers of the results that it has written."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Mask
 from gpart_neo4j.stores.request import NodeSelection
 
+LINK_COLUMN = "link"
+"""The column in the record of a relationship type."""
+
 
 @dataclass(frozen=True)
 class Destination:
-    """The properties that a run will write. A store checks them before reading, to fail early."""
+    """What a run will write. A store checks it before reading, to fail early."""
 
     operation: str
     properties: Mapping[str, str]
@@ -23,6 +26,13 @@ class Destination:
     """The origin of the result that this run brings up to date."""
     is_partial: bool = False
     """Whether only some selected nodes are written, so that results on the others stay."""
+    relationship_type: str | None = None
+    """The type that receives the links, for a run that writes those and no node properties."""
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        """For each record that the run keeps, by its column, the property or the type."""
+        return {LINK_COLUMN: self.relationship_type} if self.relationship_type else self.properties
 
 
 class ExistingValues(NamedTuple):
@@ -48,6 +58,19 @@ class RunMetadata:
     """Statistics of the run, from which `sync` tells how much the graph has changed since."""
 
 
+class LinkCounts(NamedTuple):
+    """What became of the relationships of a written type. A dry run counts what it would do."""
+
+    created: int = 0
+    unchanged: int = 0
+    """Those that an earlier run wrote, and this one would write again."""
+    removed: int = 0
+    edited: int = 0
+    """Those that stayed because someone else had added or changed them."""
+    missed: int = 0
+    """Those with an end that was gone by the time of the write."""
+
+
 @dataclass(frozen=True)
 class WriteCounts:
     """What became of the values that a run set out to write."""
@@ -58,13 +81,15 @@ class WriteCounts:
     """The nodes that were gone by the time of the write."""
     edited_nodes: int = 0
     """The nodes that kept a value which someone else had set."""
+    links: LinkCounts = field(default_factory=LinkCounts)
 
 
 @dataclass(frozen=True)
 class StoredResult:
-    """The record of one property that a run wrote."""
+    """The record of one property or relationship type that a run wrote."""
 
     property: str
+    """The property's name, or the type's if `column` is `LINK_COLUMN`."""
     column: str
     operation: str
     state: Literal["finished", "unfinished", "superseded", "stale"]

@@ -107,6 +107,7 @@ def _attempt[ResultT: Result](
         existing = writer.inspect() if writer else {}
         with progress.share(_READING / 2), progress.stage("Reading relationships"):
             graph = materialize(reader, nodes)
+        snapshot.require_unchanged()
         graph = with_keys(reader, graph) if request.names_all_nodes else graph
         targets = slice(None) if graph.targets is None else graph.targets
         names = reader.identifiers(targets) if identify == "keys" else {"id": reader.ids[targets]}

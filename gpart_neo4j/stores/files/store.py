@@ -48,9 +48,10 @@ class TableStore(ABC):
         self, request: Request, destination: Destination | None = None
     ) -> AbstractContextManager[Snapshot]:
         if destination:
+            key = "write_relationship_type" if destination.relationship_type else "write_property"
+            table = "links" if destination.relationship_type else "nodes"
             raise UsageError(
-                "`write_property` needs a database. Without one, use --output or the "
-                "result's nodes."
+                f"`{key}` needs a database. Without one, use --output or the result's {table}."
             )
         if request.nodes.query or request.relationship_query or request.workload:
             raise UsageError(

@@ -15,16 +15,18 @@ from gpart_neo4j.stores.neo4j.driver.address import Address
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import guarded
 from gpart_neo4j.stores.neo4j.metadata.models import ModelNodes
-from gpart_neo4j.stores.neo4j.metadata.results import records
+from gpart_neo4j.stores.neo4j.metadata.results import links, records
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.read import sizing
 from gpart_neo4j.stores.neo4j.read.index import Neo4jIndex
 from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
+from gpart_neo4j.stores.neo4j.read.written_types import WrittenTypes
 from gpart_neo4j.stores.neo4j.write import removal
 from gpart_neo4j.stores.neo4j.write.generated_keys import remove_generated_keys
+from gpart_neo4j.stores.neo4j.write.link_writer import LinkWriter
 from gpart_neo4j.stores.neo4j.write.result_writer import ResultWriter
 from gpart_neo4j.stores.request import Request, Size
-from gpart_neo4j.stores.results import Destination, StoredResult
+from gpart_neo4j.stores.results import LINK_COLUMN, Destination, StoredResult
 
 
 class Neo4jStore:
@@ -59,6 +61,9 @@ class Neo4jStore:
         with guarded(self.connection) as guard:
             # This also makes the ranks wait until every guard is open, before any id is read.
             started = request.comm.broadcast(lambda: guard.started)
+            written = WrittenTypes.read(self.connection, request)
+            written.require_readable(destination)
+            request = written.hiding()
             reader: Neo4jReader | KeyReader[Neo4jReader]
             if request.nodes.keys:
                 index = Neo4jIndex.open(self.connection, guard, request, destination)
@@ -66,19 +71,25 @@ class Neo4jStore:
             else:
                 reader = Neo4jReader.open(self.connection, guard, request, destination)
             writer = partial(_writer, reader, started, destination) if destination else None
-            yield Snapshot(reader, writer)
+            yield Snapshot(reader, writer, written.left_out, written.require_unchanged)
 
     def measure(self, request: Request) -> Size:
-        return sizing.measure(self.connection, request)
+        return sizing.measure(self.connection, WrittenTypes.read(self.connection, request).hiding())
 
     def results(self, name: str | None = None, check: bool = False) -> list[StoredResult]:
-        found = records.read(self.connection, None if name is None else [name])
+        found = records.read_any(self.connection, None if name is None else [name])
         if not (check and found):
             return list(found)
         reader, stale = ProvenanceReader.on(self.connection, threads=2), []
-        for each in {record.property for record in found}:
+        for each in {record.property for record in found if record.column != LINK_COLUMN}:
             values = reader.read_all(each)
             stale += [(r.token, each) for r in compress(values.records, values.is_stale)]
+        stale += [
+            (r.token, r.property)
+            for r in found
+            if r.column == LINK_COLUMN
+            and links.read_attributed(self.connection, r.property).is_taken_over
+        ]
         return [replace(r, state="stale") if (r.token, r.property) in stale else r for r in found]
 
     def remove_result(self, name: str) -> int:
@@ -96,7 +107,9 @@ def _writer(
     started: int,
     destination: Destination,
     nodes: SelectedGraph,
-) -> ResultWriter:
+) -> ResultWriter | LinkWriter:
     if isinstance(reader, KeyReader):
         nodes, reader = reader.distinct_nodes, reader.inner
+    if destination.relationship_type:
+        return LinkWriter(reader, started, destination)
     return ResultWriter.from_reader(reader, started, destination, nodes)

@@ -14,16 +14,22 @@ class _RehearsedError(Exception):
 
 
 def require_write(
-    connection: Connection, label: str, node_id: int = -1, names: Sequence[str] = ()
+    connection: Connection,
+    label: str,
+    node_id: int = -1,
+    names: Sequence[str] = (),
+    relationship_type: str | None = None,
 ) -> None:
     """Try creating a node with `label` and setting `names` on one node, then roll back.
 
-    Only trying tells, since roles, denials and read-only databases all have a say.
+    With a `relationship_type`, try creating a relationship too. Only trying tells, since roles,
+    denials and read-only databases all have a say.
     """
     settings = "".join(f" SET m.{n} = coalesce(m.{n}, 0)" for n in map(cypher.quote, names))
+    loop = f"-[:{cypher.quote(relationship_type)}]->(n)" if relationship_type else ""
 
     def rehearse(tx: Transaction) -> None:
-        rows(tx, f"CREATE (:{label} {{formatVersion: 0}})")
+        rows(tx, f"CREATE (n:{label} {{formatVersion: 0}}){loop}")
         if names:
             rows(tx, f"MATCH (m) WHERE id(m) = $id{settings}", id=node_id)
         raise _RehearsedError

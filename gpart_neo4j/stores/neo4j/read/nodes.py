@@ -30,22 +30,22 @@ def select(connection: Connection, schema: Schema, selection: NodeSelection) -> 
     """The ids of the selected nodes, ascending."""
     pattern = f"(n{cypher.any_of(selection.labels)})"
     if selection.query is None:
-        ids = _scan(connection, pattern)
+        ids = scan(connection, pattern)
     else:
         (returned,) = UserQuery(connection, "node_query", selection.query, ["n"]).pull()
         ids = np.unique(returned.astype(np.int64))
         if selection.labels:
-            ids = ids[np.isin(ids, _scan(connection, pattern), assume_unique=True)]
+            ids = ids[np.isin(ids, scan(connection, pattern), assume_unique=True)]
     if selection.target_labels:
-        also = _scan(connection, f"(n{cypher.any_of(selection.target_labels)})")
+        also = scan(connection, f"(n{cypher.any_of(selection.target_labels)})")
         ids = ids[np.isin(ids, also, assume_unique=True)]
     # Read second, so that it includes any record that the scan has met.
-    own = _scan(connection, f"(n{cypher.any_of(schema.own_labels)})")
+    own = scan(connection, f"(n{cypher.any_of(schema.own_labels)})")
     return ids[~np.isin(ids, own, assume_unique=True)]
 
 
-def _scan(connection: Connection, pattern: str) -> Integers:
-    """The ids that match, in as many passes as keep the list within the server's heap."""
+def scan(connection: Connection, pattern: str) -> Integers:
+    """The ids of a pattern's `n`, in as many passes as keep the list within the server's heap."""
 
     def pull(tx: Transaction, chunk: Stripe) -> Integers:
         share = "WHERE id(n) % $stride = $offset" if chunk.stride > 1 else ""

@@ -70,10 +70,7 @@ class NodeReader:
         found = records.read(self._connection, names)
         for record in found:
             if record.state == "unfinished" and self._is_here(record):
-                raise GPartError(
-                    f"{record.property!r} is only partly written. Run {record.operation} again, "
-                    f"or remove it with: gpart results remove {record.property}"
-                )
+                raise records.partly_written(record)
         return found
 
     def _is_here(self, record: Record) -> bool:

@@ -6,16 +6,17 @@ on. The records that a run replaces stay until it has finished, as they own what
 """
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gpart_neo4j.graph import Integers
 from gpart_neo4j.graph.outputs import ModelFile
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import rows
 from gpart_neo4j.stores.neo4j.metadata.models import ModelNodes
 from gpart_neo4j.stores.neo4j.metadata.results import records
+from gpart_neo4j.stores.neo4j.metadata.results.links import WrittenLinks
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues
@@ -25,8 +26,8 @@ from gpart_neo4j.stores.results import Destination, RunMetadata, result_model_na
 _CLOCK_MILLIS = 60_000
 
 
-class Claim:
-    """A run's right to write its properties. `started` is its start by the server's clock."""
+class Claim[W: (WrittenValues, WrittenLinks)](ABC):
+    """A run's right to write its result. `started` is its start by the server's clock."""
 
     def __init__(
         self,
@@ -51,7 +52,7 @@ class Claim:
         return max(own, key=lambda record: record.started)
 
     def acquire(
-        self, written: Mapping[str, WrittenValues], metadata: RunMetadata, model: ModelFile | None
+        self, written: Mapping[str, W], metadata: RunMetadata, model: ModelFile | None
     ) -> list[Record]:
         """Record an unfinished write, and stop older runs on the same nodes.
 
@@ -78,13 +79,13 @@ class Claim:
         }
         now = self.record_values(written, shared)
         others = self._others()
-        ids = {destination.properties[c]: w.nodes.ids[w.is_selected] for c, w in written.items()}
+        by_name = {destination.names[column]: own for column, own in written.items()}
         running = [r for r in others if r.state == "unfinished" or r.started >= self._started]
-        rivals = [record for record in running if self._overlaps(record, ids[record.property])]
+        rivals = [record for record in running if self._overlaps(record, by_name[record.property])]
         # A start in the future comes from a clock that has since been put back.
         starts = [(r.started, r.token) for r in rivals if r.started < now + _CLOCK_MILLIS]
         if any(start > (self._started, self.token) for start in starts):
-            own = [r for r in records.read(self._connection) if r.token == self.token]
+            own = [r for r in records.read_any(self._connection) if r.token == self.token]
             self._connection.transact(lambda tx: records.delete(tx, own), write=True)
             raise records.superseded()
         if model and not updated:
@@ -95,13 +96,13 @@ class Claim:
         return self._others()
 
     def record_values(
-        self, written: Mapping[str, WrittenValues], shared: Mapping[str, Any] | None = None
+        self, written: Mapping[str, W], shared: Mapping[str, Any] | None = None
     ) -> int:
         """Store which values the run will leave, and return the time."""
-        names = self._destination.properties
+        names = self._destination.names
         fields = {
             column: {**(shared or {}), **own.save(self._connection, names[column])}
-            | {"nodeCount": int(own.is_selected.sum())}
+            | {"nodeCount": own.node_count}
             for column, own in written.items()
         }
         ((now,),) = self._connection.write(
@@ -138,7 +139,7 @@ class Claim:
 
     def require(self, tx: Transaction) -> None:
         """Fail the transaction if a newer run has taken over."""
-        records.require_writer(tx, self.token, len(self._destination.properties))
+        records.require_writer(tx, self.token, len(self._destination.names))
 
     def finish(self) -> None:
         """Mark the run's records as finished, and delete those that they replace."""
@@ -153,13 +154,38 @@ class Claim:
 
         self._connection.transact(mark, write=True)
 
+    def _others(self) -> list[Record]:
+        return [record for record in self._records() if record.token != self.token]
+
+    @abstractmethod
+    def _records(self) -> list[Record]:
+        """All records of what the run writes."""
+
+    @abstractmethod
+    def _overlaps(self, record: Record, written: W) -> bool:
+        """Whether another run's record covers any of what this one writes."""
+
+
+class PropertyClaim(Claim[WrittenValues]):
+    """A claim on node properties, which results on other nodes may share."""
+
     def has_same_selection(self, record: Record) -> bool:
         """Whether a record has this run's selection, and so is certain to cover the same nodes."""
         return record.nodes == self._selection and not self._destination.is_partial
 
-    def _others(self) -> list[Record]:
-        found = records.read(self._connection, self._destination.properties.values())
-        return [record for record in found if record.token != self.token]
+    def _records(self) -> list[Record]:
+        return records.read(self._connection, self._destination.properties.values())
 
-    def _overlaps(self, record: Record, ids: Integers) -> bool:
+    def _overlaps(self, record: Record, written: WrittenValues) -> bool:
+        ids = written.nodes.ids[written.is_selected]
         return self.has_same_selection(record) or self._reader.lists_any(record, ids)
+
+
+class LinkClaim(Claim[WrittenLinks]):
+    """A claim on a relationship type, which has only one result."""
+
+    def _records(self) -> list[Record]:
+        return records.of_links(self._connection, self._destination.relationship_type)
+
+    def _overlaps(self, record: Record, written: WrittenLinks) -> bool:
+        return True

@@ -1,6 +1,5 @@
 """Writing a run's answers to its nodes, while keeping the values that are not gpart's."""
 
-import hashlib
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +13,6 @@ from gpart_neo4j.graph import Column, Integers, Mask, SelectedGraph, columns
 from gpart_neo4j.graph.outputs import ModelFile, Outputs
 from gpart_neo4j.stores.neo4j.driver import cypher, privileges
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
-from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
 from gpart_neo4j.stores.neo4j.metadata.results import version1
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import (
     Provenance,
@@ -27,7 +25,7 @@ from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
 from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
 from gpart_neo4j.stores.neo4j.write import conflicts
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
-from gpart_neo4j.stores.neo4j.write.claim import Claim
+from gpart_neo4j.stores.neo4j.write.claim import PropertyClaim
 from gpart_neo4j.stores.request import NodeSelection
 from gpart_neo4j.stores.results import Destination, ExistingValues, RunMetadata, WriteCounts
 
@@ -67,7 +65,7 @@ class ResultWriter:
         self._reader, self._destination, self._targets = reader, destination, targets
         self._comm = targets.ownership.comm
         token = self._comm.broadcast(lambda: uuid.uuid4().hex)
-        self._claim = Claim(reader, destination, targets.selection, token, started)
+        self._claim = PropertyClaim(reader, destination, targets.selection, token, started)
         self._batches = BatchWriter(
             reader.connection, guard, reader.schema.clustered, self._claim.require
         )
@@ -223,12 +221,8 @@ class ResultWriter:
         """Whether the nodes and the records already say all that this run would."""
 
         def is_unchanged(plan: _Plan) -> bool:
-            sha256 = hashlib.sha256(plan.written.content).hexdigest()
             return not plan.is_wanted.any() and all(
-                record.state == "finished"
-                and record.facts == metadata.facts
-                and isinstance(record.values, Blob)
-                and record.values.sha256 == sha256
+                record.holds(plan.written.content) and record.facts == metadata.facts
                 for record in plan.replaced
             )
 

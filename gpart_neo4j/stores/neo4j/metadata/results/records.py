@@ -1,9 +1,10 @@
-"""The `GPartResult` nodes, each of which records one property that a run wrote.
+"""The `GPartResult` nodes, each of which records one property or type that a run wrote.
 
 A run has a `token`. A result has an `origin`, the token of the run that made it, which it keeps
 through every `sync`.
 """
 
+import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +20,7 @@ from gpart_neo4j.stores.neo4j.metadata import models
 from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
 from gpart_neo4j.stores.neo4j.read.labels import LabelSet, singletons
 from gpart_neo4j.stores.request import NodeSelection
-from gpart_neo4j.stores.results import StoredResult, result_model_name
+from gpart_neo4j.stores.results import LINK_COLUMN, StoredResult, result_model_name
 
 FORMAT_VERSION = 2
 FRAME_COLUMN = "value"
@@ -85,6 +86,13 @@ class Record(StoredResult):
     def is_version_1(self) -> bool:
         return not isinstance(self.values, Blob)
 
+    def holds(self, content: bytes) -> bool:
+        """Whether it is finished, and its chunks have this content."""
+        is_same = isinstance(self.values, Blob) and (
+            self.values.sha256 == hashlib.sha256(content).hexdigest()
+        )
+        return is_same and self.state == "finished"
+
     def is_computed(self) -> bool:
         """Whether gpart computed the values. Those of a user's DataFrame are the user's data."""
         return self.column != FRAME_COLUMN
@@ -95,7 +103,18 @@ class Record(StoredResult):
 
 
 def read(connection: Connection, names: Iterable[str] | None = None) -> list[Record]:
-    """The records of the named properties, or all, oldest first."""
+    """The records of the named node properties, or of all, oldest first."""
+    return [record for record in read_any(connection, names) if record.column != LINK_COLUMN]
+
+
+def of_links(connection: Connection, name: str | None = None) -> list[Record]:
+    """The records of one relationship type, or of all, oldest first."""
+    found = read_any(connection, None if name is None else [name])
+    return [record for record in found if record.column == LINK_COLUMN]
+
+
+def read_any(connection: Connection, names: Iterable[str] | None = None) -> list[Record]:
+    """The records of the properties and relationship types with these names, or all."""
     wanted = None if names is None else list(names)
     for _ in range(_MAX_READS):
         found = connection.read(
@@ -154,6 +173,13 @@ def clear_orphans(tx: Transaction) -> None:
 
 def superseded() -> SupersededError:
     return SupersededError("a newer run took over this result, so this one stopped.")
+
+
+def partly_written(record: Record) -> GPartError:
+    return GPartError(
+        f"{record.property!r} is only partly written. Run {record.operation} again, "
+        f"or remove it with: gpart results remove {record.property}"
+    )
 
 
 def _keys(records: Iterable[Record]) -> list[list[str]]:

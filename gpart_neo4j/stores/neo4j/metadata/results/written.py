@@ -1,21 +1,18 @@
 """Which nodes got which values from one run, and how to find those nodes again."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from gpart_neo4j.graph import Integers, Mask, columns
+from gpart_neo4j.graph import Column, Integers, Mask, columns
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
-from gpart_neo4j.stores.neo4j.driver.cypher import RESULT_CHUNK_LABEL
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
-from gpart_neo4j.stores.neo4j.metadata.results.records import FORMAT_VERSION
+from gpart_neo4j.stores.neo4j.metadata.results import tables
 from gpart_neo4j.stores.neo4j.read.keys import NO_KEY, KeyedNodes
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 
@@ -102,13 +99,10 @@ class WrittenValues:
     @classmethod
     def load(cls, connection: Connection, blob: Blob) -> "WrittenValues":
         """Load the stored values. If their chunks were deleted, no value counts as gpart's."""
-        if (content := blob.load(connection)) is None:
+        if (table := tables.load(connection, blob)) is None:
             return cls.none()
-        table = pa.ipc.open_stream(content).read_all()
-        about = json.loads(table.schema.metadata[b"gpart"])
-        column = {name: table[name].to_numpy() for name in table.column_names}
-        keys = KeyRules(tuple((tuple(labels), name) for labels, name in about["keys"]))
-        labels = NodeLabels([*map(tuple, about["labelSets"])], column["labelSet"])
+        column, keys, label_sets = table
+        labels = NodeLabels(label_sets, column["labelSet"])
         nodes = Identities(column["idStep"].cumsum(), keys, column["keyStep"].cumsum(), labels)
         return cls(nodes, column["value"], column["isOwn"], column["isSelected"])
 
@@ -120,32 +114,22 @@ class WrittenValues:
 
     def save(self, connection: Connection, name: str) -> dict[str, Any]:
         """Store the chunks, and return the fields by which a record refers to them."""
-        blob = Blob.save(connection, RESULT_CHUNK_LABEL, name, self.content)
-        return {
-            "formatVersion": FORMAT_VERSION,
-            "labelSets": json.dumps(self.nodes.labels.in_use()),
-            "valuesToken": blob.token,
-            "valuesSha256": blob.sha256,
-        }
+        return tables.save(connection, name, self.content, self.nodes.labels.in_use())
+
+    @property
+    def node_count(self) -> int:
+        return int(self.is_selected.sum())
 
     @cached_property
     def content(self) -> bytes:
         """The values as an Arrow stream. Ids and keys are delta-encoded, to compress well."""
         labels = self.nodes.labels.compacted()
-        table = pa.table(
-            {
-                "idStep": np.diff(self.nodes.ids, prepend=0),
-                "keyStep": np.diff(self.nodes.key_digest, prepend=0),
-                "labelSet": labels.code,
-                "value": self.digest,
-                "isOwn": self.is_own,
-                "isSelected": self.is_selected,
-            },
-            metadata={
-                "gpart": json.dumps({"keys": self.nodes.keys.rules, "labelSets": labels.sets})
-            },
-        )
-        sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="zstd")
-        with pa.ipc.new_stream(sink, table.schema, options=options) as stream:
-            stream.write_table(table)
-        return bytes(sink.getvalue())
+        table: dict[str, Column] = {
+            "idStep": np.diff(self.nodes.ids, prepend=0),
+            "keyStep": np.diff(self.nodes.key_digest, prepend=0),
+            "labelSet": labels.code,
+            "value": self.digest,
+            "isOwn": self.is_own,
+            "isSelected": self.is_selected,
+        }
+        return tables.encode(table, self.nodes.keys, labels.sets)
