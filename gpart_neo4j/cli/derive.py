@@ -79,7 +79,7 @@ def _run(
     if comm.rank:
         return
     if path and not estimate:
-        output.write(result.nodes, path)
+        output.write(result.table, path)
     if report and not estimate:
         reporting.write(result, report)
     print_summary(result, as_json)

@@ -1,4 +1,4 @@
-"""`--output`: a row per node, as CSV or Parquet, or a METIS partition file."""
+"""`--output`: a row per node or link, as CSV or Parquet, or a METIS partition file."""
 
 import json
 import re
@@ -28,8 +28,8 @@ def option() -> click.Parameter:
         ["--output"],
         metavar="FILE",
         type=click.Path(dir_okay=False, path_type=Path),
-        help="Writes a row per node to this .csv or .parquet file, or for partition each node's "
-        "part to a METIS .part file.",
+        help="Writes a row per node or link to this .csv or .parquet file, or for partition each "
+        "node's part to a METIS .part file.",
     )
 
 

@@ -68,6 +68,11 @@ class SelectedGraph(Graph):
         """Which nodes get an answer."""
         return np.ones(self.num_nodes, np.bool_) if self.targets is None else self.targets
 
+    @property
+    def node_keys(self) -> Column:
+        """`keys`, or each node's position if they were not read."""
+        return np.arange(self.num_nodes) if self.keys is None else self.keys
+
     def subgraph(self, keep: Mask) -> Self:
         return replace(super().subgraph(keep), workload=self.workload and self.workload.among(keep))
 

@@ -13,6 +13,7 @@ from gpart_neo4j.operations.core.results import Summary
 from gpart_neo4j.runtime.atomic import replacing
 from gpart_neo4j.stores.base import Store
 from gpart_neo4j.stores.models import model_exists
+from gpart_neo4j.stores.results import StoredResult, result_model_name
 
 _MAX_FILE_BYTES = 2**31
 
@@ -94,6 +95,14 @@ def load(store: Store, name: str, *kinds: str) -> SavedModel:
         needed = " or ".join(kinds)
         raise UsageError(f"{name!r} is a {model.kind} model, but a {needed} model is needed.")
     return model
+
+
+def of_result(store: Store, record: StoredResult) -> SavedModel:
+    """Load the copy of its model that a written result keeps."""
+    name = result_model_name(record.origin)
+    if not store.models.is_taken(name):
+        raise UsageError(f"{record.property!r} has lost its model. Run {record.operation} again.")
+    return SavedModel.from_bytes(store.models.load(name), f"the model of {record.property!r}")
 
 
 def require_free(store: Store, name: str, replace: bool) -> None:

@@ -66,10 +66,11 @@ def _refresh_of(record: StoredResult, refreshes: Mapping[str, Refresh]) -> Refre
 def _chosen(context: Context, config: SyncConfig, refreshes: Mapping[str, Refresh]) -> list[str]:
     """Return the `origin` of each result to update, oldest first."""
     stored = [record for record in context.store.results() if record.state != "superseded"]
-    named = [record for record in stored if config.write_property in (None, record.property)]
-    if not named and config.write_property:
+    name = config.write_property or config.write_relationship_type
+    named = [record for record in stored if name in (None, record.property)]
+    if not named and name:
         known = [record.property for record in stored]
-        raise unknown_name("gpart has written no result named", config.write_property, known)
+        raise unknown_name("gpart has written no result named", name, known)
     if not named:
         raise UsageError("gpart has written nothing here yet, so there is nothing to sync.")
     for operation, refresh in refreshes.items():

@@ -13,7 +13,7 @@ from gpart_neo4j.operations import OPERATIONS
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.operation import Operation
-from gpart_neo4j.operations.core.results import NodeResult
+from gpart_neo4j.operations.core.results import RowResult
 from gpart_neo4j.operations.models import DROP_MODEL
 from gpart_neo4j.stores.neo4j.metadata import queue
 from gpart_neo4j.stores.neo4j.metadata.queue import Job, JobClaim
@@ -73,13 +73,13 @@ class JobRequest:
         result = self.operation.run(
             replace(context, identify="ids" if streams else None), self.config
         )
-        if streams and isinstance(result, NodeResult):
+        if streams and isinstance(result, RowResult):
             columns = result._columns
             size = _EXPLAINED_ROWS_PER_CHUNK if EXPLANATION in columns else _ROWS_PER_CHUNK
             # A row may have a probability for each of thousands of classes.
             width = max((len(items(own[0])) for own in columns.values() if len(own)), default=1)
             size = min(size, _VALUES_PER_CHUNK // width)
-            for start in range(0, len(columns["id"]), size):
+            for start in range(0, len(next(iter(columns.values()))), size):
                 rows = slice(start, start + size)
                 claim.put_rows(start, _json({k: v[rows].tolist() for k, v in columns.items()}))
         return _json(result)

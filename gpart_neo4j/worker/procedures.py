@@ -19,9 +19,9 @@ from gpart_neo4j.operations.core.results import Summary
 from gpart_neo4j.operations.models import ModelInfo
 
 _MODES = {
-    "write": "Writes the answers to the nodes.",
+    "write": "Writes the answers to the graph.",
     "stats": "Returns only the summary.",
-    "stream": "Returns a row per node.",
+    "stream": "Returns the answers as rows.",
 }
 # Neo4j shows the description when a call has too many arguments, as one written for GDS does.
 _NO_GRAPH_NAME = "It takes no graph name."
@@ -51,6 +51,7 @@ def java_source() -> str:
         procedures=[each for operation in OPERATIONS for each in _procedures(operation)],
         results={result.__name__: _columns(result) for result in results},
         rows={_row_class(each): _row_columns(each) for each in OPERATIONS if each.columns},
+        ends={_row_class(each): each.result.node_columns for each in OPERATIONS if each.columns},
     )
 
 

@@ -31,16 +31,20 @@ public abstract class Calls {
         return Stream.of(Results.fill(row, queue().call(operation, mode, config).summary()));
     }
 
-    <T extends Results.Row> Stream<T> rows(String operation, Map<String, Object> config, Supplier<T> blank) {
+    /** The columns named by {@code ends} hold node ids. A row with a deleted node is skipped. */
+    <T extends Results.Row> Stream<T> rows(
+            String operation, Map<String, Object> config, Supplier<T> blank, String... ends) {
         return queue().call(operation, "stream", config).chunks().stream().flatMap(chunk -> {
             Map<String, Object> columns = Json.readMap(chunk);
-            List<?> ids = (List<?>) columns.get("id");
-            return IntStream.range(0, ids.size())
+            return IntStream.range(0, ((List<?>) columns.get(ends[0])).size())
                     .mapToObj(i -> {
-                        String nodeId = elementId((Long) ids.get(i));
-                        if (nodeId == null) return null;
+                        String[] ids = new String[ends.length];
+                        for (int end = 0; end < ends.length; end++) {
+                            ids[end] = elementId((Long) ((List<?>) columns.get(ends[end])).get(i));
+                            if (ids[end] == null) return null;
+                        }
                         T row = blank.get();
-                        row.fill(nodeId, name -> columns.get(name) instanceof List<?> values ? values.get(i) : null);
+                        row.fill(ids, name -> columns.get(name) instanceof List<?> values ? values.get(i) : null);
                         return row;
                     })
                     .filter(Objects::nonNull);

@@ -24,7 +24,7 @@ public final class Results {
 
     /** A stream has millions of these, so they are filled without reflection. */
     interface Row {
-        void fill(String elementId, Function<String, Object> column);
+        void fill(String[] elementIds, Function<String, Object> column);
     }
 
     public static class Job {

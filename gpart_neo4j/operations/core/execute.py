@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
-from gpart_neo4j.graph import Column
-from gpart_neo4j.graph.outputs import ModelFile, Outputs
+from gpart_neo4j.graph import Column, Integers, columns
+from gpart_neo4j.graph.outputs import Links, ModelFile, Outputs
 from gpart_neo4j.graph.selection import InconclusiveError
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.core.context import Context
-from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Result
+from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Result, RowResult
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.stores.base import Snapshot
 from gpart_neo4j.stores.reader import materialize, with_keys
@@ -129,6 +129,7 @@ def _attempt[ResultT: Result](
         node_properties_written=written.properties,
         nodes_missed=written.missed_nodes,
         nodes_edited=written.edited_nodes,
+        **_link_fields(written, destination),
         left_out=[*left_out_by(snapshot, request, relationship_count), *outcome.left_out],
         pre_processing_millis=reading,
         compute_millis=computing,
@@ -138,7 +139,9 @@ def _attempt[ResultT: Result](
         **outcome.fields,
     )
     rows = _rows(graph, names, outcome.outputs.node_properties) if identify else {}
-    if isinstance(result, NodeResult):
+    if (links := outcome.outputs.links) and issubclass(result_type, RowResult):
+        rows = _link_rows(graph, links, reader.ids if context.identify == "ids" else None)
+    if isinstance(result, RowResult):
         result._columns = rows
     if context.reports:
         result._figures = list(outcome.figures(rows))
@@ -163,6 +166,35 @@ def left_out_by(snapshot: Snapshot, request: Request, relationship_count: int) -
             name="relationships",
             reason="no selected relationship has both of its ends among the selected nodes",
         )
+
+
+def _link_fields(written: WriteCounts, destination: Destination | None) -> dict[str, int]:
+    """The fields of `LinkChanges`. Only `sync` does not count what was there already."""
+    if not (destination and destination.relationship_type):
+        return {}
+    links = written.links
+    return {
+        "relationships_written": links.created + links.unchanged * (destination.writes == "all"),
+        "relationships_removed": links.removed,
+        "relationships_missed": links.missed,
+        "relationships_edited": links.edited,
+    }
+
+
+def _link_rows(graph: LocalGraph, links: Links, ids: Integers | None) -> dict[str, Column]:
+    """The links, with their ends named by `ids` or else by key."""
+    names = graph.node_keys if ids is None else ids
+    ends = {"source": links.source, "target": links.target}
+    rows = {name: names[nodes] for name, nodes in ends.items()}
+    for name, own in links.properties.items():
+        rows[name] = np.where(own == "", np.array(None), own) if own.dtype == object else own
+    if ids is None and len(np.unique(columns.digests(names))) < len(names):
+        # Nodes of two labels have the same key.
+        labels = np.full(graph.num_nodes, "", object)
+        for label, has in sorted(graph.labels.items()):
+            labels[has] += f":{label}"
+        rows |= {f"{name}Labels": labels[nodes] for name, nodes in ends.items()}
+    return rows
 
 
 def _rows(

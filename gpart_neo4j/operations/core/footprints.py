@@ -26,6 +26,8 @@ _TORCH = 650_000_000
 _TRAINING = Footprint(900e6, 13_000, 65, 20)
 _APPLYING = Footprint(830e6, 12_000, 65, 20)
 _EXPORTING = Footprint(700e6, 500, 100, 16)
+_LINKS = Footprint(900e6, 6_000, 300, 20)
+_BYTES_PER_LINK = 300
 _BATCHES = Footprint(500e6, 12_000, 25, 4)
 _MAX_FOR_BATCHES = 8_000_000_000
 _COLUMNS_PER_AGGREGATED = 32
@@ -89,6 +91,13 @@ def predicting(size: Size, model: "NodeModel | None" = None) -> MemoryUsage:
         inputs, outputs = len(model.encoding.plain_columns), len(ensemble.blend.bias)
         dims = replace(dims, inputs=inputs, outputs=outputs, relations=model.schema.num_relations)
     return _with_networks(_APPLYING, size, networks, dims, is_training=False)
+
+
+def predicting_links(size: Size, top_k: int) -> MemoryUsage:
+    """For `predict-links`, whose answer is mostly the text of its paths."""
+    advice = "Lower `top_k`, or select less with `node_labels` or `relationship_types`"
+    answer = _BYTES_PER_LINK * min(top_k, size.nodes) * size.nodes
+    return MemoryUsage(_LINKS.of(size) + answer, _for_batches(size), advice)
 
 
 def exporting(size: Size, dense_values: int = 0) -> MemoryUsage:

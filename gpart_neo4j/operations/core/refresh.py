@@ -10,15 +10,15 @@ from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.config.sync import SyncConfig
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.execute import Compute, Existing, Outcome, execute
-from gpart_neo4j.operations.core.results import LeftOut, Printed, Result
+from gpart_neo4j.operations.core.results import LeftOut, LinkChanges, Printed, Result
 from gpart_neo4j.stores.request import Request
-from gpart_neo4j.stores.results import Destination, StoredResult
+from gpart_neo4j.stores.results import LINK_COLUMN, Destination, StoredResult
 
 if TYPE_CHECKING:
     from gpart_neo4j.distributed.local_graph import LocalGraph
 
 
-class SyncResult(Result):
+class SyncResult(LinkChanges, Result):
     """What `sync` changed. The counts are summed over the results that it updated."""
 
     nodes_added: int
@@ -60,22 +60,39 @@ class Refresh:
         """Refresh one result, which has a record for each property, and write what changes."""
         answer = records[0]
         plan = self.plan(context, config, answer)
+        names = {record.column: record.property for record in records}
+        link_type = names.pop(LINK_COLUMN, None)
         destination = Destination(
             answer.operation,
-            {record.column: record.property for record in records},
+            names,
             config.overwrite,
             writes="nothing" if config.dry_run else "changes",
             updates=answer.origin,
+            relationship_type=link_type,
         )
 
         def compute(graph: "LocalGraph", existing: Existing) -> Outcome:
-            return _with_changes(plan.compute(graph, existing), records, existing)
+            outcome = plan.compute(graph, existing)
+            if link_type:
+                fields = {"nodes_added": 0, "nodes_moved": 0, "results": [outcome.fields]}
+                return replace(outcome, fields=fields)
+            return _with_changes(outcome, records, existing)
 
         request = replace(plan.request, threads=config.concurrency).inheriting()
         result = execute(context, plan.keys, SyncResult, compute, request, destination)
+        if link_type:
+            return _with_link_entry(result, link_type, config.dry_run)
         counts = result.model_dump(include={"nodes_added", "nodes_moved"}, by_alias=True)
         entry = {"property": answer.property, **counts, "nodesEdited": result.nodes_edited}
         return result.model_copy(update={"results": [entry | result.results[0]]})
+
+
+def _with_link_entry(result: SyncResult, name: str, is_dry_run: bool) -> SyncResult:
+    """Put the counts of relationships into the result's entry. A dry run has them only there."""
+    counts = result.model_dump(include={*LinkChanges.model_fields}, by_alias=True)
+    entry = {"relationshipType": name, **result.results[0], **counts}
+    unwritten = {"relationships_written": 0, "relationships_removed": 0} if is_dry_run else {}
+    return result.model_copy(update={"results": [entry], **unwritten})
 
 
 def _with_changes(outcome: Outcome, records: Sequence[StoredResult], existing: Existing) -> Outcome:

@@ -1,10 +1,11 @@
 """The base classes of results, which declare their fields, printed form and figures."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypedDict
 
 from pydantic import (
     BaseModel,
@@ -17,6 +18,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel, to_snake
 
 from gpart_neo4j.graph import Column
+from gpart_neo4j.graph.entities import NODE_ID
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -171,10 +173,57 @@ class Result(Summary):
         return {to_camel(key): value for key, value in keys.items()} if info.by_alias else keys
 
 
-class NodeResult(Result):
+class LinkChanges(Summary):
+    """The fields of an operation that can write relationships."""
+
+    relationships_written: Annotated[int, Printed.IF_ANY] = 0
+    """The number of links that were written as relationships."""
+    relationships_removed: Annotated[int, Printed.IF_ANY] = 0
+    """The number of an earlier run's relationships that were removed or replaced."""
+    relationships_missed: Annotated[int, Printed.IF_ANY] = 0
+    """The number of links that were not written because an end was deleted during the run."""
+    relationships_edited: Annotated[int, Printed.IF_ANY] = 0
+    """The number of relationships that stayed because someone else had added or edited them."""
+
+
+class RowResult(Result):
+    """A result that also has a table of answers."""
+
+    node_columns: ClassVar[Mapping[str, str]]
+    """For each column of a stream that names a node, the column that holds its internal id."""
+    _columns: Mapping[str, Column] = {}
+
+    @property
+    @abstractmethod
+    def table(self) -> "pd.DataFrame":
+        """The answers, as `--output` writes them."""
+
+
+class LinkResult(LinkChanges, RowResult):
+    """A result that also has a row for each link that it proposes."""
+
+    node_columns: ClassVar[Mapping[str, str]] = {"source": "source", "target": "target"}
+
+    @cached_property
+    def links(self) -> "pd.DataFrame":
+        """A row per link: its ends' keys, or element ids where they have none, and its values."""
+        import pandas as pd
+
+        return pd.DataFrame(self._columns)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        return self.links
+
+
+class NodeResult(RowResult):
     """A result that also has an answer for each node."""
 
-    _columns: Mapping[str, Column] = {}
+    node_columns: ClassVar[Mapping[str, str]] = {NODE_ID: "id"}
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        return self.nodes
 
     @cached_property
     def nodes(self) -> "pd.DataFrame":

@@ -14,7 +14,7 @@ public class Operations extends Calls {
     public Stream<{{ each.record }}> {{ each.name | replace(".", "_") }}(
             @Name(value = "config", defaultValue = "{}") Map<String, Object> config) {
     {% if each.record in rows %}
-        return rows("{{ each.operation }}", config, {{ each.record }}::new);
+        return rows("{{ each.operation }}", config, {{ each.record }}::new, {{ ends[each.record].values() | map("tojson") | join(", ") }});
     {% else %}
         return summary("{{ each.operation }}", "{{ each.mode }}", config, new {{ each.record }}());
     {% endif %}
@@ -31,14 +31,18 @@ public class Operations extends Calls {
 {% endfor %}
 {% for name, columns in rows.items() %}
     public static class {{ name }} implements Results.Row {
-        public String nodeId;
+    {% for column in ends[name] %}
+        public String {{ column }};
+    {% endfor %}
     {% for column, type in columns.items() %}
         public {{ type }} {{ column }};
     {% endfor %}
 
         @Override
-        public void fill(String elementId, Function<String, Object> column) {
-            nodeId = elementId;
+        public void fill(String[] elementIds, Function<String, Object> column) {
+    {% for column in ends[name] %}
+            this.{{ column }} = elementIds[{{ loop.index0 }}];
+    {% endfor %}
     {% for column, type in columns.items() %}
             this.{{ column }} = ({{ type }}) column.apply("{{ column }}");
     {% endfor %}
