@@ -3,13 +3,76 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gpart_neo4j import features
+from gpart_neo4j.learning.serialization import file_format
+from gpart_neo4j.learning.tasks.links.calibration import Calibration
+from gpart_neo4j.learning.tasks.links.factorization import Factorization
+from gpart_neo4j.learning.tasks.links.fingerprint import Fingerprint
 from gpart_neo4j.learning.tasks.links.model import LinkModel
+from gpart_neo4j.learning.tasks.links.ranker import Ranker
+from gpart_neo4j.learning.tasks.links.rules import Rules
+from gpart_neo4j.learning.tasks.links.similarity import PropertyVectors
 from gpart_neo4j.learning.tasks.links.spec import LinkSpec
 from gpart_neo4j.model_file import RecordCodec, Records, SavedModel
 
 KIND = "links"
+_FEATURE_RECORDS = {
+    name: record
+    for name, record in file_format.RECORDS.items()
+    if record[0].__module__.startswith(features.__name__)
+}
 RECORDS: Records = {
-    "linkModel": (LinkModel, {"task": "spec", "targetTypes": "target_types"}),
+    **_FEATURE_RECORDS,
+    "linkModel": (
+        LinkModel,
+        {
+            "task": "spec",
+            "relationshipTypes": "types",
+            "targetTypes": "target_types",
+            "undirectedTypes": "undirected_types",
+            "rules": "rules",
+            "factorization": "factorization",
+            "propertyVectors": "property_vectors",
+            "rankers": "rankers",
+            "calibration": "calibration",
+            "fingerprint": "fingerprint",
+        },
+    ),
+    "rules": (
+        Rules,
+        {
+            "bodies": "bodies",
+            "heads": "head",
+            "bodyPositions": "body",
+            "confidences": "confidence",
+            "relations": "num_relations",
+        },
+    ),
+    "factorization": (
+        Factorization,
+        {"keyDigests": "keys", "nodes": "nodes", "relations": "relations"},
+    ),
+    "propertyVectors": (
+        PropertyVectors,
+        {"masking": "masking", "features": "encoding", "basis": "basis", "center": "center"},
+    ),
+    "ranker": (
+        Ranker,
+        {
+            "center": "center",
+            "scale": "scale",
+            "linear": "linear",
+            "hidden": "hidden",
+            "byRelation": "by_relation",
+            "output": "output",
+            "bias": "bias",
+        },
+    ),
+    "calibration": (Calibration, {"weights": "weights", "bias": "bias"}),
+    "fingerprint": (
+        Fingerprint,
+        {"sources": "source", "relations": "relation", "targets": "target", "size": "size"},
+    ),
     "linkTask": (
         LinkSpec,
         {

@@ -1,24 +1,46 @@
 """Trains a link predictor, and scores it on held-out relationships."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
-from gpart_neo4j.graph import Graph
+from gpart_neo4j.graph import Graph, Integers, Mask, Matrix, hashing
 from gpart_neo4j.learning.ensemble import Candidate
 from gpart_neo4j.learning.screening.reasons import Reasons
+from gpart_neo4j.learning.tasks.links import blend, calibration, segments, targets
+from gpart_neo4j.learning.tasks.links.calibration import Calibration
+from gpart_neo4j.learning.tasks.links.effort import EFFORTS
+from gpart_neo4j.learning.tasks.links.evidence import Evidence, Retrieved
+from gpart_neo4j.learning.tasks.links.factorization import Factorizer
+from gpart_neo4j.learning.tasks.links.fingerprint import Fingerprint
+from gpart_neo4j.learning.tasks.links.held_out import HeldOut, Judged, summary
+from gpart_neo4j.learning.tasks.links.metrics import Ranks
 from gpart_neo4j.learning.tasks.links.model import LinkModel
+from gpart_neo4j.learning.tasks.links.multigraph import KeyedGraph, Multigraph, used_types
+from gpart_neo4j.learning.tasks.links.ranker import Ranker, mean_score
+from gpart_neo4j.learning.tasks.links.rules import Rules
+from gpart_neo4j.learning.tasks.links.schema import Schema
+from gpart_neo4j.learning.tasks.links.similarity import PropertyVectors, Similarity
 from gpart_neo4j.learning.tasks.links.spec import LinkSpec
+from gpart_neo4j.learning.tasks.links.splits import split
+from gpart_neo4j.learning.tasks.links.walks import Walker
+from gpart_neo4j.runtime import progress
 from gpart_neo4j.runtime.deadline import NEVER, Deadline
+
+_MAX_TEST_LINKS = 25_000
+_MAX_DRAWN_TEST_LINKS = 5000
+_CALIBRATED_CANDIDATES = 16
 
 
 @dataclass(frozen=True)
 class FitResult:
     model: LinkModel
     metrics: dict[str, dict[str, Any]]
-    """For validation and test: `relationships`, `mrr`, `hitsAt1`, `hitsAt3` and `hitsAt10`, and
-    the last four again under `popularity`."""
+    """For validation and test: how many `relationships` were scored, `mrr`, `hitsAt1`, `hitsAt3`
+    and `hitsAt10`, and the last four again under `popularity`."""
     candidates: list[Candidate]
     """Each source of evidence, with the validation MRR that it has alone."""
     relationship_types: list[str]
@@ -29,7 +51,103 @@ class FitResult:
 def fit(
     graph: Graph, spec: LinkSpec, device: torch.device, deadline: Deadline = NEVER
 ) -> FitResult:
-    """`graph` needs its types, labels and key digests, and the split among its properties."""
-    names = list(graph.type_names or ("",))
-    model = LinkModel(spec, names if spec.target_type is None else [spec.target_type])
-    return FitResult(model, {}, [], names, [])
+    """`graph` needs its types, labels and key digests, and the split among its properties.
+
+    The test relationships have no part in any choice, or in a score's inputs. Once they are scored,
+    they join the others to calibrate the probabilities and to finish the vectors.
+    """
+    effort, types, size = EFFORTS[spec.quality], used_types(graph), graph.num_nodes
+    keyed = KeyedGraph.of(graph, types)
+    undirected = targets.undirected(keyed, types, spec)
+    is_target = targets.to_predict(keyed, types, undirected, spec)
+    whole = Multigraph(size, keyed.triples, undirected)
+    sets = split(keyed, whole, is_target, targets.given_split(graph, spec), spec.seed)
+    train, left_out = (
+        Multigraph(size, sets.train, undirected),
+        [*sets.left_out, *targets.unused(graph)],
+    )
+    heads = segments.distinct(keyed.triples.relation[is_target])
+    relations = np.union1d(heads, train.inverse[heads])
+
+    with progress.share(0.03), progress.stage("Encoding features"):
+        properties, unused = PropertyVectors.fit(keyed.nodes, spec, device)
+        similarity = properties and Similarity(properties(keyed.nodes, device), train, relations)
+    with progress.share(0.05):
+        walker = Walker(train, effort)
+        rules = Rules.fit(train, walker, relations, effort.rule_paths, deadline.share(0.1))
+    factorizer, history = None, []
+    with progress.share(0.6):
+        if Factorizer.is_affordable(train, effort):
+            factorizer = Factorizer(train, effort, spec.seed, device)
+            history = factorizer.train(sets.validation, deadline.share(0.4))
+        else:
+            unused.append(
+                ("factorization", f"the graph is too large for it at `quality` {spec.quality}")
+            )
+    vectors = factorizer.result(keyed.keys, train.degree > 0) if factorizer else None
+    schema = Schema(keyed.nodes, train, spec)
+    evidence = Evidence(train, keyed.keys, schema, walker, rules, vectors, similarity, effort)
+
+    validation = HeldOut(sets.validation.take(slice(effort.queries // 2)), evidence, whole)
+    with progress.share(0.08):
+        batches = validation.map("Gathering evidence", lambda batch: batch)
+    with progress.share(0.07):
+        known = Multigraph(size, sets.validation, undirected)
+        rankers, scores = blend.cross_fitted(batches, known, spec.seed, device)
+    metrics = {"validation": _report(validation, [*map(Judged.ranks, batches, scores)])}
+    candidates = blend.candidates(batches, rankers, validation, history)
+    del batches
+    if sets.test.size:
+        limit = _MAX_TEST_LINKS if spec.split_property else _MAX_DRAWN_TEST_LINKS
+        test = HeldOut(sets.test.take(slice(limit)), evidence, whole)
+        with progress.share(0.09):
+            ranks = test.map(
+                "Scoring the test links",
+                lambda own: own.ranks(mean_score(rankers, own.features, own.links.relation)),
+            )
+        metrics["test"] = _report(test, ranks)
+    with progress.share(0.05):
+        calibrated = _calibrated(evidence, rankers, heads, whole)
+    if factorizer:
+        is_held_out = ~train.has(*keyed.triples)
+        factorizer.absorb(keyed.triples.take(is_held_out), deadline.share(0.1))
+        vectors = factorizer.result(keyed.keys, whole.degree > 0)
+    model = LinkModel(
+        spec=spec,
+        types=types,
+        target_types=[types[head // 2] for head in heads],
+        undirected_types=[types[own] for own in np.flatnonzero(undirected)],
+        rules=rules,
+        factorization=vectors,
+        property_vectors=properties,
+        rankers=rankers,
+        calibration=calibrated,
+        fingerprint=Fingerprint.of(whole, keyed.keys),
+    )
+    return FitResult(model, metrics, candidates, types, left_out + unused)
+
+
+def _report(held_out: HeldOut, ranks: list[Ranks]) -> dict[str, Any]:
+    count = {"relationships": held_out.links.size // 2}
+    return count | summary(ranks) | {"popularity": held_out.popular.summary()}
+
+
+def _calibrated(
+    evidence: Evidence, rankers: Sequence[Ranker], heads: Integers, whole: Multigraph
+) -> Calibration:
+    """Predict for a sample of sources, as for an answer, and see which links were held out."""
+    limit, sources = evidence.effort.queries, np.flatnonzero(evidence.schema.sources)
+    sources = sources[np.argsort(hashing.mix(evidence.keys[sources]))[:limit]]
+    source, relation, share = (own[:limit] for own in evidence.schema.queries(sources, heads))
+
+    def examples(batch: Retrieved) -> tuple[Matrix, Mask]:
+        score = mean_score(rankers, batch.features, relation[batch.rows])
+        score = np.where(batch.target >= 0, score, -np.inf)
+        columns = segments.best_columns(score, _CALIBRATED_CANDIDATES)
+        target = np.take_along_axis(batch.target, columns, 1)
+        is_missing = whole.has(source[batch.rows, None], relation[batch.rows, None], target)
+        x = calibration.inputs(batch, score, columns, share[batch.rows])
+        return x[columns >= 0], is_missing[columns >= 0]
+
+    found = evidence.map("Calibrating", source, relation, examples)
+    return Calibration.fit(*map(np.concatenate, zip(*found, strict=True)))

@@ -5,44 +5,126 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import sparse
 
-from gpart_neo4j.graph import Graph, Mask
-from gpart_neo4j.learning.tasks.links.links import MAX_STEPS, Links
+from gpart_neo4j.errors import UsageError
+from gpart_neo4j.graph import Floats, Graph, Integers, Mask
+from gpart_neo4j.learning.screening.reasons import Reasons, relationships_of
+from gpart_neo4j.learning.tasks.links import calibration, segments
+from gpart_neo4j.learning.tasks.links.effort import EFFORTS
+from gpart_neo4j.learning.tasks.links.evidence import Evidence, Retrieved
+from gpart_neo4j.learning.tasks.links.factorization import Factorization
+from gpart_neo4j.learning.tasks.links.fingerprint import Fingerprint
+from gpart_neo4j.learning.tasks.links.links import Links
+from gpart_neo4j.learning.tasks.links.multigraph import KeyedGraph, Multigraph, used_types
+from gpart_neo4j.learning.tasks.links.ranker import Ranker, mean_score
+from gpart_neo4j.learning.tasks.links.rules import Rules
+from gpart_neo4j.learning.tasks.links.schema import Schema
+from gpart_neo4j.learning.tasks.links.similarity import PropertyVectors, Similarity
 from gpart_neo4j.learning.tasks.links.spec import LinkSpec
+from gpart_neo4j.learning.tasks.links.walks import Walker
+
+_Rows = tuple[Integers, Integers, Floats, Integers, Integers]
+"""Each link's query, target and probability, and its path's body and via."""
 
 
 @dataclass(frozen=True)
 class LinkModel:
     spec: LinkSpec
+    types: Sequence[str]
+    """The types that it reads, in the order that numbers its relations."""
     target_types: Sequence[str]
     """The types that it predicts."""
+    undirected_types: Sequence[str]
+    rules: Rules
+    factorization: Factorization | None
+    property_vectors: PropertyVectors | None
+    rankers: Sequence[Ranker]
+    calibration: calibration.Calibration
+    fingerprint: Fingerprint
 
     @property
     def properties(self) -> list[str]:
         """The node properties that it reads."""
-        return []
+        return list(self.property_vectors.encoding.properties) if self.property_vectors else []
+
+    def left_out(self, graph: Graph) -> Reasons:
+        """The types of a changed graph that it cannot use."""
+        new = [name for name in used_types(graph) if name not in self.types]
+        return [(name, "the model was trained without this type") for name in new]
 
     def predict(
         self, graph: Graph, top_k: int, device: torch.device, sources: Mask | None = None
     ) -> Links:
         """The `top_k` likeliest missing links of each node, or of each of `sources`."""
-        names, size = graph.type_names or ("",), graph.num_nodes
-        codes = np.zeros_like(graph.source) if graph.type_code is None else graph.type_code
-        ones = np.ones(graph.num_relationships)
-        adj = sparse.csr_array((ones, (graph.source, graph.target)), (size, size))
-        adj = adj + adj.T
-        rows = []
-        for code in map(names.index, self.target_types):
-            starts, ends = (np.unique(own[codes == code]) for own in (graph.source, graph.target))
-            for start in starts if sources is None else starts[sources[starts]]:
-                near = adj[[start]].toarray()[0]
-                count = near @ adj + 1
-                free = ends[(near[ends] == 0) & (ends != start)]
-                best = free[np.argsort(-count[free])[:top_k]]
-                rows += [(start, -count[end] / (count[end] + 9), end, code) for end in best]
-        table = np.array(sorted(rows)).reshape(-1, 4)
-        table = table[np.arange(len(table)) - np.searchsorted(table[:, 0], table[:, 0]) < top_k]
-        source, _, target, kind = table.T.astype(np.int32)
-        none = np.full((len(table), MAX_STEPS), -1, np.int32)
-        return Links(source, target, kind, -table[:, 1], names, none, none, none > 0)
+        keyed = KeyedGraph.of(graph, self.types)
+        evidence = self._evidence(keyed, top_k, device)
+        is_source = evidence.schema.sources & (True if sources is None else sources[keyed.position])
+        heads = 2 * np.flatnonzero(np.isin(self.types, self.target_types))
+        source, relation, share = evidence.schema.queries(np.flatnonzero(is_source), heads)
+
+        def likeliest(rows: _Rows) -> _Rows:
+            query, target, probability, *_ = rows
+            order = np.lexsort((target, query, -probability, source[query]))
+            order = order[segments.rank_in_run(source[query[order]]) < top_k]
+            return tuple(column[order] for column in rows)  # type: ignore[return-value]
+
+        def best_of(batch: Retrieved) -> _Rows:
+            score = mean_score(self.rankers, batch.features, relation[batch.rows])
+            is_wanted = (batch.target >= 0) & evidence.schema.targets[batch.target]
+            count = min(top_k, score.shape[1])
+            columns = segments.best_columns(np.where(is_wanted, score, -np.inf), count)
+            x = calibration.inputs(batch, score, columns, share[batch.rows])
+            at = np.nonzero(columns >= 0)[0], columns[columns >= 0]
+            query, probability = at[0] + batch.rows.start, self.calibration(x[columns >= 0])
+            return likeliest((query, batch.target[at], probability, batch.body[at], batch.via[at]))
+
+        none = np.empty(0, np.int64)
+        found = [(none, none, np.empty(0), none, none)]
+        found += evidence.map("Predicting links", source, relation, best_of)
+        rows = likeliest(tuple(map(np.concatenate, zip(*found, strict=True))))  # type: ignore[arg-type]
+        query, target, probability, body, via = rows
+        steps, nodes = evidence.walker.spelled_out(body, via, target)
+        position = np.append(keyed.position, -1).astype(np.int32)
+        return Links(
+            position[source[query]],
+            position[target],
+            (relation[query] // 2).astype(np.int32),
+            probability,
+            self.types,
+            position[nodes],
+            (steps // 2).astype(np.int32),
+            _point_forward(keyed, evidence.graph, source[query], steps, nodes),
+        )
+
+    def _evidence(self, keyed: KeyedGraph, top_k: int, device: torch.device) -> Evidence:
+        graph = Multigraph(
+            len(keyed.keys), keyed.triples, np.isin(self.types, self.undirected_types)
+        )
+        present = [self.types[own // 2] for own in segments.distinct(keyed.triples.relation)]
+        if not set(present) & set(self.target_types):
+            raise UsageError(
+                f"the model predicts {relationships_of(self.target_types)}, and the graph has none."
+            )
+        self.fingerprint.require_match(graph, keyed.keys)
+        effort = EFFORTS[self.spec.quality]
+        effort = effort._replace(retrieved=max(effort.retrieved, top_k))
+        similarity = None
+        if self.property_vectors:
+            relations = np.flatnonzero(np.isin(self.types, self.target_types).repeat(2))
+            similarity = Similarity(self.property_vectors(keyed.nodes, device), graph, relations)
+        schema, walker = Schema(keyed.nodes, graph, self.spec), Walker(graph, effort)
+        return Evidence(
+            graph, keyed.keys, schema, walker, self.rules, self.factorization, similarity, effort
+        )
+
+
+def _point_forward(
+    keyed: KeyedGraph, graph: Multigraph, source: Integers, steps: Integers, nodes: Integers
+) -> Mask:
+    """Which steps follow their relationship's stored direction, which undirected ones forget."""
+    is_forward: Mask = steps % 2 == 0
+    is_open = is_forward & (graph.inverse[steps] == steps)
+    before = np.c_[source, nodes[:, :-1]]
+    asked = graph.code(before[is_open], steps[is_open], nodes[is_open])
+    is_forward[is_open] = segments.is_in(np.sort(graph.code(*keyed.triples)), asked)
+    return is_forward

@@ -1,0 +1,29 @@
+"""How much work each `quality` allows. Importing this does not load torch."""
+
+from typing import NamedTuple
+
+
+class Effort(NamedTuple):
+    two_step_paths: int
+    three_step_paths: int
+    """How many are followed from one source."""
+    rule_paths: int
+    """How many paths, in all, the rules are counted on."""
+    retrieved: int
+    """How many candidates each way of retrieving gives for one query."""
+    pool: int
+    """How many of a relation's commonest targets are compared with every source by vectors."""
+    dimensions: int
+    negatives: int
+    epochs: int
+    samples: int
+    """The factorisation stops after this many triples, if the `epochs` hold more."""
+    queries: int
+    """How many queries the ranker is trained on, and how many it is calibrated on."""
+
+
+EFFORTS = {
+    "fast": Effort(1500, 500, 4_000_000, 24, 1024, 128, 256, 10, 2_000_000, 4000),
+    "balanced": Effort(3000, 1500, 20_000_000, 40, 2048, 256, 512, 25, 6_000_000, 12_000),
+    "best": Effort(8000, 8000, 150_000_000, 64, 8192, 1024, 2048, 50, 20_000_000, 30_000),
+}
