@@ -70,8 +70,8 @@ def fit(
     relations = np.union1d(heads, train.inverse[heads])
 
     with progress.share(0.03), progress.stage("Encoding features"):
-        properties, unused = PropertyVectors.fit(keyed.nodes, spec, device)
-        similarity = properties and Similarity(properties(keyed.nodes, device), train, relations)
+        properties, x, unused = PropertyVectors.fit(keyed.nodes, spec, device)
+        similarity = None if x is None else Similarity(x, train, relations)
     with progress.share(0.05):
         walker = Walker(train, effort)
         rules = Rules.fit(train, walker, relations, effort.rule_paths, deadline.share(0.1))

@@ -107,7 +107,7 @@ class Multigraph:
 
     def code(self, source: Integers, relation: Integers, target: Integers) -> Integers:
         """One number for each triple, in their order."""
-        return (source * self.num_relations + relation) * self.num_nodes + target
+        return np.asarray((source * self.num_relations + relation) * self.num_nodes + target)
 
     def has(self, source: Integers, relation: Integers, target: Integers) -> Mask:
         return segments.is_in(self._codes, self.code(source, relation, target))

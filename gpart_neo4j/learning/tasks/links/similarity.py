@@ -10,6 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking
 from gpart_neo4j.graph import LABEL_COLUMN, Integers, Matrix, columns
@@ -38,20 +39,21 @@ class PropertyVectors:
     @classmethod
     def fit(
         cls, nodes: LocalGraph, spec: LinkSpec, device: torch.device
-    ) -> tuple["PropertyVectors | None", screen.Reasons]:
-        """`None` if no property is of use. Also returns what is left out."""
+    ) -> tuple["PropertyVectors | None", Matrix | None, screen.Reasons]:
+        """`None` if no property is of use. Also returns the nodes' vectors and what is left out."""
         task = TaskSpec("", None, spec.feature_properties, [*spec.reserved, LABEL_COLUMN])
         sets = task.split(nodes)
         screened = screen.screen(nodes, task, sets)
         nodes = screened.masking(nodes)
         encoding, left_out = screen.fit_encoding(nodes, screened, sets, spec.text_model)
         if not encoding.properties:
-            return None, left_out
-        stride = nodes.num_nodes // _SAMPLE_NODES + 1
-        x = encoding(nodes.subgraph(np.arange(nodes.num_nodes) % stride == 0), str(device))
-        axes = randomized_svd(x, min(_COMPONENTS, *x.shape), n_iter=3, random_state=0)[2]
+            return None, None, left_out
+        x = encoding(nodes, str(device))
+        sample = x[:: nodes.num_nodes // _SAMPLE_NODES + 1]
+        axes = randomized_svd(sample, min(_COMPONENTS, *sample.shape), n_iter=3, random_state=0)[2]
         basis = np.ascontiguousarray(axes.T, np.float32)
-        return cls(screened.masking, encoding, basis, (x @ basis).mean(0)), left_out
+        fitted = cls(screened.masking, encoding, basis, (sample @ basis).mean(0))
+        return fitted, fitted._projected(x), left_out
 
     def __call__(self, nodes: LocalGraph, device: torch.device) -> Matrix:
         for name in self.encoding.properties:
@@ -60,7 +62,9 @@ class PropertyVectors:
                     f"the model reads the property {name!r}, which no node has. Restore it, or "
                     "train a model on this graph."
                 )
-        x = self.encoding(self.masking(nodes), str(device))
+        return self._projected(self.encoding(self.masking(nodes), str(device)))
+
+    def _projected(self, x: Features) -> Matrix:
         return np.asarray(normalize(x @ self.basis - self.center), np.float32)
 
 

@@ -80,7 +80,7 @@ def _drawn(hashes: Integers, is_free: Mask, held_out: list[int]) -> Integers:
         )
     count = round(len(pairs) * np.clip(_ENOUGH / len(pairs), _MIN_SHARE, _MAX_SHARE))
     rank = segments.find(pairs[: count * len(held_out)], hashes)
-    return np.array([*held_out, TRAIN])[rank // count]
+    return np.array([*held_out, TRAIN], np.int64).take(rank // count)
 
 
 def _highest(role: Integers, group: Integers) -> Integers:
