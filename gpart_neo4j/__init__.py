@@ -12,6 +12,7 @@ from gpart_neo4j.errors import (
 from gpart_neo4j.operations.classify import ClassifyResult
 from gpart_neo4j.operations.core.estimates import Estimate
 from gpart_neo4j.operations.core.refresh import SyncResult
+from gpart_neo4j.operations.embed import EmbedResult
 from gpart_neo4j.operations.evaluate import EvaluateResult
 from gpart_neo4j.operations.import_graph import ImportResult
 from gpart_neo4j.operations.partition import PartitionResult
@@ -26,6 +27,7 @@ from gpart_neo4j.shards import Shards
 __all__ = [
     "ClassifyResult",
     "DatabaseError",
+    "EmbedResult",
     "Estimate",
     "EvaluateResult",
     "GPart",

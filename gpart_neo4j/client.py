@@ -18,6 +18,7 @@ from gpart_neo4j.operations.core.estimates import Estimate
 from gpart_neo4j.operations.core.loaded_models import LoadedModels
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.results import Summary
+from gpart_neo4j.operations.embed import EMBED
 from gpart_neo4j.operations.evaluate import EVALUATE
 from gpart_neo4j.operations.import_graph import IMPORT
 from gpart_neo4j.operations.models import Models
@@ -133,6 +134,7 @@ class GPart:
     train_gap = _Method(TRAIN_GAP)
     classify = _Method(CLASSIFY)
     predict = _Method(PREDICT)
+    embed = _Method(EMBED)
     sync = _Method(SYNC)
     write = _Method(WRITE)
     shard_export = _Method(SHARD_EXPORT)

@@ -72,8 +72,11 @@ class Database:
         self.rows("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS")
         for (name,) in self.rows("SHOW CONSTRAINTS YIELD name"):
             self.rows(f"DROP CONSTRAINT `{name}`")
-        for (name,) in self.rows("SHOW INDEXES YIELD name WHERE name STARTS WITH 'gpart_key_'"):
-            self.rows(f"DROP INDEX {name}")
+        for (name,) in self.rows(
+            "SHOW INDEXES YIELD name, type WHERE name STARTS WITH 'gpart_key_' OR type = 'VECTOR'"
+            " RETURN replace(name, '`', '``')"
+        ):
+            self.rows(f"DROP INDEX `{name}`")
 
     def create(self, edges, label="Person", type="KNOWS", **properties):
         """Nodes numbered by `n`, with no constraint or index."""

@@ -114,6 +114,8 @@ def _option(key: str, field: FieldInfo) -> click.Option:
         settings |= {"multiple": True, "metavar": "NAME,...", "callback": _names}
     elif get_origin(kind) is dict:
         settings |= {"multiple": True, "metavar": "NAME=NUMBER,...", "callback": _pairs}
+    elif field.default is False:  # A text that may be left out, for true.
+        settings |= {"is_flag": False, "flag_value": "true", "metavar": "[NAME]"}
     elif kind in (int, float):
         settings["type"] = kind
     return click.Option([flag], **settings)

@@ -9,7 +9,7 @@ import click
 
 from gpart_neo4j.cli import metis_output
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph.outputs import EXPLANATION
+from gpart_neo4j.graph.outputs import EMBEDDING, EXPLANATION
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.runtime import atomic
 from gpart_neo4j.stores.base import Store
@@ -51,6 +51,8 @@ def require_suitable(path: Path, config: Config, store: Store) -> None:
 def write(nodes: "pd.DataFrame", path: Path) -> None:
     if EXPLANATION in nodes:  # Its values have mixed types, so both formats get JSON.
         nodes = nodes.assign(**{EXPLANATION: nodes[EXPLANATION].map(_json)})
+    if EMBEDDING in nodes:  # As text, an array would be cut short.
+        nodes = nodes.assign(**{EMBEDDING: nodes[EMBEDDING].map(lambda own: own.tolist())})
     with atomic.replacing(path) as draft:
         if metis_output.is_named(path):
             metis_output.write(nodes, draft)

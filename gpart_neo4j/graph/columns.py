@@ -223,8 +223,14 @@ def differ(old: Column, new: Column) -> Mask:
 
     if {*map(type, old.tolist()), *map(type, new.tolist())} in ({int}, {str}):
         return np.not_equal(old, new)
-    pairs = ((items(a), items(b)) for a, b in zip(old.tolist(), new.tolist(), strict=True))
-    return np.array([len(a) != len(b) or not all(map(same, a, b)) for a, b in pairs], np.bool_)
+
+    def differs(a: Any, b: Any) -> bool:
+        if isinstance(b, np.ndarray) and b.dtype.kind == "f" and np.asarray(a).dtype.kind == "f":
+            return np.shape(a) != b.shape or not np.abs(a - b).max(initial=0) < _ROUNDING
+        a, b = items(a), items(b)
+        return len(a) != len(b) or not all(map(same, a, b))
+
+    return np.array([*map(differs, old.tolist(), new.tolist())], np.bool_)
 
 
 def surplus(these: Integers, those: Integers) -> Mask:

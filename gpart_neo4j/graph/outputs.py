@@ -6,6 +6,8 @@ from typing import Any, TypedDict
 
 from gpart_neo4j.graph.arrays import Column, Indices
 
+EMBEDDING = "embedding"
+"""The per-node column that holds a vector, as an array."""
 EXPLANATION = "explanation"
 """The per-node column that holds a list of `Reason`s."""
 

@@ -104,8 +104,13 @@ class TrainedNetwork:
             return _MAX_USER_HOPS
         return own.layers * (own.scales - 1 if own.method in ("graph-inception", "n-gcn") else 1)
 
-    def outputs(self, inputs: InputBuilder, budget: DeviceBudget, wanted: Mask) -> Matrix:
-        """(nodes, num_outputs). Only the rows of the `wanted` nodes are computed."""
+    def outputs(
+        self, inputs: InputBuilder, budget: DeviceBudget, wanted: Mask, headless: bool = False
+    ) -> Matrix:
+        """(nodes, num_outputs). Only the rows of the `wanted` nodes are computed.
+
+        With `headless` they are the network's embeddings, which the head would read.
+        """
         # A rank that wants none must still take part, with a batch that is not empty.
         nodes = np.flatnonzero(wanted) if wanted.any() else np.zeros(1, int)
         rows, asked = (
@@ -116,10 +121,12 @@ class TrainedNetwork:
             with seeded(0, budget.device):  # Initial weights are drawn only to be replaced.
                 model, loaders = assemble(inputs, self.hparams, self.transform, budget, rows)
             self._restore(model)
+            model.head = nn.Identity() if headless else model.head
             return model.infer(loaders.inference(asked))
 
-        outputs = np.zeros((len(wanted), inputs.data.task.num_outputs), np.float32)
-        outputs[nodes] = budget.retrying(inputs.data, attempt)
+        found = budget.retrying(inputs.data, attempt)
+        outputs = np.zeros((len(wanted), found.shape[1]), np.float32)
+        outputs[nodes] = found
         return outputs
 
     def _restore(self, model: Predictor) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from gpart_neo4j.operations.classify import CLASSIFY
 from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.operations.embed import EMBED
 from gpart_neo4j.operations.evaluate import EVALUATE
 from gpart_neo4j.operations.partition import PARTITION
 from gpart_neo4j.operations.predict import PREDICT
@@ -20,5 +21,6 @@ OPERATIONS: tuple[Operation[..., Any], ...] = (
     TRAIN_GAP,
     CLASSIFY,
     PREDICT,
+    EMBED,
     SYNC,
 )

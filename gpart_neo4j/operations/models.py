@@ -23,7 +23,7 @@ class ModelInfo(Summary):
 
     name: str
     kind: str
-    """Either gap or classifier, or unreadable if the model is damaged or from a newer gpart."""
+    """Such as classifier or gap, or unreadable if the model is damaged or from a newer gpart."""
     format_version: int | None = None
     size_bytes: int | None = None
     description: dict[str, Any]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
 from pydantic import Field
 from pydantic.alias_generators import to_camel
@@ -41,14 +41,27 @@ from gpart_neo4j.stores.request import NodeSelection, Request, TargetSelection
 from gpart_neo4j.stores.results import Destination, StoredResult, result_model_name
 
 if TYPE_CHECKING:
+    from gpart_neo4j.features.encoding import FeatureEncoding
+    from gpart_neo4j.learning.spec import TaskSpec
     from gpart_neo4j.learning.supervised import SupervisedModel
 
 _ANSWERS: Mapping[str, Answers[Any, Any]] = {each.kind: each for each in (CLASSES,)}
+MODEL_KINDS = tuple(_ANSWERS)
 _NEEDS_NETWORK = (
     "is your own network, whose code is not saved. In Python, pass the same network= to"
 )
 _NODE_KEYS = ("node_labels", "node_query", "target_node_labels")
 _RELATIONSHIP_KEYS = ("relationship_types", "relationship_query")
+
+
+class ModelInputs(Protocol):
+    """What a saved model says of the properties and labels that it reads."""
+
+    @property
+    def spec(self) -> "TaskSpec": ...
+
+    @property
+    def encoding(self) -> "FeatureEncoding": ...
 
 
 class SelectionKeys(ByKeyKeys):
@@ -134,14 +147,11 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
 
 def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) -> RefreshPlan:
     """Plan for `sync` to apply a result's own copy of its model to the graph as it is now."""
-    catalog, name = context.store.models, result_model_name(record.origin)
-    if not catalog.is_taken(name):
-        raise UsageError(f"{record.property!r} has lost its model. Run {record.operation} again.")
-    saved = SavedModel.from_bytes(catalog.load(name), f"the model of {record.property!r}")
-    aliases = {field.alias for field in RecordedKeys.model_fields.values()}
-    keys = RecordedKeys.parse({k: v for k, v in record.configuration.items() if k in aliases})
-    model, answers = _decoded(saved), _ANSWERS[saved.kind]
-    request = replace(prepare(context, keys, saved, model), inherits_keys=True)
+    saved = model_of_result(context, record)
+    keys = RecordedKeys.among(record.configuration)
+    model, answers = decoded(saved), _ANSWERS[saved.kind]
+    request = replace(input_request(context, keys, saved, model), inherits_keys=True)
+    request = _narrowed(context, request, keys, model)
     if model.needs_factory and not config.network:
         raise ResultSkippedError(f"its model {_NEEDS_NETWORK} sync")
     model, device_name = (
@@ -164,11 +174,19 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
     return RefreshPlan(keys, request, compute)
 
 
+def model_of_result(context: Context, record: StoredResult) -> SavedModel:
+    """A written result's own copy of its model."""
+    catalog, name = context.store.models, result_model_name(record.origin)
+    if not catalog.is_taken(name):
+        raise UsageError(f"{record.property!r} has lost its model. Run {record.operation} again.")
+    return SavedModel.from_bytes(catalog.load(name), f"the model of {record.property!r}")
+
+
 def read_as_trained(
     context: Context, config: PredictConfig, saved: SavedModel
 ) -> tuple["SupervisedModel", LocalGraph]:
     """A saved model, and the graph that `predict` would apply it to."""
-    model = _decoded(saved)
+    model = decoded(saved)
     config, request = _prepare_as_trained(context, config, saved, model)
     if model.needs_factory and not config.network:
         raise UsageError(f"it {_NEEDS_NETWORK} {model.trained_by}.")
@@ -185,7 +203,7 @@ def estimate_predict(context: Context, config: PredictConfig) -> Estimate:
 def _load(context: Context, name: str) -> tuple[SavedModel, "SupervisedModel"]:
     def load() -> tuple[SavedModel, "SupervisedModel"]:
         saved = models.load(context.store, name, *_ANSWERS)
-        return saved, _decoded(saved)
+        return saved, decoded(saved)
 
     return context.models.get(context.store.models, name, load)
 
@@ -193,14 +211,28 @@ def _load(context: Context, name: str) -> tuple[SavedModel, "SupervisedModel"]:
 def _prepare_as_trained(
     context: Context, config: PredictConfig, saved: SavedModel, model: "SupervisedModel"
 ) -> tuple[PredictConfig, Request]:
+    config, request = as_trained(context, config, saved, model)
+    return config, _narrowed(context, request, config, model)
+
+
+def _narrowed(
+    context: Context, request: Request, keys: SelectionKeys, model: "SupervisedModel"
+) -> Request:
+    footprint = partial(footprints.predicting, model=model)
+    return context.with_memory_budget(by_key.narrowed(request, keys, model), footprint)
+
+
+def as_trained[K: SelectionKeys](
+    context: Context, keys: K, saved: SavedModel, model: ModelInputs
+) -> tuple[K, Request]:
     """A label or type that only training named may be gone. The model says if that matters."""
-    given = subgraph_request(config).names | {*(config.target_node_labels or ())}
-    config = _selecting_as_trained(config, saved, _can_select(context, saved))
-    return config, prepare(context, config, saved, model).inheriting(given)
+    given = subgraph_request(keys).names | {*(keys.target_node_labels or ())}
+    keys = _selecting_as_trained(keys, saved, _can_select(context, saved))
+    return keys, input_request(context, keys, saved, model).inheriting(given)
 
 
-def prepare(
-    context: Context, keys: SelectionKeys, saved: SavedModel, model: "SupervisedModel"
+def input_request(
+    context: Context, keys: SelectionKeys, saved: SavedModel, model: ModelInputs
 ) -> Request:
     """What the model needs to read."""
     for name in model.encoding.text_models:
@@ -221,9 +253,8 @@ def prepare(
         targets=TargetSelection(tuple(keys.target_node_labels or ()), ""),
     )
     if _skips_query(context, keys, saved):
-        request = replace(request, context=request.context[-1:])
-    footprint = partial(footprints.predicting, model=model)
-    return context.with_memory_budget(by_key.narrowed(request, keys, model), footprint)
+        return replace(request, context=request.context[-1:])
+    return request
 
 
 def _skips_query(context: Context, keys: SelectionKeys, saved: SavedModel) -> bool:
@@ -267,7 +298,7 @@ def _apply(
     return by_key.with_caveats(outcome, model, prediction.data, skips_query)
 
 
-def _decoded(saved: SavedModel) -> "SupervisedModel":
+def decoded(saved: SavedModel) -> "SupervisedModel":
     model: SupervisedModel = _ANSWERS[saved.kind].decode(saved)
     return model
 
@@ -295,7 +326,7 @@ def _can_select(context: Context, saved: SavedModel) -> bool:
 
 
 def _context(
-    keys: SelectionKeys, saved: SavedModel, model: "SupervisedModel"
+    keys: SelectionKeys, saved: SavedModel, model: ModelInputs
 ) -> tuple[NodeSelection, ...]:
     """The nodes to read around those that get an answer, so that asking for fewer changes none."""
     trained, named = {*(_trained(saved, "node_labels") or ())}, {*(keys.node_labels or ())}
@@ -307,9 +338,7 @@ def _context(
     return (NodeSelection(tuple(sorted(trained)), query), around) if query else (around,)
 
 
-def _selecting_as_trained(
-    config: PredictConfig, saved: SavedModel, can_select: bool
-) -> PredictConfig:
+def _selecting_as_trained[K: SelectionKeys](config: K, saved: SavedModel, can_select: bool) -> K:
     """Select the nodes as training did, unless told otherwise, and likewise the relationships."""
     inherited: list[str] = []
     if can_select:
@@ -329,7 +358,7 @@ def _selecting_as_trained(
     if "exclude_relationship_types" in inherited and config.exclude_relationship_types:
         earlier = _trained(saved, "exclude_relationship_types") or ()
         given["exclude_relationship_types"] = sorted({*earlier, *config.exclude_relationship_types})
-    return PredictConfig.parse({key: _trained(saved, key) for key in inherited} | given)
+    return config.parse({key: _trained(saved, key) for key in inherited} | given)
 
 
 PREDICT = Operation(

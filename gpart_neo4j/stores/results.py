@@ -13,6 +13,17 @@ LINK_COLUMN = "link"
 
 
 @dataclass(frozen=True)
+class VectorFormat:
+    """The vectors that a run will write, and the index that is wanted on them."""
+
+    dimensions: int
+    index: str | bool = False
+    """Its name, or true to name it after its label and property."""
+    labels: tuple[str, ...] = ()
+    """The labels to prefer for it."""
+
+
+@dataclass(frozen=True)
 class Destination:
     """What a run will write. A store checks it before reading, to fail early."""
 
@@ -26,6 +37,8 @@ class Destination:
     """The origin of the result that this run brings up to date."""
     is_partial: bool = False
     """Whether only some selected nodes are written, so that results on the others stay."""
+    vectors: VectorFormat | None = None
+    """Set if the one property gets vectors."""
     relationship_type: str | None = None
     """The type that receives the links, for a run that writes those and no node properties."""
 

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from gpart_neo4j.errors import GPartError, UsageError, unknown_name
-from gpart_neo4j.graph.columns import items
+from gpart_neo4j.graph.columns import as_list, items
 from gpart_neo4j.graph.outputs import EXPLANATION
 from gpart_neo4j.operations import OPERATIONS
 from gpart_neo4j.operations.config.base import Config
@@ -81,7 +81,7 @@ class JobRequest:
             size = min(size, _VALUES_PER_CHUNK // width)
             for start in range(0, len(next(iter(columns.values()))), size):
                 rows = slice(start, start + size)
-                claim.put_rows(start, _json({k: v[rows].tolist() for k, v in columns.items()}))
+                claim.put_rows(start, _json({k: as_list(v[rows]) for k, v in columns.items()}))
         return _json(result)
 
 

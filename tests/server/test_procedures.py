@@ -20,6 +20,7 @@ RESULTS = {
     **{f"classify.{mode}": gpart_neo4j.ClassifyResult for mode in ("write", "stats")},
     **{f"predict.{mode}": gpart_neo4j.PredictResult for mode in ("write", "stats")},
     **{f"{op}.write.estimate": gpart_neo4j.Estimate for op in ("partition", "classify", "predict")},
+    **{f"embed.{mode}": gpart_neo4j.EmbedResult for mode in ("write", "stats")},
     "evaluate": gpart_neo4j.EvaluateResult,
     "sync": gpart_neo4j.SyncResult,
     "trainGap": gpart_neo4j.TrainGapResult,

@@ -22,6 +22,8 @@ _REGULARIZATION = 0.2
 """The share of the mean degree that is added to each, so that dangling trees do not dominate."""
 _SHIFT = 0.3
 """It is added to the eigenvalues, so that the positive ones lead."""
+_MIN_AGREEMENT = 0.02
+"""With less, as on a star, the training graph itself could pass for another."""
 _MIN_AGREEMENT_LEFT = 1 / 3
 
 
@@ -76,28 +78,29 @@ class SpectralEmbedding:
         """Collective. Refuse another graph, and say in entries for `left_out` what has changed."""
         graph, reasons = data.graph, {}
         if (
-            data.comm.any(data.num_edges)
+            self.agreement > _MIN_AGREEMENT
+            and data.comm.any(data.num_edges)
             and self._agreement(data) < _MIN_AGREEMENT_LEFT * self.agreement
         ):
             if graph.excerpt:
                 raise InconclusiveError([None])
             raise UsageError(
                 "the model relies on where each node lay in the graph that it was trained on, but "
-                "this graph has other keys or mostly other relationships. Run classify on this "
-                "graph, or train with `structural_embedding` off for a model that carries over."
+                "this graph has other keys or mostly other relationships. Train on this "
+                "graph, or with `structural_embedding` off for a model that carries over."
             )
         is_unplaced = (np.diff(data.relations.undirected.indptr) > 0) & ~self(data).any(axis=1)
         if count := graph.count(is_unplaced & graph.target_mask):
             reasons["structural embedding"] = (
                 f"the model relies on it, but {count:,} nodes have only neighbours that are new "
-                "since training, and were answered without it. Run classify again"
+                "since training, and were answered without it. Train again"
             )
         rows, is_stored = self._rows(data)
         has_moved = is_stored & (self.neighbours[rows] != _neighbour_digests(data))
         if not graph.excerpt and (count := graph.count(has_moved)):
             reasons["changes to the structure"] = (
                 f"{count:,} nodes have other neighbours than in training. Their own structural "
-                "embedding follows, but the nodes around them keep theirs until classify runs again"
+                "embedding follows, but the nodes around them keep theirs until you train again"
             )
         return reasons
 

@@ -90,6 +90,12 @@ class Config(BaseModel):
         raise UsageError(f"`{key}` cannot be {fault['input']!r}: {reason}.")
 
     @classmethod
+    def among(cls, keys: Mapping[str, Any]) -> Self:
+        """Parse those of another configuration's `keys`, spelt as in Cypher, that this one has."""
+        aliases = {field.alias for field in cls.model_fields.values()}
+        return cls.parse({key: value for key, value in keys.items() if key in aliases})
+
+    @classmethod
     def portable_fields(cls) -> dict[str, FieldInfo]:
         """The keys that every interface has, which are all but the `PythonOnly` ones."""
         return {key: field for key, field in cls.model_fields.items() if not field.exclude}

@@ -25,6 +25,8 @@ _TENSORS = Footprint(150e6, limits.GPU_BYTES_PER_EDGE, limits.GPU_BYTES_PER_EDGE
 _TORCH = 650_000_000
 _TRAINING = Footprint(900e6, 13_000, 65, 20)
 _APPLYING = Footprint(830e6, 12_000, 65, 20)
+_EMBEDDING = Footprint(900e6, 2_000, 100, 20)
+_BYTES_PER_DIMENSION = 64
 _EXPORTING = Footprint(700e6, 500, 100, 16)
 _LINKS = Footprint(900e6, 6_000, 300, 20)
 _BYTES_PER_LINK = 300
@@ -98,6 +100,17 @@ def predicting_links(size: Size, top_k: int) -> MemoryUsage:
     advice = "Lower `top_k`, or select less with `node_labels` or `relationship_types`"
     answer = _BYTES_PER_LINK * min(top_k, size.nodes) * size.nodes
     return MemoryUsage(_LINKS.of(size) + answer, _for_batches(size), advice)
+
+
+def embedding(size: Size, dimensions: int, model: "NodeModel | None" = None) -> MemoryUsage:
+    """For `embed`, with the supervised `model` whose hidden layers it takes."""
+    vectors = Footprint(30_000 * dimensions, _BYTES_PER_DIMENSION * dimensions).of(size)
+    if model is not None:
+        usage = predicting(size, model)
+        return replace(usage, host=usage.host + vectors)
+    host = _EMBEDDING.of(size) + vectors + _for_relationship_properties(size)
+    advice = "Lower `dimensions`, name fewer `feature_properties`, or select less"
+    return MemoryUsage(host, _TENSORS.of(size), advice)
 
 
 def exporting(size: Size, dense_values: int = 0) -> MemoryUsage:

@@ -21,7 +21,7 @@ from gpart_neo4j.stores.neo4j.read import sizing
 from gpart_neo4j.stores.neo4j.read.index import Neo4jIndex
 from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
 from gpart_neo4j.stores.neo4j.read.written_types import WrittenTypes
-from gpart_neo4j.stores.neo4j.write import removal
+from gpart_neo4j.stores.neo4j.write import removal, vector_index
 from gpart_neo4j.stores.neo4j.write.generated_keys import remove_generated_keys
 from gpart_neo4j.stores.neo4j.write.link_writer import LinkWriter
 from gpart_neo4j.stores.neo4j.write.result_writer import ResultWriter
@@ -96,6 +96,10 @@ class Neo4jStore:
         if name == GENERATED_KEY:
             return remove_generated_keys(self.connection)
         return removal.remove(self.connection, name)
+
+    def vector_indexes(self, name: str) -> list[str]:
+        """The names of the vector indexes on a node property."""
+        return sorted(own.name for own in vector_index.stored_on(self.connection, name))
 
     def close(self) -> None:
         if isinstance(self._database, Connection):

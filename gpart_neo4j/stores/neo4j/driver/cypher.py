@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 RESULT_LABEL = "GPartResult"
 RESULT_CHUNK_LABEL = "GPartResultChunk"
+INDEX_LABEL = "GPartIndex"
 IMPORT_LABEL = "GPartImport"
 MODEL_LABEL = "GPartModel"
 MODEL_CHUNK_LABEL = "GPartModelChunk"
@@ -16,6 +17,7 @@ WORKER_LABEL = "GPartWorker"
 OWN_LABELS = (
     RESULT_LABEL,
     RESULT_CHUNK_LABEL,
+    INDEX_LABEL,
     IMPORT_LABEL,
     MODEL_LABEL,
     MODEL_CHUNK_LABEL,

@@ -4,19 +4,22 @@ A batch finds its nodes by id. Before it commits, it checks that no id has been 
 newer run has taken over. Where ids cannot be trusted, it matches each node's key too.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from neo4j import Record
 from neo4j.exceptions import DriverError
 
 from gpart_neo4j.errors import DatabaseError, UnreachableError
+from gpart_neo4j.graph import Column, columns
 from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes, key_expressions
 
 ROWS_PER_BATCH = 20_000
+VALUES_PER_BATCH = 200_000
+_ROWS_MEASURED = 200
 
 
 class _GuardLostError(DriverError):
@@ -96,6 +99,17 @@ class BatchWriter:
 
         batches = Span.covering(0, count, batch_size or ROWS_PER_BATCH)
         return self._connection.in_chunks(description, write_batch, batches, threads, write=True)
+
+
+def rows_per_batch(sent: Iterable[Column]) -> int:
+    """How many rows of these columns a batch takes, where each item of a list counts as a value."""
+    width = 1
+    for column in sent:
+        if column.dtype == object:
+            given = column[columns.present(column)]
+            sample = given[:: len(given) // _ROWS_MEASURED + 1]
+            width += max((len(columns.items(value)) for value in sample), default=0)
+    return max(1, min(ROWS_PER_BATCH, VALUES_PER_BATCH // width))
 
 
 def _without_keys(reason: str) -> str:

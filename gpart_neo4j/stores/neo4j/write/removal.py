@@ -15,7 +15,8 @@ from gpart_neo4j.stores.neo4j.metadata.results import links, records, version1
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
-from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
+from gpart_neo4j.stores.neo4j.write import vector_index
+from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter, rows_per_batch
 from gpart_neo4j.stores.neo4j.write.link_writer import delete_links
 
 
@@ -52,6 +53,7 @@ def _remove(connection: Connection, chosen: Sequence[Record]) -> int:
         keys = reader.schema.key_rules() | reader.schema.key_rules((), key_property)
         keyed, held = KeyedNodes.read(connection, found.ids[is_own], keys), found.values[is_own]
         batches.require_safe(keyed)
+        vector_index.drop_own(connection, name)
         _mark_unfinished(connection, chosen)
         counts = batches.write(
             "Removing",
@@ -60,6 +62,7 @@ def _remove(connection: Connection, chosen: Sequence[Record]) -> int:
             {"n": keyed},
             lambda batch: {"held": columns.as_list(held[batch])},
             returns=f"count(*) - count({stored})",
+            batch_size=rows_per_batch([held]),
         )
     return sum(count for (count,) in counts)
 

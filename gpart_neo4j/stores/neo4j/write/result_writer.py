@@ -23,8 +23,8 @@ from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
 from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
-from gpart_neo4j.stores.neo4j.write import conflicts
-from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
+from gpart_neo4j.stores.neo4j.write import conflicts, vector_index
+from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter, rows_per_batch
 from gpart_neo4j.stores.neo4j.write.claim import PropertyClaim
 from gpart_neo4j.stores.request import NodeSelection
 from gpart_neo4j.stores.results import Destination, ExistingValues, RunMetadata, WriteCounts
@@ -71,6 +71,7 @@ class ResultWriter:
         )
         self._found: dict[str, Provenance] = {}
         self._existing: dict[str, ExistingValues] = {}
+        self._indexes: list[vector_index.VectorIndex] = []
 
     @classmethod
     def from_reader(
@@ -114,6 +115,8 @@ class ResultWriter:
         if tried == len(self._targets.ids) and not reached:
             raise GPartError("none of the nodes that were read is still there. Run again.")
         comm.broadcast(self._claim.finish)
+        if vectors := self._destination.vectors:
+            vector_index.create(self._reader.connection, self._indexes, vectors.dimensions)
         return WriteCounts(written, tried - reached, edited + overtaken)
 
     def _inspect(self) -> dict[str, ExistingValues]:
@@ -126,6 +129,10 @@ class ResultWriter:
             for name in names:
                 version1.migrate(reader.connection, reader.schema, name)
         self._read(refuse=True)
+        if destination.vectors:
+            (name,) = destination.properties.values()
+            labels = reader.identify(targets.ids, targets.own.keys).labels.in_use()
+            self._indexes = vector_index.plan(reader.connection, name, destination.vectors, labels)
         return self._existing
 
     def _read(self, refuse: bool = False) -> None:
@@ -266,5 +273,6 @@ class ResultWriter:
             returns=f"count(*), count(CASE WHEN NOT ({' AND '.join(landed)}) THEN 1 END), "
             + " + ".join(f"count(CASE WHEN {each} THEN 1 END)" for each in landed),
             threads=self._reader.threads,
+            batch_size=rows_per_batch(lists.values()),
         )
         return np.array([len(rows), *np.array([[0, 0, 0], *counts]).sum(axis=0)])
