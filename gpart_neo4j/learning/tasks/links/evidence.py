@@ -42,6 +42,8 @@ FEATURES = [name for names in COLUMNS.values() for name in names]
 
 _BATCH, _CHUNK = 128, 32_768
 _POOL_ROWS = 512
+_PLAIN_POOL = 8
+"""Popularity alone looks at this many nodes for each candidate, since some are linked already."""
 _MAX_THREADS = 8
 _TARGETS_PER_SIMILAR = 3
 
@@ -121,47 +123,51 @@ class Evidence:
         """The relation's commonest targets, in that order."""
         if relation not in self._pools:
             ends = np.flatnonzero(self.schema.ends(relation))
-            size = max(
-                self.effort.pool // (1 if self.factorization else 8), 4 * self.effort.retrieved
-            )
+            has_vectors = bool(self.factorization or self.similarity)
+            size = max(self.effort.pool * has_vectors, _PLAIN_POOL * self.effort.retrieved)
             score = self.graph.popularity(relation)[ends] - 1 / (2 + self.graph.degree[ends])
             order = np.lexsort((hashing.mix(self.keys[ends]), -score))
             self._pools[relation] = ends[order[:size]]
         return self._pools[relation]
 
     def _pooled(self, source: Integers, relation: Integers) -> _Pooled:
-        count = self.effort.retrieved
-        target = np.full((len(source), count + count // 2), -1)
-        best, log_total = np.zeros((2, len(source), 1), np.float32)
-        for own in segments.distinct(relation).tolist():
-            pool, queries = self._pool(own), np.flatnonzero(relation == own)
-            place = np.full(self.graph.num_nodes, -1)
-            place[pool] = np.arange(len(pool))
-            vectors = self._vectors[pool] if self.factorization else np.empty(0)
-            for rows in np.array_split(queries, len(queries) // _POOL_ROWS + 1):
+        """Compares the queries with their pools, by relation, so that each is one product."""
+        size = self.graph.num_nodes
+        distinct, back = np.unique(relation * size + source, return_inverse=True)
+        pieces = []
+        for own in np.split(distinct, segments.run_starts(distinct // size)[1:]):
+            for block in np.array_split(own, len(own) // _POOL_ROWS + 1):
                 progress.pulse()
-                node, wanted = source[rows], relation[rows]
-                barred = np.zeros((len(rows), len(pool) + 1), np.float32)
-                known, owner = self.graph.targets(node, wanted)
-                barred[owner, place[known]] = barred[np.arange(len(rows)), place[node]] = -np.inf
-                barred = barred[:, :-1]
-                if self.schema.num_kinds > 1:
-                    _, first, kind = np.unique(self.schema.kind[node], True, True)
-                    barred[~self.schema.joins(node[first, None], wanted[:1], pool)[kind]] = -np.inf
-                # The pool is in order of popularity, which therefore breaks ties.
-                scores = [(barred, count // 4), (barred, count), (barred, count // 2 - count // 4)]
-                if self.factorization:
-                    score = self.factorization.queries(self._vectors[node], wanted) @ vectors.T
-                    score += barred
-                    scores[1] = score, count
-                    best[rows] = top = score.max(1, keepdims=True, initial=-20)
-                    log_total[rows] = top + np.log1p(np.exp(score - top).sum(1, keepdims=True))
-                if similar := self.similarity:
-                    taste = similar.profile(node, wanted) + similar.expected(node, wanted)
-                    scores[2] = taste @ similar.x[pool].T + barred, scores[2][1]
-                chosen = np.hstack([segments.best_columns(*choice) for choice in scores])
-                target[rows] = np.append(pool, -1)[chosen]
-        return _Pooled(target, best, log_total)
+                pieces.append(self._best_of_pool(block % size, block // size))
+        return _Pooled(*(np.concatenate(own)[back] for own in zip(*pieces, strict=True)))
+
+    def _best_of_pool(self, source: Integers, relation: Integers) -> _Pooled:
+        pool, count = self._pool(int(relation[0])), self.effort.retrieved
+        known, owner = self.graph.targets(source, relation)
+        known, owner = np.r_[known, source], np.r_[owner, np.arange(len(source))]
+        order = np.argsort(pool)
+        barred = np.zeros((len(source), len(pool) + 1), np.float32)
+        barred[owner, np.append(order, -1)[segments.find(pool[order], known)]] = -np.inf
+        barred = barred[:, :-1]
+        if self.schema.num_kinds > 1:
+            _, first, kind = np.unique(self.schema.kind[source], True, True)
+            barred[~self.schema.joins(source[first, None], relation[:1], pool)[kind]] = -np.inf
+        # The pool is in order of popularity, which therefore breaks ties.
+        popular = count // 4 if self.factorization else count
+        chosen = [segments.best_columns(barred[:, : _PLAIN_POOL * count], popular)]
+        best = log_total = np.zeros((len(source), 1), np.float32)
+        if self.factorization:
+            score = (
+                self.factorization.queries(self._vectors[source], relation) @ self._vectors[pool].T
+            )
+            score += barred
+            chosen.append(segments.best_columns(score, count))
+            best = score.max(1, keepdims=True, initial=-20)
+            log_total = best + np.log(np.exp(score - best).sum(1, keepdims=True).clip(1))
+        if similar := self.similarity:
+            taste = similar.profile(source, relation) + similar.expected(source, relation)
+            chosen.append(segments.best_columns(taste @ similar.x[pool].T + barred, count // 4))
+        return _Pooled(np.append(pool, -1)[np.hstack(chosen)], best, log_total)
 
     def _retrieved(
         self, rows: slice, source: Integers, relation: Integers, pooled: _Pooled

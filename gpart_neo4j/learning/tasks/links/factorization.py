@@ -18,12 +18,14 @@ from gpart_neo4j.learning.trainer import EpochLog
 from gpart_neo4j.nn.optimizers import Adagrad
 from gpart_neo4j.nn.training import run_epochs
 from gpart_neo4j.runtime import progress
-from gpart_neo4j.runtime.deadline import Deadline
+from gpart_neo4j.runtime.deadline import NEVER, Deadline
 
-_LEARNING_RATE, _N3 = 0.1, 0.05
+_LEARNING_RATE, _N3 = 0.1, 0.035
 _RELATION_LOSS = 0.25
 """The weight of predicting the relation from both ends (Chen et al. 2021)."""
-_MIN_EPOCHS, _PATIENCE, _MIN_GAIN = 3, 3, 1.005
+_MIN_EPOCHS, _PATIENCE, _MIN_GAIN = 3, 2, 1.005
+_COOL_DOWN = 2
+"""In these last epochs the learning rate falls to 0, which takes the noise out of the vectors."""
 _MAX_BATCH, _MIN_BATCHES = 1000, 16
 _MAX_VALUES = 32_000_000
 _MIN_DIMENSIONS = 32
@@ -60,6 +62,8 @@ class Shuffled:
     size: int
     batch_size: int
     rng: np.random.Generator
+    deadline: Deadline = NEVER
+    """An epoch ends early if this passes."""
 
     def __len__(self) -> int:
         return -(-self.size // self.batch_size)
@@ -68,6 +72,8 @@ class Shuffled:
         for rows in np.array_split(self.rng.permutation(self.size), len(self)):
             progress.pulse()
             yield rows
+            if self.deadline.is_late():
+                return
 
 
 class Factorizer:
@@ -101,26 +107,34 @@ class Factorizer:
         negatives = self._drawn()
         is_true = graph.has(own.source[:, None], own.relation[:, None], negatives)
         is_filtered = self._tensor(is_true | (own.target[:, None] == negatives))
-        best, best_epoch = 0.0, 0
-        for epoch, loss in enumerate(self._run(graph.triples, self._epochs, deadline), 1):
+
+        def record(loss: Tensor) -> float:
             with torch.no_grad():
                 true, others, _ = self._scores(own, negatives)
                 others = others.masked_fill(is_filtered, -torch.inf)
                 weight = self._correction[self._tensor(negatives)]
                 rank = 1 + (others - weight > true[:, None]).float() @ weight.exp()
                 score, held_out_loss = (1 / rank).mean().item(), _softmax_loss(true, others).item()
-            history.append(EpochLog(epoch, loss.item(), held_out_loss, score))
-            if score > _MIN_GAIN * best:
-                best, best_epoch = score, epoch
-            if epoch - best_epoch >= _PATIENCE:
+            history.append(EpochLog(len(history) + 1, loss.item(), held_out_loss, score))
+            return score
+
+        best, best_epoch = 0.0, 0
+        for loss in self._run(graph.triples, self._epochs - _COOL_DOWN, deadline.share(0.75)):
+            if (score := record(loss)) > _MIN_GAIN * best:
+                best, best_epoch = score, len(history)
+            if len(history) - best_epoch >= _PATIENCE:
                 break
+        for loss in self._run(graph.triples, _COOL_DOWN, deadline, _LEARNING_RATE):
+            record(loss)
         return history
 
     def absorb(self, held_out: Triples, deadline: Deadline) -> None:
         """Learn the relationships that were held out, among as many of the others."""
         new, old = held_out.both_ways(self._graph.inverse), self._graph.triples
         mixed = zip(new, old.take(self._rng.integers(old.size, size=new.size)), strict=True)
-        for _ in self._run(Triples(*map(np.concatenate, mixed)), _MIN_EPOCHS, deadline):
+        for _ in self._run(
+            Triples(*map(np.concatenate, mixed)), _COOL_DOWN, deadline, _LEARNING_RATE
+        ):
             pass
 
     def result(self, keys: Integers, is_trained: Mask) -> Factorization:
@@ -129,19 +143,24 @@ class Factorizer:
             keys[is_trained], nodes[is_trained].astype(np.float16), relations.copy()
         )
 
-    def _run(self, triples: Triples, epochs: int, deadline: Deadline) -> Iterator[Tensor]:
+    def _run(
+        self, triples: Triples, epochs: int, deadline: Deadline, falling_from: float | None = None
+    ) -> Iterator[Tensor]:
+        """Each epoch's loss. The learning rate is constant, or falls to 0."""
+
         def loss_of(rows: Integers, _: int) -> Tensor:
             true, others, penalty = self._scores(triples.take(rows), self._drawn())
             return _softmax_loss(true, others) + penalty
 
+        def rate(done: float) -> float:
+            return falling_from * (1 - done / epochs) if falling_from else _LEARNING_RATE
+
         size = int(np.clip(triples.size // _MIN_BATCHES, 64, _MAX_BATCH))
-        batches = Shuffled(triples.size, size, self._rng)
-        lap = Deadline()
-        for loss in run_epochs("Factorising", epochs, batches, loss_of, [self._optimizer]):
+        batches = Shuffled(triples.size, size, self._rng, deadline)
+        for loss in run_epochs("Factorising", epochs, batches, loss_of, [self._optimizer], rate):
             yield loss
-            if deadline.is_late(Deadline().start - lap.start):
+            if deadline.is_late():
                 return
-            lap = Deadline()
 
     def _drawn(self) -> Integers:
         graph, half = self._graph, self._negatives // 2

@@ -30,8 +30,8 @@ from gpart_neo4j.learning.tasks.links.walks import Walker
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.runtime.deadline import NEVER, Deadline
 
-_MAX_TEST_LINKS = 25_000
-_MAX_DRAWN_TEST_LINKS = 5000
+_MAX_GIVEN_QUERIES = 100_000
+_MIN_QUERIES, _SECONDS_PER_QUERY = 500, 0.002
 _CALIBRATED_CANDIDATES = 16
 
 
@@ -88,7 +88,10 @@ def fit(
     schema = Schema(keyed.nodes, train, spec)
     evidence = Evidence(train, keyed.keys, schema, walker, rules, vectors, similarity, effort)
 
-    validation = HeldOut(sets.validation.take(slice(effort.queries // 2)), evidence, whole)
+    # With few types there is less to weigh and to calibrate.
+    queries = min(effort.queries, effort.queries * (1 + len(heads)) // 4)
+    limit = _affordable(queries, deadline) // 2
+    validation = HeldOut(sets.validation.take(slice(limit)), evidence, whole)
     with progress.share(0.08):
         batches = validation.map("Gathering evidence", lambda batch: batch)
     with progress.share(0.07):
@@ -98,7 +101,10 @@ def fit(
     candidates = blend.candidates(batches, rankers, validation, history)
     del batches
     if sets.test.size:
-        limit = _MAX_TEST_LINKS if spec.split_property else _MAX_DRAWN_TEST_LINKS
+        limit = _affordable(_MAX_GIVEN_QUERIES if spec.split_property else queries, deadline) // 2
+        if spec.split_property and limit < sets.test.size:
+            reason = f"a random {limit:,} of the {sets.test.size:,} are scored, to save time"
+            left_out.append(("some test relationships", reason))
         test = HeldOut(sets.test.take(slice(limit)), evidence, whole)
         with progress.share(0.09):
             ranks = test.map(
@@ -107,7 +113,7 @@ def fit(
             )
         metrics["test"] = _report(test, ranks)
     with progress.share(0.05):
-        calibrated = _calibrated(evidence, rankers, heads, whole)
+        calibrated = _calibrated(evidence, rankers, heads, whole, _affordable(queries, deadline))
     if factorizer:
         is_held_out = ~train.has(*keyed.triples)
         factorizer.absorb(keyed.triples.take(is_held_out), deadline.share(0.1))
@@ -127,18 +133,23 @@ def fit(
     return FitResult(model, metrics, candidates, types, left_out + unused)
 
 
+def _affordable(queries: int, deadline: Deadline) -> int:
+    """As many of the queries as take a tenth of the time that is left."""
+    return int(min(queries, max(_MIN_QUERIES, deadline.seconds_left / 10 / _SECONDS_PER_QUERY)))
+
+
 def _report(held_out: HeldOut, ranks: list[Ranks]) -> dict[str, Any]:
     count = {"relationships": held_out.links.size // 2}
     return count | summary(ranks) | {"popularity": held_out.popular.summary()}
 
 
 def _calibrated(
-    evidence: Evidence, rankers: Sequence[Ranker], heads: Integers, whole: Multigraph
+    evidence: Evidence, rankers: Sequence[Ranker], heads: Integers, whole: Multigraph, limit: int
 ) -> Calibration:
     """Predict for a sample of sources, as for an answer, and see which links were held out."""
-    limit, sources = evidence.effort.queries, np.flatnonzero(evidence.schema.sources)
-    sources = sources[np.argsort(hashing.mix(evidence.keys[sources]))[:limit]]
-    source, relation, share = (own[:limit] for own in evidence.schema.queries(sources, heads))
+    queries = evidence.schema.queries(np.flatnonzero(evidence.schema.sources), heads)
+    rows = np.argsort(hashing.mix(evidence.keys[queries[0]]), kind="stable")[:limit]
+    source, relation, share = (own[rows] for own in queries)
 
     def examples(batch: Retrieved) -> tuple[Matrix, Mask]:
         score = mean_score(rankers, batch.features, relation[batch.rows])

@@ -13,8 +13,6 @@ from gpart_neo4j.learning.tasks.links import segments
 from gpart_neo4j.learning.tasks.links.multigraph import Multigraph, Triples
 from gpart_neo4j.learning.tasks.links.schema import Schema
 
-_BLOCK = 512
-
 
 class Ranks(NamedTuple):
     """For each link, how many false candidates rank above its target, and how many tie with it."""
@@ -35,24 +33,28 @@ def popularity_ranks(links: Triples, train: Multigraph, whole: Multigraph, schem
     above, tied = np.zeros((2, links.size), np.int64)
     group = links.relation * schema.num_kinds + schema.kind[links.source]
     for own in segments.distinct(group):
-        members = np.flatnonzero(group == own)
-        first = links.take(members[:1])
-        popularity = train.popularity(first.relation[0])
-        fits = schema.joins(first.source, first.relation, np.arange(train.num_nodes))
-        popularity[~fits] = -1
-        ordered = np.sort(popularity[fits])
-        for rows in np.array_split(members, len(members) // _BLOCK + 1):
-            source, relation, target = links.take(rows)
-            level = popularity[target]
-            low, high = (np.searchsorted(ordered, level, side) for side in ("left", "right"))
-            known, owner = whole.targets(source, relation)
-            known, owner = np.r_[known, source], np.r_[owner, np.arange(len(rows))]
-            owner, gap = owner[fits[known]], (popularity[known] - level[owner])[fits[known]]
-            above[rows] = len(ordered) - high - np.bincount(owner[gap > 0], minlength=len(rows))
-            tied[rows] = high - low - np.bincount(owner[gap == 0], minlength=len(rows))
-            # The model never proposes a target of other labels.
-            above[rows[level < 0]] = train.num_nodes
+        alike = links.take(rows := np.flatnonzero(group == own))
+        fits = schema.joins(alike.source[:1], alike.relation[:1], np.arange(train.num_nodes))
+        above[rows], tied[rows] = _ranks_by(train.popularity(alike.relation[0]), fits, alike, whole)
     return Ranks(above, tied)
+
+
+def _ranks_by(popularity: Integers, fits: Mask, links: Triples, whole: Multigraph) -> Ranks:
+    """The ranks of links of one relation, among the nodes that `fits` marks."""
+    sources, number = np.unique(links.source, return_inverse=True)
+    known, owner = whole.targets(sources, links.relation[:1])
+    known, owner = np.r_[known, sources], np.r_[owner, np.arange(len(sources))]
+    ordered, span = np.sort(popularity[fits]), whole.num_nodes + 1
+    filtered = np.sort((owner * span + popularity[known])[fits[known]])
+
+    def rivals_from(least: Integers) -> Integers:
+        start, stop = np.searchsorted(filtered, [number * span + least, (number + 1) * span])
+        return np.asarray(len(ordered) - np.searchsorted(ordered, least) - (stop - start))
+
+    level = popularity[links.target]
+    above = rivals_from(level + 1)
+    # A target of other labels is never proposed.
+    return Ranks(np.where(fits[links.target], above, whole.num_nodes), rivals_from(level) - above)
 
 
 def model_ranks(

@@ -47,6 +47,11 @@ class LinkModel:
         """The node properties that it reads."""
         return list(self.property_vectors.encoding.properties) if self.property_vectors else []
 
+    @property
+    def text_models(self) -> set[str]:
+        """The sentence-transformers models that it needs."""
+        return self.property_vectors.encoding.text_models if self.property_vectors else set()
+
     def left_out(self, graph: Graph) -> Reasons:
         """The types of a changed graph that it cannot use."""
         new = [name for name in used_types(graph) if name not in self.types]
