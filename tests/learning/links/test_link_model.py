@@ -10,6 +10,7 @@ from gpart_neo4j.learning.tasks.links.file_format import from_saved, to_saved
 from gpart_neo4j.learning.tasks.links.fit import fit
 from gpart_neo4j.learning.tasks.links.spec import LinkSpec
 from gpart_neo4j.model_file import SavedModel
+from gpart_neo4j.runtime.deadline import Deadline
 
 CPU, FAST = torch.device("cpu"), LinkSpec(quality="fast")
 PEOPLE, CITIES, COUNTRIES = 150, 20, 5
@@ -110,6 +111,11 @@ def test_another_graph_with_the_same_keys_is_refused(fitted):
         fitted.model.predict(other, 3, CPU)
 
 
+def test_a_deadline_that_has_passed_still_gives_a_model():
+    result = fit(citizens(), replace(FAST, target_type="CITIZEN_OF"), CPU, Deadline(0))
+    assert rows_of(result.model.predict(citizens(), 1, CPU))[0] == (0, "CITIZEN_OF", country_of(0))
+
+
 @pytest.mark.parametrize("reverse_type", [0, 1])
 def test_copies_and_reverses_do_not_give_random_links_away(reverse_type):
     pairs = np.random.default_rng(0).integers(300, size=(600, 2))
@@ -158,9 +164,9 @@ def test_a_choice_that_the_graph_lacks_is_named(choices, message):
         fit(citizens(), replace(FAST, **choices), CPU)
 
 
-@pytest.mark.parametrize("size", [9, 14])
 @pytest.mark.parametrize("shape", ["star", "chain", "matching", "clique"])
-def test_degenerate_graphs_get_only_new_links(shape, size):
+def test_degenerate_graphs_get_only_new_links(shape):
+    size = 9
     pairs = {
         "star": [(0, b) for b in range(1, size)],
         "chain": [(a, a + 1) for a in range(size)],

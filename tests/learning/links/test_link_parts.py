@@ -88,6 +88,15 @@ def test_a_given_split_holds_out_the_reverse_where_all_is_stored_in_both_directi
     assert sets.train.size == 56
 
 
+def test_a_given_split_that_trains_on_some_reverses_is_followed_and_says_so():
+    ring = np.arange(30)
+    keyed, whole = indexed(30, np.r_[ring, 29], np.r_[np.roll(ring, 1), 0], np.zeros(31, int))
+    marks = np.array(["test", "val", *["train"] * 29], object)
+    sets = split(keyed, whole, np.ones(31, bool), marks, 0)
+    assert (29, 0, 0) in as_set(sets.train)
+    assert "reverses of 1 held-out" in dict(sets.left_out)["holding out reverses"]
+
+
 def test_too_few_relationships_are_refused():
     keyed, whole = random_graph(0, 10, 5)
     with pytest.raises(UsageError, match="needs at least 8"):

@@ -1,9 +1,10 @@
 """How much work each `quality` allows. Importing this does not load torch."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 
-class Effort(NamedTuple):
+@dataclass(frozen=True)
+class Effort:
     two_step_paths: int
     three_step_paths: int
     """How many are followed from one source."""
@@ -25,5 +26,5 @@ class Effort(NamedTuple):
 EFFORTS = {
     "fast": Effort(1500, 500, 4_000_000, 24, 1024, 128, 256, 10, 2_000_000, 4000),
     "balanced": Effort(3000, 1500, 20_000_000, 40, 2048, 256, 512, 25, 6_000_000, 12_000),
-    "best": Effort(8000, 8000, 150_000_000, 64, 8192, 1024, 2048, 50, 20_000_000, 30_000),
+    "best": Effort(8000, 8000, 150_000_000, 64, 8192, 512, 1024, 50, 20_000_000, 30_000),
 }

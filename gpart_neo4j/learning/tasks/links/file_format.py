@@ -6,6 +6,7 @@ from typing import Any
 from gpart_neo4j import features
 from gpart_neo4j.learning.serialization import file_format
 from gpart_neo4j.learning.tasks.links.calibration import Calibration
+from gpart_neo4j.learning.tasks.links.effort import Effort
 from gpart_neo4j.learning.tasks.links.factorization import Factorization
 from gpart_neo4j.learning.tasks.links.fingerprint import Fingerprint
 from gpart_neo4j.learning.tasks.links.model import LinkModel
@@ -27,6 +28,7 @@ RECORDS: Records = {
         LinkModel,
         {
             "task": "spec",
+            "effort": "effort",
             "relationshipTypes": "types",
             "targetTypes": "target_types",
             "undirectedTypes": "undirected_types",
@@ -36,6 +38,21 @@ RECORDS: Records = {
             "rankers": "rankers",
             "calibration": "calibration",
             "fingerprint": "fingerprint",
+        },
+    ),
+    "effort": (
+        Effort,
+        {
+            "twoStepPaths": "two_step_paths",
+            "threeStepPaths": "three_step_paths",
+            "rulePaths": "rule_paths",
+            "retrieved": "retrieved",
+            "pool": "pool",
+            "dimensions": "dimensions",
+            "negatives": "negatives",
+            "epochs": "epochs",
+            "samples": "samples",
+            "queries": "queries",
         },
     ),
     "rules": (

@@ -120,6 +120,7 @@ def fit(
         vectors = factorizer.result(keyed.keys, whole.degree > 0)
     model = LinkModel(
         spec=spec,
+        effort=effort,
         types=types,
         target_types=[types[head // 2] for head in heads],
         undirected_types=[types[own] for own in np.flatnonzero(undirected)],

@@ -1,7 +1,7 @@
 """A trained link predictor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Floats, Graph, Integers, Mask
 from gpart_neo4j.learning.screening.reasons import Reasons, relationships_of
 from gpart_neo4j.learning.tasks.links import calibration, segments
-from gpart_neo4j.learning.tasks.links.effort import EFFORTS
+from gpart_neo4j.learning.tasks.links.effort import Effort
 from gpart_neo4j.learning.tasks.links.evidence import Evidence, Retrieved
 from gpart_neo4j.learning.tasks.links.factorization import Factorization
 from gpart_neo4j.learning.tasks.links.fingerprint import Fingerprint
@@ -30,6 +30,7 @@ _Rows = tuple[Integers, Integers, Floats, Integers, Integers]
 @dataclass(frozen=True)
 class LinkModel:
     spec: LinkSpec
+    effort: Effort
     types: Sequence[str]
     """The types that it reads, in the order that numbers its relations."""
     target_types: Sequence[str]
@@ -111,8 +112,7 @@ class LinkModel:
                 f"the model predicts {relationships_of(self.target_types)}, and the graph has none."
             )
         self.fingerprint.require_match(graph, keyed.keys)
-        effort = EFFORTS[self.spec.quality]
-        effort = effort._replace(retrieved=max(effort.retrieved, top_k))
+        effort = replace(self.effort, retrieved=max(self.effort.retrieved, top_k))
         similarity = None
         if self.property_vectors:
             relations = np.flatnonzero(np.isin(self.types, self.target_types).repeat(2))

@@ -67,7 +67,16 @@ def split(
         rows = rows[np.unique(identity[rows], return_index=True)[1]]
         return triples.take(rows[np.argsort(hashing.mix(hashes[rows]), kind="stable")])
 
-    return LinkSplit(triples.take(role == TRAIN), scored(VALIDATION), scored(TEST), left_out)
+    train, validation, test = triples.take(role == TRAIN), scored(VALIDATION), scored(TEST)
+    inputs = np.sort(whole.code(*train))
+    reverses = (whole.code(*own[::-1]) for own in (validation, test))
+    if count := sum(segments.is_in(inputs, own).sum() for own in reverses):
+        reason = (
+            f"the reverses of {count:,} held-out relationships are marked 'train', so they are "
+            "evidence, which makes those easy to find"
+        )
+        left_out.append(("holding out reverses", reason))
+    return LinkSplit(train, validation, test, left_out)
 
 
 def _drawn(hashes: Integers, is_free: Mask, held_out: list[int]) -> Integers:
