@@ -25,6 +25,8 @@ def cases(data, made):
     for folder in (data / "cora", data / "amazon-computers", data / "facebook-pages", spread):
         yield folder, (*LEARN, "--epochs", 1)
         yield folder, ("predict", "--model-name", "m")
+    for name in ("codex-s", "facebook-pages", "wn18rr", "web-cnr-2000"):
+        yield data / name, ("predict-links", "--time-limit", 30)
 
 
 def estimates(options):

@@ -15,6 +15,7 @@ from gpart_neo4j.operations.core.refresh import SyncResult
 from gpart_neo4j.operations.embed import EmbedResult
 from gpart_neo4j.operations.evaluate import EvaluateResult
 from gpart_neo4j.operations.import_graph import ImportResult
+from gpart_neo4j.operations.link_results import PredictLinksResult
 from gpart_neo4j.operations.partition import PartitionResult
 from gpart_neo4j.operations.predict import PredictResult
 from gpart_neo4j.operations.shard.export import ShardExportResult
@@ -34,6 +35,7 @@ __all__ = [
     "GPartError",
     "ImportResult",
     "PartitionResult",
+    "PredictLinksResult",
     "PredictResult",
     "RefusedError",
     "ShardExportResult",

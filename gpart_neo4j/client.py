@@ -24,6 +24,7 @@ from gpart_neo4j.operations.import_graph import IMPORT
 from gpart_neo4j.operations.models import Models
 from gpart_neo4j.operations.partition import PARTITION
 from gpart_neo4j.operations.predict import PREDICT
+from gpart_neo4j.operations.predict_links import PREDICT_LINKS
 from gpart_neo4j.operations.shard.deploy import SHARD_DEPLOY
 from gpart_neo4j.operations.shard.export import SHARD_EXPORT
 from gpart_neo4j.operations.shard.load import SHARD_LOAD
@@ -135,6 +136,7 @@ class GPart:
     classify = _Method(CLASSIFY)
     predict = _Method(PREDICT)
     embed = _Method(EMBED)
+    predict_links = _Method(PREDICT_LINKS)
     sync = _Method(SYNC)
     write = _Method(WRITE)
     shard_export = _Method(SHARD_EXPORT)
@@ -198,11 +200,11 @@ class GPart:
         return Models(self._store)
 
     def results(self) -> list[StoredResult]:
-        """List the node properties that gpart has written, with the record of each."""
+        """List the node properties and relationship types that gpart has written."""
         return self._store.results(check=True)
 
     def remove_result(self, name: str) -> int:
-        """Remove the values of a property that gpart wrote and nobody changed, and count them."""
+        """Remove a result's values or relationships that nobody has changed, and count them."""
         with self._showing_progress():
             return self._store.remove_result(name)
 

@@ -12,6 +12,7 @@ from gpart_neo4j.operations.embed import EMBED
 from gpart_neo4j.operations.evaluate import EVALUATE
 from gpart_neo4j.operations.partition import PARTITION
 from gpart_neo4j.operations.predict import PREDICT
+from gpart_neo4j.operations.predict_links import PREDICT_LINKS
 from gpart_neo4j.operations.sync import SYNC
 from gpart_neo4j.operations.train_gap import TRAIN_GAP
 
@@ -22,5 +23,6 @@ OPERATIONS: tuple[Operation[..., Any], ...] = (
     CLASSIFY,
     PREDICT,
     EMBED,
+    PREDICT_LINKS,
     SYNC,
 )

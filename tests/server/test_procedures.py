@@ -21,6 +21,7 @@ RESULTS = {
     **{f"predict.{mode}": gpart_neo4j.PredictResult for mode in ("write", "stats")},
     **{f"{op}.write.estimate": gpart_neo4j.Estimate for op in ("partition", "classify", "predict")},
     **{f"embed.{mode}": gpart_neo4j.EmbedResult for mode in ("write", "stats")},
+    **{f"predictLinks.{mode}": gpart_neo4j.PredictLinksResult for mode in ("write", "stats")},
     "evaluate": gpart_neo4j.EvaluateResult,
     "sync": gpart_neo4j.SyncResult,
     "trainGap": gpart_neo4j.TrainGapResult,
@@ -43,6 +44,7 @@ def cypher_type(schema):
         return "ANY"
     kinds = {option.get("type") for option in schema.get("anyOf", [schema])} - {"null"}
     names = {"integer": "INTEGER", "number": "FLOAT", "string": "STRING", "array": "LIST"}
+    names["boolean"] = "BOOLEAN"
     return " | ".join(sorted((names.get(kind, "MAP") for kind in kinds), reverse=True))
 
 

@@ -16,6 +16,8 @@ NO_GRAPH_NAME = "there is no projected graph, so select with `node_labels` and `
 _GDS_KEYS = {
     **dict.fromkeys(["graphName", "nodeProjection", "relationshipProjection"], NO_GRAPH_NAME),
     "mutateProperty": "there is no projected graph, so pass `write_property`, or stream",
+    "mutateRelationshipType": "there is no projected graph, so pass `write_relationship_type`",
+    "topN": "`top_k` limits the links of each node, and `min_probability` those of all",
     "writeConcurrency": "`concurrency` serves for the write too",
     "readConcurrency": "`concurrency` serves for the read too",
     "seedProperty": "gpart.sync updates a written result, starting from its values",

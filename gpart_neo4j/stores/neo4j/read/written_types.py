@@ -15,8 +15,8 @@ _REASON = (
     "gpart predicted the relationships of this type, so they are not data. Name it in "
     "`relationship_types` to read them"
 )
-# A relationship pattern that names no type, such as `(a)-->(b)` or `(a)-[r*2]-(b)`.
-_ANY_TYPE = re.compile(r"\)\s*<?-\s*(\[\s*\w*\s*(\]|[*{]|(?i:WHERE)\b)|-)")
+# A relationship pattern that names no type, such as `(a)-->(b)`, `(a)-[r*2]-(b)` or `[:!A]`.
+_ANY_TYPE = re.compile(r"\)\s*<?-\s*(\[\s*\w*\s*([]*{]|:\s*[!%]|(?i:WHERE)\b)|-)")
 
 
 @dataclass(frozen=True)

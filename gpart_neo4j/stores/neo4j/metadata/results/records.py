@@ -104,23 +104,27 @@ class Record(StoredResult):
 
 def read(connection: Connection, names: Iterable[str] | None = None) -> list[Record]:
     """The records of the named node properties, or of all, oldest first."""
-    return [record for record in read_any(connection, names) if record.column != LINK_COLUMN]
+    return read_any(connection, names, are_links=False)
 
 
 def of_links(connection: Connection, name: str | None = None) -> list[Record]:
     """The records of one relationship type, or of all, oldest first."""
-    found = read_any(connection, None if name is None else [name])
-    return [record for record in found if record.column == LINK_COLUMN]
+    return read_any(connection, None if name is None else [name], are_links=True)
 
 
-def read_any(connection: Connection, names: Iterable[str] | None = None) -> list[Record]:
+def read_any(
+    connection: Connection, names: Iterable[str] | None = None, are_links: bool | None = None
+) -> list[Record]:
     """The records of the properties and relationship types with these names, or all."""
     wanted = None if names is None else list(names)
     for _ in range(_MAX_READS):
         found = connection.read(
-            f"{MATCH} WHERE $names IS NULL OR r.property IN $names"
+            f"{MATCH} WHERE ($names IS NULL OR r.property IN $names)"
+            " AND ($areLinks IS NULL OR (r.column = $link) = $areLinks)"
             " RETURN properties(r) ORDER BY r.startedAt, r.token, r.property",
             names=wanted,
+            areLinks=are_links,
+            link=LINK_COLUMN,
         )
         # A read takes no lock, so it can see half of the commit that creates or deletes a record.
         with suppress(KeyError):
