@@ -191,7 +191,7 @@ def estimate_embed(context: Context, config: EmbedConfig) -> Estimate:
 
 def plan_refresh(context: Context, config: SyncConfig, record: StoredResult) -> RefreshPlan:
     """Plan for `sync` to apply a result's own copy of its model to the graph as it is now."""
-    saved = predict.model_of_result(context, record)
+    saved = models.of_result(context.store, record)
     embedder, device_name = _decoded(saved), devices.resolve(config.device)
     keys = predict.SelectionKeys.among(record.configuration)
     request = predict.input_request(context, keys, saved, embedder.source)

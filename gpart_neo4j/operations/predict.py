@@ -38,7 +38,7 @@ from gpart_neo4j.operations.core.results import LeftOut, Printed, TextForm
 from gpart_neo4j.runtime import devices, progress
 from gpart_neo4j.stores.reader import materialize
 from gpart_neo4j.stores.request import NodeSelection, Request, TargetSelection
-from gpart_neo4j.stores.results import Destination, StoredResult, result_model_name
+from gpart_neo4j.stores.results import Destination, StoredResult
 
 if TYPE_CHECKING:
     from gpart_neo4j.features.encoding import FeatureEncoding
@@ -147,7 +147,7 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
 
 def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) -> RefreshPlan:
     """Plan for `sync` to apply a result's own copy of its model to the graph as it is now."""
-    saved = model_of_result(context, record)
+    saved = models.of_result(context.store, record)
     keys = RecordedKeys.among(record.configuration)
     model, answers = decoded(saved), _ANSWERS[saved.kind]
     request = replace(input_request(context, keys, saved, model), inherits_keys=True)
@@ -172,14 +172,6 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
             ) from error
 
     return RefreshPlan(keys, request, compute)
-
-
-def model_of_result(context: Context, record: StoredResult) -> SavedModel:
-    """A written result's own copy of its model."""
-    catalog, name = context.store.models, result_model_name(record.origin)
-    if not catalog.is_taken(name):
-        raise UsageError(f"{record.property!r} has lost its model. Run {record.operation} again.")
-    return SavedModel.from_bytes(catalog.load(name), f"the model of {record.property!r}")
 
 
 def read_as_trained(

@@ -28,7 +28,7 @@ def likeliest(links: Mapping[str, Column]) -> list[list[Any]]:
     """The rows of the links with the highest probabilities."""
     best = np.argsort(-links["probability"], kind="stable")[:MAX_ROWS]
     rows = zip(*(column[best].tolist() for column in links.values()), strict=True)
-    return [["" if value is None else value for value in row] for row in rows]
+    return [[_cell(value) for value in row] for row in rows]
 
 
 def from_training(
@@ -64,6 +64,11 @@ def from_links(links: Mapping[str, Column]) -> Iterator[Figure]:
     if len(types := Counter(links["type"].tolist())) > 1:
         note = "The types with the most links."
         yield _counts("Predicted types", note, dict(types.most_common(MAX_ROWS)))
+
+
+def _cell(value: Any) -> Any:
+    """A key that is an integer is a name, so it gets no separators."""
+    return "" if value is None else value if isinstance(value, float) else str(value)
 
 
 def _counts(title: str, note: str, counts: Mapping[str, int]) -> Bars:
