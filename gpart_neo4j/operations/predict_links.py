@@ -138,7 +138,8 @@ def _applying(context: Context, config: PredictLinksConfig, saved: SavedModel) -
     from gpart_neo4j.learning.tasks.links.file_format import from_saved
 
     model = from_saved(saved)
-    context.permissions.require_text_model(model.spec.text_model)
+    for name in model.text_models:
+        context.permissions.require_text_model(name)
     fields = {name: saved.description[to_camel(name)] for name in _DESCRIBED}
 
     def compute(graph: LocalGraph, existing: Existing) -> Outcome:

@@ -62,10 +62,8 @@ def fit(
     is_target = targets.to_predict(keyed, types, undirected, spec)
     whole = Multigraph(size, keyed.triples, undirected)
     sets = split(keyed, whole, is_target, targets.given_split(graph, spec), spec.seed)
-    train, left_out = (
-        Multigraph(size, sets.train, undirected),
-        [*sets.left_out, *targets.unused(graph)],
-    )
+    train = Multigraph(size, sets.train, undirected)
+    left_out = [*sets.left_out, *targets.unused(graph)]
     heads = segments.distinct(keyed.triples.relation[is_target])
     relations = np.union1d(heads, train.inverse[heads])
 
@@ -81,9 +79,8 @@ def fit(
             factorizer = Factorizer(train, effort, spec.seed, device)
             history = factorizer.train(sets.validation, deadline.share(0.4))
         else:
-            unused.append(
-                ("factorization", f"the graph is too large for it at `quality` {spec.quality}")
-            )
+            reason = f"the graph is too large for it at `quality` {spec.quality}"
+            left_out.append(("factorization", reason))
     vectors = factorizer.result(keyed.keys, train.degree > 0) if factorizer else None
     schema = Schema(keyed.nodes, train, spec)
     evidence = Evidence(train, keyed.keys, schema, walker, rules, vectors, similarity, effort)
