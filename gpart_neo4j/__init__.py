@@ -18,6 +18,7 @@ from gpart_neo4j.operations.import_graph import ImportResult
 from gpart_neo4j.operations.link_results import PredictLinksResult
 from gpart_neo4j.operations.partition import PartitionResult
 from gpart_neo4j.operations.predict import PredictResult
+from gpart_neo4j.operations.regress import RegressResult
 from gpart_neo4j.operations.shard.export import ShardExportResult
 from gpart_neo4j.operations.shard.load import ShardLoadResult
 from gpart_neo4j.operations.shard.verify import ShardVerifyResult
@@ -38,6 +39,7 @@ __all__ = [
     "PredictLinksResult",
     "PredictResult",
     "RefusedError",
+    "RegressResult",
     "ShardExportResult",
     "ShardLoadResult",
     "ShardVerifyResult",

@@ -25,6 +25,7 @@ from gpart_neo4j.operations.models import Models
 from gpart_neo4j.operations.partition import PARTITION
 from gpart_neo4j.operations.predict import PREDICT
 from gpart_neo4j.operations.predict_links import PREDICT_LINKS
+from gpart_neo4j.operations.regress import REGRESS
 from gpart_neo4j.operations.shard.deploy import SHARD_DEPLOY
 from gpart_neo4j.operations.shard.export import SHARD_EXPORT
 from gpart_neo4j.operations.shard.load import SHARD_LOAD
@@ -134,6 +135,7 @@ class GPart:
     evaluate = _Method(EVALUATE)
     train_gap = _Method(TRAIN_GAP)
     classify = _Method(CLASSIFY)
+    regress = _Method(REGRESS)
     predict = _Method(PREDICT)
     embed = _Method(EMBED)
     predict_links = _Method(PREDICT_LINKS)

@@ -5,15 +5,26 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from gpart_neo4j.features import dates, written_vectors
-from gpart_neo4j.graph import Column, Integers, Mask, SelectedGraph, columns
+from gpart_neo4j.graph import Column, Floats, Integers, Mask, SelectedGraph, columns
+from gpart_neo4j.graph.numbers import as_numbers
 
 _MIN_IDENTIFIER_VALUES = 20
+_FEW_VALUES = 12
+"""So few values can be in the same order by chance."""
 _MIN_REPEATS = 3
 
 
 def restates_target(column: Column, target: Column) -> bool:
-    """Whether the values match the classes one to one, on the nodes that have a value."""
+    """Whether the values match the classes one to one, on the nodes that have a value.
+
+    Numbers that hardly repeat restate a numeric target if they put the nodes in the same order.
+    """
     given = columns.present(column)
+    if target.dtype.kind == "f" and len(np.unique(target)) > _FEW_VALUES:
+        if _has_same_order(column[given], target[given]):
+            return True
+        if 2 * len(np.unique(target[given])) > given.sum():
+            return False  # Any two columns of distinct values match one to one.
     if column.dtype != object and 2 * len(np.unique(column[given])) > max(100, len(column)):
         return False  # Too many to be classes, which the loop below would be slow to find.
     pairs = set()
@@ -30,6 +41,16 @@ def restates_target(column: Column, target: Column) -> bool:
     # The few values of a sparse property can fall on different classes by chance.
     is_no_chance = given.all() or given.sum() >= _MIN_REPEATS * len(pairs)
     return bool(is_no_chance) and 1 < len(pairs) == len({label for _, label in pairs})
+
+
+def _has_same_order(column: Column, target: Floats) -> bool:
+    """Whether the values only rise with the target, or only fall, and are about as fine."""
+    values = as_numbers(column)
+    distinct = len(np.unique(values))
+    if np.isnan(values).any() or distinct <= max(_FEW_VALUES, len(np.unique(target)) // 2):
+        return False
+    signed = (sign * values for sign in (1, -1))
+    return any((np.diff(own[np.lexsort((own, target))]) >= 0).all() for own in signed)
 
 
 def identifier_labels(

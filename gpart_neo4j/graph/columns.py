@@ -16,7 +16,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Floats, Indices, Integers, Mask
 
 _PLAIN_TYPES = {int: np.int64, float: np.float64, bool: np.bool_}
-_ROUNDING = 1e-4
+_ROUNDING, _RELATIVE_ROUNDING = 1e-4, 1e-5
 
 
 def from_values(values: Sequence[Any], keep_lists: bool = False) -> Column:
@@ -214,8 +214,12 @@ def differ(old: Column, new: Column) -> Mask:
     """Which values would change. Floats that differ only by rounding do not."""
     if new.dtype.kind == old.dtype.kind == "i":
         return np.not_equal(old, new)
-    if new.dtype == old.dtype == np.float64:
-        return np.asarray(~np.isclose(old, new, rtol=0, atol=_ROUNDING))
+    if new.dtype == np.float64 and len(new) and {*map(type, old.tolist())} == {float}:
+        # Rounding goes with the numbers' size, whether they are millions or millionths.
+        size = np.abs(new)
+        relative = _RELATIVE_ROUNDING * np.minimum(size + np.median(size), np.ptp(new))
+        tolerance = np.maximum(_ROUNDING * min(1, size.max()), relative)
+        return np.asarray(~(np.abs(old.astype(float) - new) <= tolerance))
 
     def same(a: Any, b: Any) -> bool:
         floats = isinstance(a, float) and isinstance(b, float)

@@ -210,7 +210,7 @@ def _for_portfolio(
     hparams: Hyperparameters, options: TrainingOptions, data: TrainingData
 ) -> Hyperparameters:
     """Apply the user's settings. A network that passes messages takes weights, and no labels."""
-    hparams = replace(hparams, **options.overrides)
+    hparams = replace(hparams, **{**data.task.hyperparameters, **options.overrides})
     if hparams.row_wise:
         return hparams
     return replace(hparams, label_inputs=False, weighted=bool(data.schema.weight_unit))

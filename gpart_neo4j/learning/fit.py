@@ -10,7 +10,7 @@ import torch
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking
-from gpart_neo4j.graph import Column, Mask, Matrix
+from gpart_neo4j.graph import Column, Integers, Mask, Matrix
 from gpart_neo4j.learning import auto
 from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.ensemble import Candidate
@@ -28,6 +28,9 @@ from gpart_neo4j.learning.trainer import Trainer
 from gpart_neo4j.learning.validation import Validation
 from gpart_neo4j.nn.relations import EdgeSchema
 from gpart_neo4j.runtime import progress
+from gpart_neo4j.runtime.deadline import Deadline
+
+_TUNING_TIME = 0.2
 
 
 class ScoredSet(NamedTuple):
@@ -55,7 +58,7 @@ class Learner[Model: SupervisedModel](ABC):
 
     task: SupervisedTask
 
-    def tuned(self, trainer: Trainer, plain: Mask, options: TrainingOptions) -> Trainer:
+    def tuned(self, trainer: Trainer, plain: Mask, deadline: Deadline) -> Trainer:
         """Collective. The trainer with whatever validation decides before any candidate trains."""
         return trainer
 
@@ -82,8 +85,8 @@ class TargetKind[Model: SupervisedModel](NamedTuple):
 
     settled: Callable[[TaskSpec, LocalGraph], TaskSpec]
     """From a spec and all the nodes to the spec that reads their targets, or an error."""
-    learner: Callable[[TaskSpec, Column], Learner[Model]]
-    """From that spec and the training nodes' targets."""
+    learner: Callable[[TaskSpec, Column, Integers], Learner[Model]]
+    """From that spec, the training nodes' targets, and those nodes."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,7 @@ def fit[Model: SupervisedModel](
     all_nodes = spec.all_nodes(graph)
     spec = kind.settled(spec, all_nodes)
     sets, target = spec.checked_split(all_nodes), spec.target(all_nodes)
-    learner = kind.learner(spec, target[sets.train])
+    learner = kind.learner(spec, target[sets.train], sets.train)
     task, y = learner.task, learner.task.encode(target[sets.train])
     # With too few labels to spare any, the training nodes must validate too.
     held_out = sets.validation if len(sets.validation) else sets.train
@@ -126,7 +129,7 @@ def fit[Model: SupervisedModel](
         prepared = prepare(graph, spec, sets, y, validation, options, partitioner, device)
     periods, plain = prepared.periods, prepared.encoding.plain_columns
     with progress.share(0.05):
-        trainer = learner.tuned(prepared.trainer, plain, options)
+        trainer = learner.tuned(prepared.trainer, plain, options.deadline.share(_TUNING_TIME))
     data, budget = trainer.data, trainer.budget
     can_propagate = options.method == "auto" and len(sets.validation) > 0
     label_inputs = can_propagate and auto.labels_are_near(trainer)

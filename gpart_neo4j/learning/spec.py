@@ -11,6 +11,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.graph import Column, Graph, Integers, Mask, SelectedGraph, columns
 from gpart_neo4j.graph.missing_values import MissingValue, blanked_out, without_items
+from gpart_neo4j.graph.numbers import as_numbers, quantile_bins
 from gpart_neo4j.learning.one_hot import OneHot
 from gpart_neo4j.learning.splits import Split, labelled, marked_test, split, split_by_time
 from gpart_neo4j.learning.timeline import Clock, require_time_order
@@ -40,6 +41,8 @@ class TaskSpec:
     """The values of the target that mark a node as unlabelled. `None` if the user has not said."""
     one_hot: OneHot | None = None
     """Set once the target is found to have that form."""
+    is_numeric: bool = False
+    """Whether the target is a quantity, and not a class."""
 
     def all_nodes(self, graph: LocalGraph) -> LocalGraph:
         """Every node of the whole graph. The methods below that read the target take this."""
@@ -57,6 +60,8 @@ class TaskSpec:
         """What each node is labelled with: its `stored_target`, decoded, less `missing_values`."""
         missing = self.missing_values or ()
         column = blanked_out(self.stored_target(graph), missing)
+        if self.is_numeric:
+            return as_numbers(column)
         return self.one_hot.positions(column) if self.one_hot else without_items(column, missing)
 
     def stored_target(self, graph: Graph) -> Column:
@@ -69,7 +74,12 @@ class TaskSpec:
         if self.time_property:
             times = Clock.of(graph, self.time_property).nodes(graph)
             return split_by_time(self.target(graph), graph.target_mask, given, times)
-        return split(self.target(graph), graph.target_mask, given, node_hashes(graph, self.seed))
+        hashes = node_hashes(graph, self.seed)
+        return split(self.target(graph), graph.target_mask, given, hashes, self.classes_of)
+
+    def classes_of(self, values: Column) -> Column:
+        """Some labelled nodes' targets as classes: for numbers, their quantile bins."""
+        return quantile_bins(values) if self.is_numeric else values
 
     def checked_split(self, graph: SelectedGraph) -> Split:
         """The split, or an error if there is nothing sensible to train on."""
@@ -92,6 +102,7 @@ class TaskSpec:
         labels, target = graph.target_labels, self.target(graph)
         if self.target_node_labels or len(labels) < 2:
             return
+        target = columns.scattered(self.classes_of(target[sets.seen]), sets.seen, len(target))
         classes = {
             name: {
                 columns.identity(item) for value in target[seen] for item in columns.items(value)
@@ -104,10 +115,11 @@ class TaskSpec:
             for b in classes
         ]
         if len(classes) > 1 and connected_components(np.array(related))[0] > 1:
+            kind = "values" if self.is_numeric else "classes"
             raise UsageError(
-                f"{self.target_property!r} has different classes on the labels "
+                f"{self.target_property!r} has different {kind} on the labels "
                 f"{', '.join(map(repr, classes))}, so it may mean different things. Choose with "
-                "`target_node_labels`, or name them all there to learn one set of classes."
+                f"`target_node_labels`, or name them all there to learn one set of {kind}."
             )
 
     def target_nodes(self, graph: SelectedGraph) -> Mask:

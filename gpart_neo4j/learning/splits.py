@@ -42,11 +42,19 @@ def labelled(column: Column) -> Mask:
     return has
 
 
-def split(target: Column, eligible: Mask, given: Column | None, hashes: Integers) -> Split:
+def split(
+    target: Column,
+    eligible: Mask,
+    given: Column | None,
+    hashes: Integers,
+    classes_of: Callable[[Column], Column] = np.asarray,
+) -> Split:
     """Follow the `given` split, or else draw a stratified one by the nodes' random `hashes`."""
     nodes = np.flatnonzero(eligible & labelled(target))
     nodes = nodes[np.argsort(hashes[nodes], kind="stable")]
-    return _divide(nodes, given, lambda own, held_out: _stratified(target[own], held_out))
+    return _divide(
+        nodes, given, lambda own, held_out: _stratified(classes_of(target[own]), held_out)
+    )
 
 
 def is_split(values: Column) -> bool:

@@ -1,7 +1,8 @@
 """What one kind of target adds to the networks: a head, a loss and a metric."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -17,6 +18,11 @@ class Task(ABC):
 
     `outputs` are what the head returns, such as logits: (nodes, num_outputs).
     """
+
+    label_gain: ClassVar[float] = 8
+    """The factor on the known targets of nearby nodes, as a network's inputs."""
+    hyperparameters: ClassVar[Mapping[str, Any]] = {}
+    """What it changes in the networks of `auto`."""
 
     @property
     @abstractmethod

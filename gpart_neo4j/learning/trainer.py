@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from gpart_neo4j.learning.data import TrainingData
 from gpart_neo4j.learning.inputs.batching import Loaders, Parts
 from gpart_neo4j.learning.inputs.builder import InputBuilder
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
+from gpart_neo4j.learning.task import Task
 from gpart_neo4j.learning.trained_network import Predictor, TrainedNetwork, assemble
 from gpart_neo4j.learning.trees.boosting import BoostedTrees
 from gpart_neo4j.learning.validation import Evaluation, Validation
@@ -72,6 +73,11 @@ class Trainer:
     ) -> None:
         self.data, self.validation, self.budget = data, validation, budget
         self._parts, self._inputs = parts, InputBuilder(data)
+
+    def for_task(self, task: Task, y: Matrix) -> "Trainer":
+        """The trainer for another form of the same targets. `y` has the known nodes' new rows."""
+        data = replace(self.data, task=task, known=replace(self.data.known, y=y))
+        return Trainer(data, replace(self.validation, task=task), self.budget, self._parts)
 
     def fit(
         self,

@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 
 from gpart_neo4j.errors import GPartError
 
-NEWEST_FORMATS = {"classifier": 2, "embedding": 2, "gap": 2, "links": 1}
+NEWEST_FORMATS = {"classifier": 2, "embedding": 2, "gap": 2, "links": 1, "regressor": 2}
 """The format that each kind of model is written in. All earlier ones are read."""
 
 

@@ -13,6 +13,7 @@ from gpart_neo4j.operations.evaluate import EVALUATE
 from gpart_neo4j.operations.partition import PARTITION
 from gpart_neo4j.operations.predict import PREDICT
 from gpart_neo4j.operations.predict_links import PREDICT_LINKS
+from gpart_neo4j.operations.regress import REGRESS
 from gpart_neo4j.operations.sync import SYNC
 from gpart_neo4j.operations.train_gap import TRAIN_GAP
 
@@ -21,6 +22,7 @@ OPERATIONS: tuple[Operation[..., Any], ...] = (
     EVALUATE,
     TRAIN_GAP,
     CLASSIFY,
+    REGRESS,
     PREDICT,
     EMBED,
     PREDICT_LINKS,

@@ -23,7 +23,12 @@ from gpart_neo4j.operations.config.common import (
     PropertyName,
     RunKeys,
 )
-from gpart_neo4j.operations.config.features import ClassKeys, PredictionKeys, ProbabilityKeys
+from gpart_neo4j.operations.config.features import (
+    ClassKeys,
+    IntervalKeys,
+    PredictionKeys,
+    ProbabilityKeys,
+)
 from gpart_neo4j.operations.config.network import NetworkKeys
 from gpart_neo4j.operations.config.sync import SyncConfig
 from gpart_neo4j.operations.core import footprints
@@ -35,6 +40,7 @@ from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.refresh import Refresh, RefreshPlan, ResultSkippedError
 from gpart_neo4j.operations.core.requests import subgraph_request
 from gpart_neo4j.operations.core.results import LeftOut, Printed, TextForm
+from gpart_neo4j.operations.value_results import VALUES
 from gpart_neo4j.runtime import devices, progress
 from gpart_neo4j.stores.reader import materialize
 from gpart_neo4j.stores.request import NodeSelection, Request, TargetSelection
@@ -45,7 +51,7 @@ if TYPE_CHECKING:
     from gpart_neo4j.learning.spec import TaskSpec
     from gpart_neo4j.learning.supervised import SupervisedModel
 
-_ANSWERS: Mapping[str, Answers[Any, Any]] = {each.kind: each for each in (CLASSES,)}
+_ANSWERS: Mapping[str, Answers[Any, Any]] = {each.kind: each for each in (CLASSES, VALUES)}
 MODEL_KINDS = tuple(_ANSWERS)
 _NEEDS_NETWORK = (
     "is your own network, whose code is not saved. In Python, pass the same network= to"
@@ -74,11 +80,11 @@ class RecordedKeys(SelectionKeys, ProbabilityKeys):
     """The keys of a written result that `sync` applies again."""
 
 
-class PredictConfig(RunKeys, RecordedKeys, PredictionKeys, ClassKeys, NetworkKeys):
+class PredictConfig(RunKeys, RecordedKeys, PredictionKeys, ClassKeys, IntervalKeys, NetworkKeys):
     """Apply a saved node model. By default, select them as its training did."""
 
     model_name: Annotated[ModelName, Role.READS]
-    """Applies the model that classify saved under this name."""
+    """Applies the model that classify or regress saved under this name."""
     partition_property: PropertyName = None
     """Under torchrun, gives each rank some of the parts that this node property holds. By default,
     it is the property that training used."""
@@ -358,7 +364,7 @@ PREDICT = Operation(
     PredictConfig,
     predict,
     estimator=estimate_predict,
-    columns=(*CLASSES.columns, explanations.COLUMN, *by_key.CAVEAT_COLUMNS),
+    columns=(*CLASSES.columns, *VALUES.columns, explanations.COLUMN, *by_key.CAVEAT_COLUMNS),
     refresh=Refresh(plan_prediction),
     reports=True,
     report_names_nodes=True,

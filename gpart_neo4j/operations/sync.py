@@ -81,9 +81,19 @@ def _chosen(context: Context, config: SyncConfig, refreshes: Mapping[str, Refres
 
 
 def _latest(records: Sequence[StoredResult]) -> list[StoredResult]:
-    """One result's newest record for each property, with a class before its probability."""
+    """One result's newest record for each property, with the answer before its extras."""
     by_column = {record.column: record for record in records if record.state != "superseded"}
-    return [by_column[column] for column in sorted(by_column)]
+    return sorted(
+        by_column.values(), key=lambda record: (record.column in _extras(), record.column)
+    )
+
+
+def _extras() -> set[str]:
+    """The columns that only go with an answer, such as its probability or its interval."""
+    from gpart_neo4j.operations import OPERATIONS  # That table has this operation too.
+
+    columns = (column for each in OPERATIONS for column in each.columns)
+    return {column.name for column in columns if column.key != "write_property"}
 
 
 def _require_success(failed: Sequence[tuple[str, GPartError]], synced: int) -> None:

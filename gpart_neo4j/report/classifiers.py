@@ -9,16 +9,16 @@ import numpy as np
 
 from gpart_neo4j.graph import Column, Floats, columns
 from gpart_neo4j.graph.outputs import EXPLANATION
-from gpart_neo4j.report import explanations
+from gpart_neo4j.report import explanations, training
 from gpart_neo4j.report.figures import Axis, Bar, Bars, Figure, Heatmap, Line, Lines, Table
 
 if TYPE_CHECKING:
     from gpart_neo4j.learning.tasks.classification.metrics import ScoredNodes
 
 _MAX_CLASSES = 20
-_MAX_CURVES = 6
 _MAX_NODES = 20
 _BINS = 10
+_REASONS = "The most certain nodes of each answer. A strength is the log-odds that a reason adds."
 _METRICS = {
     "accuracy": "accuracy",
     "baseline_accuracy": "accuracy of the commonest answer",
@@ -47,18 +47,9 @@ def from_training(
     metric: str,
 ) -> Iterator[Figure]:
     """The scores on each split, the inputs' importance, and the loss curves."""
-    yield Table(
-        "Scores",
-        "Every choice was made on validation, so only a test score is free of bias.",
-        ["", *sets],
-        [
-            [label, *(scores.get(key, "") for scores in sets.values())]
-            for key, label in ({"node_count": "nodes"} | _METRICS).items()
-            if key in sets["train"]
-        ],
-    )
+    yield training.scores(sets, _METRICS)
     yield from explanations.from_importance(importance, _METRICS[metric.lower()])
-    yield _curves(candidates, history)
+    yield training.loss_curves(candidates, history)
     name, scores = [*sets.items()][-1]
     ranked = sorted(scores["per_class"], key=lambda row: -row["support"])
     yield Table(
@@ -98,8 +89,14 @@ def from_answers(rows: Mapping[str, Column], certainty: Floats) -> Iterator[Figu
     yield Bars("Predicted classes", note, bars, max(given.values(), default=1))
     keys = {name: rows[name] for name in takewhile("predictedClass".__ne__, rows)}
     if EXPLANATION in rows:
-        answers, reasons = rows["predictedClass"], rows[EXPLANATION]
-        yield from explanations.from_reasons([*keys.values()], answers, reasons, certainty)
+        answers = [", ".join(map(str, columns.items(own))) for own in rows["predictedClass"]]
+        yield from explanations.from_reasons(
+            [*keys.values()],
+            answers,
+            rows[EXPLANATION],
+            _surest_of_each(answers, certainty),
+            _REASONS,
+        )
     shown = keys | {"predictedClass": rows["predictedClass"]}
     yield Table(
         "Least certain nodes",
@@ -113,20 +110,13 @@ def from_answers(rows: Mapping[str, Column], certainty: Floats) -> Iterator[Figu
     )
 
 
-def _curves(candidates: Sequence[Mapping[str, Any]], history: Sequence[Any]) -> Figure:
-    trained = sorted({row["candidate"] for row in history}, key=lambda i: -candidates[i]["weight"])
-    lines = {
-        f"{number + 1}. {candidates[number]['name']} ({candidates[number]['weight']:.0%})": Line(
-            *(
-                [(row["epoch"], row[key]) for row in history if row["candidate"] == number]
-                for key in ("validation_loss", "loss")
-            )
-        )
-        for number in trained[:_MAX_CURVES]
-    }
-    epochs, losses = zip(*(p for line in lines.values() for p in (*line[0], *line[1])), strict=True)
-    note = "Validation is solid and training dashed. In brackets, the share of the answer."
-    return Lines("Loss curves", note, Axis("epoch", max(epochs)), Axis("loss", max(losses)), lines)
+def _surest_of_each(answers: Sequence[str], certainty: Floats) -> list[int]:
+    """The nodes by falling certainty, with the answers taking turns, so that a rare one shows."""
+    turn, seen = {}, Counter[str]()
+    for node in np.argsort(-certainty, kind="stable").tolist():
+        turn[node] = seen[answers[node]]
+        seen[answers[node]] += 1
+    return sorted(turn, key=turn.__getitem__)
 
 
 def _confusion(classes: Sequence[Any], scored: "ScoredNodes") -> Figure:

@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from gpart_neo4j.graph import Column, Floats, columns
+from gpart_neo4j.graph import Column
 from gpart_neo4j.graph.outputs import Reason
 from gpart_neo4j.report.figures import Bar, Bars, Explained, Figure, Reasons
 
@@ -29,30 +27,19 @@ def from_importance(importance: Sequence[Mapping[str, Any]], metric: str) -> Ite
 
 
 def from_reasons(
-    keys: Sequence[Column], answers: Column, reasons: Column, certainty: Floats
+    keys: Sequence[Column], answers: Sequence[str], reasons: Column, order: Sequence[int], note: str
 ) -> Iterator[Figure]:
-    """Which reasons come first most often, and all those of some nodes."""
+    """Which reasons come first most often, and all those of the first nodes in `order`."""
     first = Counter(_subject(own[0]) for own in reasons if own)
     if bars := [Bar(name, count, f"{count:,}") for name, count in first.most_common(_MAX_BARS)]:
         yield Bars("Commonest reasons", "For how many nodes each comes first.", bars, bars[0].value)
-    given = [", ".join(map(str, columns.items(answer))) for answer in answers]
     nodes = [
         Explained(
-            str(next((key[i] for key in keys if key[i] is not None), "")), given[i], reasons[i]
+            str(next((key[i] for key in keys if key[i] is not None), "")), answers[i], reasons[i]
         )
-        for i in _surest_of_each(given, certainty)[:_MAX_NODES]
+        for i in order[:_MAX_NODES]
     ]
-    note = "The most certain nodes of each answer. A strength is the log-odds that a reason adds."
     yield Reasons("Reasons", note, nodes)
-
-
-def _surest_of_each(answers: Sequence[str], certainty: Floats) -> list[int]:
-    """The nodes by falling certainty, with the answers taking turns, so that a rare one shows."""
-    turn, seen = {}, Counter[str]()
-    for node in np.argsort(-certainty, kind="stable").tolist():
-        turn[node] = seen[answers[node]]
-        seen[answers[node]] += 1
-    return sorted(turn, key=turn.__getitem__)
 
 
 def _input_name(entry: Mapping[str, Any]) -> str:

@@ -120,7 +120,7 @@ class Occlusion:
         graph, known = self._data.graph, self._data.known
         is_known = self._data.mask_of(known.nodes) & are_used
         name, values = spec.target_property, spec.target(graph)
-        variable = self._on_nodes(variables.TARGET, name, values, is_known, is_category=True)
+        variable = self._on_nodes(variables.TARGET, name, values, is_known, not spec.is_numeric)
         levels = known.order and graph.neighbourhood_values(known.order.level)
         return replace(variable, levels=levels)
 

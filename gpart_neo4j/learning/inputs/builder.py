@@ -74,7 +74,9 @@ class InputBuilder:
         deviation = np.sqrt(data.comm.sum(np.square(degrees - mean).sum(axis=0)) / known.total)
         scale = 1 / deviation.astype(np.float32).clip(0.25)
         projection = self._projection(hparams.components)
-        transform = InputTransform(*projection, mean.astype(np.float32), scale)
+        transform = InputTransform(
+            *projection, mean.astype(np.float32), scale, label_gain=data.task.label_gain
+        )
         if not hparams.spectral:
             return transform
         device = budget.device_for(data, 4 * hparams.spectral)

@@ -12,6 +12,8 @@ from gpart_neo4j.nn.adjacency import GraphAdjacency
 from gpart_neo4j.nn.propagation_settings import Diffusion, PropagationSettings
 
 _TINY = 1e-6
+_PRIOR_MASS = 0.15
+"""Where so much of the known labels arrives, half of their mean error is believed."""
 
 
 class LabelPropagation:
@@ -54,6 +56,18 @@ class LabelPropagation:
         smooth = self._diffuse(seed, settings.smooth)
         withheld = self._first_step((truth - corrected) * hidden, settings.smooth)
         return ((smooth[:, :-1] + withheld) / smooth[:, -1:]).clamp(0, 1)
+
+    def corrected(self, hidden: Tensor, guess: Tensor) -> Tensor:
+        """Residual propagation (Jia and Benson 2020): the guess, plus the mean error nearby.
+
+        The mean is drawn towards 0 where few known nodes are near.
+        """
+        known, labels, diffusion = self._known, self._labels, self._settings.correct
+        error = torch.zeros_like(guess).index_copy_(0, known, self._y - guess[known])
+        seed = torch.cat([error, labels[:, -1:]], dim=1)
+        reached = self._diffuse(seed * ~hidden, diffusion) - (1 - diffusion.alpha) * seed * ~hidden
+        reached = reached + self._first_step(seed * hidden, diffusion)
+        return guess + reached[:, :-1] / (reached[:, -1:] + _PRIOR_MASS)
 
     def adjacent_labels(self) -> Tensor:
         """The mean known label of a node's neighbours, overall and for each relation."""

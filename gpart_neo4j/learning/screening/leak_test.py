@@ -7,7 +7,7 @@ An input that is merely distributed differently, or that is sparse everywhere, i
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -51,13 +51,20 @@ class LeakTest:
     """A sample of both groups, ascending, numbered in the whole graph."""
     is_labelled: Mask
     target: Column
-    """The classes of the labelled ones, which are training and validation nodes only."""
+    """The targets of the labelled ones, which are training and validation nodes only."""
     is_context: Mask
     """The local context nodes: all but the target nodes of the labelled ones' kind."""
+    classes_of: Callable[[Column], Column] = np.asarray
+    """Groups the `target`, if it is a quantity."""
 
     @classmethod
     def per_label(
-        cls, graph: LocalGraph, all_nodes: SelectedGraph, target: Column, seen: Integers
+        cls,
+        graph: LocalGraph,
+        all_nodes: SelectedGraph,
+        target: Column,
+        seen: Integers,
+        classes_of: Callable[[Column], Column] = np.asarray,
     ) -> "list[LeakTest]":
         """A test for each target label. `target` and `seen` refer to `all_nodes`."""
         is_seen = np.isin(np.arange(all_nodes.num_nodes), seen)
@@ -73,7 +80,9 @@ class LeakTest:
             if len(groups[0]):
                 nodes = np.sort(np.concatenate(groups))
                 classes = target[nodes[is_seen[nodes]]]
-                tests.append(cls(graph, label, nodes, is_seen[nodes], classes, is_context))
+                tests.append(
+                    cls(graph, label, nodes, is_seen[nodes], classes, is_context, classes_of)
+                )
         return tests
 
     @property
@@ -179,7 +188,9 @@ class LeakTest:
     @cached_property
     def y(self) -> Column:
         """The classes as indicators, with the shape (labelled nodes, commonest classes)."""
-        held = [[*map(columns.identity, columns.items(value))] for value in self.target]
+        held = [
+            [*map(columns.identity, columns.items(value))] for value in self.classes_of(self.target)
+        ]
         common = Counter(item for items in held for item in items).most_common(_MAX_CLASSES)
         return np.array([[item in items for item, _ in common] for items in held], np.float32)
 

@@ -157,7 +157,7 @@ class _Screener:
         self._graph, self._task = graph, task
         self._all_nodes = task.all_nodes(graph)
         self.tests = LeakTest.per_label(
-            graph, self._all_nodes, task.target(self._all_nodes), sets.seen
+            graph, self._all_nodes, task.target(self._all_nodes), sets.seen, task.classes_of
         )
         self._sample, self._stride = graph.sample()
         self._seen = sets.sampled(self._stride).seen

@@ -1,4 +1,4 @@
-"""The names in a classifier's file, format 2. `docs/formats.md` says what they mean.
+"""The names in a node model's file, format 2. `docs/formats.md` says what they mean.
 
 Each entry is `"type in the file": (class, {"name in the file": "attribute"})`. The names in the
 file are released and never change. After a rename in Python, change only the right-hand side.
@@ -31,6 +31,11 @@ from gpart_neo4j.learning.tasks.classification.decision import Decision
 from gpart_neo4j.learning.tasks.classification.ensemble import ClassifierEnsemble
 from gpart_neo4j.learning.tasks.classification.informedness import Informedness
 from gpart_neo4j.learning.tasks.classification.label_sets import LabelSets
+from gpart_neo4j.learning.tasks.regression.ensemble import RegressorEnsemble
+from gpart_neo4j.learning.tasks.regression.intervals import Intervals
+from gpart_neo4j.learning.tasks.regression.regressor import Regressor
+from gpart_neo4j.learning.tasks.regression.retransformation import Retransformation
+from gpart_neo4j.learning.tasks.regression.transform import Transform
 from gpart_neo4j.learning.timeline import Clock, Timeline
 from gpart_neo4j.learning.trained_network import TrainedNetwork
 from gpart_neo4j.learning.trees.boosting import BoostedTrees
@@ -41,29 +46,65 @@ from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.propagation_settings import Diffusion, PropagationSettings
 from gpart_neo4j.nn.relations import EdgeSchema
 
+_NODE_MODEL = {
+    "task": "spec",
+    "features": "encoding",
+    "edgeSchema": "schema",
+    "ensemble": "ensemble",
+    "masking": "masking",
+    "requirements": "requirements",
+    "relationships": "relationships",
+    "seenNodes": "seen",
+    "profiles": "value_profiles",
+    "directions": "directions",
+    "coverage": "coverage",
+    "idleInputs": "idle",
+    "timeline": "timeline",
+    "standIns": "stand_ins",
+    "labelReliance": "label_reliance",
+}
+
 RECORDS: Records = {
+    "regressor": (
+        Regressor,
+        {
+            **_NODE_MODEL,
+            "transform": "transform",
+            "retransformation": "retransformation",
+            "intervals": "intervals",
+            "nonNegative": "is_nonnegative",
+            "validationSkill": "validation_skill",
+        },
+    ),
+    "regressorEnsemble": (
+        RegressorEnsemble,
+        {"members": "members", "propagatesLabels": "propagates", "blend": "blend"},
+    ),
+    "transform": (
+        Transform,
+        {
+            "center": "center",
+            "width": "width",
+            "limit": "limit",
+            "mean": "mean",
+            "deviation": "deviation",
+            "lowest": "lowest",
+            "highest": "highest",
+        },
+    ),
+    "retransformation": (Retransformation, {"knots": "knots", "shifts": "shifts"}),
+    "intervals": (
+        Intervals,
+        {"trees": "trees", "quantile": "quantile", "calibrated": "is_calibrated"},
+    ),
     "classifier": (
         Classifier,
         {
-            "task": "spec",
+            **_NODE_MODEL,
             "classes": "classes",
             "positiveClassIndex": "positive",
-            "features": "encoding",
-            "edgeSchema": "schema",
-            "ensemble": "ensemble",
-            "masking": "masking",
-            "requirements": "requirements",
-            "relationships": "relationships",
-            "seenNodes": "seen",
             "validationAccuracy": "validation_accuracy",
             "validationInformedness": "validation_informedness",
-            "profiles": "value_profiles",
-            "directions": "directions",
-            "coverage": "coverage",
-            "idleInputs": "idle",
-            "timeline": "timeline",
-            "standIns": "stand_ins",
-            "labelReliance": "label_reliance",
         },
     ),
     "standIns": (
@@ -92,6 +133,7 @@ RECORDS: Records = {
             "relationshipProperties": "relationship_properties",
             "missingValues": "missing_values",
             "oneHot": "one_hot",
+            "numeric": "is_numeric",
         },
     ),
     "oneHot": (OneHot, {"length": "length", "multiLabel": "multi_label"}),

@@ -84,6 +84,7 @@ _ADDED: dict[str, dict[str, Any]] = {
         "relationshipProperties": [],
         "missingValues": [],
         "oneHot": None,
+        "numeric": False,
     },
     "features": {"aggregates": []},
     "ensemble": {"classPrior": None},

@@ -27,7 +27,7 @@ class FeatureKeys(SubgraphKeys):
     """Reads each node's known class from this property. A node without it is unlabelled."""
     missing_values: Annotated[Values, Role.VALUES] = None
     """Counts a node as unlabelled if its target is one of these values, such as -1. With [], every
-    value is a class."""
+    value counts."""
     target_node_labels: NamesOrAll = None
     """Predicts and scores only the nodes with these labels. The other selected nodes still serve as
     input. By default, these are the labels whose nodes have the target property."""
@@ -41,7 +41,7 @@ class FeatureKeys(SubgraphKeys):
     default, text is encoded with TF-IDF."""
     split_property: PropertyName = None
     """Reads each node's split from this property, whose values are train, val and test. By default,
-    the labelled nodes are split 70/15/15 within each class."""
+    the labelled nodes are split 70/15/15 within each class, or each decile of a number."""
 
     @model_validator(mode="after")
     def _features_hold_no_answers(self) -> Self:
@@ -59,7 +59,7 @@ class InputKeys(FeatureKeys):
     one that can help, and the result lists those that it used and those that it left out."""
     time_property: PropertyName = None
     """Splits by the time in this property of nodes and relationships: a number, a date, or a date
-    as text. Training sees nothing dated after its period, and no node sees a later class."""
+    as text. Training sees nothing dated after its period, and no node sees a later target."""
 
     @model_validator(mode="after")
     def _time_is_its_own_property(self) -> Self:
@@ -98,6 +98,15 @@ class ClassKeys(ProbabilityKeys):
     predicted_probability_property: OutputProperty = None
     """Writes the probability of the predicted class to this node property. If a positive class is
     named, its probability is written instead."""
+
+
+class IntervalKeys(Config):
+    """The keys that say where the ends of a predicted number's interval are written."""
+
+    predicted_low_property: OutputProperty = None
+    """Writes the lower end of the predicted value's 90% interval to this node property."""
+    predicted_high_property: OutputProperty = None
+    """Writes the upper end of the predicted value's 90% interval to this node property."""
 
 
 class PredictionKeys(AnswerKeys):

@@ -24,7 +24,7 @@ class SyncResult(LinkChanges, Result):
     nodes_added: int
     """The number of nodes that had no value yet, summed over the results."""
     nodes_moved: int
-    """The number of nodes whose part or class changes, summed over the results."""
+    """The number of nodes whose part, class or value changes, summed over the results."""
     results: Annotated[list[dict[str, Any]], Printed.AS_LINES]
     """An entry for each updated result, with its property and its counts. For a partition, the
     entry also has the edge cut and the moves between parts."""

@@ -36,8 +36,8 @@ class Classes:
             if isinstance(value, float) and not value.is_integer():
                 raise UsageError(
                     f"{name!r} holds {columns.describe(value)}, which is a measurement and not a "
-                    "class. Group its values into whole numbers or names, or choose another "
-                    "`target_property`."
+                    "class. To predict a number, use regress. Otherwise group its values into "
+                    "whole numbers or names."
                 )
         if len(values) < 2:
             only = f"only the class {columns.describe(values[0])}" if values else "no class"
@@ -48,7 +48,7 @@ class Classes:
         if len(values) > MAX_CLASSES or len(values) > max(50, len(flat) // 2):
             raise UsageError(
                 f"{name!r} has {len(values):,} different values on {len(column):,} nodes, too many "
-                "to be classes. Group them, or choose another `target_property`."
+                "to be classes. Group them or, to predict a number, use regress."
             )
         return cls(values, multi_label)
 

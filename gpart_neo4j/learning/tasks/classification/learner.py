@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from gpart_neo4j.graph import Column, Matrix
+from gpart_neo4j.graph import Column, Integers, Matrix
 from gpart_neo4j.learning.ensemble import Candidate
 from gpart_neo4j.learning.fit import Learner, ModelFields, ScoredSet, TargetKind
 from gpart_neo4j.learning.search import Search
@@ -34,7 +34,12 @@ class _ClassLearner(Learner[Classifier]):
     task: Classification
 
     def __init__(
-        self, metric: str | None, positive_class: Any, spec: TaskSpec, values: Column
+        self,
+        metric: str | None,
+        positive_class: Any,
+        spec: TaskSpec,
+        values: Column,
+        nodes: Integers,
     ) -> None:
         classes = Classes.of(values, spec.target_property)
         self._named = None if positive_class is None else classes.position(positive_class)

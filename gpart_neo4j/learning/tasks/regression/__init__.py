@@ -1,0 +1,1 @@
+"""Regression: a number for each node, with an interval."""
