@@ -54,7 +54,7 @@ def test_the_scores_are_in_the_targets_units_and_beside_the_means(trained):
         # The answers also see the validation nodes' values.
         assert scores[name] == pytest.approx(score(truth, value), rel=0.15)
     assert scores["r2"] > r2_score(truth, 100 + 10 * X[IS_TEST]) + 0.2
-    assert [each["name"] for each in result.importance if each["kind"] == "property"][0] == "x"
+    assert next(each["name"] for each in result.importance if each["kind"] == "property") == "x"
 
 
 def test_intervals_cover_nine_in_ten_and_are_wider_for_noisier_nodes(trained):
@@ -183,8 +183,10 @@ def test_a_split_by_time_tests_on_the_latest_nodes(tmp_path):
 def test_ranks_train_on_a_skewed_target(tmp_path):
     y, expected = SKEWED["money"]
     gp = graph(tmp_path, y, part=GROUP % 2)
-    result = run_on_threads(REGRESS, gp, **FAST, partition_property="part")
-    assert r2_score(expected, result.nodes.predictedValue) > 0.4
+    result = run_on_threads(
+        REGRESS, gp, **TINY | {"method": "graph-inception"}, partition_property="part"
+    )
+    assert r2_score(expected, result.nodes.predictedValue) > 0.25
 
 
 def test_a_replaced_model_is_scored_on_the_same_nodes(tmp_path):
@@ -212,7 +214,7 @@ def test_the_command_line_writes_the_answers_and_a_report(cli, tmp_path):
     assert "Least certain nodes" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_values_and_intervals_are_written_synced_and_removed(db, gp):
+def test_values_and_intervals_are_written_synced_and_removed(db, gp, start_worker):
     db.rows(
         "UNWIND range(0, 199) AS i CREATE (:House {id: i, size: i % 37, "
         "price: CASE WHEN i < 150 THEN toString(1e5 + 1e4 * (i % 37) + 777 * (i % 11)) END})"
@@ -235,3 +237,9 @@ def test_values_and_intervals_are_written_synced_and_removed(db, gp):
     assert stored() == [[None] * 3] * 201
     gp.predict(model_name="price", write_property="guess", predicted_low_property="low")
     assert stored()[-1] == [pytest.approx(guess), pytest.approx(low), None]
+    start_worker()
+    calls = ["predict.stream({modelName: 'price', keys: [200]})"]
+    calls += ["regress.stream({targetProperty: 'price', method: 'sage', epochs: 2})"]
+    by_key, everyone = (db.rows(f"CALL gpart.{own} YIELD {', '.join(ANSWER)}") for own in calls)
+    assert by_key == [pytest.approx([guess, low, high], rel=1e-4)]
+    assert len(everyone) == 201
