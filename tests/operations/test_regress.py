@@ -180,13 +180,12 @@ def test_a_split_by_time_tests_on_the_latest_nodes(tmp_path):
     pd.testing.assert_frame_equal(gp.predict(model_name="timed").nodes, result.nodes, rtol=1e-3)
 
 
-def test_ranks_train_on_a_skewed_target(tmp_path):
-    y, expected = SKEWED["money"]
-    gp = graph(tmp_path, y, part=GROUP % 2)
-    result = run_on_threads(
-        REGRESS, gp, **TINY | {"method": "graph-inception"}, partition_property="part"
-    )
-    assert r2_score(expected, result.nodes.predictedValue) > 0.25
+def test_ranks_train_on_a_skewed_target_as_one_process_does(tmp_path):
+    gp = graph(tmp_path, SKEWED["money"][0], part=GROUP % 2)
+    keys = TINY | {"method": "graph-inception", "partition_property": "part"}
+    alone, shared = gp.regress(**keys).nodes, run_on_threads(REGRESS, gp, **keys).nodes
+    assert (shared[ANSWER].corrwith(alone[ANSWER]) > 0.8).all()
+    np.testing.assert_allclose(shared[ANSWER].mean(), alone[ANSWER].mean(), rtol=0.15)
 
 
 def test_a_replaced_model_is_scored_on_the_same_nodes(tmp_path):
