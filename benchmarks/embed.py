@@ -112,6 +112,10 @@ def beside_gds(options):
                 found = score(folder, vectors, options.split)
                 return {"graph": name, "method": method, "score": found, "seconds": seconds}
 
+            # In a database that was kept, the peers' vectors would be gpart's features.
+            session.run(
+                f"MATCH (n:Node) REMOVE {', '.join(f'n.`{own}`' for own in PEERS)}"
+            ).consume()
             words = [sys.executable, "-m", "gpart_neo4j", *COMMAND.split()]
             yield row("gpart", common.timed(lambda w=words: subprocess.check_output(w))[1])
             GPart(driver).remove_result("gpart")
@@ -127,7 +131,6 @@ def beside_gds(options):
                     ]
                 )
                 yield row(method, seconds)
-                session.run(f"MATCH (n:Node) REMOVE n.`{method}`").consume()
 
 
 if __name__ == "__main__":
