@@ -146,7 +146,8 @@ def test_a_type_stored_once_is_undirected_and_its_probabilities_add_up():
     assert result.model.undirected_types == [TYPES[0]]
     assert not {(min(a, b), max(a, b)) for a, _, b in rows_of(links)} & set(pairs)
     is_within = links.source // 15 == links.target // 15
-    assert 0.2 < links.probability[is_within].mean() < 0.6
+    # Three tenths are held out. If as many are missing, they are 0.21 of the 0.3 that is unlinked.
+    assert links.probability[is_within].mean() == pytest.approx(0.7, abs=0.12)
     assert links.probability[~is_within].mean() < 0.01
 
 

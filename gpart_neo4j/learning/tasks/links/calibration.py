@@ -11,6 +11,7 @@ from gpart_neo4j.graph import Floats, Integers, Mask, Matrix
 from gpart_neo4j.learning.tasks.links.evidence import COLUMNS, FEATURES, Retrieved
 
 _KNOTS = (-30, -5, -3, -1, 1, 30)
+_MAX_SHARE = 0.45
 _RISING = 2 * (len(_KNOTS) - 1)
 _QUERY_COLUMNS = [FEATURES.index(name) for name in COLUMNS["query"]]
 
@@ -59,4 +60,13 @@ class Calibration:
         return cls(weights[:-1], float(weights[-1] - center @ weights[:-1]))
 
     def __call__(self, x: Matrix) -> Floats:
-        return np.asarray(expit(x @ self.weights + self.bias))
+        """The chance of a missing link, if the graph lacks as many as were held out.
+
+        Then, for each held-out link that the regression saw, a missing one counted as false. So
+        a share p of held-out links means p / (1 - p) of missing ones among those that remain.
+        Shares near a half or above show that fewer are missing, and rise evenly to 1.
+        """
+        share = expit(x @ self.weights + self.bias)
+        below = share.clip(max=_MAX_SHARE)
+        corrected = below / (1 - below)
+        return np.asarray(corrected + (1 - corrected) * (share - below) / (1 - _MAX_SHARE))

@@ -179,8 +179,8 @@ class Factorizer:
         query = _real(_complex(source) * _complex(rotation))
         between = _real(_complex(source).conj() * _complex(target))
         uses = torch.bincount(relation, minlength=len(self._relations)).float()
-        cubes = _Cubes.apply(source).sum() + _Cubes.apply(target).sum()  # type: ignore[no-untyped-call]
-        cubes = cubes + _Cubes.apply(self._relations) @ uses  # type: ignore[no-untyped-call]
+        cubes = _Cubes.apply(source).sum() + _Cubes.apply(target).sum()
+        cubes = cubes + _Cubes.apply(self._relations) @ uses
         penalty = _N3 * cubes / triples.size
         penalty += _RELATION_LOSS * functional.cross_entropy(between @ self._relations.T, relation)
         scores = torch.addmm(self._correction[nodes[2 * triples.size :]], query, others.T)

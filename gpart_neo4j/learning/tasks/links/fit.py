@@ -145,9 +145,11 @@ def _calibrated(
     evidence: Evidence, rankers: Sequence[Ranker], heads: Integers, whole: Multigraph, limit: int
 ) -> Calibration:
     """Predict for a sample of sources, as for an answer, and see which links were held out."""
-    queries = evidence.schema.queries(np.flatnonzero(evidence.schema.sources), heads)
-    rows = np.argsort(hashing.mix(evidence.keys[queries[0]]), kind="stable")[:limit]
-    source, relation, share = (own[rows] for own in queries)
+    source, relation, share = evidence.schema.queries(
+        np.flatnonzero(evidence.schema.sources), heads
+    )
+    rows = np.argsort(hashing.mix(evidence.keys[source]), kind="stable")[:limit]
+    source, relation, share = source[rows], relation[rows], share[rows]
 
     def examples(batch: Retrieved) -> tuple[Matrix, Mask]:
         score = mean_score(rankers, batch.features, relation[batch.rows])

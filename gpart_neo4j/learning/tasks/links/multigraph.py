@@ -118,7 +118,7 @@ class Multigraph:
 
     def count(self, source: Integers, relation: Integers) -> Integers:
         """How many targets each source has by its relation."""
-        return self._sizes[self.group(source, relation)]
+        return np.asarray(self._sizes[self.group(source, relation)])
 
     def targets(
         self, source: Integers, relation: Integers, limit: int | None = None

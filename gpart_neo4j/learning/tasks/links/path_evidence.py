@@ -93,4 +93,4 @@ class PathEvidence:
 
 
 def _log(values: NDArray[Any], unit: float) -> NDArray[Any]:
-    return np.log1p(values / unit)
+    return np.asarray(np.log1p(values / unit))

@@ -71,7 +71,9 @@ class Ranker:
         linear, hidden, by_relation, output, shared, bias = (w.requires_grad_() for w in weights)
 
         def loss_of(rows: Integers, _: int) -> Tensor:
-            relation, x, is_true, is_false = (own[used[rows]] for own in examples)
+            chosen = used[rows]
+            relation, x = examples.relation[chosen], examples.features[chosen]
+            is_true, is_false = examples.is_true[chosen], examples.is_false[chosen]
             is_new = rng.random(x.shape[:2]) < _WITHOUT_VECTORS
             is_new |= rng.random((len(x), 1)) < _WITHOUT_VECTORS
             x[is_new] *= ~is_vector_column

@@ -91,7 +91,7 @@ class Similarity:
 
     def profile(self, node: Integers, relation: Integers) -> Matrix:
         """The direction of the mean of each node's targets. Zeros if it has none."""
-        return self._profiles[self._row[self._graph.group(node, relation)]]
+        return np.asarray(self._profiles[self._row[self._graph.group(node, relation)]])
 
     def expected(self, node: Integers, relation: Integers) -> Matrix:
         """The profile that the node's own properties suggest, by ridge regression."""

@@ -70,9 +70,9 @@ def split(
     train, validation, test = triples.take(role == TRAIN), scored(VALIDATION), scored(TEST)
     inputs = np.sort(whole.code(*train))
     reverses = (whole.code(*own[::-1]) for own in (validation, test))
-    if count := sum(segments.is_in(inputs, own).sum() for own in reverses):
+    if easy := sum(segments.is_in(inputs, own).sum() for own in reverses):
         reason = (
-            f"the reverses of {count:,} held-out relationships are marked 'train', so they are "
+            f"the reverses of {easy:,} held-out relationships are marked 'train', so they are "
             "evidence, which makes those easy to find"
         )
         left_out.append(("holding out reverses", reason))
@@ -89,7 +89,7 @@ def _drawn(hashes: Integers, is_free: Mask, held_out: list[int]) -> Integers:
         )
     count = round(len(pairs) * np.clip(_ENOUGH / len(pairs), _MIN_SHARE, _MAX_SHARE))
     rank = segments.find(pairs[: count * len(held_out)], hashes)
-    return np.array([*held_out, TRAIN], np.int64).take(rank // count)
+    return np.asarray(np.array([*held_out, TRAIN])[rank // count])
 
 
 def _highest(role: Integers, group: Integers) -> Integers:
