@@ -267,7 +267,7 @@ def _to_save(
 
 
 def _memory(config: PredictLinksConfig) -> MemoryModel:
-    return partial(footprints.predicting_links, top_k=config.top_k)
+    return partial(footprints.predicting_links, top_k=config.top_k, quality=config.quality)
 
 
 PREDICT_LINKS = Operation(

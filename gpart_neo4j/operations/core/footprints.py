@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from gpart_neo4j.features import MAX_AGGREGATE_COLUMNS
 from gpart_neo4j.learning.memory import host_bytes
 from gpart_neo4j.learning.options import TrainingOptions
+from gpart_neo4j.learning.tasks.links.effort import EFFORTS
 from gpart_neo4j.nn.hyperparameters import Hyperparameters
 from gpart_neo4j.nn.network_size import Dimensions
 from gpart_neo4j.operations.core.estimates import Footprint, MemoryUsage
@@ -28,7 +29,8 @@ _APPLYING = Footprint(830e6, 12_000, 65, 20)
 _EMBEDDING = Footprint(900e6, 2_000, 100, 20)
 _BYTES_PER_DIMENSION = 64
 _EXPORTING = Footprint(700e6, 500, 100, 16)
-_LINKS = Footprint(900e6, 6_000, 300, 20)
+_LINKS = Footprint(900e6, 1_000, 300, 20)
+_BYTES_PER_FACTOR = 20
 _BYTES_PER_LINK = 300
 _BATCHES = Footprint(500e6, 12_000, 25, 4)
 _MAX_FOR_BATCHES = 8_000_000_000
@@ -95,11 +97,12 @@ def predicting(size: Size, model: "NodeModel | None" = None) -> MemoryUsage:
     return _with_networks(_APPLYING, size, networks, dims, is_training=False)
 
 
-def predicting_links(size: Size, top_k: int) -> MemoryUsage:
-    """For `predict-links`, whose answer is mostly the text of its paths."""
-    advice = "Lower `top_k`, or select less with `node_labels` or `relationship_types`"
+def predicting_links(size: Size, top_k: int, quality: str) -> MemoryUsage:
+    """For `predict-links`: the graph, the factorisation, and the links with their paths."""
+    advice = "Lower `top_k` or `quality`, or select less with `node_labels`"
     answer = _BYTES_PER_LINK * min(top_k, size.nodes) * size.nodes
-    return MemoryUsage(_LINKS.of(size) + answer, _for_batches(size), advice)
+    vectors = _BYTES_PER_FACTOR * EFFORTS[quality].dimensions * size.nodes
+    return MemoryUsage(_LINKS.of(size) + vectors + answer, _for_batches(size), advice)
 
 
 def embedding(size: Size, dimensions: int, model: "NodeModel | None" = None) -> MemoryUsage:

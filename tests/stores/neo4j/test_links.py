@@ -12,7 +12,7 @@ from gpart_neo4j import DatabaseError, GPartError, SupersededError, UsageError
 from gpart_neo4j.operations import link_results
 from gpart_neo4j.stores.neo4j.metadata.results import records
 from gpart_neo4j.stores.neo4j.metadata.results.links import LinkRows, StoredLinks
-from gpart_neo4j.stores.neo4j.write import batch_writer
+from gpart_neo4j.stores.neo4j.write import batch_writer, removal
 from gpart_neo4j.stores.neo4j.write.link_writer import _Plan
 from tests.stores.neo4j.test_promises import end_guard
 
@@ -245,3 +245,15 @@ def test_a_batch_that_is_sent_twice_leaves_no_link_twice(gp, people, monkeypatch
 
     monkeypatch.setattr(batch_writer.BatchWriter, "write", repeated)
     assert rows(gp.predict_links(**WRITE)) == stored(people)
+
+
+def test_a_link_that_is_edited_during_a_removal_stays(gp, people, monkeypatch):
+    count, original = gp.predict_links(**WRITE).relationships_written, removal.delete_links
+
+    def edit_first(*arguments):
+        people.rows("MATCH ()-[r:MAYBE]->() WITH r LIMIT 1 SET r.checked = true")
+        return original(*arguments)
+
+    monkeypatch.setattr(removal, "delete_links", edit_first)
+    assert gp.remove_result("MAYBE") == count - 1
+    assert people.rows("MATCH ()-[r:MAYBE]->() RETURN r.checked") == [[True]]
