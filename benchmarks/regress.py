@@ -18,20 +18,21 @@ def own_properties(nodes, target, features):
     """The test R² of LightGBM without the graph."""
     known = nodes[nodes[target].notna()]
     train, val, test = (known[known.split == name] for name in ("train", "val", "test"))
-    trees = LGBMRegressor(n_estimators=2000, learning_rate=0.03, verbosity=-1)
+    trees = LGBMRegressor(n_estimators=2000, learning_rate=0.03, verbosity=-1, n_jobs=1)
     stop = early_stopping(50, verbose=False)
-    held_out = [(val[features], val[target])]
-    trees.fit(train[features], train[target], eval_set=held_out, callbacks=[stop])
+    trees.fit(
+        train[features], train[target], eval_X=val[features], eval_y=val[target], callbacks=[stop]
+    )
     return trees.score(test[features], test[target])
 
 
 def counties(options):
-    """Each number from the other six, on the given split. Means over the seeds."""
+    """Each number from the other six, on the given split and one thread. Means over the seeds."""
     folder = options.data / "us-counties"
     gp, nodes = GPart.from_files(folder), pd.read_parquet(folder / "nodes.parquet")
     for target in TARGETS:
         features = [name for name in NUMBERS if name != target]
-        keys = {"feature_properties": features, "split_property": "split"}
+        keys = {"feature_properties": features, "split_property": "split", "concurrency": 1}
         results = [
             gp.regress(target_property=target, quality=options.quality, random_seed=seed, **keys)
             for seed in range(1, options.seeds + 1)
