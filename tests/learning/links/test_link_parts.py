@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Graph
-from gpart_neo4j.learning.tasks.links import metrics, segments
+from gpart_neo4j.learning.tasks.links import direction, metrics, segments
 from gpart_neo4j.learning.tasks.links.effort import EFFORTS
 from gpart_neo4j.learning.tasks.links.multigraph import KeyedGraph, Multigraph
 from gpart_neo4j.learning.tasks.links.schema import Schema
@@ -95,6 +95,18 @@ def test_a_given_split_that_trains_on_some_reverses_is_followed_and_says_so():
     sets = split(keyed, whole, np.ones(31, bool), marks, 0)
     assert (29, 0, 0) in as_set(sets.train)
     assert "reverses of 1 held-out" in dict(sets.left_out)["holding out reverses"]
+
+
+@pytest.mark.parametrize(
+    ("order", "expected"), [("nearly ascending", True), ("random", True), ("to older", False)]
+)
+def test_a_type_is_undirected_if_its_directions_mean_nothing(order, expected):
+    rng, rank = np.random.default_rng(0), np.roll(np.arange(40), -1)
+    low, high = np.nonzero(np.triu(rng.random((40, 40)) < 0.4, 1))
+    flips = {"nearly ascending": rank[low] > rank[high], "random": rng.random(len(low)) < 0.5}
+    is_flipped = flips.get(order, True)
+    ends = np.where(is_flipped, high, low), np.where(is_flipped, low, high)
+    assert direction.undirected_types(indexed(40, *ends, 0 * low)[1])[0] == expected
 
 
 def test_too_few_relationships_are_refused():

@@ -8,6 +8,8 @@ from gpart_neo4j.learning.tasks.links.multigraph import Multigraph
 MAX_ONE_WAY_RECIPROCITY = 0.01
 _MAX_WEDGES = 200_000
 _MIN_TRIANGLES = 20
+_MAX_DESCENDING_SHARE = 0.15
+"""An export lists each node's later neighbours, in an order that is close to that of the keys."""
 _MIN_CYCLIC_SHARE = 0.18
 """Random directions make a quarter of the triangles cycles. Citations or hierarchies make none."""
 
@@ -20,7 +22,8 @@ def undirected_types(graph: Multigraph) -> Mask:
     num_types = graph.num_relations // 2
     source, relation, middle = graph.triples
     rows = np.flatnonzero(relation % 2 == 0)
-    descending = np.bincount(relation[rows] // 2, source[rows] > middle[rows], num_types)
+    excess = (source[rows] > middle[rows]) - _MAX_DESCENDING_SHARE
+    ascends = np.bincount(relation[rows] // 2, excess, num_types) < 0
     rows = np.resize(rows[:: len(rows) // _MAX_WEDGES + 1], min(_MAX_WEDGES, 8 * len(rows)))
     rows = rows[graph.count(middle[rows], relation[rows]) > 0]
     source, relation, middle = graph.triples.take(rows)
@@ -32,6 +35,7 @@ def undirected_types(graph: Multigraph) -> Mask:
     )
     # A cycle closes three wedges, and a transitive triangle one.
     triangles = cyclic / 3 + transitive
-    is_arbitrary = (descending == 0) | (cyclic / 3 >= _MIN_CYCLIC_SHARE * triangles)
+    is_listed_in_order = ascends & (cyclic == 0) & (graph.reciprocity[::2] == 0)
+    is_arbitrary = is_listed_in_order | (cyclic / 3 >= _MIN_CYCLIC_SHARE * triangles)
     is_one_way = graph.reciprocity[::2] < MAX_ONE_WAY_RECIPROCITY
     return np.asarray(is_one_way & is_arbitrary & (triangles >= _MIN_TRIANGLES))
