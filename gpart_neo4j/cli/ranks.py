@@ -19,8 +19,8 @@ def communicator_for(operation: Operation[..., Any]) -> Iterator[Communicator]:
         yield SINGLE_PROCESS
         return
     if not operation.runs_on_ranks:
-        able = [each.name for each in OPERATIONS if each.runs_on_ranks]
-        raise UsageError(f"only {' and '.join(able)} can run as several ranks.")
+        *others, last = [each.name for each in OPERATIONS if each.runs_on_ranks]
+        raise UsageError(f"only {', '.join(others)} and {last} can run as several ranks.")
     from gpart_neo4j.distributed import process_group
 
     with (

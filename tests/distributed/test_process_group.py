@@ -64,4 +64,5 @@ def test_other_operations_refuse_to_run_once_for_each_rank(cli, folder, monkeypa
     monkeypatch.setenv("LOCAL_RANK", "0")
     monkeypatch.setenv("WORLD_SIZE", "2")
     result = cli("partition", "--graph", folder, "--parts", 2)
-    assert (result.exit_code, "only classify and predict" in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert "only classify, regress and predict can run" in result.stderr

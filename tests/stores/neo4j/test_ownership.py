@@ -357,7 +357,8 @@ def test_a_prediction_for_a_few_nodes_leaves_the_larger_result_alive(gp, town):
 
 
 def test_a_probability_is_kept_current_where_a_newer_result_has_taken_the_class(gp, town):
-    gp.classify(**GUESS, model_name="teams")
+    # By key and on one thread, the model is the same whichever ids the nodes have.
+    gp.classify(**GUESS, model_name="teams", key_property="n", concurrency=1)
     gp.predict(model_name="teams", keys=[5], key_property="n", write_property="guess")
     for step in (3, -5):
         before = values(town, "p")[5]
