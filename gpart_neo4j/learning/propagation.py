@@ -114,9 +114,10 @@ def by_folds(
             nobody = torch.zeros(data.num_nodes, 1, dtype=torch.bool, device=device)
             found = method(labels, nobody, np.mean(outputs, axis=0))
             if label_free is not None and data.known.total:
+                guess = np.mean(label_free, axis=0)
                 for fold in labels.folds(settings.diffusion_folds):
                     if data.graph.any(data.wanted & fold.cpu().numpy()[:, 0]):
-                        found = method(labels, fold, np.mean(label_free, axis=0)).where(fold, found)
+                        found = method(labels, fold, guess).where(fold, found)
             return np.asarray(found.cpu().numpy())
 
         return [

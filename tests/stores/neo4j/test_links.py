@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 
 from gpart_neo4j import DatabaseError, GPartError, SupersededError, UsageError
 from gpart_neo4j.operations import link_results
-from gpart_neo4j.stores.neo4j.metadata.results import records
 from gpart_neo4j.stores.neo4j.metadata.results.links import LinkRows, StoredLinks
 from gpart_neo4j.stores.neo4j.write import batch_writer, removal
 from gpart_neo4j.stores.neo4j.write.link_writer import _Plan
-from tests.stores.neo4j.test_promises import end_guard
+from tests.stores.neo4j.test_promises import end_guard, interrupted_after_twenty_rows
 
 pytestmark = pytest.mark.every_server
 
@@ -169,18 +168,8 @@ def test_a_link_lands_between_its_own_nodes_or_nowhere(gp, people, meanwhile):
 
 
 def test_an_unfinished_write_is_seen_and_running_again_repairs_it(gp, people, monkeypatch):
-    original, batches = records.require_writer, iter(range(99))
-
-    def interrupt_the_third_batch(*arguments):
-        if next(batches) >= 2:
-            raise KeyboardInterrupt
-        original(*arguments)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(batch_writer, "ROWS_PER_BATCH", 10)
-        patch.setattr(records, "require_writer", interrupt_the_third_batch)
-        with pytest.raises(KeyboardInterrupt):
-            gp.predict_links(**WRITE)
+    with interrupted_after_twenty_rows(monkeypatch):
+        gp.predict_links(**WRITE)
     assert len(stored(people)) == 20
     assert [result.state for result in gp.results()] == ["unfinished"]
     with pytest.raises(GPartError, match="only partly written"):

@@ -1,6 +1,7 @@
 """What must hold whatever else happens in the database."""
 
 import time
+from contextlib import contextmanager
 
 import pytest
 
@@ -91,7 +92,8 @@ def test_a_property_that_the_run_reads_is_never_written(gp, cliques, reading):
         gp.partition(parts=2, write_property="n", overwrite=True, **reading)
 
 
-def test_an_unfinished_write_is_seen_and_running_again_repairs_it(gp, cliques, monkeypatch):
+@contextmanager
+def interrupted_after_twenty_rows(monkeypatch):
     original, batches = records.require_writer, iter(range(99))
 
     def interrupt_the_third_batch(*arguments):
@@ -103,7 +105,12 @@ def test_an_unfinished_write_is_seen_and_running_again_repairs_it(gp, cliques, m
         patch.setattr(batch_writer, "ROWS_PER_BATCH", 10)
         patch.setattr(records, "require_writer", interrupt_the_third_batch)
         with pytest.raises(KeyboardInterrupt):
-            gp.partition(**FOUR, concurrency=1)
+            yield
+
+
+def test_an_unfinished_write_is_seen_and_running_again_repairs_it(gp, cliques, monkeypatch):
+    with interrupted_after_twenty_rows(monkeypatch):
+        gp.partition(**FOUR, concurrency=1)
     assert cliques.value("MATCH (p) RETURN count(p.part)") == 20
     assert [result.state for result in gp.results()] == ["unfinished"]
     with pytest.raises(GPartError, match="only partly written"):
