@@ -33,13 +33,20 @@ def missing():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _environment(tmp_path_factory):
-    """Keep the tests away from the developer's own database and models, and their servers light."""
+def _environment():
+    """Keep the tests away from the developer's own database, and their servers light."""
     with pytest.MonkeyPatch.context() as patch:
         for name in ("URI", "USERNAME", "PASSWORD", "DATABASE", "SHARD_USERNAME", "SHARD_PASSWORD"):
             patch.delenv(f"NEO4J_{name}", raising=False)
-        patch.setenv("GPART_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("JAVA_TOOL_OPTIONS", JAVA_OPTIONS)
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _home(tmp_path_factory):
+    """A home for each module, so that its models' names cannot clash with another module's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GPART_HOME", str(tmp_path_factory.mktemp("home")))
         yield
 
 
