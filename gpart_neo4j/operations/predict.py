@@ -34,7 +34,7 @@ from gpart_neo4j.operations.config.sync import SyncConfig
 from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate
-from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
+from gpart_neo4j.operations.core.execute import Compute, Existing, Outcome, execute
 from gpart_neo4j.operations.core.key_order import in_key_order
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.refresh import Refresh, RefreshPlan, ResultSkippedError
@@ -144,7 +144,7 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
     lists_rows = config.keys and context.identify != "ids"
     context = replace(context, identify="keys") if lists_rows else context
     request = explanations.requested(request, context, config)
-    ordered = compute if config.keys else in_key_order(compute, config.concurrency)
+    ordered = _in_order(compute, config, config.concurrency)
     result = execute(context, config, PredictResult, ordered, request, destination)
     if not lists_rows:
         return result
@@ -177,7 +177,12 @@ def plan_prediction(context: Context, config: SyncConfig, record: StoredResult) 
                 "its model is another network than this one. Sync again with that one"
             ) from error
 
-    return RefreshPlan(keys, request, compute)
+    return RefreshPlan(keys, request, _in_order(compute, keys, config.concurrency))
+
+
+def _in_order(compute: Compute, keys: SelectionKeys, threads: int) -> Compute:
+    """A whole graph is sorted as in training. A neighbourhood has an order of its own."""
+    return compute if keys.keys else in_key_order(compute, threads)
 
 
 def read_as_trained(
