@@ -6,8 +6,10 @@ import torch
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Graph
+from gpart_neo4j.learning.tasks.links.evidence import COLUMNS, FEATURES
 from gpart_neo4j.learning.tasks.links.file_format import from_saved, to_saved
 from gpart_neo4j.learning.tasks.links.fit import fit
+from gpart_neo4j.learning.tasks.links.multigraph import KeyedGraph
 from gpart_neo4j.learning.tasks.links.spec import LinkSpec
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.runtime.deadline import Deadline
@@ -178,3 +180,21 @@ def test_degenerate_graphs_get_only_new_links(shape):
     links = fit(graph, FAST, CPU).model.predict(graph, 50, CPU)
     assert not triples_of(graph) & set(rows_of(links))
     assert ((links.probability > 0) & (links.probability < 1)).all()
+
+
+def test_growth_elsewhere_leaves_the_evidence_for_a_link_as_it_was(fitted):
+    """A crowd of strangers who all know each other makes `KNOWS` ten times as dense."""
+    size, crowd = PEOPLE + CITIES + COUNTRIES, 40
+    before = citizens()
+    triples = [*zip(before.source, before.type_code, before.target, strict=True)]
+    triples += [(size + a, 3, size + b) for a in range(crowd) for b in range(a)]
+    labels = {name: np.pad(has, (0, crowd)) for name, has in before.labels.items()}
+    grown = graph_of(size + crowd, triples, labels=labels)
+
+    def features(graph):
+        evidence = fitted.model._evidence(KeyedGraph.of(graph, fitted.model.types), 1, CPU)
+        source, knows = np.arange(PEOPLE), np.full(PEOPLE, 2 * fitted.model.types.index("KNOWS"))
+        return np.vstack(evidence.map("", source, knows, lambda batch: batch.features[:, 0]))
+
+    of_query = np.isin(FEATURES, COLUMNS["query"])
+    assert np.array_equal(features(grown)[:, of_query], features(before)[:, of_query])

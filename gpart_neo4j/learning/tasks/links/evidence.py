@@ -87,12 +87,7 @@ class Evidence:
     def __post_init__(self) -> None:
         if self.factorization:
             self._vectors, self._has_vector = self.factorization.vectors(self.keys)
-        graph, size = self.graph, self.graph.num_relations
-        counts = (
-            np.bincount(own.relation, minlength=size) for own in (graph.triples, graph.groups)
-        )
-        self._usual_count = np.log(np.divide(*(own + 1 for own in counts)))
-        self._is_one_way = graph.reciprocity < MAX_ONE_WAY_RECIPROCITY
+        self._is_one_way = self.graph.reciprocity < MAX_ONE_WAY_RECIPROCITY
         self._pools: dict[int, Integers] = {}
 
     def map[R](
@@ -216,8 +211,8 @@ class Evidence:
             "sourceCount": np.log1p(outgoing),
             "sourceDegree": np.log1p(graph.degree[source]),
             "isNewSource": outgoing == 0,
-            "usualSourceCount": self._usual_count[relation],
-            "usualTargetCount": self._usual_count[inverse],
+            "usualSourceCount": np.log(self.rules.usual_count[relation]),
+            "usualTargetCount": np.log(self.rules.usual_count[inverse]),
         }
 
     def _scores(

@@ -62,7 +62,7 @@ RECORDS: Records = {
             "heads": "head",
             "bodyPositions": "body",
             "confidences": "confidence",
-            "relations": "num_relations",
+            "usualCounts": "usual_count",
         },
     ),
     "factorization": (

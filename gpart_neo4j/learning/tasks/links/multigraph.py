@@ -136,6 +136,15 @@ class Multigraph:
         return counts
 
     @cached_property
+    def usual_count(self) -> Floats:
+        """For each relation, how many targets a source has on average, if it has any."""
+        triples, sources = (
+            np.bincount(own.relation, minlength=self.num_relations)
+            for own in (self.triples, self.groups)
+        )
+        return np.asarray((triples + 1) / (sources + 1))
+
+    @cached_property
     def is_mutual(self) -> Mask:
         """Which triples also exist with their ends swapped."""
         source, relation, target = self.triples

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from gpart_neo4j.graph import Integers, Matrix, hashing
+from gpart_neo4j.graph import Floats, Integers, Matrix, hashing
 from gpart_neo4j.learning.tasks.links import segments
 from gpart_neo4j.learning.tasks.links.multigraph import Multigraph
 from gpart_neo4j.learning.tasks.links.walks import Walker
@@ -17,6 +17,8 @@ _BATCH = 128
 _MIN_SUPPORT = 2
 _UNSEEN_FAILURES = 5
 _MAX_TABLE = 30_000_000
+_MANY_RELATIONS = 16
+"""With fewer there are few rules, and a share of the paths is enough to count them."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ class Rules:
     body: Integers
     confidence: Matrix
     """For each rule: the relation that it predicts, a position in `bodies`, and its confidence."""
-    num_relations: int
+    usual_count: Floats
+    """`Multigraph.usual_count` in training. It tells a ranker the kind of relation, so it must
+    stay the same when the graph grows."""
 
     @classmethod
     def fit(
@@ -44,6 +48,7 @@ class Rules:
         groups = groups.take(np.lexsort((hashing.mix(groups.source), groups.relation)))
         turns = groups.source[np.argsort(segments.rank_in_run(groups.relation), kind="stable")]
         sources = turns[np.sort(np.unique(turns, return_index=True)[1])]
+        budget = budget * min(graph.num_relations, _MANY_RELATIONS) // _MANY_RELATIONS
         tried, held, spent = [], [], 0.0
         with progress.stage("Counting paths"):
             for batch in np.array_split(sources, len(sources) // _BATCH + 1):
@@ -77,7 +82,7 @@ class Rules:
         trials = (has @ table(source, body, count, size)).toarray()
         head, body = np.nonzero(support >= _MIN_SUPPORT)
         confidence = support[head, body] / (trials[head, body] + _UNSEEN_FAILURES)
-        return cls(bodies, head, body, confidence.astype(np.float32), graph.num_relations)
+        return cls(bodies, head, body, confidence.astype(np.float32), graph.usual_count)
 
     def find(self, bodies: Integers) -> Integers:
         """Positions in `bodies`, or -1."""
@@ -89,6 +94,6 @@ class Rules:
 
     @cached_property
     def _table(self) -> Matrix:
-        table = np.zeros((self.num_relations, len(self.bodies) + 1), np.float32)
+        table = np.zeros((len(self.usual_count), len(self.bodies) + 1), np.float32)
         table[self.head, self.body] = self.confidence
         return table
