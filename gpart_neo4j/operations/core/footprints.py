@@ -101,7 +101,7 @@ def predicting_links(size: Size, top_k: int, quality: str) -> MemoryUsage:
     """For `predict-links`: the graph, the factorisation, and the links with their paths."""
     advice = "Lower `top_k` or `quality`, or select less with `node_labels`"
     answer = _BYTES_PER_LINK * min(top_k, size.nodes) * size.nodes
-    vectors = _BYTES_PER_FACTOR * EFFORTS[quality].dimensions * size.nodes
+    vectors = _BYTES_PER_FACTOR * EFFORTS[quality].width(size.nodes) * size.nodes
     return MemoryUsage(_LINKS.of(size) + vectors + answer, _for_batches(size), advice)
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+_MAX_VALUES, _MIN_DIMENSIONS = 32_000_000, 32
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -21,6 +23,11 @@ class Effort:
     """The factorisation stops after this many triples, if the `epochs` hold more."""
     queries: int
     """How many queries the ranker is trained on, and how many it is calibrated on."""
+
+    def width(self, num_nodes: int, saving: int = 1) -> int:
+        """The length of the factorisation's vectors, which are shorter in a large graph."""
+        fitting = _MAX_VALUES // max(1, num_nodes) // 2 * 2
+        return max(_MIN_DIMENSIONS, min(self.dimensions // saving, fitting))
 
 
 EFFORTS = {

@@ -27,8 +27,6 @@ _MIN_EPOCHS, _PATIENCE, _MIN_GAIN = 3, 2, 1.005
 _COOL_DOWN = 2
 """In these last epochs the learning rate falls to 0, which takes the noise out of the vectors."""
 _MAX_BATCH, _MIN_BATCHES = 1000, 16
-_MAX_VALUES = 32_000_000
-_MIN_DIMENSIONS = 32
 _VALIDATION_SAMPLE = 2000
 _FEW_TYPES = 2
 """With no more, paths say nearly all that vectors could, so these are smaller and trained less."""
@@ -84,10 +82,10 @@ class Factorizer:
         saving = 4 if graph.num_relations <= 2 * _FEW_TYPES else 1
         self._epochs = min(effort.epochs // saving + 1, effort.samples // graph.triples.size)
         self._negatives = effort.negatives // min(2, saving)
-        width = min(effort.dimensions // saving, _MAX_VALUES // graph.num_nodes // 2 * 2)
+        width = effort.width(graph.num_nodes, saving)
         self._nodes, self._relations = (
             self._tensor(
-                1e-3 * self._rng.standard_normal((rows, max(_MIN_DIMENSIONS, width)), np.float32)
+                1e-3 * self._rng.standard_normal((rows, width), np.float32)
             ).requires_grad_()
             for rows in (graph.num_nodes, graph.num_relations)
         )
