@@ -62,3 +62,54 @@ PIPELINE = [
     "CALL gds.beta.pipeline.nodeClassification.predict.write('g', {modelName: 'm',"
     " targetNodeLabels: ['Node'], writeProperty: 'gdsClass', concurrency: 2})",
 ]
+
+
+_LINKS = "gds.beta.pipeline.linkPrediction"
+
+
+def link_pipeline(has_features, is_tuned):
+    """Queries that train on FastRP, and write each node's `$topK` as relationships of `$type`.
+
+    Tuned, it has wider vectors, degrees, more negatives, a forest to choose, and a longer search.
+    """
+    features = ["features"] * has_features
+    steps = {
+        "fastRP": f"embeddingDimension: {256 if is_tuned else 128}, iterationWeights: [1.0, 1.0],"
+        f" nodeSelfInfluence: 0.5, featureProperties: {features},"
+        f" propertyRatio: {has_features / 4}, randomSeed: 1"
+    }
+    inputs = [("hadamard", "fastRP"), ("cosine", "fastRP")]
+    models = [
+        f"addLogisticRegression('p', {{penalty: {p}, learningRate: 0.1}})" for p in (0.0, 0.01)
+    ]
+    search = "sampleRate: 0.5"
+    if is_tuned:
+        steps["degree"] = "orientation: 'NATURAL'"
+        steps["scaleProperties"] = "nodeProperties: ['degree'], scaler: {type: 'Log', offset: 1}"
+        inputs.append(("hadamard", "scaleProperties"))
+        models.append("addRandomForest('p', {numberOfDecisionTrees: 10, maxDepth: 10})")
+        search = "sampleRate: 0.95, randomJoins: 20"
+    calls = [
+        "create('p')",
+        *(f"addNodeProperty('p', '{n}', {{mutateProperty: '{n}', {s}}})" for n, s in steps.items()),
+        *(f"addFeature('p', '{kind}', {{nodeProperties: ['{name}']}})" for kind, name in inputs),
+        "configureSplit('p', {testFraction: 0.01, trainFraction: 0.05, validationFolds: 2,"
+        f" negativeSamplingRatio: {4.0 if is_tuned else 1.0}}})",
+        *models,
+        "train('g', {pipeline: 'p', modelName: 'm', metrics: ['AUCPR'],"
+        " targetRelationshipType: 'LINKS_TO', randomSeed: 1, concurrency: 1})",
+        # `predict.mutate` stores each link both ways, so a node would get more than its share.
+        f"predict.stream('g', {{modelName: 'm', topK: $topK, {search},"
+        " initialSampler: 'randomWalk', randomSeed: 1, concurrency: 1})"
+        " YIELD node1, node2, probability"
+        " CALL (node1, node2, probability) { MATCH (a), (b) WHERE id(a) = node1 AND id(b) = node2"
+        " CREATE (a)-[:$($type) {probability: probability}]->(b) } IN TRANSACTIONS OF 20000 ROWS",
+    ]
+    return [
+        "CALL gds.graph.project('g', 'Node', {LINKS_TO: {orientation: 'UNDIRECTED'}},"
+        f" {{nodeProperties: {features}}})",
+        *(f"CALL {_LINKS}.{call}" for call in calls),
+        "CALL gds.model.drop('m') YIELD modelName",
+        "CALL gds.pipeline.drop('p') YIELD pipelineName",
+        "CALL gds.graph.drop('g') YIELD graphName",
+    ]

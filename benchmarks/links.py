@@ -1,24 +1,37 @@
 """Link prediction: its quality, its calibration, and how its cost grows.
 
 python -m benchmarks.links DATA [--studies ranks hidden scale] [--graphs ...] [--quality best]
+
+`hidden` goes from Neo4j to written relationships, on one thread. Its CPU seconds are those of the
+server and of gpart's whole process.
 """
 
+import os
 import resource
+import shutil
 import time
-from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import psutil
 import torch
 from scipy import sparse
+from sklearn.decomposition import TruncatedSVD
+from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
-from benchmarks.common import arguments, run_studies, timed
+from benchmarks import database, gds
+from benchmarks.common import arguments, gpart, run_studies, timed
 from gpart_neo4j.graph import Graph, columns
 from gpart_neo4j.learning.tasks.links.fit import fit
 from gpart_neo4j.learning.tasks.links.spec import LinkSpec
+from gpart_neo4j.server import EmbeddedServer
 
 _TOP_K = 10
+_COMMAND = f"predict-links --top-k {_TOP_K} --concurrency 1"
 _HIDDEN_SHARE = 0.1
+_IS_UNDIRECTED = {"facebook-pages": True, "cit-hepph": False}
 
 
 def load(folder):
@@ -69,47 +82,92 @@ def ranks(options):
 
 def hidden(options):
     """A tenth of the links hidden before the run: the share of them in their source's top 10"""
-    for name in options.graphs or ["facebook-pages", "cit-hepph"]:
-        whole = load(options.data / name)
-        for seed in range(options.seeds):
-            is_hidden = np.random.default_rng(seed).random(whole.num_relationships) < _HIDDEN_SHARE
-            graph = replace(whole, **whole.relationships(~is_hidden))
-            start, spec = time.process_time(), LinkSpec(seed=seed, quality=options.quality)
-            fitted = fit(graph, spec, options.device)
-            links = fitted.model.predict(graph, _TOP_K, options.device)
-            seconds = time.process_time() - start
-            missing = _matrix(whole, whole.source[is_hidden], whole.target[is_hidden])
-            missing = missing + missing.T if fitted.model.undirected_types else missing
-            is_right = missing[links.source, links.target] > 0
-            is_likely = links.probability > 0.2
-            yield {
-                "graph": name,
-                "gpart": is_right.sum() / missing.nnz,
-                "resource allocation": _allocation_hits(graph, missing) / missing.nnz,
-                "reported Hits@10": fitted.metrics["test"]["hitsAt10"],
-                "mean probability": links.probability.mean(),
-                "share right": is_right.mean(),
-                "mean above 0.2": links.probability[is_likely].mean(),
-                "share of those right": is_right[is_likely].mean(),
-                "CPU s": seconds,
-            }
+    for name in options.graphs or _IS_UNDIRECTED:
+        yield from _hidden_from(options.data / name, options.quality)
+
+
+def _hidden_from(original, quality):
+    name = original.name
+    whole, edges = load(original), pd.read_parquet(original / "edges.parquet")
+    is_hidden = np.random.default_rng(0).random(len(edges)) < _HIDDEN_SHARE
+    known, missing = (
+        _matrix(whole, whole.source[own], whole.target[own]) for own in (~is_hidden, is_hidden)
+    )
+    missing = missing + missing.T if _IS_UNDIRECTED.get(name) else missing
+
+    def row(method, source, target, probability=None, seconds=""):
+        found = _matrix(whole, source, target)
+        right, near = (missing * own for own in (found, found + found.T))
+        return {
+            "graph": name,
+            "method": method,
+            "Hits@10": right.nnz / missing.nnz,
+            "in either direction": near.nnz / missing.nnz,
+            "share right": right.nnz / found.nnz,
+            "mean probability": float(np.mean(probability)) if probability else "",
+            "CPU s": seconds,
+        }
+
+    with TemporaryDirectory() as temporary:
+        (folder := Path(temporary) / name).mkdir()
+        shutil.copy(original / "nodes.parquet", folder)
+        edges[~is_hidden].to_parquet(folder / "edges.parquet", index=False)
+        with database.holding(folder, prepare=gds.install) as driver, driver.session() as own:
+            yield from (row(*each) for each in _written_links(own, folder, quality))
+    yield row("resource allocation", *_by_allocation(known))
 
 
 def _matrix(graph, source, target):
     return sparse.csr_array((np.ones(len(source)), (source, target)), (graph.num_nodes,) * 2)
 
 
-def _allocation_hits(graph, missing):
-    """How many of the `missing` links are in the top 10 by exact resource allocation."""
-    adj = _matrix(graph, graph.source, graph.target)
-    adj = ((adj + adj.T) > 0).astype(np.float32)
-    onward, hits = sparse.csr_array(adj / adj.sum(1).clip(1)[:, None]), 0
-    for rows in np.array_split(np.arange(graph.num_nodes), graph.num_nodes // 256 + 1):
+def _by_allocation(known):
+    """The ends of each node's top 10 by exact resource allocation."""
+    adj, nodes = ((known + known.T) > 0).astype(np.float32), np.arange(known.shape[0])
+    onward, best = sparse.csr_array(adj / adj.sum(1).clip(1)[:, None]), []
+    for rows in np.array_split(nodes, len(nodes) // 256 + 1):
         score = (adj[rows] @ onward).toarray()
         score[adj[rows].nonzero()] = score[np.arange(len(rows)), rows] = -1
-        best = np.argpartition(-score, _TOP_K)[:, :_TOP_K]
-        hits += np.count_nonzero(np.take_along_axis(missing[rows].toarray(), best, 1))
-    return hits
+        best.append(np.argpartition(-score, _TOP_K)[:, :_TOP_K].flatten())
+    return nodes.repeat(_TOP_K), np.concatenate(best)
+
+
+def _written_links(session, folder, quality):
+    """For each method: its name, its links' ends and probabilities, and its CPU seconds."""
+    server = psutil.Process(EmbeddedServer(Path(os.environ["GPART_HOME"])).status().pid)
+
+    def spent():
+        return sum(server.cpu_times()[:2]) + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    def written(method, start):
+        seconds = spent() - start
+        lists = "collect(a.id), collect(b.id), collect(r.probability)"
+        return method, *session.run(f"MATCH (a)-[r:{method}]->(b) RETURN {lists}").single(), seconds
+
+    for own in dict.fromkeys([quality, "fast"]):
+        start, method = spent(), f"gpart_{own}"
+        gpart(*_COMMAND.split(), "--quality", own, "--write-relationship-type", method)
+        yield written(method, start)
+    has_features = _store_features(session, pd.read_parquet(folder / "nodes.parquet"))
+    for method, is_tuned in {"GDS_plain": False, "GDS_tuned": True}.items():
+        start = spent()
+        for query in gds.link_pipeline(has_features, is_tuned):
+            session.run(query, topK=_TOP_K, type=method).consume()
+        yield written(method, start)
+
+
+def _store_features(session, nodes):
+    """GDS reads only numbers, so it gets the principal components of any tags, at no charge."""
+    if "tags" not in nodes:
+        return False
+    words = [[*tags, category] for tags, category in zip(nodes.tags, nodes.category, strict=True)]
+    x = normalize(MultiLabelBinarizer(sparse_output=True).fit_transform(words))
+    session.run(
+        "UNWIND range(0, size($ids) - 1) AS i MATCH (n:Node {id: $ids[i]}) SET n.features = $x[i]",
+        ids=nodes.id.tolist(),
+        x=TruncatedSVD(64, random_state=0).fit_transform(x).tolist(),
+    ).consume()
+    return True
 
 
 def scale(options):
