@@ -22,7 +22,7 @@ from gpart_neo4j.learning.explain.occlusion import Occlusion
 from gpart_neo4j.learning.explain.reasons import explain
 from gpart_neo4j.learning.explain.stand_ins import StandIns
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
-from gpart_neo4j.learning.requirements import checks, drift, excerpts, profiles
+from gpart_neo4j.learning.requirements import checks, completeness, drift, excerpts, profiles
 from gpart_neo4j.learning.requirements.ablation import Ablation, without_relationships
 from gpart_neo4j.learning.requirements.checks import (
     ALL_RELATIONSHIPS,
@@ -204,10 +204,7 @@ class NodeModel:
         patterns = self.masking.relationships
         masked = [*self.masking.properties, *(str(pattern.type) for pattern in patterns)]
         reasons = dict.fromkeys(masked, "it is left out wherever training left it out")
-        for one, count, _ in checks.partly_missing(reading.encoded, self._coverage_that_matters()):
-            reasons[one.name] = (
-                f"the model relies on it, but {count:,} nodes were answered without it"
-            )
+        reasons |= completeness.gaps(reading.encoded, self._coverage_that_matters())
         where = (
             "no node that was read does"
             if reading.encoded.graph.excerpt

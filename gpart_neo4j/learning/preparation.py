@@ -14,6 +14,7 @@ from gpart_neo4j.learning.inputs.batching import Parts
 from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.options import Partitioner, TrainingOptions
 from gpart_neo4j.learning.periods import Periods
+from gpart_neo4j.learning.requirements import completeness
 from gpart_neo4j.learning.screening import screen
 from gpart_neo4j.learning.screening.usefulness import without_useless_tokens
 from gpart_neo4j.learning.spec import TaskSpec
@@ -61,6 +62,7 @@ def prepare(
             graph, encoding = screened.masking(periods.graph()), periods.with_phases(encoding)
             left_out = periods.left_out(left_out, encoding)
         x = encoding(graph, str(device))
+        left_out += completeness.unreadable(encoding, graph, x).items()
     if method := METHODS.get(options.method):
         schema = replace(schema, separate_types=method.separate_types)
     known = KnownLabels.of(validation.task, graph, sets.train, train_y, spec.seed)

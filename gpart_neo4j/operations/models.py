@@ -92,8 +92,11 @@ def load(store: Store, name: str, *kinds: str) -> SavedModel:
     """Load a saved model, and refuse one of another kind."""
     model = SavedModel.from_bytes(store.models.load(name), f"the model {name!r}")
     if model.kind not in kinds:
-        needed = " or ".join(kinds)
-        raise UsageError(f"{name!r} is a {model.kind} model, but a {needed} model is needed.")
+        found, needed = (
+            f"{'an' if own[0] in 'aeiou' else 'a'} {own}"
+            for own in (model.kind, " or ".join(kinds))
+        )
+        raise UsageError(f"{name!r} is {found} model, but {needed} model is needed.")
     return model
 
 

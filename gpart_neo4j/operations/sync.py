@@ -34,15 +34,15 @@ def sync(context: Context, config: SyncConfig) -> SyncResult:
                 raise
             except GPartError as error:
                 failed.insert(0, (records[0].property, error))
-    _require_success(failed, len(done))
+    _require_success(failed, len(done), config.dry_run)
     summed = {
         name: sum((getattr(result, name) for result in done), field.annotation())
         for name, field in SyncResult.model_fields.items()
         if field.annotation and name not in ("device", "configuration")
     }
-    reasons = dict.fromkeys((name, str(error).rstrip(".")) for name, error in failed)
-    summed["left_out"] += [LeftOut(name=name, reason=reason) for name, reason in reasons]
-    summed["left_out"] += _superseded(context)
+    reasons = [(each["name"], each["reason"]) for each in summed["left_out"] + _superseded(context)]
+    reasons += [(name, str(error).rstrip(".")) for name, error in failed]
+    summed["left_out"] = [LeftOut(name=name, reason=why) for name, why in dict.fromkeys(reasons)]
     device = done[-1].device if done else "cpu"
     return SyncResult(**summed, device=device, configuration=config.model_dump(mode="json"))
 
@@ -96,7 +96,9 @@ def _extras() -> set[str]:
     return {column.name for column in columns if column.key != "write_property"}
 
 
-def _require_success(failed: Sequence[tuple[str, GPartError]], synced: int) -> None:
+def _require_success(
+    failed: Sequence[tuple[str, GPartError]], synced: int, is_dry_run: bool
+) -> None:
     """Raise for the results that failed.
 
     A skipped result is no failure. Nor is one with nothing left to keep current, if another was
@@ -107,8 +109,9 @@ def _require_success(failed: Sequence[tuple[str, GPartError]], synced: int) -> N
     if len(faults) == 1 and not synced and not isinstance(faults[0][1], UsageError):
         raise faults[0][1]
     if faults:
-        reasons = " ".join(f"{name!r} was not synced: {error}" for name, error in faults)
-        raise PartlySyncedError(reasons + (" The other results were." if synced else ""))
+        failure, success = ("cannot be", "can") if is_dry_run else ("was not", "were")
+        reasons = " ".join(f"{name!r} {failure} synced: {error}" for name, error in faults)
+        raise PartlySyncedError(reasons + (f" The other results {success}." if synced else ""))
 
 
 SYNC = Operation("sync", SyncConfig, sync, needs_database=True, can_watch=True)

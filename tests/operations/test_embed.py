@@ -116,6 +116,24 @@ def test_the_order_of_the_nodes_does_not_matter():
     assert np.array_equal(one, other)
 
 
+def test_a_saved_model_notices_lost_and_unreadable_values_and_changed_labels():
+    x, labels = (Y + np.arange(600) / 600).tolist(), ["A", "B"] * 300
+
+    def left_out(x=x, labels=labels, **keys):
+        result = frames(EDGES, x=x, **{":LABEL": labels}).embed(**keys or {"model_name": "strays"})
+        return {each["name"]: each["reason"] for each in result.left_out}
+
+    assert "'1,200'" in left_out(["1,200", *x[1:]], dimensions=4)["some nodes' 'x'"]
+    left_out(dimensions=4, save_as="strays")
+    assert not left_out()
+    assert "85 nodes were answered without it" in left_out(["$5"] * 170 + x[170:])["x"]
+    assert [*left_out(labels=["C", *labels[1:]])] == ["C"]
+    with pytest.raises(UsageError, match="gone: the property 'x'"):
+        left_out(x[:1] + [None] * 599)
+    with pytest.raises(UsageError, match="gone: the node label 'B'"):
+        left_out(labels=["A", "C"] * 300)
+
+
 def test_a_saved_model_refuses_other_dimensions_a_lost_property_and_another_graph():
     frames(EDGES, x=Y * 0.5).embed(dimensions=8, save_as="strict", replace_model=True)
     with pytest.raises(UsageError, match="of 8 dimensions"):

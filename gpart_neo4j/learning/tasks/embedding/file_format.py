@@ -28,6 +28,8 @@ RECORDS: Records = {
             "features": "encoding",
             "edgeSchema": "schema",
             "relationships": "relationships",
+            "coverage": "coverage",
+            "mainLabels": "main_labels",
             "basis": "basis",
             "degrees": "degrees",
             "position": "position",

@@ -16,6 +16,7 @@ from gpart_neo4j.learning.inputs.device_budget import DeviceBudget
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.supervised import SupervisedModel
 from gpart_neo4j.learning.tasks.embedding.description import Description, sample_of
+from gpart_neo4j.learning.tasks.embedding.node_labels import lost_labels, new_labels
 from gpart_neo4j.learning.tasks.embedding.projection import Block
 from gpart_neo4j.learning.trained_network import TrainedNetwork
 
@@ -83,8 +84,13 @@ def _unscaled(
     model: SupervisedModel, graph: LocalGraph, device: torch.device, named_types: Collection[str]
 ) -> Description:
     reading = model.read(graph, device, named_types)
+    # A prediction goes on if its score holds. Vectors have no score to tell by.
+    labels = lost_labels(reading.missing, model.coverage, model.spec.target_node_labels)
+    if gone := model.doubtful_inputs(reading) + labels:
+        raise model.refusal(gone)
     data = model.data_of(reading)
     left_out = model.left_out(reading) | model.check_surroundings(data)
+    left_out.update(new_labels(data.graph, model.spec, model.encoding))
     blocks = [*_blocks(model.ensemble.strongest(_MEMBERS), data, DeviceBudget.of(device))]
     return Description(data.graph, lambda: blocks, [*left_out.items()])
 

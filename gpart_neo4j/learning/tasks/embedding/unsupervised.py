@@ -21,11 +21,13 @@ from gpart_neo4j.graph import Matrix, columns
 from gpart_neo4j.learning.data import GraphData
 from gpart_neo4j.learning.inputs import spectral
 from gpart_neo4j.learning.inputs.spectral import SpectralEmbedding
-from gpart_neo4j.learning.requirements import checks, drift
+from gpart_neo4j.learning.requirements import checks, completeness, drift
+from gpart_neo4j.learning.requirements.checks import Requirement
 from gpart_neo4j.learning.screening import reasons, screen
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.splits import is_split
 from gpart_neo4j.learning.tasks.embedding.description import Description, sample_of
+from gpart_neo4j.learning.tasks.embedding.node_labels import lost_labels, new_labels
 from gpart_neo4j.learning.tasks.embedding.projection import Block, product
 from gpart_neo4j.nn.relations import EdgeSchema, Relations
 from gpart_neo4j.runtime import progress
@@ -34,6 +36,7 @@ _MIN_COMPONENTS, _MAX_COMPONENTS = 64, 512
 _MIN_POSITION, _MAX_POSITION = 32, 256
 _NODES_PER_EIGENVECTOR = 4
 _MIN_DEVIATION = 1e-5
+_MIN_LABEL_SHARE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +49,10 @@ class FeaturePropagation:
     schema: EdgeSchema
     relationships: drift.Statistics
     """Those of the graph that it was fitted on."""
+    coverage: Sequence[Requirement]
+    """How complete each property was in that graph."""
+    main_labels: Sequence[str]
+    """The labels whose loss would move many vectors."""
     basis: Matrix
     """(features, components)"""
     degrees: Scaling
@@ -86,12 +93,19 @@ class FeaturePropagation:
             encoding=encoding,
             schema=schema,
             relationships=drift.statistics_of(graph),
+            coverage=completeness.measure(encoding, graph, data.x),
+            main_labels=[
+                name
+                for name in encoding.node_labels
+                if graph.labels[name].mean() >= _MIN_LABEL_SHARE
+            ],
             basis=_basis(data.x[rows], count, spec.seed),
             degrees=Scaling.fit(data.relations.degree_features(by_relation=True)[rows]),
             position=SpectralEmbedding.fit(data, width, device) if is_stored else None,
             random_position=0 if is_stored else width,
         )
         left_out += [(name, reasons.SPLIT) for name in splits]
+        left_out += completeness.unreadable(encoding, graph, data.x).items()
         return source, Description(graph, partial(source._blocks, data), left_out)
 
     @property
@@ -102,7 +116,7 @@ class FeaturePropagation:
     def describe(
         self, graph: LocalGraph, device: torch.device, named_types: Collection[str] = ()
     ) -> Description:
-        """Describe the graph as it is now. Refuses if a property that it reads is gone."""
+        """Describe the graph as it is now. Refuses if a property or a main label is gone."""
         graph = self.masking(self.spec.keyed(graph))
         now = drift.statistics_of(graph)
         new = [own for own in drift.new_types(now, self.relationships) if own not in named_types]
@@ -110,14 +124,14 @@ class FeaturePropagation:
         inputs = checks.inputs_of(self.encoding, self.schema.types)
         inputs += [checks.ALL_RELATIONSHIPS] if self.relationships else []
         missing = checks.missing_from(graph, inputs)
-        if gone := [one for one in missing if one.is_property or one == checks.ALL_RELATIONSHIPS]:
-            raise UsageError(
-                f"the vectors rely on inputs that are gone: {' and '.join(map(str, gone))}. "
-                "Restore or select what is missing, or run embed again."
-            )
+        gone = [one for one in missing if one.is_property or one == checks.ALL_RELATIONSHIPS]
+        if gone := gone + lost_labels(missing, self.coverage, self.main_labels):
+            raise completeness.refusal(gone, "embed")
         data = _data(graph, self.encoding, self.schema, device)
         left_out = [(one.name, f"the model had this {one.kind}, but it is gone") for one in missing]
         left_out += [(name, "the model did not meet this type. Run embed again") for name in new]
+        left_out += new_labels(graph, self.spec, self.encoding)
+        left_out += completeness.check(self.encoding, self.coverage, graph, data.x, "embed").items()
         left_out += self.position.check(data).items() if self.position else ()
         return Description(graph, partial(self._blocks, data), left_out)
 
