@@ -51,6 +51,8 @@ class RegressResult(TrainingResult):
     metrics: Annotated[dict[str, RegressionScores], Printed.NEVER]
     """The scores on train, validation and test, beside those of the training nodes' mean, and the
     share of the values that lie in their intervals."""
+    scale: str
+    """The scale on which the target was learnt: plain, damped, logarithmic or capped."""
 
     def _title(self) -> str:
         return f"Regression of {self.target_property}"
@@ -79,6 +81,9 @@ class _Regressing(Training["Regressor", RegressConfig]):
 
     def description(self, fitted: "FitResult[Regressor]") -> dict[str, Any]:
         return {"r2": {name: scores["r2"] for name, scores in fitted.scores.items()}}
+
+    def fields(self, fitted: "FitResult[Regressor]") -> dict[str, Any]:
+        return {"scale": fitted.model.transform.name}
 
     def figures(self, fitted: "FitResult[Regressor]") -> "Iterator[Figure]":
         from gpart_neo4j.report import regressors

@@ -63,6 +63,10 @@ class Training[Model: "SupervisedModel", Keys: SupervisedKeys](ABC):
         """The operation's own keys that training has filled in."""
         return {}
 
+    def fields(self, fitted: "FitResult[Model]") -> dict[str, Any]:
+        """The operation's own fields of its result."""
+        return {}
+
     def estimate(self, context: Context, config: Keys) -> Estimate:
         return context.estimate(self._request(config), partial(_memory, config))
 
@@ -114,7 +118,7 @@ class Training[Model: "SupervisedModel", Keys: SupervisedKeys](ABC):
         self, fitted: "FitResult[Model]", graph: LocalGraph, config: Keys, device_name: str
     ) -> Outcome:
         model, estimates = fitted.model, fitted.estimates[graph.target_mask]
-        fields = self.answers.fields(model, config) | _fields(fitted)
+        fields = self.answers.fields(model, config) | _fields(fitted) | self.fields(fitted)
         # Naming a property would bring back what was left out of it.
         is_partial = model.encoding.properties.keys() & dict(fitted.left_out)
         features = None if is_partial else fields["feature_properties"]

@@ -242,3 +242,10 @@ def test_values_and_intervals_are_written_synced_and_removed(db, gp, start_worke
     by_key, everyone = (db.rows(f"CALL gpart.{own} YIELD {', '.join(ANSWER)}") for own in calls)
     assert by_key == [pytest.approx([guess, low, high], rel=1e-4)]
     assert len(everyone) == 201
+
+
+def test_a_lognormal_target_with_few_labels_is_learnt_on_its_logarithm(tmp_path):
+    y = np.where(LUCK < 0.3, np.exp(14 + X + 0.7 * NOISE), np.nan)
+    result = graph(tmp_path, y).regress(**TINY)
+    assert result.scale == "logarithmic"
+    assert result.nodes.predictedLow.min() >= np.nanmin(y) / 2

@@ -18,10 +18,15 @@ from gpart_neo4j.learning.tasks.regression.regressor import OUTPUT, Regressor, s
 from gpart_neo4j.learning.tasks.regression.retransformation import Retransformation
 from gpart_neo4j.learning.tasks.regression.target_checks import settled
 from gpart_neo4j.learning.tasks.regression.task import Regression
-from gpart_neo4j.learning.tasks.regression.transform import Transform
+from gpart_neo4j.learning.tasks.regression.transform import LOGARITHMIC, Transform
 from gpart_neo4j.learning.trainer import Trainer
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.runtime.deadline import Deadline
+
+_CLEARLY = 2.5
+"""In standard errors."""
+_MIN_SPREAD = 2
+"""A sample that misses the far end of a tail understates its own spread."""
 
 
 class _NumberLearner(Learner[Regressor]):
@@ -38,10 +43,7 @@ class _NumberLearner(Learner[Regressor]):
         self.task = Regression(self._transforms[0])
 
     def tuned(self, trainer: Trainer, plain: Mask, deadline: Deadline) -> Trainer:
-        """Choose the transform under which quick trees have the least errors in the user's units.
-
-        RMSE alone would be decided by a few outliers, and MAE alone would favour the median.
-        """
+        """Choose the transform under which quick trees err least in the user's units."""
         if len(self._transforms) == 1:
             return trainer
         data, truth = trainer.data, trainer.validation.y
@@ -50,16 +52,17 @@ class _NumberLearner(Learner[Regressor]):
         def trainer_for(task: Regression) -> Trainer:
             return trainer.for_task(task, task.target_matrix(values))
 
-        def error(task: Regression) -> float:
+        def errors(task: Regression) -> Floats:
             run = trainer_for(task).boost(plain, "fast", self._seed, deadline.share(0.5))
             outputs = _held_out(trainer, run.outputs)
             back = Retransformation.fit(task.transform, outputs, truth)
-            return float(np.prod(metrics.errors(truth, back(task.transform, outputs))))
+            return np.abs(truth - back(task.transform, outputs))
 
         tasks = [*map(Regression, self._transforms)]
         with progress.stage("Choosing the target's scale"):
-            errors = [error(task) for task in progress.weighted(tasks)]
-        self.task = tasks[data.comm.broadcast(lambda: int(np.argmin(errors)))]
+            found = np.array([errors(task) for task in progress.weighted(tasks)])
+        favours_first = tasks[0].transform.name == LOGARITHMIC
+        self.task = tasks[data.comm.broadcast(lambda: _best(found, favours_first))]
         return trainer_for(self.task)
 
     def model(
@@ -68,12 +71,13 @@ class _NumberLearner(Learner[Regressor]):
         ensemble, outputs, candidates = RegressorEnsemble.fit(trainer, search, propagates)
         combined, transform = ensemble.combine(outputs), self.task.transform
         held_out, plain = _held_out(trainer, combined), fields["encoding"].plain_columns
+        least = self._values.min()
         model = Regressor(
             ensemble=ensemble,
             transform=transform,
             retransformation=Retransformation.fit(transform, held_out, trainer.validation.y),
             intervals=Intervals.fit(trainer, combined, plain, self._seed),
-            is_nonnegative=bool(self._values.min() >= 0),
+            floor=float(least / 2) if least >= 0 else None,
             **fields,
         )
         return model, outputs, candidates
@@ -85,6 +89,22 @@ class _NumberLearner(Learner[Regressor]):
     def validated(self, model: Regressor, scored: ScoredSet) -> Regressor:
         outputs = scored.estimates[:, OUTPUT].astype(float)
         return replace(model, validation_skill=skill(model.transform(scored.truth), outputs))
+
+
+def _best(errors: Floats, favours_first: bool) -> int:
+    """The row of (scales, nodes) absolute errors with the least product of RMSE and MAE.
+
+    RMSE alone would be decided by a few outliers, and MAE alone would favour the median. A few
+    nodes in a tail decide even the product, so a favoured row loses only to a clearly better one.
+    """
+    mae, mse = (np.mean(errors**power, axis=1, keepdims=True) + 1e-300 for power in (1, 2))
+    loss = np.log(mae * np.sqrt(mse))[:, 0]
+    if favours_first:
+        influence = errors / mae + errors**2 / (2 * mse)
+        spread = (influence - influence[0]).std(axis=1).clip(min=_MIN_SPREAD)
+        noise = spread / np.sqrt(errors.shape[1])
+        loss[loss + _CLEARLY * noise > loss[0]] = np.inf
+    return int(np.argmin(loss))
 
 
 def _held_out(trainer: Trainer, outputs: Matrix) -> Floats:

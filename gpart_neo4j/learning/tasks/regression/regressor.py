@@ -33,8 +33,8 @@ class Regressor(SupervisedModel):
     transform: Transform
     retransformation: Retransformation
     intervals: Intervals
-    is_nonnegative: bool
-    """Whether no training value was below 0, so that no answer is."""
+    floor: float | None
+    """The least answer: half the least training value. `None` if that was negative."""
     validation_skill: Sequence[float] | None = None
     """What `skill` gave. `None` without validation nodes."""
 
@@ -55,7 +55,7 @@ class Regressor(SupervisedModel):
         low = np.minimum(value, self.transform.inverse(output - half))
         high = np.maximum(value, self.transform.inverse(output + half))
         answers = np.column_stack([value, low, high])
-        return np.column_stack([answers.clip(min=0) if self.is_nonnegative else answers, output])
+        return np.column_stack([answers.clip(min=self.floor), output])
 
     def answer(self, estimates: Matrix) -> dict[str, Column]:
         """The columns of a result: each node's value and the ends of its interval."""

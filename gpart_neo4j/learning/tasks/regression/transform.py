@@ -6,6 +6,8 @@ import numpy as np
 
 from gpart_neo4j.graph import Floats
 
+LOGARITHMIC = "logarithmic"
+
 _MAX_SKEW, _MAX_KURTOSIS = 1, 6
 """A target within both has no tail that a transform could tame."""
 _BULK = 4
@@ -31,6 +33,7 @@ class Transform:
     lowest: float = 0
     highest: float = 0
     """These two are the ends of the training values on the new scale."""
+    name: str = "plain"
 
     @classmethod
     def fit(
@@ -47,7 +50,10 @@ class Transform:
 
     @classmethod
     def candidates(cls, values: Floats) -> "list[Transform]":
-        """The plain scale and, for heavy tails, a damped, a logarithmic and a winsorised one."""
+        """The plain scale and, for heavy tails, a damped, a logarithmic and a winsorised one.
+
+        If the tail is on one side only, the logarithmic one comes first.
+        """
         plain = cls.fit(values)
         standard = plain(values)
         if abs(np.mean(standard**3)) <= _MAX_SKEW and np.mean(standard**4) <= _MAX_KURTOSIS:
@@ -62,12 +68,11 @@ class Transform:
 
         limit = _WILD * distance(median, 0.9)
         has_wild_values = np.abs(values - median).max() > _WILD * limit
-        return [
-            plain,
-            cls.fit(values, median, _BULK * distance(median, 0.5)),
-            cls.fit(values, origin, distance(origin, 0.15)),
-            *([cls.fit(values, median, limit=limit)] if has_wild_values else []),
-        ]
+        damped = replace(cls.fit(values, median, _BULK * distance(median, 0.5)), name="damped")
+        log = replace(cls.fit(values, origin, distance(origin, 0.15)), name=LOGARITHMIC)
+        capped = replace(cls.fit(values, median, limit=limit), name="capped")
+        scales = [plain, damped, log] if origin == median else [log, plain, damped]
+        return [*scales, capped] if has_wild_values else scales
 
     def __call__(self, values: Floats) -> Floats:
         moved = values - self.center
