@@ -32,7 +32,7 @@ from gpart_neo4j.operations.shard.copying import (
 from gpart_neo4j.runtime.atomic import draft_folder
 from gpart_neo4j.sharding.layout import MAX_SHARDS, Layout
 from gpart_neo4j.stores.reader import materialize
-from gpart_neo4j.stores.results import StoredResult
+from gpart_neo4j.stores.results import LINK_COLUMN, StoredResult
 
 if TYPE_CHECKING:
     from gpart_neo4j.graph.batches import Nodes
@@ -80,6 +80,8 @@ class ShardExportResult(CopyingResult):
     of its files."""
     left_out: list[LeftOut]
     """What the source has and the export does not, each with a name and a reason."""
+    predicted_types: Annotated[list[str], Printed.IF_ANY] = Field(default=[])
+    """The exported relationship types that gpart predicted. On a shard, nothing marks them so."""
     write_millis: int
     """The time taken, in milliseconds."""
 
@@ -157,6 +159,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
         with new_keys.stored():
             folder.commit(draft, path)
         folder.move_into_place(path)
+    predicted = {r.property for r in context.store.results() if r.column == LINK_COLUMN}
     return ShardExportResult(
         node_count=graph.num_nodes,
         relationship_count=reader.type_counts.total(),
@@ -164,6 +167,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
         keys_added=len(new_keys),
         shards=storage,
         left_out=[*left_out, *no_parts, *not_copied],
+        predicted_types=sorted(name for name in predicted if reader.type_counts[name]),
         **copying,
         write_millis=watch.lap(),
     )
