@@ -16,6 +16,8 @@ class Bookkeeping(NamedTuple):
 
     labels: tuple[str, ...]
     reason: str
+    embedded: tuple[str, ...] = ()
+    """For an embedding, the node properties that went into it."""
 
 
 class Excerpt(NamedTuple):

@@ -39,7 +39,7 @@ from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Printed
 from gpart_neo4j.operations.features import excluded, feature_request, task_spec
 from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.request import Request
-from gpart_neo4j.stores.results import StoredResult, VectorFormat
+from gpart_neo4j.stores.results import EMBEDDED_PROPERTIES, StoredResult, VectorFormat
 
 if TYPE_CHECKING:
     import torch
@@ -295,7 +295,9 @@ def _memory(embedder: "Embedder") -> MemoryModel:
 
 
 def _outcome(embedder: "Embedder", described: "Description", device_name: str) -> Outcome:
-    vectors = embedder(described)
+    vectors, read = embedder(described), embedder.source.encoding.properties
+    uses = (use for name in read for use in described.graph.bookkeeping.get(name, ()))
+    embedded = {*read, *(name for use in uses for name in use.embedded)}
 
     def figures(rows: Mapping[str, Column]) -> "Iterator[Figure]":
         from gpart_neo4j.report import embeddings
@@ -306,6 +308,7 @@ def _outcome(embedder: "Embedder", described: "Description", device_name: str) -
         {},
         Outputs({EMBEDDING: np.fromiter(vectors, object, len(vectors))}),
         device_name,
+        facts={EMBEDDED_PROPERTIES: sorted(embedded)},
         figures=figures,
         left_out=[LeftOut(name=name, reason=reason) for name, reason in described.left_out],
     )

@@ -10,6 +10,8 @@ from gpart_neo4j.stores.request import NodeSelection
 
 LINK_COLUMN = "link"
 """The column in the record of a relationship type."""
+EMBEDDED_PROPERTIES = "embeddedProperties"
+"""The fact in an embedding's record that lists the node properties which went into it."""
 
 
 @dataclass(frozen=True)

@@ -255,3 +255,27 @@ def test_nodes_that_share_no_label_get_an_index_for_each(cliques, gp, cli):
         gp.embed(write_property="e", vector_index="one")
     cli("embed", "--vector-index", "--write-property", "e")
     assert cliques.rows(INDEXES) == [["Person_e", "ONLINE"], ["Robot_e", "ONLINE"]]
+
+
+def test_an_embedding_of_the_target_is_no_input_for_it(cliques, gp):
+    cliques.rows("MATCH (p:Person) SET p.team = p.n / 10, p.x = p.n * 0.5")
+    keys = {"target_property": "team", "feature_properties": ["e"], "method": "sage", "epochs": 1}
+    gp.embed(write_property="e", dimensions=4)
+    with pytest.raises(UsageError, match="'e' is an embedding of 'team'"):
+        gp.classify(**keys)
+    gp.embed(write_property="e", dimensions=4, exclude_properties=["team"])
+    assert gp.classify(**keys).feature_properties == ["e"]
+
+
+def test_a_label_that_is_renamed_and_renamed_back_keeps_its_results(cliques, gp):
+    cliques.rows("MATCH (p:Person) WHERE p.n < 10 REMOVE p:Person SET p:Film")
+    cliques.rows("CREATE CONSTRAINT FOR (f:Film) REQUIRE f.n IS UNIQUE")
+    gp.embed(write_property="e", dimensions=4)
+    gp.partition(parts=2, write_property="part")
+    cliques.rows("MATCH (f:Film) REMOVE f:Film SET f:Movie")
+    for _ in range(2):
+        with pytest.raises(UsageError, match=r"the node label 'Film'.* The other results were"):
+            gp.sync()
+    cliques.rows("MATCH (f:Movie) REMOVE f:Movie SET f:Film")
+    assert gp.sync().nodes_edited == 0
+    assert gp.remove_result("e") == gp.remove_result("part") == 40

@@ -26,6 +26,10 @@ RANGE_LEAK = (
     "it is a leak: labelled target nodes of one class have numbers in it that lie beyond those of "
     f"all the unlabelled ones, {_USELESS}"
 )
+AGGREGATE_LEAK = (
+    "it is a leak: it is a mean, sum, count or extreme of the targets of the labelled nodes next "
+    f"to it, {_USELESS}"
+)
 NOTHING_TO_LEARN = (
     "it has nothing to learn from: its values are bytes, empty, or all unlike each other"
 )

@@ -1,20 +1,24 @@
 """Screening: choosing the properties, labels and relationships that are safe to learn from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features import selection
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking, RelationshipPattern, blanked
 from gpart_neo4j.graph import LABEL_COLUMN, Column, columns
 from gpart_neo4j.graph.missing_values import unmatched
+from gpart_neo4j.learning.screening.aggregate_leaks import aggregate_leaks
 from gpart_neo4j.learning.screening.context_leaks import Neighbours
 from gpart_neo4j.learning.screening.leak_test import LeakTest
 from gpart_neo4j.learning.screening.range_leaks import marked_by_range
 from gpart_neo4j.learning.screening.reasons import (
+    AGGREGATE_LEAK,
     CONTEXT_LEAK,
     LEAK,
     RANGE_LEAK,
@@ -79,7 +83,7 @@ class SelectedInputs:
 def screen(graph: LocalGraph, task: "TaskSpec", sets: Split) -> SelectedInputs:
     """Select the inputs, leaving out identifiers and leaks unless the user named them.
 
-    It never reads a test node's class.
+    Only `aggregate_leaks` reads a test node's class, to keep it out of the inputs.
     """
     screener = _Screener(graph, task, sets)
     masks = screener.properties()
@@ -178,11 +182,28 @@ class _Screener:
             for name, uses in graph.bookkeeping.items():
                 if name not in graph.properties and name not in taken:
                     self.left_out.append((name, "; ".join({use.reason: 0 for use in uses})))
-        masks = {name: self._masks(name) for name in names}
+            target = task.target(self._all_nodes)
+            aggregates = aggregate_leaks(graph, self._all_nodes, target, task.is_numeric, names)
+        else:
+            self._require_no_embedded_target(names)
+            aggregates = {}
+        masks = {name: self._masks(name, aggregates.get(name, [])) for name in names}
         return {name: found for name, found in masks.items() if found is not None}
 
-    def _masks(self, name: str) -> list[list[str]] | None:
-        """The sets of labels on which to hide a property, or `None` to leave it out."""
+    def _require_no_embedded_target(self, names: Sequence[str]) -> None:
+        target = self._task.target_property
+        for name in names:
+            if any(target in use.embedded for use in self._graph.bookkeeping.get(name, ())):
+                raise UsageError(
+                    f"{name!r} is an embedding of {target!r}, so it would give the answer away on "
+                    f"the labelled nodes. Run embed again with {target!r} in `exclude_properties`."
+                )
+
+    def _masks(self, name: str, aggregates: list[list[str]]) -> list[list[str]] | None:
+        """The sets of labels on which to hide a property, or `None` to leave it out.
+
+        On the sets in `aggregates`, it is known to be an aggregate of the target.
+        """
         graph, sample = self._graph, self._sample
         column, sampled = graph.properties[name], sample.properties[name]
         is_named = self._task.feature_properties is not None
@@ -211,6 +232,8 @@ class _Screener:
             for neighbours in self._context:
                 if neighbours.is_leak(column):
                     hide([neighbours.label] if neighbours.label else [], CONTEXT_LEAK)
+            for labels in aggregates:
+                hide(labels, AGGREGATE_LEAK)
         if self._has_values(column):
             self.left_out += [(name, f"on :{':'.join(on)} nodes, {why}") for on, why in hidden]
             return [labels for labels, _ in hidden]

@@ -19,6 +19,7 @@ from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.read import nodes
 from gpart_neo4j.stores.neo4j.read.labels import LabelSet, NodeLabels, singletons
 from gpart_neo4j.stores.request import Request
+from gpart_neo4j.stores.results import EMBEDDED_PROPERTIES
 
 _MAX_PROPERTIES = 2_000
 _MIN_RENAMED_SHARE = 0.8
@@ -109,7 +110,9 @@ class NodeReader:
         for name, own in sorted(
             {(n, (*s,)) for n, s in chain(*self._request.comm.all_gather(written))}
         ):
-            known[name].append(Bookkeeping(own, "gpart wrote it"))
+            facts = (r.facts for r in found if r.property == name and r.state != "superseded")
+            embedded = {each for fact in facts for each in fact.get(EMBEDDED_PROPERTIES, ())}
+            known[name].append(Bookkeeping(own, "gpart wrote it", (*sorted(embedded),)))
         return {name: known[name] for name in names if name in known}
 
     def _written_to(self, found: Sequence[Record], labels: NodeLabels) -> list[LabelSet]:

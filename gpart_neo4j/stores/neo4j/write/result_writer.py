@@ -3,6 +3,8 @@
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -203,12 +205,17 @@ class ResultWriter:
         is_listed = (
             is_selected | np.isin(found.listed_by, inherited) | np.isin(found.owner, inherited)
         )
+        # So do those on nodes whose label was renamed, in case it is renamed back.
+        away = [self._reader.relabelled(found, found.records[n], ~is_listed) for n in inherited]
+        away = [own for own in away if len(own.digest)]
+        keys = reduce(or_, [*(own.nodes.keys for own in away), self._targets.own.keys])
         written = WrittenValues(
-            self._reader.identify(found.ids[is_listed], self._targets.own.keys),
+            self._reader.identify(found.ids[is_listed], keys),
             np.where(is_own, digest, 0)[is_listed],
             is_own[is_listed],
             is_selected[is_listed],
         )
+        written = reduce(WrittenValues.adding, away, written)
         return _Plan(is_wanted, written, [found.records[number] for number in replaced])
 
     def _replaces(self, found: Provenance, number: int, column: str, is_selected: Mask) -> bool:

@@ -127,6 +127,12 @@ class ProvenanceReader:
         written = self._written(record)
         return bool(np.isin(written.nodes.ids[written.is_selected], ids, assume_unique=True).any())
 
+    def relabelled(self, found: Provenance, record: Record, among: Mask) -> WrittenValues:
+        """The record's entries for those of `among` that hold its value under other labels."""
+        written, rows = self._written(record), np.flatnonzero(found.is_lookalike & among)
+        ids = found.ids[rows[written.has(found.ids[rows], found.digest[rows])]]
+        return written.unselected(np.searchsorted(written.nodes.ids, ids))
+
     def _written(self, record: Record) -> WrittenValues:
         if not isinstance(record.values, Blob):
             return version1.adopted(self.connection, self.schema, record, record.values)

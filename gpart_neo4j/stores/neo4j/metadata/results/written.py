@@ -112,6 +112,30 @@ class WrittenValues:
         found[found] = self.digest[np.searchsorted(self.nodes.ids, ids[found])] == digest[found]
         return found
 
+    def unselected(self, rows: Integers) -> "WrittenValues":
+        """These entries, as those of nodes that the last run did not select."""
+        flags = np.zeros(len(rows), np.bool_)
+        return WrittenValues(self.nodes[rows], self.digest[rows], self.is_own[rows], flags)
+
+    def adding(self, other: "WrittenValues") -> "WrittenValues":
+        """With the entries of `other` whose ids are not here, under this one's key rules."""
+        own, theirs = self.nodes, other.nodes
+        ids, rows = np.unique(np.r_[own.ids, theirs.ids], return_index=True)
+        number = {
+            s: i for i, s in enumerate(dict.fromkeys([*own.labels.sets, *theirs.labels.sets]))
+        }
+        codes = [
+            np.array([number[s] for s in each.sets], np.int32)[each.code]
+            for each in (own.labels, theirs.labels)
+        ]
+        labels = NodeLabels([*number], np.concatenate(codes)[rows])
+        return WrittenValues(
+            Identities(ids, own.keys, np.r_[own.key_digest, theirs.key_digest][rows], labels),
+            np.r_[self.digest, other.digest][rows],
+            np.r_[self.is_own, other.is_own][rows],
+            np.r_[self.is_selected, other.is_selected][rows],
+        )
+
     def save(self, connection: Connection, name: str) -> dict[str, Any]:
         """Store the chunks, and return the fields by which a record refers to them."""
         return tables.save(connection, name, self.content, self.nodes.labels.in_use())
