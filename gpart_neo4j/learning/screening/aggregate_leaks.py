@@ -124,7 +124,7 @@ def _indicators(target: Column) -> Floats:
 
 
 def _is_one_of(values: Floats, aggregates: Sequence[tuple[Floats, Floats]]) -> bool:
-    """Whether most `values` are one of the aggregates, perhaps rounded, and not by chance."""
+    """Whether most `values` equal one of the aggregates, perhaps rounded, and not by chance."""
     given = np.isfinite(values)
     values = values[given]
     if len(values) < _MIN_NODES:

@@ -56,7 +56,7 @@ class _NumberLearner(Learner[Regressor]):
             run = trainer_for(task).boost(plain, "fast", self._seed, deadline.share(0.5))
             outputs = _held_out(trainer, run.outputs)
             back = Retransformation.fit(task.transform, outputs, truth)
-            return np.abs(truth - back(task.transform, outputs))
+            return np.asarray(np.abs(truth - back(task.transform, outputs)))
 
         tasks = [*map(Regression, self._transforms)]
         with progress.stage("Choosing the target's scale"):
