@@ -64,6 +64,8 @@ class SelectedGraph(Graph):
     """If the target nodes were asked for by key: their positions among the targets, as asked."""
     keys: Column | None = None
     """Each node's key, or its element id if it has none. Only read where a run asks for them."""
+    stored: Graph | None = None
+    """If a query gave the relationships: all those of the types that it names. Likewise."""
 
     @property
     def target_mask(self) -> Mask:

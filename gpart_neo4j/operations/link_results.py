@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from gpart_neo4j.learning.tasks.links.links import Links as PredictedLinks
     from gpart_neo4j.report.figures import Figure
 
-# Sums in another order change the last digits, and `sync` would then rewrite every link.
-_DECIMALS = 6
+# Any change to the graph moves the last digits, and `sync` would then rewrite every link.
+_DIGITS = 3
 
 
 @spelt_twice
@@ -87,7 +87,8 @@ class PredictLinksResult(LinkResult):
 
 def as_output(found: "PredictedLinks", keys: Column, min_probability: float) -> Links:
     """The links that are likely enough, with their types and paths as text."""
-    probability = found.probability.astype(np.float64).round(_DECIMALS)
+    scale = 10 ** (_DIGITS - 1 - np.floor(np.log10(found.probability.clip(1e-9), dtype=float)))
+    probability = np.rint(found.probability * scale) / scale
     keep = probability >= min_probability
     properties = {
         "type": np.array(found.type_names, object)[found.type_code[keep]],

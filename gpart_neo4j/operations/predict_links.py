@@ -21,7 +21,6 @@ from gpart_neo4j.operations.core import footprints
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate, MemoryModel
 from gpart_neo4j.operations.core.execute import Compute, Existing, Outcome, execute
-from gpart_neo4j.operations.core.key_order import in_key_order
 from gpart_neo4j.operations.core.operation import Operation, OutputColumn
 from gpart_neo4j.operations.core.refresh import Refresh, RefreshPlan
 from gpart_neo4j.operations.core.requests import subgraph_request
@@ -131,7 +130,7 @@ def _training(context: Context, config: PredictLinksConfig) -> _Run:
         excluded_properties=excluded,
         relationship_properties=tuple(filter(None, [config.split_property])),
     )
-    return _Run(config, request, in_key_order(compute, config.concurrency))
+    return _Run(config, request, compute)
 
 
 def _applying(context: Context, config: PredictLinksConfig, saved: SavedModel) -> _Run:
@@ -148,7 +147,7 @@ def _applying(context: Context, config: PredictLinksConfig, saved: SavedModel) -
         return _predicted(model, graph, config, described, copy, model.left_out(graph))
 
     request = replace(_request(config), optional_properties=tuple(model.properties))
-    return _Run(config, request, in_key_order(compute, config.concurrency))
+    return _Run(config, request, compute)
 
 
 def _predicted(
@@ -195,6 +194,7 @@ def _request(config: PredictLinksConfig) -> Request:
         with_labels=(*(config.source_node_labels or ()), *(config.target_node_labels or ())),
         targets=TargetSelection((), ""),
         names_all_nodes=True,
+        with_stored=True,
     )
 
 

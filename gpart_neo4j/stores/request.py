@@ -87,6 +87,8 @@ class Request:
     weighted_types: tuple[str, ...] = ()
     """The relationship types that were given a weight. Each must be among the selected types."""
     relationship_query: str | None = None
+    with_stored: bool = False
+    """Whether a graph from a `relationship_query` gets the `stored` relationships too."""
     weight_property: str | None = None
     node_weight_property: str | None = None
     """The one of `properties` that weighs the nodes."""

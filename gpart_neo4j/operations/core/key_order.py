@@ -25,10 +25,6 @@ def in_key_order(compute: Compute, threads: int) -> Compute:
         # Nodes of different labels may have the same key.
         order = np.lexsort((*graph.labels.values(), graph.key_digest))
         outcome = compute(_sorted(graph, order), existing)
-        if links := outcome.outputs.links:
-            old = order.astype(np.int32)
-            links = replace(links, source=old[links.source], target=old[links.target])
-            return replace(outcome, outputs=replace(outcome.outputs, links=links))
         targets = np.cumsum(graph.target_mask)[order[graph.target_mask[order]]] - 1
         answer = take_rows(outcome.outputs.node_properties, np.argsort(targets))
         return replace(

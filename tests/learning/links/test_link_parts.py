@@ -42,7 +42,10 @@ def as_set(triples):
 @seeds
 def test_walks_find_the_two_step_paths_of_an_exhaustive_search_and_only_real_ones(seed):
     _, graph = random_graph(seed, 12, 25)
-    edges, walker = as_set(graph.triples), Walker(graph, EFFORTS["fast"])
+    edges, walker = (
+        as_set(graph.triples),
+        Walker(graph, np.arange(graph.num_nodes), EFFORTS["fast"]),
+    )
     paths = walker(np.arange(12))
     relations, nodes = walker.spelled_out(paths.body, paths.via, paths.end)
     expected = Counter((a, r, s, d) for a, r, b in edges for c, s, d in edges if b == c and a != d)
@@ -61,7 +64,7 @@ def test_walks_find_the_two_step_paths_of_an_exhaustive_search_and_only_real_one
 def test_a_hub_costs_no_more_than_the_budget():
     leaves = np.arange(1, 20_000)
     _, graph = indexed(20_000, leaves, 0 * leaves, 0 * leaves)
-    assert len(Walker(graph, EFFORTS["fast"])(np.arange(10)).end) < 5000
+    assert len(Walker(graph, np.arange(graph.num_nodes), EFFORTS["fast"])(np.arange(10)).end) < 5000
 
 
 @quick

@@ -101,6 +101,26 @@ def test_relationships_that_someone_added_or_edited_stay(gp, people):
     assert len(stored(people)) == 5
 
 
+def test_a_rejected_link_does_not_come_back_reversed(gp, people):
+    links = gp.predict_links(**WRITE).links
+    mutual = links.merge(links, left_on=["source", "target"], right_on=["target", "source"])
+    ends = {"a": int(mutual.source_x[0]), "b": int(mutual.target_x[0])}
+    people.rows(
+        "MATCH (a {n: $a})-[r:MAYBE]->(b {n: $b})-[back:MAYBE]->(a) SET r.rejected = true DELETE back",
+        **ends,
+    )
+    gp.sync()
+    assert people.value("MATCH ({n: $a})-[r:MAYBE]-({n: $b}) RETURN count(r)", **ends) == 1
+
+
+def test_a_relationship_that_a_query_filters_out_is_not_proposed(gp, people):
+    query = "MATCH (a)-[r]->(b) WHERE (a.n + b.n) % 4 > 0 RETURN a AS source, b AS target"
+    links = gp.predict_links(**KEYS, relationship_query=query).links
+    existing = {*map(tuple, people.rows("MATCH (a)--(b) RETURN a.n, b.n"))}
+    assert len(links) > 40
+    assert not existing & {*zip(links.source, links.target, strict=True)}
+
+
 def test_links_stay_gparts_when_their_ends_get_new_keys_or_new_ids(gp, people):
     count = gp.predict_links(**WRITE).relationships_written
     people.rows(
@@ -219,8 +239,8 @@ def test_a_write_leaves_each_wanted_link_once_and_all_of_someone_elses(own, othe
     ids = np.arange(len(before))
     plan = _Plan.of(StoredLinks(ids, as_rows(before), ids < len(own)), as_rows(wanted))
     after = [*compress(before, ~plan.is_surplus), *compress(wanted, plan.is_lacking)]
-    taken = {link[:2] for link in others}
-    expected = [link for link in wanted if link in own or link[:2] not in taken]
+    taken = {frozenset(link[:2]) for link in others}
+    expected = [link for link in wanted if link in own or {*link[:2]} not in taken]
     assert sorted(after) == sorted([*others, *expected])
 
 

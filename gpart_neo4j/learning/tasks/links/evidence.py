@@ -86,7 +86,7 @@ class Evidence:
 
     def __post_init__(self) -> None:
         if self.factorization:
-            self._vectors, self._has_vector = self.factorization.vectors(self.keys)
+            self._vectors, self._has_vector = self.factorization.vectors(self.keys, self.graph)
         self._is_one_way = self.graph.reciprocity < MAX_ONE_WAY_RECIPROCITY
         self._pools: dict[int, Integers] = {}
 

@@ -28,6 +28,7 @@ _COOL_DOWN = 2
 """In these last epochs the learning rate falls to 0, which takes the noise out of the vectors."""
 _MAX_BATCH, _MIN_BATCHES = 1000, 16
 _VALIDATION_SAMPLE = 2000
+_WITNESSES = 4
 _FEW_TYPES = 2
 """With no more, paths say nearly all that vectors could, so these are smaller and trained less."""
 
@@ -40,11 +41,20 @@ class Factorization:
     nodes: NDArray[np.float16]
     """A row for each of the ascending `keys`."""
     relations: Matrix
+    witnesses: Integers
+    """(nodes, some): a few of each node's triples, as `neighbour * relations + relation`."""
 
-    def vectors(self, keys: Integers) -> tuple[Matrix, Mask]:
-        """The vectors of these nodes, and which have one. The others get zeros."""
+    def vectors(self, keys: Integers, graph: Multigraph) -> tuple[Matrix, Mask]:
+        """The vectors of the graph's nodes, and which have one. The others get zeros.
+
+        A node with none of its witnesses has none: it may have taken a deleted node's id or key.
+        """
         row = segments.find(self.keys, keys)
-        return self.nodes[row].astype(np.float32) * (row >= 0)[:, None], row >= 0
+        neighbour, relation = np.divmod(self.witnesses[row], len(self.relations))
+        neighbour = segments.find(keys, self.keys)[neighbour]
+        is_kept = (neighbour >= 0) & graph.has(np.arange(len(keys))[:, None], relation, neighbour)
+        is_known = (row >= 0) & is_kept.any(1)
+        return self.nodes[row].astype(np.float32) * is_known[:, None], is_known
 
     def queries(self, vectors: Matrix, relation: Integers, backwards: bool = False) -> Matrix:
         """Vectors whose dot product with a target's is its score, or `backwards` a source's."""
@@ -127,18 +137,21 @@ class Factorizer:
         return history
 
     def absorb(self, held_out: Triples, deadline: Deadline) -> None:
-        """Learn the relationships that were held out, among as many of the others."""
-        new, old = held_out.both_ways(self._graph.inverse), self._graph.triples
-        mixed = zip(new, old.take(self._rng.integers(old.size, size=new.size)), strict=True)
-        for _ in self._run(
-            Triples(*map(np.concatenate, mixed)), _COOL_DOWN, deadline, _LEARNING_RATE
-        ):
+        """Learn the triples that were held out, in both directions, among as many of the others."""
+        old = self._graph.triples
+        mixed = held_out.joined(old.take(self._rng.integers(old.size, size=held_out.size)))
+        for _ in self._run(mixed, _COOL_DOWN, deadline, _LEARNING_RATE):
             pass
 
-    def result(self, keys: Integers, is_trained: Mask) -> Factorization:
+    def result(self, keys: Integers, graph: Multigraph) -> Factorization:
+        """The vectors of the nodes with relationships in `graph`, which they were trained on."""
+        is_trained, degree = graph.degree > 0, graph.degree[graph.degree > 0, None]
+        rows = degree.cumsum(0) - degree + np.arange(_WITNESSES) * degree // _WITNESSES
+        _, relation, neighbour = graph.triples.take(rows)
+        witnesses = (is_trained.cumsum() - 1)[neighbour] * graph.num_relations + relation
         nodes, relations = (own.detach().cpu().numpy() for own in (self._nodes, self._relations))
         return Factorization(
-            keys[is_trained], nodes[is_trained].astype(np.float16), relations.copy()
+            keys[is_trained], nodes[is_trained].astype(np.float16), relations.copy(), witnesses
         )
 
     def _run(

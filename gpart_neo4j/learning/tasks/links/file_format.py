@@ -67,7 +67,12 @@ RECORDS: Records = {
     ),
     "factorization": (
         Factorization,
-        {"keyDigests": "keys", "nodes": "nodes", "relations": "relations"},
+        {
+            "keyDigests": "keys",
+            "nodes": "nodes",
+            "relations": "relations",
+            "witnesses": "witnesses",
+        },
     ),
     "propertyVectors": (
         PropertyVectors,

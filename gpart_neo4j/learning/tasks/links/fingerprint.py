@@ -36,7 +36,8 @@ class Fingerprint:
         if kept < _MIN_KEPT:
             raise UsageError(
                 f"the model was trained on another graph: only {kept:.0%} of its relationships "
-                "are in this one, between nodes with the same keys. Train a model on this graph."
+                "are in this one, between nodes with the same keys. A new constraint, a renamed "
+                "label or another `key_property` can change the keys. Train a model on this graph."
             )
         if (growth := graph.triples.size / self.size) > _MAX_GROWTH:
             raise UsageError(

@@ -66,12 +66,13 @@ def fit(
     left_out = [*sets.left_out, *targets.unused(graph)]
     heads = segments.distinct(keyed.triples.relation[is_target])
     relations = np.union1d(heads, train.inverse[heads])
+    schema = Schema(keyed.nodes, train, spec)
 
     with progress.share(0.03), progress.stage("Encoding features"):
         properties, x, unused = PropertyVectors.fit(keyed.nodes, spec, device)
-        similarity = None if x is None else Similarity(x, train, relations)
+        similarity = None if x is None else Similarity(x, train, relations, schema)
     with progress.share(0.05):
-        walker = Walker(train, effort)
+        walker = Walker(train, keyed.keys, effort)
         rules = Rules.fit(train, walker, relations, effort.rule_paths, deadline.share(0.1))
     factorizer, history = None, []
     with progress.share(0.6):
@@ -81,8 +82,7 @@ def fit(
         else:
             reason = f"the graph is too large for it at `quality` {spec.quality}"
             left_out.append(("factorization", reason))
-    vectors = factorizer.result(keyed.keys, train.degree > 0) if factorizer else None
-    schema = Schema(keyed.nodes, train, spec)
+    vectors = factorizer.result(keyed.keys, train) if factorizer else None
     evidence = Evidence(train, keyed.keys, schema, walker, rules, vectors, similarity, effort)
 
     # With few types there is less to weigh and to calibrate.
@@ -94,7 +94,9 @@ def fit(
     with progress.share(0.07):
         known = Multigraph(size, sets.validation, undirected)
         rankers, scores = blend.cross_fitted(batches, known, spec.seed, device)
-    metrics = {"validation": _report(validation, [*map(Judged.ranks, batches, scores)])}
+    scored = Multigraph(size, sets.validation.take(~sets.is_restated), undirected)
+    ranks = [*map(Judged.ranks, batches, scores)]
+    metrics = {"validation": _report(validation, ranks, scored.has(*validation.links))}
     candidates = blend.candidates(batches, rankers, validation, history)
     del batches
     if sets.test.size:
@@ -112,9 +114,8 @@ def fit(
     with progress.share(0.05):
         calibrated = _calibrated(evidence, rankers, heads, whole, _affordable(queries, deadline))
     if factorizer:
-        is_held_out = ~train.has(*keyed.triples)
-        factorizer.absorb(keyed.triples.take(is_held_out), deadline.share(0.1))
-        vectors = factorizer.result(keyed.keys, whole.degree > 0)
+        factorizer.absorb(whole.triples.take(~train.has(*whole.triples)), deadline.share(0.1))
+        vectors = factorizer.result(keyed.keys, whole)
     model = LinkModel(
         spec=spec,
         effort=effort,
@@ -136,9 +137,11 @@ def _affordable(queries: int, deadline: Deadline) -> int:
     return int(min(queries, max(_MIN_QUERIES, deadline.seconds_left / 10 / _SECONDS_PER_QUERY)))
 
 
-def _report(held_out: HeldOut, ranks: list[Ranks]) -> dict[str, Any]:
-    count = {"relationships": held_out.links.size // 2}
-    return count | summary(ranks) | {"popularity": held_out.popular.summary()}
+def _report(
+    held_out: HeldOut, ranks: list[Ranks], rows: Mask | slice = slice(None)
+) -> dict[str, Any]:
+    count = {"relationships": held_out.links.take(rows).size // 2}
+    return count | summary(ranks, rows) | {"popularity": summary([held_out.popular], rows)}
 
 
 def _calibrated(

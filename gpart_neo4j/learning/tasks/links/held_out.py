@@ -54,5 +54,5 @@ class HeldOut:
         return self._evidence.map(title, self.links.source, self.links.relation, judged)
 
 
-def summary(ranks: list[Ranks]) -> dict[str, float]:
-    return Ranks(*map(np.concatenate, zip(*ranks, strict=True))).summary()
+def summary(ranks: list[Ranks], rows: Mask | slice = slice(None)) -> dict[str, float]:
+    return Ranks(*(np.concatenate(own)[rows] for own in zip(*ranks, strict=True))).summary()

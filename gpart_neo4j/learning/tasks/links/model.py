@@ -7,15 +7,16 @@ import numpy as np
 import torch
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Floats, Graph, Integers, Mask
+from gpart_neo4j.graph import Floats, Graph, Integers, Mask, SelectedGraph
 from gpart_neo4j.learning.screening.reasons import Reasons, relationships_of
 from gpart_neo4j.learning.tasks.links import calibration, segments
+from gpart_neo4j.learning.tasks.links.direction import MAX_ONE_WAY_RECIPROCITY
 from gpart_neo4j.learning.tasks.links.effort import Effort
 from gpart_neo4j.learning.tasks.links.evidence import Evidence, Retrieved
 from gpart_neo4j.learning.tasks.links.factorization import Factorization
 from gpart_neo4j.learning.tasks.links.fingerprint import Fingerprint
 from gpart_neo4j.learning.tasks.links.links import Links
-from gpart_neo4j.learning.tasks.links.multigraph import KeyedGraph, Multigraph, used_types
+from gpart_neo4j.learning.tasks.links.multigraph import KeyedGraph, Multigraph, Triples, used_types
 from gpart_neo4j.learning.tasks.links.ranker import Ranker, mean_score
 from gpart_neo4j.learning.tasks.links.rules import Rules
 from gpart_neo4j.learning.tasks.links.schema import Schema
@@ -54,9 +55,14 @@ class LinkModel:
         return self.property_vectors.encoding.text_models if self.property_vectors else set()
 
     def left_out(self, graph: Graph) -> Reasons:
-        """The types of a changed graph that it cannot use."""
-        new = [name for name in used_types(graph) if name not in self.types]
-        return [(name, "the model was trained without this type") for name in new]
+        """The types of a changed graph that it cannot use, and those that it lacks."""
+        now = used_types(graph)
+        new = [
+            (own, "the model was trained without this type") for own in now if own not in self.types
+        ]
+        return new + [
+            (own, "the model had this type, but it is gone") for own in self.types if own not in now
+        ]
 
     def predict(
         self, graph: Graph, top_k: int, device: torch.device, sources: Mask | None = None
@@ -68,6 +74,8 @@ class LinkModel:
         heads = 2 * np.flatnonzero(np.isin(self.types, self.target_types))
         source, relation, share = evidence.schema.queries(np.flatnonzero(is_source), heads)
 
+        stored = _stored(graph, keyed, evidence.graph)
+
         def likeliest(rows: _Rows) -> _Rows:
             query, target, probability, *_ = rows
             order = np.lexsort((target, query, -probability, source[query]))
@@ -77,6 +85,10 @@ class LinkModel:
         def best_of(batch: Retrieved) -> _Rows:
             score = mean_score(self.rankers, batch.features, relation[batch.rows])
             is_wanted = (batch.target >= 0) & evidence.schema.targets[batch.target]
+            if stored:
+                is_wanted &= ~stored.has(
+                    source[batch.rows, None], relation[batch.rows, None], batch.target
+                )
             count = min(top_k, score.shape[1])
             columns = segments.best_columns(np.where(is_wanted, score, -np.inf), count)
             x = calibration.inputs(batch, score, columns, share[batch.rows])
@@ -113,14 +125,29 @@ class LinkModel:
             )
         self.fingerprint.require_match(graph, keyed.keys)
         effort = replace(self.effort, retrieved=max(self.effort.retrieved, top_k))
+        schema, walker = Schema(keyed.nodes, graph, self.spec), Walker(graph, keyed.keys, effort)
         similarity = None
         if self.property_vectors:
             relations = np.flatnonzero(np.isin(self.types, self.target_types).repeat(2))
-            similarity = Similarity(self.property_vectors(keyed.nodes, device), graph, relations)
-        schema, walker = Schema(keyed.nodes, graph, self.spec), Walker(graph, effort)
+            x = self.property_vectors(keyed.nodes, device)
+            similarity = Similarity(x, graph, relations, schema)
         return Evidence(
             graph, keyed.keys, schema, walker, self.rules, self.factorization, similarity, effort
         )
+
+
+def _stored(graph: Graph, keyed: KeyedGraph, seen: Multigraph) -> Multigraph | None:
+    """The stored relationships that a query has selected from, under the query's one type.
+
+    The query may turn them round, so they count both ways unless its own often go both ways.
+    """
+    if not (isinstance(graph, SelectedGraph) and graph.stored):
+        return None
+    number = np.argsort(keyed.position)
+    source, target = number[graph.stored.source], number[graph.stored.target]
+    is_one_way = seen.reciprocity[:1] < MAX_ONE_WAY_RECIPROCITY
+    triples = Triples(source, np.zeros_like(source), target)
+    return Multigraph(len(number), triples, is_one_way | (seen.inverse[:1] == 0))
 
 
 def _point_forward(

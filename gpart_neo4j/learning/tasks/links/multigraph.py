@@ -28,10 +28,12 @@ class Triples(NamedTuple):
     def take(self, rows: Mask | Integers | slice) -> "Triples":
         return Triples(*(column[rows] for column in self))
 
+    def joined(self, other: "Triples") -> "Triples":
+        return Triples(*map(np.concatenate, zip(self, other, strict=True)))
+
     def both_ways(self, inverse: Integers) -> "Triples":
         """These, and then each as seen from its target."""
-        back = (self.target, inverse[self.relation], self.source)
-        return Triples(*map(np.concatenate, zip(self, back, strict=True)))
+        return self.joined(Triples(self.target, inverse[self.relation], self.source))
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class KeyedGraph:
     """Where each node is in the original graph."""
     nodes: LocalGraph
     """The renumbered nodes, with their labels and properties."""
+    types: Sequence[str]
     triples: Triples
     rows: Integers
     """Which original relationship each triple is. Loops and unknown types have none."""
@@ -60,7 +63,7 @@ class KeyedGraph:
         triples = Triples(number[graph.source[rows]], 2 * kind[rows], number[graph.target[rows]])
         bookkeeping = graph.bookkeeping if isinstance(graph, SelectedGraph) else {}
         nodes = LocalGraph.edgeless(**Graph.node_fields(graph, position), bookkeeping=bookkeeping)
-        return cls(keys[position], position, nodes, triples, rows)
+        return cls(keys[position], position, nodes, types, triples, rows)
 
 
 def typed(graph: Graph) -> tuple[Sequence[str], Integers]:

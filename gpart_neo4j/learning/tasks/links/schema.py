@@ -46,9 +46,9 @@ class Schema:
         code = self._code(relation, self.kind[source], self.kind[target])
         return segments.is_in(self._joins, code)
 
-    def ends(self, relation: int) -> Mask:
-        """The nodes that can be a target of the relation."""
-        own = self._joins[self._joins // self.num_kinds**2 == relation]
+    def ends(self, relations: Integers | int) -> Mask:
+        """The nodes that can be a target of any of the relations."""
+        own = self._joins[np.isin(self._joins // self.num_kinds**2, relations)]
         return np.isin(self.kind, own % self.num_kinds)
 
     def queries(self, sources: Integers, relations: Integers) -> tuple[Integers, Integers, Floats]:

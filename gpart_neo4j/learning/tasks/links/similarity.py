@@ -18,6 +18,7 @@ from gpart_neo4j.learning.screening import screen
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.links import segments
 from gpart_neo4j.learning.tasks.links.multigraph import Multigraph
+from gpart_neo4j.learning.tasks.links.schema import Schema
 from gpart_neo4j.learning.tasks.links.spec import LinkSpec
 from gpart_neo4j.runtime import progress
 
@@ -71,9 +72,12 @@ class PropertyVectors:
 class Similarity:
     """Compares nodes with each other, and with the neighbours that a node has or should have."""
 
-    def __init__(self, x: Matrix, graph: Multigraph, relations: Integers) -> None:
+    def __init__(self, x: Matrix, graph: Multigraph, relations: Integers, schema: Schema) -> None:
         self.x, self._graph = x, graph
-        self.nearest = np.hstack([_nearest(x, np.random.default_rng(i)) for i in range(_TREES)])
+        ends = np.flatnonzero(schema.ends(relations))
+        self.nearest = np.hstack(
+            [_nearest(x, ends, np.random.default_rng(i)) for i in range(_TREES)]
+        )
         """(nodes, some): similar nodes, or -1."""
         is_read = np.isin(graph.groups.relation, relations)
         self._row = np.append(np.where(is_read, np.cumsum(is_read) - 1, -1), -1)
@@ -98,15 +102,16 @@ class Similarity:
         return np.asarray((self.x[node, None] @ self._maps[relation])[:, 0])
 
 
-def _nearest(x: Matrix, rng: np.random.Generator) -> Integers:
-    """Each node's nearest others within its leaf of a random projection tree."""
-    nearest, pending = np.full((len(x), _NEAREST), -1), [np.arange(len(x))]
+def _nearest(x: Matrix, among: Integers, rng: np.random.Generator) -> Integers:
+    """The nearest others of the nodes `among`, within their leaves of a random projection tree."""
+    nearest, pending = np.full((len(x), _NEAREST), -1), [among]
     while pending:
         progress.pulse()
         own = x[nodes := pending.pop()]
         if len(nodes) > _LEAF_SIZE:
-            first, second = own[rng.choice(len(nodes), 2, replace=False)]
-            pending += np.array_split(nodes[np.argsort(own @ (first - second), kind="stable")], 2)
+            # The direction depends on no node, so that a new one hardly changes the leaves.
+            height = own @ rng.standard_normal(own.shape[1:], np.float32)
+            pending += np.array_split(nodes[np.argsort(height, kind="stable")], 2)
             continue
         cosine = own @ own.T
         np.fill_diagonal(cosine, -np.inf)

@@ -1,5 +1,6 @@
 """Which relationships are the input, which validate, and which are held out."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,14 @@ from gpart_neo4j.learning.screening.reasons import Reasons
 from gpart_neo4j.learning.splits import TEST, TRAIN, VALIDATION, roles
 from gpart_neo4j.learning.tasks.links import segments
 from gpart_neo4j.learning.tasks.links.multigraph import KeyedGraph, Multigraph, Triples
+from gpart_neo4j.learning.tasks.links.restatements import Restatements
 
 _MIN_PAIRS = 8
 _MIN_SHARE, _MAX_SHARE, _ENOUGH = 0.05, 0.15, 1000
 """Each drawn set has the share of the pairs that gives it enough, within these bounds."""
 _MIN_TWIN_OVERLAP = 0.8
 _MIN_MIRRORED = 0.95
+_ONE_RESTATED_IN = 4
 
 
 class LinkSplit(NamedTuple):
@@ -26,6 +29,8 @@ class LinkSplit(NamedTuple):
     validation: Triples
     test: Triples
     """Distinct relationships that are to be predicted, in a random order."""
+    is_restated: Mask
+    """Which validation links are still restated in the input. They teach, and are not scored."""
     left_out: Reasons
 
 
@@ -76,7 +81,33 @@ def split(
             "evidence, which makes those easy to find"
         )
         left_out.append(("holding out reverses", reason))
-    return LinkSplit(train, validation, test, left_out)
+    sets = LinkSplit(train, validation, test, np.zeros(validation.size, np.bool_), left_out)
+    if given is not None:
+        return sets
+    return _without_restatements(sets, whole, scored(TRAIN), keyed.types)
+
+
+def _without_restatements(
+    sets: LinkSplit, whole: Multigraph, links: Triples, types: Sequence[str]
+) -> LinkSplit:
+    """Take the paths that give the held-out links away out of the input.
+
+    Some validation links keep theirs, or a new path of that kind would not count as evidence.
+    """
+    restatements = Restatements(whole, links)
+    if not (found := restatements.spelled_out(types)):
+        return sets
+    keeps = (np.arange(sets.validation.size) % _ONE_RESTATED_IN == 1) & np.isin(
+        sets.validation.relation, restatements.heads
+    )
+    steps = restatements.steps(sets.validation.take(~keeps).joined(sets.test))
+    train = sets.train.take(~np.isin(whole.code(*sets.train), whole.code(*steps)))
+    reason = (
+        f"{len(found):,} kinds of path, such as {found[0]}, hardly ever occur without the "
+        "relationship itself, so they were held out with it"
+    )
+    left_out = [*sets.left_out, ("paths that restate a relationship", reason)]
+    return sets._replace(train=train, is_restated=keeps, left_out=left_out)
 
 
 def _drawn(hashes: Integers, is_free: Mask, held_out: list[int]) -> Integers:

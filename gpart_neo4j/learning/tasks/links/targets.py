@@ -40,16 +40,14 @@ def to_predict(keyed: KeyedGraph, types: Sequence[str], undirected: Mask, spec: 
         starts[source] & ends[target] | is_reversed & undirected[relation // 2]
     )
     if not fits.any():
-        sides = [
-            f"({':' * bool(own)}{'|'.join(own)})"
+        start, end = (
+            f"a node with the label {' or '.join(map(repr, own))}" if own else "any node"
             for own in (spec.source_labels, spec.target_labels)
-        ]
+        )
         hint = " Some go the other way: swap `source_node_labels` and `target_node_labels`."
         raise UsageError(
-            f"no {relationships_of([spec.target_type or ''])} go from {sides[0]} to another node "
-            f"{sides[1]}, so there are none to learn from."
-            + hint
-            * bool((has_type & is_reversed).any())
+            f"no {relationships_of([spec.target_type or ''])} go from {start} to {end}, "
+            "so there are none to learn from." + hint * bool((has_type & is_reversed).any())
         )
     return fits
 

@@ -36,15 +36,16 @@ class Paths(NamedTuple):
 class _Steps:
     """Each node's triples, in an order in which the first few are a sample of all its relations."""
 
-    def __init__(self, triples: Triples, num_nodes: int, base: int) -> None:
+    def __init__(self, triples: Triples, keys: Integers, base: int) -> None:
         group = triples.source * base + triples.relation
-        # A hash of both ends, so that hubs do not all keep the same neighbours.
-        noise = hashing.mix(triples.source * num_nodes + triples.target) & 0xFFFF
+        # Of both ends, so that hubs keep different neighbours, and by key, so that they keep the
+        # same ones when other nodes come and go.
+        noise = hashing.mix(hashing.mix(keys)[triples.source] ^ keys[triples.target]) & 0xFFFF
         order = np.argsort(group << 16 | noise, kind="stable")
         turn = triples.source << 32 | segments.rank_in_run(group)
         order = order[np.argsort(turn, kind="stable")]
         self.target, self.digit = triples.target[order], triples.relation[order] + 1
-        self.degree = np.bincount(triples.source, minlength=num_nodes)
+        self.degree = np.bincount(triples.source, minlength=len(keys))
         self.start = np.cumsum(self.degree) - self.degree
 
     def first(self, sources: Integers, limit: int) -> Paths:
@@ -56,14 +57,14 @@ class _Steps:
 class Walker:
     """Finds paths that visit no node twice, so none uses a relationship between its own ends."""
 
-    def __init__(self, graph: Multigraph, effort: Effort) -> None:
+    def __init__(self, graph: Multigraph, keys: Integers, effort: Effort) -> None:
         self._effort, self._size, self._base = effort, graph.num_nodes, graph.num_relations + 1
-        self._all = self._onward = _Steps(graph.triples, self._size, self._base)
+        self._all = self._onward = _Steps(graph.triples, keys, self._base)
         # Following both copies of what is stored in both directions would waste the budget.
         relation = graph.triples.relation
         is_symmetric = graph.reciprocity[relation] >= _MIN_SYMMETRIC_RECIPROCITY
         if (is_copy := graph.is_mutual & is_symmetric & (relation % 2 == 1)).any():
-            self._onward = _Steps(graph.triples.take(~is_copy), self._size, self._base)
+            self._onward = _Steps(graph.triples.take(~is_copy), keys, self._base)
 
     def __call__(self, sources: Integers) -> Paths:
         limit = self._effort.two_step_paths

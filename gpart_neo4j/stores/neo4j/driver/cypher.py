@@ -50,6 +50,11 @@ def is_own_label(label: str) -> bool:
     return re.match(r"GPart(?![a-z])", label) is not None
 
 
+def mentions(query: str, name: str) -> bool:
+    """Whether `query` has `name` as a whole word."""
+    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", query) is not None
+
+
 def mentions_property(query: str, name: str) -> bool:
     """Whether `query` spells `name` as in `n.name`, `{name: 1}` or `n['name']`."""
     word = rf"(?:{re.escape(name)}(?!\w)|{re.escape(quote(name))})"

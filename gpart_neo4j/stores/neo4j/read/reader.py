@@ -11,6 +11,7 @@ from gpart_neo4j.graph.entities import NODE_ID
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.graph.workload import Workload
 from gpart_neo4j.stores.checks import require_key
+from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
@@ -87,11 +88,14 @@ class Neo4jReader:
                 relationship_keys=selection.schema.relationship_keys,
                 key_digest=np.where(digests == NO_KEY, self.ids, digests),
             )
+        if request.with_stored and (query := request.relationship_query):
+            named = (*(own for own in selection.schema.types if cypher.mentions(query, own)),)
+            plain = Request(request.nodes, relationship_types=named, threads=request.threads)
+            graph = replace(graph, stored=self._pull(plain))
         return graph
 
     def relationships(self) -> Graph:
-        schema, selected = self.selection.schema, self.selection.ids
-        return relationships.pull(self.connection, schema, self.request, selected, self.ids)
+        return self._pull(self.request)
 
     def workload(self, graph: Graph) -> Workload | None:
         if not self.request.workload:
@@ -117,6 +121,10 @@ class Neo4jReader:
 
     def require_stable_ids(self) -> None:
         self.guard.require_holding()
+
+    def _pull(self, request: Request) -> Graph:
+        schema, selected = self.selection.schema, self.selection.ids
+        return relationships.pull(self.connection, schema, request, selected, self.ids)
 
     def _require_key(self, name: str, targets: Mask | None) -> None:
         """Refuse a key that does not tell the target nodes apart. A deleted node needs none."""

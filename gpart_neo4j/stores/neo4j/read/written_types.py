@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gpart_neo4j.errors import GPartError, UsageError
+from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.metadata.results import records
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
@@ -84,6 +85,6 @@ class WrittenTypes:
         """Whether the request asks for this type by name, or for all without exception."""
         request = self.request
         if query := request.relationship_query:
-            return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", query) is not None
+            return cypher.mentions(query, name)
         is_named = request.with_predicted or name in request.relationship_types
         return is_named and name not in request.excluded_types

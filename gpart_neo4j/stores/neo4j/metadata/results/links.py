@@ -44,8 +44,8 @@ class LinkRows:
 
     @cached_property
     def pairs(self) -> Integers:
-        """A hash of each one's ends."""
-        return _hash(self.source, self.target)
+        """A hash of each one's ends, whichever way it points."""
+        return _hash(np.minimum(self.source, self.target), np.maximum(self.source, self.target))
 
     @cached_property
     def by_id(self) -> Integers:
