@@ -144,7 +144,7 @@ def _applying(context: Context, config: PredictLinksConfig, saved: SavedModel) -
     def compute(graph: LocalGraph, existing: Existing) -> Outcome:
         copy = ModelFile(saved.to_bytes()) if config.write_relationship_type else None
         described = fields | {"is_trained": False}
-        return _predicted(model, graph, config, described, copy, model.left_out(graph))
+        return _predicted(model, graph, config, described, copy)
 
     request = replace(_request(config), optional_properties=tuple(model.properties))
     return _Run(config, request, compute)
@@ -156,13 +156,13 @@ def _predicted(
     config: PredictLinksConfig,
     fields: Mapping[str, Any],
     model_file: ModelFile | None,
-    reasons: Sequence[tuple[str, str]],
+    reasons: Sequence[tuple[str, str]] = (),
 ) -> Outcome:
     device_name = devices.resolve(config.device)
     with devices.using(device_name, config.concurrency, graph.num_nodes) as device:
         found = model.predict(graph, config.top_k, device)
     links = link_results.as_output(found, graph.node_keys, config.min_probability)
-    left_out = [LeftOut(name=name, reason=why) for name, why in reasons]
+    left_out = [LeftOut(name=name, reason=why) for name, why in [*reasons, *found.left_out]]
     if dropped := len(found) - len(links.source):
         reason = "their probability is below `min_probability`"
         left_out.append(LeftOut(name=f"{dropped:,} links", reason=reason))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gpart_neo4j.errors import UsageError
 from gpart_neo4j.learning.tasks.links.fit import fit
 from tests.learning.links.test_link_model import CPU, FAST, graph_of, rows_of
 
@@ -86,4 +87,20 @@ def test_an_unrelated_node_changes_no_link():
 
 def test_a_type_that_is_gone_is_named():
     model = fit(shop([(0, 1, 1)]), SPEC, CPU).model
-    assert dict(model.left_out(shop())) == {"WROTE": "the model had this type, but it is gone"}
+    assert model.predict(shop(), 1, CPU).left_out == [
+        ("WROTE", "the model had this type, but it is gone")
+    ]
+
+
+def test_a_property_that_nodes_have_lost_is_named_or_refused():
+    x = np.random.default_rng(1).normal(size=SIZE)
+    model = fit(replace(shop(), properties={"x": x}), SPEC, CPU).model
+
+    def left_out(is_kept):
+        graph = replace(shop(), properties={"x": np.where(is_kept, x, np.nan)})
+        return dict(model.predict(graph, 1, CPU).left_out)
+
+    assert not left_out(True)
+    assert "nodes were answered without it" in left_out(np.arange(SIZE) % 2)["x"]
+    with pytest.raises(UsageError, match=r"unreadable or gone: .*'x'"):
+        left_out(np.arange(SIZE) <= USERS)

@@ -134,7 +134,7 @@ def test_a_node_without_relationships_is_served_through_its_properties():
     model = fit(graph, FAST, CPU).model
     links = model.predict(graph, 5, CPU, np.arange(240) == 0)
     assert group[links.target].tolist() == [0] * 5
-    with pytest.raises(UsageError, match="reads the property 'club'"):
+    with pytest.raises(UsageError, match="gone: the property 'club'"):
         model.predict(replace(graph, properties={}), 5, CPU)
 
 
@@ -192,7 +192,7 @@ def test_growth_elsewhere_leaves_the_evidence_for_a_link_as_it_was(fitted):
     grown = graph_of(size + crowd, triples, labels=labels)
 
     def features(graph):
-        evidence = fitted.model._evidence(KeyedGraph.of(graph, fitted.model.types), 1, CPU)
+        evidence, _ = fitted.model._evidence(KeyedGraph.of(graph, fitted.model.types), 1, CPU)
         source, knows = np.arange(PEOPLE), np.full(PEOPLE, 2 * fitted.model.types.index("KNOWS"))
         return np.vstack(evidence.map("", source, knows, lambda batch: batch.features[:, 0]))
 

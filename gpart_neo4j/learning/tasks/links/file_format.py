@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gpart_neo4j import features
 from gpart_neo4j.learning.serialization import file_format
 from gpart_neo4j.learning.tasks.links.calibration import Calibration
 from gpart_neo4j.learning.tasks.links.effort import Effort
@@ -17,13 +16,8 @@ from gpart_neo4j.learning.tasks.links.spec import LinkSpec
 from gpart_neo4j.model_file import RecordCodec, Records, SavedModel
 
 KIND = "links"
-_FEATURE_RECORDS = {
-    name: record
-    for name, record in file_format.RECORDS.items()
-    if record[0].__module__.startswith(features.__name__)
-}
 RECORDS: Records = {
-    **_FEATURE_RECORDS,
+    **file_format.RECORDS,
     "linkModel": (
         LinkModel,
         {
@@ -76,7 +70,13 @@ RECORDS: Records = {
     ),
     "propertyVectors": (
         PropertyVectors,
-        {"masking": "masking", "features": "encoding", "basis": "basis", "center": "center"},
+        {
+            "masking": "masking",
+            "features": "encoding",
+            "coverage": "coverage",
+            "basis": "basis",
+            "center": "center",
+        },
     ),
     "ranker": (
         Ranker,

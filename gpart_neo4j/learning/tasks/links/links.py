@@ -33,6 +33,8 @@ class Links:
     path_types: Indices
     path_forward: Mask
     """(links, MAX_STEPS): each step's position in `type_names`, and its direction."""
+    left_out: Sequence[tuple[str, str]] = ()
+    """What the model could not use of the graph, or did not find in it, with the reasons."""
 
     def __len__(self) -> int:
         return len(self.source)

@@ -54,22 +54,12 @@ class LinkModel:
         """The sentence-transformers models that it needs."""
         return self.property_vectors.encoding.text_models if self.property_vectors else set()
 
-    def left_out(self, graph: Graph) -> Reasons:
-        """The types of a changed graph that it cannot use, and those that it lacks."""
-        now = used_types(graph)
-        new = [
-            (own, "the model was trained without this type") for own in now if own not in self.types
-        ]
-        return new + [
-            (own, "the model had this type, but it is gone") for own in self.types if own not in now
-        ]
-
     def predict(
         self, graph: Graph, top_k: int, device: torch.device, sources: Mask | None = None
     ) -> Links:
         """The `top_k` likeliest missing links of each node, or of each of `sources`."""
         keyed = KeyedGraph.of(graph, self.types)
-        evidence = self._evidence(keyed, top_k, device)
+        evidence, lacking = self._evidence(keyed, top_k, device)
         is_source = evidence.schema.sources & (True if sources is None else sources[keyed.position])
         heads = 2 * np.flatnonzero(np.isin(self.types, self.target_types))
         source, relation, share = evidence.schema.queries(np.flatnonzero(is_source), heads)
@@ -112,9 +102,19 @@ class LinkModel:
             position[nodes],
             (steps // 2).astype(np.int32),
             _point_forward(keyed, evidence.graph, source[query], steps, nodes),
+            [*self._changed_types(used_types(graph)), *lacking],
         )
 
-    def _evidence(self, keyed: KeyedGraph, top_k: int, device: torch.device) -> Evidence:
+    def _changed_types(self, now: Sequence[str]) -> Reasons:
+        new, gone = sorted({*now} - {*self.types}), sorted({*self.types} - {*now})
+        return [
+            *((name, "the model was trained without this type") for name in new),
+            *((name, "the model had this type, but it is gone") for name in gone),
+        ]
+
+    def _evidence(
+        self, keyed: KeyedGraph, top_k: int, device: torch.device
+    ) -> tuple[Evidence, Reasons]:
         graph = Multigraph(
             len(keyed.keys), keyed.triples, np.isin(self.types, self.undirected_types)
         )
@@ -126,14 +126,15 @@ class LinkModel:
         self.fingerprint.require_match(graph, keyed.keys)
         effort = replace(self.effort, retrieved=max(self.effort.retrieved, top_k))
         schema, walker = Schema(keyed.nodes, graph, self.spec), Walker(graph, keyed.keys, effort)
-        similarity = None
+        similarity, lacking = None, Reasons()
         if self.property_vectors:
             relations = np.flatnonzero(np.isin(self.types, self.target_types).repeat(2))
-            x = self.property_vectors(keyed.nodes, device)
+            x, lacking = self.property_vectors(keyed.nodes, device)
             similarity = Similarity(x, graph, relations, schema)
-        return Evidence(
+        evidence = Evidence(
             graph, keyed.keys, schema, walker, self.rules, self.factorization, similarity, effort
         )
+        return evidence, lacking
 
 
 def _stored(graph: Graph, keyed: KeyedGraph, seen: Multigraph) -> Multigraph | None:

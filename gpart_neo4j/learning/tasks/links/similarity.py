@@ -1,5 +1,6 @@
 """Evidence from node properties: short vectors, and what they say of a link."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +10,12 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
-from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.features.masking import Masking
-from gpart_neo4j.graph import LABEL_COLUMN, Integers, Matrix, columns
+from gpart_neo4j.graph import LABEL_COLUMN, Integers, Matrix
+from gpart_neo4j.learning.requirements import checks, completeness
+from gpart_neo4j.learning.requirements.checks import Requirement
 from gpart_neo4j.learning.screening import screen
 from gpart_neo4j.learning.spec import TaskSpec
 from gpart_neo4j.learning.tasks.links import segments
@@ -25,6 +27,7 @@ from gpart_neo4j.runtime import progress
 _COMPONENTS = 64
 _SAMPLE_NODES = 10_000
 _RIDGE = 1.0
+_TRAINED_BY = "predict-links with `replace_model`"
 _LEAF_SIZE, _TREES, _NEAREST = 1024, 2, 4
 
 
@@ -34,6 +37,8 @@ class PropertyVectors:
 
     masking: Masking
     encoding: FeatureEncoding
+    coverage: Sequence[Requirement]
+    """How complete each property was in training."""
     basis: Matrix
     center: Matrix
 
@@ -53,17 +58,19 @@ class PropertyVectors:
         sample = x[:: nodes.num_nodes // _SAMPLE_NODES + 1]
         axes = randomized_svd(sample, min(_COMPONENTS, *sample.shape), n_iter=3, random_state=0)[2]
         basis = np.ascontiguousarray(axes.T, np.float32)
-        fitted = cls(screened.masking, encoding, basis, (sample @ basis).mean(0))
+        coverage = completeness.measure(encoding, nodes, x)
+        fitted = cls(screened.masking, encoding, coverage, basis, (sample @ basis).mean(0))
         return fitted, fitted._projected(x), left_out
 
-    def __call__(self, nodes: LocalGraph, device: torch.device) -> Matrix:
-        for name in self.encoding.properties:
-            if name not in nodes.properties or not columns.present(nodes.properties[name]).any():
-                raise UsageError(
-                    f"the model reads the property {name!r}, which no node has. Restore it, or "
-                    "train a model on this graph."
-                )
-        return self._projected(self.encoding(self.masking(nodes), str(device)))
+    def __call__(self, nodes: LocalGraph, device: torch.device) -> tuple[Matrix, screen.Reasons]:
+        """The nodes' vectors, and what they lack. Refuses if a property is as good as gone."""
+        nodes = self.masking(nodes)
+        missing = checks.missing_from(nodes, checks.inputs_of(self.encoding, ()))
+        if gone := [one for one in missing if one.is_property]:
+            raise completeness.refusal(gone, _TRAINED_BY)
+        x = self.encoding(nodes, str(device))
+        lacking = completeness.check(self.encoding, self.coverage, nodes, x, _TRAINED_BY)
+        return self._projected(x), [*lacking.items()]
 
     def _projected(self, x: Features) -> Matrix:
         return np.asarray(normalize(x @ self.basis - self.center), np.float32)
