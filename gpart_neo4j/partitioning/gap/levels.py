@@ -34,7 +34,7 @@ def hierarchy(problem: Problem, device: torch.device, seed: int, min_nodes: int)
     problems = [step.coarse.to_problem(problem.num_parts, problem.imbalance) for step in steps]
     coarsest, *finer = *problems, problem
     return [single_level(coarsest, device)] + [
-        Level(SoftGraph.from_problem(fine, device), step.cluster)
+        Level(SoftGraph.from_problem(fine, device), step.cluster.long())
         for fine, step in zip(finer, steps, strict=True)
     ]
 

@@ -9,7 +9,11 @@
    Multilevel Graph Partitioning on Graphics Processing Units").
 
 An edge is stored as two arcs, one from each end. Unless a docstring says otherwise, a partition is
-an int64 tensor of shape [num_nodes] that holds each node's part.
+an integer tensor of shape [num_nodes] that holds each node's part.
+
+On several ranks, each holds the arcs of its own nodes, its *rows*, and decides for those. All know
+every node's cluster or part, and exchange their moves after each round. So they find the very
+partition that one process finds.
 """
 
 from gpart_neo4j.partitioning.multilevel.engine import adapt, partition, refine

@@ -11,6 +11,7 @@ from torch import Generator, Tensor
 
 from gpart_neo4j.partitioning.multilevel.segments import (
     admit,
+    joined,
     max_by,
     positions,
     sortable,
@@ -36,7 +37,7 @@ class Level:
 
     fine: TensorGraph
     cluster: Tensor
-    """[fine.num_nodes]: the node of `coarse` that each node of `fine` was merged into."""
+    """[fine.num_nodes], int32: the node of `coarse` that each node of `fine` was merged into."""
     coarse: TensorGraph
 
     def restrict(self, part: Tensor) -> Tensor:
@@ -47,7 +48,7 @@ class Level:
 def coarsen(
     graph: TensorGraph, size: int, rng: Generator, part: Tensor | None = None
 ) -> list[Level]:
-    """Contract `graph` repeatedly, down to about `size` nodes. The finest level comes first.
+    """Collective. Contract `graph` down to about `size` nodes. The finest level comes first.
 
     If `part` [num_nodes] is given, nodes with different values in it are never merged.
     """
@@ -55,13 +56,14 @@ def coarsen(
     levels = []
     while graph.num_nodes > _MIN_SHRINK * size:
         target_count = max(size, graph.num_nodes // _TARGET_SHRINK)
-        within_parts = graph if part is None else graph.keep(~graph.crossing(part))
+        within_parts = graph if part is None else graph.within(part)
         label = _cluster(within_parts, max_weight, target_count, rng, part)
-        used = torch.zeros_like(label).index_fill_(0, label, 1).cumsum(0)
+        used = torch.zeros_like(label).scatter_(0, label, 1).cumsum_(0)
         num_clusters = int(used[-1])
         if num_clusters * _MIN_SHRINK > graph.num_nodes:
             break
         cluster = take(used, label).sub_(1)
+        del within_parts, label, used
         level = Level(graph, cluster, graph.contract(cluster, num_clusters))
         levels.append(level)
         graph, part = level.coarse, None if part is None else level.restrict(part)
@@ -73,7 +75,8 @@ def _cluster(
 ) -> Tensor:
     """Each node's cluster label [num_nodes]. It stops early at `target_count` clusters."""
     clustering = _LabelPropagation(graph, max_weight, rng)
-    sub_round = torch.randint(_SUB_ROUNDS, (graph.num_nodes,), generator=rng, device=graph.device)
+    sub_round = torch.empty_like(graph.node_weight, dtype=torch.int8)
+    sub_round = graph.blocks.own(sub_round.random_(_SUB_ROUNDS, generator=rng))
     for step in range(_ROUNDS * _SUB_ROUNDS):
         clustering.propagate(positions(sub_round == step % _SUB_ROUNDS), all_singletons=step == 0)
         if clustering.count() <= target_count:
@@ -88,42 +91,56 @@ class _LabelPropagation:
 
     def __init__(self, graph: TensorGraph, max_weight: int, rng: Generator) -> None:
         self._graph, self._max_weight = graph, max_weight
-        self.label = torch.arange(graph.num_nodes, device=graph.device)
+        self.label = torch.arange(graph.num_nodes, dtype=torch.int32, device=graph.device)
         self._weight = graph.node_weight.clone()
-        self._tie_breaker = torch.rand(graph.num_nodes, generator=rng, device=graph.device) / 64 + 1
+        self._tie_breaker = torch.rand(graph.num_nodes, generator=rng, device=graph.device)
+        self._tie_breaker.div_(64).add_(1)
 
     def count(self) -> int:
         return int(self._weight.count_nonzero())
 
-    def propagate(self, nodes: Tensor, all_singletons: bool) -> None:
-        """Move each of `nodes` [n] to its best-rated cluster, as far as `max_weight` allows.
+    def propagate(self, rows: Tensor, all_singletons: bool) -> None:
+        """Move each of `rows` [n] to its best-rated cluster, as far as `max_weight` allows.
 
         `all_singletons` says that no node has moved yet, which saves summing edges by cluster.
         """
-        own, weight = take(self.label, nodes), take(self._graph.node_weight, nodes)
-        score, choice = self._best_clusters(nodes, own, weight, all_singletons)
-        movers = positions((score > 0) & (choice != own))
-        nodes, own, weight, choice, score = (
-            take(values, movers) for values in (nodes, own, weight, choice, score)
+        graph = self._graph
+        nodes, choice, score, yields = graph.blocks.all_gather(
+            *joined(self._proposals(batch, all_singletons) for batch in graph.batches(rows))
         )
+        own, weight = take(self.label, nodes), take(graph.node_weight, nodes)
         # Of two singletons that pick each other one must stay, or they would only swap.
-        is_chosen = torch.zeros_like(self.label, dtype=torch.bool).index_fill_(0, choice, True)
-        stays = take(is_chosen, own) & (take(self._weight, own) == weight)
-        stays &= take(self._tie_breaker, own) > take(self._tie_breaker, choice)
-        weight = weight * ~stays
+        is_chosen = torch.zeros_like(self.label, dtype=torch.bool).scatter_(0, choice, True)
+        weight *= ~(yields & take(is_chosen, own))
         weight *= admit(choice, -score.view(torch.float32), weight, self._max_weight - self._weight)
         self._weight.scatter_add_(0, choice, weight).scatter_add_(0, own, -weight)
         self.label.scatter_(0, nodes, choice.where(weight > 0, own))
 
+    def _proposals(self, rows: Tensor, all_singletons: bool) -> tuple[Tensor, ...]:
+        """The nodes at `rows` that want to move, with the cluster and its rating.
+
+        Last comes whether each is a singleton that stays if another node chooses it.
+        """
+        nodes = self._graph.blocks.nodes_at(rows).int()
+        own, weight = take(self.label, nodes), take(self._graph.node_weight, nodes)
+        score, choice = self._best_clusters(rows, own, weight, all_singletons)
+        movers = positions((score > 0) & (choice != own))
+        nodes, own, weight, choice, score = (
+            take(values, movers) for values in (nodes, own, weight, choice, score)
+        )
+        yields = take(self._weight, own) == weight
+        yields &= take(self._tie_breaker, own) > take(self._tie_breaker, choice)
+        return nodes, choice.int(), score, yields
+
     def _best_clusters(
-        self, nodes: Tensor, own: Tensor, weight: Tensor, all_singletons: bool
+        self, rows: Tensor, own: Tensor, weight: Tensor, all_singletons: bool
     ) -> tuple[Tensor, Tensor]:
-        """The best rating of each of `nodes`, as a sortable int32, and the cluster that has it.
+        """The best rating of each of `rows`, as a sortable int32, and the cluster that has it.
 
         A rating is the node's connectivity to the cluster, less a penalty for size, or 0 if the
         node does not fit. `own` and `weight` are the nodes' labels and weights. All shapes are [n].
         """
-        row, cluster, conn = self._graph.edges_of(nodes)
+        row, cluster, conn = self._graph.edges_of(rows)
         if not all_singletons:
             row, cluster, conn = sum_by_pair(row, take(self.label, cluster), conn, len(self.label))
         joined_weight = take(self._weight, cluster).add_(
@@ -131,19 +148,25 @@ class _LabelPropagation:
         )
         rating = take(self._tie_breaker, cluster).mul_(conn).mul_(joined_weight <= self._max_weight)
         rating.mul_(joined_weight.float().pow_(-_SIZE_PENALTY))
-        return max_by(row, sortable(rating), cluster, len(nodes))
+        return max_by(row, sortable(rating), cluster, len(rows))
 
     def two_hop_cluster(self, part: Tensor | None) -> None:
         """Pair singletons whose heaviest edges lead to the same cluster, and pair isolated nodes.
 
         Without this a star would stop shrinking as soon as the hub's cluster is full.
         """
-        graph, size = self._graph, self._graph.num_nodes
-        is_singleton = take(self._weight, self.label) == graph.node_weight
-        nodes = positions(is_singleton & (2 * graph.node_weight <= self._max_weight))
-        row, target, edge_weight = graph.edges_of(nodes)
-        heaviest, group = max_by(row, edge_weight, take(self.label, target), len(nodes))
-        group = group.where(heaviest > 0, size if part is None else size + take(part, nodes))
+        graph, blocks, size = self._graph, self._graph.blocks, self._graph.num_nodes
+
+        def grouped(rows: Tensor) -> tuple[Tensor, Tensor]:
+            nodes, (row, target, edge_weight) = blocks.nodes_at(rows), graph.edges_of(rows)
+            heaviest, group = max_by(row, edge_weight, take(self.label, target), len(rows))
+            alone = size if part is None else size + take(part, nodes).long()
+            return nodes.int(), group.where(heaviest > 0, alone)
+
+        weight = blocks.own(graph.node_weight)
+        is_singleton = take(self._weight, blocks.own(self.label)) == weight
+        rows = positions(is_singleton & (weight <= self._max_weight // 2))
+        nodes, group = blocks.all_gather(*joined(map(grouped, graph.batches(rows))))
         group, order = group.sort(stable=True)
         nodes = take(nodes, order)
         first = positions(group[:-1:2] == group[1::2]) * 2

@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Generator, Tensor
 
+from gpart_neo4j.distributed.blocks import ONE_BLOCK, NodeBlocks
 from gpart_neo4j.graph import Indices, Mask
 from gpart_neo4j.partitioning.multilevel.coarsening import Level, coarsen
 from gpart_neo4j.partitioning.multilevel.initial_partitioning import initial_partition
@@ -29,11 +30,19 @@ _V_CYCLE_MIN_BUDGET, _V_CYCLE_MAX_EDGES = 0.04, 300_000
 
 @torch.inference_mode()
 def partition(
-    problem: Problem, quality: str, device: torch.device, seed: int, threads: int
+    problem: Problem,
+    quality: str,
+    device: torch.device,
+    seed: int,
+    threads: int,
+    blocks: NodeBlocks = ONE_BLOCK,
 ) -> Indices:
-    """Shrink the graph, cut the small one, then refine the cut on the way back up."""
+    """Shrink the graph, cut the small one, then refine the cut on the way back up.
+
+    With several `blocks` it is collective, and `problem` has the arcs of this rank's nodes alone.
+    """
     preset, rng = PRESETS[quality], Generator(device).manual_seed(seed)
-    graph = TensorGraph.from_problem(problem, device)
+    graph = TensorGraph.from_problem(problem, device, blocks)
     size = max(_MIN_COARSEST_NODES, _NODES_PER_PART * problem.num_parts)
     levels = coarsen(graph, size, rng)
     part = initial_partition(levels[-1].coarse if levels else graph, problem, rng, threads)
@@ -105,7 +114,7 @@ def _v_cycle(
     migration: MigrationCosts | None = None,
 ) -> Tensor:
     """Coarsen within the parts of `part`, then refine again, so that whole clusters can move."""
-    group = part * problem.num_parts + migration.old_part if migration else part
+    group = part.long() * problem.num_parts + migration.old_part if migration else part
     levels = coarsen(graph, _NODES_PER_PART_IN_V_CYCLES * problem.num_parts, rng, group)
     migration_by_level = [migration]
     for level in levels:

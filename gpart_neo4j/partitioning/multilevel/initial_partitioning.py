@@ -3,18 +3,21 @@
 import torch
 from torch import Generator, Tensor
 
-from gpart_neo4j.partitioning.multilevel.segments import sum_by, take
-from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
+from gpart_neo4j.partitioning.multilevel.segments import take
+from gpart_neo4j.partitioning.multilevel.tensor_graph import Edges, TensorGraph
 from gpart_neo4j.partitioning.native import portfolio
 from gpart_neo4j.partitioning.problem import Problem
 
 _ARCS_PER_NODE = 24
+_SAMPLE_ARCS = 10_000
 
 
 def initial_partition(graph: TensorGraph, problem: Problem, rng: Generator, threads: int) -> Tensor:
-    """Partition the coarsest `graph` on the CPU, with the parts and imbalance of `problem`."""
+    """Collective. Partition the coarsest `graph` on the first rank's CPU, as `problem` asks."""
     coarsest = _sparsify(graph, rng).to_problem(problem.num_parts, problem.imbalance)
-    part, _ = portfolio.solve(coarsest, "fast", rng.initial_seed(), threads)
+    part = graph.blocks.comm.broadcast(
+        lambda: portfolio.solve(coarsest, "fast", rng.initial_seed(), threads)[0]
+    )
     return torch.as_tensor(part, device=graph.device).long()
 
 
@@ -27,11 +30,22 @@ def _sparsify(graph: TensorGraph, rng: Generator) -> TensorGraph:
     budget = _ARCS_PER_NODE * graph.num_nodes
     if graph.num_arcs <= 1.5 * budget:
         return graph
-    weighted_degree = sum_by(graph.source, graph.edge_weight, graph.num_nodes).float()
     noise = torch.rand(graph.num_nodes, generator=rng, device=graph.device)
-    score = graph.edge_weight / take(weighted_degree, graph.source).minimum(
-        take(weighted_degree, graph.target)
+    # Both ends of an edge must see the same values, whichever ranks they are on.
+    degree, noise = graph.blocks.all_gather(
+        graph.weighted_degree().float(), graph.blocks.own(noise)
     )
-    score *= (take(noise, graph.source) + take(noise, graph.target)).frac_() + 1
-    sample = score[:: graph.num_arcs // 10_000 + 1]
-    return graph.keep(score >= sample.quantile(1 - budget / graph.num_arcs))
+
+    def score(rows: slice, edges: Edges) -> Tensor:
+        smaller = graph.at_sources(degree, rows, edges).minimum(take(degree, edges.target))
+        factor = (graph.at_sources(noise, rows, edges) + take(noise, edges.target)).frac_() + 1
+        return edges.weight / smaller * factor
+
+    comm, stride, pieces = graph.blocks.comm, graph.num_arcs // _SAMPLE_ARCS + 1, []
+    before = sum(comm.all_gather(len(graph.target))[: comm.rank])
+    for rows, edges in graph.all_edges():
+        pieces.append(score(rows, Edges(*(own[-before % stride :: stride] for own in edges))))
+        before += len(edges.row)
+    (sample,) = graph.blocks.all_gather(torch.cat(pieces))
+    threshold = sample.quantile(1 - budget / graph.num_arcs)
+    return graph.keep(lambda rows, edges: score(rows, edges) >= threshold)

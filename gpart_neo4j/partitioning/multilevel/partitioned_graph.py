@@ -1,11 +1,13 @@
 """A graph and its partition during refinement, with each node's connectivity kept up to date."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from gpart_neo4j.partitioning.multilevel.segments import (
+    joined,
     max_by,
     positions,
     sum_by,
@@ -21,7 +23,8 @@ _MAX_CELLS_PER_ARC = 8
 class MigrationCosts(NamedTuple):
     """What each node adds to the cut while it is outside its old part.
 
-    Such a cost acts like an edge of that weight to a node that is fixed in the old part.
+    Such a cost acts like an edge of that weight to a node that is fixed in the old part. Only a
+    single process has such costs.
     """
 
     old_part: Tensor
@@ -38,11 +41,11 @@ class PartitionedGraph:
     cut falls if no other node moves.
 
     Attributes:
-        part: [num_nodes], each node's part.
+        part: [num_nodes], int32, each node's part.
         part_weight: [num_parts], the total node weight of each part.
-        internal_conn: [num_nodes], each node's connectivity to its own part.
-        external_conn: [num_nodes], its highest connectivity to another part, or 0 off the boundary.
-        destination: [num_nodes], that other part.
+        internal_conn: [num_rows], each row's connectivity to its own part.
+        external_conn: [num_rows], its highest connectivity to another part, or 0 off the boundary.
+        destination: [num_nodes], int32, that other part. A rank keeps it current for its own nodes.
     """
 
     def __init__(
@@ -53,81 +56,105 @@ class PartitionedGraph:
         migration: MigrationCosts | None = None,
     ) -> None:
         self._migration = migration
-        self.graph, self.part, self.num_parts = graph, part.clone(), num_parts
-        self.part_weight = sum_by(part, graph.node_weight, num_parts)
-        self.internal_conn = sum_by(graph.source, graph.edge_weight, graph.num_nodes)
+        self.graph, self.part, self.num_parts = graph, part.to(torch.int32, copy=True), num_parts
+        self.part_weight = sum_by(part, graph.node_weight, num_parts).long()
+        self.internal_conn = graph.weighted_degree()
         self.external_conn = torch.zeros_like(self.internal_conn)
-        self.destination = torch.zeros_like(part)
+        self.destination = torch.zeros_like(self.part)
         self._volume = self.internal_conn.sum()
         self._table = None
         if graph.num_nodes * num_parts <= _MAX_CELLS_PER_ARC * graph.num_arcs:
-            cell = take(part, graph.target).add_(graph.source, alpha=num_parts)
-            self._table = sum_by(cell, graph.edge_weight, graph.num_nodes * num_parts)
+            self._table = graph.edge_weight.new_zeros(graph.num_rows, num_parts)
+            for rows, (row, target, edge_weight) in graph.all_edges():
+                cell = row.mul_(num_parts).add_(take(self.part, target))
+                self._table[rows].view(-1).scatter_add_(0, cell, edge_weight)
             if migration:
-                rows = self._table.view(-1, num_parts)
-                rows.scatter_add_(1, migration.old_part[:, None], migration.cost[:, None])
-            self._refresh(torch.arange(graph.num_nodes, device=graph.device))
+                self._table.scatter_add_(1, migration.old_part[:, None], migration.cost[:, None])
+            self._refresh(torch.arange(graph.num_rows, device=graph.device))
         else:
-            on_boundary = torch.zeros_like(part, dtype=torch.bool)
+            on_boundary = torch.zeros_like(self.internal_conn, dtype=torch.bool)
             if migration:
                 self.internal_conn += migration.cost
                 on_boundary = (part != migration.old_part) & (migration.cost > 0)
-            on_boundary.index_fill_(0, take(graph.source, positions(graph.crossing(part))), True)
+            for rows, edges in graph.all_edges():
+                crossing = graph.at_sources(self.part, rows, edges) != take(self.part, edges.target)
+                on_boundary[rows].index_fill_(0, take(edges.row, positions(crossing)), True)
             self._refresh(positions(on_boundary))
 
     def cut(self) -> Tensor:
-        """A scalar: the weight of the cut edges, plus the migration costs of the moved nodes."""
+        """Collective. A scalar: the weight of the cut edges, plus the moved nodes' costs."""
         if not self._migration:
-            return (self._volume - self.internal_conn.sum()) // 2
+            return self.graph.blocks.sum(self._volume - self.internal_conn.sum()) // 2
         old_part, cost = self._migration
         kept = (cost * (self.part == old_part)).sum()
         return (self._volume - self.internal_conn.sum() + kept) // 2 + cost.sum() - kept
 
     def move(self, nodes: Tensor, destination: Tensor) -> None:
-        """Move the distinct `nodes` [n] to the parts in `destination` [n], all at once."""
-        origin, weight = take(self.part, nodes), take(self.graph.node_weight, nodes)
+        """Collective. Move the distinct `nodes` [n] to the parts in `destination` [n], at once.
+
+        Every rank passes the moves of all ranks.
+        """
+        graph, blocks, destination = self.graph, self.graph.blocks, destination.int()
+        origin, weight = take(self.part, nodes), take(graph.node_weight, nodes).long()
         self.part_weight.scatter_add_(0, destination, weight).scatter_add_(0, origin, -weight)
         self.part.scatter_(0, nodes, destination)
-        row, target, edge_weight = self.graph.edges_of(nodes)
-        if self._table is not None:
-            for end, change in ((destination, edge_weight), (origin, -edge_weight)):
-                self._table.scatter_add_(
-                    0, take(end, row).add_(target, alpha=self.num_parts), change
+        rows, origin, destination = blocks.keep_own(nodes, origin, destination)
+        touched = torch.zeros_like(self.internal_conn, dtype=torch.bool).index_fill_(0, rows, True)
+        start = 0
+        for batch in blocks.in_step(graph.batches(rows)):
+            row, target, edge_weight = graph.edges_of(batch)
+            here = slice(start, start := start + len(batch))
+            if self._table is None:
+                (target,) = blocks.to_owners(target)
+            else:
+                target, edge_weight, left, entered = blocks.to_owners(
+                    target, edge_weight, take(origin[here], row), take(destination[here], row)
                 )
-        touched = torch.zeros_like(self.part, dtype=torch.bool)
-        self._refresh(positions(touched.index_fill_(0, target, True).index_fill_(0, nodes, True)))
+                first_cell = target.long().mul_(self.num_parts)
+                self._table.view(-1).scatter_add_(0, first_cell + entered, edge_weight)
+                self._table.view(-1).scatter_add_(0, first_cell.add_(left), -edge_weight)
+            touched.index_fill_(0, target.long(), True)
+        self._refresh(positions(touched))
 
-    def connectivity(
-        self, nodes: Tensor, allowed: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The internal connectivity, external connectivity and destination of `nodes`, each [n].
+    def connectivity(self, rows: Tensor, allowed: Tensor | None = None) -> list[Tensor]:
+        """The internal connectivity, external connectivity and destination of `rows`, each [n].
 
         `allowed` is a mask [num_parts] of the parts that may be destinations.
         """
-        own = take(self.part, nodes)
+        return joined(self._connectivity(batch, allowed) for batch in self._batches(rows))
+
+    def _batches(self, rows: Tensor) -> Sequence[Tensor]:
+        if self._table is None:
+            return self.graph.batches(rows)
+        return [*rows.split(_MAX_CELLS_PER_ARC * self.graph.batch_arcs // self.num_parts + 1)]
+
+    def _connectivity(self, rows: Tensor, allowed: Tensor | None = None) -> tuple[Tensor, ...]:
+        own = take(self.graph.blocks.own(self.part), rows)
         if self._table is not None:
-            rows = take(self._table.view(-1, self.num_parts), nodes)
-            internal_conn = rows.gather(1, own[:, None]).squeeze(1)
-            rows.scatter_(1, own[:, None], 0)
+            conn, own = take(self._table, rows), own.long()[:, None]
+            internal_conn = conn.gather(1, own).squeeze(1)
+            conn.scatter_(1, own, 0)
             if allowed is not None:
-                rows.mul_(allowed)
-            external_conn, destination = rows.max(dim=1)
-            return internal_conn, external_conn, destination
-        row, target, edge_weight = self.graph.edges_of(nodes)
+                conn.mul_(allowed)
+            external_conn, destination = conn.max(dim=1)
+            return internal_conn, external_conn, destination.int()
+        row, target, edge_weight = self.graph.edges_of(rows)
         part = take(self.part, target)
         if self._migration:
-            row = torch.cat([row, torch.arange(len(nodes), device=row.device)])
-            part = torch.cat([part, take(self._migration.old_part, nodes)])
-            edge_weight = torch.cat([edge_weight, take(self._migration.cost, nodes)])
+            row = torch.cat([row, torch.arange(len(rows), device=row.device)])
+            part = torch.cat([part, take(self._migration.old_part, rows)])
+            edge_weight = torch.cat([edge_weight, take(self._migration.cost, rows)])
         is_external = part != take(own, row)
-        internal_conn = sum_by(row, edge_weight * ~is_external, len(nodes))
+        internal_conn = sum_by(row, edge_weight * ~is_external, len(rows))
         arcs = positions(is_external if allowed is None else is_external & take(allowed, part))
         row, part, conn = sum_by_pair(
             take(row, arcs), take(part, arcs), take(edge_weight, arcs), self.num_parts
         )
-        return internal_conn, *max_by(row, conn, part, len(nodes))
+        external_conn, destination = max_by(row, conn, part, len(rows))
+        return internal_conn, external_conn, destination.int()
 
-    def _refresh(self, nodes: Tensor) -> None:
-        caches = (self.internal_conn, self.external_conn, self.destination)
-        for cache, values in zip(caches, self.connectivity(nodes), strict=True):
-            cache.scatter_(0, nodes, values)
+    def _refresh(self, rows: Tensor) -> None:
+        caches = (self.internal_conn, self.external_conn, self.graph.blocks.own(self.destination))
+        for batch in self._batches(rows):
+            for cache, values in zip(caches, self._connectivity(batch), strict=True):
+                cache.scatter_(0, batch, values)

@@ -3,6 +3,8 @@
 Each takes n items as tensors of shape [n]. `group` holds each item's group, in any order.
 """
 
+from collections.abc import Iterable, Sequence
+
 import torch
 from torch import Tensor
 
@@ -17,6 +19,11 @@ def take(values: Tensor, index: Tensor) -> Tensor:
 def positions(mask: Tensor) -> Tensor:
     """The indices at which a one-dimensional `mask` is true."""
     return mask.nonzero().squeeze(1)
+
+
+def joined(batches: Iterable[Sequence[Tensor]]) -> list[Tensor]:
+    """Concatenate the first tensors of one or more batches, their second ones, and so on."""
+    return [own[0] if len(own) == 1 else torch.cat(own) for own in zip(*batches, strict=True)]
 
 
 def sum_by(group: Tensor, values: Tensor, num_groups: int) -> Tensor:
@@ -53,13 +60,13 @@ def sortable(values: Tensor) -> Tensor:
 
 def prefix_weight(group: Tensor, cost: Tensor, weight: Tensor, num_groups: int) -> Tensor:
     """For each item, the weight of those before it when its group is sorted by float32 `cost`."""
-    order = (group << 32).add_(sortable(cost)).sort(stable=True).indices
+    order = (group.long() << 32).add_(sortable(cost)).sort(stable=True).indices
     sorted_weight = take(weight, order)
     total = sum_by(group, weight, num_groups)
     prefix = torch.empty_like(weight).scatter_(
-        0, order, sorted_weight.cumsum(0).sub_(sorted_weight)
+        0, order, sorted_weight.cumsum(0, dtype=weight.dtype).sub_(sorted_weight)
     )
-    return prefix.sub_(take(total.cumsum(0).sub_(total), group))
+    return prefix.sub_(take(total.cumsum(0, dtype=weight.dtype).sub_(total), group))
 
 
 def admit(group: Tensor, cost: Tensor, weight: Tensor, spare: Tensor) -> Tensor:

@@ -1,18 +1,29 @@
-"""An undirected, weighted graph as tensors on one device."""
+"""An undirected, weighted graph as tensors on one device, or one rank's share of it."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from gpart_neo4j.partitioning.multilevel.segments import positions, sum_by, sum_by_pair, take
+from gpart_neo4j.distributed.blocks import ONE_BLOCK, NodeBlocks
+from gpart_neo4j.partitioning.multilevel.segments import (
+    joined,
+    positions,
+    sum_by,
+    sum_by_pair,
+    take,
+)
 from gpart_neo4j.partitioning.problem import Problem
+
+_CPU_BATCH_ARCS, _GPU_BATCH_ARCS = 2**19, 2**31
+"""Work on arcs needs about 100 bytes for each. A GPU would wait for the host between batches."""
 
 
 class Edges(NamedTuple):
-    """The m arcs that leave some nodes, each [m]. `row` is the source's index among those nodes."""
+    """The m arcs that leave some rows, each [m]. `row` is the source's index among those rows."""
 
     row: Tensor
     target: Tensor
@@ -21,79 +32,170 @@ class Edges(NamedTuple):
 
 @dataclass(frozen=True)
 class TensorGraph:
-    """A graph in CSR form, in which each edge is two arcs, one from each end."""
+    """A graph in CSR form, in which each edge is two arcs, one from each end.
 
-    degree: Tensor
-    """[num_nodes], int64: the number of arcs that leave each node."""
+    A rank has every node's weight, but only the arcs of its own nodes, which are its *rows*.
+    """
+
+    indptr: Tensor
+    """[num_rows + 1], int32: where each row's arcs begin."""
     target: Tensor
-    """[num_arcs], int64: the node at which each arc ends. Arcs are sorted by their source."""
+    """[arcs of the rows], int32: the node at which each arc ends."""
     edge_weight: Tensor
-    """[num_arcs], int32."""
+    """[arcs of the rows], int32."""
     node_weight: Tensor
-    """[num_nodes], int64."""
+    """[num_nodes], int32."""
+    blocks: NodeBlocks
+    num_arcs: int
+    """Twice the number of edges of the whole graph."""
 
     @classmethod
-    def from_problem(cls, problem: Problem, device: torch.device) -> "TensorGraph":
-        return cls(
-            torch.as_tensor(problem.indptr, device=device).diff(),
-            torch.as_tensor(problem.neighbors, device=device).long(),
-            torch.as_tensor(problem.edge_weight, device=device),
-            torch.as_tensor(problem.node_weight, device=device).long(),
-        )
+    def from_problem(
+        cls, problem: Problem, device: torch.device, blocks: NodeBlocks = ONE_BLOCK
+    ) -> "TensorGraph":
+        arrays = (problem.indptr, problem.neighbors, problem.edge_weight, problem.node_weight)
+        indptr, target, weight, node_weight = (torch.as_tensor(a, device=device) for a in arrays)
+        return cls(indptr.int(), target, weight, node_weight, blocks, 2 * problem.num_edges)
 
     def to_problem(self, num_parts: int, imbalance: float) -> Problem:
-        arrays = (self.indptr, self.target.int(), self.edge_weight, self.node_weight.int())
+        """Collective. The whole graph, on the host."""
+        (degree,) = self.blocks.all_gather(self.indptr.diff())
+        arcs = self.blocks.all_gather(self.target, self.edge_weight)
+        arrays = (_starts(degree).long(), *arcs, self.node_weight)
         indptr, target, edge_weight, node_weight = (array.cpu().numpy() for array in arrays)
         return Problem(indptr, target, edge_weight, node_weight, num_parts, imbalance)
 
     @property
     def device(self) -> torch.device:
-        return self.degree.device
+        return self.indptr.device
 
     @property
     def num_nodes(self) -> int:
-        return len(self.degree)
+        return len(self.node_weight)
 
     @property
-    def num_arcs(self) -> int:
-        """Twice the number of edges."""
-        return len(self.target)
+    def num_rows(self) -> int:
+        return len(self.indptr) - 1
 
-    @cached_property
-    def indptr(self) -> Tensor:
-        """[num_nodes + 1]: where each node's arcs begin."""
-        return torch.cat([self.degree.new_zeros(1), self.degree.cumsum(0)])
+    @property
+    def batch_arcs(self) -> int:
+        return _CPU_BATCH_ARCS if self.device.type == "cpu" else _GPU_BATCH_ARCS
 
-    @cached_property
-    def source(self) -> Tensor:
-        """[num_arcs]: the node at which each arc starts."""
-        return torch.repeat_interleave(self.degree, output_size=self.num_arcs)
+    def batches(self, rows: Tensor) -> Sequence[Tensor]:
+        """Split `rows` [n], in order, into one or more runs of about `batch_arcs` arcs."""
+        if len(self.target) <= self.batch_arcs:
+            return [rows]
+        ends = (take(self.indptr[1:], rows) - take(self.indptr, rows)).cumsum(0, dtype=torch.int32)
+        return rows.tensor_split(self._batch_starts(ends))
 
-    def edges_of(self, nodes: Tensor) -> Edges:
-        degree = take(self.degree, nodes)
+    def edges_of(self, rows: Tensor) -> Edges:
+        start = take(self.indptr, rows)
+        degree = take(self.indptr[1:], rows).sub_(start).long()
         row = torch.repeat_interleave(degree)
-        shift = take(self.indptr, nodes).sub_(degree.cumsum(0)).add_(degree)
+        shift = degree.cumsum(0).neg_().add_(degree).add_(start)
         arc = take(shift, row).add_(torch.arange(len(row), device=self.device))
         return Edges(row, take(self.target, arc), take(self.edge_weight, arc))
 
-    def crossing(self, label: Tensor) -> Tensor:
-        """A mask [num_arcs] of the arcs whose ends differ in `label` [num_nodes]."""
-        return take(label, self.source) != take(label, self.target)
+    def all_edges(self) -> Iterator[tuple[slice, Edges]]:
+        """All of this rank's arcs, in batches of consecutive rows."""
+        if len(self.target) <= self.batch_arcs:
+            bounds, arcs = [0, self.num_rows], [0, len(self.target)]
+        else:
+            bounds = [0, *self._batch_starts(self.indptr[1:]), self.num_rows]
+            arcs = self.indptr[bounds].tolist()
+        for (first, last), (start, stop) in zip(pairwise(bounds), pairwise(arcs), strict=True):
+            degree = self.indptr[first : last + 1].diff().long()
+            row = torch.repeat_interleave(degree, output_size=stop - start)
+            edges = Edges(row, self.target[start:stop], self.edge_weight[start:stop])
+            yield slice(first, last), edges
 
-    def keep(self, mask: Tensor) -> "TensorGraph":
-        """The graph with only the arcs in `mask` [num_arcs], which must agree on an edge's arcs."""
-        arcs = positions(mask)
-        degree = take(self.source, arcs).bincount(minlength=self.num_nodes)
-        return TensorGraph(
-            degree, take(self.target, arcs), take(self.edge_weight, arcs), self.node_weight
-        )
+    def weighted_degree(self) -> Tensor:
+        """[num_rows], int32."""
+        batches = self.all_edges()
+        return torch.cat([sum_by(e.row, e.weight, rows.stop - rows.start) for rows, e in batches])
+
+    def at_sources(self, values: Tensor, rows: slice, edges: Edges) -> Tensor:
+        """`values` [num_nodes] at the source of each arc in a batch of `all_edges`."""
+        return take(self.blocks.own(values)[rows], edges.row)
+
+    def keep(self, choose: Callable[[slice, Edges], Tensor]) -> "TensorGraph":
+        """Collective. The graph with the arcs in the mask that `choose` gives for each batch.
+
+        It must treat both arcs of an edge alike.
+        """
+
+        def kept(rows: slice, edges: Edges) -> tuple[Tensor, ...]:
+            arcs = positions(choose(rows, edges))
+            row, target, weight = (take(values, arcs) for values in edges)
+            return sum_by(row, torch.ones_like(weight), rows.stop - rows.start), target, weight
+
+        return self._with_arcs(*joined(kept(*batch) for batch in self.all_edges()))
+
+    def within(self, label: Tensor) -> "TensorGraph":
+        """Collective. The graph with only the arcs whose ends agree in `label` [num_nodes]."""
+        return self.keep(lambda rows, e: self.at_sources(label, rows, e) == take(label, e.target))
 
     def contract(self, cluster: Tensor, num_clusters: int) -> "TensorGraph":
-        """Merge the nodes of each `cluster` [num_nodes] into one, and add up parallel edges."""
-        source, target = take(cluster, self.source), take(cluster, self.target)
-        arcs = positions(source != target)
-        source, target, weight = sum_by_pair(
-            take(source, arcs), take(target, arcs), take(self.edge_weight, arcs), num_clusters
-        )
+        """Collective. Merge the nodes of each `cluster` [num_nodes], and add up parallel edges."""
+        own_cluster = self.blocks.own(cluster)
+        blocks, batches, max_arcs = self._plan_contraction(own_cluster, num_clusters)
         node_weight = sum_by(cluster, self.node_weight, num_clusters)
-        return TensorGraph(source.bincount(minlength=num_clusters), target, weight, node_weight)
+        degree = torch.zeros_like(blocks.own(node_weight))
+        # Memory that is never written costs a host nothing, and joining pieces would double it.
+        targets, weights, count = (
+            self.target.new_empty(max_arcs),
+            self.target.new_empty(max_arcs),
+            0,
+        )
+        for cluster_of_row, (row, target, weight) in batches:
+            source, target = take(cluster_of_row, row), take(cluster, target)
+            arcs = positions(source != target)
+            source, target, weight = blocks.to_owners(
+                take(source, arcs), take(target, arcs), take(weight, arcs)
+            )
+            source, target, weight = sum_by_pair(source.long(), target, weight, num_clusters)
+            degree.scatter_add_(0, source, torch.ones_like(weight))
+            here = slice(count, count := count + len(weight))
+            targets[here], weights[here] = target, weight
+        targets, weights = (
+            own[:count] if own.is_cpu else own[:count].clone() for own in (targets, weights)
+        )
+        coarse = replace(self, node_weight=node_weight, blocks=blocks)
+        return coarse._with_arcs(degree, targets, weights)
+
+    def _plan_contraction(
+        self, own_cluster: Tensor, num_clusters: int
+    ) -> tuple[NodeBlocks, Iterable[tuple[Tensor, Edges]], int]:
+        """Collective. Deal out the clusters so that each rank gets equally many of these arcs.
+
+        Returns the clusters' owners, batches of rows' clusters and arcs, and how many arcs this
+        rank can get. All arcs of one cluster are in batches with the same number, on every rank.
+        """
+        comm = self.blocks.comm
+        num_batches = self.num_arcs // (comm.size * self.batch_arcs) + 1
+        if num_batches == comm.size == 1:
+            batches = ((own_cluster[rows], edges) for rows, edges in self.all_edges())
+            return self.blocks, batches, len(self.target)
+        arcs = self.blocks.sum(sum_by(own_cluster, self.indptr.diff(), num_clusters))
+        run = arcs.cumsum(0).sub_(arcs).mul_(comm.size * num_batches) // (self.num_arcs + 1)
+        first_runs = torch.arange(comm.size, device=self.device) * num_batches
+        blocks = NodeBlocks(comm, torch.searchsorted(run, first_runs).tolist())
+        batch, order = take(run.remainder_(num_batches).int(), own_cluster).sort(stable=True)
+        split = order.split(batch.bincount(minlength=num_batches).tolist())
+        batches = ((take(own_cluster, rows), self.edges_of(rows)) for rows in split)
+        return blocks, batches, int(blocks.own(arcs).sum())
+
+    def _with_arcs(self, degree: Tensor, target: Tensor, weight: Tensor) -> "TensorGraph":
+        num_arcs = self.blocks.comm.sum(len(target))
+        return TensorGraph(_starts(degree), target, weight, self.node_weight, self.blocks, num_arcs)
+
+    def _batch_starts(self, ends: Tensor) -> list[int]:
+        """Where each batch but the first begins, given the running total of the rows' arcs."""
+        limits = torch.arange(
+            self.batch_arcs, len(self.target), self.batch_arcs, dtype=ends.dtype, device=self.device
+        )
+        return sorted({*torch.searchsorted(ends, limits).tolist()} - {0, len(ends)})
+
+
+def _starts(degree: Tensor) -> Tensor:
+    return torch.cat([degree.new_zeros(1), degree.cumsum(0, dtype=degree.dtype)])

@@ -1,0 +1,86 @@
+"""Nodes dealt to ranks in consecutive blocks, for work that keeps per-node arrays on every rank."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+
+import torch
+from torch import Tensor
+
+from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
+
+
+@dataclass(frozen=True)
+class NodeBlocks:
+    """Which consecutive nodes each rank owns. A node's *row* is its position in its rank's block.
+
+    In a single process a node is its own row, and every method returns what it was given.
+    """
+
+    comm: Communicator = SINGLE_PROCESS
+    starts: Sequence[int] = (0,)
+    """Each rank's first node. The last rank has all from there on."""
+
+    @property
+    def first(self) -> int:
+        return self.starts[self.comm.rank]
+
+    def own(self, values: Tensor) -> Tensor:
+        """A view of this rank's rows of `values` [num_nodes]."""
+        return values[self.first : [*self.starts, None][self.comm.rank + 1]]
+
+    def nodes_at(self, rows: Tensor) -> Tensor:
+        return rows + self.first if self.first else rows
+
+    def keep_own(self, nodes: Tensor, *values: Tensor) -> list[Tensor]:
+        """This rank's among `nodes` [n], as rows, and their `values`, each [n]."""
+        if self.comm.size == 1:
+            return [nodes, *values]
+        kept = (self._owner(nodes) == self.comm.rank).nonzero().squeeze(1)
+        return [nodes[kept] - self.first, *(own[kept] for own in values)]
+
+    def all_gather(self, *values: Tensor) -> list[Tensor]:
+        """Collective. Each of `values` [n], joined over all ranks in their order."""
+        if self.comm.size == 1:
+            return [*values]
+        size, received = self.comm.size, self.comm.all_gather(len(values[0]))
+        sent = [len(values[0])] * size
+        return [self.comm.exchange_rows(own.repeat(size), sent, received) for own in values]
+
+    def sum(self, values: Tensor) -> Tensor:
+        """Collective. The sum over all ranks of `values`, which has the same shape on each."""
+        if self.comm.size == 1:
+            return values
+        (pieces,) = self.all_gather(values.flatten())
+        return pieces.view(self.comm.size, *values.shape).sum(0, dtype=values.dtype)
+
+    def to_owners(self, nodes: Tensor, *values: Tensor) -> list[Tensor]:
+        """Collective. Send `values`, each [n], to the owners of `nodes` [n].
+
+        Returns the rows that something arrived for, and then the values.
+        """
+        if self.comm.size == 1:
+            return [nodes, *values]
+        owner = self._owner(nodes)
+        chosen = [(owner == rank).nonzero().squeeze(1) for rank in range(self.comm.size)]
+        sent = [*map(len, chosen)]
+        order, received = torch.cat(chosen), self.comm.all_to_all(sent)
+        nodes, *arrived = (
+            self.comm.exchange_rows(own.index_select(0, order), sent, received)
+            for own in (nodes, *values)
+        )
+        return [nodes.sub_(self.first), *arrived]
+
+    def in_step(self, batches: Sequence[Tensor]) -> Iterator[Tensor]:
+        """Collective. `batches`, and then empty ones until every rank has had equally many."""
+        missing = max(self.comm.all_gather(len(batches))) - len(batches)
+        return chain(batches, repeat(batches[0][:0], missing))
+
+    def _owner(self, nodes: Tensor) -> Tensor:
+        owner = torch.zeros_like(nodes, dtype=torch.int16)
+        for start in self.starts[1:]:
+            owner += nodes >= start
+        return owner
+
+
+ONE_BLOCK = NodeBlocks()
