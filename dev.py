@@ -2,6 +2,7 @@
 
 python dev.py demo            run the demo
 python dev.py test [ARGS]     run the tests side by side, passing ARGS to pytest
+python dev.py gpu [ARGS]      run the CUDA tests and the GPU benchmarks, and write gpu.md
 python dev.py lint            ruff, mypy and import-linter
 python dev.py wheels          check that the dependencies have wheels on every platform
 """
@@ -10,6 +11,7 @@ import os
 import subprocess
 import sys
 import venv
+from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -52,7 +54,19 @@ def set_up_kaminpar():
         run("uv", "pip", "install", "--quiet", "--python", KAMINPAR, "--group", "kaminpar")
 
 
+def run_gpu(*arguments):
+    """A GPU's machine often has no network, so this uses the packages that are there already."""
+    has_venv = any(BIN.glob("pytest*"))
+    if not (has_venv or (find_spec("torch") and find_spec("pydantic"))):
+        set_up("--editable", ".", "--group", "dev")
+        has_venv = True
+    run("python" if has_venv else sys.executable, "-m", "benchmarks.gpu", *arguments)
+
+
 def main(task="", *arguments):
+    if task == "gpu":
+        run_gpu(*arguments)
+        return
     if task not in ("demo", "test", "lint", "wheels"):
         sys.exit(__doc__)
     if task == "test":

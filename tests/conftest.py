@@ -70,7 +70,12 @@ def kaminpar(missing):
         missing("KaMinPar is not installed")
 
 
-@pytest.fixture(scope="module", params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+
+
+@pytest.fixture(
+    scope="module", params=[*DEVICES[:-1], pytest.param(DEVICES[-1], marks=pytest.mark.gpu)]
+)
 def device(request):
     """Each device at hand. A tensor made without `device=` lands on `meta`, and fails the test."""
     with torch.device("meta"):

@@ -13,6 +13,7 @@ from gpart_neo4j.distributed.halo import Halo
 from gpart_neo4j.graph import Integers, Matrix
 from gpart_neo4j.nn.relations import Sparse
 from gpart_neo4j.nn.sparse import SparseOperator
+from gpart_neo4j.nn.transfer import upload
 from gpart_neo4j.runtime import progress
 
 
@@ -86,7 +87,7 @@ class GraphAdjacency(Adjacency):
     @cached_property
     def degree(self) -> Tensor:
         total: Matrix = self.undirected.sum(axis=1)[:, None]
-        return torch.tensor(total, dtype=torch.float32, device=self.device)
+        return upload(total, self.device, torch.float32)
 
     def sum(self, x: Tensor) -> Tensor:
         progress.pulse()
@@ -111,9 +112,9 @@ class GraphAdjacency(Adjacency):
         index = np.hstack([np.stack([matrix.col, matrix.row]) for matrix in matrices])
         kind = np.repeat(np.arange(len(matrices)), [matrix.nnz for matrix in matrices])
         return Edges(
-            torch.tensor(index, dtype=torch.int64, device=self.device),
-            torch.tensor(np.concatenate([matrix.data for matrix in matrices]), device=self.device),
-            torch.tensor(kind, dtype=torch.int64, device=self.device),
+            upload(index, self.device, torch.int64),
+            upload(np.concatenate([matrix.data for matrix in matrices]), self.device),
+            upload(kind, self.device, torch.int64),
         )
 
     @cached_property
@@ -125,7 +126,7 @@ class GraphAdjacency(Adjacency):
         return [
             (
                 SparseOperator(matrix, self.device),
-                torch.tensor(1 / matrix.sum(axis=1).clip(min=1e-12), device=self.device)[:, None],
+                upload(1 / matrix.sum(axis=1).clip(min=1e-12), self.device)[:, None],
             )
             for matrix in self.by_relation
         ]

@@ -80,8 +80,7 @@ class Adagrad:
         for table, squares in self._state:
             if table.grad is None:
                 continue
-            gradient = table.grad.coalesce() if table.grad.is_sparse else table.grad.to_sparse(1)
-            rows, values = gradient.indices()[0], gradient.values()
+            rows, values = _rows_of(table.grad)
             total = squares.index_select(0, rows).addcmul_(values, values)
             squares.index_copy_(0, rows, total)
             lr, length = self.param_groups[0]["lr"], total.sqrt_().add_(1e-10)
@@ -92,6 +91,14 @@ class Adagrad:
     def zero_grad(self) -> None:
         for table, _ in self._state:
             table.grad = None
+
+
+def _rows_of(gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct rows that a gradient has, and their values."""
+    if not gradient.is_sparse:
+        return torch.arange(len(gradient), device=gradient.device), gradient
+    gradient = gradient.coalesce()
+    return gradient.indices()[0], gradient.values()
 
 
 class Muon:

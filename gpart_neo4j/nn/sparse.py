@@ -8,6 +8,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from gpart_neo4j.nn.transfer import upload
+
 
 class SparseOperator:
     """A constant sparse matrix that multiplies dense ones. On a CPU it shares scipy's arrays."""
@@ -52,9 +54,9 @@ def _csr_tensor(matrix: "sparse.csr_array[Any]", device: torch.device) -> Tensor
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
         return torch.sparse_csr_tensor(
-            torch.as_tensor(matrix.indptr, dtype=torch.int32, device=device),
-            torch.as_tensor(matrix.indices, dtype=torch.int32, device=device),
-            torch.as_tensor(matrix.data, dtype=torch.float32, device=device),
+            upload(matrix.indptr, device, torch.int32),
+            upload(matrix.indices, device, torch.int32),
+            upload(matrix.data, device, torch.float32),
             size=matrix.shape,
             device=device,
             check_invariants=False,

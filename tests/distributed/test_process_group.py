@@ -55,6 +55,7 @@ def test_three_uneven_ranks_exit_cleanly_with_a_model_that_repeats_their_answers
     assert (shared.predictedClass == np.array([*"abc"])[shared.id % 3])[600:].mean() > 0.8
 
 
+@pytest.mark.gpu
 @pytest.mark.skipif(torch.cuda.device_count() != 1, reason="it needs exactly one GPU")
 def test_two_ranks_run_on_a_machine_with_one_gpu(folder):
     assert result_of("classify", "--graph", folder, *KEYS)["device"] == "cpu"

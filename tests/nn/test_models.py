@@ -15,6 +15,7 @@ from gpart_neo4j.nn.models.cluster_gcn import ClusterLayer
 from gpart_neo4j.nn.models.gcn import GcnLayer
 from gpart_neo4j.nn.models.graph_inception import PaperBlock
 from gpart_neo4j.nn.models.layers import InputLayer
+from gpart_neo4j.nn.models.rgcn import RgcnLayer
 from gpart_neo4j.nn.models.sage import SageLayer
 from gpart_neo4j.nn.optimizers import Adam
 from gpart_neo4j.nn.propagation_settings import PropagationSettings
@@ -37,6 +38,14 @@ def test_sage(data):
     theirs.lin_r.weight[:], theirs.lin_l.weight[:] = ours.linear.weight.chunk(2, dim=1)
     theirs.lin_l.bias[:] = ours.linear.bias
     torch.testing.assert_close(ours(x, adj), theirs(x, edge_index))
+
+
+def test_rgcn(data):
+    x, whole, _ = data
+    relations = [sparse.csr_array(half(whole.undirected)) for half in (sparse.triu, sparse.tril)]
+    adj, ours = GraphAdjacency(whole.undirected, relations, whole.device), RgcnLayer(5, 2)
+    theirs = ours.conv(x, adj.edges.edge_index, adj.edges.edge_type)
+    torch.testing.assert_close(ours(x, adj), theirs)
 
 
 def test_gcn(data):

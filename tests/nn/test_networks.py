@@ -229,6 +229,7 @@ def test_full_precision_switches_tf32_off_and_then_restores_it():
     assert [kernel.fp32_precision for kernel in kernels] == before
 
 
+@pytest.mark.gpu
 @needs_cuda
 def test_a_gpu_gives_the_answers_of_the_cpu(typed):
     gpu, cpu = torch.device("cuda:0"), torch.device("cpu")

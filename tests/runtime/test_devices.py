@@ -65,6 +65,7 @@ def test_naming_a_gpu_that_cannot_be_used_is_an_error_on_every_rank(name, usable
             devices.choose(name, usable, rank, ranks)
 
 
+@pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_the_device_that_auto_chooses_can_compute():
     with devices.using(devices.resolve("auto"), 1, 1) as device:

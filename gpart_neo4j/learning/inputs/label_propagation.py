@@ -10,6 +10,7 @@ from torch import Tensor
 from gpart_neo4j.learning.data import KnownLabels
 from gpart_neo4j.nn.adjacency import GraphAdjacency
 from gpart_neo4j.nn.propagation_settings import Diffusion, PropagationSettings
+from gpart_neo4j.nn.transfer import upload
 
 _TINY = 1e-6
 _PRIOR_MASS = 0.15
@@ -96,7 +97,7 @@ class LabelPropagation:
         labels = self._labels
         totals: defaultdict[int, Tensor] = defaultdict(lambda: torch.zeros_like(labels))
         for view in self._views(self._settings.folds, len(labels)):
-            visible, weight = (torch.tensor(own[:, None], device=labels.device) for own in view)
+            visible, weight = (upload(own[:, None], labels.device) for own in view)
             for number, block in enumerate(spread(labels * visible)):
                 totals[number] += block * weight
         return list(totals.values())

@@ -12,6 +12,7 @@ from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.nn.adjacency import Adjacency, GraphAdjacency
 from gpart_neo4j.nn.sparse import SparseOperator
 from gpart_neo4j.nn.training import Batches
+from gpart_neo4j.nn.transfer import upload
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data
@@ -62,7 +63,7 @@ Loader = Batches[Batch]
 def to_device(x: Features, device: torch.device) -> Input:
     if isinstance(x, sparse.csr_array):
         return SparseOperator(x, device)
-    return torch.as_tensor(x, device=device)
+    return upload(x, device)
 
 
 def dense(x: Input) -> Tensor:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from gpart_neo4j.nn.adjacency import Adjacency, GraphAdjacency
 from gpart_neo4j.nn.loaders.batch import Batch
+from gpart_neo4j.nn.transfer import upload
 
 
 class SampledAdjacency(Adjacency):
@@ -49,7 +51,8 @@ class NeighborLoader:
         self._batch_size, self._depth = batch_size, depth
         matrix, device = adj.undirected, adj.device
         self._indptr = torch.tensor(matrix.indptr, dtype=torch.int64, device=device)
-        self._neighbors = torch.tensor(matrix.indices, device=device)
+        # One more, so that a node with no edges has something to look up.
+        self._neighbors = upload(np.append(matrix.indices, 0), device, torch.int64)
         # Laid end to end, the edges cover a line on which each node owns one stretch.
         ends = torch.tensor(matrix.data, device=device).cumsum(0, dtype=torch.float64)
         self._edge_start = torch.cat([ends.new_zeros(1), ends])
@@ -72,10 +75,7 @@ class NeighborLoader:
         offset = torch.rand(start.shape, generator=self._generator, device=nodes.device)
         point = start.lerp(end, (self._strata + offset) / len(self._strata))
         edge = (torch.searchsorted(self._edge_start, point, right=True) - 1).clamp(first, last)
-        drawn = nodes[:, None].repeat(1, len(self._strata))
-        connected = (last >= first)[:, 0]
-        drawn[connected] = self._neighbors[edge[connected]].long()
-        return drawn
+        return self._neighbors[edge].where(last >= first, nodes[:, None])
 
     def estimate_sum(self, nodes: Tensor, x: Tensor) -> Tensor:
         """The rows of `A x` for `nodes`, from a fresh sample. `x` has a row for every node."""
@@ -96,4 +96,5 @@ def _renumber(nodes: Tensor, neighbors: Tensor) -> tuple[Tensor, Tensor]:
     is_new = torch.ones_like(distinct, dtype=torch.bool).index_fill_(0, known, False)
     position = is_new.cumsum(0) + (len(nodes) - 1)
     position[known] = torch.arange(len(nodes), device=nodes.device)
-    return torch.cat([nodes, distinct[is_new]]), position[inverse[len(nodes) :]].view_as(neighbors)
+    listed = torch.empty_like(distinct).scatter_(0, position, distinct)
+    return listed, position[inverse[len(nodes) :]].view_as(neighbors)

@@ -10,6 +10,7 @@ from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.graph import Indices, Integers, Mask
 from gpart_neo4j.nn.adjacency import GraphAdjacency
 from gpart_neo4j.nn.loaders.batch import Batch, to_device
+from gpart_neo4j.nn.transfer import upload
 
 
 def subgraph_batch(
@@ -32,8 +33,8 @@ def subgraph_batch(
     return Batch(
         to_device(x, adj.device),
         adj,
-        torch.tensor(rows, device=adj.device),
-        torch.tensor(input_id, device=home),
+        upload(rows, adj.device),
+        upload(input_id, home),
         on_host,
     )
 

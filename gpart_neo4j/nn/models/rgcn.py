@@ -13,10 +13,16 @@ class RgcnLayer(nn.Module):
 
     def __init__(self, channels: int, num_relations: int) -> None:
         super().__init__()
-        self.conv = RGCNConv(channels, channels, num_relations, is_sorted=True)
+        self.conv = RGCNConv(channels, channels, num_relations)
 
     def forward(self, h: Tensor, adj: GraphAdjacency) -> Tensor:
-        out: Tensor = self.conv((adj.with_halo(h), h), adj.edges.edge_index, adj.edges.edge_type)
+        conv, sources = self.conv, adj.with_halo(h)
+        out: Tensor = h @ conv.root + conv.bias
+        # PyG's own `forward` finds each relation's edges by a mask, for which a GPU must wait.
+        counts = [matrix.nnz for matrix in adj.by_relation or [adj.undirected]]
+        for weight, edges in zip(conv.weight, adj.edges.edge_index.split(counts, 1), strict=False):
+            mean = conv.propagate(edges, x=sources, edge_type_ptr=None, size=(len(sources), len(h)))
+            out = out + mean @ weight
         return out
 
 

@@ -17,6 +17,7 @@ from gpart_neo4j.learning.tasks.links.multigraph import Multigraph, Triples
 from gpart_neo4j.learning.trainer import EpochLog
 from gpart_neo4j.nn.optimizers import Adagrad
 from gpart_neo4j.nn.training import run_epochs
+from gpart_neo4j.nn.transfer import upload
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.runtime.deadline import NEVER, Deadline
 
@@ -189,7 +190,7 @@ class Factorizer:
         rotation = self._relations.index_select(0, relation)
         query = _real(_complex(source) * _complex(rotation))
         between = _real(_complex(source).conj() * _complex(target))
-        uses = torch.bincount(relation, minlength=len(self._relations)).float()
+        uses = self._tensor(np.bincount(triples.relation, minlength=len(self._relations))).float()
         cubes = _Cubes.apply(source).sum() + _Cubes.apply(target).sum()
         cubes = cubes + _Cubes.apply(self._relations) @ uses
         penalty = _N3 * cubes / triples.size
@@ -198,7 +199,7 @@ class Factorizer:
         return (query * target).sum(1), scores, penalty
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.as_tensor(array, device=self._device)
+        return upload(array, self._device)
 
 
 class _Cubes(torch.autograd.Function):

@@ -14,6 +14,7 @@ from gpart_neo4j.learning.tasks.links.evidence import COLUMNS, FEATURES
 from gpart_neo4j.learning.tasks.links.factorization import Shuffled
 from gpart_neo4j.nn.optimizers import Adam
 from gpart_neo4j.nn.training import run_epochs
+from gpart_neo4j.nn.transfer import upload
 
 _HIDDEN = 32
 _BATCH, _STEPS, _MAX_EPOCHS = 64, 600, 30
@@ -78,7 +79,7 @@ class Ranker:
             is_new |= rng.random((len(x), 1)) < _WITHOUT_VECTORS
             x[is_new] *= ~is_vector_column
             inputs, kind, true, false = (
-                torch.as_tensor(own, device=device)
+                upload(own, device)
                 for own in (_standardized(x, center, scale), relation, is_true, is_false)
             )
             units = (inputs @ hidden + (by_relation[kind] + shared)[:, None]).relu()
