@@ -30,6 +30,7 @@ _GROUPS: dict[tuple[str, ...], tuple[str, ...]] = {
     ("balance", "node_weight_property"): (),
     ("replicate_labels", "replicate_hubs"): (),
     ("workload",): (),
+    ("balance_by",): (),
 }
 
 

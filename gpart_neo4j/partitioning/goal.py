@@ -2,12 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Floats, Indices, Mask
+from gpart_neo4j.graph import Floats, Indices, Mask, columns
 from gpart_neo4j.partitioning.weights import even_share
+
+if TYPE_CHECKING:
+    from gpart_neo4j.partitioning.groups import Groups
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Goal:
     """The configuration key that chose the weights, for error messages."""
     pinned: Indices | None = None
     """The part that each node must stay in, or -1 for a free node. None if all are free."""
+    groups: "Groups | None" = None
+    """Sets of nodes, of which no part may have more than `(1 + imbalance) * ceil(count / k)`."""
 
     @property
     def capacity(self) -> float:
@@ -47,6 +53,22 @@ class Goal:
         """`part`, with each pinned node put back in its part."""
         return part if self.pinned is None else np.where(self.pinned < 0, part, self.pinned)
 
+    def spreads_groups(self, part: Indices) -> bool:
+        """Whether no part has too many of any group."""
+        return self._crowding(part) is None
+
+    def _crowding(self, part: Indices) -> str | None:
+        """Describe the group that `part` crowds most, if any is past its limit."""
+        if self.groups is None:
+            return None
+        most = self.groups.counts(part, self.num_parts).max(axis=1)
+        capacity = self.groups.capacity(self.num_parts, self.imbalance)
+        worst = int((most - capacity).argmax())
+        if most[worst] <= capacity[worst]:
+            return None
+        name = columns.describe(self.groups.names[worst])
+        return f"one part has {most[worst]:,} nodes of {name} and may have {capacity[worst]:,.0f}"
+
     def require_feasible(self) -> None:
         """Refuse a goal that plainly cannot be met, before any work is spent on it."""
         require_enough_nodes(len(self.node_weight), self.num_parts)
@@ -54,6 +76,8 @@ class Goal:
             raise self.refusal(f"one node weighs {heaviest:,.10g}")
         if self.pinned is None:
             return
+        if not self.spreads_groups(self.pinned):
+            raise self.group_refusal(self.pinned)
         pins = self.pinned[~self.is_free]
         load = np.bincount(pins, self.node_weight[~self.is_free])
         if load.max() > self.capacity:
@@ -64,6 +88,14 @@ class Goal:
     def refusal(self, cause: str) -> UsageError:
         """The error for a balance that cannot be met, with advice on what to change."""
         limit = f"{cause}, and a part may weigh at most {self.capacity:,.10g}"
+        return self._refusal(limit, self.weight_key)
+
+    def group_refusal(self, nearest: Indices) -> UsageError:
+        """The same for groups that cannot be spread, given the partition that came `nearest`."""
+        cause = self._crowding(nearest) or "one part is too heavy"
+        return self._refusal(f"in the most even spread that was found, {cause}", "balance_by")
+
+    def _refusal(self, limit: str, key: str) -> UsageError:
         if pins := np.count_nonzero(~self.is_free):
             return UsageError(
                 f"the balance cannot be met around the {pins:,} nodes that are pinned, since their "
@@ -71,7 +103,7 @@ class Goal:
             )
         return UsageError(
             f"the balance cannot be met: {limit}. Raise `imbalance`, lower `parts` "
-            f"or change `{self.weight_key}`."
+            f"or change `{key}`."
         )
 
 

@@ -9,6 +9,7 @@ from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.incremental.renumbering import renumber
 from gpart_neo4j.partitioning.limits import GPU_BYTES_PER_EDGE, MIN_GPU_EDGES
+from gpart_neo4j.partitioning.multiconstraint import spread
 from gpart_neo4j.partitioning.native import portfolio
 from gpart_neo4j.partitioning.native.libraries import libraries
 from gpart_neo4j.partitioning.problem import Problem
@@ -72,7 +73,11 @@ def solve(problem: Problem, goal: Goal, options: PartitionOptions) -> Partition:
         return repair(problem, goal, renumbered)
 
     unrefined = None if found.unrefined is None else valid(found.unrefined)
-    return replace(found, part=valid(found.part), unrefined=unrefined)
+    part = valid(found.part)
+    if goal.groups:
+        with progress.stage("Spreading the groups"):
+            part = spread(problem, goal, part, options.quality, options.seed)
+    return replace(found, part=part, unrefined=unrefined)
 
 
 def _auto(problem: Problem, options: PartitionOptions) -> Partition:

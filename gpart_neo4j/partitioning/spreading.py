@@ -11,7 +11,7 @@ import numpy as np
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Floats, Graph, Indices, Mask
-from gpart_neo4j.partitioning import methods
+from gpart_neo4j.partitioning import methods, multiconstraint
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.partitioning.repair import repair
@@ -40,14 +40,22 @@ def with_load_spread(
         return float(np.bincount(part, load).max() * goal.num_parts / load.sum())
 
     is_few = np.count_nonzero(load) < _MIN_STARTS_PER_PART * goal.num_parts
-    if is_few or heaviest(cut.part) <= 1 + goal.imbalance + _TOLERANCE:
+    allowed = 1 + goal.imbalance + _TOLERANCE
+    if is_few or heaviest(cut.part) <= allowed:
         return cut
     size = goal.node_weight / (goal.node_weight.sum() or 1)
-    by_load = replace(goal, node_weight=load / load.sum() + _SIZE_WEIGHT * size)
+    by_load = replace(goal, node_weight=load / load.sum() + _SIZE_WEIGHT * size, groups=None)
     with suppress(UsageError):  # The user's own weights or pins may not allow both balances.
         spread = methods.partition(graph, by_load, options)
         pinned = goal.with_pins(np.where(_busiest(load, spread.part, goal), spread.part, -1))
-        part = _cut_around(pinned, graph, goal, options)
+        problem = Problem.from_graph(graph, goal.num_parts, goal.imbalance, goal.node_weight)
+        part = repair(
+            problem, replace(goal, pinned=pinned), _cut_around(pinned, graph, goal, options)
+        )
+        limit = max(heaviest(part), allowed) * load.sum() / goal.num_parts
+        part = multiconstraint.spread(
+            problem, goal, part, options.quality, options.seed, (load, limit)
+        )
         if heaviest(part) < heaviest(cut.part):
             return replace(spread, part=part)
     return cut
@@ -56,7 +64,7 @@ def with_load_spread(
 def _cut_around(
     pinned: Indices, graph: Graph, goal: Goal, options: methods.PartitionOptions
 ) -> Indices:
-    """A cut that meets `goal`, and keeps each node in its `pinned` part unless that is -1.
+    """A cut that nearly meets `goal`, and keeps each node in its `pinned` part unless that is -1.
 
     The native partitioners know no pins. So each part's pinned nodes are merged into one node,
     which is made too heavy to share a part with another such node.
@@ -70,9 +78,7 @@ def _cut_around(
     around = Goal(k, goal.imbalance / 3, weight, pinned=anchors)
     smaller = Graph(len(weight), merged[graph.source], merged[graph.target], graph.weight)
     plain = replace(options, method="auto", gap=methods.GapOptions(), old=anchors)
-    problem = Problem.from_graph(graph, k, goal.imbalance, goal.node_weight)
-    part = methods.partition(smaller, around, plain).part[merged]
-    return repair(problem, replace(goal, pinned=pinned), part)
+    return methods.partition(smaller, around, plain).part[merged]
 
 
 def _busiest(load: Floats, part: Indices, goal: Goal) -> Mask:

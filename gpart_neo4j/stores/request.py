@@ -107,6 +107,8 @@ class Request:
     """If given, the nodes' labels are read too."""
     with_labels: tuple[str, ...] = ()
     """Labels that must exist, and be read."""
+    with_all_labels: bool = False
+    """Whether the nodes' labels are read, whichever they have."""
     workload: tuple[WorkloadQuery, ...] = ()
     """Needs `with_types`. The nodes' labels are read too."""
     key_property: str | None = None
@@ -136,7 +138,7 @@ class Request:
     @property
     def needs_labels(self) -> bool:
         """Whether the nodes' labels are to be read."""
-        return bool(self.targets or self.with_labels or self.workload)
+        return bool(self.targets or self.with_labels or self.with_all_labels or self.workload)
 
     @property
     def names(self) -> frozenset[str]:

@@ -51,8 +51,11 @@ class Query(Config):
 
 
 class CutKeys(WeightKeys):
-    """The weighting keys, plus a workload and the nodes to replicate."""
+    """The weighting keys, plus groups to spread, a workload and the nodes to replicate."""
 
+    balance_by: PropertyName = None
+    """Spreads groups of nodes evenly over the parts too, within the same imbalance. Give the word
+    labels for a group per label, or a node property for a group per value."""
     workload: Annotated[Sequence[dict[str, Any] | tuple[str, float] | str] | None, Role.QUERIES] = (
         None
     )
@@ -64,6 +67,16 @@ class CutKeys(WeightKeys):
     cut."""
     replicate_hubs: int = Field(default=0, ge=0)
     """Also copies this many nodes to every shard, choosing those with the most relationships."""
+
+    @field_validator("balance_by")
+    @classmethod
+    def _labels_as_in_a_table(cls, name: str | None) -> str | None:
+        return "labels" if name == ":LABEL" else name
+
+    @property
+    def balance_property(self) -> str | None:
+        """`balance_by`, if it names a property."""
+        return None if self.balance_by == "labels" else self.balance_by
 
     @field_validator("workload")
     @classmethod

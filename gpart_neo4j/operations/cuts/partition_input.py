@@ -12,6 +12,7 @@ from gpart_neo4j.graph.outputs import Outputs
 from gpart_neo4j.operations.config.partition import PartitionConfig
 from gpart_neo4j.operations.core.execute import Existing
 from gpart_neo4j.operations.core.results import LeftOut
+from gpart_neo4j.operations.cuts.groups import node_groups, ungrouped
 from gpart_neo4j.operations.cuts.weights import node_weights, replicas, weigh_relationships
 from gpart_neo4j.partitioning import workload
 from gpart_neo4j.partitioning.goal import Goal
@@ -51,12 +52,14 @@ class PartitionInput:
         graph = _subgraph(weigh_relationships(keys, selected), is_included)
         old, is_replica = old[is_included], replicas(keys, graph)
         pinned = np.where(stored.is_edited[is_included], old, -1)[~is_replica]
+        groups = node_groups(keys, graph, is_replica)
         goal = Goal(
             keys.parts,
             keys.imbalance,
             node_weights(keys, graph)[~is_replica],
             "balance" if keys.balance == "relationships" else "node_weight_property",
             pinned if (pinned >= 0).any() else None,
+            groups.of_nodes(~is_replica) if groups else None,
         )
         goal.require_feasible()
         cuttable = _subgraph(workload.with_workload(graph, is_replica), ~is_replica)
@@ -100,6 +103,8 @@ class PartitionInput:
         }
 
     def left_out(self) -> Iterator[LeftOut]:
+        if self.goal.groups:
+            yield from ungrouped(self.goal.groups)
         if len(self.invalid_values):
             yield LeftOut(
                 name=f"{len(self.invalid_values):,} nodes",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gpart_neo4j.graph import Graph, Indices, SelectedGraph
 from gpart_neo4j.operations.config.weighting import CutKeys
 from gpart_neo4j.operations.core.results import Result, TextForm
+from gpart_neo4j.operations.cuts.groups import GroupScores, group_scores, node_groups
 from gpart_neo4j.operations.cuts.local_calls import WorkloadScores, workload_scores
 from gpart_neo4j.operations.cuts.weights import node_weights, replicas
 from gpart_neo4j.partitioning import replication, workload
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from gpart_neo4j.report.figures import Figure
 
 
-class CutResult(WorkloadScores, Result):
+class CutResult(GroupScores, WorkloadScores, Result):
     """The quality of a partition: its cut and its balance."""
 
     edge_cut: int | float
@@ -63,6 +64,7 @@ class CutResult(WorkloadScores, Result):
 
         if self.part_sizes:
             yield cuts.part_sizes(self.part_sizes, self._part_names())
+        yield from super()._field_figures()
 
     def _part_names(self) -> Sequence[Any]:
         return range(len(self.part_sizes))
@@ -79,6 +81,8 @@ def cut_scores(
     weights = node_weights(keys, graph) * ~is_replica
     fields = vars(metrics.score(graph, part, num_parts, weights))
     fields["local_path_share"] = workload.local_path_share(graph, part, is_replica)
+    if groups := node_groups(keys, graph, is_replica):
+        fields |= group_scores(groups, part, num_parts)
     if graph.workload and num_parts <= MAX_SHARDS:
         fields |= workload_scores(Layout(graph, part, is_replica, num_parts), graph.workload)
     if is_replica.any():

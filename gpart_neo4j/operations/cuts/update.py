@@ -57,6 +57,8 @@ def plan_update(context: Context, config: SyncConfig, record: StoredResult) -> R
             "imbalance": scores["imbalance"],
             "moves": [{"from": a, "to": b, "nodes": n} for (a, b), n in sorted(flows.items())],
         }
+        if keys.balance_by:
+            details["groupImbalance"] = scores["group_imbalance"]
         return Outcome(
             details,
             prepared.outputs(part),

@@ -21,11 +21,12 @@ def weighted_request(keys: WeightKeys, *properties: str | None) -> Request:
 
 
 def cut_request(keys: CutKeys, *properties: str | None, with_types: bool = False) -> Request:
-    """Ask for the weighted subgraph, the workload's calls and the labels to replicate."""
+    """Ask for the weighted subgraph, its groups, the workload's calls and the replicas' labels."""
     queries = [Query.of(given) for given in keys.workload or ()]
-    request = weighted_request(keys, *properties)
+    request = weighted_request(keys, keys.balance_property, *properties)
     return replace(
         request,
+        with_all_labels=keys.balance_by == "labels",
         with_types=with_types or request.with_types or bool(queries),
         with_labels=tuple(keys.replicate_labels or ()),
         workload=tuple(WorkloadQuery(q.query, q.frequency, q.parameters) for q in queries),

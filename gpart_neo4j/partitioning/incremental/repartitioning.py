@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from gpart_neo4j.graph import Indices
-from gpart_neo4j.partitioning import multilevel
+from gpart_neo4j.partitioning import multiconstraint, multilevel
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.incremental.placement import place
 from gpart_neo4j.partitioning.incremental.renumbering import renumber
@@ -40,6 +40,8 @@ def repartition(
         )
         start = goal.with_pins(np.where(takes_fresh, fresh, old))
     start = place(problem, start)
+    if goal.groups:
+        return multiconstraint.respread(problem, goal, start, old, budget, seed)
     part = multilevel.adapt(problem, start, old, ~goal.is_free, budget, device, seed)
     return repair(problem, goal, part)
 
