@@ -1,53 +1,16 @@
 """Balanced partitioning and GNN node classification for Neo4j."""
 
-from gpart_neo4j.client import GPart
-from gpart_neo4j.errors import (
-    DatabaseError,
-    GPartError,
-    RefusedError,
-    SupersededError,
-    UnreachableError,
-    UsageError,
-)
-from gpart_neo4j.operations.classify import ClassifyResult
-from gpart_neo4j.operations.core.estimates import Estimate
-from gpart_neo4j.operations.core.refresh import SyncResult
-from gpart_neo4j.operations.embed import EmbedResult
-from gpart_neo4j.operations.evaluate import EvaluateResult
-from gpart_neo4j.operations.import_graph import ImportResult
-from gpart_neo4j.operations.link_results import PredictLinksResult
-from gpart_neo4j.operations.partition import PartitionResult
-from gpart_neo4j.operations.predict import PredictResult
-from gpart_neo4j.operations.regress import RegressResult
-from gpart_neo4j.operations.shard.export import ShardExportResult
-from gpart_neo4j.operations.shard.load import ShardLoadResult
-from gpart_neo4j.operations.shard.verify import ShardVerifyResult
-from gpart_neo4j.operations.train_gap import TrainGapResult
-from gpart_neo4j.operations.write import WriteResult
-from gpart_neo4j.shards import Shards
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "ClassifyResult",
-    "DatabaseError",
-    "EmbedResult",
-    "Estimate",
-    "EvaluateResult",
-    "GPart",
-    "GPartError",
-    "ImportResult",
-    "PartitionResult",
-    "PredictLinksResult",
-    "PredictResult",
-    "RefusedError",
-    "RegressResult",
-    "ShardExportResult",
-    "ShardLoadResult",
-    "ShardVerifyResult",
-    "Shards",
-    "SupersededError",
-    "SyncResult",
-    "TrainGapResult",
-    "UnreachableError",
-    "UsageError",
-    "WriteResult",
-]
+if TYPE_CHECKING:
+    from gpart_neo4j._public import *  # noqa: F403 - that module lists the names
+else:
+    # The names load on first use, so that a command imports only the operation that it runs.
+    def __getattr__(name):
+        if name[0].isupper() or name == "__all__":
+            return getattr(import_module("gpart_neo4j._public"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__getattr__("__all__")})

@@ -1,31 +1,45 @@
 """The `gpart` command."""
 
 import os
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
-from gpart_neo4j.cli.demo import demo
+from gpart_neo4j import operations
 from gpart_neo4j.cli.derive import command_for
-from gpart_neo4j.cli.jobs import jobs
-from gpart_neo4j.cli.models import models
 from gpart_neo4j.cli.printing import flag
-from gpart_neo4j.cli.results import results
-from gpart_neo4j.cli.server import server
-from gpart_neo4j.cli.shard_query import query
-from gpart_neo4j.cli.worker import plugin, worker
 from gpart_neo4j.errors import GPartError, UsageError, respell
-from gpart_neo4j.operations import OPERATIONS
-from gpart_neo4j.operations.import_graph import IMPORT
-from gpart_neo4j.operations.shard.deploy import SHARD_DEPLOY
-from gpart_neo4j.operations.shard.export import SHARD_EXPORT
-from gpart_neo4j.operations.shard.load import SHARD_LOAD
-from gpart_neo4j.operations.shard.verify import SHARD_VERIFY
 from gpart_neo4j.runtime import display, progress
+
+_OTHER_COMMANDS = {
+    "import": "operations.import_graph:IMPORT",
+    "shard": "cli.shard:shard",
+    "demo": "cli.demo:demo",
+    "models": "cli.models:models",
+    "results": "cli.results:results",
+    "server": "cli.server:server",
+    "worker": "cli.worker:worker",
+    "jobs": "cli.jobs:jobs",
+    "plugin": "cli.worker:plugin",
+}
 
 
 class _Main(click.Group):
-    """Shows progress, and turns gpart's errors into one line and an exit status."""
+    """Loads commands on demand, shows progress, and turns errors into one line and a status."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted([*operations.NAMES, *_OTHER_COMMANDS])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in operations.NAMES:
+            return command_for(operations.named(cmd_name))
+        if cmd_name in _OTHER_COMMANDS:
+            found = resolve_name(f"gpart_neo4j.{_OTHER_COMMANDS[cmd_name]}")
+            return found if isinstance(found, click.Command) else command_for(found)
+        for name in self.list_commands(ctx):  # click's spelling hint looks among those added.
+            self.add_command(click.Command(name))
+        return None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -52,25 +66,3 @@ def main() -> None:
     """
     # torch's threads spin while they wait, and so starve each other where the cores are busy.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-
-
-shard = click.Group(
-    "shard",
-    [command_for(step) for step in (SHARD_EXPORT, SHARD_DEPLOY, SHARD_LOAD, SHARD_VERIFY)],
-    help="Turn a partition into databases.",
-)
-
-shard.add_command(query)
-
-for command in (
-    *map(command_for, (*OPERATIONS, IMPORT)),
-    shard,
-    demo,
-    models,
-    results,
-    server,
-    worker,
-    jobs,
-    plugin,
-):
-    main.add_command(command)

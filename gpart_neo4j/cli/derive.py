@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import click
 from pydantic.fields import FieldInfo
 
+from gpart_neo4j import operations
 from gpart_neo4j.cli import output, printing, ranks, source, watching, workload
 from gpart_neo4j.cli.printing import print_summary
 from gpart_neo4j.graph.keys import UntypedText
@@ -20,6 +21,7 @@ from gpart_neo4j.operations.config.files import FileConfig
 from gpart_neo4j.operations.core import reporting
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.operation import Operation
+from gpart_neo4j.runtime import startup
 
 
 def command_for(operation: Operation[..., Any]) -> click.Command:
@@ -64,6 +66,8 @@ def _run(
         reporting.require_writable(report)
     keys = {key: options.pop(key) for key in operation.config.portable_fields()}
     config = operation.config.parse({k: v for k, v in keys.items() if v is not None})
+    if operation.name in operations.NAMES and not (path or report or options.get("graph")):
+        startup.load_driver_without_pandas()  # From a database to a database, there is no table.
     opened = source.on_demand if operation.connects_on_demand else source.opened
     with ranks.communicator_for(operation) as comm, opened(options) as store:
         if path:

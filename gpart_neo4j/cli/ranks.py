@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+from gpart_neo4j import operations
 from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.operations import OPERATIONS
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.runtime import progress
 
@@ -19,7 +19,7 @@ def communicator_for(operation: Operation[..., Any]) -> Iterator[Communicator]:
         yield SINGLE_PROCESS
         return
     if not operation.runs_on_ranks:
-        *others, last = [each.name for each in OPERATIONS if each.runs_on_ranks]
+        *others, last = [each.name for each in operations.OPERATIONS if each.runs_on_ranks]
         raise UsageError(f"only {', '.join(others)} and {last} can run as several ranks.")
     from gpart_neo4j.distributed import process_group
 

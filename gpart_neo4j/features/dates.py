@@ -6,7 +6,6 @@ from datetime import date
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from gpart_neo4j.graph import Floats
 
@@ -63,6 +62,8 @@ class DayOrder(NamedTuple):
 
 def are_dates(texts: Sequence[str], share: float = _MIN_DATES) -> bool:
     """Whether over `share` of the texts are dates in some order. A bare 2017 is a number."""
+    import pandas as pd
+
     sample = [*texts[:: len(texts) // _SAMPLE_VALUES + 1]]
     is_date = np.isfinite(np.fmax(seconds(sample, True), seconds(sample, False)))
     is_number = np.isfinite(pd.to_numeric(np.array(sample, object), errors="coerce"))
@@ -75,6 +76,8 @@ def seconds(values: Sequence[date | str], day_first: bool | None) -> Floats:
     Text is in ISO 8601, or else ends its date with a year of four digits. `day_first` says how to
     read 6/08/2017. With `None`, such a text is no date.
     """
+    import pandas as pd
+
     spelt = {v: _iso(v, day_first) if isinstance(v, str) else v.isoformat() for v in set(values)}
     parsed = pd.to_datetime([spelt[v] for v in values], errors="coerce", utc=True, format="ISO8601")
     return np.asarray((parsed - pd.Timestamp(0, tz="UTC").as_unit("s")).total_seconds(), float)

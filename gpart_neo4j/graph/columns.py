@@ -18,6 +18,10 @@ from gpart_neo4j.graph import Column, Floats, Indices, Integers, Mask
 _PLAIN_TYPES = {int: np.int64, float: np.float64, bool: np.bool_}
 _ROUNDING, _RELATIVE_ROUNDING = 1e-4, 1e-5
 
+_SHORT = 1_000
+"""A column of this length is not worth loading pandas for."""
+_NEVER_NAN = {type(None), bool, int, str, list, np.ndarray}
+
 
 def from_values(values: Sequence[Any], keep_lists: bool = False) -> Column:
     """Make a column. With `keep_lists`, lists of numbers stay lists, and so keep every digit."""
@@ -77,6 +81,8 @@ def present(column: Column) -> Mask:
     """Which rows have a value."""
     if column.dtype != object:
         return np.logical_not(np.isnan(column))
+    if column.ndim == 1 and len(column) <= _SHORT and _NEVER_NAN.issuperset(map(type, column)):
+        return np.fromiter((value is not None for value in column), np.bool_, len(column))
     import pandas as pd
 
     return pd.notna(column)
@@ -114,8 +120,6 @@ def digests(column: Column) -> Integers:
     """
     if column.dtype.kind in "if":
         return column.astype(np.int64 if column.dtype.kind == "i" else np.float64).view(np.int64)
-    import pandas as pd
-
     values = column.tolist()
     kinds = set(map(type, values))
     if len(kinds) > 1:
@@ -125,6 +129,8 @@ def digests(column: Column) -> Integers:
         return found
     if kinds <= {int, float}:
         return digests(np.array(values))
+    import pandas as pd
+
     texts = column if kinds == {str} else np.fromiter(map(_spelling, values), object, len(values))
     # pandas hashes by SipHash with a fixed key. Its `categorize` would cut a text at its first NUL.
     return pd.util.hash_array(texts, categorize=False).view(np.int64)

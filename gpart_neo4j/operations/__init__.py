@@ -4,27 +4,37 @@ Everything here is imported for `gpart --help`, so torch, pandas and the driver 
 functions that use them.
 """
 
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from gpart_neo4j.operations.classify import CLASSIFY
-from gpart_neo4j.operations.core.operation import Operation
-from gpart_neo4j.operations.embed import EMBED
-from gpart_neo4j.operations.evaluate import EVALUATE
-from gpart_neo4j.operations.partition import PARTITION
-from gpart_neo4j.operations.predict import PREDICT
-from gpart_neo4j.operations.predict_links import PREDICT_LINKS
-from gpart_neo4j.operations.regress import REGRESS
-from gpart_neo4j.operations.sync import SYNC
-from gpart_neo4j.operations.train_gap import TRAIN_GAP
+if TYPE_CHECKING:
+    from gpart_neo4j.operations.core.operation import Operation
 
-OPERATIONS: tuple[Operation[..., Any], ...] = (
-    PARTITION,
-    EVALUATE,
-    TRAIN_GAP,
-    CLASSIFY,
-    REGRESS,
-    PREDICT,
-    EMBED,
-    PREDICT_LINKS,
-    SYNC,
+NAMES = (
+    "partition",
+    "evaluate",
+    "train-gap",
+    "classify",
+    "regress",
+    "predict",
+    "embed",
+    "predict-links",
+    "sync",
 )
+"""The operations that every interface has. `train_gap.py` declares `TRAIN_GAP`, and so on."""
+
+OPERATIONS: "tuple[Operation[..., Any], ...]"
+"""Their declarations, which load on first use."""
+
+
+def named(name: str) -> "Operation[..., Any]":
+    """Load the declaration of one of `NAMES`."""
+    module = name.replace("-", "_")
+    found: Operation[..., Any] = getattr(import_module(f"{__name__}.{module}"), module.upper())
+    return found
+
+
+def __getattr__(name: str) -> "tuple[Operation[..., Any], ...]":
+    if name != "OPERATIONS":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return tuple(map(named, NAMES))

@@ -8,7 +8,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.hashing import node_hashes
 from gpart_neo4j.learning.splits import split
 from gpart_neo4j.learning.tasks.classification import metrics
-from gpart_neo4j.learning.tasks.classification.classes import Classes, indicators
+from gpart_neo4j.learning.tasks.classification.classes import Classes
 from tests.graphs import column, graph_of
 
 
@@ -17,7 +17,7 @@ def hashes(count, seed=0):
 
 
 @given(st.integers(0, 10**6), st.booleans())
-def test_the_scores_that_training_selects_by_equal_the_reported_ones(seed, multi_label):
+def test_the_scores_of_training_and_of_a_result_equal_scikit_learns(seed, multi_label):
     rng = np.random.default_rng(seed)
     if multi_label:
         y, decided = rng.random((2, 40, 4)) < 0.4
@@ -31,9 +31,13 @@ def test_the_scores_that_training_selects_by_equal_the_reported_ones(seed, multi
     def ours(metric):
         return pytest.approx(metrics.score(metric, y, decided, probability, None))
 
-    assert ours("ACCURACY") == reported["accuracy"]
+    assert ours("ACCURACY") == reported["accuracy"] == reference.accuracy_score(y, decided)
     assert ours("F1_MACRO") == reported["f1_macro"]
-    assert [own["support"] for own in reported["per_class"]] == [*indicators(y, 4).sum(axis=0)]
+    table = reference.precision_recall_fscore_support(
+        y, decided, labels=range(4), average=None, zero_division=0
+    )
+    for name, expected in zip(("precision", "recall", "f1", "support"), table, strict=True):
+        assert [own[name] for own in reported["per_class"]] == pytest.approx(expected)
     for average in ("micro", "macro", "weighted"):
         expected = reference.f1_score(y, decided, average=average, zero_division=0)
         assert ours(f"F1_{average.upper()}") == expected

@@ -6,7 +6,6 @@ from datetime import date, time, timedelta
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gpart_neo4j.features import dates, written_vectors
 from gpart_neo4j.features.scaling import Scaling
@@ -25,6 +24,8 @@ class Numbers:
 
     @staticmethod
     def values(column: Column) -> Floats:
+        import pandas as pd
+
         if column.dtype == object:
             column = np.array(
                 [v if isinstance(v, int | float | str) else None for v in column], object

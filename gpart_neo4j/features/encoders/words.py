@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
-from sklearn.preprocessing import normalize
 
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.features import written_vectors
@@ -66,6 +64,8 @@ class Text:
         vocabulary = _frequent(texts, **tokenizer)
         if not vocabulary:
             return cls(by_letters, [], np.empty(0), ngram_range)
+        from sklearn.feature_extraction.text import TfidfTransformer
+
         counts = _counts(texts, vocabulary, **tokenizer)
         return cls(by_letters, vocabulary, TfidfTransformer().fit(counts).idf_, ngram_range)
 
@@ -79,6 +79,8 @@ class Text:
         return _counts(_texts(values, self.max_characters), self.vocabulary, **tokenizer)[row]
 
     def __call__(self, column: Column) -> sparse.csr_array:
+        from sklearn.preprocessing import normalize
+
         counts = self.counts(column)
         counts.data = ((1 + np.log(counts.data)) * self.idf[counts.indices]).astype(np.float32)
         return self.norm * normalize(counts) if self.vocabulary else counts
@@ -151,6 +153,8 @@ def _tokenizer(by_letters: bool, ngram_range: Sequence[int]) -> dict[str, Any]:
 
 def _frequent(documents: Iterable[Any], **tokenizer: Any) -> list[str]:
     """The tokens that two nodes or more have. A unique one could only be memorised."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
     counter = CountVectorizer(min_df=2, max_features=_MAX_TOKENS, binary=True, **tokenizer)
     try:
         tokens: list[str] = counter.fit(documents).get_feature_names_out().tolist()
@@ -162,5 +166,7 @@ def _frequent(documents: Iterable[Any], **tokenizer: Any) -> list[str]:
 def _counts(documents: Any, vocabulary: Sequence[str], **tokenizer: Any) -> sparse.csr_array:
     if not vocabulary:
         return sparse.csr_array(np.empty((len(documents), 0), np.float32))
+    from sklearn.feature_extraction.text import CountVectorizer
+
     counter = CountVectorizer(vocabulary=vocabulary, dtype=np.float32, **tokenizer)
     return sparse.csr_array(counter.transform(documents))

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from gpart_neo4j.features.blocks import Features, dense, side_by_side
@@ -172,5 +171,7 @@ def _principal_components(data: TrainingData) -> _Components:
 
 
 def _leading_directions(matrix: Features) -> tuple[Matrix, Matrix]:
+    from sklearn.utils.extmath import randomized_svd
+
     _, values, rows = randomized_svd(matrix, _MAX_COMPONENTS, n_iter=1, random_state=0)
     return values, rows

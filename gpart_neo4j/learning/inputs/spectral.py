@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.preprocessing import normalize
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.features.hashing import node_hashes
@@ -71,6 +70,8 @@ class SpectralEmbedding:
 
     def __call__(self, data: GraphData) -> Matrix:
         """Collective. (nodes, dimensions), with values of about unit size."""
+        from sklearn.preprocessing import normalize
+
         around = self._around(data, self._stored(data))
         return np.asarray(normalize(around) * around.shape[1] ** 0.5, np.float32)
 
@@ -113,6 +114,8 @@ class SpectralEmbedding:
     @cached_property
     def _mean(self) -> Matrix:
         """The mean direction of the stored vectors."""
+        from sklearn.preprocessing import normalize
+
         return np.asarray(normalize(self.vectors.astype(np.float32)).mean(axis=0))
 
     def _stored(self, data: GraphData) -> Matrix:
@@ -124,6 +127,8 @@ class SpectralEmbedding:
         return np.asarray(data.relations.undirected @ data.graph.neighbourhood_values(vectors))
 
     def _agreement(self, data: GraphData) -> float:
+        from sklearn.preprocessing import normalize
+
         unit, comm = normalize(self._stored(data)), data.comm
         if (graph := data.graph).excerpt:
             # All of its nodes are near each other, so they are no measure of any two nodes.

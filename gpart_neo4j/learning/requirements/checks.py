@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import binom
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.blocks import Features
@@ -101,6 +100,8 @@ class Requirement:
 
     def is_too_rare(self, present: int, nodes: int) -> bool:
         """Whether `present` out of `nodes` is significantly below the share in training."""
+        from scipy.stats import binom
+
         return bool(binom.cdf(present, nodes, self.share) < SIGNIFICANCE)
 
 

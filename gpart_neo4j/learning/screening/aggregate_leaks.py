@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy import sparse
-from scipy.stats import binom
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.hashing import node_hashes
@@ -147,6 +146,8 @@ def _matches(values: Floats, aggregate: Floats, is_telling: Mask) -> bool:
     telling = np.count_nonzero(is_telling)
     if telling < _MIN_NODES or min(is_equal.mean(), is_equal[is_telling].mean()) < _MIN_MATCHES:
         return False
+    from scipy.stats import binom
+
     chance = np.isclose(values[:, None], aggregate, _PRECISION, 0).mean()
     is_sure = binom.sf(is_equal.sum() - 1, len(values), chance) < _SIGNIFICANCE
     return bool(is_sure and is_equal.mean() - chance >= _MIN_MATCHES * (1 - chance))

@@ -12,10 +12,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import hypergeom, norm
-from sklearn.model_selection import cross_val_predict
-from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeRegressor
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.blocks import Features
@@ -158,6 +154,8 @@ class LeakTest:
             return None
         if unknown.mean() > max(self.max_filled_share(known), NEARLY_NONE * known.mean()):
             return None
+        from scipy.stats import hypergeom
+
         return float(hypergeom.cdf(unknown.sum(), len(filled), filled.sum(), len(unknown)))
 
     def max_filled_share(self, known: Mask) -> float:
@@ -200,6 +198,9 @@ def predicts_class(x: Features, classes: Column) -> bool:
 
     One column's correlation may show it, or many weak ones together, or a decision tree.
     """
+    from scipy.stats import norm
+    from sklearn.preprocessing import StandardScaler
+
     y = classes - classes.mean(axis=0, dtype=float)
     spread = StandardScaler(with_mean=False).fit(x).var_ if x.shape[1] else []
     variance = np.outer(spread, y.var(axis=0))
@@ -218,6 +219,9 @@ def _explained_variance(x: Features, y: Column) -> float:
     """The share of the classes' variance that a cross-validated tree explains."""
     if len(y) < 3 or not x.shape[1] or not y.var(axis=0).any():
         return 0
+    from sklearn.model_selection import cross_val_predict
+    from sklearn.tree import DecisionTreeRegressor
+
     tree = DecisionTreeRegressor(min_samples_leaf=2, random_state=0)
     # Stratified, so that each fold has some nodes of a rare class.
     fold = np.argsort(np.lexsort(y.T)) % 3

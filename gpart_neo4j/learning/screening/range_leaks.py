@@ -1,7 +1,6 @@
 """Leaks in a range of an otherwise honest number, such as a refund among payments."""
 
 import numpy as np
-from scipy.stats import hypergeom, mannwhitneyu
 
 from gpart_neo4j.graph import Column, Floats, Integers, Mask
 from gpart_neo4j.learning.screening.leak_test import (
@@ -34,6 +33,8 @@ def marked_by_range(test: LeakTest, values: Column, near: Integers | None = None
 
 def have_more_values(test: LeakTest, marked: Mask, near: Integers) -> bool:
     """Collective. Whether the `marked` nodes have significantly more values than the others."""
+    from scipy.stats import mannwhitneyu
+
     counts = test.gather(np.bincount(near, minlength=len(test.rows)))
     more = mannwhitneyu(counts[marked], counts[~marked], alternative="greater")
     return bool(more.pvalue < SIGNIFICANCE)
@@ -45,6 +46,7 @@ def _marks_a_class(test: LeakTest, highest: Floats) -> bool:
     known, unknown = highest[has & test.is_labelled], highest[has & ~test.is_labelled]
     if len(unknown) < ENOUGH_UNLABELLED or not (is_beyond := known > unknown.max()).any():
         return False
+    from scipy.stats import hypergeom
 
     def p_value(nodes: Mask) -> float:
         """The chance that so many of them exceed all unlabelled nodes, if both are alike."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.stats import wasserstein_distance
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features import selection
@@ -96,6 +95,8 @@ def _are_extra(some: Integers, degree: Integers, is_labelled: Mask) -> bool:
 
     The distance falls by the mean of `some` if all of them are extra, and rises by it if none is.
     """
+    from scipy.stats import wasserstein_distance
+
     before, after = (
         wasserstein_distance(own[is_labelled], own[~is_labelled]) for own in (degree, degree - some)
     )

@@ -5,7 +5,6 @@ from itertools import compress
 
 import numpy as np
 from scipy import sparse
-from scipy.stats import false_discovery_control, hypergeom
 
 from gpart_neo4j.features.encoders.numbers import Numbers
 from gpart_neo4j.features.encoders.words import Sentences, Tags, Text
@@ -85,6 +84,8 @@ def _sample(test: LeakTest, column: Column) -> tuple[LeakTest, Column] | None:
 
 def _leaking(test: LeakTest, counts: sparse.csr_array) -> Mask:
     """Which tokens leak. `counts` is (the test's nodes, tokens)."""
+    from scipy.stats import false_discovery_control
+
     has = counts > 0
     known, unknown, p_values = has[test.is_labelled], has[~test.is_labelled], _p_values(test, has)
     is_absent = unknown.mean(axis=0) <= NEARLY_NONE * known.mean(axis=0)
@@ -105,6 +106,8 @@ def _leaking(test: LeakTest, counts: sparse.csr_array) -> Mask:
 
 def _p_values(test: LeakTest, has: sparse.csr_array) -> Floats:
     """For each token, the p-value of Fisher's exact test that it is rarer on unlabelled nodes."""
+    from scipy.stats import hypergeom
+
     unknown = has[~test.is_labelled]
     # Rare tokens have the same few pairs of counts, and each p-value is slow to compute.
     pairs, which = np.unique([unknown.sum(axis=0), has.sum(axis=0)], axis=1, return_inverse=True)

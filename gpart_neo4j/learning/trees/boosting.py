@@ -18,7 +18,7 @@ from gpart_neo4j.learning.task import Task
 from gpart_neo4j.learning.trees.table import PathTable
 from gpart_neo4j.learning.validation import Validation
 from gpart_neo4j.model_file import damaged
-from gpart_neo4j.runtime import progress
+from gpart_neo4j.runtime import progress, startup
 from gpart_neo4j.runtime.deadline import Deadline
 
 if TYPE_CHECKING:
@@ -177,7 +177,8 @@ class _Booster:
 
 def _lightgbm() -> Any:
     try:
-        import lightgbm
+        with startup.hiding("sklearn"), startup.hiding("pandas"):
+            import lightgbm
     except OSError as error:
         raise GPartError(
             "LightGBM needs the OpenMP runtime. Install it with `brew install libomp` or "

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from gpart_neo4j.graph import Indices
 from gpart_neo4j.partitioning import limits
@@ -84,6 +83,8 @@ def _recombine(problem: Problem, parents: Sequence[Indices], seed: int, threads:
     The edges that no parent cuts are contracted. In the small graph that is left, moving one node
     adopts a whole region from another parent.
     """
+    from scipy.sparse.csgraph import connected_components
+
     uncut = problem.adjacency().copy()
     uncut.data *= ~np.logical_or.reduce([problem.crossing(parent) for parent in parents])
     uncut.eliminate_zeros()

@@ -5,24 +5,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from sklearn.metrics import (
-    accuracy_score,
-    average_precision_score,
-    f1_score,
-    precision_recall_fscore_support,
-    roc_auc_score,
-)
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Floats, Integers, Matrix
 from gpart_neo4j.learning.tasks.classification.classes import Classes, Labels, indicators
 
 _RARE = 0.1
-_RANKING: dict[str, Callable[..., float]] = {
-    "ROC_AUC": roc_auc_score,
-    "AVERAGE_PRECISION": average_precision_score,
-}
+_RANKING = {"ROC_AUC": "roc_auc_score", "AVERAGE_PRECISION": "average_precision_score"}
+"""Each ranking metric's function in scikit-learn."""
 
 
 class ScoredNodes(NamedTuple):
@@ -36,10 +26,10 @@ class ScoredNodes(NamedTuple):
 
 @dataclass(frozen=True)
 class Tally:
-    """Counts for each class, from which training computes F1 scores.
+    """Counts for each class, from which the F1 scores are computed.
 
     Training scores hundreds of times. On 6,500 nodes with 121 labels this took 2 ms, where
-    scikit-learn's `f1_score` took 91 ms. The scores in a result come from scikit-learn.
+    scikit-learn's `f1_score` took 91 ms. Tests hold the two equal.
     """
 
     hits: Integers
@@ -96,7 +86,9 @@ def score(
         return float(_COUNTING[metric](Tally.of(y, decided, probability.shape[1])))
     if not has_both(y, positive):
         return 0.0
-    return float(_RANKING[metric](y == positive, probability[:, positive]))
+    from sklearn import metrics
+
+    return float(getattr(metrics, _RANKING[metric])(y == positive, probability[:, positive]))
 
 
 def report(
@@ -106,35 +98,24 @@ def report(
     _, y, decided, probability = scored
     share = indicators(train_y, len(classes)).mean(axis=0)
     commonest = np.broadcast_to(share > 0.5 if classes.multi_label else share.argmax(), y.shape)
-    # Given dense lists of labels, each call below would make them sparse again.
-    form: Callable[[Any], Any] = sparse.csr_array if classes.multi_label else np.asarray
-    y, decided, commonest = map(form, (y, decided, commonest))
-    scores = {"accuracy": accuracy_score(y, decided)}
-    for average in ["macro", "weighted", *["micro"] * classes.multi_label]:
-        scores[f"f1_{average}"] = _f1(y, decided, average)
-    if len(classes) == 2 and not classes.multi_label and has_both(y, positive):
-        for name, metric in _RANKING.items():
-            scores[name.lower()] = metric(y == positive, probability[:, positive])
-        scores["baseline_average_precision"] = np.mean(y == positive)
-    scores["baseline_accuracy"] = accuracy_score(y, commonest)
-    if classes.multi_label:
-        scores["baseline_f1_micro"] = _f1(y, commonest, "micro")
-    table = precision_recall_fscore_support(
-        y, decided, labels=range(len(classes)), average=None, zero_division=0
-    )
+    is_ranked = len(classes) == 2 and not classes.multi_label and has_both(y, positive)
+    names = ["ACCURACY", "F1_MACRO", "F1_WEIGHTED", *["F1_MICRO"] * classes.multi_label]
+    names += _RANKING if is_ranked else ()
+    scores = {name.lower(): score(name, y, decided, probability, positive) for name in names}
+    if is_ranked:
+        scores["baseline_average_precision"] = float(np.mean(y == positive))
+    for name in ["ACCURACY", *["F1_MICRO"] * classes.multi_label]:
+        scores[f"baseline_{name.lower()}"] = score(name, y, commonest, probability, positive)
+    tally = Tally.of(y, decided, len(classes))
+    shares = tally.hits / np.clip([tally.predicted, tally.actual], 1, None)
+    table = np.column_stack([*shares, tally.f1, tally.actual])[: len(classes)]
     per_class = [
         {"value": value, "precision": precision, "recall": recall, "f1": f1, "support": int(count)}
         for value, (precision, recall, f1, count) in zip(
-            classes.values, np.transpose(table).tolist(), strict=True
+            classes.values, table.tolist(), strict=True
         )
     ]
-    plain = {name: float(value) for name, value in scores.items()}
-    return {"node_count": len(probability), **plain, "per_class": per_class}
-
-
-def _f1(y: Any, decided: Any, average: str) -> float:
-    """A class that is neither true nor predicted for any node does not count."""
-    return float(np.nan_to_num(f1_score(y, decided, average=average, zero_division=np.nan)))
+    return {"node_count": len(probability), **scores, "per_class": per_class}
 
 
 def has_both(y: Labels, positive: int | None) -> bool:
