@@ -12,6 +12,7 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from benchmarks import common, generated
 from gpart_neo4j import GPart
 from gpart_neo4j.learning.inputs.label_propagation import LabelPropagation
+from gpart_neo4j.nn import waiting
 from gpart_neo4j.nn.adjacency import GraphAdjacency
 from gpart_neo4j.nn.training import run_epochs
 from gpart_neo4j.partitioning.gap import annealer, decoding
@@ -150,27 +152,32 @@ LOOPS = {
     ),
     "training for links": (*_TRAINING, _links),
     "training GAP": (*_TRAINING, _partition(method="gap", epochs=4)),
-    "training GAP on samples": (*_TRAINING, _partition(method="gap", epochs=2, batch_size=500)),
+    "training GAP on samples": (*_TRAINING, _partition(method="gap", epochs=2, batch_size=100)),
     "GAP's annealer": (annealer._anneal_level, [GraphAdjacency.sum], _reusable_gap),
     "GAP's decoding": (decoding.decode, [decoding._choose_parts], _reusable_gap),
     "coarsening": (
         coarsening._cluster,
         [coarsening._LabelPropagation.propagate],
-        _partition(method="multilevel"),
+        _partition(method="multilevel", quality="best"),
     ),
     "refinement, few parts": (*_JET, _partition(method="multilevel")),
-    "refinement, many parts": (*_JET, _partition(method="multilevel", parts=200)),
+    "refinement, many parts": (*_JET, _partition(method="multilevel", parts=100)),
 }
 """For each: the function that loops, those that are called once in each step, and a run."""
 
 
-def graph(folder):
-    return GPart.from_files(generated.folder(folder, 2_500, 8_000, width=8, classes=4))
+def as_on_a_gpu():
+    """Makes the CPU do the masked and padded work of a GPU."""
+    return mock.patch.object(waiting, "is_queued", return_value=True)
+
+
+def graph(folder, nodes=2_500):
+    return GPart.from_files(generated.folder(folder, nodes, 3 * nodes, width=8, classes=4))
 
 
 def count(name, gp):
     loop, steps, run = LOOPS[name]
-    with Waits(loop, steps).counting() as waits:
+    with as_on_a_gpu(), Waits(loop, steps).counting() as waits:
         run(gp)
     return waits
 

@@ -71,10 +71,10 @@ class NodeBlocks:
         )
         return [nodes.sub_(self.first), *arrived]
 
-    def in_step(self, batches: Sequence[Tensor]) -> Iterator[Tensor]:
-        """Collective. `batches`, and then empty ones until every rank has had equally many."""
+    def in_step[B](self, batches: Sequence[B], empty: B) -> Iterator[B]:
+        """Collective. `batches`, and then `empty` ones until every rank has had equally many."""
         missing = max(self.comm.all_gather(len(batches))) - len(batches)
-        return chain(batches, repeat(batches[0][:0], missing))
+        return chain(batches, repeat(empty, missing))
 
     def _owner(self, nodes: Tensor) -> Tensor:
         owner = torch.zeros_like(nodes, dtype=torch.int16)

@@ -13,7 +13,7 @@ from gpart_neo4j.distributed.halo import Halo
 from gpart_neo4j.graph import Integers, Matrix
 from gpart_neo4j.nn.relations import Sparse
 from gpart_neo4j.nn.sparse import SparseOperator
-from gpart_neo4j.nn.transfer import upload
+from gpart_neo4j.nn.waiting import upload
 from gpart_neo4j.runtime import progress
 
 

@@ -8,7 +8,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from gpart_neo4j.nn.transfer import upload
+from gpart_neo4j.nn.waiting import upload
 
 
 class SparseOperator:

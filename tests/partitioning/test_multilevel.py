@@ -3,10 +3,11 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.common import load_graph, metis
+from benchmarks.waits import as_on_a_gpu
 from gpart_neo4j.partitioning import multilevel
 from gpart_neo4j.partitioning.multilevel import partitioned_graph
 from gpart_neo4j.partitioning.multilevel.coarsening import coarsen
@@ -45,6 +46,23 @@ def test_a_coarse_cut_weighs_what_it_weighs_on_the_fine_graph(device, seed):
     assert coarse.cut(part) == problem.cut(part[cluster])
     assert coarse.node_weight.tolist() == np.bincount(cluster).tolist()
     assert coarse.node_weight.max() <= 4 * 60 // 12
+
+
+@pytest.mark.parametrize("parts", [3, 70], ids=["with a table", "without"])
+@settings(max_examples=5)
+@given(seed=SEEDS)
+def test_the_masked_work_of_a_gpu_gives_the_same_partition(parts, seed):
+    problem, start = random_problem(seed, nodes=300, parts=parts)
+    cpu = torch.device("cpu")
+
+    def run():
+        graph, rng = TensorGraph.from_problem(problem, cpu), torch.Generator().manual_seed(seed)
+        clusters = [level.cluster.tolist() for level in coarsen(graph, 20, rng)]
+        return clusters, multilevel.refine(problem, start // 2, cpu, seed).tolist()
+
+    with as_on_a_gpu():
+        masked = run()
+    assert masked == run()
 
 
 def test_a_star_and_isolated_nodes_still_shrink(device):

@@ -10,7 +10,7 @@ from torch import Tensor
 from gpart_neo4j.learning.data import KnownLabels
 from gpart_neo4j.nn.adjacency import GraphAdjacency
 from gpart_neo4j.nn.propagation_settings import Diffusion, PropagationSettings
-from gpart_neo4j.nn.transfer import upload
+from gpart_neo4j.nn.waiting import upload
 
 _TINY = 1e-6
 _PRIOR_MASS = 0.15

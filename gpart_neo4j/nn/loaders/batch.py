@@ -12,7 +12,7 @@ from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.nn.adjacency import Adjacency, GraphAdjacency
 from gpart_neo4j.nn.sparse import SparseOperator
 from gpart_neo4j.nn.training import Batches
-from gpart_neo4j.nn.transfer import upload
+from gpart_neo4j.nn.waiting import upload
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from gpart_neo4j.nn import waiting
 from gpart_neo4j.nn.adjacency import Adjacency, GraphAdjacency
 from gpart_neo4j.nn.loaders.batch import Batch
-from gpart_neo4j.nn.transfer import upload
 
 
 class SampledAdjacency(Adjacency):
@@ -52,7 +52,7 @@ class NeighborLoader:
         matrix, device = adj.undirected, adj.device
         self._indptr = torch.tensor(matrix.indptr, dtype=torch.int64, device=device)
         # One more, so that a node with no edges has something to look up.
-        self._neighbors = upload(np.append(matrix.indices, 0), device, torch.int64)
+        self._neighbors = waiting.upload(np.append(matrix.indices, 0), device, torch.int64)
         # Laid end to end, the edges cover a line on which each node owns one stretch.
         ends = torch.tensor(matrix.data, device=device).cumsum(0, dtype=torch.float64)
         self._edge_start = torch.cat([ends.new_zeros(1), ends])
@@ -84,17 +84,25 @@ class NeighborLoader:
     def _batch(self, targets: Tensor) -> Batch:
         n_id, hops = targets, []
         for _ in range(self._depth):
-            n_id, neighbors = _renumber(n_id, self.sample(n_id))
+            n_id, neighbors = _renumber(n_id, self.sample(n_id), len(self._x))
             hops.append(SampledAdjacency(neighbors, self._degree[n_id]))
         return Batch(self._x[n_id], None, slice(len(targets)), targets, n_id=n_id, hops=hops[::-1])
 
 
-def _renumber(nodes: Tensor, neighbors: Tensor) -> tuple[Tensor, Tensor]:
-    """`nodes` followed by their other neighbours, and where each neighbour is in that list."""
-    distinct, inverse = torch.cat([nodes, neighbors.flatten()]).unique(return_inverse=True)
-    known = inverse[: len(nodes)]
-    is_new = torch.ones_like(distinct, dtype=torch.bool).index_fill_(0, known, False)
-    position = is_new.cumsum(0) + (len(nodes) - 1)
-    position[known] = torch.arange(len(nodes), device=nodes.device)
-    listed = torch.empty_like(distinct).scatter_(0, position, distinct)
-    return listed, position[inverse[len(nodes) :]].view_as(neighbors)
+def _renumber(nodes: Tensor, neighbors: Tensor, num_nodes: int) -> tuple[Tensor, Tensor]:
+    """`nodes` followed by their other neighbours, and where each neighbour is in that list.
+
+    A GPU pads the list with node 0, to the most that it could hold.
+    """
+    ids, order = torch.cat([nodes, neighbors.flatten()]).sort(stable=True)
+    is_first = ids.diff(prepend=ids[:1] - 1) != 0
+    is_new = is_first & (order >= len(nodes))
+    # The sort is stable, so each run of equal ids begins with one of `nodes` if it has any.
+    place = (is_new.cumsum(0) + (len(nodes) - 1)).where(is_new, order)
+    run = is_first.cumsum(0)
+    place = place.new_zeros(len(ids) + 1).scatter_add_(0, run, place * is_first)[run]
+    count = min(num_nodes, neighbors.numel()) if waiting.is_queued(ids) else int(is_new.sum())
+    listed = torch.cat([nodes, nodes.new_zeros(count)]).scatter_(0, place, ids)
+    return listed, torch.empty_like(place).scatter_(0, order, place)[len(nodes) :].view_as(
+        neighbors
+    )

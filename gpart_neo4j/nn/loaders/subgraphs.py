@@ -10,7 +10,7 @@ from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.graph import Indices, Integers, Mask
 from gpart_neo4j.nn.adjacency import GraphAdjacency
 from gpart_neo4j.nn.loaders.batch import Batch, to_device
-from gpart_neo4j.nn.transfer import upload
+from gpart_neo4j.nn.waiting import upload
 
 
 def subgraph_batch(

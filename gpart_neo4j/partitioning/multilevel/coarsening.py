@@ -9,16 +9,18 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
+from gpart_neo4j.nn import waiting
 from gpart_neo4j.partitioning.multilevel.segments import (
     admit,
     joined,
     max_by,
     positions,
     sortable,
+    sum_by,
     sum_by_pair,
     take,
 )
-from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
+from gpart_neo4j.partitioning.multilevel.tensor_graph import Selection, TensorGraph
 
 _ROUNDS, _SUB_ROUNDS = 2, 3
 _TARGET_SHRINK = 6
@@ -78,9 +80,10 @@ def _cluster(
     sub_round = torch.empty_like(graph.node_weight, dtype=torch.int8)
     sub_round = graph.blocks.own(sub_round.random_(_SUB_ROUNDS, generator=rng))
     for step in range(_ROUNDS * _SUB_ROUNDS):
-        clustering.propagate(positions(sub_round == step % _SUB_ROUNDS), all_singletons=step == 0)
-        if clustering.count() <= target_count:
-            break
+        chosen, (count,) = graph.select(sub_round == step % _SUB_ROUNDS, clustering.count())
+        if count <= target_count:
+            return clustering.label
+        clustering.propagate(chosen, all_singletons=step == 0)
     if clustering.count() > max(target_count, graph.num_nodes // 2):
         clustering.two_hop_cluster(part)
     return clustering.label
@@ -96,59 +99,60 @@ class _LabelPropagation:
         self._tie_breaker = torch.rand(graph.num_nodes, generator=rng, device=graph.device)
         self._tie_breaker.div_(64).add_(1)
 
-    def count(self) -> int:
-        return int(self._weight.count_nonzero())
+    def count(self) -> Tensor:
+        return self._weight.count_nonzero()
 
-    def propagate(self, rows: Tensor, all_singletons: bool) -> None:
-        """Move each of `rows` [n] to its best-rated cluster, as far as `max_weight` allows.
+    def propagate(self, chosen: Selection, all_singletons: bool) -> None:
+        """Move each of the `chosen` to its best-rated cluster, as far as `max_weight` allows.
 
         `all_singletons` says that no node has moved yet, which saves summing edges by cluster.
         """
         graph = self._graph
-        nodes, choice, score, yields = graph.blocks.all_gather(
-            *joined(self._proposals(batch, all_singletons) for batch in graph.batches(rows))
+        moves, nodes, choice, score, yields = graph.blocks.all_gather(
+            *joined(self._proposals(batch, all_singletons) for batch in graph.batches(chosen))
         )
-        own, weight = take(self.label, nodes), take(graph.node_weight, nodes)
+        own, weight = take(self.label, nodes), take(graph.node_weight, nodes) * moves
         # Of two singletons that pick each other one must stay, or they would only swap.
-        is_chosen = torch.zeros_like(self.label, dtype=torch.bool).scatter_(0, choice, True)
+        is_chosen = sum_by(choice, weight, len(self.label)) > 0
         weight *= ~(yields & take(is_chosen, own))
         weight *= admit(choice, -score.view(torch.float32), weight, self._max_weight - self._weight)
         self._weight.scatter_add_(0, choice, weight).scatter_add_(0, own, -weight)
         self.label.scatter_(0, nodes, choice.where(weight > 0, own))
 
-    def _proposals(self, rows: Tensor, all_singletons: bool) -> tuple[Tensor, ...]:
-        """The nodes at `rows` that want to move, with the cluster and its rating.
+    def _proposals(self, batch: Selection, all_singletons: bool) -> tuple[Tensor, ...]:
+        """A mask of the nodes that want to move, and each node, cluster and rating, `narrowed`.
 
         Last comes whether each is a singleton that stays if another node chooses it.
         """
-        nodes = self._graph.blocks.nodes_at(rows).int()
+        nodes = self._graph.blocks.nodes_at(batch.rows).int()
         own, weight = take(self.label, nodes), take(self._graph.node_weight, nodes)
-        score, choice = self._best_clusters(rows, own, weight, all_singletons)
-        movers = positions((score > 0) & (choice != own))
-        nodes, own, weight, choice, score = (
-            take(values, movers) for values in (nodes, own, weight, choice, score)
+        score, choice = self._best_clusters(batch, own, weight, all_singletons)
+        moves, nodes, own, weight, choice, score = waiting.narrowed(
+            (score > 0) & (choice != own), nodes, own, weight, choice, score
         )
         yields = take(self._weight, own) == weight
         yields &= take(self._tie_breaker, own) > take(self._tie_breaker, choice)
-        return nodes, choice.int(), score, yields
+        return moves, nodes, choice.int(), score, yields
 
     def _best_clusters(
-        self, rows: Tensor, own: Tensor, weight: Tensor, all_singletons: bool
+        self, batch: Selection, own: Tensor, weight: Tensor, all_singletons: bool
     ) -> tuple[Tensor, Tensor]:
-        """The best rating of each of `rows`, as a sortable int32, and the cluster that has it.
+        """The best rating of each row, as a sortable int32, and the cluster that has it.
 
         A rating is the node's connectivity to the cluster, less a penalty for size, or 0 if the
         node does not fit. `own` and `weight` are the nodes' labels and weights. All shapes are [n].
         """
-        row, cluster, conn = self._graph.edges_of(rows)
+        row, cluster, conn = self._graph.edges_of(*batch)
         if not all_singletons:
-            row, cluster, conn = sum_by_pair(row, take(self.label, cluster), conn, len(self.label))
+            row, cluster, conn = sum_by_pair(
+                row, take(self.label, cluster), conn, len(self.label), may_repeat=True
+            )
         joined_weight = take(self._weight, cluster).add_(
             take(weight, row) * (cluster != take(own, row))
         )
         rating = take(self._tie_breaker, cluster).mul_(conn).mul_(joined_weight <= self._max_weight)
         rating.mul_(joined_weight.float().pow_(-_SIZE_PENALTY))
-        return max_by(row, sortable(rating), cluster, len(rows))
+        return max_by(row, sortable(rating), cluster, len(own))
 
     def two_hop_cluster(self, part: Tensor | None) -> None:
         """Pair singletons whose heaviest edges lead to the same cluster, and pair isolated nodes.
@@ -157,16 +161,16 @@ class _LabelPropagation:
         """
         graph, blocks, size = self._graph, self._graph.blocks, self._graph.num_nodes
 
-        def grouped(rows: Tensor) -> tuple[Tensor, Tensor]:
-            nodes, (row, target, edge_weight) = blocks.nodes_at(rows), graph.edges_of(rows)
-            heaviest, group = max_by(row, edge_weight, take(self.label, target), len(rows))
+        def grouped(batch: Selection) -> tuple[Tensor, Tensor]:
+            nodes, (row, target, edge_weight) = blocks.nodes_at(batch.rows), graph.edges_of(*batch)
+            heaviest, group = max_by(row, edge_weight, take(self.label, target), len(nodes))
             alone = size if part is None else size + take(part, nodes).long()
             return nodes.int(), group.where(heaviest > 0, alone)
 
         weight = blocks.own(graph.node_weight)
         is_singleton = take(self._weight, blocks.own(self.label)) == weight
-        rows = positions(is_singleton & (weight <= self._max_weight // 2))
-        nodes, group = blocks.all_gather(*joined(map(grouped, graph.batches(rows))))
+        chosen, _ = graph.select(is_singleton & (weight <= self._max_weight // 2))
+        nodes, group = blocks.all_gather(*joined(map(grouped, graph.batches(chosen))))
         group, order = group.sort(stable=True)
         nodes = take(nodes, order)
         first = positions(group[:-1:2] == group[1::2]) * 2

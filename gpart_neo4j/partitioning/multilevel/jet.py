@@ -1,12 +1,16 @@
 """Jet refinement (Gilbert et al. 2023): move many nodes at once, then restore the balance."""
 
+from functools import partial
+
 import torch
 from torch import Generator, Tensor
 
+from gpart_neo4j.nn import waiting
 from gpart_neo4j.partitioning.multilevel.partitioned_graph import PartitionedGraph
 from gpart_neo4j.partitioning.multilevel.presets import Preset
-from gpart_neo4j.partitioning.multilevel.rebalancing import rebalance
-from gpart_neo4j.partitioning.multilevel.segments import positions, take
+from gpart_neo4j.partitioning.multilevel.rebalancing import evictable, rebalance
+from gpart_neo4j.partitioning.multilevel.segments import take
+from gpart_neo4j.partitioning.multilevel.tensor_graph import Selection
 from gpart_neo4j.runtime import progress
 
 _MAX_REBALANCING_ROUNDS = 6
@@ -27,73 +31,82 @@ def jet(
     less than this fraction of its internal connectivity, so the search can leave a local minimum.
     """
     best_part, best = torch.empty_like(state.part), (torch.inf, torch.inf)
-    blocks, locked = state.graph.blocks, state.part[:0].long()
+    locked = torch.zeros_like(state.internal_conn, dtype=torch.bool)
     priority_of = torch.full_like(state.part, _LOWEST_PRIORITY, dtype=torch.int64)
     stalled = rebalancing_round = 0
     while True:
         progress.pulse()
         excess = (state.part_weight - capacity).clamp_(min=0).sum()
-        overload, cut = torch.stack([excess, state.cut()]).tolist()
+        rebalances = (excess > 0) & (rebalancing_round < _MAX_REBALANCING_ROUNDS)
+        movable = waiting.either(
+            rebalances,
+            partial(evictable, state, capacity, rebalancing_round),
+            partial(_candidates, state, locked, negative_gain_ratio),
+        )
+        chosen, (overload, cut, is_rebalancing) = state.graph.select(
+            movable, excess, state.cut(), rebalances
+        )
         if (overload, cut) < best:
             if (overload, cut) < (best[0], (1 - preset.tolerance) * best[1]):
                 stalled = 0
             best_part, best = best_part.copy_(state.part), (overload, cut)
-        if overload and rebalancing_round < _MAX_REBALANCING_ROUNDS:
-            rebalance(state, capacity, rebalancing_round)
+        if is_rebalancing:
+            rebalance(state, chosen, capacity, rebalancing_round)
             rebalancing_round += 1
         elif stalled < preset.patience and best[1] > 0:
-            rows, gain = _candidates(state, locked, negative_gain_ratio)
+            moves, rows = waiting.narrowed(
+                _afterburner(state, chosen, priority_of, rng), chosen.rows
+            )
             # The nodes that move are locked for one iteration, so that they do not oscillate.
-            locked = _afterburner(state, rows, gain, priority_of, rng)
-            (nodes,) = blocks.all_gather(blocks.nodes_at(locked))
-            state.move(nodes, take(state.destination, nodes))
+            locked.zero_().scatter_(0, rows, moves)
+            nodes, moves = state.graph.blocks.all_gather(state.graph.blocks.nodes_at(rows), moves)
+            destination = take(state.destination, nodes).where(moves, take(state.part, nodes))
+            state.move(nodes, destination, chosen.num_arcs)
             stalled, rebalancing_round = stalled + 1, 0
         else:
             return best_part
 
 
-def _candidates(
-    state: PartitionedGraph, locked: Tensor, negative_gain_ratio: float
-) -> tuple[Tensor, Tensor]:
-    """The unlocked boundary rows [n] whose best move loses little or nothing, and the gains."""
-    rows = positions((state.external_conn > 0).index_fill_(0, locked, False))
-    internal_conn = take(state.internal_conn, rows)
-    gain = take(state.external_conn, rows) - internal_conn
-    kept = positions((gain >= 0) | (-gain < (negative_gain_ratio * internal_conn).floor_()))
-    return take(rows, kept), take(gain, kept)
+def _candidates(state: PartitionedGraph, locked: Tensor, negative_gain_ratio: float) -> Tensor:
+    """A mask [num_rows] of the unlocked boundary rows whose best move loses little or nothing."""
+    loss = state.internal_conn - state.external_conn
+    is_cheap = loss < (negative_gain_ratio * state.internal_conn).floor_().clamp_(min=1)
+    return is_cheap.logical_and_(state.external_conn > 0).logical_and_(~locked)
 
 
 def _afterburner(
-    state: PartitionedGraph, rows: Tensor, gain: Tensor, priority_of: Tensor, rng: Generator
+    state: PartitionedGraph, chosen: Selection, priority_of: Tensor, rng: Generator
 ) -> Tensor:
-    """Those of `rows` [n] whose move loses nothing once higher-priority neighbours have moved.
+    """A mask [n] of the rows whose move loses nothing once higher-priority neighbours have moved.
 
-    Priority follows `gain` [n], with ties broken at random, and `gain` is updated in place.
+    Priority follows the gain, with ties broken at random.
     `priority_of` [num_nodes] is scratch space that holds `_LOWEST_PRIORITY` before and after.
-    It also tells every rank the `destination` of every rank's `rows`.
+    It also tells every rank the `destination` of every rank's rows.
     """
-    blocks, batches = state.graph.blocks, state.graph.batches(rows)
+    rows = chosen.rows
+    blocks, batches = state.graph.blocks, state.graph.batches(chosen)
+    gain = take(state.external_conn, rows) - take(state.internal_conn, rows)
     nodes = blocks.nodes_at(rows)
     nodes, all_gains, destination = blocks.all_gather(nodes, gain, take(state.destination, nodes))
     state.destination.scatter_(0, nodes, destination)
     priority = torch.randint(2**24, nodes.shape, generator=rng, device=nodes.device)
     priority_of.scatter_(0, nodes, priority.add_(all_gains.long() << 24))
-    for batch, own_gain in zip(batches, gain.split([*map(len, batches)]), strict=True):
+    for batch, own_gain in zip(
+        batches, gain.split([len(own.rows) for own in batches]), strict=True
+    ):
         _count_earlier_moves(state, batch, own_gain, priority_of)
     priority_of.index_fill_(0, nodes, _LOWEST_PRIORITY)
-    return take(rows, positions(gain >= 0))
+    return gain >= 0
 
 
 def _count_earlier_moves(
-    state: PartitionedGraph, rows: Tensor, gain: Tensor, priority_of: Tensor
+    state: PartitionedGraph, batch: Selection, gain: Tensor, priority_of: Tensor
 ) -> None:
-    """Correct the `gain` [n] of `rows` [n] for the moves of their higher-priority neighbours."""
-    nodes, (row, target, edge_weight) = (
-        state.graph.blocks.nodes_at(rows),
-        state.graph.edges_of(rows),
-    )
-    earlier = positions(take(priority_of, target) > take(take(priority_of, nodes), row))
-    row, target, edge_weight = take(row, earlier), take(target, earlier), take(edge_weight, earlier)
+    """Correct the `gain` [n] of a `batch` for the moves of its rows' higher-priority neighbours."""
+    nodes, edges = state.graph.blocks.nodes_at(batch.rows), state.graph.edges_of(*batch)
+    is_earlier = take(priority_of, edges.target) > take(take(priority_of, nodes), edges.row)
+    is_earlier, row, target, edge_weight = waiting.narrowed(is_earlier, *edges)
+    edge_weight = edge_weight * is_earlier
     source = take(nodes, row)
     origin, destination = take(state.part, source), take(state.destination, source)
     # Count each such neighbour in its destination, and no longer in its present part.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from gpart_neo4j.nn import waiting
 from gpart_neo4j.partitioning.multilevel.segments import (
     joined,
     max_by,
@@ -14,7 +15,7 @@ from gpart_neo4j.partitioning.multilevel.segments import (
     sum_by_pair,
     take,
 )
-from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
+from gpart_neo4j.partitioning.multilevel.tensor_graph import Selection, TensorGraph
 
 _MAX_CELLS_PER_ARC = 8
 """A dense table of connectivity is quickest, but is used only while it is linear in the arcs."""
@@ -70,7 +71,7 @@ class PartitionedGraph:
                 self._table[rows].view(-1).scatter_add_(0, cell, edge_weight)
             if migration:
                 self._table.scatter_add_(1, migration.old_part[:, None], migration.cost[:, None])
-            self._refresh(torch.arange(graph.num_rows, device=graph.device))
+            self._refresh(None)
         else:
             on_boundary = torch.zeros_like(self.internal_conn, dtype=torch.bool)
             if migration:
@@ -79,7 +80,7 @@ class PartitionedGraph:
             for rows, edges in graph.all_edges():
                 crossing = graph.at_sources(self.part, rows, edges) != take(self.part, edges.target)
                 on_boundary[rows].index_fill_(0, take(edges.row, positions(crossing)), True)
-            self._refresh(positions(on_boundary))
+            self._refresh(on_boundary)
 
     def cut(self) -> Tensor:
         """Collective. A scalar: the weight of the cut edges, plus the moved nodes' costs."""
@@ -89,10 +90,10 @@ class PartitionedGraph:
         kept = (cost * (self.part == old_part)).sum()
         return (self._volume - self.internal_conn.sum() + kept) // 2 + cost.sum() - kept
 
-    def move(self, nodes: Tensor, destination: Tensor) -> None:
+    def move(self, nodes: Tensor, destination: Tensor, num_arcs: int | None = None) -> None:
         """Collective. Move the distinct `nodes` [n] to the parts in `destination` [n], at once.
 
-        Every rank passes the moves of all ranks.
+        Every rank passes the moves of all ranks. `num_arcs` is as in a `Selection` of its own.
         """
         graph, blocks, destination = self.graph, self.graph.blocks, destination.int()
         origin, weight = take(self.part, nodes), take(graph.node_weight, nodes).long()
@@ -101,9 +102,11 @@ class PartitionedGraph:
         rows, origin, destination = blocks.keep_own(nodes, origin, destination)
         touched = torch.zeros_like(self.internal_conn, dtype=torch.bool).index_fill_(0, rows, True)
         start = 0
-        for batch in blocks.in_step(graph.batches(rows)):
-            row, target, edge_weight = graph.edges_of(batch)
-            here = slice(start, start := start + len(batch))
+        for batch in blocks.in_step(
+            graph.batches(Selection(rows, num_arcs)), Selection(rows[:0], 0)
+        ):
+            row, target, edge_weight = graph.edges_of(*batch)
+            here = slice(start, start := start + len(batch.rows))
             if self._table is None:
                 (target,) = blocks.to_owners(target)
             else:
@@ -114,21 +117,26 @@ class PartitionedGraph:
                 self._table.view(-1).scatter_add_(0, first_cell + entered, edge_weight)
                 self._table.view(-1).scatter_add_(0, first_cell.add_(left), -edge_weight)
             touched.index_fill_(0, target.long(), True)
-        self._refresh(positions(touched))
+        # With a table, a GPU refreshes all rows sooner than it could tell the host which changed.
+        is_dense = self._table is not None and waiting.is_queued(touched)
+        self._refresh(None if is_dense else touched)
 
-    def connectivity(self, rows: Tensor, allowed: Tensor | None = None) -> list[Tensor]:
-        """The internal connectivity, external connectivity and destination of `rows`, each [n].
+    def connectivity(self, chosen: Selection, allowed: Tensor | None = None) -> list[Tensor]:
+        """The internal connectivity, external connectivity and destination of rows, each [n].
 
         `allowed` is a mask [num_parts] of the parts that may be destinations.
         """
-        return joined(self._connectivity(batch, allowed) for batch in self._batches(rows))
+        return joined(self._connectivity(*batch, allowed) for batch in self._batches(chosen))
 
-    def _batches(self, rows: Tensor) -> Sequence[Tensor]:
+    def _batches(self, chosen: Selection) -> Sequence[Selection]:
         if self._table is None:
-            return self.graph.batches(rows)
-        return [*rows.split(_MAX_CELLS_PER_ARC * self.graph.batch_arcs // self.num_parts + 1)]
+            return self.graph.batches(chosen)
+        size = _MAX_CELLS_PER_ARC * self.graph.batch_arcs // self.num_parts + 1
+        return [*map(Selection, chosen.rows.split(size))]
 
-    def _connectivity(self, rows: Tensor, allowed: Tensor | None = None) -> tuple[Tensor, ...]:
+    def _connectivity(
+        self, rows: Tensor, num_arcs: int | None, allowed: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
         own = take(self.graph.blocks.own(self.part), rows)
         if self._table is not None:
             conn, own = take(self._table, rows), own.long()[:, None]
@@ -138,7 +146,7 @@ class PartitionedGraph:
                 conn.mul_(allowed)
             external_conn, destination = conn.max(dim=1)
             return internal_conn, external_conn, destination.int()
-        row, target, edge_weight = self.graph.edges_of(rows)
+        row, target, edge_weight = self.graph.edges_of(rows, num_arcs)
         part = take(self.part, target)
         if self._migration:
             row = torch.cat([row, torch.arange(len(rows), device=row.device)])
@@ -146,15 +154,22 @@ class PartitionedGraph:
             edge_weight = torch.cat([edge_weight, take(self._migration.cost, rows)])
         is_external = part != take(own, row)
         internal_conn = sum_by(row, edge_weight * ~is_external, len(rows))
-        arcs = positions(is_external if allowed is None else is_external & take(allowed, part))
+        counts = is_external if allowed is None else is_external & take(allowed, part)
+        counts, row, part, edge_weight = waiting.narrowed(counts, row, part, edge_weight)
         row, part, conn = sum_by_pair(
-            take(row, arcs), take(part, arcs), take(edge_weight, arcs), self.num_parts
+            row, part, edge_weight * counts, self.num_parts, may_repeat=True
         )
         external_conn, destination = max_by(row, conn, part, len(rows))
         return internal_conn, external_conn, destination.int()
 
-    def _refresh(self, rows: Tensor) -> None:
-        caches = (self.internal_conn, self.external_conn, self.graph.blocks.own(self.destination))
-        for batch in self._batches(rows):
-            for cache, values in zip(caches, self._connectivity(batch), strict=True):
-                cache.scatter_(0, batch, values)
+    def _refresh(self, mask: Tensor | None) -> None:
+        """Update the rows in `mask` [num_rows], or else all."""
+        graph = self.graph
+        if mask is None:
+            chosen = Selection(torch.arange(graph.num_rows, device=graph.device))
+        else:
+            chosen, _ = graph.select(mask)
+        caches = (self.internal_conn, self.external_conn, graph.blocks.own(self.destination))
+        for batch in self._batches(chosen):
+            for cache, values in zip(caches, self._connectivity(*batch), strict=True):
+                cache.scatter_(0, batch.rows, values)

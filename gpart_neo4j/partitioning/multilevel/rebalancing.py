@@ -3,37 +3,45 @@
 import torch
 from torch import Tensor
 
+from gpart_neo4j.nn import waiting
 from gpart_neo4j.partitioning.multilevel.partitioned_graph import PartitionedGraph
-from gpart_neo4j.partitioning.multilevel.segments import admit, positions, prefix_weight, take
+from gpart_neo4j.partitioning.multilevel.segments import admit, prefix_weight, take
+from gpart_neo4j.partitioning.multilevel.tensor_graph import Selection
 
 
-def rebalance(state: PartitionedGraph, capacity: int, round_number: int) -> None:
-    """Collective. Move enough weight out of each part that is heavier than `capacity`.
+def evictable(state: PartitionedGraph, capacity: int, round_number: int) -> Tensor:
+    """Collective. A mask [num_rows] of the rows that `rebalance` may choose from."""
+    blocks = state.graph.blocks
+    eligible = take(state.part_weight > capacity, blocks.own(state.part))
+    # Where boundaries are thin, as in meshes and roads, an inner node is never the cheapest.
+    if round_number < 2:
+        on_boundary = state.external_conn > 0
+        eligible &= on_boundary | (8 * blocks.sum(on_boundary.count_nonzero()) >= len(state.part))
+    return eligible
+
+
+def rebalance(state: PartitionedGraph, chosen: Selection, capacity: int, round_number: int) -> None:
+    """Collective. Move enough of the `chosen` out of each part that is heavier than `capacity`.
 
     `round_number` counts the calls since the last label propagation. Round 0 is the paper's weak
     rebalancing: a node goes to the part that it is best connected to, even if that overloads it.
     Later rounds are strong: a part admits nodes only up to its spare capacity.
     """
     blocks, spare = state.graph.blocks, capacity - state.part_weight
-    eligible = take(spare < 0, blocks.own(state.part))
-    on_boundary = state.external_conn > 0
-    # Where boundaries are thin, as in meshes and roads, an inner node is never the cheapest.
-    if round_number < 2:
-        eligible &= on_boundary | (8 * blocks.sum(on_boundary.count_nonzero()) >= len(state.part))
-    rows = positions(eligible)
     # A nearly full part is no destination (the paper's dead zone): it would only pass nodes on.
     is_destination = 4 * state.num_parts * spare > spare.sum()
-    internal_conn, external_conn, destination = state.connectivity(rows, is_destination)
-    nodes = blocks.nodes_at(rows)
+    internal_conn, external_conn, destination = state.connectivity(chosen, is_destination)
+    nodes = blocks.nodes_at(chosen.rows)
     weight, loss = take(state.graph.node_weight, nodes), (internal_conn - external_conn).float()
     cost = (
         (loss / weight).where(loss > 0, loss * weight).masked_fill_(weight > spare.max(), torch.inf)
     )
     evicted = _cheapest(state, spare, nodes, weight, cost, external_conn, destination)
     if blocks.comm.size > 1:  # The cheapest of all are among each rank's cheapest.
-        evicted = _cheapest(state, spare, *blocks.all_gather(*evicted))
-    nodes, weight, cost, external_conn, destination = evicted
+        evicted = _cheapest(state, spare, *blocks.all_gather(*evicted[1:]))
+    leaves, nodes, weight, cost, external_conn, destination = evicted
 
+    weight = weight * leaves
     placed = external_conn > 0
     if round_number > 0:
         placed &= admit(destination, cost, weight * placed, spare)
@@ -42,7 +50,8 @@ def rebalance(state: PartitionedGraph, capacity: int, round_number: int) -> None
     spare, order = spare.sort(descending=True, stable=True)
     middle = (weight * ~placed).cumsum(0) - weight // 2
     slot = torch.searchsorted(spare.cumsum(0), middle).clamp_(max=state.num_parts - 1)
-    state.move(nodes, destination.where(placed, take(order, slot)))
+    destination = destination.where(placed, take(order, slot))
+    state.move(nodes, destination.where(leaves, take(state.part, nodes)), chosen.num_arcs)
 
 
 def _cheapest(
@@ -53,8 +62,8 @@ def _cheapest(
     cost: Tensor,
     *others: Tensor,
 ) -> list[Tensor]:
-    """`nodes` and all that follows it, for just the cheapest that cover each part's excess."""
+    """A mask of the cheapest `nodes` that cover each part's excess, and the rest, `narrowed`."""
     origin = take(state.part, nodes)
     evicted_before = prefix_weight(origin, cost, weight, state.num_parts)
-    evicted = positions((evicted_before < -take(spare, origin)) & cost.isfinite())
-    return [take(values, evicted) for values in (nodes, weight, cost, *others)]
+    is_evicted = (evicted_before < -take(spare, origin)) & cost.isfinite()
+    return waiting.narrowed(is_evicted, nodes, weight, cost, *others)

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
+from gpart_neo4j.nn import waiting
+
 _LOW_BITS = 2**32 - 1
 
 
@@ -32,13 +34,20 @@ def sum_by(group: Tensor, values: Tensor, num_groups: int) -> Tensor:
 
 
 def sum_by_pair(
-    row: Tensor, column: Tensor, values: Tensor, num_columns: int
+    row: Tensor, column: Tensor, values: Tensor, num_columns: int, may_repeat: bool = False
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Coalesce a sparse matrix: the row, column and sum of each distinct pair, in sorted order."""
+    """Coalesce a sparse matrix: the row, column and sum of each distinct pair, in sorted order.
+
+    With `may_repeat`, a GPU lists a pair as often as it was given, and so need not count them.
+    """
     bits = num_columns.bit_length()
     key, order = (row << bits).bitwise_or_(column).sort()
-    key, pair = key.unique_consecutive(return_inverse=True)
-    total = sum_by(pair, take(values, order), len(key))
+    if may_repeat and waiting.is_queued(key):
+        pair = (key.diff(prepend=key[:1]) != 0).cumsum(0)
+        total = take(sum_by(pair, take(values, order), len(key)), pair)
+    else:
+        key, pair = key.unique_consecutive(return_inverse=True)
+        total = sum_by(pair, take(values, order), len(key))
     return key >> bits, key.bitwise_and_((1 << bits) - 1), total
 
 

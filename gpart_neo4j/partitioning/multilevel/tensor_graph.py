@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gpart_neo4j.distributed.blocks import ONE_BLOCK, NodeBlocks
+from gpart_neo4j.nn import waiting
 from gpart_neo4j.partitioning.multilevel.segments import (
     joined,
     positions,
@@ -28,6 +29,13 @@ class Edges(NamedTuple):
     row: Tensor
     target: Tensor
     weight: Tensor
+
+
+class Selection(NamedTuple):
+    """Some rows [n], and the number of their arcs if a GPU has already counted them."""
+
+    rows: Tensor
+    num_arcs: int | None = None
 
 
 @dataclass(frozen=True)
@@ -79,19 +87,28 @@ class TensorGraph:
 
     @property
     def batch_arcs(self) -> int:
-        return _CPU_BATCH_ARCS if self.device.type == "cpu" else _GPU_BATCH_ARCS
+        return _GPU_BATCH_ARCS if waiting.is_queued(self.indptr) else _CPU_BATCH_ARCS
 
-    def batches(self, rows: Tensor) -> Sequence[Tensor]:
-        """Split `rows` [n], in order, into one or more runs of about `batch_arcs` arcs."""
+    def select(self, mask: Tensor, *scalars: Tensor) -> tuple[Selection, list[int]]:
+        """The rows in `mask` [num_rows], and the values of `scalars`, for one wait in all."""
+        if not waiting.is_queued(mask):
+            return Selection(positions(mask)), [*map(int, scalars)]
+        sizes = mask.sum(), (self.indptr.diff() * mask).sum()
+        num_rows, num_arcs, *values = torch.stack([*sizes, *scalars]).tolist()
+        return Selection(mask.nonzero_static(size=num_rows).squeeze(1), num_arcs), values
+
+    def batches(self, chosen: Selection) -> Sequence[Selection]:
+        """Split the rows, in order, into one or more runs of about `batch_arcs` arcs."""
         if len(self.target) <= self.batch_arcs:
-            return [rows]
+            return [chosen]
+        rows = chosen.rows
         ends = (take(self.indptr[1:], rows) - take(self.indptr, rows)).cumsum(0, dtype=torch.int32)
-        return rows.tensor_split(self._batch_starts(ends))
+        return [*map(Selection, rows.tensor_split(self._batch_starts(ends)))]
 
-    def edges_of(self, rows: Tensor) -> Edges:
+    def edges_of(self, rows: Tensor, num_arcs: int | None = None) -> Edges:
         start = take(self.indptr, rows)
         degree = take(self.indptr[1:], rows).sub_(start).long()
-        row = torch.repeat_interleave(degree)
+        row = torch.repeat_interleave(degree, output_size=num_arcs)
         shift = degree.cumsum(0).neg_().add_(degree).add_(start)
         arc = take(shift, row).add_(torch.arange(len(row), device=self.device))
         return Edges(row, take(self.target, arc), take(self.edge_weight, arc))

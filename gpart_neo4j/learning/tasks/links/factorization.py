@@ -17,7 +17,7 @@ from gpart_neo4j.learning.tasks.links.multigraph import Multigraph, Triples
 from gpart_neo4j.learning.trainer import EpochLog
 from gpart_neo4j.nn.optimizers import Adagrad
 from gpart_neo4j.nn.training import run_epochs
-from gpart_neo4j.nn.transfer import upload
+from gpart_neo4j.nn.waiting import upload
 from gpart_neo4j.runtime import progress
 from gpart_neo4j.runtime.deadline import NEVER, Deadline
 

@@ -14,7 +14,7 @@ from gpart_neo4j.learning.tasks.links.evidence import COLUMNS, FEATURES
 from gpart_neo4j.learning.tasks.links.factorization import Shuffled
 from gpart_neo4j.nn.optimizers import Adam
 from gpart_neo4j.nn.training import run_epochs
-from gpart_neo4j.nn.transfer import upload
+from gpart_neo4j.nn.waiting import upload
 
 _HIDDEN = 32
 _BATCH, _STEPS, _MAX_EPOCHS = 64, 600, 30
