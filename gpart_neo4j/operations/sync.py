@@ -1,5 +1,6 @@
 """`sync`: bring written results up to date with the graph."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -25,9 +26,10 @@ def sync(context: Context, config: SyncConfig) -> SyncResult:
     done: list[SyncResult] = []
     failed: list[tuple[str, GPartError]] = []
     # Newest first: where results share a property, a node belongs to the newer one.
-    for origin in progress.weighted(_chosen(context, config, refreshes)[::-1]):
+    for origin, names in progress.weighted([*_chosen(context, config, refreshes).items()][::-1]):
         # One that was synced a moment ago may have taken all of this one's nodes.
-        if records := _latest([r for r in context.store.results() if r.origin == origin]):
+        stored = (record for name in names for record in context.store.results(name))
+        if records := _latest([record for record in stored if record.origin == origin]):
             try:
                 done.insert(0, _refresh_of(records[0], refreshes).run(context, config, records))
             except UnreachableError:
@@ -63,8 +65,10 @@ def _refresh_of(record: StoredResult, refreshes: Mapping[str, Refresh]) -> Refre
     return refreshes[record.operation]
 
 
-def _chosen(context: Context, config: SyncConfig, refreshes: Mapping[str, Refresh]) -> list[str]:
-    """Return the `origin` of each result to update, oldest first."""
+def _chosen(
+    context: Context, config: SyncConfig, refreshes: Mapping[str, Refresh]
+) -> dict[str, set[str]]:
+    """Map the `origin` of each result to update to the names that it wrote, oldest first."""
     stored = [record for record in context.store.results() if record.state != "superseded"]
     name = config.write_property or config.write_relationship_type
     named = [record for record in stored if name in (None, record.property)]
@@ -77,7 +81,10 @@ def _chosen(context: Context, config: SyncConfig, refreshes: Mapping[str, Refres
         origins = {record.origin for record in named if record.operation == operation}
         if (given := config.changed(*refresh.own_keys)) and len(origins) != 1:
             raise UsageError(f"`{given[0]}` needs one {operation}. Name its `write_property`.")
-    return list(dict.fromkeys(r.origin for r in sorted(named, key=lambda r: (r.created, r.origin))))
+    names = defaultdict(set)
+    for record in stored:
+        names[record.origin].add(record.property)
+    return {r.origin: names[r.origin] for r in sorted(named, key=lambda r: (r.created, r.origin))}
 
 
 def _latest(records: Sequence[StoredResult]) -> list[StoredResult]:

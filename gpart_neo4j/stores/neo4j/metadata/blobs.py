@@ -6,6 +6,8 @@ there, so that it appears whole or not at all.
 
 import hashlib
 import uuid
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction
@@ -51,12 +53,20 @@ class Blob:
 
     def load(self, connection: Connection) -> bytes | None:
         """Read the bytes, or return `None` if chunks are missing or damaged."""
-        found = connection.read(
-            f"MATCH (c:{self.label} {{token: $token}}) WITH c ORDER BY c.offset RETURN c.bytes",
-            token=self.token,
-        )
-        content = b"".join(chunk or b"" for (chunk,) in found)
-        return content if hashlib.sha256(content).hexdigest() == self.sha256 else None
+        return self.load_all(connection, [self])[0]
+
+    @staticmethod
+    def load_all(connection: Connection, blobs: Sequence["Blob"]) -> list[bytes | None]:
+        """`load` for several blobs of one label, in one query."""
+        chunks = defaultdict(list)
+        for token, chunk in connection.read(
+            f"MATCH (c:{blobs[0].label}) WHERE c.token IN $tokens"
+            " WITH c ORDER BY c.offset RETURN c.token, c.bytes",
+            tokens=[blob.token for blob in blobs],
+        ):
+            chunks[token].append(chunk or b"")
+        contents = ((blob, b"".join(chunks[blob.token])) for blob in blobs)
+        return [own if hashlib.sha256(own).hexdigest() == b.sha256 else None for b, own in contents]
 
     def delete(self, tx: Transaction) -> None:
         rows(tx, f"MATCH (c:{self.label} {{token: $token}}) DETACH DELETE c", token=self.token)

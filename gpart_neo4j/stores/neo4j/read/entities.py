@@ -16,11 +16,12 @@ from gpart_neo4j.graph.entities import GENERATED_KEY, HOME_SHARD
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.graph.properties import Entries, Properties, PropertiesBuilder
 from gpart_neo4j.runtime import progress
-from gpart_neo4j.stores.neo4j.driver import cypher, temporal, values
+from gpart_neo4j.stores.neo4j.driver import temporal, values
 from gpart_neo4j.stores.neo4j.driver.chunks import Span, Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.read import nodes, relationships
+from gpart_neo4j.stores.neo4j.read.counts import Counts
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.request import NodeSelection
 
@@ -144,9 +145,8 @@ class EntityReader:
             labels.update(dict.fromkeys(names or [""], count))
         types = Counter[str]()
         if self.type_counts.total() < schema.relationship_count:
-            for name in schema.types:
-                query = f"MATCH ()-[r:{cypher.quote(name)}]->() RETURN count(r)"
-                types[name] = self._connection.value(query)
+            counts = Counts.read(self._connection)
+            types.update({name: counts.relationships([name]) for name in schema.types})
         return +labels, types - self.type_counts
 
     def _read_nodes(self, tx: Transaction, span: Span) -> Nodes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -60,12 +61,16 @@ class NodeLabels:
 
     def alike(self, others: Sequence[LabelSet]) -> Mask:
         """The nodes that have a label in common with any of `others`."""
-        return self.where(lambda own: any(are_alike(own, other) for other in others))
+        names, has_bare = {*chain(*others)}, () in others
+        return self.where(lambda own: not names.isdisjoint(own) if own else has_bare)
 
     def alike_by_row(self, others: "NodeLabels") -> Mask:
         """The nodes that have a label in common with the one in the same row of `others`."""
-        table = [[are_alike(own, other) for other in others.sets] for own in self.sets]
-        return np.array(table, np.bool_)[self.code, others.code]
+        table = np.zeros((len(self.sets), len(others.sets)), np.bool_)
+        table[self.code, others.code] = True
+        for own, other in np.argwhere(table).tolist():  # Only the pairs that occur.
+            table[own, other] = are_alike(self.sets[own], others.sets[other])
+        return table[self.code, others.code]
 
     def having(self, label: str) -> Mask:
         return self.where(lambda own: label in own)

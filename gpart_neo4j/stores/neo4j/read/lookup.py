@@ -29,14 +29,13 @@ def possible_keys(
     """The keys that a node with one of `labels` can have, including those of its other labels."""
     if key_property or not labels:
         return schema.key_rules(key_property=key_property)
-    others = {label for label, _ in schema.unique_keys}.difference(labels)
-    query = "RETURN EXISTS {{ MATCH (n:{}) WHERE n{} }}"
-    overlapping = [
-        label
-        for label in others
-        if connection.value(query.format(cypher.quote(label), cypher.any_of(labels)))
-    ]
-    return schema.key_rules((*labels, *overlapping))
+    if not (others := sorted({label for label, _ in schema.unique_keys}.difference(labels))):
+        return schema.key_rules(labels)
+    found = connection.value(
+        f"MATCH (n{cypher.any_of(others)}) WHERE n{cypher.any_of(labels)}"
+        " UNWIND labels(n) AS label RETURN collect(DISTINCT label)"
+    )
+    return schema.key_rules((*labels, *found))
 
 
 def find_nodes(

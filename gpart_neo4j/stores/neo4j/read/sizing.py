@@ -10,6 +10,7 @@ from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.driver.temporal import is_temporal
+from gpart_neo4j.stores.neo4j.read.counts import Counts
 from gpart_neo4j.stores.request import CLASS_SAMPLE, Request, Size
 
 _SAMPLE, _RELATIONSHIPS_EACH = 50, 5
@@ -20,16 +21,12 @@ def measure(connection: Connection, request: Request) -> Size:
     """Estimate a selection's size from the count store, which needs no scan of the graph."""
     schema = Schema.read(connection)
     schema.require_labels(request.not_inherited(request.nodes.labels))
-    labels = [cypher.any_of([name]) for name in request.nodes.labels] or [""]
-    types = [cypher.any_of([name]) for name in selected_types(request, schema.types)] or [""]
-
-    def count(pattern: str) -> int:
-        return int(connection.value(f"MATCH {pattern} RETURN count(*)"))
-
-    own = sum(count(f"({cypher.any_of([name])})") for name in schema.own_labels)
-    nodes = min(sum(count(f"({label})") for label in labels), count("()") - own)
-    leaving = sum(count(f"({label})-[{kind}]->()") for label in labels for kind in types)
-    arriving = sum(count(f"()-[{kind}]->({label})") for label in labels for kind in types)
+    labels, types = request.nodes.labels or [None], selected_types(request, schema.types)
+    counts = Counts.read(connection)
+    own = sum(map(counts.nodes, schema.own_labels))
+    nodes = min(sum(map(counts.nodes, labels)), counts.nodes() - own)
+    leaving = sum(counts.relationships(types, start=label) for label in labels)
+    arriving = sum(counts.relationships(types, end=label) for label in labels)
     sample = connection.value(
         f"MATCH (n{cypher.any_of(request.nodes.labels)})"
         f" WHERE NOT n{cypher.any_of(schema.own_labels)}"

@@ -139,8 +139,12 @@ class ResultWriter:
 
     def _read(self, refuse: bool = False) -> None:
         destination, targets = self._destination, self._targets
+
+        def is_same_result(record: Record) -> bool:
+            return record.origin == destination.updates or record.nodes == targets.selection
+
         self._found = {
-            column: self._reader.read(name, targets.ids, ignored=self._claim.token)
+            column: self._reader.read(name, targets.ids, self._claim.token, is_same_result)
             for column, name in destination.properties.items()
         }
         found = {column: own.among(targets.ids) for column, own in self._found.items()}

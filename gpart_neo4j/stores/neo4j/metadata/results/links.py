@@ -86,7 +86,8 @@ class WrittenLinks:
     @classmethod
     def load(cls, connection: Connection, record: Record) -> "WrittenLinks":
         """Load a record's hashes. If its chunks were deleted, no relationship is gpart's."""
-        found = tables.load(connection, record.values) if isinstance(record.values, Blob) else None
+        content = record.values.load(connection) if isinstance(record.values, Blob) else None
+        found = tables.decode(content) if content else None
         if found is None:
             return cls(KeyRules(), np.empty(0, np.int64), np.empty(0, np.int64))
         return cls(found.keys, found.columns["byId"], found.columns["byKey"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from itertools import compress
 
 import numpy as np
 
@@ -100,26 +100,43 @@ class ProvenanceReader:
         labels = tuple(sorted(set().union(*sets))) if all(sets) else ()
         return self.read(name, nodes.select(self.connection, self.schema, NodeSelection(labels)))
 
-    def read(self, name: str, ids: Integers, ignored: str = "") -> Provenance:
-        """Read the provenance on `ids` and on all recorded nodes, without the run `ignored`."""
+    def read(
+        self,
+        name: str,
+        ids: Integers,
+        ignored: str = "",
+        matters: Callable[[Record], bool] = lambda record: True,
+    ) -> Provenance:
+        """Read the provenance on `ids` and on the recorded nodes, without the run `ignored`.
+
+        A record for which `matters` is false may count as empty, if it has no bearing on `ids` or
+        on the other records. So a result on a few nodes need not read those of all other results.
+        """
 
         def current() -> list[Record]:
             return [r for r in records.read(self.connection, [name]) if r.token != ignored]
 
         found = current()
         for _ in range(_MAX_READS):
-            written = [self._written(record) for record in found]
-            others = (w.nodes.ids for w in written if not np.array_equal(w.nodes.ids, ids))
-            everyone = reduce(np.union1d, others, ids)
+            written = self._bearing_on(ids, found, matters)
+            others = [w.nodes.ids for w in written if not np.array_equal(w.nodes.ids, ids)]
+            everyone = np.unique(np.concatenate([ids, *others])) if others else ids
             if not found and name not in self.schema.property_keys:
                 nothing = np.full(len(ids), None), np.zeros(len(ids), np.bool_)
                 return _attribute_values(found, written, ids, {}, *nothing)
             # Before the values, or a node that is deleted in between would count as edited.
-            known = {k: self.identify(everyone, k) for k in {w.nodes.keys for w in written}}
+            rules = {w.nodes.keys for w in written if len(w.nodes.ids)}
+            known = {keys: self.identify(everyone, keys) for keys in rules}
             values, has_value = nodes.values_of(self.connection, everyone, name, self.threads)
             before, found = found, current()
             if versions(before) == versions(found):
-                return _attribute_values(found, written, everyone, known, values, has_value)
+                own = _attribute_values(found, written, everyone, known, values, has_value)
+                if any(own.is_stale) and sum(len(w.digest) for w in written) < sum(
+                    len(self._written(record).digest) for record in found
+                ):
+                    # After a copy of the database, its nodes may be under the others' ids.
+                    return self.read(name, ids, ignored)
+                return own
         raise GPartError(f"other runs keep rewriting {name!r} while this one reads it. Run again.")
 
     def lists_any(self, record: Record, ids: Integers) -> bool:
@@ -136,9 +153,32 @@ class ProvenanceReader:
     def _written(self, record: Record) -> WrittenValues:
         if not isinstance(record.values, Blob):
             return version1.adopted(self.connection, self.schema, record, record.values)
-        if record.values not in self._loaded:
-            self._loaded[record.values] = WrittenValues.load(self.connection, record.values)
+        self._load([record])
         return self._loaded[record.values]
+
+    def _load(self, found: Sequence[Record]) -> None:
+        stored = (record.values for record in found if isinstance(record.values, Blob))
+        if blobs := [blob for blob in stored if blob not in self._loaded]:
+            contents = Blob.load_all(self.connection, blobs)
+            self._loaded.update(zip(blobs, map(WrittenValues.decode, contents), strict=True))
+
+    def _bearing_on(
+        self, ids: Integers, found: Sequence[Record], matters: Callable[[Record], bool]
+    ) -> list[WrittenValues]:
+        """Each record's values, or none if no chain of shared nodes leads to what matters."""
+        self._load(found)
+        written = [*map(self._written, found)]
+        apart = [n for n, r in enumerate(found) if not (matters(r) or r.is_version_1())]
+        if not apart:
+            return written
+        near = [own.nodes for n, own in enumerate(written) if n not in apart]
+        near.append(self.identify(ids, (near or [written[-1].nodes])[-1].keys))
+        while near and apart:
+            shares = near.pop().may_share_nodes([written[n].nodes for n in apart])
+            joining = [*compress(apart, shares)]
+            near += [written[n].nodes for n in joining]
+            apart = [n for n in apart if n not in joining]
+        return [WrittenValues.none() if n in apart else own for n, own in enumerate(written)]
 
 
 def _attribute_values(
@@ -162,6 +202,8 @@ def _attribute_values(
     claims = {}
     for number in reversed(range(len(found))):
         own = written[number]
+        if not len(own.nodes.ids):
+            continue
         entry = own.nodes.find(identities[own.nodes.keys])
         rows, entry = holders[entry >= 0], entry[entry >= 0]
         vanished = int(own.is_own.sum() - own.is_own[entry].sum())
@@ -173,17 +215,17 @@ def _attribute_values(
         is_explained[rows] |= digest[rows] == expected
         claims[number] = rows, expected, vanished
 
-    is_stale, is_lookalike = [], np.zeros(len(ids), np.bool_)
+    is_stale, is_lookalike = [False] * len(found), np.zeros(len(ids), np.bool_)
     unlisted = holders[listed_by[holders] < 0]
-    for number, own in enumerate(written):
+    for number, (rows, expected, vanished) in sorted(claims.items()):
+        own = written[number]
         is_lookalike[unlisted] |= own.has(ids[unlisted], digest[unlisted])
-        rows, expected, vanished = claims[number]
         # Nodes that were deleted and loaded again hold values in the place of the record's.
         alike = identities[own.nodes.keys].labels.alike(own.nodes.labels.in_use())
         replaced = min(vanished, int((alike & (listed_by[holders] < 0)).sum()))
         matches = int(is_explained[rows].sum())
-        is_stale.append(_is_stale(matches, len(rows) + replaced, digest[rows], expected))
-        if not is_stale[-1]:
+        is_stale[number] = _is_stale(matches, len(rows) + replaced, digest[rows], expected)
+        if not is_stale[number]:
             owner[rows[digest[rows] == expected]] = number
     return Provenance(
         found,

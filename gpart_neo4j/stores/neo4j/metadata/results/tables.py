@@ -46,10 +46,7 @@ def save(
     }
 
 
-def load(connection: Connection, blob: Blob) -> StoredTable | None:
-    """Read the table, or return `None` if its chunks were deleted."""
-    if (content := blob.load(connection)) is None:
-        return None
+def decode(content: bytes) -> StoredTable:
     table = pa.ipc.open_stream(content).read_all()
     about = json.loads(table.schema.metadata[b"gpart"])
     return StoredTable(

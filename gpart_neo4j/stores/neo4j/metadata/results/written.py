@@ -1,6 +1,6 @@
 """Which nodes got which values from one run, and how to find those nodes again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,6 @@ from gpart_neo4j.graph import Column, Integers, Mask, columns
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
-from gpart_neo4j.stores.neo4j.metadata.blobs import Blob
 from gpart_neo4j.stores.neo4j.metadata.results import tables
 from gpart_neo4j.stores.neo4j.read.keys import NO_KEY, KeyedNodes
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
@@ -51,11 +50,28 @@ class Identities:
                 row, same = by_key, has_key
         return np.where(same, row, -1)
 
+    def may_share_nodes(self, others: Sequence["Identities"]) -> list[bool]:
+        """For each of `others`, false if it is certain that `find` matches none of its nodes."""
+        keys, sets = np.sort(self._labelled_key[self.key_digest != NO_KEY]), {*self.labels.in_use()}
+
+        def may_share_key(other: Identities) -> bool:
+            if sets.isdisjoint(other.labels.sets):
+                return False
+            return other.keys != self.keys or _has_any(keys, other._labelled_key)
+
+        return [_has_any(self.ids, other.ids) or may_share_key(other) for other in others]
+
     @cached_property
     def _labelled_key(self) -> Integers:
         """A hash of each node's key and labels, since two labels may use the same key values."""
         sets = columns.digests(columns.from_values([[*own] for own in self.labels.sets]))
         return np.bitwise_xor(self.key_digest, sets[self.labels.code])
+
+
+def _has_any(ascending: Integers, values: Integers) -> bool:
+    if not len(ascending):
+        return False
+    return bool((ascending.take(np.searchsorted(ascending, values), mode="clip") == values).any())
 
 
 Identify = Callable[[Integers, KeyRules], Identities]
@@ -97,11 +113,11 @@ class WrittenValues:
         return cls(Identities(ids, KeyRules(), ids, labels), ids, flags, flags)
 
     @classmethod
-    def load(cls, connection: Connection, blob: Blob) -> "WrittenValues":
-        """Load the stored values. If their chunks were deleted, no value counts as gpart's."""
-        if (table := tables.load(connection, blob)) is None:
+    def decode(cls, content: bytes | None) -> "WrittenValues":
+        """The stored values. If their chunks were deleted, no value counts as gpart's."""
+        if content is None:
             return cls.none()
-        column, keys, label_sets = table
+        column, keys, label_sets = tables.decode(content)
         labels = NodeLabels(label_sets, column["labelSet"])
         nodes = Identities(column["idStep"].cumsum(), keys, column["keyStep"].cumsum(), labels)
         return cls(nodes, column["value"], column["isOwn"], column["isSelected"])
