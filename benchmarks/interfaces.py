@@ -12,8 +12,10 @@ from benchmarks import common, database, generated
 from gpart_neo4j import GPart
 from gpart_neo4j.server import EmbeddedServer
 
-SIZES = {"tiny": (200, 1_000), "large": (100_000, 1_000_000)}
-LEARN = {"target_property": "category", "feature_properties": "features", "quality": "fast"}
+SIZES = {"tiny": (200, 1_000), "large": (20_000, 200_000)}
+FEATURES = {"feature_properties": "features"}
+FAST = FEATURES | {"quality": "fast"}
+LEARN = FAST | {"target_property": "category"}
 SAVE = {"replace_model": True}
 OPERATIONS = [
     ("partition", "partition.write", {"parts": 16, "write_property": "part"}),
@@ -22,6 +24,9 @@ OPERATIONS = [
     ("train_gap", "trainGap", {"parts": 4, "model_name": "gap", "epochs": 2} | SAVE),
     ("classify", "classify.write", LEARN | SAVE | {"model_name": "m", "write_property": "guess"}),
     ("predict", "predict.write", {"model_name": "m", "write_property": "again"}),
+    ("regress", "regress.write", FAST | {"target_property": "region", "write_property": "value"}),
+    ("embed", "embed.write", FEATURES | {"write_property": "vector"}),
+    ("predict_links", "predictLinks.write", FAST | {"write_relationship_type": "LIKELY"}),
 ]
 
 
@@ -41,6 +46,8 @@ def operations(options):
             warm = {"node_query": "MATCH (n:Node) WHERE n.id < 200 RETURN n"}
             gp.classify(**LEARN, **warm)
             for name, procedure, keys in OPERATIONS:
+                if name not in options.operations:
+                    continue
                 config = {to_camel(key): value for key, value in keys.items()}
                 calls = {
                     "command line": partial(common.gpart, name.replace("_", "-"), *as_words(keys)),
@@ -55,7 +62,8 @@ def operations(options):
                         driver.execute_query("MATCH (n:Node) WHERE n.id % 100 = 0 REMOVE n.part")
                     row[interface] = common.timed(call)[1]
                 yield row
-            yield from ({"graph": size} | row for row in shards(gp))
+            if "shard" in options.operations:
+                yield from ({"graph": size} | row for row in shards(gp))
 
 
 def shards(gp):
@@ -72,4 +80,6 @@ def shards(gp):
 
 
 if __name__ == "__main__":
-    common.run_studies(common.arguments(__doc__), {"operations": operations})
+    parser, names = common.arguments(__doc__), [*(name for name, *_ in OPERATIONS), "shard"]
+    parser.add_argument("--operations", nargs="+", default=names, choices=names)
+    common.run_studies(parser, {"operations": operations})
