@@ -107,3 +107,8 @@ def test_more_quality_cuts_less_and_less_than_metis(data):
     problem = Problem.from_graph(load_graph(data / "cit-hepph"), 32)
     balanced, best = (portfolio.solve(problem, q, 1, 1)[0] for q in ("balanced", "best"))
     assert problem.fitness(best) < problem.fitness(balanced) < (0, problem.cut(metis(problem, 1)))
+
+
+@pytest.mark.parametrize(("parts", "preset"), [(128, "eco"), (250, "eco"), (10_000, "default")])
+def test_a_mesh_gets_the_slow_preset_only_for_few_or_large_parts(parts, preset):
+    assert portfolio._kaminpar_preset(Problem.from_graph(grid(225), parts), "balanced") == preset

@@ -12,7 +12,7 @@ from gpart_neo4j.partitioning.native.libraries import Libraries, libraries
 from gpart_neo4j.partitioning.problem import Problem
 
 _SMALL_EDGES = 100_000
-_FEW_PARTS = 128
+_FEW_PARTS, _LARGE_PART = 128, 200
 _LEAN_RUNS, _GENERATIONS, _PARENTS = 3, 2, 5
 
 
@@ -40,10 +40,12 @@ def solve(problem: Problem, quality: str, seed: int, threads: int) -> tuple[Indi
 def _kaminpar_preset(problem: Problem, quality: str) -> str:
     if quality == "fast":
         return "fast"
-    if _is_mesh_like(problem):
-        return "eco"
-    # Around hubs, eco's local search takes minutes once there are many parts.
-    return "eco" if quality == "best" and problem.num_parts <= _FEW_PARTS else "default"
+    if problem.num_parts <= _FEW_PARTS:
+        return "eco" if quality == "best" or _is_mesh_like(problem) else "default"
+    # With many parts, eco takes minutes around hubs. It also spends milliseconds on each part,
+    # and cuts small ones no better.
+    has_large_parts = problem.num_nodes >= _LARGE_PART * problem.num_parts
+    return "eco" if has_large_parts and _is_mesh_like(problem) else "default"
 
 
 def _is_mesh_like(problem: Problem) -> bool:

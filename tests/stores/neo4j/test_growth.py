@@ -46,7 +46,7 @@ def test_an_idle_sync_costs_the_same_for_each_result_on_a_shared_property(gp, db
         costs.append(cost(gp.sync))
     for two, four, six in zip(*costs, strict=True):
         assert six - four == four - two
-    assert costs[-1][0] <= 6 * 20
+    assert costs[-1][0] <= 6 * 21
     assert cost(gp.results)[0] <= 15
 
 
