@@ -29,7 +29,7 @@ def fresh(graph, parts, method="auto"):
 def updated(graph, old, parts, share):
     goal, budget = Goal(parts, 0.03, np.ones(graph.num_nodes)), int(share * (old >= 0).sum())
     problem = Problem.from_graph(graph, parts)
-    part = repartitioning.repartition(problem, goal, old, PARTS, budget, torch.device("cpu"), 1)
+    part = repartitioning.repartition(problem, goal, old, PARTS, budget, "cpu", 1)
     ratio = metrics.edge_cut(graph, part) / metrics.edge_cut(graph, fresh(graph, parts))
     return part, ratio, repartitioning.count_moves(old, part).total() / (old >= 0).sum()
 

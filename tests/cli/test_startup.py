@@ -18,13 +18,15 @@ def run(*words):
     return done, set(re.findall(r"^import '([\w.]+)'", done.stderr, re.MULTILINE))
 
 
-def test_partition_loads_only_what_it_uses(cliques):
+def test_partition_and_an_idle_sync_load_only_what_they_use(cliques):
     done, loaded = run("partition", "--parts", 4, "--write-property", "part", "--json")
     assert (done.returncode, json.loads(done.stdout)["edgeCut"]) == (0, 4)
     assert cliques.value("MATCH (p:Person) RETURN count(DISTINCT p.part)") == 4
     assert {"neo4j", "scipy.sparse"} <= loaded
     assert not loaded & {"torch", "pandas", "sklearn", "numpy.testing", "numpy.f2py"}
     assert not loaded & {"gpart_neo4j.operations.classify", "gpart_neo4j.client"}
+    done, loaded = run("sync")
+    assert (done.returncode, "torch" in loaded) == (0, False)
 
 
 def test_classify_on_vectors_loads_no_library_for_text_or_leaks(db):

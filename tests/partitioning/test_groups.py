@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -91,16 +90,16 @@ def test_pins_that_crowd_a_group_are_refused():
 
 
 def test_an_update_moves_few_nodes_and_an_idle_one_none():
-    problem, cpu = Problem.from_graph(grid(SIDE), 4), torch.device("cpu")
+    problem = Problem.from_graph(grid(SIDE), 4)
     old = methods.solve(problem, GOAL, PLANS["fast"]).part
-    assert (repartition(problem, GOAL, old, 4, 0, cpu, 0) == old).all()
+    assert (repartition(problem, GOAL, old, 4, 0, "cpu", 0) == old).all()
     lists = [*CORNER[:-12], *[["train"]] * 12]
     goal = replace(GOAL, groups=groups_of(lists))
-    part = repartition(problem, goal, old, 4, 0, cpu, 0)
+    part = repartition(problem, goal, old, 4, 0, "cpu", 0)
     assert_spread(part, goal, lists)
     assert 0 < np.count_nonzero(part != old) <= 24
     more = replace(goal, num_parts=5)
-    part = repartition(replace(problem, num_parts=5), more, old, 4, 360, cpu, 0)
+    part = repartition(replace(problem, num_parts=5), more, old, 4, 360, "cpu", 0)
     assert_spread(part, more, lists)
     assert np.count_nonzero(part != old) <= 360
 

@@ -40,10 +40,16 @@ def plan_update(context: Context, config: SyncConfig, record: StoredResult) -> R
         )
         old_parts, old_nodes = max(before.parts, int(old.max()) + 1), int((old >= 0).sum())
         budget = int(_movable_share(config, record, prepared, old_parts) * old_nodes)
-        with devices.using(device_name, config.concurrency, selected.num_nodes) as device:
-            cut = repartitioning.repartition(
-                problem, goal, old, old_parts, budget, device, config.random_seed
-            )
+        cut = repartitioning.repartition(
+            problem,
+            goal,
+            old,
+            old_parts,
+            budget,
+            device_name,
+            config.random_seed,
+            config.concurrency,
+        )
         flows = repartitioning.count_moves(old, cut)
         if config.max_moves is not None and flows.total() > config.max_moves * old_nodes:
             raise UsageError(

@@ -3,16 +3,16 @@
 from collections import Counter
 
 import numpy as np
-import torch
 
 from gpart_neo4j.graph import Indices
-from gpart_neo4j.partitioning import multiconstraint, multilevel
+from gpart_neo4j.partitioning import multiconstraint
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.incremental.placement import place
 from gpart_neo4j.partitioning.incremental.renumbering import renumber
 from gpart_neo4j.partitioning.native import portfolio
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.partitioning.repair import repair
+from gpart_neo4j.runtime import devices
 
 
 def repartition(
@@ -21,8 +21,9 @@ def repartition(
     old: Indices,
     old_parts: int,
     budget: int,
-    device: torch.device,
+    device_name: str,
     seed: int,
+    threads: int = 1,
 ) -> Indices:
     """A valid partition that moves at most `budget` old nodes, unless balance needs more.
 
@@ -42,7 +43,12 @@ def repartition(
     start = place(problem, start)
     if goal.groups:
         return multiconstraint.respread(problem, goal, start, old, budget, seed)
-    part = multilevel.adapt(problem, start, old, ~goal.is_free, budget, device, seed)
+    if not budget and not problem.fitness(start)[0]:
+        return repair(problem, goal, start)
+    from gpart_neo4j.partitioning import multilevel  # It loads torch, which an idle sync is spared.
+
+    with devices.using(device_name, threads, problem.num_nodes) as device:
+        part = multilevel.adapt(problem, start, old, ~goal.is_free, budget, device, seed)
     return repair(problem, goal, part)
 
 
