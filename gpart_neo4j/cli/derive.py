@@ -71,7 +71,7 @@ def _run(
     opened = source.on_demand if operation.connects_on_demand else source.opened
     with ranks.communicator_for(operation) as comm, opened(options) as store:
         if path:
-            output.require_suitable(path, config, store)
+            output.require_suitable(path, config, store, comm)
         names_nodes = path or (report and operation.report_names_nodes)
         context = Context(store, "keys" if names_nodes else None, reports=bool(report), comm=comm)
         if options.get("watch"):

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpart_neo4j.distributed.communicator import Communicator
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.config.partition import PartitionConfig
@@ -19,7 +20,7 @@ def is_named(path: Path) -> bool:
     return bool(re.search(r"\.part(\.\d+)?\Z", path.name, re.IGNORECASE))
 
 
-def require_line_per_node(config: Config, store: Store) -> None:
+def require_line_per_node(config: Config, store: Store, comm: Communicator) -> None:
     """Refuse unless the number of a line will tell which node it is for."""
     from gpart_neo4j.stores.files.store import FileStore
 
@@ -31,7 +32,7 @@ def require_line_per_node(config: Config, store: Store) -> None:
         reason = "`node_labels` may skip some nodes"
     elif not isinstance(store, FileStore):
         reason = "a database keeps its nodes in no order"
-    elif not store.has_node_order:
+    elif not store.has_node_order(comm):
         reason = "this graph has neither one table of nodes, nor keys that count up from 0 or 1"
     else:
         return

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gpart_neo4j.cli import metis_output
+from gpart_neo4j.distributed.communicator import Communicator
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph.outputs import EMBEDDING, EXPLANATION
 from gpart_neo4j.operations.config.base import Config
@@ -38,14 +39,14 @@ def require_writable(path: Path) -> None:
     atomic.require_writable(path, "output", suffixes)
 
 
-def require_suitable(path: Path, config: Config, store: Store) -> None:
+def require_suitable(path: Path, config: Config, store: Store, comm: Communicator) -> None:
     """Refuse a file that the graph is read from, or a format that cannot hold the answer."""
     from gpart_neo4j.stores.files.store import FileStore
 
     if isinstance(store, FileStore) and store.reads_file(path):
         raise UsageError(f"`output` would take the place of the graph's own {path.name}.")
     if metis_output.is_named(path):
-        metis_output.require_line_per_node(config, store)
+        metis_output.require_line_per_node(config, store, comm)
 
 
 def write(nodes: "pd.DataFrame", path: Path) -> None:

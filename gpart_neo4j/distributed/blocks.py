@@ -43,16 +43,17 @@ class NodeBlocks:
         """Collective. Each of `values` [n], joined over all ranks in their order."""
         if self.comm.size == 1:
             return [*values]
-        size, received = self.comm.size, self.comm.all_gather(len(values[0]))
-        sent = [len(values[0])] * size
-        return [self.comm.exchange_rows(own.repeat(size), sent, received) for own in values]
+        sent = [len(values[0])] * self.comm.size
+        received = self._counts(sent)
+        return [self.comm.exchange_rows(own.repeat(len(sent)), sent, received) for own in values]
 
     def sum(self, values: Tensor) -> Tensor:
         """Collective. The sum over all ranks of `values`, which has the same shape on each."""
         if self.comm.size == 1:
             return values
-        (pieces,) = self.all_gather(values.flatten())
-        return pieces.view(self.comm.size, *values.shape).sum(0, dtype=values.dtype)
+        ones = [1] * self.comm.size
+        pieces = self.comm.exchange_rows(values.expand(len(ones), *values.shape), ones, ones)
+        return pieces.sum(0, dtype=values.dtype)
 
     def to_owners(self, nodes: Tensor, *values: Tensor) -> list[Tensor]:
         """Collective. Send `values`, each [n], to the owners of `nodes` [n].
@@ -64,7 +65,7 @@ class NodeBlocks:
         owner = self._owner(nodes)
         chosen = [(owner == rank).nonzero().squeeze(1) for rank in range(self.comm.size)]
         sent = [*map(len, chosen)]
-        order, received = torch.cat(chosen), self.comm.all_to_all(sent)
+        order, received = torch.cat(chosen), self._counts(sent)
         nodes, *arrived = (
             self.comm.exchange_rows(own.index_select(0, order), sent, received)
             for own in (nodes, *values)
@@ -73,8 +74,15 @@ class NodeBlocks:
 
     def in_step[B](self, batches: Sequence[B], empty: B) -> Iterator[B]:
         """Collective. `batches`, and then `empty` ones until every rank has had equally many."""
-        missing = max(self.comm.all_gather(len(batches))) - len(batches)
+        if self.comm.size == 1:
+            return iter(batches)
+        missing = max(self._counts([len(batches)] * self.comm.size)) - len(batches)
         return chain(batches, repeat(empty, missing))
+
+    def _counts(self, sent: list[int]) -> list[int]:
+        """Collective. `all_to_all` for integers, without the cost of the codec."""
+        ones = [1] * self.comm.size
+        return self.comm.exchange_rows(torch.tensor(sent, device="cpu"), ones, ones).tolist()
 
     def _owner(self, nodes: Tensor) -> Tensor:
         owner = torch.zeros_like(nodes, dtype=torch.int16)

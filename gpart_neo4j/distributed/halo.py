@@ -37,13 +37,20 @@ class Halo:
         return self.comm.exchange_rows(rows, [*map(len, self.sent)], list(self.received))
 
 
-def split(whole: Graph, owner: Indices, comm: Communicator) -> tuple[dict[str, Any], Halo]:
+def split(share: Graph, owner: Indices, comm: Communicator) -> tuple[dict[str, Any], Halo]:
     """Collective. The relationships among this rank's nodes, in local numbers, and their halo.
 
-    Of `whole`, a rank uses only the relationships that start at its nodes. One that ends on another
-    rank is sent there, so both know the same ones, whatever changes in the database meanwhile.
+    Each relationship is in the `share` of one rank, which sends it to the owners of both its ends.
+    So both know the same ones, whatever changes in the database meanwhile.
     """
-    outgoing = replace(whole, **whole.relationships(owner[whole.source] == comm.rank))
+    start = owner[share.source]
+    is_misplaced = start != comm.rank
+    arrived = comm.all_to_all(
+        [share.relationships(is_misplaced & (start == rank)) for rank in range(comm.size)]
+    )
+    arrived[comm.rank] = share.relationships(~is_misplaced)
+    outgoing = replace(share, **columns.concatenate_rows(arrived))
+    del arrived
     to = owner[outgoing.target]
     crossing = to != comm.rank
     messages = [outgoing.relationships(crossing & (to == rank)) for rank in range(comm.size)]

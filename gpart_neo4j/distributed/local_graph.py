@@ -28,15 +28,20 @@ class LocalGraph(SelectedGraph):
 
     ownership: NodeOwnership = ALL_NODES
     halo: Halo | None = None
+    share: Graph | None = None
+    """If ownership follows no parts, the nodes have neither relationships nor a halo. This has the
+    relationships that the rank has read instead, numbered as in the whole graph."""
 
     @classmethod
-    def of(cls, whole: Graph, ownership: NodeOwnership) -> Self:
-        """Collective. This rank's piece of a graph's structure."""
+    def of(cls, share: Graph, ownership: NodeOwnership) -> Self:
+        """Collective. This rank's piece of a graph's structure, given the relationships it read."""
         if ownership.owner is None:
-            return cls(**vars(whole))
-        inside, halo = split(whole, ownership.owner, ownership.comm)
+            return cls(**vars(share))
         size = int(np.count_nonzero(ownership.owner == ownership.comm.rank))
-        return cls(size, **inside, type_names=whole.type_names, ownership=ownership, halo=halo)
+        if not ownership.follows_parts:
+            return cls.edgeless(size, ownership=ownership, share=share)
+        inside, halo = split(share, ownership.owner, ownership.comm)
+        return cls(size, **inside, type_names=share.type_names, ownership=ownership, halo=halo)
 
     @property
     def comm(self) -> Communicator:
@@ -62,6 +67,8 @@ class LocalGraph(SelectedGraph):
 
     def totals(self) -> tuple[int, int]:
         """Collective. How many nodes and how many relationships the whole graph has."""
+        if self.share is not None:
+            return self.share.num_nodes, self.comm.sum(self.share.num_relationships)
         # Two ranks know each relationship that crosses between them.
         crossing = len(self.halo.relationships["source"]) if self.halo else 0
         return self.count(), self.comm.sum(2 * self.num_relationships + crossing) // 2

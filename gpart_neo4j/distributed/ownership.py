@@ -1,6 +1,6 @@
 """Which rank owns which node."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -21,6 +21,16 @@ class NodeOwnership:
     comm: Communicator = SINGLE_PROCESS
     owner: NDArray[np.int32] | None = None
     """The rank that owns each node of the whole graph. `None` in a single process."""
+    follows_parts: bool = True
+    """Whether neighbours mostly have the same owner, so that a rank can afford its halo."""
+
+    @classmethod
+    def in_turn(cls, comm: Communicator, num_nodes: int) -> "NodeOwnership":
+        """Deal the nodes out one by one, for a run that has no parts to go by."""
+        if num_nodes < comm.size:
+            raise UsageError(f"{num_nodes:,} nodes are too few for {comm.size} ranks.")
+        owner = np.arange(num_nodes, dtype=np.int32) % np.int32(comm.size)
+        return cls(comm, owner, follows_parts=False)
 
     @classmethod
     def assign(cls, comm: Communicator, part: NDArray[np.int32]) -> "NodeOwnership":
@@ -43,7 +53,7 @@ class NodeOwnership:
 
     def among(self, keep: NDArray[np.bool_]) -> "NodeOwnership":
         """The ownership of the subgraph whose nodes `keep` selects from the whole graph."""
-        return self if self.owner is None else NodeOwnership(self.comm, self.owner[keep])
+        return self if self.owner is None else replace(self, owner=self.owner[keep])
 
     def local_rows[A: Column](self, values: A, nodes: NDArray[np.int64] | slice = slice(None)) -> A:
         """This rank's rows of `values`, which has one for each of the whole graph's `nodes`."""

@@ -1,5 +1,6 @@
 """`partition`: cut the graph into k balanced parts."""
 
+from dataclasses import replace
 from functools import partial
 
 from gpart_neo4j.errors import UsageError
@@ -9,6 +10,7 @@ from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import models
 from gpart_neo4j.operations.config.partition import PartitionConfig
 from gpart_neo4j.operations.core import footprints
+from gpart_neo4j.operations.core.all_nodes import on_all_nodes
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import Estimate, MemoryUsage
 from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
@@ -24,6 +26,8 @@ from gpart_neo4j.partitioning.goal import require_enough_nodes
 from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.request import Size
 
+_SINGLE_PROCESS_KEYS = ("model_name", "workload", "balance_by")
+
 
 class PartitionResult(CutResult, NodeResult):
     method: str
@@ -33,8 +37,9 @@ class PartitionResult(CutResult, NodeResult):
 
 
 def partition(context: Context, config: PartitionConfig) -> PartitionResult:
-    from gpart_neo4j.partitioning import methods, metrics, spreading
+    from gpart_neo4j.partitioning import methods, metrics, on_ranks, spreading
 
+    _require_ranks_can_run(context, config)
     if config.device != "auto":
         devices.resolve(config.device)
     saved = _saved_model(context, config)
@@ -54,7 +59,10 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
             gap=methods.GapOptions(gap_settings(config), matrix, saved, config.refine),
             old=prepared.old_cuttable_part,
         )
-        cut = methods.partition(prepared.cuttable, prepared.goal, plan)
+        if context.comm.size > 1:
+            cut = on_ranks.partition(prepared.cuttable, prepared.goal, plan, context.comm)
+        else:
+            cut = methods.partition(prepared.cuttable, prepared.goal, plan)
         if (load := prepared.cuttable_load) is not None:
             cut = spreading.with_load_spread(cut, load, prepared.cuttable, prepared.goal, plan)
         part = prepared.with_replicas(cut.part)
@@ -72,14 +80,26 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
             left_out=list(prepared.left_out()),
         )
 
-    request = cut_request(config, *inputs, with_types=context.reports)
-    request = context.with_memory_budget(request, partial(_memory, config, saved))
-    return execute(
-        context, config, PartitionResult, compute, request, PARTITION.destination(config)
-    )
+    request = replace(cut_request(config, *inputs, with_types=context.reports), comm=context.comm)
+    request = context.with_memory_budget(request, partial(_memory, context, config, saved))
+    destination = PARTITION.destination(config)
+    return execute(context, config, PartitionResult, on_all_nodes(compute), request, destination)
 
 
-def _memory(config: PartitionConfig, saved: SavedModel | None, size: Size) -> MemoryUsage:
+def _require_ranks_can_run(context: Context, config: PartitionConfig) -> None:
+    """Refuse, on several ranks, what needs all relationships in one place."""
+    given = [f"`{key}`" for key in _SINGLE_PROCESS_KEYS if getattr(config, key, None)]
+    given += [f"`method` {config.method}"] * (config.method not in ("auto", "multilevel"))
+    given += ["`report`"] * context.reports
+    if given and context.comm.size > 1:
+        raise UsageError(f"{given[0]} needs one process. Leave it out, or run without torchrun.")
+
+
+def _memory(
+    context: Context, config: PartitionConfig, saved: SavedModel | None, size: Size
+) -> MemoryUsage:
+    if (ranks := context.comm.size) > 1:
+        return footprints.multilevel_share(size, ranks)
     require_enough_nodes(size.nodes, config.parts)
     if config.method == "gap" or config.model_name:
         return gap_memory(config, size, config.parts, saved)
@@ -101,9 +121,10 @@ def _gap_inputs(config: PartitionConfig, saved: SavedModel | None) -> list[str]:
 
 
 def estimate_partition(context: Context, config: PartitionConfig) -> Estimate:
+    _require_ranks_can_run(context, config)
     saved = _saved_model(context, config)
     request = weighted_request(config, *_gap_inputs(config, saved))
-    return context.estimate(request, partial(_memory, config, saved))
+    return context.estimate(request, partial(_memory, context, config, saved))
 
 
 PARTITION = Operation(
@@ -114,4 +135,5 @@ PARTITION = Operation(
     columns=[OutputColumn(COLUMN, int, "write_property")],
     refresh=Refresh(plan_update, own_keys=("parts",)),
     reports=True,
+    runs_on_ranks=True,
 )

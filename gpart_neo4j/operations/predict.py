@@ -40,6 +40,7 @@ from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.refresh import Refresh, RefreshPlan, ResultSkippedError
 from gpart_neo4j.operations.core.requests import subgraph_request
 from gpart_neo4j.operations.core.results import LeftOut, Printed, TextForm
+from gpart_neo4j.operations.cuts.ranks import split_across_ranks
 from gpart_neo4j.operations.value_results import VALUES
 from gpart_neo4j.runtime import devices, progress
 from gpart_neo4j.stores.reader import materialize
@@ -87,7 +88,7 @@ class PredictConfig(RunKeys, RecordedKeys, PredictionKeys, ClassKeys, IntervalKe
     """Applies the model that classify or regress saved under this name."""
     partition_property: PropertyName = None
     """Under torchrun, gives each rank some of the parts that this node property holds. By default,
-    it is the property that training used."""
+    it is the property that training used. With none, the ranks cut the graph themselves."""
 
 
 class PredictResult(ClassResult):
@@ -140,7 +141,7 @@ def predict(context: Context, config: PredictConfig) -> PredictResult:
         )
 
     trained_on = _trained(saved, "partition_property")
-    request = context.split_across_ranks(request, config.partition_property or trained_on)
+    request = split_across_ranks(context, request, config.partition_property or trained_on)
     lists_rows = config.keys and context.identify != "ids"
     context = replace(context, identify="keys") if lists_rows else context
     request = explanations.requested(request, context, config)
@@ -193,7 +194,7 @@ def read_as_trained(
     config, request = _prepare_as_trained(context, config, saved, model)
     if model.needs_factory and not config.network:
         raise UsageError(f"it {_NEEDS_NETWORK} {model.trained_by}.")
-    with context.store.open(context.split_across_ranks(request, config.partition_property)) as own:
+    with context.store.open(split_across_ranks(context, request, config.partition_property)) as own:
         return model.with_factory(config.network), materialize(own.reader)
 
 
@@ -325,7 +326,7 @@ def _trained(saved: SavedModel, key: str) -> Any:
 def _can_select(context: Context, saved: SavedModel) -> bool:
     """Whether the store can select nodes and relationships in the way that training did."""
     used_cypher = _trained(saved, "node_query") or _trained(saved, "relationship_query")
-    return context.store.runs_cypher if used_cypher else context.store.has_labels
+    return context.store.runs_cypher if used_cypher else context.store.has_labels(context.comm)
 
 
 def _context(

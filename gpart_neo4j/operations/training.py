@@ -26,6 +26,7 @@ from gpart_neo4j.operations.core.key_order import in_key_order
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.results import LeftOut
 from gpart_neo4j.operations.cuts.batches import cut_into_batches
+from gpart_neo4j.operations.cuts.ranks import split_across_ranks
 from gpart_neo4j.operations.features import excluded, feature_request, task_spec
 from gpart_neo4j.operations.training_results import TrainingResult
 from gpart_neo4j.runtime import devices, progress
@@ -103,7 +104,7 @@ class Training[Model: "SupervisedModel", Keys: SupervisedKeys](ABC):
                 benchmarks.append(Benchmark.of(fitted, graph))
             return self._outcome(fitted, graph, config, device_name)
 
-        request = context.split_across_ranks(self._request(config), config.partition_property)
+        request = split_across_ranks(context, self._request(config), config.partition_property)
         request = context.with_memory_budget(request, partial(_memory, config))
         request = explanations.requested(request, context, config)
         destination = self._operation.destination(config)

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from gpart_neo4j.graph import Floats, Graph, Indices
+from gpart_neo4j.distributed.communicator import Communicator
+from gpart_neo4j.distributed.graph_share import ranks_of
+from gpart_neo4j.graph import Floats, Graph, Indices, Integers
 from gpart_neo4j.partitioning.weights import even_share
+
+_RELATIONSHIPS_PER_STEP = 2**20
 
 
 @dataclass(frozen=True)
@@ -32,23 +35,29 @@ def edge_cut(graph: Graph, part: Indices) -> int | float:
 
 
 def score(graph: Graph, part: Indices, num_parts: int, node_weight: Floats) -> PartitionMetrics:
-    ends = (part[graph.source], part[graph.target])
-    crossing = np.flatnonzero(ends[0] != ends[1])
-    crossing_weight = None if graph.weight is None else graph.weight[crossing]
-    volume = np.add(*(np.bincount(end, graph.weight, num_parts) for end in ends))
-    leaving = np.add(*(np.bincount(end[crossing], crossing_weight, num_parts) for end in ends))
+    """Collective, if `graph` is one rank's share."""
+    comm, totals, messages = ranks_of(graph), np.zeros((2, num_parts)), list[Integers]()
+    for start in range(0, max(comm.all_gather(graph.num_relationships)), _RELATIONSHIPS_PER_STEP):
+        step = slice(start, start + _RELATIONSHIPS_PER_STEP)
+        nodes = np.stack([graph.source[step], graph.target[step]], dtype=np.int64)
+        ends, weight = part.take(nodes), None if graph.weight is None else graph.weight[step]
+        crossing = np.flatnonzero(ends[0] != ends[1])
+        crossing_weight = None if weight is None else weight[crossing]
+        for end in ends:
+            totals[0] += np.bincount(end, weight, num_parts)
+            totals[1] += np.bincount(end[crossing], crossing_weight, num_parts)
+        # A node sends one message to each other part in which it has a neighbour.
+        sent = nodes.take(crossing, axis=1) * num_parts + ends[::-1].take(crossing, axis=1)
+        messages += _collected(sent.ravel(), comm)
+    volume, leaving = comm.sum(totals)
     load = np.bincount(part, node_weight, num_parts)
     share = load / load.sum() if load.any() else np.full(num_parts, 1 / num_parts)
     ideal = even_share(node_weight, num_parts)
-
-    # A node sends one message to each other part in which it has a neighbour.
-    senders = np.concatenate([graph.source[crossing], graph.target[crossing]])
-    receivers = np.concatenate([ends[1][crossing], ends[0][crossing]])
-    messages = sparse.csr_array(
-        (np.ones(len(senders), np.bool_), (senders, receivers)), (graph.num_nodes, num_parts)
-    )
+    distinct = np.concatenate([np.empty(0, np.int64), *messages])
+    distinct.sort()
+    repeats = int(np.count_nonzero(distinct[1:] == distinct[:-1]))
     return PartitionMetrics(
-        edge_cut=len(crossing) if crossing_weight is None else _int_if_whole(crossing_weight.sum()),
+        edge_cut=_int_if_whole(comm.sum(edge_cut(graph, part))),
         cut_fraction=float(leaving.sum() / volume.sum()) if volume.any() else 0.0,
         # Rounded, or a part at exactly 3% over would be reported as 0.030000000000000027.
         imbalance=max(0.0, round(float(load.max() / ideal - 1), 12)) if ideal else 0.0,
@@ -58,8 +67,16 @@ def score(graph: Graph, part: Indices, num_parts: int, node_weight: Floats) -> P
         balancedness=(
             float(num_parts / (num_parts - 1) * (1 - share @ share)) if num_parts > 1 else 1.0
         ),
-        communication_volume=messages.nnz,
+        communication_volume=comm.sum(len(distinct) - repeats),
     )
+
+
+def _collected(keys: Integers, comm: Communicator) -> list[Integers]:
+    """Collective. Pass `keys` around, so that equal ones come to the same rank."""
+    if comm.size == 1:
+        return [keys]
+    rank = keys % comm.size
+    return comm.all_to_all([keys[rank == own] for own in range(comm.size)])
 
 
 def _int_if_whole(total: float) -> int | float:

@@ -6,8 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.graph import Floats, Graph, Indices, Integers, Mask
 from gpart_neo4j.partitioning.weights import quantize
+
+
+def cut_costs(graph: Graph, comm: Communicator = SINGLE_PROCESS) -> Indices:
+    """Collective. Each relationship's weight as an integer, or 0 if cutting it costs nothing."""
+    counts = graph.source != graph.target
+    if graph.weight is None:
+        return counts.astype(np.int32)
+    counts &= graph.weight > 0
+    cost = np.zeros(len(counts), np.int32)
+    cost[counts] = quantize(graph.weight[counts], comm)
+    return cost
 
 
 @dataclass(frozen=True)
@@ -35,19 +47,16 @@ class Problem:
     ) -> "Problem":
         """Merge direction and parallel relationships, and drop those that cost nothing to cut."""
         size = graph.num_nodes
-        kept = graph.source != graph.target
-        if graph.weight is None:
-            weight = np.ones(np.count_nonzero(kept), dtype=np.int32)
-        else:
-            kept &= graph.weight > 0
-            weight = quantize(graph.weight[kept])
-        ends = (graph.source[kept], graph.target[kept])
-        directed = sparse.csr_array((weight, ends), shape=(size, size))
-        adjacency = directed + directed.T
+        ends = (graph.source, graph.target)
+        directed = sparse.csr_array((cut_costs(graph), ends), shape=(size, size))
+        adjacency = directed + directed.T  # A sum stores no zeros.
+        del directed
+        if (divisor := int(np.gcd.reduce(adjacency.data))) > 1:
+            adjacency.data //= divisor
         return cls(
             indptr=adjacency.indptr.astype(np.int64),
             neighbors=adjacency.indices.astype(np.int32, copy=False),
-            edge_weight=adjacency.data // max(1, int(np.gcd.reduce(adjacency.data))),
+            edge_weight=adjacency.data,
             node_weight=np.ones(size, np.int32) if node_weight is None else quantize(node_weight),
             num_parts=num_parts,
             imbalance=imbalance,

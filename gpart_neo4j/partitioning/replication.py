@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gpart_neo4j.distributed.graph_share import ranks_of
 from gpart_neo4j.graph import Graph, Mask
 
 
@@ -27,8 +28,8 @@ def without_replicas(graph: Graph, is_replica: Mask) -> Graph:
 
 
 def storage_overhead(graph: Graph, is_replica: Mask, num_parts: int) -> float:
-    """The extra copies of replicas and of relationships between them, relative to the graph."""
-    replicated = np.count_nonzero(is_replica) + np.count_nonzero(
-        is_replica[graph.source] & is_replica[graph.target]
-    )
-    return float((num_parts - 1) * replicated / (graph.num_nodes + graph.num_relationships))
+    """Collective. The extra copies of replicas and of relationships between them, as a share."""
+    comm, between = ranks_of(graph), is_replica[graph.source] & is_replica[graph.target]
+    replicated = np.count_nonzero(is_replica) + comm.sum(int(np.count_nonzero(between)))
+    size = graph.num_nodes + comm.sum(graph.num_relationships)
+    return float((num_parts - 1) * replicated / size)

@@ -4,20 +4,25 @@ import math
 
 import numpy as np
 
+from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.graph import Floats, Indices
 
 # The native libraries add weights up in 32 bits, and multiply the sums by small factors.
 _MAX_TOTAL = 2**28
 
 
-def quantize(weight: Floats) -> Indices:
-    """Positive integers in nearly the same proportions, which total about `_MAX_TOTAL` at most."""
-    heaviest = weight.max(initial=0)
+def quantize(weight: Floats, comm: Communicator = SINGLE_PROCESS) -> Indices:
+    """Collective. Positive integers in nearly the same proportions as all ranks' weights.
+
+    They total about `_MAX_TOTAL` at most.
+    """
+    heaviest = max(comm.all_gather(float(weight.max(initial=0))))
     if heaviest == 0:
         return np.ones(len(weight), np.int32)
     relative = weight / heaviest  # The plain total can overflow a float.
-    scale = _MAX_TOTAL / relative.sum()
-    if heaviest <= scale and weight.min() >= 1 and np.array_equal(weight, np.rint(weight)):
+    scale = _MAX_TOTAL / comm.sum(float(relative.sum()))
+    are_whole = weight.min(initial=1) >= 1 and np.array_equal(weight, np.rint(weight))
+    if heaviest <= scale and not comm.any(not are_whole):
         return weight.astype(np.int32)
     scaled: Indices = np.rint(relative * scale).clip(min=1).astype(np.int32)
     return scaled

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from gpart_neo4j.distributed.communicator import Communicator
 from gpart_neo4j.graph import SelectedGraph
 from gpart_neo4j.graph.outputs import Outputs
 from gpart_neo4j.stores.models import ModelCatalog
@@ -47,9 +48,8 @@ class Store(Protocol):
 
     runs_cypher: bool
 
-    @property
-    def has_labels(self) -> bool:
-        """Whether nodes can be selected by label."""
+    def has_labels(self, comm: Communicator) -> bool:
+        """Collective. Whether nodes can be selected by label."""
 
     @property
     def models(self) -> ModelCatalog: ...

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import GPartError
 from gpart_neo4j.features.masking import RelationshipPattern
+from gpart_neo4j.graph.arrays import Indices, Integers
 from gpart_neo4j.graph.keys import Key
 from gpart_neo4j.graph.missing_values import MissingValue
 from gpart_neo4j.graph.selection import InconclusiveError
@@ -50,6 +51,14 @@ class Neighbourhoods:
     """Labels of which to read a sample from all over the graph too. `None` stands for any node."""
     enlarged: frozenset[int] = frozenset()
     """The positions, among the target nodes, of those that get a larger sample."""
+
+
+@dataclass(frozen=True)
+class NodeParts:
+    """A partition that is stored nowhere: each node's id, ascending, and its part."""
+
+    ids: Integers
+    part: Indices
 
 
 @dataclass(frozen=True)
@@ -120,6 +129,8 @@ class Request:
     comm: Communicator = SINGLE_PROCESS
     partition_property: str | None = None
     """With several ranks, the property whose parts they share out."""
+    parts: NodeParts | None = None
+    """Or else these parts. With neither, the ranks take the nodes in turn, and get no halos."""
     budget: Budget | None = None
     inherited: frozenset[str] = frozenset()
     """Labels, types and queries from an earlier run's record. It is no error if none matches."""
@@ -160,6 +171,19 @@ class Request:
         """Whether a relationship property of this name is among those read."""
         named = self.named_relationship_properties
         return name not in self.excluded_properties if named is None else name in named
+
+    def structure(self) -> "Request":
+        """Ask for the same nodes and relationships, without their properties."""
+        return replace(
+            self,
+            properties=(),
+            optional_properties=(),
+            all_properties_except=None,
+            weight_property=None,
+            with_types=False,
+            relationship_properties=(),
+            optional_relationship_properties=(),
+        )
 
     def inheriting(self, given: Iterable[str] = ()) -> "Request":
         """Mark all `names` as inherited, except those that the caller has `given`."""

@@ -15,6 +15,7 @@ import os, sys
 from pathlib import Path
 from gpart_neo4j.cli import main
 from gpart_neo4j.distributed.local_graph import LocalGraph
+from gpart_neo4j.partitioning.multilevel import engine
 from gpart_neo4j.runtime import devices
 
 def starving(graph, totals=LocalGraph.totals):
@@ -25,6 +26,7 @@ def starving(graph, totals=LocalGraph.totals):
             os.sched_setscheduler(int(thread.name), os.SCHED_IDLE, os.sched_param(0))
     return totals(graph)
 
+engine._MIN_COARSEST_NODES = 200
 rank = int(os.environ["RANK"])
 devices._has_cuda_driver = lambda: rank == 0
 if rank == 0:
@@ -33,11 +35,14 @@ if sys.platform == "linux":
     LocalGraph.totals = starving
 main()
 """
-KEYS = ["--target-property", "y", "--partition-property", "part", "--epochs", 4]
+KEYS = ["--target-property", "y", "--exclude-properties", "part", "--epochs", 4]
 
 
 def test_three_uneven_ranks_exit_cleanly_with_a_model_that_repeats_their_answers(folder, tmp_path):
-    """One launch checks all this, since each process spends seconds on importing torch."""
+    """One launch checks all this, since each process spends seconds on importing torch.
+
+    With no partition given, the ranks also make one over gloo.
+    """
     (script := tmp_path / "uneven.py").write_text(UNEVEN_MACHINES)
     keys = [*KEYS, "--relationship-weight-property", "w", "--model-name", "three"]
     files = ["--output", tmp_path / "ranks.csv", "--report", tmp_path / "ranks.html"]
@@ -64,6 +69,6 @@ def test_two_ranks_run_on_a_machine_with_one_gpu(folder):
 def test_other_operations_refuse_to_run_once_for_each_rank(cli, folder, monkeypatch):
     monkeypatch.setenv("LOCAL_RANK", "0")
     monkeypatch.setenv("WORLD_SIZE", "2")
-    result = cli("partition", "--graph", folder, "--parts", 2)
+    result = cli("evaluate", "--graph", folder, "--partition-property", "part")
     assert result.exit_code == 2
-    assert "only classify, regress and predict can run" in result.stderr
+    assert "and predict can run as several ranks" in result.stderr

@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 from gpart_neo4j import GPart
+from gpart_neo4j.distributed import local_graph
 from gpart_neo4j.features.encoding import FeatureEncoding
 from gpart_neo4j.operations.classify import CLASSIFY
 from gpart_neo4j.operations.predict import PREDICT
+from gpart_neo4j.stores.files import layouts
 from tests.graphs import communities, noisy_features, write_folder
 from tests.ranks import run_on_threads
 
@@ -27,6 +29,27 @@ def test_training_on_ranks_gives_the_same_answers_each_time(folder, method):
     keys = {"target_property": "y", "partition_property": "part", "method": method, "epochs": 3}
     first, second = (run_on_threads(CLASSIFY, gp, ranks=3, **keys).nodes for _ in range(2))
     pd.testing.assert_frame_equal(first, second, check_exact=True)
+
+
+@pytest.mark.parametrize("keys", [{"method": "sage"}, {"method": "gcn", "parts": 4}])
+def test_with_no_partition_the_ranks_cut_the_graph_and_read_no_whole_file(
+    folder, monkeypatch, keys
+):
+    gp, halos, split = GPart.from_files(folder), [], local_graph.split
+
+    def measuring(*arguments):
+        inside, halo = split(*arguments)
+        halos.append(len(halo.relationships["source"]))
+        return inside, halo
+
+    with monkeypatch.context() as patch:
+        patch.delattr(layouts, "read")
+        patch.setattr(local_graph, "split", measuring)
+        training = {"target_property": "y", "epochs": 3, "replace_model": True, **keys}
+        run_on_threads(CLASSIFY, gp, ranks=3, model_name="cut", **training)
+        shared = run_on_threads(PREDICT, gp, ranks=3, model_name="cut")
+    assert max(halos) < 0.1 * shared.relationship_count
+    pd.testing.assert_frame_equal(shared.nodes, gp.predict(model_name="cut").nodes, atol=1e-4)
 
 
 def test_each_of_two_ranks_holds_half_of_the_features(tmp_path, monkeypatch):

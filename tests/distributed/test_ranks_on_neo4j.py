@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gpart_neo4j.operations.classify import CLASSIFY
+from gpart_neo4j.operations.partition import PARTITION
 from tests.graphs import communities, noisy_features
 from tests.ranks import run_on_threads, torchrun
 
@@ -20,13 +21,30 @@ def people(db):
 
 
 def test_each_rank_writes_its_own_answers_under_one_record(gp, people):
-    keys = {"target_property": "y", "partition_property": "part", "quality": "fast"}
+    keys = {"target_property": "y", "feature_properties": ["x"], "quality": "fast"}
     result = run_on_threads(CLASSIFY, gp, **keys, write_property="guess")
     assert (result.node_count, result.relationship_count) == (610, 1810)
     assert result.node_properties_written == people.value("MATCH (n) RETURN count(n.guess)") == 600
     assert people.value("MATCH (p:Person) RETURN avg(toInteger(p.guess = p.n % 3))") > 0.9
     assert [(r.state, r.node_count) for r in gp.results()] == [("finished", 600)]
     assert gp.remove_result("guess") == 600
+
+
+@pytest.mark.parametrize("query", [None, "MATCH (source)-->(target) RETURN source, target"])
+def test_ranks_write_one_partition_whose_cut_cypher_counts(gp, people, query):
+    keys = {"parts": 3, "write_property": "shard", "relationship_query": query}
+    run_on_threads(PARTITION, gp, **keys)
+    people.rows("MATCH (p:Person) WHERE p.n < 6 SET p.shard = (p.shard + 1) % 3")
+    pins = "MATCH (p:Person) WHERE p.n < 6 RETURN p.shard ORDER BY p.n"
+    pinned = people.rows(pins)
+    result = run_on_threads(PARTITION, gp, **keys)
+    assert (result.node_count, result.relationship_count, result.nodes_edited) == (610, 1810, 6)
+    assert people.rows(pins) == pinned
+    cut = people.value("MATCH (a)-[r]->(b) WHERE a.shard <> b.shard RETURN count(r)")
+    assert result.edge_cut == cut < 250
+    assert max(result.part_sizes) <= 1.03 * 204
+    ((state, count, facts),) = [(r.state, r.node_count, r.facts) for r in gp._store.results()]
+    assert (state, count, facts["relationshipCount"]) == ("finished", 610, 1810)
 
 
 def test_a_value_in_one_ranks_way_stops_both_before_either_writes(people):

@@ -91,7 +91,7 @@ class _GraphLoaders(Loaders):
     def training(self, parts: Parts) -> Loader:
         data, known, batch_size = self._data, self._data.known, self._hparams.batch_size
         is_small = self._fits and known.total <= MAX_FULL_BATCH_LABELS
-        if is_small and parts.given is None and batch_size is None:
+        if is_small and parts.given is None and batch_size is None and not self._adj.halo:
             members = self._components_of(known.nodes)
             return [subgraph_batch(self._x, self._adj, known.nodes, members)]
         max_nodes = self._budget.max_nodes(data, self._width + data.num_edges // data.num_nodes)

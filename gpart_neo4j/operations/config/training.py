@@ -45,7 +45,7 @@ class SupervisedKeys(TrainingKeys, RunKeys, InputKeys, PredictionKeys, NetworkKe
     """Cuts the graph into this many parts, and trains on batches of them."""
     partition_property: PropertyName = None
     """Trains on batches of the parts that this node property holds. Under torchrun, each rank
-    takes some of the parts."""
+    takes some of the parts. Without it, the ranks cut the graph themselves."""
     preset: Literal["paper"] | None = None
     """Uses the method exactly as it was published."""
     scales: int | None = Field(default=None, ge=1, le=16)

@@ -50,20 +50,7 @@ class Context:
         return replace(request, budget=budget(model, self.comm.size))
 
     def estimate(self, request: Request, model: MemoryModel) -> Estimate:
-        return estimate(self.store.measure(request), model, self.comm.size)
-
-    def split_across_ranks(self, request: Request, partition_property: str | None) -> Request:
-        """Change the request so that each rank reads only the parts assigned to it."""
-        if self.comm.size == 1:
-            return request
-        if request.nodes.keys:
-            raise UsageError("`keys` needs only one process, so run it without torchrun.")
-        if partition_property is None:
-            raise UsageError("ranks need a `partition_property`, whose parts they share out.")
-        properties = tuple(dict.fromkeys([*request.properties, partition_property]))
-        return replace(
-            request, properties=properties, comm=self.comm, partition_property=partition_property
-        )
+        return estimate(self.store.measure(replace(request, comm=self.comm)), model, self.comm.size)
 
     def database(self, purpose: str) -> "Neo4jStore":
         """Return the store if it is a database. `purpose` names the work in the error otherwise."""

@@ -23,6 +23,7 @@ _SCORING = Footprint(220e6, 150, 50)
 _LEAN = Footprint(255e6, 330, 58)
 _THOROUGH = Footprint(280e6, 200, 210)
 _TENSORS = Footprint(150e6, limits.GPU_BYTES_PER_EDGE, limits.GPU_BYTES_PER_EDGE)
+_RANK_TENSORS = Footprint(150e6, 110, 45)
 _TORCH = 650_000_000
 _TRAINING = Footprint(900e6, 13_000, 65, 20)
 _APPLYING = Footprint(830e6, 12_000, 65, 20)
@@ -66,6 +67,13 @@ def native(size: Size, parts: int, method: str, quality: str) -> MemoryUsage:
 
 def multilevel(size: Size) -> MemoryUsage:
     return MemoryUsage(_TORCH + _TENSORS.of(size), _TENSORS.of(size), "Set `method` to auto")
+
+
+def multilevel_share(share: Size, ranks: int) -> MemoryUsage:
+    """For one of several ranks, which has its `share` of the relationships but every node."""
+    size = replace(share, nodes=share.nodes * ranks)
+    advice = "Use more ranks, on more machines"
+    return MemoryUsage(_TORCH + _RANK_TENSORS.of(size), _TENSORS.of(size), advice)
 
 
 def gap(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpart_neo4j.distributed.graph_share import ranks_of
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Floats, Graph, Indices, Mask, SelectedGraph, columns
 from gpart_neo4j.graph.outputs import Outputs
@@ -95,10 +96,10 @@ class PartitionInput:
         return Outputs({COLUMN: column})
 
     def facts(self, scores: dict[str, Any]) -> dict[str, Any]:
-        """The statistics from which `sync` will tell how much the graph has changed."""
+        """Collective. The statistics from which `sync` will tell how much the graph has changed."""
         return {
             "nodeCount": self.graph.num_nodes,
-            "relationshipCount": self.graph.num_relationships,
+            "relationshipCount": ranks_of(self.graph).sum(self.graph.num_relationships),
             "edgeCut": scores["edge_cut"],
         }
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from gpart_neo4j.distributed.graph_share import ranks_of
 from gpart_neo4j.graph import Graph, Indices, SelectedGraph
 from gpart_neo4j.operations.config.weighting import CutKeys
 from gpart_neo4j.operations.core.results import Result, TextForm
@@ -73,7 +74,7 @@ class CutResult(GroupScores, WorkloadScores, Result):
 def cut_scores(
     keys: CutKeys, graph: SelectedGraph, part: Indices, num_parts: int
 ) -> dict[str, Any]:
-    """The fields of a `CutResult`, for the nodes of `graph` in the parts `part`."""
+    """Collective. The fields of a `CutResult`, for the nodes of `graph` in the parts `part`."""
     from gpart_neo4j.partitioning import metrics
 
     is_replica = replicas(keys, graph)
@@ -87,7 +88,7 @@ def cut_scores(
         fields |= workload_scores(Layout(graph, part, is_replica, num_parts), graph.workload)
     if is_replica.any():
         cuttable = replication.without_replicas(graph, is_replica)
-        fields["edge_cut_with_replicas"] = metrics.edge_cut(cuttable, part)
+        fields["edge_cut_with_replicas"] = ranks_of(graph).sum(metrics.edge_cut(cuttable, part))
         fields["replicated_node_count"] = int(is_replica.sum())
         fields["storage_overhead"] = replication.storage_overhead(graph, is_replica, num_parts)
     return fields

@@ -11,9 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import UsageError, unknown_name
 from gpart_neo4j.graph import LABEL_COLUMN, Indices, columns
 from gpart_neo4j.stores.files import key_lookup
+from gpart_neo4j.stores.files.node_rows import all_gather
 from gpart_neo4j.stores.files.sheets import EdgeSheet, NodeSheet, Sheet
 from gpart_neo4j.stores.files.stacking import stacked
 from gpart_neo4j.stores.files.tables import KEY, STRUCTURE, Tables, where
@@ -34,11 +36,13 @@ def assemble(
     edges: Sequence[EdgeSheet],
     left_out: Mapping[str, str] = {},
     unlisted: Collection[str] = (),
+    comm: Communicator = SINGLE_PROCESS,
 ) -> Tables:
     """Make one graph of the sheets. With no node sheets, the nodes are the edges' ends.
 
     `left_out` names what the files hold and the sheets do not, and goes into every result. The
     id spaces in `unlisted` have no sheet, so their nodes too are the ends that occur.
+    On several ranks it is collective, and each has its own rows of the edges.
     """
     nodes = [replace(own, sheet=_decoded(own.sheet)) for own in nodes]
     edges = [replace(own, sheet=_decoded(own.sheet)) for own in edges]
@@ -48,8 +52,8 @@ def assemble(
         raise UsageError(f"the graph has no nodes: {' and '.join(empty) or 'it'} is empty.")
     ends = [_End(own.sheet, own.source, own.source_space) for own in edges]
     ends += [_End(own.sheet, own.target, own.target_space) for own in edges]
-    nodes, rows = _located(nodes, ends, unlisted)
-    types = _types(edges)
+    nodes, rows = _located(nodes, ends, unlisted, comm)
+    types = _types(edges, comm)
     sheets = [own.sheet for own in nodes] + [own.sheet for own in edges]
     noted = {name: why for own in sheets for name, why in own.left_out.items()}
     properties = [
@@ -132,13 +136,13 @@ def _filled(sheet: Sheet, name: str, holder: str) -> pa.ChunkedArray:
 
 
 def _located(
-    nodes: Sequence[NodeSheet], ends: Sequence[_End], unlisted: Collection[str]
+    nodes: Sequence[NodeSheet], ends: Sequence[_End], unlisted: Collection[str], comm: Communicator
 ) -> tuple[list[NodeSheet], list[Indices]]:
     """The sheets of all nodes, with those that no file lists, and the rows of each end column."""
     is_listed = [bool(nodes) and own.space not in unlisted for own in ends]
     among = iter(_rows_among(nodes, [*compress(ends, is_listed)]))
     start = sum(len(own.sheet.table) for own in nodes)
-    found, rows = _nodes_at([*compress(ends, map(not_, is_listed))], start)
+    found, rows = _nodes_at([*compress(ends, map(not_, is_listed))], start, comm)
     others = iter(rows)
     return [*nodes, *found], [next(among if own else others) for own in is_listed]
 
@@ -167,17 +171,30 @@ def _rows_among(nodes: Sequence[NodeSheet], ends: Sequence[_End]) -> list[Indice
     return [rows[number] for number in range(len(ends))]
 
 
-def _nodes_at(ends: Sequence[_End], start: int) -> tuple[list[NodeSheet], list[Indices]]:
+def _nodes_at(
+    ends: Sequence[_End], start: int, comm: Communicator
+) -> tuple[list[NodeSheet], list[Indices]]:
     """A sheet of the keys that occur in each id space, and the rows of each column of ends."""
     nodes, rows = list[NodeSheet](), dict[int, Indices]()
     for space, members in _by_space(ends).items():
         own = [ends[number] for number in members]
-        keys, found = key_lookup.distinct(_keys_at(own))
+        keys, found = _distinct_ends(own, comm)
         sheet = _in_memory(pa.table({KEY: keys}), f"the nodes of {own[0].sheet.name}")
         nodes.append(NodeSheet(sheet, KEY, space, [space] if space else [], is_listed=False))
         rows |= zip(members, _split(found + np.int32(start) if start else found, own), strict=True)
         start += len(keys)
     return nodes, [rows[number] for number in range(len(ends))]
+
+
+def _distinct_ends(ends: Sequence[_End], comm: Communicator) -> tuple[pa.Array, Indices]:
+    """Collective. The keys at the ends on all ranks, and the position of each of this rank's."""
+    if comm.size == 1:
+        return key_lookup.distinct(_keys_at(ends))
+    own = [key_lookup.distinct(_keys_at([end]))[0] for end in ends]
+    keys, _ = key_lookup.distinct(
+        key_lookup.joined([all_gather(pa.chunked_array([each]), comm) for each in own])
+    )
+    return keys, key_lookup.rows_of(_keys_at(ends), pa.chunked_array([keys]))
 
 
 def _by_space(members: Sequence[NodeSheet | _End]) -> dict[str | None, list[int]]:
@@ -241,12 +258,14 @@ def _dangling(ends: Sequence[_End], rows: Indices, nodes: Sequence[NodeSheet]) -
     )
 
 
-def _types(edges: Sequence[EdgeSheet]) -> tuple[tuple[str, ...], Indices | None]:
+def _types(
+    edges: Sequence[EdgeSheet], comm: Communicator
+) -> tuple[tuple[str, ...], Indices | None]:
     """The relationship types, and each edge's position among them."""
     if not any(own.type or own.type_column for own in edges):
         return (), None
     pieces = [_types_of(own) for own in edges if len(own.sheet.table)]
-    names = sorted({name for own, _ in pieces for name in own})
+    names = comm.union(name for own, _ in pieces for name in own)
     position = {name: code for code, name in enumerate(names)}
     codes = [np.array([position[name] for name in own], np.int32)[code] for own, code in pieces]
     return tuple(names), _concatenated(codes)

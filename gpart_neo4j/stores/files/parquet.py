@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,10 +10,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpart_neo4j.errors import UsageError
+from gpart_neo4j.stores.files.shares import ALL_ROWS, IndivisibleError, RowShare
 from gpart_neo4j.stores.files.sheets import Sheet
 from gpart_neo4j.stores.files.streams import open_bytes, plain_name
 
 _FLOAT_DIGITS = 15
+_BATCH_ROWS = 2**18
 
 
 def is_parquet(path: Path) -> bool:
@@ -24,14 +27,33 @@ def column_names(path: Path) -> list[str]:
         return _names(file)
 
 
-def read_parquet(path: Path, wanted: Callable[[str], bool]) -> Sheet:
-    """Read a file. A column that is not `wanted` comes back empty."""
+def read_parquet(path: Path, wanted: Callable[[str], bool], share: RowShare = ALL_ROWS) -> Sheet:
+    """Read a file's rows, or a share of them. A column that is not `wanted` comes back empty."""
     with _opened(path) as file:
-        names = _names(file)
-        table = file.read([*filter(wanted, names)])
-        unread = pa.nulls(file.metadata.num_rows)
+        names, rows = _names(file), share.of(file.metadata.num_rows)
+        read = [*filter(wanted, names)]
+        table = file.read(read) if share == ALL_ROWS else _read_rows(file, read, rows)
+        unread = pa.nulls(rows.stop - rows.start)
         table = pa.table([table[name] if wanted(name) else unread for name in names], names)
-    return plain_columns(Sheet(table, str(path), lambda row: f"{path}, row {row + 1}"))
+    return plain_columns(Sheet(table, str(path), lambda row: f"{path}, row {rows.start + row + 1}"))
+
+
+def _read_rows(file: pq.ParquetFile, names: list[str], rows: slice) -> pa.Table:
+    """Read the row groups that have `rows`, in batches, and keep those rows alone."""
+    groups = range(file.num_row_groups)
+    starts = [0, *accumulate(file.metadata.row_group(number).num_rows for number in groups)]
+    chosen = [n for n in groups if starts[n] < rows.stop and starts[n + 1] > rows.start]
+    if rows.start == rows.stop:
+        raise IndivisibleError("there are more ranks than rows.")
+    start, kept = starts[chosen[0]], []
+    for batch in file.iter_batches(
+        min(_BATCH_ROWS, (rows.stop - rows.start) // 8 + 1), chosen, names
+    ):
+        if start + len(batch) > rows.start:
+            kept.append(batch[max(0, rows.start - start) : rows.stop - start])
+        if (start := start + len(batch)) >= rows.stop:
+            break
+    return pa.Table.from_batches(kept)
 
 
 def plain_columns(sheet: Sheet) -> Sheet:

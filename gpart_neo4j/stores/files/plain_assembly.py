@@ -3,13 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import columns
-from gpart_neo4j.stores.files import column_roles
+from gpart_neo4j.stores.files import column_roles, plain_keys
 from gpart_neo4j.stores.files.assembly import assemble
 from gpart_neo4j.stores.files.options import FileOptions
 from gpart_neo4j.stores.files.sheets import EdgeSheet, NodeSheet
@@ -24,15 +26,29 @@ _ROLES = [
 _GEPHI_TYPE, _DIRECTIONS = "Type", {"Directed", "Undirected", "Mutual"}
 
 
+class PlainSheets(NamedTuple):
+    """A table of edges and perhaps one of nodes, as they were read, or a share of their rows."""
+
+    nodes: Sequence[NodeSheet]
+    edges: Sequence[EdgeSheet]
+    options: FileOptions
+    left_out: Mapping[str, str] = {}
+
+    def assembled(self) -> Tables:
+        meant = plain_keys.as_meant(self.nodes, self.edges)
+        return assemble_plain(*meant, self.options, self.left_out)
+
+
 def assemble_plain(
     nodes: Sequence[NodeSheet],
     edges: Sequence[EdgeSheet],
     options: FileOptions,
     left_out: Mapping[str, str] = {},
+    comm: Communicator = SINGLE_PROCESS,
 ) -> Tables:
     """`assemble`, with a label for each end if the graph is `bipartite`, or else one id space."""
     if not options.type_column:
-        edges = [replace(own, type_column=None) if _has_directions(own) else own for own in edges]
+        edges = [replace(own, type_column=None) if has_directions(own) else own for own in edges]
     labels = _labels(edges[0])
     if options.bipartite:
         if nodes:
@@ -42,13 +58,13 @@ def assemble_plain(
             )
         source, target = labels or ("Source", "Target")
         edges = [replace(own, source_space=source, target_space=target) for own in edges]
-    tables = assemble(nodes, edges, left_out)
+    tables = assemble(nodes, edges, left_out, comm=comm)
     if labels and options.bipartite is None:
-        _require_no_shared_key(tables, edges[0], bool(nodes))
+        _require_no_shared_key(tables, edges[0], bool(nodes), comm)
     return tables
 
 
-def _has_directions(edges: EdgeSheet) -> bool:
+def has_directions(edges: EdgeSheet) -> bool:
     """Gephi's column `Type` says whether an edge is directed, so it is only a property."""
     if edges.type_column != _GEPHI_TYPE:
         return False
@@ -76,9 +92,12 @@ def _thing(column: str) -> str | None:
     return stems[-1] if stems and "id" in words else None
 
 
-def _require_no_shared_key(tables: Tables, edges: EdgeSheet, has_nodes: bool) -> None:
+def _require_no_shared_key(
+    tables: Tables, edges: EdgeSheet, has_nodes: bool, comm: Communicator
+) -> None:
     is_source = np.zeros(len(tables.nodes), np.bool_)
     is_source[tables.source] = True
+    is_source = np.logical_or.reduce(comm.all_gather(is_source))
     if not (is_shared := is_source[tables.target]).any():
         return
     row = int(is_shared.argmax())

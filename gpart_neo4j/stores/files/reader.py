@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
-from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
+from gpart_neo4j.distributed.ownership import NodeOwnership
 from gpart_neo4j.errors import UsageError, unknown_name
 from gpart_neo4j.graph import LABEL_COLUMN, Bookkeeping, Column, Graph, Integers, Mask, columns
 from gpart_neo4j.graph.entities import NODE_ID
 from gpart_neo4j.stores import checks
 from gpart_neo4j.stores.files.selection import Selection
 from gpart_neo4j.stores.files.tables import Tables, to_column
+from gpart_neo4j.stores.reader import assign_nodes
 from gpart_neo4j.stores.request import Request
 from gpart_neo4j.stores.targets import with_targets
 
@@ -37,13 +38,13 @@ class TableReader:
     def open(cls, tables: Tables, request: Request) -> "TableReader":
         """Choose the rows to read."""
         selection = Selection.of(tables, request)
+        rows = np.flatnonzero(selection.is_read)
+        ownership = assign_nodes(request, rows, lambda name: node_column(tables, name)[rows])
+        ids = ownership.local_rows(rows)
         key = node_column(tables, request.key_property) if request.key_property else tables.keys
-        ownership = ALL_NODES
-        if name := request.partition_property:
-            part = columns.as_parts(node_column(tables, name)[selection.is_read], name)
-            ownership = NodeOwnership.assign(request.comm, part)
-        ids = ownership.local_rows(np.flatnonzero(selection.is_read))
-        return cls(tables, request, selection, ownership, ids, key[ids])
+        return cls(
+            tables, request, selection, ownership, ids, key if len(ids) == len(key) else key[ids]
+        )
 
     def nodes(self) -> LocalGraph:
         tables, request, is_read = self.tables, self.request, self.selection.is_read
@@ -133,7 +134,7 @@ class TableReader:
         }
         if name := request.node_weight_property:
             found[name] = _weights(
-                table[name].take(self.ids),
+                self.tables.node_values(name, self.ids),
                 name,
                 "node_weight_property",
                 lambda row: self.tables.where_node(self.ids[row]),
@@ -212,8 +213,7 @@ def _edge_column(values: pa.ChunkedArray) -> Column:
 
 
 def node_column(tables: Tables, name: str, rows: Integers | None = None) -> Column:
-    """A property of all nodes, or of those in `rows`, which ascend."""
+    """Collective. A property of all nodes, or of those in `rows`, which ascend."""
     if name not in tables.nodes.column_names:
         raise unknown_name("no node has the property", name, tables.nodes.column_names)
-    values = tables.nodes[name]
-    return to_column(values if rows is None or len(rows) == len(values) else values.take(rows))
+    return to_column(tables.node_values(name, rows))

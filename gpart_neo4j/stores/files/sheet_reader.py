@@ -16,6 +16,7 @@ from gpart_neo4j.stores.files.delimited.head import Head, HeaderTest
 from gpart_neo4j.stores.files.delimited.sheet import read_text, with_types
 from gpart_neo4j.stores.files.listing import visible_files
 from gpart_neo4j.stores.files.options import FileOptions
+from gpart_neo4j.stores.files.shares import ALL_ROWS, IndivisibleError, RowShare
 from gpart_neo4j.stores.files.sheets import Sheet
 from gpart_neo4j.stores.files.streams import read_utf8
 
@@ -64,6 +65,7 @@ def read_sheet(
     text: Collection[str] = (),
     wanted: Callable[[str], bool] = everything,
     verbatim: bool = False,
+    share: RowShare = ALL_ROWS,
 ) -> Sheet:
     """Read a table, and give each column the type of its values.
 
@@ -72,8 +74,13 @@ def read_sheet(
     ones, and otherwise stay text, as those of `text` do: only a blank cell is missing there, and
     `delimited.cells.typed` can type them later. Any other that is not `wanted` may come back empty.
     With `verbatim`, no line is a comment, and cells keep the spaces around them.
+    A `share` is one of the rows of a single file, and otherwise of the parts.
     """
-    parts = _parts(path)
+    parts = mine = _parts(path)
+    if len(parts) > 1:
+        mine, share = parts[share.of(len(parts))], ALL_ROWS
+        if not mine:
+            raise IndivisibleError(f"{path} has fewer parts than there are ranks.")
     if parts and all(map(parquet.is_parquet, parts)):
         own = parquet.column_names(parts[0])
         if names is not None and len(names) != len(own):
@@ -84,7 +91,7 @@ def read_sheet(
             name = renamed.get(name, name)
             return name in keys or name in text or wanted(name)
 
-        sheet = _joined(path, {part: parquet.read_parquet(part, is_read) for part in parts})
+        sheet = _joined(path, {part: parquet.read_parquet(part, is_read, share) for part in mine})
         columns = [renamed.get(name, name) for name in sheet.table.column_names]
         return replace(sheet, table=sheet.table.rename_columns(columns))
 
@@ -100,7 +107,10 @@ def read_sheet(
             raise UsageError(
                 f"{head.dialect.path} does not start with the header of {heads[0].dialect.path}."
             )
-        sheets[head.dialect.path] = read_text(head, options, names, has_header, keys)
+        if head.dialect.path in mine:
+            sheets[head.dialect.path] = read_text(head, options, names, has_header, keys, share)
+    if not sheets:
+        raise IndivisibleError(f"{mine[0]} is empty.")
     sheet = _joined(path, sheets)
     if not len(sheet.table) and (skipped := heads[0].rows[has_header:]):
         raise UsageError(

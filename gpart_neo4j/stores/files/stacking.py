@@ -18,9 +18,14 @@ def stacked(tables: Sequence[pa.Table]) -> pa.Table:
     for start, table in zip(starts, tables, strict=True):
         for name, values in zip(table.column_names, table.columns, strict=True):
             pieces[name] |= {start: values} if values.null_count < len(values) else {}
-    # A table with no columns keeps its number of rows only if it once had one.
-    rows = pa.table({"": pa.nulls(size)}).drop_columns("")
-    return pa.table({name: _column(own, size) for name, own in pieces.items()}) if pieces else rows
+    if not pieces:
+        return blank_table(size)
+    return pa.table({name: _column(own, size) for name, own in pieces.items()})
+
+
+def blank_table(size: int) -> pa.Table:
+    """A table with no columns, which keeps its number of rows only if it once had one."""
+    return pa.table({"": pa.nulls(size)}).drop_columns("")
 
 
 def by_type(values: pa.ChunkedArray) -> list[pa.ChunkedArray]:

@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
+import pyarrow as pa
 
+from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import columns
 from gpart_neo4j.runtime.atomic import file_version
 from gpart_neo4j.runtime.folders import home_folder
 from gpart_neo4j.stores.base import Snapshot
 from gpart_neo4j.stores.checks import values_per_node, with_relationship_sample
-from gpart_neo4j.stores.files import layouts
+from gpart_neo4j.stores.files import layouts, on_ranks
 from gpart_neo4j.stores.files.index import IndexedTables, TableIndex
 from gpart_neo4j.stores.files.listing import is_unread
 from gpart_neo4j.stores.files.model_folder import ModelFolder
@@ -37,9 +39,8 @@ class TableStore(ABC):
         self.models = ModelFolder(home_folder() / "models")
         self._kept: dict[str, tuple[Hashable, Any]] = {}
 
-    @property
-    def has_labels(self) -> bool:
-        return self._keeping("has labels", None, lambda: any(self._structure().label_sets))
+    def has_labels(self, comm: Communicator) -> bool:
+        return self._keeping("has labels", None, lambda: any(self._structure(comm).label_sets))
 
     def members(self) -> Sequence["TableStore"]:
         return [self]
@@ -71,7 +72,7 @@ class TableStore(ABC):
     def measure(self, request: Request) -> Size:
         tables, classes, positions = self._read(request), set[object](), 0
         if request.targets and request.targets.target in tables.nodes.column_names:
-            target = tables.nodes[request.targets.target]
+            target = tables.node_values(request.targets.target)
             for value in to_column(target.filter(target.is_valid())[:CLASS_SAMPLE]):
                 classes.update(map(columns.identity, items := columns.items(value)))
                 positions = max(positions, len(items))
@@ -104,10 +105,20 @@ class TableStore(ABC):
         return cast("T", kept)
 
     def _read(self, request: Request) -> Tables:
-        return self._tables(lambda name: name == request.key_property or request.reads(name))
+        """Collective. What the request needs of the graph, with this rank's share of the edges."""
 
-    def _structure(self) -> Tables:
-        return self._tables(lambda name: False)
+        def wanted(name: str) -> bool:
+            return name == request.key_property or request.reads(name)
+
+        tables = self._share(wanted, request.comm).without_ends()
+        pa.default_memory_pool().release_unused()
+        return tables
+
+    def _share(self, wanted: Callable[[str], bool], comm: Communicator) -> Tables:
+        return self._tables(wanted).share(comm)
+
+    def _structure(self, comm: Communicator = SINGLE_PROCESS) -> Tables:
+        return self._share(lambda name: False, comm)
 
     @abstractmethod
     def _tables(self, wanted: Callable[[str], bool]) -> Tables:
@@ -125,9 +136,9 @@ class FileStore(TableStore):
         super().__init__()
         self._paths, self._options = paths, options or FileOptions()
 
-    @property
-    def has_node_order(self) -> bool:
-        return self._structure().has_node_order
+    def has_node_order(self, comm: Communicator = SINGLE_PROCESS) -> bool:
+        """Collective. Whether a node's position tells which it is."""
+        return self._structure(comm).has_node_order
 
     def members(self) -> list["FileStore"]:
         return [FileStore(path, options=self._options) for path in self._paths]
@@ -149,6 +160,11 @@ class FileStore(TableStore):
 
     def _tables(self, wanted: Callable[[str], bool]) -> Tables:
         return layouts.read(self._path, self._options, wanted)
+
+    def _share(self, wanted: Callable[[str], bool], comm: Communicator) -> Tables:
+        if comm.size == 1:
+            return self._tables(wanted)
+        return on_ranks.read(self._path, self._options, wanted, comm)
 
     def _version(self) -> Hashable:
         return tuple(map(file_version, layouts.files_of(self._path, self._options)))
@@ -178,7 +194,8 @@ def _size(tables: Tables, request: Request) -> Size:
             tables.target,
         )
         nodes, relationships = nodes.filter(is_read), int((is_read[source] & is_read[target]).sum())
-    size = Size(len(nodes), relationships, values_per_node(nodes[:50].to_pylist(), request))
+    filled = (tables.node_rows.table if tables.node_rows else nodes)[:50].to_pylist()
+    size = Size(len(nodes), request.comm.sum(relationships), values_per_node(filled, request))
     edges = tables.edges
     sample = edges.take(np.arange(0, len(edges), len(edges) // 200 + 1)).to_pylist()
     return with_relationship_sample(size, sample, request)

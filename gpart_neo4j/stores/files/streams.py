@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.stores.files.options import FileOptions
+from gpart_neo4j.stores.files.shares import IndivisibleError, RowShare
 
 type Content = bytes | mmap.mmap
 
@@ -76,6 +77,39 @@ def read_utf8(path: Path, options: FileOptions) -> Content:
         if path.suffix.lower() in _DECOMPRESSORS or not path.stat().st_size:
             return file.read()
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def read_lines(path: Path, options: FileOptions, share: RowShare) -> tuple[int, bytes]:
+    """The lines that begin in a share of a file's bytes, and the position of the first.
+
+    A compressed file is unpacked in passing, once for its length and once up to the share.
+    """
+    if not is_utf8(options):
+        raise IndivisibleError(f"{path} is not in UTF-8.")
+    is_packed, length = path.suffix.lower() in _DECOMPRESSORS, path.stat().st_size
+    if is_packed:
+        length = sum(map(len, _blocks(path)))
+    span = share.of(length)
+    with open_bytes(path) as file:
+        if (start := span.start) and is_packed:
+            for done in range(0, start - 1, _BLOCK):
+                file.read(min(_BLOCK, start - 1 - done))
+        elif start:
+            file.seek(start - 1)
+        start += len(file.readline()) - 1 if start else 0
+        lines = file.read(max(0, span.stop - start))
+        return start, lines + file.readline() if lines[-1:] not in (b"", b"\n") else lines
+
+
+def count_lines(path: Path, stop: int) -> int:
+    """How many lines of a file end before the byte `stop`."""
+    starts = zip(range(0, stop, _BLOCK), _blocks(path), strict=False)
+    return sum(block.count(b"\n", 0, stop - start) for start, block in starts)
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with open_bytes(path) as file:
+        yield from iter(lambda: file.read(_BLOCK), b"")
 
 
 def is_utf8(options: FileOptions) -> bool:

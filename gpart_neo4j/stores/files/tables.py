@@ -1,7 +1,7 @@
 """A property graph as a table of nodes and a table of edges, as read from files or data sets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, pairwise
 
@@ -9,8 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpart_neo4j.graph import Column, Indices, Mask, columns
+from gpart_neo4j.distributed.communicator import Communicator
+from gpart_neo4j.graph import LABEL_COLUMN, Column, Indices, Integers, Mask, columns
+from gpart_neo4j.stores.files.node_rows import NodeRows
+from gpart_neo4j.stores.files.shares import RowShare
 from gpart_neo4j.stores.files.sheets import EdgeSheet, NodeSheet, Sheet
+from gpart_neo4j.stores.files.stacking import blank_table
 
 KEY = "id"
 """The key of nodes whose files name no other."""
@@ -40,6 +44,42 @@ class Tables:
     edge_sheets: Sequence[EdgeSheet]
     left_out: Mapping[str, str] = field(default_factory=dict)
     """What the files hold that is not in the graph, by name, with the reason."""
+    node_rows: NodeRows | None = None
+    """On several ranks, which have a share of the edges each: this rank's rows of `nodes`, in which
+    only the keys and labels are then filled in."""
+
+    def node_values(self, name: str, rows: Integers | None = None) -> pa.ChunkedArray:
+        """Collective. A property of all nodes, or of those in `rows`, which ascend."""
+        if self.node_rows and name not in (*self.key_names, LABEL_COLUMN):
+            return self.node_rows.fetch(name, rows)
+        values = self.nodes[name]
+        return values if rows is None or len(rows) == len(values) else values.take(rows)
+
+    def share(self, comm: Communicator) -> "Tables":
+        """The graph with only a rank's share of the edges, and no reference to the others."""
+        if comm.size == 1:
+            return self
+        own = RowShare(comm.rank, comm.size).of(len(self.source))
+        rows, whole = np.arange(own.start, own.stop), self.without_ends()
+        edges = self.edges.take(rows) if self.edges.num_columns else blank_table(len(rows))
+        sheets = [each.sheet for each in whole.edge_sheets]
+        sheet = Sheet(blank_table(len(rows)), "edges", lambda row: where(sheets, own.start + row))
+        return replace(
+            self,
+            edges=edges,
+            source=self.source[rows],
+            target=self.target[rows],
+            type_code=None if self.type_code is None else self.type_code[rows],
+            edge_sheets=[replace(each, sheet=sheet) for each in self.edge_sheets[:1]],
+        )
+
+    def without_ends(self) -> "Tables":
+        """The graph with sheets of edges that only tell a row's place, which frees their keys."""
+        sheets = [
+            replace(own, sheet=replace(own.sheet, table=blank_table(len(own.sheet.table))))
+            for own in self.edge_sheets
+        ]
+        return replace(self, edge_sheets=sheets)
 
     @cached_property
     def labels(self) -> dict[str, Mask]:

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
+from gpart_neo4j.distributed.communicator import Communicator
 from gpart_neo4j.graph import SelectedGraph
 from gpart_neo4j.graph.entities import GENERATED_KEY
 from gpart_neo4j.stores.base import Snapshot
@@ -32,7 +33,7 @@ from gpart_neo4j.stores.results import LINK_COLUMN, Destination, StoredResult
 class Neo4jStore:
     """The `Store` for one Neo4j database."""
 
-    has_labels = runs_cypher = True
+    runs_cypher = True
 
     def __init__(self, database: Connection | Address) -> None:
         """Given only an address, the store connects when it is first used."""
@@ -52,6 +53,9 @@ class Neo4jStore:
     def connect(cls, uri: str | None = None, **hints: Any) -> "Neo4jStore":
         """Connect to a database. The arguments are those of `Address.resolve`."""
         return cls(Connection.open(Address.resolve(uri, **hints)))
+
+    def has_labels(self, comm: Communicator) -> bool:
+        return True
 
     def members(self) -> list["Neo4jStore"]:
         return [self]

@@ -8,7 +8,7 @@ import re
 from array import array
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 from itertools import batched, islice
 
 import numpy as np
@@ -21,8 +21,9 @@ from gpart_neo4j.stores.files.delimited.cells import NA, is_integer
 from gpart_neo4j.stores.files.delimited.head import Head
 from gpart_neo4j.stores.files.delimited.records import ANY_COMMENT, WHITESPACE, Dialect, Record
 from gpart_neo4j.stores.files.options import FileOptions
+from gpart_neo4j.stores.files.shares import ALL_ROWS, IndivisibleError, RowShare
 from gpart_neo4j.stores.files.sheets import Sheet
-from gpart_neo4j.stores.files.streams import Content, open_text, read_utf8
+from gpart_neo4j.stores.files.streams import Content, count_lines, open_text, read_lines, read_utf8
 
 _BLOCK = 2**17
 _BATCH_CELLS = 2**16
@@ -34,7 +35,12 @@ _UNEVEN = {
 
 
 def read_rows(
-    head: Head, options: FileOptions, names: Sequence[str], has_header: bool, keys: Collection[str]
+    head: Head,
+    options: FileOptions,
+    names: Sequence[str],
+    has_header: bool,
+    keys: Collection[str],
+    share: RowShare = ALL_ROWS,
 ) -> Sheet:
     """Read the cells as trimmed text, in which null stands for an NA without quotes.
 
@@ -48,12 +54,23 @@ def read_rows(
         for at, name in enumerate(names)
         if name in keys and all(is_integer("".join(row.cells[at : at + 1])) for row in sample)
     ]
-    content = read_utf8(dialect.path, options)
+    start, content = (
+        (0, read_utf8(dialect.path, options))
+        if share == ALL_ROWS
+        else read_lines(dialect.path, options, share)
+    )
+    skipped = 0 if share.rank else skipped
     table = _read_regular(content, dialect, skipped, names, integers)
     if table is None and (tidy := _tidied(content, dialect)):
         table = _read_regular(*tidy, skipped, names, integers)
+
+    def where(row: int) -> str:
+        return _place(dialect, options, skipped + count_lines(dialect.path, start), row)
+
     if table is not None:
-        return Sheet(table, str(dialect.path), partial(_place, dialect, options, skipped))
+        return Sheet(table, str(dialect.path), where)
+    if share != ALL_ROWS:
+        raise IndivisibleError(f"{dialect.path} does not have one row on each line.")
     del content
     return _read_irregular(dialect, options, skipped, names)
 

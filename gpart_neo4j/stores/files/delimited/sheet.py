@@ -11,6 +11,7 @@ from gpart_neo4j.stores.files.delimited import cells
 from gpart_neo4j.stores.files.delimited.head import NUMBER, Head
 from gpart_neo4j.stores.files.delimited.rows import read_rows
 from gpart_neo4j.stores.files.options import FileOptions
+from gpart_neo4j.stores.files.shares import ALL_ROWS, RowShare
 from gpart_neo4j.stores.files.sheets import Sheet
 
 _UNNAMED = "\0"
@@ -22,6 +23,7 @@ def read_text(
     names: Sequence[str] | None,
     has_header: bool,
     keys: Collection[str],
+    share: RowShare = ALL_ROWS,
 ) -> Sheet:
     """One file's cells, not typed yet."""
     path, first = head.dialect.path, head.rows[0]
@@ -36,7 +38,7 @@ def read_text(
             "For relationships, you can also name them all in `columns`."
         )
     names = [name or f"{_UNNAMED}{at}" for at, name in enumerate(names)]
-    sheet = read_rows(head, options, names, has_header, keys)
+    sheet = read_rows(head, options, names, has_header, keys, share)
     if title := head.title:
         below = "header" if has_header else "first row"
         reason = f"{title[0][:60]!r} stands above the {below}, which is on line {first.line}"

@@ -10,6 +10,8 @@ from gpart_neo4j.stores.files import archives
 from gpart_neo4j.stores.files.layouts import mapping
 from gpart_neo4j.stores.files.listing import entries, visible_files
 from gpart_neo4j.stores.files.options import FileOptions
+from gpart_neo4j.stores.files.plain_assembly import PlainSheets
+from gpart_neo4j.stores.files.shares import IndivisibleError, RowShare
 from gpart_neo4j.stores.files.sheet_reader import everything
 from gpart_neo4j.stores.files.tables import Tables
 
@@ -43,16 +45,33 @@ class Layout(Protocol):
 
 def read(path: Path, options: FileOptions, wanted: Callable[[str], bool] = everything) -> Tables:
     """Read the graph in a file or folder."""
+    if path.is_file() and archives.is_archive(path):
+        return archives.read_archive(path, lambda folder: read(_inside(folder), options, wanted))
+    layout, path = _found(path, options)
+    return layout.read(path, options, wanted)
+
+
+def read_sheets(
+    path: Path, options: FileOptions, wanted: Callable[[str], bool], share: RowShare
+) -> PlainSheets:
+    """Read a share of each table's rows, if the layout's module has a function of this name."""
+    if not archives.is_archive(path):
+        layout, path = _found(path, options)
+        if reader := getattr(layout, "read_sheets", None):
+            return cast("PlainSheets", reader(path, options, wanted, share))
+    raise IndivisibleError(f"{path} can only be read whole.")
+
+
+def _found(path: Path, options: FileOptions) -> tuple[Layout, Path]:
+    """The layout of a file or folder, and the path that it reads."""
     if not (path.is_file() or path.is_dir()):
         raise UsageError(f"there is no file or folder at {path}.")
-    if archives.is_archive(path):
-        return archives.read_archive(path, lambda folder: read(_inside(folder), options, wanted))
     if options.format:
-        return _layout(options.format).read(path, options, wanted)
+        return _layout(options.format), path
     for candidate in dict.fromkeys([path, _inside(path)]):
         for layout in map(_layout, LAYOUTS):
             if layout.matches(candidate, options):
-                return layout.read(candidate, options, wanted)
+                return layout, candidate
     if len(tables := visible_files(path)) > 1:
         raise UsageError(mapping.advice(path, tables))
     raise UsageError(

@@ -12,7 +12,8 @@ from gpart_neo4j.stores.files import column_roles, headerless, konect, plain_key
 from gpart_neo4j.stores.files.first_row import FirstRow
 from gpart_neo4j.stores.files.listing import visible_files
 from gpart_neo4j.stores.files.options import FileOptions
-from gpart_neo4j.stores.files.plain_assembly import assemble_plain
+from gpart_neo4j.stores.files.plain_assembly import PlainSheets
+from gpart_neo4j.stores.files.shares import ALL_ROWS, RowShare
 from gpart_neo4j.stores.files.sheet_reader import read_sheet
 from gpart_neo4j.stores.files.sheets import EdgeSheet
 from gpart_neo4j.stores.files.tables import Tables
@@ -25,11 +26,19 @@ def matches(path: Path, options: FileOptions) -> bool:
 
 
 def read(path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> Tables:
-    edges = read_edges(path, options)
-    return assemble_plain(*plain_keys.as_meant([], [edges]), konect.with_sides(path, options))
+    return read_sheets(path, options, wanted).assembled()
 
 
-def read_edges(path: Path, options: FileOptions, has_nodes: bool = False) -> EdgeSheet:
+def read_sheets(
+    path: Path, options: FileOptions, wanted: Callable[[str], bool], share: RowShare = ALL_ROWS
+) -> PlainSheets:
+    edges = read_edges(path, options, share=share)
+    return PlainSheets([], [edges], konect.with_sides(path, options))
+
+
+def read_edges(
+    path: Path, options: FileOptions, has_nodes: bool = False, share: RowShare = ALL_ROWS
+) -> EdgeSheet:
     """Read a table of edges, whose header and columns are found from its first rows."""
     first = FirstRow.read(path, options, lambda cells: bool(column_roles.end_pairs(cells, options)))
     names = [*(options.columns or first.rows[0])]
@@ -47,8 +56,11 @@ def read_edges(path: Path, options: FileOptions, has_nodes: bool = False) -> Edg
         is_header=first.is_header,
         keys=(source, target),
         text=[kind] if kind else [],
+        share=share,
     )
-    edges = first.confirmed_edges(EdgeSheet(sheet, source, target, kind))
+    edges = EdgeSheet(sheet, source, target, kind)
+    if first.has_header or not share.rank:  # Only the first share has a first row to doubt.
+        edges = first.confirmed_edges(edges)
     if first.has_header and not has_nodes:
         _require_one_header(edges)
     return replace(edges, sheet=plain_keys.without_total(edges.sheet, source, target))

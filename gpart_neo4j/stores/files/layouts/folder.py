@@ -10,7 +10,8 @@ from gpart_neo4j.stores.files import column_roles, konect, plain_keys
 from gpart_neo4j.stores.files.layouts.edge_list import read_edges
 from gpart_neo4j.stores.files.listing import entries, unread
 from gpart_neo4j.stores.files.options import FileOptions
-from gpart_neo4j.stores.files.plain_assembly import assemble_plain
+from gpart_neo4j.stores.files.plain_assembly import PlainSheets
+from gpart_neo4j.stores.files.shares import ALL_ROWS, RowShare
 from gpart_neo4j.stores.files.sheet_reader import first_rows, read_sheet
 from gpart_neo4j.stores.files.sheets import NodeSheet
 from gpart_neo4j.stores.files.streams import plain_name
@@ -27,20 +28,28 @@ def matches(path: Path, options: FileOptions) -> bool:
 
 
 def read(path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> Tables:
+    return read_sheets(path, options, wanted).assembled()
+
+
+def read_sheets(
+    path: Path, options: FileOptions, wanted: Callable[[str], bool], share: RowShare = ALL_ROWS
+) -> PlainSheets:
     if not (edge_file := _only(path, _edge_tables(path))):
         raise UsageError(f"{path} is not a folder with edges.parquet or edges.csv.")
     node_file = _only(path, _tables(path, _NODES) or _musae_tables(edge_file))
-    nodes = [_read_nodes(node_file, options, wanted)] if node_file else []
-    edges = [read_edges(edge_file, options, has_nodes=bool(nodes))]
+    nodes = [_read_nodes(node_file, options, wanted, share)] if node_file else []
+    edges = [read_edges(edge_file, options, bool(nodes), share)]
     options, left_out = konect.with_sides(edge_file, options), unread(path, [node_file, edge_file])
-    return assemble_plain(*plain_keys.as_meant(nodes, edges), options, left_out)
+    return PlainSheets(nodes, edges, options, left_out)
 
 
 def is_table(path: Path) -> bool:
     return any(re.fullmatch(pattern, plain_name(path).name) for pattern in _NODES + _EDGES)
 
 
-def _read_nodes(path: Path, options: FileOptions, wanted: Callable[[str], bool]) -> NodeSheet:
+def _read_nodes(
+    path: Path, options: FileOptions, wanted: Callable[[str], bool], share: RowShare
+) -> NodeSheet:
     # Where MUSAE has numbered the nodes anew, its edges use those numbers.
     is_musae = plain_name(path).name.endswith(_MUSAE_NODES)
     usual = ("newid", *column_roles.KEYS) if is_musae else column_roles.KEYS
@@ -66,6 +75,7 @@ def _read_nodes(path: Path, options: FileOptions, wanted: Callable[[str], bool])
         keys=[key],
         text=[LABEL_COLUMN],
         wanted=wanted,
+        share=share,
     )
     return NodeSheet(plain_keys.without_total(sheet, key), key)
 

@@ -28,7 +28,7 @@ def pull(
     connection: Connection, schema: Schema, request: Request, ids: Integers, sources: Integers
 ) -> Graph:
     """The relationships from `sources` to `ids`, whose positions become the node numbers."""
-    numbering = Numbering(ids)
+    numbering = Numbering(ids, sources)
     if request.relationship_query is not None:
         query = UserQuery(
             connection, "relationship_query", request.relationship_query, ["source", "target"]
@@ -97,10 +97,15 @@ class _Found(NamedTuple):
 
 
 class Numbering:
-    """Maps the server's node ids to positions in `ids`, and any other id to -1."""
+    """Maps the server's node ids to positions in `ids`, and any other id to -1.
 
-    def __init__(self, ids: Integers) -> None:
-        self.ids = ids
+    If `sources` are given, `keep_inside` keeps only the relationships that start at those ids.
+    """
+
+    def __init__(self, ids: Integers, sources: Integers | None = None) -> None:
+        self.ids, self._is_source = ids, None
+        if sources is not None and len(sources) < len(ids):
+            self._is_source = np.isin(ids, sources, assume_unique=True)
         self.first = int(ids[0])
         self.width = int(ids[-1]) - self.first + 1
         if self.width > _WIDEST_ID_RANGE:
@@ -119,6 +124,8 @@ class Numbering:
     def keep_inside(self, source_id: Integers, target_id: Integers, extras: list[Column]) -> _Found:
         source, target = self.number(source_id), self.number(target_id)
         inside = (source >= 0) & (target >= 0)
+        if self._is_source is not None:
+            inside &= self._is_source[source]
         return _Found(source[inside], target[inside], [extra[inside] for extra in extras])
 
 

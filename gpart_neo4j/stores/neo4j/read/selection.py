@@ -5,15 +5,16 @@ from itertools import chain
 
 import numpy as np
 
-from gpart_neo4j.distributed.ownership import ALL_NODES, NodeOwnership
+from gpart_neo4j.distributed.ownership import NodeOwnership
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Integers, Mask, columns
+from gpart_neo4j.graph import Column, Integers, Mask
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.checks import selected_types
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.schema import Schema
 from gpart_neo4j.stores.neo4j.read import nodes, sizing
+from gpart_neo4j.stores.reader import assign_nodes
 from gpart_neo4j.stores.request import NodeSelection, Request
 from gpart_neo4j.stores.results import Destination, OutdatedResultError
 
@@ -46,13 +47,14 @@ class Selection:
             ids = comm.broadcast(lambda: _with_context(connection, schema, request, named, targets))
             is_context = ~np.isin(ids, named, assume_unique=True)
         sizing.require_budget(connection, schema, request, ids)
-        if not (name := request.partition_property):
-            return cls(schema, keys, ids, is_context, ALL_NODES)
-        value = [f"n.{cypher.quote(name)}"]
-        (part,) = comm.broadcast(lambda: nodes.evaluate(connection, ids, value, "Reading parts"))
-        return cls(
-            schema, keys, ids, is_context, NodeOwnership.assign(comm, columns.as_parts(part, name))
-        )
+
+        def read_parts(name: str) -> Column:
+            value = [f"n.{cypher.quote(name)}"]
+            return comm.broadcast(lambda: nodes.evaluate(connection, ids, value, "Reading parts"))[
+                0
+            ]
+
+        return cls(schema, keys, ids, is_context, assign_nodes(request, ids, read_parts))
 
 
 def checked_schema(connection: Connection, request: Request) -> Schema:
