@@ -1,9 +1,13 @@
 """Large generated graphs, as whole processes. FOLDER keeps them and their databases: about 12 GB.
 
 python -m benchmarks.scale FOLDER [--studies partition small_heap reddit_import reddit ranks]
+python -m benchmarks.scale FOLDER --studies partition_on_ranks [--edges 5000000] [--parhip PATH]
 """
 
+import re
+import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -11,6 +15,8 @@ from scipy import sparse
 
 from benchmarks import common, database, generated
 from gpart_neo4j.datasets.public import graph_tables
+from gpart_neo4j.partitioning.native.libraries import _write_metis_text
+from gpart_neo4j.partitioning.problem import Problem
 
 REDDIT = {"nodes": 233_000, "edges": 57_300_000, "width": 602, "classes": 41}
 WRITE = ("--write-property", "answer", "--overwrite")
@@ -97,13 +103,42 @@ def reddit(options):
     yield counts | row
 
 
+def torchrun(ranks):
+    launcher = ("-m", "torch.distributed.run", "--standalone", "--nproc-per-node", str(ranks))
+    return (sys.executable, *launcher * (ranks > 1))
+
+
+def parhip_cut(program, folder, ranks):
+    """ParHIP's cut into 16 parts, with its preset for social graphs. `mpirun` lies beside it."""
+    if not (folder / "graph.metis").exists():
+        _write_metis_text(Problem.from_graph(common.load_graph(folder.parent), 16), folder)
+    mpirun = [program.with_name("mpirun"), "--oversubscribe", "--allow-run-as-root", "-n", ranks]
+    keys = ["graph.metis", "--k=16", "--imbalance=3", "--preconfiguration=fastsocial"]
+    line = [*map(str, [*mpirun, program, *keys])]
+    log = subprocess.run(line, cwd=folder, capture_output=True, text=True, check=True).stdout
+    return int(re.search(r"final edge cut (\d+)", log)[1])
+
+
+def partition_on_ranks(options):
+    """From files to 16 parts. The peak is that of one process with its child, or of one rank."""
+    nodes = options.edges // 10
+    folder = generated.folder(options.data / f"social-{nodes}", nodes, options.edges)
+    for ranks in (1, 2, 4):
+        run = common.gpart("partition", "--graph", folder, "--parts", 16, launcher=torchrun(ranks))
+        peak = run.largest if ranks > 1 else run.peak
+        row = {"ranks": ranks, "cut": run.result["edgeCut"], "peak GB": peak / 1e9}
+        if options.parhip and ranks > 1:
+            (folder / ".parhip").mkdir(exist_ok=True)
+            row["ParHIP's cut"] = parhip_cut(options.parhip, folder / ".parhip", ranks)
+        yield row
+
+
 def ranks(options):
     """One process beside two ranks, from Neo4j to written labels. MB above a tiny run."""
-    two = (sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2")
     keys = (*CLASSIFY, "--partition-property", "region", *WRITE)
     folder = generated.folder(options.data / "ranks", 60_000, 600_000, width=602)
     with database.holding(folder, options.data / "databases"):
-        for name, launcher in {"one process": two[:1], "two ranks": two}.items():
+        for name, launcher in {"one process": torchrun(1), "two ranks": torchrun(2)}.items():
             tiny = ("--node-query", "MATCH (n:Node) WHERE n.id < 300 RETURN n", "--epochs", 1)
             idle = common.gpart(*keys, *tiny, launcher=launcher).largest
             run = common.gpart(*keys, launcher=launcher)
@@ -115,7 +150,10 @@ def ranks(options):
             }
 
 
-STUDIES = {s.__name__: s for s in (partition, small_heap, reddit_import, reddit, ranks)}
+STUDIES = (partition, small_heap, reddit_import, reddit, partition_on_ranks, ranks)
 
 if __name__ == "__main__":
-    common.run_studies(common.arguments(__doc__), STUDIES)
+    parser = common.arguments(__doc__)
+    parser.add_argument("--edges", type=int, default=50_000_000, help="for partition_on_ranks")
+    parser.add_argument("--parhip", type=Path, help="the program, from conda-forge's kahip")
+    common.run_studies(parser, {study.__name__: study for study in STUDIES})

@@ -88,7 +88,7 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
 
 def _require_ranks_can_run(context: Context, config: PartitionConfig) -> None:
     """Refuse, on several ranks, what needs all relationships in one place."""
-    given = [f"`{key}`" for key in _SINGLE_PROCESS_KEYS if getattr(config, key, None)]
+    given = [f"`{key}`" for key in _SINGLE_PROCESS_KEYS if getattr(config, key)]
     given += [f"`method` {config.method}"] * (config.method not in ("auto", "multilevel"))
     given += ["`report`"] * context.reports
     if given and context.comm.size > 1:

@@ -9,7 +9,7 @@ from gpart_neo4j.partitioning.incremental.renumbering import renumber
 from gpart_neo4j.partitioning.methods import Partition, PartitionOptions
 from gpart_neo4j.partitioning.problem_share import ProblemShare
 from gpart_neo4j.partitioning.repair import repair
-from gpart_neo4j.runtime import devices, progress
+from gpart_neo4j.runtime import devices, progress, spill
 
 
 def partition(share: Graph, goal: Goal, options: PartitionOptions, comm: Communicator) -> Partition:
@@ -22,6 +22,7 @@ def partition(share: Graph, goal: Goal, options: PartitionOptions, comm: Communi
 
     goal.require_feasible()
     problem = ProblemShare.exchanged(share, goal, comm)
+    spill.page_out()
     if problem.is_trivial:
         return Partition(_valid(problem, goal, problem.round_robin(), options.old), "trivial")
     name, blocks = devices.resolve(options.device), NodeBlocks(comm, problem.starts)

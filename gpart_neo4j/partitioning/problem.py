@@ -9,6 +9,7 @@ from scipy import sparse
 from gpart_neo4j.distributed.communicator import SINGLE_PROCESS, Communicator
 from gpart_neo4j.graph import Floats, Graph, Indices, Integers, Mask
 from gpart_neo4j.partitioning.weights import quantize
+from gpart_neo4j.runtime.spill import spilled
 
 
 def cut_costs(graph: Graph, comm: Communicator = SINGLE_PROCESS) -> Indices:
@@ -55,8 +56,8 @@ class Problem:
             adjacency.data //= divisor
         return cls(
             indptr=adjacency.indptr.astype(np.int64),
-            neighbors=adjacency.indices.astype(np.int32, copy=False),
-            edge_weight=adjacency.data,
+            neighbors=spilled(adjacency.indices.astype(np.int32, copy=False)),
+            edge_weight=spilled(adjacency.data),
             node_weight=np.ones(size, np.int32) if node_weight is None else quantize(node_weight),
             num_parts=num_parts,
             imbalance=imbalance,

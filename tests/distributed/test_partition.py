@@ -96,7 +96,13 @@ def test_the_result_on_ranks_is_that_of_one_process(tmp_path, monkeypatch, keys)
 
 
 @pytest.mark.parametrize(
-    "keys", [{"method": "gap"}, {"method": "metis"}, {"workload": ["MATCH p = () RETURN p"]}]
+    "keys",
+    [
+        {"method": "gap"},
+        {"method": "metis"},
+        {"balance_by": "y"},
+        {"workload": ["MATCH p = () RETURN p"]},
+    ],
 )
 def test_what_needs_all_relationships_in_one_place_is_refused(folder, keys):
     with pytest.raises(UsageError, match=f"{next(iter(keys))}.* needs one process"):

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpart_neo4j.graph import Indices, Mask
 from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.runtime.spill import spilled
 
 
 def without_isolated(problem: Problem, linked: Mask) -> Problem:
@@ -16,7 +17,7 @@ def without_isolated(problem: Problem, linked: Mask) -> Problem:
     imbalance = (problem.capacity + 0.5) / max(1, math.ceil(weight / num_parts)) - 1
     position = np.cumsum(linked, dtype=np.int32) - np.int32(1)
     indptr = problem.indptr[np.append(linked, True)]
-    neighbors = position[problem.neighbors]
+    neighbors = spilled(position[problem.neighbors])
     return Problem(indptr, neighbors, problem.edge_weight, node_weight, num_parts, imbalance)
 
 

@@ -13,6 +13,7 @@ from gpart_neo4j.partitioning.native.interpreters import is_installed
 from gpart_neo4j.partitioning.native.presets import PRESETS
 from gpart_neo4j.partitioning.native.process import LibraryProcess, close_idle
 from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.runtime import spill
 from gpart_neo4j.runtime.atomic import scratch_folder
 
 # A child that has held more edges than this is ended, which gives its memory back.
@@ -73,6 +74,7 @@ class Libraries:
         except BaseException:
             child.close()
             raise
+        spill.page_out()
         child.call(
             timeout_seconds(problem),
             folder=str(self._folder),

@@ -65,7 +65,7 @@ def _reading(sheets: PlainSheets) -> str | None:
     def form(own: Sequence[NodeSheet | EdgeSheet]) -> list[Hashable]:
         return [(*each.sheet.table.schema, *each.sheet.left_out.items()) for each in own]
 
-    given = [*sheets.nodes, *sheets.edges]
+    given: list[NodeSheet | EdgeSheet] = [*sheets.nodes, *sheets.edges]
     nodes, edges = plain_keys.as_meant(sheets.nodes, sheets.edges)
     if form([*nodes, *edges]) != form(given) or not all(len(own.sheet.table) for own in given):
         return None

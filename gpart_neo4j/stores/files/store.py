@@ -15,6 +15,7 @@ from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import columns
 from gpart_neo4j.runtime.atomic import file_version
 from gpart_neo4j.runtime.folders import home_folder
+from gpart_neo4j.runtime.spill import spilled
 from gpart_neo4j.stores.base import Snapshot
 from gpart_neo4j.stores.checks import values_per_node, with_relationship_sample
 from gpart_neo4j.stores.files import layouts, on_ranks
@@ -112,7 +113,7 @@ class TableStore(ABC):
 
         tables = self._share(wanted, request.comm).without_ends()
         pa.default_memory_pool().release_unused()
-        return tables
+        return replace(tables, source=spilled(tables.source), target=spilled(tables.target))
 
     def _share(self, wanted: Callable[[str], bool], comm: Communicator) -> Tables:
         return self._tables(wanted).share(comm)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Column, Graph, Indices, Integers, columns
+from gpart_neo4j.runtime.spill import spilled
 from gpart_neo4j.stores import checks
 from gpart_neo4j.stores.checks import relationship_weights, selected_types
 from gpart_neo4j.stores.neo4j.driver import cypher
@@ -184,8 +185,8 @@ def _pull_stored(
         *connection.in_chunks("Reading relationships", read, work, request.threads), strict=True
     )
     found = _Found(
-        np.concatenate([piece.source for piece in pieces]),
-        np.concatenate([piece.target for piece in pieces]),
+        spilled(np.concatenate([piece.source for piece in pieces])),
+        spilled(np.concatenate([piece.target for piece in pieces])),
         [columns.concatenate([piece.extras[i] for piece in pieces]) for i in range(len(extras))],
     )
     return found, relationship_properties.as_columns(values, [len(own.source) for own in pieces])
