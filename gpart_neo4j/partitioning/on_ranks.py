@@ -21,6 +21,7 @@ def partition(share: Graph, goal: Goal, options: PartitionOptions, comm: Communi
     from gpart_neo4j.partitioning import multilevel
 
     goal.require_feasible()
+    spill.page_out()
     problem = ProblemShare.exchanged(share, goal, comm)
     spill.page_out()
     if problem.is_trivial:

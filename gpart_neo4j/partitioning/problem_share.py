@@ -13,6 +13,7 @@ from gpart_neo4j.graph import Graph, Indices, Integers
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.problem import Problem, cut_costs
 from gpart_neo4j.partitioning.weights import quantize
+from gpart_neo4j.runtime.spill import spilled
 
 _ARCS_PER_ROUND = 2**20
 _MAX_RUNS = 2**16
@@ -57,8 +58,11 @@ class ProblemShare(Problem):
             degrees.append(np.diff(run.indptr))
         weights = weights[:count]
         weights //= max(1, int(np.gcd.reduce(comm.all_gather(int(np.gcd.reduce(weights))))))
+        del cost, round_at
+        neighbors = spilled(neighbors[:count])
+        weights = spilled(weights)
         return cls(
-            *(np.cumsum(np.concatenate(degrees), dtype=np.int64), neighbors[:count], weights),
+            *(np.cumsum(np.concatenate(degrees), dtype=np.int64), neighbors, weights),
             *(quantize(goal.node_weight), goal.num_parts, goal.imbalance),
             *(comm, starts[:-1].tolist(), comm.sum(count)),
         )

@@ -1,6 +1,8 @@
 """Keeping large arrays in temporary files, so that they can leave memory for a while."""
 
+import ctypes
 import mmap
+import sys
 import tempfile
 from typing import Any
 from weakref import WeakSet
@@ -33,6 +35,15 @@ def spilled[T: np.generic](array: NDArray[T]) -> NDArray[T]:
 
 
 def page_out() -> None:
-    """Give up the memory of all spilled arrays. Their values come back when they are next used."""
-    for mapping in [*_mappings]:
+    """Give up the memory of all spilled arrays. Their values come back when they are next used.
+
+    Where there are any, the graph is large, so the allocators give back what they have kept too.
+    """
+    if not (mappings := [*_mappings]):
+        return
+    for mapping in mappings:
         mapping.madvise(mmap.MADV_DONTNEED)
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.default_memory_pool().release_unused()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -21,6 +21,7 @@ from gpart_neo4j.partitioning.multilevel.segments import (
     take,
 )
 from gpart_neo4j.partitioning.multilevel.tensor_graph import Selection, TensorGraph
+from gpart_neo4j.runtime import spill
 
 _ROUNDS, _SUB_ROUNDS = 2, 3
 _TARGET_SHRINK = 6
@@ -66,8 +67,10 @@ def coarsen(
             break
         cluster = take(used, label).sub_(1)
         del within_parts, label, used
+        spill.page_out()
         level = Level(graph, cluster, graph.contract(cluster, num_clusters))
         levels.append(level)
+        spill.page_out()
         graph, part = level.coarse, None if part is None else level.restrict(part)
     return levels
 

@@ -16,6 +16,7 @@ from gpart_neo4j.partitioning.multilevel.presets import PRESETS, Preset
 from gpart_neo4j.partitioning.multilevel.segments import sum_by, take
 from gpart_neo4j.partitioning.multilevel.tensor_graph import TensorGraph
 from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.runtime import spill
 
 _MIN_COARSEST_NODES = 2000
 _NODES_PER_PART, _NODES_PER_PART_IN_V_CYCLES = 50, 20
@@ -142,6 +143,7 @@ def _uncoarsen(
 
     def refined(level_graph: TensorGraph, start: Tensor, negative_gain_ratio: float) -> Tensor:
         migration = migration_by_level[len(levels)] if migration_by_level else None
+        spill.page_out()
         state = PartitionedGraph(level_graph, start, problem.num_parts, migration)
         return jet(state, problem.capacity, negative_gain_ratio, preset, rng)
 
