@@ -14,6 +14,7 @@ from gpart_neo4j.operations.core.estimates import Footprint, MemoryUsage
 from gpart_neo4j.partitioning import limits
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.native.interpreters import is_installed
+from gpart_neo4j.runtime import spill
 from gpart_neo4j.stores.request import Size
 
 if TYPE_CHECKING:
@@ -21,9 +22,11 @@ if TYPE_CHECKING:
 
 _SCORING = Footprint(220e6, 150, 50)
 _LEAN = Footprint(255e6, 330, 58)
+_LEAN_SPILLED = Footprint(255e6, 120, 42)
 _THOROUGH = Footprint(280e6, 200, 210)
 _TENSORS = Footprint(150e6, limits.GPU_BYTES_PER_EDGE, limits.GPU_BYTES_PER_EDGE)
-_RANK_TENSORS = Footprint(150e6, 110, 45)
+_HOST_TENSORS = Footprint(150e6, 110, 70)
+_RANK_TENSORS = Footprint(150e6, 90, 30)
 _TORCH = 650_000_000
 _TRAINING = Footprint(900e6, 13_000, 65, 20)
 _APPLYING = Footprint(830e6, 12_000, 65, 20)
@@ -57,7 +60,8 @@ def native(size: Size, parts: int, method: str, quality: str) -> MemoryUsage:
     on_device, has_kaminpar = _TENSORS.of(size), is_installed("kaminpar")
     wants_lean = quality == "fast" or limits.is_large(size.nodes, size.relationships, parts)
     if method == "metis" or (wants_lean and has_kaminpar):
-        return MemoryUsage(_LEAN.of(size), on_device)
+        is_spilled = method != "metis" and 4 * size.relationships >= spill.MIN_BYTES
+        return MemoryUsage((_LEAN_SPILLED if is_spilled else _LEAN).of(size), on_device)
     gains = 4 * parts * size.nodes * limits.gain_table_fits(size.nodes, parts)
     advice = (
         "Set `quality` to fast" if has_kaminpar else "Install KaMinPar, or set `method` to metis"
@@ -66,7 +70,7 @@ def native(size: Size, parts: int, method: str, quality: str) -> MemoryUsage:
 
 
 def multilevel(size: Size) -> MemoryUsage:
-    return MemoryUsage(_TORCH + _TENSORS.of(size), _TENSORS.of(size), "Set `method` to auto")
+    return MemoryUsage(_TORCH + _HOST_TENSORS.of(size), _TENSORS.of(size), "Set `method` to auto")
 
 
 def multilevel_share(share: Size, ranks: int) -> MemoryUsage:

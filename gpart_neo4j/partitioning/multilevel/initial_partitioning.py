@@ -1,5 +1,7 @@
 """The first partition, of the coarsest graph. It is small, so a native library makes it."""
 
+from dataclasses import replace
+
 import torch
 from torch import Generator, Tensor
 
@@ -7,6 +9,7 @@ from gpart_neo4j.partitioning.multilevel.segments import take
 from gpart_neo4j.partitioning.multilevel.tensor_graph import Edges, TensorGraph
 from gpart_neo4j.partitioning.native import portfolio
 from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.partitioning.weights import quantize
 
 _ARCS_PER_NODE = 24
 _SAMPLE_ARCS = 10_000
@@ -15,6 +18,8 @@ _SAMPLE_ARCS = 10_000
 def initial_partition(graph: TensorGraph, problem: Problem, rng: Generator, threads: int) -> Tensor:
     """Collective. Partition the coarsest `graph` on the first rank's CPU, as `problem` asks."""
     coarsest = _sparsify(graph, rng).to_problem(problem.num_parts, problem.imbalance)
+    if coarsest.edge_weight.sum() >= 2**31:  # Several ranks can hold more than a library can add.
+        coarsest = replace(coarsest, edge_weight=quantize(coarsest.edge_weight.astype(float)))
     part = graph.blocks.comm.broadcast(
         lambda: portfolio.solve(coarsest, "fast", rng.initial_seed(), threads)[0]
     )
