@@ -112,7 +112,8 @@ def piece_of(whole, owner, comm):
     keys = np.arange(whole.num_nodes) if whole.key_digest is None else whole.key_digest
     own = replace(whole, key_digest=keys).subgraph(owner == comm.rank)
     fields = ("properties", "labels", "key_digest", "targets", "target_labels")
-    structure = LocalGraph.of(whole, NodeOwnership(comm, owner.astype(np.int32)))
+    share = replace(whole, **whole.relationships(owner[whole.source] == comm.rank))
+    structure = LocalGraph.of(share, NodeOwnership(comm, owner.astype(np.int32)))
     return replace(structure, **{name: getattr(own, name) for name in fields})
 
 
