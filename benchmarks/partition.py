@@ -3,6 +3,8 @@
     python -m benchmarks.partition DATA
     python -m benchmarks.partition DATA --parts 1500 --graphs web-cnr-2000 road-fla \\
         --methods balanced multilevel --memory
+
+A graph named KIND:EDGES, such as mesh:500000, is generated.
 """
 
 import threading
@@ -21,7 +23,7 @@ from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.runtime.devices import usable_cores
 
 THREADS = usable_cores()
-TIMED_FROM = 100_000
+HIGHEST = "Mt-KaHyPar highest"
 
 
 def ours(method, quality):
@@ -38,6 +40,7 @@ PEERS = {
     "KaMinPar": lambda problem, seed: peers.kaminpar(problem, seed, THREADS),
     "KaMinPar eco": lambda problem, seed: peers.kaminpar(problem, seed, THREADS, "eco"),
     "Mt-KaHyPar": lambda problem, seed: peers.mtkahypar(problem, seed, THREADS),
+    HIGHEST: lambda problem, seed: peers.mtkahypar(problem, seed, THREADS, "HIGHEST_QUALITY"),
 }
 METHODS = PEERS | {
     **{quality: ours("auto", quality) for quality in ("fast", "balanced", "best")},
@@ -66,11 +69,29 @@ def watching_memory(peaks, name):
     watcher.join()
 
 
+def load(data, name):
+    kind, _, edges = name.partition(":")
+    if not edges:
+        return common.load_graph(data / name)
+    from benchmarks import generated
+
+    return common.Graph(*generated.distinct_edges(kind, int(edges)))
+
+
 def measure(method, problem, seeds):
     runs = [METHODS[method](problem, seed) for seed in range(1, seeds + 1)]
     if method not in PEERS:
         assert not any(problem.fitness(part)[0] for part, _ in runs), f"{method} is unbalanced"
     return mean(problem.cut(part) for part, _ in runs), mean(seconds for _, seconds in runs)
+
+
+def warm_up(names):
+    """Start each library's process, on a ring and on a torus, which get different ones."""
+    node = np.arange(900, dtype=np.int32)
+    for steps in ([1], [1, 30]):
+        ends = np.tile(node, len(steps)), np.concatenate([np.roll(node, step) for step in steps])
+        for name in names:
+            measure(name, Problem.from_graph(common.Graph(len(node), *ends), 2), 1)
 
 
 def main():
@@ -83,12 +104,9 @@ def main():
 
     cuts, times, memory = [], [], []
     for name in options.graphs or common.graph_names(options.data):
-        whole = Problem.from_graph(common.load_graph(options.data / name), 2)
+        whole = Problem.from_graph(load(options.data, name), 2)
         if not cuts:
-            ring = np.arange(5000, dtype=np.int32)
-            warm_up = Problem.from_graph(common.Graph(5000, ring, np.roll(ring, 1)), 2)
-            for method in ["METIS", *chosen]:
-                measure(method, warm_up, 1)
+            warm_up(["METIS", *chosen])
         for parts in options.parts:
             problem, row = replace(whole, num_parts=parts), {"graph": name, "k": parts}
             metis_cut, metis_time = measure("METIS", problem, options.seeds)
@@ -97,12 +115,11 @@ def main():
                 with watching_memory(peaks, method) if options.memory else nullcontext():
                     found[method] = measure(method, problem, options.seeds)
             cuts.append(row | {method: cut / metis_cut for method, (cut, _) in found.items()})
-            if "best" in found:
-                rivals = [metis_cut, *(found[peer][0] for peer in PEERS if peer in found)]
-                cuts[-1]["best / best peer"] = found["best"][0] / min(rivals)
-            if problem.num_edges >= TIMED_FROM:
-                ratios = {method: seconds / metis_time for method, (_, seconds) in found.items()}
-                times.append(row | {"METIS, s": f"{metis_time:.2f}"} | ratios)
+            ratios = {method: seconds / metis_time for method, (_, seconds) in found.items()}
+            times.append(row | {"METIS, s": f"{metis_time:.3f}"} | ratios)
+            if "best" in found and HIGHEST in found:
+                for own in (cuts[-1], times[-1]):
+                    own["best / highest"] = own["best"] / own[HIGHEST]
             memory.append(row | peaks)
     for title, rows in [("Cut", cuts), ("Time", times)]:
         print(f"{title}, as a ratio to METIS's\n")

@@ -32,12 +32,12 @@ def kaminpar(problem, seed, threads, preset="default"):
         return np.fromfile(f"{folder}/part", np.int32), float(Path(folder, "seconds").read_text())
 
 
-def mtkahypar(problem, seed, threads):
+def mtkahypar(problem, seed, threads, preset="DEFAULT"):
     import mtkahypar
 
     library = _mtkahypar(threads)
     mtkahypar.set_seed(seed)
-    context = library.context_from_preset(mtkahypar.PresetType.DEFAULT)
+    context = library.context_from_preset(getattr(mtkahypar.PresetType, preset))
     context.set_partitioning_parameters(
         problem.num_parts, problem.imbalance, mtkahypar.Objective.CUT
     )

@@ -38,12 +38,15 @@ class PartitionResult(CutResult, NodeResult):
 
 def partition(context: Context, config: PartitionConfig) -> PartitionResult:
     from gpart_neo4j.partitioning import methods, metrics, on_ranks, spreading
+    from gpart_neo4j.partitioning.native import portfolio
 
     _require_ranks_can_run(context, config)
     if config.device != "auto":
         devices.resolve(config.device)
     saved = _saved_model(context, config)
     inputs = _gap_inputs(config, saved)
+    if config.method == "auto" and not saved and context.comm.size == 1:
+        portfolio.start_library(config.quality, config.concurrency)
 
     def compute(selected: SelectedGraph, existing: Existing) -> Outcome:
         prepared = PartitionInput.of(config, selected, existing)

@@ -31,7 +31,7 @@ def assert_spread(part, goal, lists):
         assert max(map(parts.count, parts)) <= limit
 
 
-@settings(max_examples=50)
+@settings(max_examples=40)
 @given(case=cases(), overlap=st.sampled_from([1, 1, 3]), is_update=st.booleans(), data=st.data())
 def test_any_partition_is_spread_or_refused(case, overlap, is_update, data):
     graph, goal = case

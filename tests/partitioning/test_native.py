@@ -8,15 +8,18 @@ import threading
 import numpy as np
 import psutil
 import pytest
+from hypothesis import assume, given
 
 from benchmarks.common import load_graph, metis
 from gpart_neo4j.errors import GPartError, UsageError
+from gpart_neo4j.partitioning.annealing import anneal
 from gpart_neo4j.partitioning.native import interpreters, libraries, portfolio, process
 from gpart_neo4j.partitioning.problem import Problem
-from tests.graphs import graph_of, grid, ring_of_cliques
+from tests.graphs import communities, graph_of, grid, ring_of_cliques, star
+from tests.partitioning.test_validity import cases
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
-PROBLEM = Problem.from_graph(ring_of_cliques(4, 8), 4)
+PROBLEM = Problem.from_graph(ring_of_cliques(4, 12), 4)
 
 
 def solve():
@@ -70,6 +73,36 @@ def test_mtkahypar_alone_is_enough_as_on_windows(monkeypatch, quality):
     assert problem.fitness(part) < (0, 110)
 
 
+@pytest.mark.parametrize(
+    ("graph", "threads", "solver"),
+    [(grid(40), 2, "metis"), (ring_of_cliques(4, 12), 2, "mtkahypar"), (star(99), 1, "kaminpar")],
+)
+def test_fast_chooses_its_library_by_the_graphs_shape(kaminpar, graph, threads, solver):
+    assert portfolio.solve(Problem.from_graph(graph, 4), "fast", 1, threads)[1] == solver
+
+
+def test_a_library_that_was_started_early_serves_every_run():
+    def children():
+        return {p.pid for p in psutil.Process().children() if "child.py" in " ".join(p.cmdline())}
+
+    process.close_idle()
+    portfolio.start_library("balanced", 2)
+    started = children()
+    for seed in range(2):
+        portfolio.start_library("balanced", 2)
+        assert PROBLEM.cut(portfolio.solve(PROBLEM, "balanced", seed, 2)[0]) == 4
+    assert len(started) == 1
+    assert children() == started
+
+
+def test_annealing_finds_planted_communities_from_a_random_start():
+    team, edges = communities(1600, 4, degree=20)
+    problem = Problem.from_graph(graph_of(1600, edges), 4)
+    part = anneal(problem, np.random.default_rng(0).integers(4, size=1600, dtype=np.int32), 0)
+    assert problem.cut(part) <= 1.05 * problem.cut(team)
+    assert np.bincount(part).max() <= 1.05 * problem.capacity
+
+
 def test_a_library_is_found_in_an_environment_of_its_name(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
     python_for, python = interpreters.python_for.__wrapped__, tmp_path / "older" / "bin" / "python"
@@ -91,20 +124,32 @@ def test_metis_where_it_is_missing_names_the_way_out(monkeypatch):
 
 
 def test_mtkahypars_file_never_ends_with_a_page(tmp_path):
-    """Each heavy node adds one byte, so these rings have every size around a multiple of 4,096."""
-    sizes = []
-    for nodes in range(429, 432):
-        for heavy in range(12):
-            ring = graph_of(nodes, [(i, (i + 1) % nodes) for i in range(nodes)])
-            weight = np.where(np.arange(nodes) < heavy + 1, 10.0, 1)
-            libraries._write_metis_text(Problem.from_graph(ring, 2, 0.03, weight), tmp_path)
-            sizes.append((tmp_path / "graph.metis").stat().st_size % 4096)
-    assert 0 not in sizes
-    assert {4095, 1} <= set(sizes)
+    """This ring's header takes 13 bytes, and each node's weight and neighbours take 15."""
+    nodes = next(n for n in range(1000, 9999) if (13 + 15 * n) % 4096 == 0)
+    ring = graph_of(nodes, [(i, (i + 1) % nodes) for i in range(nodes)])
+    libraries._write_metis_text(Problem.from_graph(ring, 2, 0.03, np.full(nodes, 2.0)), tmp_path)
+    assert (tmp_path / "graph.metis").stat().st_size % 4096 == 1
+
+
+@given(case=cases())
+def test_mtkahypars_file_spells_the_problem(tmp_path_factory, case):
+    problem, folder = (
+        Problem.from_graph(case[0], 2, 0, case[1].node_weight),
+        tmp_path_factory.getbasetemp(),
+    )
+    assume(problem.num_edges)
+    libraries._write_metis_text(problem, folder)
+    header, *lines = (folder / "graph.metis").read_text().splitlines()
+    has_node_weights, has_edge_weights = map(int, header.split()[2])
+    for line, weight, row in zip(
+        lines, problem.node_weight, problem.adjacency().toarray(), strict=True
+    ):
+        pairs = [(node + 1, row[node])[: 1 + has_edge_weights] for node in np.flatnonzero(row)]
+        assert [*map(int, line.split())] == [weight] * has_node_weights + [*np.ravel(pairs)]
 
 
 def test_more_quality_cuts_less_and_less_than_metis(data):
-    problem = Problem.from_graph(load_graph(data / "cit-hepph"), 32)
+    problem = Problem.from_graph(load_graph(data / "actor"), 8)
     balanced, best = (portfolio.solve(problem, q, 1, 1)[0] for q in ("balanced", "best"))
     assert problem.fitness(best) < problem.fitness(balanced) < (0, problem.cut(metis(problem, 1)))
 

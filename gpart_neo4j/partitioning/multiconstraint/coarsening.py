@@ -4,8 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from gpart_neo4j.graph import Floats, Indices
-from gpart_neo4j.partitioning.multiconstraint.level import (
-    Level,
+from gpart_neo4j.partitioning.multiconstraint.level import Level
+from gpart_neo4j.partitioning.sparse_rows import (
     best_in_row,
     one_hot,
     rows_of,

@@ -11,10 +11,11 @@ from gpart_neo4j.graph import Floats, Indices
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.multiconstraint.coarsening import contract, find_clusters
 from gpart_neo4j.partitioning.multiconstraint.jet import jet
-from gpart_neo4j.partitioning.multiconstraint.level import Level, one_hot
+from gpart_neo4j.partitioning.multiconstraint.level import Level
 from gpart_neo4j.partitioning.multiconstraint.rebalancing import rebalance
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.partitioning.repair import repair
+from gpart_neo4j.partitioning.sparse_rows import one_hot
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.random import Generator
 
 from gpart_neo4j.graph import Indices, Integers, Mask
-from gpart_neo4j.partitioning.multiconstraint.level import Level, best_in_row, rows_of
+from gpart_neo4j.partitioning.multiconstraint.level import Level
 from gpart_neo4j.partitioning.multiconstraint.rebalancing import rebalance
+from gpart_neo4j.partitioning.sparse_rows import best_in_row, rows_of
 
 _REBALANCING_ROUNDS = 6
 _NEGATIVE_GAIN_RATIO = 0.5

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from gpart_neo4j.graph import Floats, Indices, Integers
-from gpart_neo4j.partitioning.multiconstraint.level import (
-    Level,
+from gpart_neo4j.partitioning.multiconstraint.level import Level
+from gpart_neo4j.partitioning.sparse_rows import (
     Sparse,
     best_in_row,
     one_hot,

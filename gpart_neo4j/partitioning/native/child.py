@@ -98,11 +98,14 @@ def _mtkahypar_graph(folder: Path, threads: int) -> Any:
 
 
 def main() -> None:
+    library, threads = sys.argv[1:]
     # The parent decides what Ctrl-C means, and what a library prints must not pass for a reply.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    solve: Callable[..., Sequence[int]] = globals()[sys.argv[1]]
+    solve: Callable[..., Sequence[int]] = globals()[library]
+    if solve is mtkahypar:
+        _mtkahypar(int(threads))  # The parent may still be reading the graph.
     for line in sys.stdin:
         call = json.loads(line)
         # Ends a hung library even if the parent has been killed.

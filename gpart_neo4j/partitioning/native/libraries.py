@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Indices
@@ -123,21 +124,30 @@ def write_parhip(problem: Problem, folder: Path) -> None:
 
 def _write_metis_text(problem: Problem, folder: Path) -> None:
     """METIS's text format, which Mt-KaHyPar reads faster than a list of Python tuples."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     numbers, starts = problem.neighbors + 1, problem.indptr
     if has_edge_weights := problem.edge_weight.max() > 1:
         numbers, starts = np.column_stack([numbers, problem.edge_weight]).ravel(), 2 * starts
-    if has_node_weights := problem.node_weight.max() > 1:
+    # A line ends where its last number does, so a node without edges needs its weight.
+    if has_node_weights := problem.node_weight.max() > 1 or not np.diff(starts).all():
         numbers = np.insert(numbers, starts[:-1], problem.node_weight)
         starts = starts + np.arange(len(starts))
-    space, newline = (pa.scalar(text, pa.large_string()) for text in " \n")
-    words = pa.LargeListArray.from_arrays(starts, pa.array(numbers).cast(pa.large_string()))
-    lines = pa.LargeListArray.from_arrays([0, problem.num_nodes], pc.binary_join(words, space))
+    text = _words(numbers)
+    text[starts[1:] - 1, -1] = ord("\n")
     code = f"{int(has_node_weights)}{int(has_edge_weights)}"
-    header = f"{problem.num_nodes} {problem.num_edges} {code}\n".encode()
+    header = f"{problem.num_nodes} {problem.num_edges} {code}"
+    # It maps the file and reads one byte past the end, which crashes at the end of a page.
+    header += "\n" if (len(header) + 1 + text.size) % 4096 else " \n"
     with (folder / "graph.metis").open("wb") as file:
-        file.writelines([header, pc.binary_join(lines, newline)[0].as_buffer()])
-        # It maps the file and reads one byte past the end, which crashes at the end of a page.
-        file.write(b"\n" if (file.tell() + 1) % 4096 else b" \n")
+        file.writelines([header.encode(), text.data])
+
+
+def _words(numbers: Indices) -> NDArray[np.uint8]:
+    """A row of bytes for each number: its digits, with leading zeros, and a space."""
+    highest = int(numbers.max())
+    if highest + 1 < len(numbers):
+        return _words(np.arange(highest + 1, dtype=np.int32)).take(numbers, axis=0)
+    text = np.full((len(numbers), len(str(highest)) + 1), ord(" "), np.uint8)
+    for place in reversed(range(text.shape[1] - 1)):
+        numbers, digit = np.divmod(numbers, np.int32(10))
+        text[:, place] = digit + ord("0")
+    return text

@@ -6,14 +6,25 @@ import numpy as np
 
 from gpart_neo4j.graph import Indices
 from gpart_neo4j.partitioning import limits
+from gpart_neo4j.partitioning.annealing import anneal
 from gpart_neo4j.partitioning.native.interpreters import is_installed
 from gpart_neo4j.partitioning.native.isolated import with_isolated, without_isolated
 from gpart_neo4j.partitioning.native.libraries import Libraries, libraries
+from gpart_neo4j.partitioning.native.process import LibraryProcess
 from gpart_neo4j.partitioning.problem import Problem
 
 _SMALL_EDGES = 100_000
 _FEW_PARTS, _LARGE_PART = 128, 200
-_LEAN_RUNS, _GENERATIONS, _PARENTS = 3, 2, 5
+_MAX_QUICK_EDGES, _MAX_QUICK_DEGREE = 1_000_000, 20
+_LEAN_RUNS, _MAX_GENERATIONS, _PARENTS = 3, 3, 5
+# At lower average degrees, annealing gains less than it costs.
+_MIN_ANNEALING_DEGREE = 6
+
+
+def start_library(quality: str, threads: int) -> None:
+    """Start the library that most graphs get, so that it loads while the graph is being read."""
+    if quality != "fast" or threads > 1:
+        LibraryProcess.borrow("mtkahypar", threads).release()
 
 
 def solve(problem: Problem, quality: str, seed: int, threads: int) -> tuple[Indices, str]:
@@ -27,6 +38,11 @@ def solve(problem: Problem, quality: str, seed: int, threads: int) -> tuple[Indi
     with libraries(problem, threads) as native:
         if quality == "best" and not is_large:
             return _evolve(native, seed, threads), "portfolio"
+        if quality == "fast" and not is_large:
+            if _is_grid_like(problem) and is_installed("pymetis"):
+                return native.metis(seed), "metis"
+            if _suits_quick(problem, threads):
+                return native.mtkahypar("quick", seed), "mtkahypar"
         if (quality == "fast" or is_large or _is_mesh_like(problem)) and is_installed("kaminpar"):
             return native.kaminpar(_kaminpar_preset(problem, quality), seed), "kaminpar"
         if not limits.gain_table_fits(problem.num_nodes, problem.num_parts):
@@ -54,8 +70,31 @@ def _is_mesh_like(problem: Problem) -> bool:
     return bool(problem.num_edges >= _SMALL_EDGES and degree.std() < degree.mean() / 2)
 
 
+def _is_grid_like(problem: Problem) -> bool:
+    """Whether nearly all nodes have the same few neighbours, which suits METIS's matchings.
+
+    Label propagation leaves ragged borders there. Roads have fewer neighbours, and natural cuts.
+    """
+    degree = np.diff(problem.indptr)
+    return bool(3.5 < degree.mean() < 8.5 and degree.std() < degree.mean() / 3)
+
+
+def _suits_quick(problem: Problem, threads: int) -> bool:
+    """Whether Mt-KaHyPar's `quick` settings are about as fast as KaMinPar, and as lean.
+
+    On one thread they are not, since the library must then restart for each run.
+    """
+    is_small = problem.num_edges <= _MAX_QUICK_EDGES and problem.num_parts <= _FEW_PARTS
+    is_sparse = _mean_degree(problem) <= _MAX_QUICK_DEGREE
+    return threads > 1 and is_small and is_sparse and not _is_mesh_like(problem)
+
+
+def _mean_degree(problem: Problem) -> float:
+    return 2 * problem.num_edges / problem.num_nodes
+
+
 def _evolve(native: Libraries, seed: int, threads: int) -> Indices:
-    """A small evolutionary search: run several libraries, then recombine the best partitions."""
+    """A small evolutionary search: run several libraries, then recombine and anneal the best."""
     problem = native.problem
     population = [native.mtkahypar("lean", seed + turn) for turn in range(_LEAN_RUNS)]
     population.append(native.mtkahypar("DEFAULT", seed))
@@ -64,10 +103,20 @@ def _evolve(native: Libraries, seed: int, threads: int) -> Indices:
         population.append(
             native.kaminpar("strong" if use_strong else _kaminpar_preset(problem, "best"), seed)
         )
-    for turn in range(seed, seed + _GENERATIONS):
+
+    def breed(turn: int) -> bool:
+        """Add a child of the best partitions, and tell whether it is better than they are."""
         parents = sorted(population, key=problem.fitness)[:_PARENTS]
-        child = _recombine(problem, parents, turn, threads)
-        population.append(_v_cycles(native, child, turn))
+        population.append(_v_cycles(native, _recombine(problem, parents, turn, threads), turn))
+        return problem.fitness(population[-1]) < problem.fitness(parents[0])
+
+    for turn in range(seed, seed + _MAX_GENERATIONS):
+        if not breed(turn):
+            break
+    if _mean_degree(problem) >= _MIN_ANNEALING_DEGREE and not _is_grid_like(problem):
+        mutant = anneal(problem, min(population, key=problem.fitness), seed)
+        population.append(_v_cycles(native, mutant, seed, cycles=2))
+        breed(seed + _MAX_GENERATIONS)
     return min(population, key=problem.fitness)
 
 

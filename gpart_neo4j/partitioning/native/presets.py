@@ -1,4 +1,4 @@
-"""Mt-KaHyPar's settings for the two jobs that its own presets spend too long on."""
+"""Mt-KaHyPar's settings for the jobs that its own presets spend too long on."""
 
 _SHARED = {
     "preset-type": "default",
@@ -31,23 +31,28 @@ _SHARED = {
     "r-fm-time-limit-factor": 1000,
 }
 
-PRESETS = {
-    # Few levels that each shrink the graph a lot: nearly the default's cut in a third of its time.
-    "lean": _SHARED
-    | {
-        "c-t": 12,
-        "c-max-shrink-factor": 100,
-        "p-max-louvain-pass-iterations": 2,
-        "r-fm-multitry-rounds": 2,
-        "r-fm-unconstrained-rounds": 2,
-    },
-    # For V-cycles. Large clusters let the search move what single nodes cannot.
-    "polish": _SHARED
-    | {
-        "c-t": 5,
-        "c-max-shrink-factor": 4,
-        "p-enable-community-detection": "false",
-        "r-fm-multitry-rounds": 5,
-        "r-fm-unconstrained-rounds": 4,
-    },
+# Few levels that each shrink the graph a lot: nearly the default's cut in a third of its time.
+_LEAN = _SHARED | {
+    "c-t": 12,
+    "c-max-shrink-factor": 100,
+    "p-max-louvain-pass-iterations": 2,
+    "r-fm-multitry-rounds": 2,
+    "r-fm-unconstrained-rounds": 2,
 }
+# Label propagation alone refines, which takes less than half of that time again.
+_QUICK = _LEAN | {
+    "p-enable-community-detection": "false",
+    "i-runs": 1,
+    "r-fm-type": "do_nothing",
+    "r-lp-relative-improvement-threshold": 0.005,
+}
+# For V-cycles. Large clusters let the search move what single nodes cannot.
+_POLISH = _SHARED | {
+    "c-t": 5,
+    "c-max-shrink-factor": 4,
+    "p-enable-community-detection": "false",
+    "r-fm-multitry-rounds": 5,
+    "r-fm-unconstrained-rounds": 4,
+}
+
+PRESETS = {"quick": _QUICK, "lean": _LEAN, "polish": _POLISH}

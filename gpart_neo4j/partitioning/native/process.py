@@ -27,7 +27,7 @@ class LibraryProcess:
         self._library = library
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
         self._process = subprocess.Popen(
-            [python_for(library) or sys.executable, "-P", str(_SCRIPT), library],
+            [python_for(library) or sys.executable, "-P", str(_SCRIPT), library, str(threads)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
