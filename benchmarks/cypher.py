@@ -1,13 +1,13 @@
 """CALL gpart.* against GDS, the cost of a small call and of a stream, and jobs under fire.
 
-python -m benchmarks.cypher DATA [--studies versus_gds small_call under_fire]
+python -m benchmarks.cypher DATA [--studies versus_gds streams small_call under_fire]
 """
 
 import random
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -16,20 +16,17 @@ import pandas as pd
 from neo4j.exceptions import DriverError
 
 from benchmarks import common, database, gds
+from benchmarks.end_to_end import WARM_UP_SECONDS, rounds
 from gpart_neo4j import GPart
 from gpart_neo4j.server import EmbeddedServer
 
 KEYS = "parts: 16, quality: 'fast'"
-WRITE = f"CALL gpart.partition.write({{{KEYS}, writeProperty: 'part'}})"
+WRITE = f"CALL gpart.partition.write({{{KEYS}, writeProperty: $name}})"
 STREAM = f"CALL gpart.partition.stream({{{KEYS}}}) YIELD nodeId, partitionId"
 
 
-def warm_median(action, times, after=lambda: None):
-    seconds = []
-    for _ in range(times + 1):
-        seconds.append(common.timed(action)[1])
-        after()
-    return median(seconds[1:])
+def warm_median(action, times):
+    return median([common.timed(action)[1] for _ in range(times + 1)][1:])
 
 
 def ring(folder):
@@ -42,32 +39,66 @@ def ring(folder):
     return folder
 
 
+@contextmanager
+def serving(options, name):
+    """A driver for a graph, on a server that has GDS and a worker."""
+    with database.holding(options.data / name, options.keep, gds.install, restore=False) as driver:
+        EmbeddedServer().worker.start([])
+        yield driver
+
+
+def seconds_of(driver, query, **parameters):
+    with driver.session() as session:
+        return common.timed(lambda: sum(1 for _ in session.run(query, parameters)))[1]
+
+
+def in_python(driver, name, seed):
+    gp = GPart(driver)
+    _, seconds = common.timed(lambda: gp.partition(parts=16, quality="fast", write_property=name))
+    gp.remove_result(name)
+    return {"Python": seconds}
+
+
+def by_call(driver, name, seed):
+    seconds = seconds_of(driver, WRITE, name=name)
+    GPart(driver).remove_result(name)
+    return {"CALL": seconds}
+
+
+def with_gds(driver, name, seed):
+    with driver.session() as session:
+        _, seconds = common.timed(lambda: gds.leiden(session, name))
+    database.for_each_node(driver, f"REMOVE n.{name}")
+    return {"GDS": seconds}
+
+
 def versus_gds(options):
-    """Seconds, warm. Each run writes a property that the nodes do not have yet."""
+    """Seconds, warm and taking turns. Each run writes a property that the database has not seen."""
     for name in options.graphs:
-        with (
-            database.holding(options.data / name, options.keep, gds.install) as driver,
-            driver.session() as session,
-        ):
-            EmbeddedServer().worker.start([])
+        with serving(options, name) as driver:
+            sides = [in_python, by_call, with_gds]
+            rounds(driver, sides, 1, WARM_UP_SECONDS)
+            row = rounds(driver, sides, options.seeds, 0)
+        yield {"graph": name} | row | {"times faster than GDS": row["GDS"] / row["CALL"]}
 
-            def run(query, session=session):
-                return lambda: list(session.run(query))
 
-            write = warm_median(
-                run(WRITE), options.seeds, lambda d=driver: GPart(d).remove_result("part")
-            )
-            clear = run("MATCH (n:Node) CALL (n) { REMOVE n.community } IN TRANSACTIONS")
-            theirs = warm_median(lambda s=session: gds.leiden(s), options.seeds, clear)
-            counted = run(f"{STREAM} RETURN count(nodeId), max(partitionId)")
-            yield {
-                "graph": name,
-                "gpart": write,
-                "GDS": theirs,
-                "times faster": theirs / write,
-                "stream / write": warm_median(counted, 1) / write,
-                "with the rows sent to Python": common.timed(run(STREAM))[1] / write,
-            }
+def streams(options):
+    """Seconds until the Python driver has every row. `stats` is the same computation, with none."""
+    queries = {
+        "stream": STREAM,
+        "stats": f"CALL gpart.partition.stats({{{KEYS}}})",
+        "plain query": "MATCH (n:Node) RETURN elementId(n) AS nodeId, id(n) % 16 AS partitionId",
+    }
+
+    def fetch(driver, name, seed):
+        return {key: seconds_of(driver, query) for key, query in queries.items()}
+
+    for name in options.graphs:
+        with serving(options, name) as driver:
+            rounds(driver, [fetch], 1, 0)
+            row = rounds(driver, [fetch], options.seeds, 0)
+        ratio = (row["stream"] - row["stats"]) / row["plain query"]
+        yield {"graph": name} | row | {"(stream - stats) / plain query": ratio}
 
 
 def small_call(options):
@@ -141,7 +172,7 @@ def under_fire(options):
         }
 
 
-STUDIES = {study.__name__: study for study in (versus_gds, small_call, under_fire)}
+STUDIES = {study.__name__: study for study in (versus_gds, streams, small_call, under_fire)}
 
 
 def main():

@@ -21,10 +21,11 @@ def add_option(parser):
 
 
 @contextmanager
-def holding(folder, keep=None, prepare=None, heap="2g", bulk=False):
+def holding(folder, keep=None, prepare=None, heap="2g", bulk=False, restore=True):
     """A driver. Meanwhile `gpart` commands find the same server.
 
-    A `bulk` load is neo4j-admin's. It takes only the keys and the edges.
+    A `bulk` load is neo4j-admin's. It takes only the keys and the edges. Without `restore`, a
+    database that was kept is not imported into again.
     """
     with TemporaryDirectory() as temporary:
         home = (keep or Path(temporary)).resolve() / (folder.name if folder else "empty")
@@ -42,11 +43,17 @@ def holding(folder, keep=None, prepare=None, heap="2g", bulk=False):
             with neo4j.GraphDatabase.driver(
                 uri, auth=auth, notifications_min_severity="OFF"
             ) as driver:
-                if folder and not bulk:
+                is_loaded = driver.execute_query("MATCH (n:Node) RETURN 1 LIMIT 1").records
+                if folder and not bulk and (restore or not is_loaded):
                     GPart(driver).import_graph(source=folder, label="Node")
                 yield driver
         finally:
             server.stop()
+
+
+def for_each_node(driver, change):
+    with driver.session() as session:
+        session.run(f"MATCH (n:Node) CALL (n) {{ {change} }} IN TRANSACTIONS").consume()
 
 
 def bulk_load(folder, home):

@@ -24,12 +24,12 @@ def install(home):
     (home / "conf" / "local.conf").write_text("dbms.security.procedures.unrestricted=gds.*\n")
 
 
-def leiden(session):
+def leiden(session, name):
     session.run(
         "CALL gds.graph.project('g', 'Node', {LINKS_TO: {orientation: 'UNDIRECTED'}})"
     ).consume()
     session.run(
-        "CALL gds.leiden.write('g', {writeProperty: 'community', concurrency: 2})"
+        "CALL gds.leiden.write('g', {writeProperty: $name, concurrency: 2})", name=name
     ).consume()
     session.run("CALL gds.graph.drop('g') YIELD graphName").consume()
 

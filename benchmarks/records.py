@@ -4,13 +4,14 @@ python -m benchmarks.records DATA
 """
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import wraps
 from unittest.mock import patch
 
+import numpy as np
+
 from benchmarks import common, database
-from benchmarks.end_to_end import medians
+from benchmarks.end_to_end import bare_write, medians, value
 from gpart_neo4j import GPart
 from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
@@ -60,26 +61,11 @@ def with_gpart(gp, driver):
     return {**spent, "bytes per node": stored / count}
 
 
-def bare_write(driver):
-    """The same batches on two threads, with no check of any kind."""
-    ids = driver.execute_query("MATCH (n:Node) RETURN collect(id(n))").records[0][0]
-    query = (
-        "UNWIND range(0, size($ids) - 1) AS i MATCH (n) WHERE id(n) = $ids[i] SET n.part = $v[i]"
-    )
-
-    def send(start):
-        own = ids[start : start + 20_000]
-        driver.execute_query(query, ids=own, v=[1] * len(own))
-
-    with ThreadPoolExecutor(2) as pool:
-        _, seconds = common.timed(lambda: list(pool.map(send, range(0, len(ids), 20_000))))
-    for_each_node(driver, "REMOVE n.part")
+def with_bare_write(driver):
+    ids = np.array(value(driver, "MATCH (n:Node) RETURN collect(id(n))"))
+    _, seconds = common.timed(lambda: bare_write(driver, "part", ids, ids % 16))
+    database.for_each_node(driver, "REMOVE n.part")
     return {"bare write": seconds}
-
-
-def for_each_node(driver, change):
-    with driver.session() as session:
-        session.run(f"MATCH (n:Node) CALL (n) {{ {change} }} IN TRANSACTIONS").consume()
 
 
 def main():
@@ -91,9 +77,10 @@ def main():
             gp = GPart(driver)
             for form, change in FORMS.items():
                 if change:
-                    for_each_node(driver, change)
+                    database.for_each_node(driver, change)
                 runs = [
-                    with_gpart(gp, driver) | bare_write(driver) for _ in range(options.seeds + 1)
+                    with_gpart(gp, driver) | with_bare_write(driver)
+                    for _ in range(options.seeds + 1)
                 ]
                 row = medians(runs[1:])  # The first warms the server.
                 share = {"record / write": row["record"] / row["write"]}

@@ -10,7 +10,7 @@ import pytest
 
 from gpart_neo4j import GPart
 from gpart_neo4j.operations.core.context import Permissions
-from gpart_neo4j.runtime import progress
+from gpart_neo4j.runtime import background, progress
 from gpart_neo4j.server import DEFAULT_VERSION, VERSIONS, EmbeddedServer
 from gpart_neo4j.server.embedded import unused_port
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
@@ -230,6 +230,9 @@ def meanwhile(monkeypatch):
     def arrange(action):
         def interrupted(*arguments):
             monkeypatch.setattr(methods, "partition", original)
+            for thread in threading.enumerate():
+                if thread.name == background.THREAD_NAME:
+                    thread.join()
             action()
             return original(*arguments)
 

@@ -243,6 +243,18 @@ def differ(old: Column, new: Column) -> Mask:
     return np.array([*map(differs, old.tolist(), new.tolist())], np.bool_)
 
 
+def identical(old: Column, new: Column) -> Mask:
+    """Which values are the same in type and in every digit."""
+    same = np.asarray(digests(old) == digests(new))
+    if new.dtype == object:
+        # A digest rounds a list's floats, and leaves out a time zone's name.
+        same[same] = [
+            a == b if type(b[0] if type(b) is list and b else b) is float else repr(a) == repr(b)
+            for a, b in zip(as_list(old[same]), as_list(new[same]), strict=True)
+        ]
+    return same
+
+
 def surplus(these: Integers, those: Integers) -> Mask:
     """Mask the multiset difference: the items of `these` that no item of `those` cancels."""
     ordered, those = np.sort(these), np.sort(those)

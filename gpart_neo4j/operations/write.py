@@ -48,6 +48,8 @@ class WriteResult(Summary):
     """The number of nodes that the rows matched."""
     node_properties_written: int
     """The number of property values written."""
+    node_properties_unchanged: int
+    """How many of those values the nodes held already, so that they were not stored again."""
     nodes_missed: int
     """The number of rows that matched no node, or whose node was deleted during the write."""
     nodes_edited: int
@@ -97,6 +99,7 @@ def write(context: Context, config: WriteConfig) -> WriteResult:
         node_labels=[*done.labels],
         node_count=done.matched_rows,
         node_properties_written=done.counts.properties,
+        node_properties_unchanged=done.counts.unchanged,
         nodes_missed=unmatched + done.counts.missed_nodes,
         nodes_edited=done.counts.edited_nodes,
         left_out=left_out,

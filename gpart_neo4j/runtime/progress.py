@@ -169,6 +169,19 @@ def end_within(seconds: float) -> None:
         span.run.end_within(seconds)
 
 
+@contextmanager
+def checking(check: Callable[[], None]) -> Iterator[None]:
+    """Also call `check` at each cancellation point in this block."""
+    with _current() as outer:
+
+        def both() -> None:
+            outer.check()
+            check()
+
+        with _set(_span, replace(outer, check=both)):
+            yield
+
+
 def pulse() -> None:
     """A cancellation point: the reporter may raise an exception here to stop the work."""
     if span := _span.get():

@@ -26,6 +26,9 @@ class Writer(Protocol):
     def inspect(self) -> dict[str, ExistingValues]:
         """Read what the nodes hold now, by output column. Refuses a write that cannot be made."""
 
+    def identify_nodes(self) -> None:
+        """Read and hash ahead of time what `write` will record of the nodes."""
+
     def write(self, outputs: Outputs, metadata: RunMetadata) -> WriteCounts:
         """Store the outputs that the destination names. `inspect` must have been called."""
 

@@ -121,8 +121,6 @@ class Request:
     workload: tuple[WorkloadQuery, ...] = ()
     """Needs `with_types`. The nodes' labels are read too."""
     key_property: str | None = None
-    with_keys: bool = True
-    """Whether the nodes' keys are read. A run that neither names nor writes nodes needs none."""
     names_all_nodes: bool = False
     """Whether the graph gets its nodes' `keys`, so that an output can name any of them."""
     threads: int = 1

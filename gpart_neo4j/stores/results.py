@@ -34,7 +34,8 @@ class Destination:
     """For each output column that is to be stored, the node property that receives it."""
     overwrite: bool = False
     writes: Literal["all", "changes", "nothing"] = "all"
-    """Which values are sent: `sync` sends only those that change, and a dry run none."""
+    """Which values the run answers for: `sync` only for those that change by more than rounding,
+    and a dry run for none. A value that its node already holds is never sent."""
     updates: str | None = None
     """The origin of the result that this run brings up to date."""
     is_partial: bool = False
@@ -91,12 +92,14 @@ class WriteCounts:
     """What became of the values that a run set out to write."""
 
     properties: int = 0
-    """The values that were written."""
+    """The values that were written, and those that were `unchanged`."""
     missed_nodes: int = 0
     """The nodes that were gone by the time of the write."""
     edited_nodes: int = 0
     """The nodes that kept a value which someone else had set."""
     links: LinkCounts = field(default_factory=LinkCounts)
+    unchanged: int = 0
+    """The values that the nodes held already. `sync` does not count them."""
 
 
 @dataclass(frozen=True)

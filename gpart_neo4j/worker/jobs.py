@@ -7,8 +7,6 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from gpart_neo4j.errors import GPartError, UsageError, unknown_name
-from gpart_neo4j.graph.columns import as_list, items
-from gpart_neo4j.graph.outputs import EXPLANATION
 from gpart_neo4j.operations import OPERATIONS
 from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.core.context import Context
@@ -17,12 +15,10 @@ from gpart_neo4j.operations.core.results import RowResult
 from gpart_neo4j.operations.models import DROP_MODEL
 from gpart_neo4j.stores.neo4j.metadata import queue
 from gpart_neo4j.stores.neo4j.metadata.queue import Job, JobClaim
+from gpart_neo4j.worker import packing
 
 _OPERATIONS = {operation.name: operation for operation in (*OPERATIONS, DROP_MODEL)}
 _MODES = ("write", "stats", "stream", "estimate", "run")
-_ROWS_PER_CHUNK = 100_000
-_VALUES_PER_CHUNK = 300_000
-_EXPLAINED_ROWS_PER_CHUNK = 5_000
 
 
 @dataclass(frozen=True)
@@ -74,14 +70,8 @@ class JobRequest:
             replace(context, identify="ids" if streams else None), self.config
         )
         if streams and isinstance(result, RowResult):
-            columns = result._columns
-            size = _EXPLAINED_ROWS_PER_CHUNK if EXPLANATION in columns else _ROWS_PER_CHUNK
-            # A row may have a probability for each of thousands of classes.
-            width = max((len(items(own[0])) for own in columns.values() if len(own)), default=1)
-            size = min(size, _VALUES_PER_CHUNK // width)
-            for start in range(0, len(next(iter(columns.values()))), size):
-                rows = slice(start, start + size)
-                claim.put_rows(start, _json({k: as_list(v[rows]) for k, v in columns.items()}))
+            for offset, layout, content in packing.chunks(result._columns):
+                claim.put_rows(offset, _json(layout), content)
         return _json(result)
 
 

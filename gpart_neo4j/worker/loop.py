@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _BEAT_SECONDS = 1
 _LOGGED_ID_LENGTH = 100
-_BUSY_POLL, _IDLE_POLL = 0.02, 0.15
+_BUSY_POLL, _IDLE_POLL = 0.02, 0.05
 
 
 class _Abandoned(BaseException):
@@ -37,6 +37,7 @@ class Worker:
         self._queue, self._permissions = Queue(connection), permissions
         self._id = uuid.uuid4().hex[:12]
         self._models = LoadedModels()
+        self._version = metadata.version("gpart-neo4j")
         self._stopping = False
         self._last_beat = 0.0
         self._claim: JobClaim | None = None
@@ -138,7 +139,7 @@ class Worker:
 
     def _heartbeat(self) -> None:
         about = {
-            "version": metadata.version("gpart-neo4j"),
+            "version": self._version,
             "allowsCypher": self._permissions.cypher,
             # For a waiting CALL, whose user may not be allowed to see the worker's transactions.
             "waitsForLock": self._claim is not None and self._queue.waits_for_lock(),

@@ -1,6 +1,5 @@
 package gpart;
 
-import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Supplier;
@@ -34,21 +33,18 @@ public abstract class Calls {
     /** The columns named by {@code ends} hold node ids. A row with a deleted node is skipped. */
     <T extends Results.Row> Stream<T> rows(
             String operation, Map<String, Object> config, Supplier<T> blank, String... ends) {
-        return queue().call(operation, "stream", config).chunks().stream().flatMap(chunk -> {
-            Map<String, Object> columns = Json.readMap(chunk);
-            return IntStream.range(0, ((List<?>) columns.get(ends[0])).size())
-                    .mapToObj(i -> {
-                        String[] ids = new String[ends.length];
-                        for (int end = 0; end < ends.length; end++) {
-                            ids[end] = elementId((Long) ((List<?>) columns.get(ends[end])).get(i));
-                            if (ids[end] == null) return null;
-                        }
-                        T row = blank.get();
-                        row.fill(ids, name -> columns.get(name) instanceof List<?> values ? values.get(i) : null);
-                        return row;
-                    })
-                    .filter(Objects::nonNull);
-        });
+        return queue().call(operation, "stream", config).chunks().stream()
+                .flatMap(chunk -> IntStream.range(0, chunk.rowCount).mapToObj(i -> {
+                    String[] ids = new String[ends.length];
+                    for (int end = 0; end < ends.length; end++) {
+                        ids[end] = elementId((Long) chunk.get(ends[end], i));
+                        if (ids[end] == null) return null;
+                    }
+                    T row = blank.get();
+                    row.fill(ids, name -> chunk.get(name, i));
+                    return row;
+                }))
+                .filter(Objects::nonNull);
     }
 
     /** The caller's transaction has been open since before the job, so no id has been reused. */

@@ -8,6 +8,7 @@ import java.util.Objects;
 import java.util.UUID;
 import org.neo4j.graphdb.GraphDatabaseService;
 import org.neo4j.graphdb.Node;
+import org.neo4j.graphdb.NotFoundException;
 import org.neo4j.graphdb.Transaction;
 import org.neo4j.procedure.TerminationGuard;
 
@@ -17,7 +18,8 @@ import org.neo4j.procedure.TerminationGuard;
  */
 final class Queue {
     private static final String JOB = "MATCH (j:GPartJob) WHERE elementId(j) = $node ";
-    private static final String OPEN = "NOT coalesce(j.status, 'queued') IN ['succeeded', 'failed', 'cancelled']";
+    private static final List<Object> ENDED = List.of("succeeded", "failed", "cancelled");
+    private static final String OPEN = "NOT coalesce(j.status, 'queued') IN " + Json.write(ENDED);
     private static final String LIVE_WORKER = "MATCH (w:GPartWorker) WHERE w.aliveUntil > datetime() ";
     private static final long CHECK_MILLIS = 1000;
     /** Long enough for a worker to start, or to come back after the server has restarted. */
@@ -38,7 +40,7 @@ final class Queue {
     }
 
     /** The outcome of a finished job: its summary and, for a stream, its rows in chunks of columns. */
-    record Answer(Map<String, Object> summary, List<Object> chunks) {}
+    record Answer(Map<String, Object> summary, List<Chunk> chunks) {}
 
     List<Map<String, Object>> query(String cypher, Map<String, Object> parameters) {
         return db.executeTransactionally(cypher, parameters, result -> result.stream().toList());
@@ -104,7 +106,7 @@ final class Queue {
     /** Returns once the job seems to have ended, or to be gone. */
     private void await(Map<String, Object> job) {
         long start = System.currentTimeMillis(), checked = start, workerSeen = start;
-        while (!query(JOB + "AND " + OPEN + " RETURN 1", job).isEmpty()) {
+        while (seemsOpen((String) job.get("node"))) {
             guard.check();
             long now = System.currentTimeMillis();
             if (now - checked >= CHECK_MILLIS) {
@@ -116,7 +118,16 @@ final class Queue {
                 requireNotBlocking();
                 query(JOB + "SET j.awaitedAt = datetime()", job);
             }
-            pause(Math.min(50, 5 + (now - start) / 50));
+            pause(Math.min(20, 2 + (now - start) / 300));
+        }
+    }
+
+    /** Without Cypher, so that asking often takes little from the job. */
+    private boolean seemsOpen(String node) {
+        try (Transaction tx = db.beginTx()) {
+            return !ENDED.contains(tx.getNodeByElementId(node).getProperty("status", "queued"));
+        } catch (NotFoundException deleted) {
+            return false;
         }
     }
 
@@ -137,7 +148,7 @@ final class Queue {
             List<?> chunks = (List<?>) row.get("chunks");
             return new Answer(
                     Json.readMap(row.get("result")),
-                    chunks.stream().map(chunk -> ((Node) chunk).getProperty("columns")).toList());
+                    chunks.stream().map(chunk -> new Chunk(((Node) chunk).getAllProperties())).toList());
         }
     }
 

@@ -16,6 +16,7 @@ from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Result, RowResult
 from gpart_neo4j.runtime import progress
+from gpart_neo4j.runtime.background import alongside
 from gpart_neo4j.stores.base import Snapshot
 from gpart_neo4j.stores.reader import materialize, with_keys
 from gpart_neo4j.stores.request import Request
@@ -98,23 +99,36 @@ def _attempt[ResultT: Result](
     watch: Stopwatch,
 ) -> ResultT:
     identify = context.identify if issubclass(result_type, NodeResult) else None
+    is_one_process = context.comm.size == 1
     with context.store.open(request, destination) as snapshot:
         reader = snapshot.reader
         with progress.share(_READING / 2), progress.stage("Reading nodes"):
             nodes = reader.nodes()
-        # Before the relationships, so that a write that cannot be made is refused early.
         writer = snapshot.open_writer(nodes) if snapshot.open_writer else None
-        existing = writer.inspect() if writer else {}
-        with progress.share(_READING / 2), progress.stage("Reading relationships"):
+        # This ends before the computation, so that a write that cannot be made is refused early.
+        with (
+            alongside(writer.inspect if writer else dict, is_one_process) as existing,
+            progress.share(_READING / 2),
+            progress.stage("Reading relationships"),
+        ):
             graph = materialize(reader, nodes)
         snapshot.require_unchanged()
         graph = with_keys(reader, graph) if request.names_all_nodes else graph
-        targets = slice(None) if graph.targets is None else graph.targets
-        names = reader.identifiers(targets) if identify == "keys" else {"id": reader.ids[targets]}
         reading = watch.lap()
 
-        with progress.share(_COMPUTING), progress.stage("Computing"):
-            outcome = compute(graph, existing)
+        def identify_nodes() -> dict[str, Column]:
+            if writer:
+                writer.identify_nodes()
+            targets = slice(None) if graph.targets is None else graph.targets
+            is_by_key = identify == "keys"
+            return reader.identifiers(targets) if is_by_key else {"id": reader.ids[targets]}
+
+        with (
+            alongside(identify_nodes, is_one_process) as names,
+            progress.share(_COMPUTING),
+            progress.stage("Computing"),
+        ):
+            outcome = compute(graph, existing.result())
         computing = watch.lap()
 
         resolved = config.model_copy(update=outcome.resolved)
@@ -127,6 +141,7 @@ def _attempt[ResultT: Result](
         node_count=node_count,
         relationship_count=relationship_count,
         node_properties_written=written.properties,
+        node_properties_unchanged=written.unchanged,
         nodes_missed=written.missed_nodes,
         nodes_edited=written.edited_nodes,
         **_link_fields(written, destination),
@@ -138,7 +153,7 @@ def _attempt[ResultT: Result](
         configuration=resolved.model_dump(mode="json"),
         **outcome.fields,
     )
-    rows = _rows(graph, names, outcome.outputs.node_properties) if identify else {}
+    rows = _rows(graph, names.result(), outcome.outputs.node_properties) if identify else {}
     if (links := outcome.outputs.links) and issubclass(result_type, RowResult):
         rows = _link_rows(graph, links, reader.ids if context.identify == "ids" else None)
     if isinstance(result, RowResult):

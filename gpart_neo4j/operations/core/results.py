@@ -148,6 +148,8 @@ class Result(Summary):
     """The number of selected relationships."""
     node_properties_written: int = 0
     """The number of property values written."""
+    node_properties_unchanged: Annotated[int, Printed.IF_ANY] = 0
+    """How many of those values the nodes held already, so that they were not stored again."""
     nodes_missed: Annotated[int, Printed.IF_ANY] = 0
     """The number of nodes that got no value because they were deleted during the run."""
     nodes_edited: Annotated[int, Printed.IF_ANY] = 0

@@ -104,7 +104,7 @@ def shard_export(context: Context, config: ShardExportConfig) -> ShardExportResu
     keys = _partition_keys(records, config)
     _require_unreserved(MARK_LABELS & set(schema.own_labels))
     request = cut_request(keys, config.partition_property, with_types=True)
-    request = replace(request, with_labels=schema.labels, with_keys=False, with_predicted=True)
+    request = replace(request, with_labels=schema.labels, with_predicted=True)
     request = request.inheriting(config.node_labels or ())
     request = context.with_memory_budget(request, footprints.scoring)
     with guarded(connection) as guard, store.open(request) as snapshot, draft_folder(path) as draft:

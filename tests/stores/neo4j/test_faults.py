@@ -22,7 +22,7 @@ pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="needs signals and prlimit"),
 ]
 
-NODES, IN_FIRST_BATCH, IN_SECOND_BATCH = 4_500, 1_900, 3_000
+NODES, IN_FIRST_BATCH, IN_SECOND_BATCH = 4_500, 1_400, 2_500
 COMMAND = f"""
 import {batch_writer.__name__} as batch_writer, gpart_neo4j.cli
 batch_writer.ROWS_PER_BATCH = %d

@@ -216,21 +216,24 @@ def test_a_node_that_moves_between_two_partitions_changes_hands(gp, cliques):
 @pytest.mark.parametrize("is_first", [True, False])
 def test_a_value_that_is_set_during_the_run_stays(gp, cliques, meanwhile, is_first):
     if not is_first:
-        gp.partition(**FOUR)
+        gp.partition(parts=40, write_property="part")
+    # A rerun does not touch a value that stays the same, so this must be one that changes.
+    n = cliques.value("MATCH (p:Person) WHERE coalesce(p.part, 4) > 3 RETURN max(p.n)")
     session = cliques.driver.session()
     other = session.begin_transaction()
+    edit = "MATCH (p {n: $n}) SET p.part = 77"
 
     def commit_once_gpart_waits():
         cliques.until("SHOW TRANSACTIONS YIELD status WHERE status STARTS WITH 'Blocked' RETURN 1")
         other.commit()
 
     committer = threading.Thread(target=commit_once_gpart_waits)
-    meanwhile(lambda: (other.run("MATCH (p {n: 7}) SET p.part = 77").consume(), committer.start()))
+    meanwhile(lambda: (other.run(edit, n=n).consume(), committer.start()))
     result = gp.partition(**FOUR)
     committer.join()
     session.close()
     assert (result.nodes_edited, result.node_properties_written) == (1, 39)
-    assert (gp.remove_result("part"), values(cliques, "part")[7]) == (39, 77)
+    assert (gp.remove_result("part"), values(cliques, "part")[n]) == (39, 77)
 
 
 def test_a_newer_run_replaces_what_an_older_one_wrote_after_it_had_read(gp, cliques, monkeypatch):

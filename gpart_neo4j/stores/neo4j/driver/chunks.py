@@ -1,5 +1,6 @@
 """Splitting work into chunks of one transaction each, and halving a chunk that is too large."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
@@ -40,6 +41,13 @@ class Span:
     @classmethod
     def covering(cls, start: int, stop: int, size: int) -> list["Span"]:
         return [cls(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+    @classmethod
+    def evenly(cls, count: int, max_size: int) -> list["Span"]:
+        """With no short last span: Neo4j plans a query again for lists of a much smaller size."""
+        return (
+            cls.covering(0, count, math.ceil(count / math.ceil(count / max_size))) if count else []
+        )
 
     @property
     def rows(self) -> slice:

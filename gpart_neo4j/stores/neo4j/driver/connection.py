@@ -135,6 +135,13 @@ class Connection:
             return session.execute_write(fenced) if write else session.execute_read(work)
 
     def read(self, query: str, **parameters: Any) -> list[neo4j.Record]:
+        """Run a read query. It takes one round trip, where a transaction function takes three."""
+        with self.session() as session:
+            try:
+                return list(session.run(neo4j.Query(query, {"app": "gpart"}), parameters))
+            except (exceptions.Neo4jError, exceptions.DriverError) as error:
+                if not error.is_retryable():
+                    raise
         return self.transact(lambda tx: rows(tx, query, **parameters))
 
     def write(self, query: str, **parameters: Any) -> list[neo4j.Record]:

@@ -2,11 +2,13 @@
 
 import math
 import re
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+import pytz  # type: ignore[import-untyped]  # The driver's own zones come from it.
 from neo4j.spatial import Point
 from neo4j.time import Date, DateTime, Duration, Time
 
@@ -93,6 +95,9 @@ def _single(value: Any, name: str) -> Any:
         return None
     if type(value) is int and not -(2**63) <= value < 2**63:
         raise _refusal(name, value, "an integer must fit in 64 bits")
+    if type(value) is datetime and isinstance(value.tzinfo, ZoneInfo):
+        # The driver asks such a zone for the offset of its own type of time, and gets nonsense.
+        return value.astimezone(pytz.timezone(value.tzinfo.key))
     if type(value) is float:
         return None if math.isnan(value) else value
     if type(value) is str and not value.isascii() and _SURROGATE.search(value):

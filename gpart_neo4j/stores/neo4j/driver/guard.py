@@ -7,7 +7,7 @@ after its last write.
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import neo4j
 from neo4j.exceptions import DriverError, Neo4jError
@@ -23,7 +23,7 @@ class Guard:
         self._tx = tx
         self._lock = threading.Lock()
         self.is_lost = False
-        """Whether `holds` has ever returned false."""
+        """Whether it is known to have ended."""
         self.started: int = rows(tx, "RETURN timestamp()")[0][0]
         """When the run began, in milliseconds by the server's clock."""
 
@@ -36,6 +36,11 @@ class Guard:
                 except (Neo4jError, DriverError):
                     self.is_lost = True
             return not self.is_lost
+
+    def close(self) -> None:
+        with self._lock, suppress(Neo4jError, DriverError):
+            self.is_lost = True
+            self._tx.close()
 
     def require_holding(self) -> None:
         """Raise if the transaction has ended, since ids read so far may have been reused."""
@@ -51,8 +56,5 @@ def guarded(connection: Connection) -> Iterator[Guard]:
     with connection.session() as session:
         # A timeout of 0 overrides the server's own.
         tx = session.begin_transaction(metadata={"app": "gpart", "role": "guard"}, timeout=0)
-        try:
-            yield Guard(tx)
-        finally:
-            with suppress(Neo4jError, DriverError):
-                tx.close()
+        with closing(Guard(tx)) as guard:
+            yield guard

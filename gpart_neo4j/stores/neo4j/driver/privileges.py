@@ -8,6 +8,9 @@ from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.chunks import Transaction
 from gpart_neo4j.stores.neo4j.driver.connection import Connection, rows
 
+# With the names as parameters, the server need not plan this again for each new property.
+_SET_EACH = "MATCH (m) WHERE id(m) = $id UNWIND $names AS name SET m[name] = coalesce(m[name], 0)"
+
 
 class _RehearsedError(Exception):
     """Raised to roll the trial write back."""
@@ -25,13 +28,12 @@ def require_write(
     With a `relationship_type`, try creating a relationship too. Only trying tells, since roles,
     denials and read-only databases all have a say.
     """
-    settings = "".join(f" SET m.{n} = coalesce(m.{n}, 0)" for n in map(cypher.quote, names))
     loop = f"-[:{cypher.quote(relationship_type)}]->(n)" if relationship_type else ""
 
     def rehearse(tx: Transaction) -> None:
         rows(tx, f"CREATE (n:{label} {{formatVersion: 0}}){loop}")
         if names:
-            rows(tx, f"MATCH (m) WHERE id(m) = $id{settings}", id=node_id)
+            rows(tx, _SET_EACH, id=node_id, names=[*names])
         raise _RehearsedError
 
     try:

@@ -38,19 +38,20 @@ class Schema:
     """The labels that `import` added to graphs that had labels of their own."""
     constraints: tuple[Uniqueness, ...] = ()
     """Every uniqueness constraint, with those on several properties."""
+    node_count: int = 0
+    """With gpart's own nodes."""
 
     @classmethod
     def read(cls, connection: Connection) -> "Schema":
-        ((labels, types, property_keys, relationship_count, extra),) = connection.read(
-            "RETURN COLLECT { CALL db.labels() YIELD label RETURN label },"
-            " COLLECT { CALL db.relationshipTypes() YIELD relationshipType AS t RETURN t },"
-            " COLLECT { CALL db.propertyKeys() YIELD propertyKey RETURN propertyKey },"
-            " COUNT { ()-[]->() },"
-            f" COLLECT {{ MATCH (r:{cypher.IMPORT_LABEL} {{isExtra: true}}) RETURN r.label }}"
-        )
-        hosts = connection.value(
-            "SHOW DATABASES YIELD name WHERE name = $name RETURN count(*)",
-            name=connection.stored_name,
+        ((labels, types, property_keys, node_count, relationship_count, extra, editions),) = (
+            connection.read(
+                "RETURN COLLECT { CALL db.labels() YIELD label RETURN label },"
+                " COLLECT { CALL db.relationshipTypes() YIELD relationshipType AS t RETURN t },"
+                " COLLECT { CALL db.propertyKeys() YIELD propertyKey RETURN propertyKey },"
+                " COUNT { () }, COUNT { ()-[]->() },"
+                f" COLLECT {{ MATCH (r:{cypher.IMPORT_LABEL} {{isExtra: true}}) RETURN r.label }},"
+                " COLLECT { CALL dbms.components() YIELD edition RETURN edition }"
+            )
         )
         own = {*cypher.OWN_LABELS, *filter(cypher.is_own_label, labels)}
         constraints = _constraints(connection)
@@ -63,9 +64,10 @@ class Schema:
             unique_keys=tuple((a, b) for on, a, b in keys if on == "NODE" and a not in own),
             relationship_keys=tuple((a, b) for on, a, b in keys if on == "RELATIONSHIP"),
             relationship_count=relationship_count,
-            clustered=hosts > 1,
+            clustered="community" not in editions and _hosts(connection) > 1,
             extra_labels=tuple(extra),
             constraints=tuple(constraints),
+            node_count=node_count,
         )
 
     def key_rules(self, labels: tuple[str, ...] = (), key_property: str | None = None) -> KeyRules:
@@ -81,6 +83,11 @@ class Schema:
 
     def require_properties(self, names: Iterable[str], holder: str = "node") -> None:
         require_known(names, self.property_keys, f"no {holder} has the property")
+
+
+def _hosts(connection: Connection) -> int:
+    query = "SHOW DATABASES YIELD name WHERE name = $name RETURN count(*)"
+    return int(connection.value(query, name=connection.stored_name))
 
 
 def _constraints(connection: Connection) -> list[Uniqueness]:

@@ -119,13 +119,14 @@ class JobClaim:
         """Queue the job again, without counting this attempt."""
         self.update(status="queued", claim=None, attempts=self.job.properties["attempts"] - 1)
 
-    def put_rows(self, offset: int, columns: str) -> None:
+    def put_rows(self, offset: int, layout: str, content: bytes) -> None:
         """Store one chunk of a stream's rows, for the waiting procedure to read."""
         self.connection.write(
             f"{_CLAIMED} MERGE (c:{ROWS_LABEL} {{claim: $claim, offset: $offset}})"
-            " SET c.job = $node, c.jobId = j.jobId, c.columns = $columns",
+            " SET c.job = $node, c.jobId = j.jobId, c.layout = $layout, c.bytes = $content",
             offset=offset,
-            columns=columns,
+            layout=layout,
+            content=content,
             **self._key,
         )
 

@@ -127,7 +127,7 @@ class Neo4jIndex:
             sizing.require_budget(self.connection, self.schema, self.request, ids)
         is_context = ~np.isin(ids, self.targets)
         selection = Selection(self.schema, self.key_rules, ids, is_context, ALL_NODES)
-        return Neo4jReader.of(self.connection, self.guard, self.request, selection)
+        return Neo4jReader(self.connection, self.guard, self.request, selection)
 
     def _shortened(self, tx: Transaction, ids: Integers, limit: int) -> Iterator[Ends]:
         """A node keeps its relationships by type and direction, so each has a limit of its own."""

@@ -1,5 +1,6 @@
 """Finding the selected nodes, and pulling their properties as packed lists."""
 
+import math
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from itertools import repeat
@@ -28,23 +29,24 @@ _OWN_TYPES = {CartesianPoint, WGS84Point, Date, DateTime, Duration, Time}
 
 def select(connection: Connection, schema: Schema, selection: NodeSelection) -> Integers:
     """The ids of the selected nodes, ascending."""
-    pattern = f"(n{cypher.any_of(selection.labels)})"
+
+    def labelled(labels: Sequence[str]) -> Integers:
+        return scan(connection, f"(n{cypher.any_of(labels)})", schema.node_count)
+
     if selection.query is None:
-        ids = scan(connection, pattern)
+        ids = labelled(selection.labels)
     else:
         (returned,) = UserQuery(connection, "node_query", selection.query, ["n"]).pull()
         ids = np.unique(returned.astype(np.int64))
         if selection.labels:
-            ids = ids[np.isin(ids, scan(connection, pattern), assume_unique=True)]
+            ids = ids[np.isin(ids, labelled(selection.labels), assume_unique=True)]
     if selection.target_labels:
-        also = scan(connection, f"(n{cypher.any_of(selection.target_labels)})")
-        ids = ids[np.isin(ids, also, assume_unique=True)]
+        ids = ids[np.isin(ids, labelled(selection.target_labels), assume_unique=True)]
     # Read second, so that it includes any record that the scan has met.
-    own = scan(connection, f"(n{cypher.any_of(schema.own_labels)})")
-    return ids[~np.isin(ids, own, assume_unique=True)]
+    return ids[~np.isin(ids, labelled(schema.own_labels), assume_unique=True)]
 
 
-def scan(connection: Connection, pattern: str) -> Integers:
+def scan(connection: Connection, pattern: str, at_most: float = math.inf) -> Integers:
     """The ids of a pattern's `n`, in as many passes as keep the list within the server's heap."""
 
     def pull(tx: Transaction, chunk: Stripe) -> Integers:
@@ -52,7 +54,9 @@ def scan(connection: Connection, pattern: str) -> Integers:
         query = f"MATCH {pattern} {share} RETURN collect(id(n))"
         return np.array(rows(tx, query, **vars(chunk))[0][0], np.int64)
 
-    stride = connection.value(f"MATCH {pattern} RETURN count(n)") // _IDS_PER_SCAN + 1
+    stride = 1
+    if at_most >= _IDS_PER_SCAN:
+        stride += connection.value(f"MATCH {pattern} RETURN count(n)") // _IDS_PER_SCAN
     found = connection.in_chunks("Finding nodes", pull, [Stripe(stride, i) for i in range(stride)])
     ids = np.sort(np.concatenate(found))
     # A scan can meet a node twice if it changes meanwhile.
@@ -111,7 +115,7 @@ def evaluate(
         size = int(
             VALUES_PER_CHUNK / (1 + sum(np.mean([*map(_heap_size, row)] or 1) for row in sample))
         )
-    chunks = Span.covering(0, len(ids), max(1, size))
+    chunks = Span.evenly(len(ids), max(1, size))
     pieces = connection.in_chunks(description, pull, chunks, threads)
     return [columns.concatenate([piece[i] for piece in pieces]) for i in range(len(expressions))]
 

@@ -1,6 +1,7 @@
 """Pulling a selected subgraph from Neo4j, one piece at a time."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,13 +9,13 @@ from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.errors import DatabaseError
 from gpart_neo4j.graph import Column, Graph, Integers, Mask, columns
 from gpart_neo4j.graph.entities import NODE_ID
-from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.graph.workload import Workload
 from gpart_neo4j.stores.checks import require_key
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import Guard
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
+from gpart_neo4j.stores.neo4j.metadata.results.written import Identities
 from gpart_neo4j.stores.neo4j.read import nodes, relationships
 from gpart_neo4j.stores.neo4j.read.keys import NO_KEY, KeyedNodes
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
@@ -27,15 +28,15 @@ from gpart_neo4j.stores.targets import with_targets
 
 @dataclass(frozen=True)
 class Neo4jReader:
-    """The `Reader` of a selection's nodes, whose ids `guard` keeps stable."""
+    """The `Reader` of a selection's nodes, whose ids `guard` keeps stable.
+
+    Their keys and labels are read when they are first used, which may be never.
+    """
 
     connection: Connection
     guard: Guard
     request: Request
     selection: Selection
-    keyed: KeyedNodes
-    labels: NodeLabels | None
-    provenance: ProvenanceReader
 
     @classmethod
     def open(
@@ -45,32 +46,34 @@ class Neo4jReader:
         request: Request,
         destination: Destination | None = None,
     ) -> "Neo4jReader":
-        selection = Selection.of(connection, request, destination)
-        with_labels = request.needs_labels or bool(destination)
-        return cls.of(connection, guard, request, selection, with_labels)
+        reader = cls(connection, guard, request, Selection.of(connection, request, destination))
+        if destination and reader.selection.schema.clustered:
+            _ = reader.keyed  # No guard keeps ids stable there, so the keys must follow at once.
+        return reader
 
-    @classmethod
-    def of(
-        cls,
-        connection: Connection,
-        guard: Guard,
-        request: Request,
-        selection: Selection,
-        with_labels: bool = True,
-    ) -> "Neo4jReader":
-        """Read what identifies the selected nodes: their keys, and perhaps their labels."""
-        schema, threads = selection.schema, request.threads
-        ids, labels = selection.ownership.local_rows(selection.ids), None
-        keys = selection.keys if request.with_keys or request.key_property else KeyRules()
-        keyed = KeyedNodes.read(connection, ids, keys, threads)
-        if with_labels:
-            labels = NodeLabels.read(connection, schema, ids, threads)
-        provenance = ProvenanceReader.with_known_nodes(connection, schema, threads, keyed, labels)
-        return cls(connection, guard, request, selection, keyed, labels, provenance)
-
-    @property
+    @cached_property
     def ids(self) -> Integers:
-        return self.keyed.ids
+        return self.selection.ownership.local_rows(self.selection.ids)
+
+    @cached_property
+    def keyed(self) -> KeyedNodes:
+        keys = self.selection.keys
+        keyed = KeyedNodes.read(self.connection, self.ids, keys, self.request.threads)
+        if keyed.values:
+            self.guard.require_holding()
+        return keyed
+
+    @cached_property
+    def labels(self) -> NodeLabels:
+        schema = self.selection.schema
+        return NodeLabels.read(self.connection, schema, self.ids, self.request.threads)
+
+    @cached_property
+    def provenance(self) -> ProvenanceReader:
+        schema, threads = self.selection.schema, self.request.threads
+        return ProvenanceReader.with_known_nodes(
+            self.connection, schema, threads, lambda: Identities.of(self.keyed, self.labels)
+        )
 
     def nodes(self) -> LocalGraph:
         request, selection, ownership = self.request, self.selection, self.selection.ownership

@@ -23,6 +23,8 @@ from gpart_neo4j.stores.request import NO_TYPE, NodeSelection, Request, Size
 _WIDEST_ID_RANGE = 3_000_000_000
 # Going through every relationship id is the quicker route once this share of them is wanted.
 _RANGE_SHARE = 0.3
+# A scan takes half the time of seeks by id, but the server holds all of its result at once.
+_MAX_SCANNED_CHUNKS = 12
 
 
 def pull(
@@ -54,7 +56,9 @@ def pull(
     width = sizing.with_relationship_properties(connection, schema, request, Size(0, 0), ids)
     size = int(nodes.VALUES_PER_CHUNK / (1 + len(extras) + 2 * width.values_per_relationship)) + 1
     split = chunks if len(sources) == len(ids) else by_source
-    work = split(connection, types, sources, size, request.threads)
+    work = _scans(schema, sources, size, request.threads) or split(
+        connection, types, sources, size, request.threads
+    )
     found, properties = _pull_stored(
         connection, request, numbering, work, [*extras.values()], constants
     )
@@ -161,7 +165,7 @@ def _pull_stored(
     has_properties = threading.Event()
 
     def read(
-        tx: Transaction, chunk: Span | SourceChunk
+        tx: Transaction, chunk: Span | Stripe
     ) -> tuple[_Found, relationship_properties.Values]:
         match, parameters = match_chunk(chunk, "r", types)
         match, parameters = f"{match} {within}", parameters | constants
@@ -192,22 +196,31 @@ def _pull_stored(
     return found, relationship_properties.as_columns(values, [len(own.source) for own in pieces])
 
 
+def _scans(schema: Schema, ids: Integers, size: int, threads: int) -> list[Any]:
+    """Passes over all relationships, unless they are too many, or too few nodes are selected."""
+    count = schema.relationship_count
+    if count > _MAX_SCANNED_CHUNKS * size or len(ids) <= _RANGE_SHARE * schema.node_count:
+        return []
+    stride = 1 if count <= size else min(threads, 2)
+    return [Stripe(stride, offset) for offset in range(stride)]
+
+
 def chunks(connection: Connection, types: str, ids: Integers, size: int, threads: int) -> list[Any]:
     """Split the relationships from `ids` into chunks of about `size`, for `match_chunk`."""
     ranges = _id_ranges(connection, types, ids, size)
     return ranges or by_source(connection, types, ids, size, threads)
 
 
-def match_chunk(
-    chunk: Span | SourceChunk, variable: str, types: str = ""
-) -> tuple[str, dict[str, Any]]:
+def match_chunk(chunk: Span | Stripe, variable: str, types: str = "") -> tuple[str, dict[str, Any]]:
     """Cypher and parameters that match a chunk's relationships, from `a` to `b`."""
     if isinstance(chunk, SourceChunk):
         share = {"ids": chunk.ids.tolist(), "stride": chunk.stride, "offset": chunk.offset}
         return match_by_source(variable + types), share
+    match = f"MATCH (a)-[{variable}{types}]->(b) WHERE id({variable})"
+    if isinstance(chunk, Stripe):
+        return f"{match} % $stride = $offset", vars(chunk)
     # `IN range(...)` is planned as a seek. `>=` and `<=` would scan everything each time.
-    match = f"MATCH (a)-[{variable}{types}]->(b) WHERE id({variable}) IN range($low, $high)"
-    return match, {"low": chunk.start, "high": chunk.stop - 1}
+    return f"{match} IN range($low, $high)", {"low": chunk.start, "high": chunk.stop - 1}
 
 
 def _id_ranges(connection: Connection, types: str, ids: Integers, size: int) -> list[Span]:

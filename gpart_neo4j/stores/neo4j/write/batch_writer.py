@@ -7,6 +7,7 @@ newer run has taken over. Where ids cannot be trusted, it matches each node's ke
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import numpy as np
 from neo4j import Record
 from neo4j.exceptions import DriverError
 
@@ -46,6 +47,11 @@ class BatchWriter:
         self._connection, self._guard = connection, guard
         self._clustered, self._require_claim = clustered, require_claim
 
+    @property
+    def trusts_ids(self) -> bool:
+        """Whether, as far as is known, no id has been reused."""
+        return not (self._clustered or self._guard.is_lost)
+
     def require_safe(self, nodes: KeyedNodes) -> None:
         """Refuse nodes that a write could mistake for others. Call it early, to fail early."""
         if nodes.all_have_keys:
@@ -78,27 +84,45 @@ class BatchWriter:
 
         def write_batch(tx: Transaction, batch: Span) -> Record:
             check(tx, batch.rows)
-            trusts_ids = not (self._clustered or self._guard.is_lost)
-            query, values = "UNWIND range(0, $rowCount - 1) AS i", dict(parameters(batch.rows))
-            for name, keyed in nodes.items():
-                query += f" MATCH ({name}) WHERE id({name}) = ${name}Ids[i]"
-                values[f"{name}Ids"] = keyed.ids[batch.rows].tolist()
-                if not trusts_ids:
+            trusts_ids = self.trusts_ids
+            if not trusts_ids:
+                for keyed in nodes.values():
                     self.require_safe(keyed)
-                    checks = key_expressions(keyed.keys, name, keyed.as_text)
-                    for number, key in enumerate(checks):
-                        query += f" AND {key} = ${name}Key{number}[i]"
-                        values[f"{name}Key{number}"] = keyed.values[number][batch.rows].tolist()
-            query += f" {clause} RETURN {returns}"
-            (found,) = rows(tx, query, rowCount=batch.stop - batch.start, **values)
+            match, values = _match(nodes, batch, with_keys=not trusts_ids)
+            query = f"{match} {clause} RETURN {returns}"
+            (found,) = rows(tx, query, **parameters(batch.rows), **values)
             # Asked after the match and before the commit, this proves that the match was right.
             if nodes and trusts_ids and not self._guard.holds():
                 raise _GuardLostError
             self._require_claim(tx)
             return found
 
-        batches = Span.covering(0, count, batch_size or ROWS_PER_BATCH)
+        batches = Span.evenly(count, batch_size or ROWS_PER_BATCH)
         return self._connection.in_chunks(description, write_batch, batches, threads, write=True)
+
+
+def _match(
+    nodes: Mapping[str, KeyedNodes], batch: Span, with_keys: bool
+) -> tuple[str, dict[str, Any]]:
+    """Cypher and parameters that give each row `i` of a batch, with its nodes."""
+    values: dict[str, Any] = {"rowCount": batch.stop - batch.start}
+    if len(nodes) == 1 and not with_keys:
+        ((name, keyed),) = nodes.items()
+        if (np.diff(ids := keyed.ids[batch.rows]) == 1).all():
+            # One seek, whose rows the planner knows to be distinct, saves a third of the time.
+            return (
+                f"MATCH ({name}) WHERE id({name}) IN range($firstId, $firstId + $rowCount - 1)"
+                f" WITH {name}, id({name}) - $firstId AS i"
+            ), values | {"firstId": int(ids[0])}
+    query = "UNWIND range(0, $rowCount - 1) AS i"
+    for name, keyed in nodes.items():
+        query += f" MATCH ({name}) WHERE id({name}) = ${name}Ids[i]"
+        values[f"{name}Ids"] = keyed.ids[batch.rows].tolist()
+        checks = key_expressions(keyed.keys, name, keyed.as_text) if with_keys else []
+        for number, key in enumerate(checks):
+            query += f" AND {key} = ${name}Key{number}[i]"
+            values[f"{name}Key{number}"] = keyed.values[number][batch.rows].tolist()
+    return query, values
 
 
 def rows_per_batch(sent: Iterable[Column]) -> int:

@@ -5,7 +5,9 @@ Each column becomes a result of its own, since each may have values for other no
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, takewhile
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from gpart_neo4j.stores.neo4j.driver.connection import Connection
 from gpart_neo4j.stores.neo4j.driver.guard import guarded
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.metadata.results.records import FRAME_COLUMN
+from gpart_neo4j.stores.neo4j.metadata.results.written import Identities
 from gpart_neo4j.stores.neo4j.read import lookup
 from gpart_neo4j.stores.neo4j.read.ambiguity import require_no_other_key, require_one_label
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
@@ -82,7 +85,7 @@ def write_frame(
         own_keys = schema.key_rules(tuple(matched_labels), request.key_property)
         require_unread(request, own_keys, destination)
         provenance = ProvenanceReader.with_known_nodes(
-            connection, schema, request.threads, keyed, labels
+            connection, schema, request.threads, lambda: Identities.of(keyed, labels)
         )
 
         planned, missing, edited = [], {}, np.zeros(len(rows), np.bool_)
@@ -91,7 +94,9 @@ def write_frame(
             missing[name] = int(np.count_nonzero(~has_value))
             if has_value.any():
                 own = replace(destination, properties={FRAME_COLUMN: target}, is_partial=True)
-                targets = Targets(request.nodes, keyed[has_value], keyed.ids[has_value])
+                targets = Targets(
+                    request.nodes, partial(getitem, keyed, has_value), keyed.ids[has_value]
+                )
                 writer = ResultWriter(provenance, guard, guard.started, own, targets)
                 is_edited = writer.inspect()[FRAME_COLUMN].is_edited
                 edited[has_value] |= is_edited
@@ -99,12 +104,13 @@ def write_frame(
                 planned.append((writer, Outputs({FRAME_COLUMN: column}), int(is_edited.sum())))
         guard.require_holding()
 
-        written = missed = edited_meanwhile = 0
+        written = unchanged = missed = edited_meanwhile = 0
         for writer, outputs, edited_before in planned:
             counts = writer.write(outputs, RunMetadata(configuration, {}))
             written, missed = written + counts.properties, max(missed, counts.missed_nodes)
+            unchanged += counts.unchanged
             edited_meanwhile = max(edited_meanwhile, counts.edited_nodes - edited_before)
-    counts = WriteCounts(written, missed, int(edited.sum()) + edited_meanwhile)
+    counts = WriteCounts(written, missed, int(edited.sum()) + edited_meanwhile, unchanged=unchanged)
     return FrameWritten([*given], matched_labels, len(rows), example, missing, counts)
 
 

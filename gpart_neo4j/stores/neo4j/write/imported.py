@@ -35,9 +35,7 @@ class Imported:
     @classmethod
     def read(cls, connection: Connection, guard: Guard, source: Source) -> "Imported":
         labels = tuple(dict.fromkeys(label for label, _ in source.labelling.constraints))
-        request = Request(
-            NodeSelection(labels), with_types=True, with_labels=labels, with_keys=False
-        )
+        request = Request(NodeSelection(labels), with_types=True, with_labels=labels)
         reader = Neo4jReader.open(connection, guard, request.inheriting())
         graph = materialize(reader)
         stored = KeyedNodes.read(connection, reader.ids, source.labelling.key_rules)

@@ -87,6 +87,9 @@ class LinkWriter:
         self._require_own_type(self._read())
         return {}
 
+    def identify_nodes(self) -> None:
+        _ = self._keyed.digests
+
     def write(self, outputs: Outputs, metadata: RunMetadata) -> WriteCounts:
         """Make the type's relationships those of `outputs`, apart from someone else's."""
         found, ids = outputs.links, self._keyed.ids

@@ -1,10 +1,10 @@
 """Writing a run's answers to its nodes, while keeping the values that are not gpart's."""
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import or_
+from functools import cached_property, reduce
+from operator import eq, or_
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ from gpart_neo4j.stores.neo4j.metadata.results.provenance import (
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
+from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
+from gpart_neo4j.stores.neo4j.read.nodes import values_of
 from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
 from gpart_neo4j.stores.neo4j.write import conflicts, vector_index
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter, rows_per_batch
@@ -37,11 +39,15 @@ class Targets:
     """The nodes that get an answer."""
 
     selection: NodeSelection
-    own: KeyedNodes
-    """The target nodes that this rank writes to."""
+    read_own: Callable[[], KeyedNodes]
     ids: Integers
     """The ids of the target nodes of all ranks, ascending."""
     ownership: NodeOwnership = ALL_NODES
+
+    @cached_property
+    def own(self) -> KeyedNodes:
+        """The target nodes that this rank writes to. Their keys are read on first use."""
+        return self.read_own()
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ class ResultWriter:
         targets: Targets,
     ) -> None:
         self._reader, self._destination, self._targets = reader, destination, targets
-        self._comm = targets.ownership.comm
+        self._guard, self._comm = guard, targets.ownership.comm
         token = self._comm.broadcast(lambda: uuid.uuid4().hex)
         self._claim = PropertyClaim(reader, destination, targets.selection, token, started)
         self._batches = BatchWriter(
@@ -85,7 +91,7 @@ class ResultWriter:
         target_labels = () if nodes.targets is None else nodes.target_labels
         targets = Targets(
             replace(reader.request.nodes, target_labels=target_labels),
-            reader.keyed if nodes.targets is None else reader.keyed[nodes.targets],
+            lambda: reader.keyed if nodes.targets is None else reader.keyed[nodes.targets],
             selection.ids[is_target],
             selection.ownership.among(is_target),
         )
@@ -93,10 +99,18 @@ class ResultWriter:
 
     def inspect(self) -> dict[str, ExistingValues]:
         """What this rank's nodes hold now. Refuses a write that could not be made."""
-        self._batches.require_safe(self._targets.own)
+        if not self._batches.trusts_ids:
+            self._batches.require_safe(self._targets.own)
         found = self._comm.broadcast(self._inspect)
         own = self._targets.ownership.local_rows
         return {column: ExistingValues(*map(own, existing)) for column, existing in found.items()}
+
+    def identify_nodes(self) -> None:
+        own = self._targets.own
+        self._reader.identify(own.ids, own.keys)
+
+    def _labels(self) -> NodeLabels:
+        return self._reader.identify(self._targets.ids, self._targets.own.keys).labels
 
     def write(self, outputs: Outputs, metadata: RunMetadata) -> WriteCounts:
         """Write the node properties, which have a value for each of this rank's target nodes."""
@@ -111,15 +125,21 @@ class ResultWriter:
         )
         if not is_claimed:
             return WriteCounts(edited_nodes=edited)
-        own = {column: [*map(ownership.local_rows, arrays)] for column, arrays in planned.items()}
+        own, unchanged = {}, 0
+        for column, arrays in planned.items():
+            is_wanted, existing = map(ownership.local_rows, arrays)
+            is_held = self._already_held(column, answer[column], is_wanted, existing)
+            own[column], unchanged = (is_wanted & ~is_held, existing), unchanged + is_held.sum()
         # No rank gets past this before all have written.
-        tried, reached, overtaken, written = comm.sum(self._send(answer, own)).tolist()
+        counts = comm.sum(np.append(self._send(answer, own), unchanged))
+        tried, reached, overtaken, written, unchanged = counts.tolist()
         if tried == len(self._targets.ids) and not reached:
             raise GPartError("none of the nodes that were read is still there. Run again.")
         comm.broadcast(self._claim.finish)
         if vectors := self._destination.vectors:
             vector_index.create(self._reader.connection, self._indexes, vectors.dimensions)
-        return WriteCounts(written, tried - reached, edited + overtaken)
+        missed, edited = tried - reached, edited + overtaken
+        return WriteCounts(written + unchanged, missed, edited, unchanged=unchanged)
 
     def _inspect(self) -> dict[str, ExistingValues]:
         reader, destination, targets = self._reader, self._destination, self._targets
@@ -128,12 +148,12 @@ class ResultWriter:
             privileges.require_write(
                 reader.connection, cypher.RESULT_LABEL, int(targets.ids[0]), names
             )
-            for name in names:
+            for name in {*names}.intersection(reader.schema.property_keys):
                 version1.migrate(reader.connection, reader.schema, name)
         self._read(refuse=True)
         if destination.vectors:
             (name,) = destination.properties.values()
-            labels = reader.identify(targets.ids, targets.own.keys).labels.in_use()
+            labels = self._labels().in_use()
             self._indexes = vector_index.plan(reader.connection, name, destination.vectors, labels)
         return self._existing
 
@@ -148,12 +168,11 @@ class ResultWriter:
             for column, name in destination.properties.items()
         }
         found = {column: own.among(targets.ids) for column, own in self._found.items()}
-        labels = self._reader.identify(targets.ids, targets.own.keys).labels
         if updated := self._claim.updated(self._records()):
-            self._existing = conflicts.for_update(destination, updated, found, labels)
+            self._existing = conflicts.for_update(destination, updated, found, self._labels())
             return
-        if refuse:
-            conflicts.require_only_edits(destination, targets.selection, found, labels)
+        if refuse and any(own.has_value.any() for own in found.values()):
+            conflicts.require_only_edits(destination, targets.selection, found, self._labels())
         self._existing = conflicts.for_new_result(destination, found)
 
     def _records(self) -> list[Record]:
@@ -245,6 +264,30 @@ class ResultWriter:
             )
 
         return self._destination.writes == "changes" and all(map(is_unchanged, plans.values()))
+
+    def _already_held(self, column: str, answer: Column, is_wanted: Mask, existing: Column) -> Mask:
+        """Mask the wanted values that their nodes held when the run began, and hold still.
+
+        Any other goes through the write, which counts a node that was edited or deleted meanwhile.
+        """
+        is_held = np.zeros_like(is_wanted)
+        rows = np.flatnonzero(is_wanted & columns.present(existing))
+        if self._destination.writes != "all" or not len(rows):
+            return is_held
+        rows = rows[columns.identical(existing[rows], answer[rows])]
+        connection, threads, keyed = (
+            self._reader.connection,
+            self._reader.threads,
+            self._targets.own[rows],
+        )
+        now, _ = values_of(connection, keyed.ids, self._destination.properties[column], threads)
+        is_held[rows] = [*map(eq, now.tolist(), existing[rows].tolist())]
+        if not (self._guard.holds() and self._batches.trusts_ids):
+            self._batches.require_safe(keyed)
+            is_held[rows] &= (
+                keyed.digests == KeyedNodes.read(connection, keyed.ids, keyed.keys, threads).digests
+            )
+        return is_held
 
     def _send(self, answer: Mapping[str, Column], planned: Mapping[str, Sequence[Any]]) -> Integers:
         """Write the values. Count the nodes tried, reached and edited meanwhile, and the values."""

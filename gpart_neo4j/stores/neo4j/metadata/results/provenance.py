@@ -21,8 +21,6 @@ from gpart_neo4j.stores.neo4j.metadata.results.written import (
     identity_reader,
 )
 from gpart_neo4j.stores.neo4j.read import nodes
-from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
-from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.request import NodeSelection
 
 _MAX_READS = 5
@@ -83,15 +81,9 @@ class ProvenanceReader:
 
     @classmethod
     def with_known_nodes(
-        cls,
-        connection: Connection,
-        schema: Schema,
-        threads: int,
-        keyed: KeyedNodes,
-        labels: NodeLabels | None,
+        cls, connection: Connection, schema: Schema, threads: int, known: Callable[[], Identities]
     ) -> "ProvenanceReader":
         """A reader that does not read the keys and labels of these nodes again."""
-        known = Identities(keyed.ids, keyed.keys, keyed.digests, labels) if labels else None
         return cls(connection, schema, identity_reader(connection, schema, threads, known), threads)
 
     def read_all(self, name: str) -> Provenance:
@@ -122,7 +114,7 @@ class ProvenanceReader:
             others = [w.nodes.ids for w in written if not np.array_equal(w.nodes.ids, ids)]
             everyone = np.unique(np.concatenate([ids, *others])) if others else ids
             if not found and name not in self.schema.property_keys:
-                nothing = np.full(len(ids), None), np.zeros(len(ids), np.bool_)
+                nothing = np.full(len(ids), np.nan), np.zeros(len(ids), np.bool_)
                 return _attribute_values(found, written, ids, {}, *nothing)
             # Before the values, or a node that is deleted in between would count as edited.
             rules = {w.nodes.keys for w in written if len(w.nodes.ids)}

@@ -26,6 +26,10 @@ class Identities:
     key_digest: Integers
     labels: NodeLabels
 
+    @classmethod
+    def of(cls, keyed: KeyedNodes, labels: NodeLabels) -> "Identities":
+        return cls(keyed.ids, keyed.keys, keyed.digests, labels)
+
     def __getitem__(self, rows: Mask | Integers) -> "Identities":
         return Identities(self.ids[rows], self.keys, self.key_digest[rows], self.labels[rows])
 
@@ -78,18 +82,21 @@ Identify = Callable[[Integers, KeyRules], Identities]
 
 
 def identity_reader(
-    connection: Connection, schema: Schema, threads: int, known: Identities | None = None
+    connection: Connection,
+    schema: Schema,
+    threads: int,
+    known: Callable[[], Identities] | None = None,
 ) -> Identify:
     """Make a function that reads nodes' identities, unless all of them are among the `known`."""
 
     def identify(ids: Integers, keys: KeyRules) -> Identities:
-        if known is not None and known.keys == keys:
-            if np.array_equal(ids, known.ids):
-                return known
-            if np.isin(ids, known.ids, assume_unique=True).all():
-                return known[np.searchsorted(known.ids, ids)]
-        digests = KeyedNodes.read(connection, ids, keys, threads).digests
-        return Identities(ids, keys, digests, NodeLabels.read(connection, schema, ids, threads))
+        if known and (own := known()).keys == keys:
+            if np.array_equal(ids, own.ids):
+                return own
+            if np.isin(ids, own.ids, assume_unique=True).all():
+                return own[np.searchsorted(own.ids, ids)]
+        keyed = KeyedNodes.read(connection, ids, keys, threads)
+        return Identities.of(keyed, NodeLabels.read(connection, schema, ids, threads))
 
     return identify
 
