@@ -16,11 +16,14 @@ from gpart_neo4j.stores.neo4j.read.labels import NodeLabels, are_alike
 @pytest.fixture
 def cost(monkeypatch):
     """Counts the transactions of a call, and the nodes whose values it reads."""
-    counts, transact, evaluate = [0, 0], Connection.transact, nodes.evaluate
+    counts, evaluate = [0, 0], nodes.evaluate
 
-    def counted_transact(*arguments, **keys):
-        counts[0] += 1
-        return transact(*arguments, **keys)
+    def counted(method):
+        def call(*arguments, **keys):
+            counts[0] += 1
+            return method(*arguments, **keys)
+
+        return call
 
     def counted_evaluate(connection, ids, *arguments, **keys):
         counts[1] += len(ids)
@@ -31,7 +34,8 @@ def cost(monkeypatch):
         call()
         return tuple(counts)
 
-    monkeypatch.setattr(Connection, "transact", counted_transact)
+    for name in ("transact", "read"):
+        monkeypatch.setattr(Connection, name, counted(getattr(Connection, name)))
     monkeypatch.setattr(nodes, "evaluate", counted_evaluate)
     return of
 
