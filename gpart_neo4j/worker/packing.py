@@ -60,7 +60,7 @@ def _as_numbers(column: Column) -> tuple[NDArray[Any], dict[str, Any]]:
 
 def _is_vector(cell: Any) -> bool:
     if isinstance(cell, np.ndarray):
-        return cell.dtype.kind == "f"
+        return bool(cell.dtype.kind == "f")
     return isinstance(cell, list) and {*map(type, cell)} == {float}
 
 

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, takewhile
-from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -95,7 +94,7 @@ def write_frame(
             if has_value.any():
                 own = replace(destination, properties={FRAME_COLUMN: target}, is_partial=True)
                 targets = Targets(
-                    request.nodes, partial(getitem, keyed, has_value), keyed.ids[has_value]
+                    request.nodes, partial(keyed.__getitem__, has_value), keyed.ids[has_value]
                 )
                 writer = ResultWriter(provenance, guard, guard.started, own, targets)
                 is_edited = writer.inspect()[FRAME_COLUMN].is_edited

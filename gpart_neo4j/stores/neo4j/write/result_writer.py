@@ -129,7 +129,10 @@ class ResultWriter:
         for column, arrays in planned.items():
             is_wanted, existing = map(ownership.local_rows, arrays)
             is_held = self._already_held(column, answer[column], is_wanted, existing)
-            own[column], unchanged = (is_wanted & ~is_held, existing), unchanged + is_held.sum()
+            own[column], unchanged = (
+                (is_wanted & ~is_held, existing),
+                unchanged + int(is_held.sum()),
+            )
         # No rank gets past this before all have written.
         counts = comm.sum(np.append(self._send(answer, own), unchanged))
         tried, reached, overtaken, written, unchanged = counts.tolist()
