@@ -55,10 +55,10 @@ def pull(
     types = cypher.any_of(request.relationship_types)
     width = sizing.with_relationship_properties(connection, schema, request, Size(0, 0), ids)
     size = int(nodes.VALUES_PER_CHUNK / (1 + len(extras) + 2 * width.values_per_relationship)) + 1
-    split = chunks if len(sources) == len(ids) else by_source
-    work = _scans(schema, sources, size, request.threads) or split(
-        connection, types, sources, size, request.threads
-    )
+    reads_all = len(sources) == len(ids)
+    split = chunks if reads_all else by_source
+    work = _scans(schema, ids, size, request.threads) if reads_all else []
+    work = work or split(connection, types, sources, size, request.threads)
     found, properties = _pull_stored(
         connection, request, numbering, work, [*extras.values()], constants
     )
