@@ -118,8 +118,11 @@ def digests(column: Column) -> Integers:
     An integer is its own digest, so that a column of them compresses well. Values of different
     types have different digests, but for chance.
     """
-    if column.dtype.kind in "if":
-        return column.astype(np.int64 if column.dtype.kind == "i" else np.float64).view(np.int64)
+    if column.dtype.kind == "i":
+        return column.astype(np.int64)
+    if column.dtype.kind == "f":
+        # Adding 0 turns -0.0 into 0.0. Neo4j does not store one of them in place of the other.
+        return np.asarray(column.astype(np.float64) + 0.0).view(np.int64)
     values = column.tolist()
     kinds = set(map(type, values))
     if len(kinds) > 1:

@@ -47,6 +47,14 @@ def test_ranks_write_one_partition_whose_cut_cypher_counts(gp, people, query):
     assert (state, count, facts["relationshipCount"]) == ("finished", 610, 1810)
 
 
+def test_ranks_leave_out_predicted_links(gp, people):
+    keys = {"quality": "fast", "top_k": 1, "feature_properties": [], "time_limit": 1}
+    assert gp.predict_links(**keys, write_relationship_type="MAYBE").relationships_written
+    result = run_on_threads(PARTITION, gp, parts=2)
+    assert result.relationship_count == 1810
+    assert "MAYBE" in [own["name"] for own in result.left_out]
+
+
 def test_a_value_in_one_ranks_way_stops_both_before_either_writes(people):
     people.rows("MATCH (p:Person {n: 3}) SET p.guess = 'mine'")
     before = people.everything()

@@ -86,3 +86,12 @@ def test_sync_keeps_the_labels_spread(db, gp):
     scored = gp.evaluate(partition_property="part")
     assert scored.group_imbalance == result.results[0]["groupImbalance"]
     assert {each["group"] for each in scored.groups} == {"Author", "Editor", "Person"}
+
+
+def test_sync_goes_on_after_a_newer_result_took_every_groups_nodes(db, gp):
+    db.create(EDGES)
+    db.rows("MATCH (p:Person) WHERE p.n < 40 SET p:Author, p.tier = p.n % 2")
+    gp.partition(**RUN, balance_by="tier", write_property="part")
+    gp.partition(**RUN, node_labels=["Author"], write_property="part")
+    db.rows("MATCH (p:Person {n: 50}) CREATE (:Person {n: 5000})-[:KNOWS]->(p)")
+    assert gp.sync().nodes_added == 1

@@ -212,6 +212,12 @@ def test_a_second_write_leaves_other_nodes_and_edits_and_removal_takes_only_gpar
     assert (stored(shop), gp.results()) == ({0: 77}, [])
 
 
+def test_a_zero_that_changes_its_sign_stays_gparts(gp, shop):
+    for value in (0.0, -0.0, 7.5):
+        assert not scores(gp, {0: value, 1: 1.0, 2: 2.0}).nodes_edited
+    assert stored(shop)[0] == 7.5
+
+
 def test_values_that_write_did_not_put_there_need_overwrite(gp, shop):
     gp.partition(parts=2, node_labels="Person", write_property="score")
     with pytest.raises(UsageError, match="overwrite"):

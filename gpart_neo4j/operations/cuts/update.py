@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import SelectedGraph
+from gpart_neo4j.graph import SelectedGraph, columns
 from gpart_neo4j.operations.config.partition import PartitionConfig
 from gpart_neo4j.operations.config.sync import SyncConfig
 from gpart_neo4j.operations.core import footprints
@@ -11,7 +11,7 @@ from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import MemoryUsage
 from gpart_neo4j.operations.core.execute import Existing, Outcome
 from gpart_neo4j.operations.core.refresh import RefreshPlan
-from gpart_neo4j.operations.cuts.partition_input import PartitionInput
+from gpart_neo4j.operations.cuts.partition_input import COLUMN, PartitionInput
 from gpart_neo4j.operations.cuts.scores import cut_scores
 from gpart_neo4j.operations.cuts.weights import cut_request
 from gpart_neo4j.runtime import devices
@@ -29,10 +29,11 @@ def plan_update(context: Context, config: SyncConfig, record: StoredResult) -> R
     before = PartitionConfig.parse(record.configuration)
     if record.state == "unfinished" and not record.is_update:
         raise UsageError(f"{record.property!r} is only partly written. Run partition again.")
-    keys = before.model_copy(update={"parts": config.parts or before.parts})
+    recorded = before.model_copy(update={"parts": config.parts or before.parts})
     device_name = devices.resolve("cpu" if config.device == "auto" else config.device)
 
     def compute(selected: SelectedGraph, existing: Existing) -> Outcome:
+        keys = _without_taken_groups(recorded, selected, existing)
         prepared = PartitionInput.of(keys, selected, existing)
         goal, old = prepared.goal, prepared.old_cuttable_part
         problem = Problem.from_graph(
@@ -76,7 +77,20 @@ def plan_update(context: Context, config: SyncConfig, record: StoredResult) -> R
     def memory(size: Size) -> MemoryUsage:
         return replace(footprints.multilevel(size), advice="Run partition again instead")
 
-    return RefreshPlan(keys, context.with_memory_budget(cut_request(keys), memory), compute)
+    return RefreshPlan(recorded, context.with_memory_budget(cut_request(recorded), memory), compute)
+
+
+def _without_taken_groups(
+    keys: PartitionConfig, selected: SelectedGraph, existing: Existing
+) -> PartitionConfig:
+    """Drop `balance_by` if newer results have taken every node that has a value of it."""
+    if not keys.balance_property:
+        return keys
+    has_value = columns.present(selected.properties[keys.balance_property])
+    is_taken = existing[COLUMN].is_taken[has_value]
+    return (
+        keys.model_copy(update={"balance_by": None}) if is_taken.any() and is_taken.all() else keys
+    )
 
 
 def _movable_share(

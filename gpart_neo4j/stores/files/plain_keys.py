@@ -61,10 +61,8 @@ def _with_integers(sheet: Sheet, *names: str) -> Sheet:
         column = sheet.table[name]
         if column.type != pa.string() or not len(column):
             continue
-        # 1 beside 1.0 may be two versions, but R writes 1e+05 beside 99999.
-        if not any(
-            all_match(column, rf"^({_INTEGER}{own}|{_SCIENTIFIC})$") for own in (r"\.0+", "")
-        ):
+        # R writes 1e+05 beside 99999, and joining two exports puts 3.0 beside 3.
+        if not all_match(column, rf"^({_INTEGER}(\.0+)?|{_SCIENTIFIC})$"):
             raise _NotWholeError
         digits = pc.replace_substring_regex(column, r"\.0+$", "")
         floats = digits.filter(pc.match_substring(digits, "e", ignore_case=True)).unique()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from gpart_neo4j.errors import GPartError, UsageError
 from gpart_neo4j.stores.neo4j.driver import cypher
@@ -20,20 +21,33 @@ _REASON = (
 _ANY_TYPE = re.compile(r"\)\s*<?-\s*(\[\s*\w*\s*([]*{]|:\s*[!%]|(?i:WHERE)\b)|-)")
 
 
+class _Written(NamedTuple):
+    """What every rank needs to know of a record."""
+
+    name: str
+    token: str
+    refusal: str | None
+    """Why the type cannot be read, if it is only partly written."""
+
+    @classmethod
+    def of(cls, record: Record) -> "_Written":
+        refusal = str(records.partly_written(record)) if record.state == "unfinished" else None
+        return cls(record.property, record.token, refusal)
+
+
 @dataclass(frozen=True)
 class WrittenTypes:
     """The relationship types that have a record, as one request meets them."""
 
     connection: Connection
     request: Request
-    found: Sequence[Record]
+    found: Sequence[_Written]
 
     @classmethod
     def read(cls, connection: Connection, request: Request) -> "WrittenTypes":
         """Collective."""
-        return cls(
-            connection, request, request.comm.broadcast(lambda: records.of_links(connection))
-        )
+        found = request.comm.broadcast(lambda: [*map(_Written.of, records.of_links(connection))])
+        return cls(connection, request, [*map(_Written._make, found)])
 
     @property
     def left_out(self) -> dict[str, str]:
@@ -41,7 +55,7 @@ class WrittenTypes:
         request = self.request
         if request.relationship_types or request.relationship_query or request.with_predicted:
             return {}
-        return {r.property: _REASON for r in self.found if r.property not in request.excluded_types}
+        return {r.name: _REASON for r in self.found if r.name not in request.excluded_types}
 
     def hiding(self) -> Request:
         """The request, without those types. A type may have a record and no relationships."""
@@ -60,9 +74,9 @@ class WrittenTypes:
                 "`write_relationship_type`."
             )
         for record in self.found:
-            if record.state == "unfinished" and self._reads(record.property):
-                raise records.partly_written(record)
-        written = [record.property for record in self.found]
+            if record.refusal and self._reads(record.name):
+                raise GPartError(record.refusal)
+        written = [record.name for record in self.found]
         written += filter(None, [destination.relationship_type] if destination else ())
         unnamed = [name for name in written if not self._reads(name)]
         if unnamed and _ANY_TYPE.search(self.request.relationship_query or ""):
@@ -77,7 +91,7 @@ class WrittenTypes:
         reads_all = not (request.relationship_types or request.relationship_query)
         hidden = self.hiding().excluded_types
         for record in WrittenTypes.read(self.connection, request).found:
-            name = record.property
+            name = record.name
             if record.token not in known and (self._reads(name) or (reads_all and not hidden)):
                 raise GPartError(f"another run wrote {name!r} while this one read it. Run again.")
 
