@@ -42,9 +42,10 @@ class Relay:
             while True:
                 client = self._listener.accept()[0]
                 server = socket.create_connection(("127.0.0.1", self._port))
+                for end in (client, server):  # Before `drop` can close them.
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._sockets += [client, server]
                 for ends in ((client, server, True), (server, client, False)):
-                    ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._carry, args=ends, daemon=True).start()
 
     def _carry(self, source, sink, is_request):

@@ -75,7 +75,12 @@ def test_mtkahypar_alone_is_enough_as_on_windows(monkeypatch, quality):
 
 @pytest.mark.parametrize(
     ("graph", "threads", "solver"),
-    [(grid(40), 2, "metis"), (ring_of_cliques(4, 12), 2, "mtkahypar"), (star(99), 1, "kaminpar")],
+    [
+        (grid(40), 2, "metis"),
+        (ring_of_cliques(4, 12), 2, "kaminpar"),
+        (star(99), 2, "mtkahypar"),
+        (star(99), 1, "kaminpar"),
+    ],
 )
 def test_fast_chooses_its_library_by_the_graphs_shape(kaminpar, graph, threads, solver):
     assert portfolio.solve(Problem.from_graph(graph, 4), "fast", 1, threads)[1] == solver

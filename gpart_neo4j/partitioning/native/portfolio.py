@@ -66,8 +66,12 @@ def _kaminpar_preset(problem: Problem, quality: str) -> str:
 
 def _is_mesh_like(problem: Problem) -> bool:
     """Whether degrees are even, as in meshes and roads, whose cuts need a deep local search."""
+    return problem.num_edges >= _SMALL_EDGES and _has_even_degrees(problem)
+
+
+def _has_even_degrees(problem: Problem) -> bool:
     degree = np.diff(problem.indptr)
-    return bool(problem.num_edges >= _SMALL_EDGES and degree.std() < degree.mean() / 2)
+    return bool(degree.std() < degree.mean() / 2)
 
 
 def _is_grid_like(problem: Problem) -> bool:
@@ -82,11 +86,12 @@ def _is_grid_like(problem: Problem) -> bool:
 def _suits_quick(problem: Problem, threads: int) -> bool:
     """Whether Mt-KaHyPar's `quick` settings are about as fast as KaMinPar, and as lean.
 
-    On one thread they are not, since the library must then restart for each run.
+    On one thread they are not, since the library must then restart for each run. They have no
+    local search, and so may leave a chain or a ring in many pieces.
     """
     is_small = problem.num_edges <= _MAX_QUICK_EDGES and problem.num_parts <= _FEW_PARTS
     is_sparse = _mean_degree(problem) <= _MAX_QUICK_DEGREE
-    return threads > 1 and is_small and is_sparse and not _is_mesh_like(problem)
+    return threads > 1 and is_small and is_sparse and not _has_even_degrees(problem)
 
 
 def _mean_degree(problem: Problem) -> float:
