@@ -43,11 +43,16 @@ class Masking:
     def __call__(self, graph: LocalGraph) -> LocalGraph:
         properties = dict(graph.properties)
         for name in properties.keys() & self.properties:
-            for labels in self.properties[name]:
-                properties[name] = blanked(properties[name], graph.having(*labels))
+            properties[name] = blanked(properties[name], self.hides(name, graph))
         for pattern in self.relationships:
             graph = graph.with_relationships(~pattern.matches(graph))
         return replace(graph, properties=properties)
+
+    def hides(self, name: str, graph: LocalGraph) -> Mask:
+        """The nodes on which a property is hidden."""
+        on = [graph.having(*labels) for labels in self.properties.get(name, ())]
+        is_hidden: Mask = np.logical_or.reduce([np.zeros(graph.num_nodes, np.bool_), *on])
+        return is_hidden
 
 
 def blanked(column: Column, rows: Mask) -> Column:

@@ -95,6 +95,11 @@ def items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def is_point(value: Any) -> bool:
+    """Whether a value is the coordinates of a point, which no list has in double precision."""
+    return isinstance(value, np.ndarray) and value.dtype == np.float64
+
+
 def as_list(column: Column) -> list[Any]:
     """The values in Python's own types."""
     values: list[Any] = column.tolist()

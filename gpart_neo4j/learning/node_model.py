@@ -130,7 +130,7 @@ class NodeModel:
         new_types = self._new_types(graph.excerpt.types if graph.excerpt else now, named_types)
         graph = Masking(relationships=[*map(RelationshipPattern, new_types)])(graph)
         missing, x = self._missing_inputs(graph), self.encoding(graph, str(device))
-        encoded = EncodedGraph(graph, self.encoding, x, self.spec.target_node_labels)
+        encoded = EncodedGraph(graph, self.encoding, x, self.spec.target_node_labels, self.masking)
         can_read_more = bool(graph.excerpt and not graph.excerpt.has_sample)
         names = drift.changed_weights(now, trained, can_read_more) if self._uses_weights() else []
         changed = [Input(checks.WEIGHTS, name) for name in names]
@@ -296,7 +296,8 @@ class NodeModel:
         return explain(data.graph, occlusion, score)
 
     def _encoded(self, data: TrainingData) -> EncodedGraph:
-        return EncodedGraph(data.graph, self.encoding, data.x, self.spec.target_node_labels)
+        labels = self.spec.target_node_labels
+        return EncodedGraph(data.graph, self.encoding, data.x, labels, self.masking)
 
     def _described(self, one: Input) -> str:
         """A relationship property is named by its types, not by the labels at their ends."""

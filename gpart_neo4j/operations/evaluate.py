@@ -1,6 +1,6 @@
 """`evaluate`: score an assignment that is already on the nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from gpart_neo4j.graph import SelectedGraph, columns
@@ -14,9 +14,12 @@ from gpart_neo4j.operations.core.estimates import Estimate
 from gpart_neo4j.operations.core.execute import Existing, Outcome, execute
 from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.requests import subgraph_request
+from gpart_neo4j.operations.core.results import LeftOut
+from gpart_neo4j.operations.cuts.groups import ungrouped
 from gpart_neo4j.operations.cuts.partition_input import COLUMN
 from gpart_neo4j.operations.cuts.scores import CutResult, cut_figures, cut_scores
 from gpart_neo4j.operations.cuts.weights import cut_request, weigh_relationships, weighted_request
+from gpart_neo4j.stores.results import StoredResult
 
 _TYPE_KEYS = ("relationship_types", "exclude_relationship_types")
 _WEIGHT_KEYS = ("relationship_weight_property", "relationship_type_weights")
@@ -55,7 +58,9 @@ class EvaluateResult(CutResult):
 
 
 def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
-    given, config = cut_request(config), _as_recorded(context, config)
+    given, stored = cut_request(config), context.store.results(config.partition_property)
+    config = _as_recorded(context, config, stored)
+    mixture = [*_mixture(context, config)] if len(stored) > 1 else []
 
     def compute(graph: SelectedGraph, existing: Existing) -> Outcome:
         name = config.partition_property
@@ -72,6 +77,10 @@ def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
         return Outcome(
             scores | {"part_ids": part_ids, "unassigned_node_count": unassigned},
             figures=lambda rows: cut_figures(scored, part[assigned], part_ids),
+            left_out=[
+                *mixture,
+                *([] if "groups" in scores else ungrouped(config, None, scored.num_nodes)),
+            ],
         )
 
     request = cut_request(config, config.partition_property, with_types=context.reports)
@@ -79,13 +88,28 @@ def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
     return execute(context, config, EvaluateResult, compute, request)
 
 
-def _as_recorded(context: Context, config: EvaluateConfig) -> EvaluateConfig:
+def _mixture(context: Context, config: EvaluateConfig) -> Iterator[LeftOut]:
+    """Say so if the values of the selected nodes come from several of gpart's results."""
+    name = config.partition_property
+    owners = context.store.owners(name, subgraph_request(config).nodes)
+    if len({record.origin for record, _ in owners}) > 1:
+        shares = ", ".join(f"{n:,} nodes from {r.operation}{r.scope()}" for r, n in owners)
+        reason = (
+            f"they were computed apart, but are scored here as one partition: {shares}. "
+            "To score one alone, select its nodes"
+        )
+        yield LeftOut(name=f"the {len(owners):,} results in {name!r}", reason=reason)
+
+
+def _as_recorded(
+    context: Context, config: EvaluateConfig, stored: Sequence[StoredResult]
+) -> EvaluateConfig:
     """If gpart wrote the partition, take each key group that the caller omits from that run."""
     given = {key for key in config.model_fields_set if getattr(config, key) is not None}
     if not context.permissions.cypher:
         given.add("workload")  # It adds only scores, so the others can be had without it.
     selection, name = subgraph_request(config).nodes, config.partition_property
-    found = [r for r in context.store.results(name) if r.column == COLUMN and r.state == "finished"]
+    found = [r for r in stored if r.column == COLUMN and r.state == "finished"]
     if len(found) > 1:
         found = [record for record in found if record.nodes == selection]
     if len(found) != 1:
@@ -103,7 +127,8 @@ def _as_recorded(context: Context, config: EvaluateConfig) -> EvaluateConfig:
 
 
 def estimate_evaluate(context: Context, config: EvaluateConfig) -> Estimate:
-    return context.estimate(weighted_request(_as_recorded(context, config)), footprints.scoring)
+    config = _as_recorded(context, config, context.store.results(config.partition_property))
+    return context.estimate(weighted_request(config), footprints.scoring)
 
 
 EVALUATE = Operation(

@@ -80,7 +80,7 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
             {"method": plan.method, "device": cut.device, "feature_properties": inputs or None},
             prepared.facts(fields),
             figures=lambda rows: cut_figures(graph, part, range(config.parts)),
-            left_out=list(prepared.left_out()),
+            left_out=list(prepared.left_out(config)),
         )
 
     request = replace(cut_request(config, *inputs, with_types=context.reports), comm=context.comm)

@@ -11,7 +11,7 @@ from gpart_neo4j.operations.core.operation import Operation
 from gpart_neo4j.operations.core.refresh import Refresh, ResultSkippedError, SyncResult
 from gpart_neo4j.operations.core.results import LeftOut
 from gpart_neo4j.runtime import progress
-from gpart_neo4j.stores.results import OutdatedResultError, StoredResult
+from gpart_neo4j.stores.results import DryRun, OutdatedResultError, StoredResult
 
 
 class PartlySyncedError(UsageError):
@@ -23,35 +23,68 @@ def sync(context: Context, config: SyncConfig) -> SyncResult:
 
     refreshes = {each.name: each.refresh for each in OPERATIONS if each.refresh}
     context = replace(context, identify=None)
-    done: list[SyncResult] = []
-    failed: list[tuple[str, GPartError]] = []
+    done: list[tuple[StoredResult, SyncResult]] = []
+    failed: list[tuple[StoredResult, GPartError]] = []
+    dry_run = DryRun()
     # Newest first: where results share a property, a node belongs to the newer one.
     for origin, names in progress.weighted([*_chosen(context, config, refreshes).items()][::-1]):
         # One that was synced a moment ago may have taken all of this one's nodes.
-        stored = (record for name in names for record in context.store.results(name))
+        stored = (record for name in names for record in _stored(context, dry_run, name))
         if records := _latest([record for record in stored if record.origin == origin]):
+            answer = records[0]
             try:
-                done.insert(0, _refresh_of(records[0], refreshes).run(context, config, records))
+                result = _refresh_of(answer, refreshes).run(context, config, records, dry_run)
+                done.insert(0, (answer, result))
             except UnreachableError:
                 raise
             except GPartError as error:
-                failed.insert(0, (records[0].property, error))
-    _require_success(failed, len(done), config.dry_run)
+                failed.insert(0, (answer, error))
+    stored_now = _stored(context, dry_run)
+    faults = [(_title(answer, stored_now), error) for answer, error in failed]
+    _require_success(faults, len(done), config.dry_run)
     summed = {
-        name: sum((getattr(result, name) for result in done), field.annotation())
+        name: sum((getattr(result, name) for _, result in done), field.annotation())
         for name, field in SyncResult.model_fields.items()
-        if field.annotation and name not in ("device", "configuration")
+        if field.annotation and name not in ("device", "configuration", "left_out")
     }
-    reasons = [(each["name"], each["reason"]) for each in summed["left_out"] + _superseded(context)]
-    reasons += [(name, str(error).rstrip(".")) for name, error in failed]
-    summed["left_out"] = [LeftOut(name=name, reason=why) for name, why in dict.fromkeys(reasons)]
-    device = done[-1].device if done else "cpu"
+    summed["left_out"] = [*_left_out(done), *_superseded(stored_now)]
+    summed["left_out"] += [LeftOut(name=name, reason=str(e).rstrip(".")) for name, e in faults]
+    device = done[-1][1].device if done else "cpu"
     return SyncResult(**summed, device=device, configuration=config.model_dump(mode="json"))
 
 
-def _superseded(context: Context) -> list[LeftOut]:
+def _stored(context: Context, dry_run: DryRun, name: str | None = None) -> list[StoredResult]:
+    """The records as they are, or as they would be if the dry run had been a real one."""
+    gone = {(record.token, record.property) for record in dry_run.replaced}
+    answerless = {record.token for record in dry_run.replaced if record.column not in _extras()}
+    return [
+        replace(record, state="superseded") if record.token in answerless else record
+        for record in context.store.results(name)
+        if (record.token, record.property) not in gone
+    ]
+
+
+def _title(record: StoredResult, stored: Sequence[StoredResult]) -> str:
+    """A result's property and, if others are in that too, its nodes."""
+    is_shared = any(r.property == record.property and r.origin != record.origin for r in stored)
+    return f"{record.property}{record.scope()}" if is_shared else record.property
+
+
+def _left_out(done: Sequence[tuple[StoredResult, SyncResult]]) -> list[LeftOut]:
+    """What the results leave out, each entry once, with the results that it is true of."""
+    titles = defaultdict(list)
+    for answer, result in done:
+        for each in result.left_out:
+            titles[each["name"], each["reason"]].append(f"{answer.property!r}{answer.scope()}")
+    return [
+        LeftOut(name=name, reason=f"for {' and '.join(dict.fromkeys(own))}, {reason}")
+        for (name, reason), own in titles.items()
+    ]
+
+
+def _superseded(stored: Sequence[StoredResult]) -> list[LeftOut]:
     """Name the properties with values that no result keeps current any more."""
-    names = {r.property: 0 for r in context.store.results() if r.state == "superseded"}
+    names = {r.property: 0 for r in stored if r.state == "superseded"}
     reason = (
         "the result that wrote it was replaced by a newer one, so its values are not kept current. "
         "Write it again, or remove it"

@@ -35,12 +35,17 @@ class Groups:
         return cls._of_pairs([*nodes], np.concatenate([*nodes.values()]), group, len(is_counted))
 
     @classmethod
-    def of_values(cls, column: Column, name: str, is_counted: Mask) -> "Groups":
-        """A group for each value of the property `name`, or for each item of its lists."""
+    def of_values(cls, column: Column, name: str, is_counted: Mask) -> "Groups | None":
+        """A group for each value of the property `name`, or for each item of its lists.
+
+        `None` if no node has it, as when a newer result has taken those that do.
+        """
+        if not columns.present(column).any():
+            return None
         node = np.flatnonzero(columns.present(column) & is_counted)
         values = column[node]
         if values.dtype == object:
-            lists = [columns.items(value) for value in values]
+            lists = [[(*v.tolist(),)] if columns.is_point(v) else columns.items(v) for v in values]
             node = np.repeat(node, [*map(len, lists)])
             values = columns.from_values([item for own in lists for item in own])
         _require_no_fractions(values, name)

@@ -10,7 +10,7 @@ from gpart_neo4j.graph import SelectedGraph
 from gpart_neo4j.graph.outputs import Outputs
 from gpart_neo4j.stores.models import ModelCatalog
 from gpart_neo4j.stores.reader import Reader
-from gpart_neo4j.stores.request import Request, Size
+from gpart_neo4j.stores.request import NodeSelection, Request, Size
 from gpart_neo4j.stores.results import (
     Destination,
     ExistingValues,
@@ -73,6 +73,9 @@ class Store(Protocol):
 
         With `check`, the values are read too, which shows whether a result is stale.
         """
+
+    def owners(self, name: str, nodes: NodeSelection) -> list[tuple[StoredResult, int]]:
+        """The results that gpart computed in a property, with how many of `nodes` each one has."""
 
     def remove_result(self, name: str) -> int:
         """Remove a written property or type and its record, and count what was removed."""

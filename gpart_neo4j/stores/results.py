@@ -1,11 +1,11 @@
 """What a store is asked to write, and what it remembers of the results that it has written."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Column, Mask
+from gpart_neo4j.graph import Column, Integers, Mask
 from gpart_neo4j.stores.request import NodeSelection
 
 LINK_COLUMN = "link"
@@ -23,6 +23,18 @@ class VectorFormat:
     """Its name, or true to name it after its label and property."""
     labels: tuple[str, ...] = ()
     """The labels to prefer for it."""
+
+
+@dataclass
+class DryRun:
+    """What the results that a dry run has tried would have changed, for the next ones to go by."""
+
+    nodes: dict[str, dict[str, Integers]] = field(default_factory=dict)
+    """By property and then by origin, the ids of the nodes that a result would cover."""
+    replaced: "list[StoredResult]" = field(default_factory=list)
+    """The records of other results that would be left with no nodes."""
+    changed: set[str] = field(default_factory=set)
+    """The properties that would get other values."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,10 @@ class Destination:
     """Set if the one property gets vectors."""
     relationship_type: str | None = None
     """The type that receives the links, for a run that writes those and no node properties."""
+    has_extras: bool = False
+    """Whether the operation can write properties beside its answer, such as a probability."""
+    dry_run: DryRun = field(default_factory=DryRun)
+    """Shared by the results of one `sync`. Only a run that writes nothing adds to it."""
 
     @property
     def names(self) -> Mapping[str, str]:
@@ -63,6 +79,8 @@ class ExistingValues(NamedTuple):
     """The node is not written: a newer result owns it, or its label has its own such property."""
     is_taken: Mask
     """It is skipped because its value belongs to another result."""
+    is_lost: Mask
+    """It has been taken since this result was last written."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +118,8 @@ class WriteCounts:
     links: LinkCounts = field(default_factory=LinkCounts)
     unchanged: int = 0
     """The values that the nodes held already. `sync` does not count them."""
+    left_out: Sequence[tuple[str, str]] = ()
+    """The name and the reason of each group of earlier runs' values that stays in place."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +144,14 @@ class StoredResult:
     """The token of the run that made the result, which `sync` keeps."""
     created: int
     """When that run began, in milliseconds."""
+
+    def scope(self) -> str:
+        """Words such as " on :Person", which tell it from other results in the same property."""
+        nodes = self.nodes
+        labels = "|".join(nodes.target_labels or nodes.labels)
+        which = [labels and f":{labels}", nodes.query and f"({' '.join(nodes.query.split())})"]
+        which += [f"{len(nodes.keys):,} keys"] if nodes.keys else []
+        return f" on {' '.join(filter(None, which))}" if any(which) else ""
 
 
 class OutdatedResultError(UsageError):

@@ -95,3 +95,11 @@ def test_sync_goes_on_after_a_newer_result_took_every_groups_nodes(db, gp):
     gp.partition(**RUN, node_labels=["Author"], write_property="part")
     db.rows("MATCH (p:Person {n: 50}) CREATE (:Person {n: 5000})-[:KNOWS]->(p)")
     assert gp.sync().nodes_added == 1
+
+
+def test_a_point_is_one_value_and_no_list_of_groups(cliques, gp):
+    cliques.rows("MATCH (p:Person) SET p.site = point({x: p.n / 20, y: 0.5})")
+    groups = gp.partition(**RUN, balance_by="site").groups
+    assert {own["group"]: own["nodes"] for own in groups} == {"(0.0, 0.5)": 20, "(1.0, 0.5)": 20}
+    with pytest.raises(UsageError, match="holds points"):
+        gp.classify(target_property="site")

@@ -322,3 +322,20 @@ def test_a_job_by_key_needs_no_permission_for_the_query_of_training(town, gp, st
     (row,) = result["predictions"]
     assert (row["n"], row["predictedClass"], row["isApproximate"]) == (45, 1, True)
     assert "the node query of training" in [each["name"] for each in result["leftOut"]]
+
+
+@pytest.mark.parametrize("is_leak", [True, False])
+def test_a_property_that_the_model_reads_on_other_labels_only_is_not_missing(tmp_path, is_leak):
+    rng, y = np.random.default_rng(0), np.arange(200) % 2
+    known = [int(own) if n % 5 else None for n, own in enumerate(y)]
+    nodes = {
+        ":LABEL": [["Node", "Person"]] * 200 + [["Node", "Order"]] * 200,
+        "y": known + [None] * 200,
+        "total": (known if is_leak else [None] * 200) + (4 * y + rng.normal(size=200)).tolist(),
+    }
+    gp = GPart.from_files(write_folder(tmp_path, np.c_[0:200, 200:400], **nodes))
+    gp.classify(**QUICK | {"epochs": 30}, method="gcn", model_name=f"orders{is_leak}")
+    result = gp.predict(model_name=f"orders{is_leak}", keys=[0, 1])
+    assert result.nodes.missingInputs.tolist() == [[], []]
+    for each in (result, gp.predict(model_name=f"orders{is_leak}")):
+        assert "relies on it" not in reasons(each).get("total", "")

@@ -4,14 +4,14 @@
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gpart_neo4j.distributed.local_graph import LocalGraph
 from gpart_neo4j.features.blocks import Features
 from gpart_neo4j.features.encoding import FeatureEncoding
-from gpart_neo4j.features.masking import RelationshipPattern
+from gpart_neo4j.features.masking import Masking, RelationshipPattern
 from gpart_neo4j.graph import Column, Floats, Mask, columns
 
 # The kinds of input. Saved models hold these texts.
@@ -114,6 +114,8 @@ class EncodedGraph:
     x: Features
     target_labels: Sequence[str]
     """The labels of the target nodes in training."""
+    masking: Masking = field(default_factory=Masking)
+    """What was hidden in `graph`, and so is not missing from it."""
 
     def breaks(self, requirement: Requirement, missing: Sequence[Input]) -> bool:
         """Whether all the requirement's inputs are lacking. `missing` is from `missing_from`."""
@@ -142,7 +144,8 @@ class EncodedGraph:
         """
         if one.kind == PROPERTY:
             has = self.encoding.fingerprints(self.x, one.name) != 0
-            return self.graph.having(one.label), has, has
+            is_hidden = self.masking.hides(one.name, self.graph)
+            return self.graph.having(one.label) & ~is_hidden, has, has
         degree, unread = self.encoding.unread_relationships(self.x, self.graph, one.name)
         return degree > 0, unread < degree, unread == 0
 
@@ -203,7 +206,13 @@ def where_common(one: Input, graph: LocalGraph) -> Iterator[Input]:
         return
     rest = one.present(graph)
     size = {name: graph.count(has) for name, has in graph.labels.items()}
-    for label in [*sorted(size, key=lambda n: (n not in graph.target_labels, -size[n], n)), None]:
+    total = graph.count()
+
+    def rank(label: str) -> tuple[bool, bool, int, str]:
+        # A label that every node has would ask the property of kinds of node that never had it.
+        return label not in graph.target_labels, size[label] == total, -size[label], label
+
+    for label in [*sorted(size, key=rank), None]:
         has = graph.having(label)
         if graph.count(rest & has) >= _MIN_COVERAGE * max(graph.count(has), MIN_NODES):
             rest = rest & ~has

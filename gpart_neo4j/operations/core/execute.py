@@ -145,7 +145,11 @@ def _attempt[ResultT: Result](
         nodes_missed=written.missed_nodes,
         nodes_edited=written.edited_nodes,
         **_link_fields(written, destination),
-        left_out=[*left_out_by(snapshot, request, relationship_count), *outcome.left_out],
+        left_out=[
+            *left_out_by(snapshot, request, relationship_count),
+            *outcome.left_out,
+            *(LeftOut(name=name, reason=reason) for name, reason in written.left_out),
+        ],
         pre_processing_millis=reading,
         compute_millis=computing,
         write_millis=watch.lap() if destination else 0,

@@ -81,4 +81,7 @@ class Operation[**P, R]:
     def destination(self, config: AnswerKeys) -> Destination | None:
         """Where the output columns go, or `None` if `config` says to write none."""
         properties = self.written_properties(config)
-        return Destination(self.name, properties, config.overwrite) if properties else None
+        if not properties:
+            return None
+        has_extras = any(column.key for column in self.columns[1:])
+        return Destination(self.name, properties, config.overwrite, has_extras=has_extras)

@@ -12,7 +12,7 @@ from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.execute import Compute, Existing, Outcome, execute
 from gpart_neo4j.operations.core.results import LeftOut, LinkChanges, Printed, Result
 from gpart_neo4j.stores.request import Request
-from gpart_neo4j.stores.results import LINK_COLUMN, Destination, StoredResult
+from gpart_neo4j.stores.results import LINK_COLUMN, Destination, DryRun, StoredResult
 
 if TYPE_CHECKING:
     from gpart_neo4j.distributed.local_graph import LocalGraph
@@ -55,7 +55,7 @@ class Refresh:
     """The keys of `sync` that only make sense for a single result of this operation."""
 
     def run(
-        self, context: Context, config: SyncConfig, records: Sequence[StoredResult]
+        self, context: Context, config: SyncConfig, records: Sequence[StoredResult], dry_run: DryRun
     ) -> SyncResult:
         """Refresh one result, which has a record for each property, and write what changes."""
         answer = records[0]
@@ -69,10 +69,13 @@ class Refresh:
             writes="nothing" if config.dry_run else "changes",
             updates=answer.origin,
             relationship_type=link_type,
+            dry_run=dry_run,
         )
 
         def compute(graph: "LocalGraph", existing: Existing) -> Outcome:
             outcome = plan.compute(graph, existing)
+            untried = _untried(sorted(dry_run.changed.intersection(graph.properties)))
+            outcome = replace(outcome, left_out=[*outcome.left_out, *untried])
             if link_type:
                 fields = {"nodes_added": 0, "nodes_moved": 0, "results": [outcome.fields]}
                 return replace(outcome, fields=fields)
@@ -85,6 +88,12 @@ class Refresh:
         counts = result.model_dump(include={"nodes_added", "nodes_moved"}, by_alias=True)
         entry = {"property": answer.property, **counts, "nodesEdited": result.nodes_edited}
         return result.model_copy(update={"results": [entry | result.results[0]]})
+
+
+def _untried(names: Sequence[str]) -> list[LeftOut]:
+    """Name the inputs that a real run would have changed before it read them."""
+    reason = "a dry run does not store them, so it reads the present ones"
+    return [LeftOut(name=f"the new values of {name!r}", reason=reason) for name in names]
 
 
 def _with_link_entry(result: SyncResult, name: str, is_dry_run: bool) -> SyncResult:

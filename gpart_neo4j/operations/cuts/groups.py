@@ -86,8 +86,9 @@ def group_scores(groups: "Groups", part: Indices, num_parts: int) -> dict[str, A
     return {"group_imbalance": scores[0]["imbalance"], "groups": scores}
 
 
-def ungrouped(groups: "Groups") -> Iterator[LeftOut]:
+def ungrouped(keys: CutKeys, groups: "Groups | None", num_nodes: int) -> Iterator[LeftOut]:
     """Name the nodes that are in no group."""
-    if count := np.count_nonzero(~groups.is_member):
+    count = num_nodes - (np.count_nonzero(groups.is_member) if groups else 0)
+    if keys.balance_by and count:
         reason = "they are in no group of `balance_by`, so only the parts' weights count them"
         yield LeftOut(name=f"{count:,} nodes", reason=reason)

@@ -45,7 +45,7 @@ class PartitionInput:
         cls, keys: PartitionConfig, selected: SelectedGraph, existing: Existing
     ) -> "PartitionInput":
         nothing = np.zeros(selected.num_nodes, np.bool_)
-        stored = existing.get(COLUMN) or ExistingValues(*[nothing] * 5)
+        stored = existing.get(COLUMN) or ExistingValues(*[nothing] * len(ExistingValues._fields))
         old = _as_parts(stored.values, stored.is_own | stored.is_edited)
         _require_pinned_parts(old, stored, keys.parts)
         is_invalid = stored.is_edited & ((old < 0) | (old >= keys.parts))
@@ -103,9 +103,8 @@ class PartitionInput:
             "edgeCut": scores["edge_cut"],
         }
 
-    def left_out(self) -> Iterator[LeftOut]:
-        if self.goal.groups:
-            yield from ungrouped(self.goal.groups)
+    def left_out(self, keys: PartitionConfig) -> Iterator[LeftOut]:
+        yield from ungrouped(keys, self.goal.groups, self.cuttable.num_nodes)
         if len(self.invalid_values):
             yield LeftOut(
                 name=f"{len(self.invalid_values):,} nodes",

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import SelectedGraph, columns
+from gpart_neo4j.graph import SelectedGraph
 from gpart_neo4j.operations.config.partition import PartitionConfig
 from gpart_neo4j.operations.config.sync import SyncConfig
 from gpart_neo4j.operations.core import footprints
@@ -11,6 +13,7 @@ from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.estimates import MemoryUsage
 from gpart_neo4j.operations.core.execute import Existing, Outcome
 from gpart_neo4j.operations.core.refresh import RefreshPlan
+from gpart_neo4j.operations.core.results import LeftOut
 from gpart_neo4j.operations.cuts.partition_input import COLUMN, PartitionInput
 from gpart_neo4j.operations.cuts.scores import cut_scores
 from gpart_neo4j.operations.cuts.weights import cut_request
@@ -19,6 +22,8 @@ from gpart_neo4j.stores.request import Size
 from gpart_neo4j.stores.results import StoredResult
 
 _MAX_MOVES = 0.02
+_IS_UNBALANCED = "isUnbalanced"
+"""The fact that a newer result took nodes, and the rest has not been balanced since."""
 
 
 def plan_update(context: Context, config: SyncConfig, record: StoredResult) -> RefreshPlan:
@@ -29,18 +34,22 @@ def plan_update(context: Context, config: SyncConfig, record: StoredResult) -> R
     before = PartitionConfig.parse(record.configuration)
     if record.state == "unfinished" and not record.is_update:
         raise UsageError(f"{record.property!r} is only partly written. Run partition again.")
-    recorded = before.model_copy(update={"parts": config.parts or before.parts})
+    keys = before.model_copy(update={"parts": config.parts or before.parts})
     device_name = devices.resolve("cpu" if config.device == "auto" else config.device)
 
     def compute(selected: SelectedGraph, existing: Existing) -> Outcome:
-        keys = _without_taken_groups(recorded, selected, existing)
         prepared = PartitionInput.of(keys, selected, existing)
         goal, old = prepared.goal, prepared.old_cuttable_part
         problem = Problem.from_graph(
             prepared.cuttable, keys.parts, keys.imbalance, goal.node_weight
         )
         old_parts, old_nodes = max(before.parts, int(old.max()) + 1), int((old >= 0).sum())
-        budget = int(_movable_share(config, record, prepared, old_parts) * old_nodes)
+        # Losing nodes to a newer result is no change of the graph, so no reason to move the rest.
+        is_remainder = existing[COLUMN].is_lost.any() or _IS_UNBALANCED in record.facts
+        stays = is_remainder and config.max_moves is None and old_parts == keys.parts
+        budget = (
+            0 if stays else int(_movable_share(config, record, prepared, old_parts) * old_nodes)
+        )
         cut = repartitioning.repartition(
             problem,
             goal,
@@ -57,6 +66,11 @@ def plan_update(context: Context, config: SyncConfig, record: StoredResult) -> R
                 f"balancing {record.property!r} takes {flows.total():,} moves, "
                 f"{flows.total() / old_nodes:.2%} of the old nodes. Raise `max_moves`."
             )
+        left_out, facts = [*prepared.left_out(keys)], {}
+        if stays and flows.total() > _MAX_MOVES * old_nodes:
+            left_out.append(_unbalanced(flows.total(), old_nodes))
+            cut, facts = np.where(old >= 0, old, cut), {_IS_UNBALANCED: True}
+            flows.clear()
         part = prepared.with_replicas(cut)
         scores = cut_scores(keys, prepared.graph, part, keys.parts)
         details = {
@@ -64,33 +78,28 @@ def plan_update(context: Context, config: SyncConfig, record: StoredResult) -> R
             "imbalance": scores["imbalance"],
             "moves": [{"from": a, "to": b, "nodes": n} for (a, b), n in sorted(flows.items())],
         }
-        if keys.balance_by:
+        if goal.groups:
             details["groupImbalance"] = scores["group_imbalance"]
         return Outcome(
             details,
             prepared.outputs(part),
             device_name,
-            facts=prepared.facts(scores),
-            left_out=list(prepared.left_out()),
+            facts=prepared.facts(scores) | facts,
+            left_out=left_out,
         )
 
     def memory(size: Size) -> MemoryUsage:
         return replace(footprints.multilevel(size), advice="Run partition again instead")
 
-    return RefreshPlan(recorded, context.with_memory_budget(cut_request(recorded), memory), compute)
+    return RefreshPlan(keys, context.with_memory_budget(cut_request(keys), memory), compute)
 
 
-def _without_taken_groups(
-    keys: PartitionConfig, selected: SelectedGraph, existing: Existing
-) -> PartitionConfig:
-    """Drop `balance_by` if newer results have taken every node that has a value of it."""
-    if not keys.balance_property:
-        return keys
-    has_value = columns.present(selected.properties[keys.balance_property])
-    is_taken = existing[COLUMN].is_taken[has_value]
-    return (
-        keys.model_copy(update={"balance_by": None}) if is_taken.any() and is_taken.all() else keys
+def _unbalanced(moves: int, old_nodes: int) -> LeftOut:
+    reason = (
+        f"a newer result took some of its nodes. Balancing the other {old_nodes:,} takes "
+        f"{moves:,} moves, so they stay where they are. Sync with a `max_moves` to balance them"
     )
+    return LeftOut(name="the balance", reason=reason)
 
 
 def _movable_share(

@@ -27,7 +27,7 @@ from gpart_neo4j.stores.files.reader import TableReader
 from gpart_neo4j.stores.files.selection import Selection
 from gpart_neo4j.stores.files.tables import Tables, to_column
 from gpart_neo4j.stores.neighbourhood.reader import KeyReader
-from gpart_neo4j.stores.request import CLASS_SAMPLE, Request, Size
+from gpart_neo4j.stores.request import CLASS_SAMPLE, NodeSelection, Request, Size
 from gpart_neo4j.stores.results import Destination, StoredResult
 
 
@@ -80,6 +80,9 @@ class TableStore(ABC):
         return replace(_size(tables, request), classes=max(len(classes), positions))
 
     def results(self, name: str | None = None, check: bool = False) -> list[StoredResult]:
+        return []
+
+    def owners(self, name: str, nodes: NodeSelection) -> list[tuple[StoredResult, int]]:
         return []
 
     def remove_result(self, name: str) -> int:

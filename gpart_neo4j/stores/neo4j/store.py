@@ -7,6 +7,8 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
+import numpy as np
+
 from gpart_neo4j.distributed.communicator import Communicator
 from gpart_neo4j.graph import SelectedGraph
 from gpart_neo4j.graph.entities import GENERATED_KEY
@@ -20,13 +22,14 @@ from gpart_neo4j.stores.neo4j.metadata.results import links, records
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import ProvenanceReader
 from gpart_neo4j.stores.neo4j.read import sizing
 from gpart_neo4j.stores.neo4j.read.index import Neo4jIndex
+from gpart_neo4j.stores.neo4j.read.nodes import select
 from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
 from gpart_neo4j.stores.neo4j.read.written_types import WrittenTypes
 from gpart_neo4j.stores.neo4j.write import removal, vector_index
 from gpart_neo4j.stores.neo4j.write.generated_keys import remove_generated_keys
 from gpart_neo4j.stores.neo4j.write.link_writer import LinkWriter
 from gpart_neo4j.stores.neo4j.write.result_writer import ResultWriter
-from gpart_neo4j.stores.request import Request, Size
+from gpart_neo4j.stores.request import NodeSelection, Request, Size
 from gpart_neo4j.stores.results import LINK_COLUMN, Destination, StoredResult
 
 
@@ -95,6 +98,14 @@ class Neo4jStore:
             and links.read_attributed(self.connection, r.property).is_taken_over
         ]
         return [replace(r, state="stale") if (r.token, r.property) in stale else r for r in found]
+
+    def owners(self, name: str, nodes: NodeSelection) -> list[tuple[StoredResult, int]]:
+        reader = ProvenanceReader.on(self.connection)
+        if not len(ids := select(self.connection, reader.schema, nodes)):
+            return []
+        found = reader.read(name, ids, matters=lambda record: False).among(ids)
+        counts = np.bincount(found.owner + 1, minlength=len(found.records) + 1)[1:].tolist()
+        return [(r, n) for r, n in zip(found.records, counts, strict=True) if n and r.is_computed()]
 
     def remove_result(self, name: str) -> int:
         if name == GENERATED_KEY:

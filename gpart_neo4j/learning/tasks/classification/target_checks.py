@@ -18,6 +18,8 @@ def settled(spec: TaskSpec, all_nodes: SelectedGraph) -> TaskSpec:
     """The spec that reads the target nodes' classes. Refuses where that would be a guess."""
     name, stored = spec.target_property, spec.stored_target(all_nodes)[all_nodes.target_mask]
     stored = stored[labelled(stored)]
+    if stored.dtype == object and any(map(columns.is_point, stored)):
+        raise UsageError(f"{name!r} holds points, which are no classes.")
     given = blanked_out(stored, spec.missing_values or ())
     given = given[columns.present(given)]
     spec = replace(spec, one_hot=OneHot.of(given))

@@ -1,16 +1,18 @@
 """A database's labels, relationship types, property keys and uniqueness constraints."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from neo4j.exceptions import Forbidden
 
-from gpart_neo4j.errors import DatabaseError
+from gpart_neo4j.errors import DatabaseError, unknown_name
 from gpart_neo4j.graph.keys import KeyRules
 from gpart_neo4j.stores.checks import require_known
 from gpart_neo4j.stores.neo4j.driver import cypher
 from gpart_neo4j.stores.neo4j.driver.connection import Connection
+
+_SEARCHED_FOR_HINTS = 1_000_000
 
 
 class Uniqueness(NamedTuple):
@@ -81,8 +83,25 @@ class Schema:
     def require_labels(self, names: Iterable[str]) -> None:
         require_known(names, self.labels, "no node has the label")
 
-    def require_properties(self, names: Iterable[str], holder: str = "node") -> None:
-        require_known(names, self.property_keys, f"no {holder} has the property")
+    def require_properties(self, names: Iterable[str], holder: str, hints: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.property_keys:
+                raise unknown_name(f"no {holder} has the property", name, hints)
+
+    def property_hints(self, connection: Connection, *holders: str) -> Iterator[str]:
+        """Names for a spelling hint, which are read only when one is made.
+
+        `property_keys` would not do: it has those of gpart's own nodes too.
+        """
+        patterns = {
+            "node": f"(n:!({cypher.any_of(self.own_labels)[1:]}))",
+            "relationship": "()-[n]->()",
+        }
+        for holder in holders:
+            yield from connection.value(
+                f"MATCH {patterns[holder]} WITH n LIMIT {_SEARCHED_FOR_HINTS}"
+                " UNWIND keys(n) AS name RETURN collect(DISTINCT name)"
+            )
 
 
 def _hosts(connection: Connection) -> int:

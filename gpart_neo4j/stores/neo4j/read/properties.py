@@ -64,7 +64,8 @@ class NodeReader:
         if any(self._is_here(r) for r in self._finished_records(names) if r.token not in before):
             raise GPartError("another run rewrote a property while this one read it. Run again.")
         found = dict(zip(names, map(nodes.as_plain, pulled), strict=True))
-        return with_values(found, self._request, self._schema.property_keys)
+        hints = self._schema.property_hints(self._connection, "node")
+        return with_values(found, self._request, hints)
 
     def _finished_records(self, names: list[str]) -> list[Record]:
         """Read the records of these properties, and refuse one that is only partly written."""

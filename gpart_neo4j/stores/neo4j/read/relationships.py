@@ -63,13 +63,14 @@ def pull(
         connection, request, numbering, work, [*extras.values()], constants
     )
     extra = dict(zip(extras, found.extras, strict=True))
+    hints = schema.property_hints(connection, "relationship")
     return Graph(
         len(ids),
         found.source,
         found.target,
-        weight=relationship_weights(extra.get("weight"), request, schema.property_keys),
+        weight=relationship_weights(extra.get("weight"), request, hints),
         relationship_properties=checks.relationship_properties(
-            properties, len(found.source), request, schema.property_keys
+            properties, len(found.source), request, hints
         ),
         type_names=type_names,
         type_code=extra["type"].astype(np.int32) if type_names else None,

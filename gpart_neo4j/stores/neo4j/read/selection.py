@@ -67,10 +67,13 @@ def checked_schema(connection: Connection, request: Request) -> Schema:
     )
     schema.require_labels(request.not_inherited(request.labels))
     selected_types(request, schema.types)
-    schema.require_properties([*request.properties, *request.excluded_properties])
-    schema.require_properties(filter(None, [request.key_property]))
-    schema.require_properties(filter(None, [request.weight_property]), holder="relationship")
-    schema.require_properties(request.relationship_properties, holder="relationship")
+    for names, holders in (
+        ([*request.properties, request.key_property], ["node"]),
+        (request.excluded_properties, ["node", "relationship"]),
+        ([request.weight_property, *request.relationship_properties], ["relationship"]),
+    ):
+        hints = schema.property_hints(connection, *holders)
+        schema.require_properties(filter(None, names), holders[0], hints)
     return schema
 
 

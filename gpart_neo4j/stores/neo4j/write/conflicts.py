@@ -1,11 +1,11 @@
 """Deciding which existing values a run may replace, and which it must keep."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.graph import Mask
+from gpart_neo4j.graph import Integers, Mask
 from gpart_neo4j.stores.neo4j.metadata.results.provenance import Provenance
 from gpart_neo4j.stores.neo4j.metadata.results.records import Record
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
@@ -22,8 +22,9 @@ def for_new_result(
         is_own = _is_same_kind(own, column)
         is_edited = own.has_value & ~is_own & (not destination.overwrite)
         is_skipped = _without_answer(existing, own)
+        nowhere = np.zeros_like(is_skipped)
         existing[column] = ExistingValues(
-            own.values, is_own, is_edited & ~is_skipped, is_skipped, np.zeros_like(is_skipped)
+            own.values, is_own, is_edited & ~is_skipped, is_skipped, nowhere, nowhere
         )
     return existing
 
@@ -59,7 +60,11 @@ def require_only_edits(
 
 
 def for_update(
-    destination: Destination, updated: Record, found: Mapping[str, Provenance], labels: NodeLabels
+    destination: Destination,
+    updated: Record,
+    found: Mapping[str, Provenance],
+    labels: NodeLabels,
+    lists: Callable[[Record, Integers], Mask],
 ) -> dict[str, ExistingValues]:
     """Classify existing values for `sync`.
 
@@ -74,7 +79,8 @@ def for_update(
         ]
         is_gparts = own.owner >= 0
         is_taken = is_gparts & ~_is_same_kind(own, column)
-        is_taken |= own.is_selected & own.live(lambda r: _outranks(r, updated))[own.listed_by]
+        tried = destination.dry_run.nodes.get(destination.properties[column], {})
+        is_taken |= _of_newer_results(own, updated, tried)
         is_skipped = is_taken | _without_answer(existing, own, is_mine[own.owner])
         has_other_use = own.has_value & ~is_gparts & ~labels.alike(label_sets) & ~is_skipped
         is_skipped |= np.isin(labels.code, labels.code[has_other_use])
@@ -86,10 +92,20 @@ def for_update(
                 )
             is_skipped[:] = True
         is_edited = own.has_value & ~is_gparts & ~is_skipped & (not destination.overwrite)
+        is_lost = is_taken & lists(updated, own.ids) if is_taken.any() else is_taken
         existing[column] = ExistingValues(
-            own.values, is_mine[own.owner], is_edited, is_skipped, is_taken
+            own.values, is_mine[own.owner], is_edited, is_skipped, is_taken, is_lost
         )
     return existing
+
+
+def _of_newer_results(own: Provenance, updated: Record, tried: Mapping[str, Integers]) -> Mask:
+    """Mask the nodes of newer results. Those that a dry run has `tried` have their next nodes."""
+    is_newer = own.live(lambda r: _outranks(r, updated) and r.origin not in tried)
+    is_taken: Mask = own.is_selected & is_newer[own.listed_by]
+    if tried:
+        is_taken |= np.isin(own.ids, np.concatenate([*tried.values()]))
+    return is_taken
 
 
 def _without_answer(

@@ -30,6 +30,7 @@ from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
 from gpart_neo4j.stores.neo4j.write import conflicts, vector_index
 from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter, rows_per_batch
 from gpart_neo4j.stores.neo4j.write.claim import PropertyClaim
+from gpart_neo4j.stores.neo4j.write.leftovers import leftovers
 from gpart_neo4j.stores.request import NodeSelection
 from gpart_neo4j.stores.results import Destination, ExistingValues, RunMetadata, WriteCounts
 
@@ -80,6 +81,7 @@ class ResultWriter:
         self._found: dict[str, Provenance] = {}
         self._existing: dict[str, ExistingValues] = {}
         self._indexes: list[vector_index.VectorIndex] = []
+        self._left_out: Sequence[tuple[str, str]] = ()
 
     @classmethod
     def from_reader(
@@ -101,7 +103,7 @@ class ResultWriter:
         """What this rank's nodes hold now. Refuses a write that could not be made."""
         if not self._batches.trusts_ids:
             self._batches.require_safe(self._targets.own)
-        found = self._comm.broadcast(self._inspect)
+        found, self._left_out = self._comm.broadcast(self._inspect)
         own = self._targets.ownership.local_rows
         return {column: ExistingValues(*map(own, existing)) for column, existing in found.items()}
 
@@ -124,7 +126,7 @@ class ResultWriter:
             lambda: self._prepare(whole, metadata, outputs.model)
         )
         if not is_claimed:
-            return WriteCounts(edited_nodes=edited)
+            return WriteCounts(edited_nodes=edited, left_out=self._left_out)
         own, unchanged = {}, 0
         for column, arrays in planned.items():
             is_wanted, existing = map(ownership.local_rows, arrays)
@@ -142,9 +144,11 @@ class ResultWriter:
         if vectors := self._destination.vectors:
             vector_index.create(self._reader.connection, self._indexes, vectors.dimensions)
         missed, edited = tried - reached, edited + overtaken
-        return WriteCounts(written + unchanged, missed, edited, unchanged=unchanged)
+        return WriteCounts(
+            written + unchanged, missed, edited, unchanged=unchanged, left_out=self._left_out
+        )
 
-    def _inspect(self) -> dict[str, ExistingValues]:
+    def _inspect(self) -> tuple[dict[str, ExistingValues], list[tuple[str, str]]]:
         reader, destination, targets = self._reader, self._destination, self._targets
         if destination.writes != "nothing":
             names = list(destination.properties.values())
@@ -158,7 +162,8 @@ class ResultWriter:
             (name,) = destination.properties.values()
             labels = self._labels().in_use()
             self._indexes = vector_index.plan(reader.connection, name, destination.vectors, labels)
-        return self._existing
+        left_out = leftovers(reader, destination, targets.selection, targets.ids, self._found)
+        return self._existing, [*left_out]
 
     def _read(self, refuse: bool = False) -> None:
         destination, targets = self._destination, self._targets
@@ -172,7 +177,9 @@ class ResultWriter:
         }
         found = {column: own.among(targets.ids) for column, own in self._found.items()}
         if updated := self._claim.updated(self._records()):
-            self._existing = conflicts.for_update(destination, updated, found, self._labels())
+            self._existing = conflicts.for_update(
+                destination, updated, found, self._labels(), self._reader.lists
+            )
             return
         if refuse and any(own.has_value.any() for own in found.values()):
             conflicts.require_only_edits(destination, targets.selection, found, self._labels())
@@ -190,6 +197,8 @@ class ResultWriter:
         those nodes are expected to hold.
         """
         plans = self._plans(answer)
+        if self._destination.writes == "nothing":
+            self._add_to_dry_run(plans)
         is_claimed = self._destination.writes != "nothing" and not self._is_current(plans, metadata)
         if is_claimed:
             written = {column: plan.written for column, plan in plans.items()}
@@ -204,6 +213,14 @@ class ResultWriter:
         edited = np.logical_or.reduce([existing.is_edited for existing in self._existing.values()])
         planned = {c: (plan.is_wanted, self._existing[c].values) for c, plan in plans.items()}
         return is_claimed, int(edited.sum()), planned
+
+    def _add_to_dry_run(self, plans: Mapping[str, _Plan]) -> None:
+        dry_run, origin = self._destination.dry_run, self._destination.updates or ""
+        for column, plan in plans.items():
+            name, written = self._destination.properties[column], plan.written
+            dry_run.nodes.setdefault(name, {})[origin] = written.nodes.ids[written.is_selected]
+            dry_run.replaced += [record for record in plan.replaced if record.origin != origin]
+            dry_run.changed |= {name} if plan.is_wanted.any() else set()
 
     def _plans(self, answer: Mapping[str, Column]) -> dict[str, _Plan]:
         return {column: self._plan(column, values) for column, values in answer.items()}

@@ -133,8 +133,12 @@ class ProvenanceReader:
 
     def lists_any(self, record: Record, ids: Integers) -> bool:
         """Whether the record's run selected any of `ids`."""
+        return bool(self.lists(record, ids).any())
+
+    def lists(self, record: Record, ids: Integers) -> Mask:
+        """Which of `ids` the record's run selected."""
         written = self._written(record)
-        return bool(np.isin(written.nodes.ids[written.is_selected], ids, assume_unique=True).any())
+        return np.isin(ids, written.nodes.ids[written.is_selected], assume_unique=True)
 
     def relabelled(self, found: Provenance, record: Record, among: Mask) -> WrittenValues:
         """The record's entries for those of `among` that hold its value under other labels."""
