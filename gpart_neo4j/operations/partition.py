@@ -26,7 +26,7 @@ from gpart_neo4j.partitioning.goal import require_enough_nodes
 from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.request import Size
 
-_SINGLE_PROCESS_KEYS = ("model_name", "workload", "balance_by")
+_SINGLE_PROCESS_KEYS = ("model_name", "workload")
 
 
 class PartitionResult(CutResult, NodeResult):
@@ -99,6 +99,13 @@ def _require_ranks_can_run(context: Context, config: PartitionConfig) -> None:
 
 
 def _memory(
+    context: Context, config: PartitionConfig, saved: SavedModel | None, size: Size
+) -> MemoryUsage:
+    usage = _method_memory(context, config, saved, size)
+    return footprints.with_groups(usage, size, context.comm.size) if config.balance_by else usage
+
+
+def _method_memory(
     context: Context, config: PartitionConfig, saved: SavedModel | None, size: Size
 ) -> MemoryUsage:
     if (ranks := context.comm.size) > 1:

@@ -3,17 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from gpart_neo4j.graph import Graph, Indices, Matrix
+from gpart_neo4j.graph import Floats, Graph, Indices, Matrix
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.partitioning.gap.settings import GapSettings
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.incremental.renumbering import renumber
 from gpart_neo4j.partitioning.limits import GPU_BYTES_PER_EDGE, MIN_GPU_EDGES
-from gpart_neo4j.partitioning.multiconstraint import spread
 from gpart_neo4j.partitioning.native import portfolio
 from gpart_neo4j.partitioning.native.libraries import libraries
 from gpart_neo4j.partitioning.problem import Problem
-from gpart_neo4j.partitioning.repair import repair
+from gpart_neo4j.partitioning.repair import fill_empty_parts, repair
 from gpart_neo4j.runtime import devices, progress
 
 
@@ -62,7 +61,7 @@ def partition(graph: Graph, goal: Goal, options: PartitionOptions) -> Partition:
 
 
 def solve(problem: Problem, goal: Goal, options: PartitionOptions) -> Partition:
-    """The same as `partition`, for a graph that is already a `Problem`."""
+    """The same as `partition`, for a `Problem`. On a `ProblemShare` it is collective."""
     if problem.is_trivial:
         found = Partition(problem.round_robin(), "trivial")
     else:
@@ -73,11 +72,31 @@ def solve(problem: Problem, goal: Goal, options: PartitionOptions) -> Partition:
         return repair(problem, goal, renumbered)
 
     unrefined = None if found.unrefined is None else valid(found.unrefined)
-    part = valid(found.part)
-    if goal.groups:
-        with progress.stage("Spreading the groups"):
-            part = spread(problem, goal, part, options.quality, options.seed)
+    part = spread(problem, goal, valid(found.part), options)
     return replace(found, part=part, unrefined=unrefined)
+
+
+def spread(
+    problem: Problem,
+    goal: Goal,
+    start: Indices,
+    options: PartitionOptions,
+    load: tuple[Floats, float] | None = None,
+) -> Indices:
+    """Collective. `start`, which meets the rest of `goal`, with its groups spread. Or a refusal.
+
+    `load` is a further weight for each node, and the most of it that a part may have.
+    """
+    if goal.spreads_groups(start):
+        return start
+    from gpart_neo4j.partitioning import multilevel
+
+    with (
+        progress.stage("Spreading the groups"),
+        devices.using("cpu", options.threads, problem.num_nodes),
+    ):
+        part = multilevel.spread(problem, goal, start, options.quality, options.seed, load)
+    return fill_empty_parts(problem, goal, part)
 
 
 def _auto(problem: Problem, options: PartitionOptions) -> Partition:

@@ -101,6 +101,10 @@ class Problem:
         """The heaviest part's weight above `capacity`, and the cut. The smaller pair is better."""
         return max(0, np.bincount(part, self.node_weight).max() - self.capacity), self.cut(part)
 
+    def around_cut(self, part: Indices) -> "Problem":
+        """What a repair of `part` needs of the graph. One process can give it all."""
+        return self
+
     def contract(self, cluster: Indices) -> "Problem":
         """The same problem on clusters of nodes, which are numbered from 0 without gaps."""
         source, target = np.repeat(cluster, np.diff(self.indptr)), cluster[self.neighbors]

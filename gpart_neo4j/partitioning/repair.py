@@ -17,11 +17,11 @@ _UNPLACED = -1
 
 
 def repair(problem: Problem, goal: Goal, part: Indices) -> Indices:
-    """A partition close to `part` that meets `goal`. Raises `UsageError` if none is found."""
+    """Collective. A partition close to `part` that meets `goal`, or else a `UsageError`."""
     part = goal.with_pins(part)
     for capacity in dict.fromkeys([goal.tight_capacity, goal.capacity]):
         if (packed := _rebalance(capacity, problem, goal, part)) is not None:
-            return _fill_empty_parts(problem, goal, packed)
+            return fill_empty_parts(problem, goal, packed)
     raise goal.refusal("no way was found to share out these node weights")
 
 
@@ -36,6 +36,7 @@ def _rebalance(capacity: float, problem: Problem, goal: Goal, part: Indices) -> 
         return part
     if weight.max() > capacity:
         return None
+    problem = problem.around_cut(part)
     free = np.flatnonzero(goal.is_free)
     attempts: tuple[Callable[[], Indices | None], ...] = (
         lambda: _reinsert(problem, weight, capacity, part, _evict(problem, goal, part, excess)),
@@ -133,12 +134,12 @@ def _first_fit_decreasing(goal: Goal, capacity: float) -> Indices | None:
     return part
 
 
-def _fill_empty_parts(problem: Problem, goal: Goal, part: Indices) -> Indices:
-    """Give each empty part one node, taking the least attached free nodes first."""
+def fill_empty_parts(problem: Problem, goal: Goal, part: Indices) -> Indices:
+    """Collective. Give each empty part one node, taking the least attached free nodes first."""
     empty = np.flatnonzero(np.bincount(part, minlength=problem.num_parts) == 0)
     if not len(empty):
         return part
-    loosest_first = np.lexsort((_attachment(problem, part), ~goal.is_free))
+    loosest_first = np.lexsort((_attachment(problem.around_cut(part), part), ~goal.is_free))
     # Each part keeps a pinned node, or else its most attached one.
     _, kept = np.unique(part[loosest_first[::-1]], return_index=True)
     movable = np.delete(loosest_first, len(part) - 1 - kept)

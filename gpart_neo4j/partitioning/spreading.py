@@ -11,7 +11,7 @@ import numpy as np
 
 from gpart_neo4j.errors import UsageError
 from gpart_neo4j.graph import Floats, Graph, Indices, Mask
-from gpart_neo4j.partitioning import methods, multiconstraint
+from gpart_neo4j.partitioning import methods
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.problem import Problem
 from gpart_neo4j.partitioning.repair import repair
@@ -53,9 +53,7 @@ def with_load_spread(
             problem, replace(goal, pinned=pinned), _cut_around(pinned, graph, goal, options)
         )
         limit = max(heaviest(part), allowed) * load.sum() / goal.num_parts
-        part = multiconstraint.spread(
-            problem, goal, part, options.quality, options.seed, (load, limit)
-        )
+        part = methods.spread(problem, goal, part, options, (load, limit))
         if heaviest(part) < heaviest(cut.part):
             return replace(spread, part=part)
     return cut

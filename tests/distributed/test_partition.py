@@ -10,6 +10,7 @@ from gpart_neo4j.graph import Graph
 from gpart_neo4j.operations.partition import PARTITION
 from gpart_neo4j.partitioning import methods, metrics, on_ranks, problem_share
 from gpart_neo4j.partitioning.goal import Goal
+from gpart_neo4j.partitioning.groups import Groups
 from gpart_neo4j.partitioning.multilevel import engine, tensor_graph
 from gpart_neo4j.partitioning.multilevel.presets import Preset
 from gpart_neo4j.partitioning.problem import Problem
@@ -44,6 +45,29 @@ def test_ranks_with_small_batches_find_the_partition_of_one_process(
     assert methods.partition(graph, goal, options).part.tolist() == alone.tolist()
     shared = on_threads(lambda c: on_ranks.partition(share_of(graph, c), goal, options, c), ranks)
     assert [own.part.tolist() for own in shared] == [alone.tolist()] * ranks
+
+
+@settings(max_examples=4)
+@given(st.integers(0, 10**6), st.sampled_from([2, 40]), st.sampled_from([0, 1, 4]))
+def test_ranks_spread_groups_around_pins_as_one_process_does(seed, parts, degree):
+    rng = np.random.default_rng(seed)
+    graph = graph_of(200, rng.integers(200, size=(100 * degree, 2)))
+    groups = Groups.of_values(rng.integers(3, size=200), "kind", np.ones(200, bool))
+    pinned = np.where(np.arange(200) < 2, 0, -1).astype(np.int32)
+    goal = Goal(parts, 0.03, np.ones(200), pinned=pinned, groups=groups)
+    start, options = (
+        np.arange(200, dtype=np.int32) * parts // 200,
+        methods.PartitionOptions(quality="fast"),
+    )
+
+    def spread(comm):
+        problem = problem_share.ProblemShare.exchanged(share_of(graph, comm), goal, comm)
+        return methods.spread(problem, goal, start, options).tolist()
+
+    alone = methods.spread(Problem.from_graph(graph, parts), goal, start, options)
+    assert goal.spreads_groups(alone)
+    assert alone[:2].tolist() == [0, 0]
+    assert on_threads(spread, 2) == [alone.tolist()] * 2
 
 
 def test_each_rank_holds_its_share_of_the_arcs():
@@ -81,14 +105,16 @@ def test_a_partition_on_ranks_is_valid_and_keeps_its_pins(seed, ranks):
         {"balance": "relationships", "relationship_type_weights": {"A": 3}},
         {"node_weight_property": "size", "relationship_weight_property": "w"},
         {"replicate_hubs": 5, "relationship_types": ["B"]},
+        {"balance_by": "tier", "quality": "fast"},
     ],
-    ids=["degrees", "weights", "replicas"],
+    ids=["degrees", "weights", "replicas", "groups"],
 )
 def test_the_result_on_ranks_is_that_of_one_process(tmp_path, monkeypatch, keys):
     monkeypatch.setattr(metrics, "_RELATIONSHIPS_PER_STEP", 250)
     rng, (_, edges) = np.random.default_rng(0), communities()
     values = {"type": rng.choice(["A", "B"], len(edges)), "w": rng.integers(5, size=len(edges))}
-    gp = GPart.from_files(write_folder(tmp_path, edges, values, size=rng.integers(1, 4, 600)))
+    nodes = {"size": rng.integers(1, 4, 600), "tier": rng.choice(["gold", "iron", None], 600)}
+    gp = GPart.from_files(write_folder(tmp_path, edges, values, **nodes))
     alone = gp.partition(parts=4, method="multilevel", device="cpu", concurrency=1, **keys)
     shared = run_on_threads(PARTITION, gp, ranks=3, parts=4, **keys)
     assert shared.nodes.equals(alone.nodes)
@@ -100,7 +126,6 @@ def test_the_result_on_ranks_is_that_of_one_process(tmp_path, monkeypatch, keys)
     [
         {"method": "gap"},
         {"method": "metis"},
-        {"balance_by": "y"},
         {"workload": ["MATCH p = () RETURN p"]},
     ],
 )

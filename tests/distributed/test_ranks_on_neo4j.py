@@ -47,6 +47,13 @@ def test_ranks_write_one_partition_whose_cut_cypher_counts(gp, people, query):
     assert (state, count, facts["relationshipCount"]) == ("finished", 610, 1810)
 
 
+def test_ranks_spread_a_label_that_only_one_of_them_reads(gp, people):
+    people.rows("MATCH (p:Person) WHERE p.n % 3 = 0 AND p.n < 36 SET p:Author")
+    keys = {"parts": 3, "balance_by": "labels", "quality": "fast", "write_property": "shard"}
+    run_on_threads(PARTITION, gp, **keys)
+    assert people.value("MATCH (p:Author) WITH p.shard AS s, count(*) AS n RETURN max(n)") == 4
+
+
 def test_ranks_leave_out_predicted_links(gp, people):
     keys = {"quality": "fast", "top_k": 1, "feature_properties": [], "time_limit": 1}
     assert gp.predict_links(**keys, write_relationship_type="MAYBE").relationships_written

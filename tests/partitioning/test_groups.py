@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.partitioning import methods, metrics, multiconstraint, spreading
+from gpart_neo4j.partitioning import methods, metrics, spreading
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.groups import Groups
 from gpart_neo4j.partitioning.incremental.repartitioning import repartition
@@ -46,9 +46,9 @@ def test_any_partition_is_spread_or_refused(case, overlap, is_update, data):
     try:
         goal.require_feasible()
         if is_update:
-            part = multiconstraint.respread(problem, goal, start, start, size // 4, 0)
+            part = repartition(problem, goal, start, goal.num_parts, size // 4, "cpu", 0)
         else:
-            part = multiconstraint.spread(problem, goal, repair(problem, goal, start), "fast", 0)
+            part = methods.spread(problem, goal, repair(problem, goal, start), PLANS["fast"])
     except UsageError:
         assert pins or overlap > 1 or set(goal.node_weight) != {1}
         return

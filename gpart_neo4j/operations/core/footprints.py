@@ -27,6 +27,7 @@ _THOROUGH = Footprint(280e6, 200, 210)
 _TENSORS = Footprint(150e6, limits.GPU_BYTES_PER_EDGE, limits.GPU_BYTES_PER_EDGE)
 _HOST_TENSORS = Footprint(150e6, 110, 70)
 _RANK_TENSORS = Footprint(150e6, 90, 30)
+_BYTES_PER_GROUPED_NODE = 200
 _TORCH = 650_000_000
 _TRAINING = Footprint(900e6, 13_000, 65, 20)
 _APPLYING = Footprint(830e6, 12_000, 65, 20)
@@ -78,6 +79,13 @@ def multilevel_share(share: Size, ranks: int) -> MemoryUsage:
     size = replace(share, nodes=share.nodes * ranks)
     advice = "Use more ranks, on more machines"
     return MemoryUsage(_TORCH + _RANK_TENSORS.of(size), _TENSORS.of(size), advice)
+
+
+def with_groups(cut: MemoryUsage, share: Size, ranks: int) -> MemoryUsage:
+    """`balance_by` runs the multilevel engine on the host, after the `cut` of any method."""
+    engine = multilevel_share(share, ranks) if ranks > 1 else multilevel(share)
+    host = engine.host + _BYTES_PER_GROUPED_NODE * share.nodes * ranks
+    return cut if cut.host >= host else MemoryUsage(host, cut.device)
 
 
 def gap(

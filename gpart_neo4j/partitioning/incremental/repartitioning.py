@@ -5,13 +5,12 @@ from collections import Counter
 import numpy as np
 
 from gpart_neo4j.graph import Indices
-from gpart_neo4j.partitioning import multiconstraint
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.incremental.placement import place
 from gpart_neo4j.partitioning.incremental.renumbering import renumber
 from gpart_neo4j.partitioning.native import portfolio
 from gpart_neo4j.partitioning.problem import Problem
-from gpart_neo4j.partitioning.repair import repair
+from gpart_neo4j.partitioning.repair import fill_empty_parts, repair
 from gpart_neo4j.runtime import devices
 
 
@@ -41,12 +40,15 @@ def repartition(
         )
         start = goal.with_pins(np.where(takes_fresh, fresh, old))
     start = place(problem, start)
-    if goal.groups:
-        return multiconstraint.respread(problem, goal, start, old, budget, seed)
-    if not budget and not problem.fitness(start)[0]:
-        return repair(problem, goal, start)
+    is_idle = not budget and not problem.fitness(start)[0]
+    if is_idle and goal.spreads_groups(part := repair(problem, goal, start)):
+        return part
     from gpart_neo4j.partitioning import multilevel  # It loads torch, which an idle sync is spared.
 
+    if goal.groups:
+        with devices.using("cpu", threads, problem.num_nodes):
+            part = multilevel.respread(problem, goal, start, old, budget, seed)
+        return fill_empty_parts(problem, goal, part)
     with devices.using(device_name, threads, problem.num_nodes) as device:
         part = multilevel.adapt(problem, start, old, ~goal.is_free, budget, device, seed)
     return repair(problem, goal, part)

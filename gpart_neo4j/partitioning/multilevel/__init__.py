@@ -8,6 +8,9 @@
 3. `jet` and `rebalancing` refine the cut on each level on the way back (Gilbert et al. 2023, "Jet:
    Multilevel Graph Partitioning on Graphics Processing Units").
 
+Refinement keeps a `Balance`: one `Capacity`, or the several `Constraints` with which
+`multiconstraint` spreads groups. `adaptation` adds a cost for leaving an old part.
+
 An edge is stored as two arcs, one from each end. Unless a docstring says otherwise, a partition is
 an integer tensor of shape [num_nodes] that holds each node's part.
 
@@ -16,6 +19,8 @@ every node's cluster or part, and exchange their moves after each round. So they
 partition that one process finds.
 """
 
-from gpart_neo4j.partitioning.multilevel.engine import adapt, partition, refine
+from gpart_neo4j.partitioning.multilevel.adaptation import adapt
+from gpart_neo4j.partitioning.multilevel.engine import partition, refine
+from gpart_neo4j.partitioning.multilevel.multiconstraint import respread, spread
 
-__all__ = ["adapt", "partition", "refine"]
+__all__ = ["adapt", "partition", "refine", "respread", "spread"]

@@ -6,52 +6,56 @@ import torch
 from torch import Generator, Tensor
 
 from gpart_neo4j.nn import waiting
+from gpart_neo4j.partitioning.multilevel.balance import Balance, evictable, overload
 from gpart_neo4j.partitioning.multilevel.partitioned_graph import PartitionedGraph
 from gpart_neo4j.partitioning.multilevel.presets import Preset
-from gpart_neo4j.partitioning.multilevel.rebalancing import evictable, rebalance
 from gpart_neo4j.partitioning.multilevel.segments import take
 from gpart_neo4j.partitioning.multilevel.tensor_graph import Selection
 from gpart_neo4j.runtime import progress
 
+COARSE_NEGATIVE_GAIN_RATIO, FINE_NEGATIVE_GAIN_RATIO = 0.75, 0.25
+"""The paper's constant c, on the coarse levels and on the input graph."""
 _MAX_REBALANCING_ROUNDS = 6
 _LOWEST_PRIORITY = -(2**62)
 
 
 def jet(
     state: PartitionedGraph,
-    capacity: int,
+    balance: Balance,
     negative_gain_ratio: float,
     preset: Preset,
     rng: Generator,
 ) -> Tensor:
     """Collective. Alternate label propagation with rebalancing, and return the best partition seen.
 
-    The best has the least weight above `capacity`, and then the smallest cut. `state` is left at
+    The best has the least weight above the limits, and then the smallest cut. `state` is left at
     the last iteration. `negative_gain_ratio` is the paper's c: a node may try a move that loses
     less than this fraction of its internal connectivity, so the search can leave a local minimum.
     """
+    balance.settle(state, rng)
     best_part, best = torch.empty_like(state.part), (torch.inf, torch.inf)
     locked = torch.zeros_like(state.internal_conn, dtype=torch.bool)
     priority_of = torch.full_like(state.part, _LOWEST_PRIORITY, dtype=torch.int64)
     stalled = rebalancing_round = 0
     while True:
         progress.pulse()
-        excess = (state.part_weight - capacity).clamp_(min=0).sum()
-        rebalances = (excess > 0) & (rebalancing_round < _MAX_REBALANCING_ROUNDS)
+        excess = balance.excess(state)
+        total = overload(excess)
+        rebalances = (total > 0) & (rebalancing_round < _MAX_REBALANCING_ROUNDS)
         movable = waiting.either(
             rebalances,
-            partial(evictable, state, capacity, rebalancing_round),
+            partial(evictable, state, excess, prefers_boundary=rebalancing_round < 2),
             partial(_candidates, state, locked, negative_gain_ratio),
         )
-        chosen, (overload, cut, is_rebalancing) = state.graph.select(
-            movable, excess, state.cut(), rebalances
+        chosen, (too_much, cut, is_rebalancing) = state.graph.select(
+            balance.free(state, movable), total, state.cut(), rebalances
         )
-        if (overload, cut) < best:
-            if (overload, cut) < (best[0], (1 - preset.tolerance) * best[1]):
+        if (too_much, cut) < best:
+            if (too_much, cut) < (best[0], (1 - preset.tolerance) * best[1]):
                 stalled = 0
-            best_part, best = best_part.copy_(state.part), (overload, cut)
+            best_part, best = best_part.copy_(state.part), (too_much, cut)
         if is_rebalancing:
-            rebalance(state, chosen, capacity, rebalancing_round)
+            balance.rebalance(state, excess, chosen, rebalancing_round, rng)
             rebalancing_round += 1
         elif stalled < preset.patience and best[1] > 0:
             moves, rows = waiting.narrowed(

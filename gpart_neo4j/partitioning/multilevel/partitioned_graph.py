@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from gpart_neo4j.nn import waiting
+from gpart_neo4j.partitioning.multilevel.coarsening import Level
 from gpart_neo4j.partitioning.multilevel.segments import (
     joined,
+    kept,
     max_by,
     positions,
     sum_by,
@@ -32,6 +34,11 @@ class MigrationCosts(NamedTuple):
     """[num_nodes]"""
     cost: Tensor
     """[num_nodes], int32, in units of edge weight."""
+
+    def coarsened(self, level: Level) -> "MigrationCosts":
+        """The costs of `level`'s clusters, none of which may mix old parts."""
+        cost = sum_by(level.cluster, self.cost.long(), level.coarse.num_nodes).clamp_(max=2**30)
+        return MigrationCosts(level.restrict(self.old_part), cost.int())
 
 
 class PartitionedGraph:
@@ -126,9 +133,27 @@ class PartitionedGraph:
 
         `allowed` is a mask [num_parts] of the parts that may be destinations.
         """
-        return joined(self._connectivity(*batch, allowed) for batch in self._batches(chosen))
+        return joined(self._connectivity(*batch, allowed) for batch in self.batches(chosen))
 
-    def _batches(self, chosen: Selection) -> Sequence[Selection]:
+    def options(self, rows: Tensor, further: Tensor) -> list[Tensor]:
+        """Each part that `rows` [n] could move to: the row's index, the part, and its connectivity.
+
+        Those are the parts that a row is connected to, and its `further` one [n].
+        """
+        own = take(self.graph.blocks.own(self.part), rows).long()
+        if self._table is not None:
+            conn = take(self._table, rows)
+            is_option = (conn > 0).scatter_(1, further[:, None], True)
+            cell = positions(is_option.scatter_(1, own[:, None], False).view(-1))
+            return [cell // self.num_parts, cell % self.num_parts, take(conn.view(-1), cell)]
+        row, part, edge_weight = self._arcs_into_parts(
+            rows, None, (further, torch.zeros_like(own, dtype=torch.int32))
+        )
+        row, part, edge_weight = kept(part != take(own, row), row, part, edge_weight)
+        return [*sum_by_pair(row, part, edge_weight, self.num_parts)]
+
+    def batches(self, chosen: Selection) -> Sequence[Selection]:
+        """Split the rows, in order, into one or more runs whose connectivity fits in memory."""
         if self._table is None:
             return self.graph.batches(chosen)
         size = _MAX_CELLS_PER_ARC * self.graph.batch_arcs // self.num_parts + 1
@@ -146,12 +171,7 @@ class PartitionedGraph:
                 conn.mul_(allowed)
             external_conn, destination = conn.max(dim=1)
             return internal_conn, external_conn, destination.int()
-        row, target, edge_weight = self.graph.edges_of(rows, num_arcs)
-        part = take(self.part, target)
-        if self._migration:
-            row = torch.cat([row, torch.arange(len(rows), device=row.device)])
-            part = torch.cat([part, take(self._migration.old_part, rows)])
-            edge_weight = torch.cat([edge_weight, take(self._migration.cost, rows)])
+        row, part, edge_weight = self._arcs_into_parts(rows, num_arcs)
         is_external = part != take(own, row)
         internal_conn = sum_by(row, edge_weight * ~is_external, len(rows))
         counts = is_external if allowed is None else is_external & take(allowed, part)
@@ -162,6 +182,19 @@ class PartitionedGraph:
         external_conn, destination = max_by(row, conn, part, len(rows))
         return internal_conn, external_conn, destination.int()
 
+    def _arcs_into_parts(
+        self, rows: Tensor, num_arcs: int | None, *further: tuple[Tensor, Tensor]
+    ) -> list[Tensor]:
+        """The row's index, the part and the weight of each arc, and of each migration cost.
+
+        Each of `further` adds an arc to every row, as a part [n] and a weight [n].
+        """
+        row, target, edge_weight = self.graph.edges_of(rows, num_arcs)
+        if migration := self._migration:
+            further += ((take(migration.old_part, rows), take(migration.cost, rows)),)
+        added = ((torch.arange(len(rows), device=row.device), *own) for own in further)
+        return joined([(row, take(self.part, target), edge_weight), *added])
+
     def _refresh(self, mask: Tensor | None) -> None:
         """Update the rows in `mask` [num_rows], or else all."""
         graph = self.graph
@@ -170,6 +203,6 @@ class PartitionedGraph:
         else:
             chosen, _ = graph.select(mask)
         caches = (self.internal_conn, self.external_conn, graph.blocks.own(self.destination))
-        for batch in self._batches(chosen):
+        for batch in self.batches(chosen):
             for cache, values in zip(caches, self._connectivity(*batch), strict=True):
                 cache.scatter_(0, batch.rows, values)

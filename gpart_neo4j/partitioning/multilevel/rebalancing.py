@@ -1,33 +1,50 @@
 """Jet's rebalancing: evict from overloaded parts the nodes whose moves add least to the cut."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from gpart_neo4j.nn import waiting
+from gpart_neo4j.partitioning.multilevel.balance import Balance
 from gpart_neo4j.partitioning.multilevel.partitioned_graph import PartitionedGraph
 from gpart_neo4j.partitioning.multilevel.segments import admit, prefix_weight, take
 from gpart_neo4j.partitioning.multilevel.tensor_graph import Selection
+from gpart_neo4j.partitioning.problem import Problem
 
 
-def evictable(state: PartitionedGraph, capacity: int, round_number: int) -> Tensor:
-    """Collective. A mask [num_rows] of the rows that `rebalance` may choose from."""
-    blocks = state.graph.blocks
-    eligible = take(state.part_weight > capacity, blocks.own(state.part))
-    # Where boundaries are thin, as in meshes and roads, an inner node is never the cheapest.
-    if round_number < 2:
-        on_boundary = state.external_conn > 0
-        eligible &= on_boundary | (8 * blocks.sum(on_boundary.count_nonzero()) >= len(state.part))
-    return eligible
+@dataclass
+class Capacity(Balance):
+    """One limit, on the weight of each part."""
+
+    capacity: int
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        return cls(problem.num_parts, problem.capacity)
+
+    def excess(self, state: PartitionedGraph) -> Tensor:
+        return (state.part_weight - self.capacity)[:, None]
+
+    def rebalance(
+        self,
+        state: PartitionedGraph,
+        excess: Tensor,
+        chosen: Selection,
+        round_number: int,
+        rng: Generator,
+    ) -> None:
+        _evict(state, chosen, -excess.squeeze(1), is_strong=round_number > 0)
 
 
-def rebalance(state: PartitionedGraph, chosen: Selection, capacity: int, round_number: int) -> None:
-    """Collective. Move enough of the `chosen` out of each part that is heavier than `capacity`.
+def _evict(state: PartitionedGraph, chosen: Selection, spare: Tensor, is_strong: bool) -> None:
+    """Collective. Move enough of the `chosen` out of each part whose `spare` capacity is negative.
 
-    `round_number` counts the calls since the last label propagation. Round 0 is the paper's weak
-    rebalancing: a node goes to the part that it is best connected to, even if that overloads it.
-    Later rounds are strong: a part admits nodes only up to its spare capacity.
+    In the paper's weak rebalancing, a node goes to the part that it is best connected to, even if
+    that overloads it. In the strong one, a part admits nodes only up to its spare capacity.
     """
-    blocks, spare = state.graph.blocks, capacity - state.part_weight
+    blocks = state.graph.blocks
     # A nearly full part is no destination (the paper's dead zone): it would only pass nodes on.
     is_destination = 4 * state.num_parts * spare > spare.sum()
     internal_conn, external_conn, destination = state.connectivity(chosen, is_destination)
@@ -43,7 +60,7 @@ def rebalance(state: PartitionedGraph, chosen: Selection, capacity: int, round_n
 
     weight = weight * leaves
     placed = external_conn > 0
-    if round_number > 0:
+    if is_strong:
         placed &= admit(destination, cost, weight * placed, spare)
     spare.scatter_add_(0, destination, -weight.long() * placed).clamp_(min=0)
     # The other nodes fill the spare capacity that is left, the lightest part first.

@@ -23,6 +23,29 @@ def positions(mask: Tensor) -> Tensor:
     return mask.nonzero().squeeze(1)
 
 
+def kept(mask: Tensor, *values: Tensor) -> list[Tensor]:
+    """The items of `values` at which `mask` is true. A GPU's host waits to count them."""
+    index = positions(mask)
+    return [take(own, index) for own in values]
+
+
+def starts(sizes: Tensor) -> Tensor:
+    """The `indptr` [n + 1] of a CSR matrix whose rows have these `sizes`."""
+    return torch.cat([sizes.new_zeros(1), sizes.cumsum(0, dtype=sizes.dtype)])
+
+
+def expand(indptr: Tensor, rows: Tensor, count: int | None = None) -> tuple[Tensor, Tensor]:
+    """For each entry in `rows` of a CSR matrix, its row's index among them, and its position.
+
+    `count` is the number of those entries, if it is known.
+    """
+    start = take(indptr, rows)
+    size = take(indptr[1:], rows).sub_(start).long()
+    row = torch.repeat_interleave(size, output_size=count)
+    shift = size.cumsum(0).neg_().add_(size).add_(start)
+    return row, take(shift, row).add_(torch.arange(len(row), device=row.device))
+
+
 def joined(batches: Iterable[Sequence[Tensor]]) -> list[Tensor]:
     """Concatenate the first tensors of one or more batches, their second ones, and so on."""
     return [own[0] if len(own) == 1 else torch.cat(own) for own in zip(*batches, strict=True)]
@@ -59,6 +82,15 @@ def max_by(group: Tensor, score: Tensor, label: Tensor, num_groups: int) -> tupl
     packed = (score.long() << 32).bitwise_or_(label)
     best = packed.new_zeros(num_groups).scatter_reduce_(0, group, packed, "amax")
     return (best >> 32).int(), best & _LOW_BITS
+
+
+def argmax_by(group: Tensor, score: Tensor, num_groups: int) -> Tensor:
+    """The index of the highest float32 `score` in each group that is not empty, in their order."""
+    positive = (sortable(score) >> 1).add_(2**30)
+    highest, index = max_by(
+        group, positive, torch.arange(len(group), device=group.device), num_groups
+    )
+    return take(index, positions(highest))
 
 
 def sortable(values: Tensor) -> Tensor:

@@ -11,13 +11,17 @@ from torch import Tensor
 from gpart_neo4j.distributed.blocks import ONE_BLOCK, NodeBlocks
 from gpart_neo4j.nn import waiting
 from gpart_neo4j.partitioning.multilevel.segments import (
+    expand,
     joined,
+    kept,
     positions,
+    starts,
     sum_by,
     sum_by_pair,
     take,
 )
 from gpart_neo4j.partitioning.problem import Problem
+from gpart_neo4j.partitioning.problem_share import ProblemShare
 
 _CPU_BATCH_ARCS, _GPU_BATCH_ARCS = 2**19, 2**31
 """Work on arcs needs about 100 bytes for each. A GPU would wait for the host between batches."""
@@ -58,9 +62,10 @@ class TensorGraph:
     """Twice the number of edges of the whole graph."""
 
     @classmethod
-    def from_problem(
-        cls, problem: Problem, device: torch.device, blocks: NodeBlocks = ONE_BLOCK
-    ) -> "TensorGraph":
+    def from_problem(cls, problem: Problem, device: torch.device) -> "TensorGraph":
+        blocks = ONE_BLOCK
+        if isinstance(problem, ProblemShare):
+            blocks = NodeBlocks(problem.comm, problem.starts)
         arrays = (problem.indptr, problem.neighbors, problem.edge_weight, problem.node_weight)
         indptr, target, weight, node_weight = (torch.as_tensor(a, device=device) for a in arrays)
         return cls(indptr.int(), target, weight, node_weight, blocks, 2 * problem.num_edges)
@@ -69,7 +74,7 @@ class TensorGraph:
         """Collective. The whole graph, on the host."""
         (degree,) = self.blocks.all_gather(self.indptr.diff())
         arcs = self.blocks.all_gather(self.target, self.edge_weight)
-        arrays = (_starts(degree).long(), *arcs, self.node_weight)
+        arrays = (starts(degree).long(), *arcs, self.node_weight)
         indptr, target, edge_weight, node_weight = (array.cpu().numpy() for array in arrays)
         return Problem(indptr, target, edge_weight, node_weight, num_parts, imbalance)
 
@@ -106,11 +111,7 @@ class TensorGraph:
         return [*map(Selection, rows.tensor_split(self._batch_starts(ends)))]
 
     def edges_of(self, rows: Tensor, num_arcs: int | None = None) -> Edges:
-        start = take(self.indptr, rows)
-        degree = take(self.indptr[1:], rows).sub_(start).long()
-        row = torch.repeat_interleave(degree, output_size=num_arcs)
-        shift = degree.cumsum(0).neg_().add_(degree).add_(start)
-        arc = take(shift, row).add_(torch.arange(len(row), device=self.device))
+        row, arc = expand(self.indptr, rows, num_arcs)
         return Edges(row, take(self.target, arc), take(self.edge_weight, arc))
 
     def all_edges(self) -> Iterator[tuple[slice, Edges]]:
@@ -141,12 +142,11 @@ class TensorGraph:
         It must treat both arcs of an edge alike.
         """
 
-        def kept(rows: slice, edges: Edges) -> tuple[Tensor, ...]:
-            arcs = positions(choose(rows, edges))
-            row, target, weight = (take(values, arcs) for values in edges)
+        def chosen(rows: slice, edges: Edges) -> tuple[Tensor, ...]:
+            row, target, weight = kept(choose(rows, edges), *edges)
             return sum_by(row, torch.ones_like(weight), rows.stop - rows.start), target, weight
 
-        return self._with_arcs(*joined(kept(*batch) for batch in self.all_edges()))
+        return self._with_arcs(*joined(chosen(*batch) for batch in self.all_edges()))
 
     def within(self, label: Tensor) -> "TensorGraph":
         """Collective. The graph with only the arcs whose ends agree in `label` [num_nodes]."""
@@ -166,9 +166,8 @@ class TensorGraph:
         )
         for cluster_of_row, (row, target, weight) in batches:
             source, target = take(cluster_of_row, row), take(cluster, target)
-            arcs = positions(source != target)
             source, target, weight = blocks.to_owners(
-                take(source, arcs), take(target, arcs), take(weight, arcs)
+                *kept(source != target, source, target, weight)
             )
             source, target, weight = sum_by_pair(source.long(), target, weight, num_clusters)
             degree.scatter_add_(0, source, torch.ones_like(weight))
@@ -204,7 +203,7 @@ class TensorGraph:
 
     def _with_arcs(self, degree: Tensor, target: Tensor, weight: Tensor) -> "TensorGraph":
         num_arcs = self.blocks.comm.sum(len(target))
-        return TensorGraph(_starts(degree), target, weight, self.node_weight, self.blocks, num_arcs)
+        return TensorGraph(starts(degree), target, weight, self.node_weight, self.blocks, num_arcs)
 
     def _batch_starts(self, ends: Tensor) -> list[int]:
         """Where each batch but the first begins, given the running total of the rows' arcs."""
@@ -212,7 +211,3 @@ class TensorGraph:
             self.batch_arcs, len(self.target), self.batch_arcs, dtype=ends.dtype, device=self.device
         )
         return sorted({*torch.searchsorted(ends, limits).tolist()} - {0, len(ends)})
-
-
-def _starts(degree: Tensor) -> Tensor:
-    return torch.cat([degree.new_zeros(1), degree.cumsum(0, dtype=degree.dtype)])
