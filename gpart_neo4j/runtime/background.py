@@ -44,14 +44,19 @@ def alongside[T](work: Callable[[], T], in_thread: bool = True) -> Iterator[Futu
     try:
         with progress.checking(stop_if_work_failed):
             yield outcome
-        _await(outcome)
-        outcome.result()
+        result_of(outcome)
     except Exception:
         has_ended.set()
         _await(outcome)
         raise
     finally:
         has_ended.set()
+
+
+def result_of[T](future: Future[T]) -> T:
+    """Wait for a future. The wait can be cancelled, and ends if work `alongside` it fails."""
+    _await(future)
+    return future.result()
 
 
 def _await[T](outcome: Future[T]) -> None:

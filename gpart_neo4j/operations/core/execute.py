@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from gpart_neo4j.operations.config.base import Config
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.core.results import LeftOut, NodeResult, Result, RowResult
 from gpart_neo4j.runtime import progress
-from gpart_neo4j.runtime.background import alongside
+from gpart_neo4j.runtime.background import alongside, result_of
 from gpart_neo4j.stores.base import Snapshot
 from gpart_neo4j.stores.reader import materialize, with_keys
 from gpart_neo4j.stores.request import Request
@@ -99,36 +100,31 @@ def _attempt[ResultT: Result](
     watch: Stopwatch,
 ) -> ResultT:
     identify = context.identify if issubclass(result_type, NodeResult) else None
-    is_one_process = context.comm.size == 1
     with context.store.open(request, destination) as snapshot:
         reader = snapshot.reader
         with progress.share(_READING / 2), progress.stage("Reading nodes"):
             nodes = reader.nodes()
+            nodes = with_keys(reader, nodes) if request.names_all_nodes else nodes
         writer = snapshot.open_writer(nodes) if snapshot.open_writer else None
-        # This ends before the computation, so that a write that cannot be made is refused early.
-        with (
-            alongside(writer.inspect if writer else dict, is_one_process) as existing,
-            progress.share(_READING / 2),
-            progress.stage("Reading relationships"),
-        ):
-            graph = materialize(reader, nodes)
-        snapshot.require_unchanged()
-        graph = with_keys(reader, graph) if request.names_all_nodes else graph
-        reading = watch.lap()
+        inspection = Future[Existing]()
 
-        def identify_nodes() -> dict[str, Column]:
+        def inspect_and_identify() -> dict[str, Column]:
+            inspection.set_result(writer.inspect() if writer else {})
             if writer:
                 writer.identify_nodes()
-            targets = slice(None) if graph.targets is None else graph.targets
+            targets = slice(None) if nodes.targets is None else nodes.targets
             is_by_key = identify == "keys"
             return reader.identifiers(targets) if is_by_key else {"id": reader.ids[targets]}
 
-        with (
-            alongside(identify_nodes, is_one_process) as names,
-            progress.share(_COMPUTING),
-            progress.stage("Computing"),
-        ):
-            outcome = compute(graph, existing.result())
+        with alongside(inspect_and_identify, in_thread=context.comm.size == 1) as names:
+            with progress.share(_READING / 2), progress.stage("Reading relationships"):
+                graph = materialize(reader, nodes)
+                snapshot.require_unchanged()
+                # Before the computation, so that a write that cannot be made is refused early.
+                existing = result_of(inspection)
+            reading = watch.lap()
+            with progress.share(_COMPUTING), progress.stage("Computing"):
+                outcome = compute(graph, existing)
         computing = watch.lap()
 
         resolved = config.model_copy(update=outcome.resolved)

@@ -36,8 +36,9 @@ def nodes_sent(sent):
 
 def test_a_new_property_takes_few_queries_and_is_not_read(gp, cliques, sent):
     gp.partition(parts=4, write_property="neverSeenBefore")
-    assert len(sent) <= 24
-    assert sum("`neverSeenBefore`" in query for query, _ in sent) <= 2
+    assert len(sent) <= 23
+    # A query that names it would also have to be planned anew.
+    assert not [query for query, _ in sent if "neverSeenBefore" in query]
 
 
 def test_a_run_that_names_no_node_reads_no_keys(gp, cliques, sent):

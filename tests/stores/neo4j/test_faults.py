@@ -30,7 +30,7 @@ gpart_neo4j.cli.main()
 """
 PARTITION = ("partition", "--parts", 4, "--quality", "fast", "--write-property", "part")
 ONE_THREAD = (*PARTITION, "--concurrency", 1)
-PULL, WRITE = ("collect(id(a) *", 1), ("SET n.`part`", 2)
+PULL, WRITE = ("collect(id(a) *", 1), ("SET n[$name0]", 2)
 SIGNALS = pytest.mark.parametrize("sent", [signal.SIGINT, getattr(signal, "SIGKILL", None)])
 
 
@@ -276,6 +276,17 @@ def test_a_deadlock_with_another_writer_is_retried(ring, start):
         other.close()
     assert not last_words(process)
     assert_is_cut(ring)
+
+
+@pytest.mark.every_server
+def test_a_value_that_an_open_transaction_has_set_stays(ring, start):
+    with locking(ring, IN_FIRST_BATCH) as other:
+        other.run("MATCH (p:Person {n: $n}) SET p.part = 99", n=IN_FIRST_BATCH).consume()
+        process = start(*ONE_THREAD)
+        await_blocked(ring)
+        other.commit()
+    assert not last_words(process)
+    assert ring.rows("MATCH (p) WHERE p.part = 99 REMOVE p.part RETURN p.n") == [[IN_FIRST_BATCH]]
 
 
 def test_of_two_processes_on_one_property_the_newer_wins(ring, relay, start):

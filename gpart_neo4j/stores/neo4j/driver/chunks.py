@@ -64,6 +64,10 @@ class Stripe:
     stride: int
     offset: int
 
+    def holding(self, variable: str) -> str:
+        """Cypher that tests whether an entity is in it, given its fields as parameters."""
+        return f"id({variable}) % $stride = $offset" if self.stride > 1 else "true"
+
     def halves(self) -> list[Self]:
         offsets = (self.offset, self.offset + self.stride)
         return [replace(self, stride=2 * self.stride, offset=offset) for offset in offsets]

@@ -21,10 +21,9 @@ def key_expressions(keys: KeyRules, node: str = "n", as_text: bool = False) -> l
     With `as_text`, a key that is a date or a time comes as text, which the driver cannot spoil.
     """
     values = [f"{node}.{cypher.quote(name)}" for _, name in keys.rules]
-    tests = [
-        f"{value} IS NOT NULL" + (f" AND {node}{cypher.any_of(labels)}" if labels else "")
-        for value, (labels, _) in zip(values, keys.rules, strict=True)
-    ]
+    tests = [node + cypher.any_of(labels) if labels else "true" for labels, _ in keys.rules]
+    if len(values) > 1:  # A node that lacks one rule's property falls to the next rule.
+        tests = [*map("{} IS NOT NULL AND {}".format, values, tests)]
     outcomes = [values, [str(rule) for rule in range(len(values))]][: len(values)]
     expressions = [
         f"CASE {' '.join(map('WHEN {} THEN {}'.format, tests, results))} END"

@@ -43,22 +43,23 @@ def select(connection: Connection, schema: Schema, selection: NodeSelection) -> 
     if selection.target_labels:
         ids = ids[np.isin(ids, labelled(selection.target_labels), assume_unique=True)]
     # Read second, so that it includes any record that the scan has met.
-    return ids[~np.isin(ids, labelled(schema.own_labels), assume_unique=True)]
+    own = connection.value(f"MATCH (n{cypher.any_of(schema.own_labels)}) RETURN collect(id(n))")
+    return ids[~np.isin(ids, own)]
 
 
 def scan(connection: Connection, pattern: str, at_most: float = math.inf) -> Integers:
     """The ids of a pattern's `n`, in as many passes as keep the list within the server's heap."""
 
     def pull(tx: Transaction, chunk: Stripe) -> Integers:
-        share = "WHERE id(n) % $stride = $offset" if chunk.stride > 1 else ""
-        query = f"MATCH {pattern} {share} RETURN collect(id(n))"
-        return np.array(rows(tx, query, **vars(chunk))[0][0], np.int64)
+        query = f"MATCH {pattern} WHERE {chunk.holding('n')} RETURN collect(id(n))"
+        return np.fromiter(rows(tx, query, **vars(chunk))[0][0], np.int64)
 
     stride = 1
     if at_most >= _IDS_PER_SCAN:
         stride += connection.value(f"MATCH {pattern} RETURN count(n)") // _IDS_PER_SCAN
     found = connection.in_chunks("Finding nodes", pull, [Stripe(stride, i) for i in range(stride)])
-    ids = np.sort(np.concatenate(found))
+    ids = np.concatenate(found)
+    ids.sort(kind="stable")  # Each pass mostly ascends already, which this kind of sort exploits.
     # A scan can meet a node twice if it changes meanwhile.
     return ids[np.diff(ids, prepend=-1) > 0]
 
@@ -85,11 +86,12 @@ def evaluate(
         for own in (expressions, map(temporal.as_text, expressions))
     )
     # A lone property is often absent, and then it is quicker to send only the nodes that have it.
-    having = f"AND {expressions[0]} IS NOT NULL" if len(expressions) == 1 else ""
+    is_sparse = len(expressions) == 1
     names = ", ".join(f"column{i}" for i in range(len(expressions)))
 
     def ask(tx: Transaction, wanted: Integers) -> list[Any]:
         listed, parameters = id_list(wanted)
+        having = f"AND {expressions[0]} IS NOT NULL" if is_sparse else ""
         start = f"MATCH {pattern} WHERE id(n) IN {listed} {having} WITH collect(id(n)) AS found,"
         end = f"RETURN CASE WHEN found <> {listed} THEN found END, {names}"
         try:
@@ -112,6 +114,7 @@ def evaluate(
     size = len(ids)
     if size > _SAMPLE_SIZE:
         _, *sample = connection.transact(lambda tx: ask(tx, ids[:: len(ids) // _SAMPLE_SIZE]))
+        is_sparse &= len(sample[0]) < _SAMPLE_SIZE / 2
         size = int(
             VALUES_PER_CHUNK / (1 + sum(np.mean([*map(_heap_size, row)] or 1) for row in sample))
         )

@@ -57,7 +57,9 @@ def pull(
     size = int(nodes.VALUES_PER_CHUNK / (1 + len(extras) + 2 * width.values_per_relationship)) + 1
     reads_all = len(sources) == len(ids)
     split = chunks if reads_all else by_source
-    work = _scans(schema, ids, size, request.threads) if reads_all else []
+    # Each pass reads every relationship, so a second at once pays only if there is more to read.
+    passes = min(request.threads, 2) if extras or request.reads_relationship_properties else 1
+    work = _scans(schema, ids, size, passes) if reads_all else []
     work = work or split(connection, types, sources, size, request.threads)
     found, properties = _pull_stored(
         connection, request, numbering, work, [*extras.values()], constants
@@ -161,8 +163,7 @@ def _pull_stored(
     constants |= {"first": first, "width": width}
     lists = ", ".join(f"collect({value})" for value in [packed, *extras])
     # Properties take a second pass, which begins only once some relationship turns out to have one.
-    # A plain 0 would be a grouping key, and a chunk with no relationships would give no row.
-    probe = "count(head(keys(r)))" if request.reads_relationship_properties else "count(null)"
+    probe = ", count(head(keys(r)))" * request.reads_relationship_properties
     has_properties = threading.Event()
 
     def read(
@@ -172,8 +173,8 @@ def _pull_stored(
         match, parameters = f"{match} {within}", parameters | constants
         values: relationship_properties.Values = {}
         if not has_properties.is_set():
-            *pulled, count = rows(tx, f"{match} RETURN {lists}, {probe}", **parameters)[0]
-            if count:
+            pulled = [*rows(tx, f"{match} RETURN {lists}{probe}", **parameters)[0]]
+            if probe and pulled.pop():
                 has_properties.set()
         if has_properties.is_set():
             query = f"{match} RETURN {lists}, collect(id(r))"
@@ -197,12 +198,12 @@ def _pull_stored(
     return found, relationship_properties.as_columns(values, [len(own.source) for own in pieces])
 
 
-def _scans(schema: Schema, ids: Integers, size: int, threads: int) -> list[Any]:
+def _scans(schema: Schema, ids: Integers, size: int, passes: int) -> list[Any]:
     """Passes over all relationships, unless they are too many, or too few nodes are selected."""
     count = schema.relationship_count
     if count > _MAX_SCANNED_CHUNKS * size or len(ids) <= _RANGE_SHARE * schema.node_count:
         return []
-    stride = 1 if count <= size else min(threads, 2)
+    stride = 1 if count <= size else passes
     return [Stripe(stride, offset) for offset in range(stride)]
 
 
@@ -217,11 +218,12 @@ def match_chunk(chunk: Span | Stripe, variable: str, types: str = "") -> tuple[s
     if isinstance(chunk, SourceChunk):
         share = {"ids": chunk.ids.tolist(), "stride": chunk.stride, "offset": chunk.offset}
         return match_by_source(variable + types), share
-    match = f"MATCH (a)-[{variable}{types}]->(b) WHERE id({variable})"
+    match = f"MATCH (a)-[{variable}{types}]->(b) WHERE"
     if isinstance(chunk, Stripe):
-        return f"{match} % $stride = $offset", vars(chunk)
+        return f"{match} {chunk.holding(variable)}", vars(chunk)
     # `IN range(...)` is planned as a seek. `>=` and `<=` would scan everything each time.
-    return f"{match} IN range($low, $high)", {"low": chunk.start, "high": chunk.stop - 1}
+    bounds = {"low": chunk.start, "high": chunk.stop - 1}
+    return f"{match} id({variable}) IN range($low, $high)", bounds
 
 
 def _id_ranges(connection: Connection, types: str, ids: Integers, size: int) -> list[Span]:

@@ -137,17 +137,15 @@ class Claim[W: (WrittenValues, WrittenLinks)](ABC):
         if replaced:
             self._connection.transact(mark, write=True)
 
-    def require(self, tx: Transaction) -> None:
-        """Fail the transaction if a newer run has taken over."""
-        records.require_writer(tx, self.token, len(self._destination.names))
+    def require(self, tx: Transaction, **fields: Any) -> None:
+        """Fail the transaction if a newer run has taken over. Else give the records `fields`."""
+        records.require_writer(tx, self.token, len(self._destination.names), **fields)
 
     def finish(self) -> None:
         """Mark the run's records as finished, and delete those that they replace."""
 
         def mark(tx: Transaction) -> None:
-            self.require(tx)
-            own = f"{records.MATCH} WHERE r.token = $token"
-            rows(tx, f"{own} SET r.state = 'finished'", token=self.token)
+            self.require(tx, state="finished")
             if self._replaced:
                 records.delete(tx, self._replaced)
                 records.clear_orphans(tx)

@@ -232,7 +232,7 @@ class ResultWriter:
             same = is_wanted & existing.is_own
             is_wanted[same] = columns.differ(existing.values[same], answer[same])
 
-        rows = np.searchsorted(found.ids, ids[~existing.is_skipped])
+        rows = found.rows_of(ids[~existing.is_skipped])
         is_selected, is_own = np.zeros(len(found.ids), np.bool_), found.owner >= 0
         is_selected[rows], is_own[rows] = True, ~existing.is_edited[~existing.is_skipped]
         digest = found.digest.copy()
@@ -312,40 +312,40 @@ class ResultWriter:
     def _send(self, answer: Mapping[str, Column], planned: Mapping[str, Sequence[Any]]) -> Integers:
         """Write the values. Count the nodes tried, reached and edited meanwhile, and the values."""
         rows = np.flatnonzero(np.logical_or.reduce([wanted for wanted, _ in planned.values()]))
-        lists, settings, checks = {}, [], []
+        lists, names, settings, checks = {}, {}, [], []
         for number, (column, (is_wanted, existing)) in enumerate(planned.items()):
-            stored, value = (
-                f"n.{cypher.quote(self._destination.properties[column])}",
-                f"value{number}",
-            )
+            # With its name as a parameter, a new property needs no new plan.
+            stored, value = f"n[$name{number}]", f"value{number}"
+            names[f"name{number}"] = self._destination.properties[column]
             lists[value] = answer[column][rows]
             if not is_wanted[rows].all():
                 lists[value] = np.where(
                     is_wanted[rows], lists[value].astype(object), np.array(None)
                 )
-            # A SET that reads the property that it sets locks the node first. So a value that
-            # someone sets during the run stays, even if their transaction is still open.
+            # Such a SET locks the node before it reads. So a value that someone sets during the
+            # run stays, even if their transaction is still open.
             if self._destination.overwrite:
-                chosen = f"coalesce(${value}[i], {stored})"
+                chosen = f"coalesce({value}, {stored})"
             elif columns.present(expected := existing[rows]).any():
                 lists[f"held{number}"] = np.where(is_wanted[rows], expected, np.array(None))
                 chosen = (
-                    f"CASE WHEN {stored} IS NULL OR {stored} = $held{number}[i]"
-                    f" THEN ${value}[i] ELSE {stored} END"
+                    f"CASE WHEN {stored} IS NULL OR {stored} = held{number}"
+                    f" THEN {value} ELSE {stored} END"
                 )
             else:
-                chosen = f"coalesce({stored}, ${value}[i])"
+                chosen = f"coalesce({stored}, {value})"
             settings.append(f"SET {stored} = {chosen}")
-            checks.append(f"{stored} = ${value}[i] AS landed{number}")
+            checks.append(f"{stored} = {value} AS landed{number}")
         landed = [f"landed{number}" for number in range(len(planned))]
+        cells = ", ".join(f"${name}[i] AS {name}" for name in lists)
         counts = self._batches.write(
             "Writing",
-            f"{' '.join(settings)} WITH {', '.join(checks)}",
+            f"WITH n, {cells} {' '.join(settings)} WITH {', '.join(checks)}, count(*) AS nodes",
             len(rows),
             {"n": self._targets.own[rows]},
-            lambda batch: {name: columns.as_list(own[batch]) for name, own in lists.items()},
-            returns=f"count(*), count(CASE WHEN NOT ({' AND '.join(landed)}) THEN 1 END), "
-            + " + ".join(f"count(CASE WHEN {each} THEN 1 END)" for each in landed),
+            lambda batch: names | {key: columns.as_list(own[batch]) for key, own in lists.items()},
+            returns=f"sum(nodes), sum(CASE WHEN NOT ({' AND '.join(landed)}) THEN nodes END), "
+            + " + ".join(f"sum(CASE WHEN {each} THEN nodes END)" for each in landed),
             threads=self._reader.threads,
             batch_size=rows_per_batch(lists.values()),
         )

@@ -52,9 +52,15 @@ class Provenance:
     is_lookalike: Mask
     """No record lists the node, but one has its id and its value, as after a change of label."""
 
+    def rows_of(self, ids: Integers) -> Integers:
+        """The row of each of `ids`, which ascend and are all here."""
+        return np.arange(len(ids)) if len(ids) == len(self.ids) else np.searchsorted(self.ids, ids)
+
     def among(self, ids: Integers) -> "Provenance":
         """Only the rows of `ids`, which ascend."""
-        rows = slice(None) if len(ids) == len(self.ids) else np.searchsorted(self.ids, ids)
+        if len(ids) == len(self.ids):
+            return self
+        rows = self.rows_of(ids)
         per_node = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
         return Provenance(self.records, self.is_stale, **per_node)
 

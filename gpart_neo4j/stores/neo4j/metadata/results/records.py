@@ -136,16 +136,19 @@ def update(tx: Transaction, records: Iterable[Record], **fields: Any) -> None:
     rows(tx, f"{_EACH} SET r += $fields", records=_keys(records), fields=fields)
 
 
-def require_writer(tx: Transaction, token: str, count: int) -> None:
+def require_writer(tx: Transaction, token: str, count: int, **fields: Any) -> None:
     """Fail the transaction unless `count` records still name `token` as the one that may write.
 
-    The lock lasts until the commit, so no write of a run can land after it was stopped.
+    The lock lasts until the commit, so no write of a run can land after it was stopped. The
+    records get the `fields`.
     """
     ((held,),) = rows(
         tx,
         f"{MATCH} WHERE r.writer = $token WITH r ORDER BY r.token, r.property"
-        " SET r.writtenAt = timestamp() WITH r WHERE r.writer = $token RETURN count(r)",
+        " SET r.writtenAt = timestamp() WITH r WHERE r.writer = $token SET r += $fields"
+        " RETURN count(r)",
         token=token,
+        fields=fields,
     )
     if held != count:
         raise superseded()
