@@ -16,9 +16,8 @@ from gpart_neo4j.partitioning.problem import Problem
 _SMALL_EDGES = 100_000
 _FEW_PARTS, _LARGE_PART = 128, 200
 _MAX_QUICK_EDGES, _MAX_QUICK_DEGREE = 1_000_000, 20
-_LEAN_RUNS, _MAX_GENERATIONS, _PARENTS = 3, 3, 5
-# At lower average degrees, annealing gains less than it costs.
-_MIN_ANNEALING_DEGREE = 6
+_FOUNDERS, _GENERATIONS, _GENERATIONS_BEFORE_ANNEALING = 3, 7, 3
+_MIN_ANNEALING_DEGREE, _MIN_ANNEALING_CUT = 6, 1 / 3
 
 
 def start_library(quality: str, threads: int) -> None:
@@ -99,30 +98,42 @@ def _mean_degree(problem: Problem) -> float:
 
 
 def _evolve(native: Libraries, seed: int, threads: int) -> Indices:
-    """A small evolutionary search: run several libraries, then recombine and anneal the best."""
+    """A small evolutionary search, which recombines the best partition with ever new ones."""
     problem = native.problem
-    population = [native.mtkahypar("lean", seed + turn) for turn in range(_LEAN_RUNS)]
-    population.append(native.mtkahypar("DEFAULT", seed))
+    founders = [native.mtkahypar("lean", seed + turn) for turn in range(_FOUNDERS)]
+    if problem.num_edges >= _SMALL_EDGES or _has_even_degrees(problem):
+        founders.append(native.mtkahypar("DEFAULT", seed))  # Its many levels pay only there.
     if is_installed("kaminpar"):
         use_strong = _is_mesh_like(problem) and problem.num_parts <= _FEW_PARTS
-        population.append(
-            native.kaminpar("strong" if use_strong else _kaminpar_preset(problem, "best"), seed)
-        )
+        preset = "strong" if use_strong else _kaminpar_preset(problem, "best")
+        founders.append(native.kaminpar(preset, seed))
 
-    def breed(turn: int) -> bool:
-        """Add a child of the best partitions, and tell whether it is better than they are."""
-        parents = sorted(population, key=problem.fitness)[:_PARENTS]
-        population.append(_v_cycles(native, _recombine(problem, parents, turn, threads), turn))
-        return problem.fitness(population[-1]) < problem.fitness(parents[0])
+    def fittest_with_child(parents: list[Indices], turn: int) -> Indices:
+        parents = sorted(parents, key=problem.fitness)
+        child = _v_cycles(native, _recombine(problem, parents, turn, threads), turn)
+        return min(parents[0], child, key=problem.fitness)
 
-    for turn in range(seed, seed + _MAX_GENERATIONS):
-        if not breed(turn):
-            break
-    if _mean_degree(problem) >= _MIN_ANNEALING_DEGREE and not _is_grid_like(problem):
-        mutant = anneal(problem, min(population, key=problem.fitness), seed)
-        population.append(_v_cycles(native, mutant, seed, cycles=2))
-        breed(seed + _MAX_GENERATIONS)
-    return min(population, key=problem.fitness)
+    best = fittest_with_child(founders, seed)
+    anneals = _suits_annealing(problem, best)
+    first = seed + _FOUNDERS
+    for turn in range(first, first + (_GENERATIONS_BEFORE_ANNEALING if anneals else _GENERATIONS)):
+        if problem.fitness(best) == (0, 0):
+            return best
+        # Children soon resemble each other, so each generation takes in an unrelated parent.
+        stranger = native.mtkahypar("lean", turn)
+        others = sorted(founders, key=problem.fitness)[:_FOUNDERS]
+        best = fittest_with_child([best, stranger, *others], turn)
+        founders.append(stranger)
+    if anneals:
+        mutant = _v_cycles(native, anneal(problem, best, seed), seed, cycles=2)
+        best = fittest_with_child([best, mutant], seed)
+    return best
+
+
+def _suits_annealing(problem: Problem, part: Indices) -> bool:
+    """Whether the graph is dense and has no clear cuts. Elsewhere annealing gains little."""
+    share = 2 * problem.cut(part) / problem.edge_weight.sum()
+    return bool(_mean_degree(problem) >= _MIN_ANNEALING_DEGREE and share >= _MIN_ANNEALING_CUT)
 
 
 def _v_cycles(native: Libraries, part: Indices, seed: int, cycles: int = 1) -> Indices:
