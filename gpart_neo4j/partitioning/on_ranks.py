@@ -19,4 +19,7 @@ def partition(share: Graph, goal: Goal, options: PartitionOptions, comm: Communi
     spill.page_out()
     problem = ProblemShare.exchanged(share, goal, comm)
     spill.page_out()
-    return solve(problem, goal, replace(options, method="multilevel"))
+    found = solve(problem, goal, replace(options, method="multilevel"))
+    del problem
+    spill.page_out()
+    return found

@@ -13,7 +13,7 @@ from gpart_neo4j.graph import Graph, Indices, Integers
 from gpart_neo4j.partitioning.goal import Goal
 from gpart_neo4j.partitioning.problem import Problem, cut_costs
 from gpart_neo4j.partitioning.weights import quantize
-from gpart_neo4j.runtime.spill import spilled
+from gpart_neo4j.runtime import spill
 
 _ARCS_PER_ROUND = 2**20
 _MAX_RUNS = 2**16
@@ -21,7 +21,10 @@ _MAX_RUNS = 2**16
 
 @dataclass(frozen=True)
 class ProblemShare(Problem):
-    """`indptr` has a row only for each node of this rank's block."""
+    """`indptr` has a row only for each node of this rank's block.
+
+    `edge_weight` has the narrowest signed type that holds its values.
+    """
 
     comm: Communicator
     starts: list[int]
@@ -41,7 +44,9 @@ class ProblemShare(Problem):
         round_of = np.repeat(np.arange(len(bounds) - 1, dtype=np.uint16) % rounds, np.diff(bounds))
         round_at = [round_of.astype(np.min_scalar_type(rounds))[end] for end in ends]
         cost, starts = cut_costs(share, comm), bounds[::rounds]
-        neighbors, weights = np.empty(max_arcs, np.int32), np.empty(max_arcs, np.int32)
+        cost = cost.astype(_type_for(cost), copy=False)
+        spill.page_out()
+        neighbors, weights = np.empty(max_arcs, np.int32), []
         degrees, count = [np.zeros(1, np.int32)], 0
         for number in range(rounds):
             out, back = (np.flatnonzero(own == number) for own in round_at)
@@ -53,16 +58,19 @@ class ProblemShare(Problem):
             first, last = bounds[comm.rank * rounds + number :][:2].tolist()
             run = sparse.csr_array((weight, (source - first, target)), shape=(last - first, size))
             run.eliminate_zeros()
-            here = slice(count, count := count + run.nnz)
-            neighbors[here], weights[here] = run.indices, run.data
+            neighbors[count : (count := count + run.nnz)] = run.indices
+            weights.append(run.data.astype(_type_for(run.data)))
             degrees.append(np.diff(run.indptr))
-        weights = weights[:count]
-        weights //= max(1, int(np.gcd.reduce(comm.all_gather(int(np.gcd.reduce(weights))))))
         del cost, round_at
-        neighbors = spilled(neighbors[:count])
-        weights = spilled(weights)
+        spill.page_out()
+        neighbors = spill.spilled(neighbors[:count])
+        weight = np.concatenate(weights)
+        del weights
+        divisor = int(np.gcd.reduce(comm.all_gather(int(np.gcd.reduce(weight)))))
+        if count and divisor > 1:
+            weight //= divisor
         return cls(
-            *(np.cumsum(np.concatenate(degrees), dtype=np.int64), neighbors, weights),
+            *(np.cumsum(np.concatenate(degrees), dtype=np.int64), neighbors, spill.spilled(weight)),
             *(quantize(goal.node_weight), goal.num_parts, goal.imbalance),
             *(comm, starts[:-1].tolist(), comm.sum(count)),
         )
@@ -99,6 +107,11 @@ class ProblemShare(Problem):
         whole = sparse.csr_array((weight, (source, target)), shape=(self.num_nodes,) * 2)
         arcs = (whole.indptr.astype(np.int64), whole.indices.astype(np.int32), whole.data)
         return Problem(*arcs, self.node_weight, self.num_parts, self.imbalance)
+
+
+def _type_for(weights: NDArray[Any]) -> np.dtype[Any]:
+    """The narrowest signed type that holds `weights`, none of which is negative."""
+    return np.min_scalar_type(-int(weights.max(initial=0)) - 1)
 
 
 def _runs(share: Graph, comm: Communicator) -> tuple[Integers, int]:

@@ -72,7 +72,7 @@ class PartitionedGraph:
         self._volume = self.internal_conn.sum()
         self._table = None
         if graph.num_nodes * num_parts <= _MAX_CELLS_PER_ARC * graph.num_arcs:
-            self._table = graph.edge_weight.new_zeros(graph.num_rows, num_parts)
+            self._table = self.internal_conn.new_zeros(graph.num_rows, num_parts)
             for rows, (row, target, edge_weight) in graph.all_edges():
                 cell = row.mul_(num_parts).add_(take(self.part, target))
                 self._table[rows].view(-1).scatter_add_(0, cell, edge_weight)

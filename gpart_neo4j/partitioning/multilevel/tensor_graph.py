@@ -54,7 +54,7 @@ class TensorGraph:
     target: Tensor
     """[arcs of the rows], int32: the node at which each arc ends."""
     edge_weight: Tensor
-    """[arcs of the rows], int32."""
+    """[arcs of the rows], int32 or narrower. In `Edges` it is always int32."""
     node_weight: Tensor
     """[num_nodes], int32."""
     blocks: NodeBlocks
@@ -73,7 +73,7 @@ class TensorGraph:
     def to_problem(self, num_parts: int, imbalance: float) -> Problem:
         """Collective. The whole graph, on the host."""
         (degree,) = self.blocks.all_gather(self.indptr.diff())
-        arcs = self.blocks.all_gather(self.target, self.edge_weight)
+        arcs = self.blocks.all_gather(self.target, self.edge_weight.int())
         arrays = (starts(degree).long(), *arcs, self.node_weight)
         indptr, target, edge_weight, node_weight = (array.cpu().numpy() for array in arrays)
         return Problem(indptr, target, edge_weight, node_weight, num_parts, imbalance)
@@ -112,7 +112,7 @@ class TensorGraph:
 
     def edges_of(self, rows: Tensor, num_arcs: int | None = None) -> Edges:
         row, arc = expand(self.indptr, rows, num_arcs)
-        return Edges(row, take(self.target, arc), take(self.edge_weight, arc))
+        return Edges(row, take(self.target, arc), take(self.edge_weight, arc).int())
 
     def all_edges(self) -> Iterator[tuple[slice, Edges]]:
         """All of this rank's arcs, in batches of consecutive rows."""
@@ -124,7 +124,7 @@ class TensorGraph:
         for (first, last), (start, stop) in zip(pairwise(bounds), pairwise(arcs), strict=True):
             degree = self.indptr[first : last + 1].diff().long()
             row = torch.repeat_interleave(degree, output_size=stop - start)
-            edges = Edges(row, self.target[start:stop], self.edge_weight[start:stop])
+            edges = Edges(row, self.target[start:stop], self.edge_weight[start:stop].int())
             yield slice(first, last), edges
 
     def weighted_degree(self) -> Tensor:
