@@ -70,6 +70,16 @@ def test_ranks_spread_groups_around_pins_as_one_process_does(seed, parts, degree
     assert on_threads(spread, 2) == [alone.tolist()] * 2
 
 
+@pytest.mark.parametrize("copies", [127, 128, 2**15])
+def test_parallel_relationships_add_up_on_ranks_past_a_narrow_type(copies):
+    graph = graph_of(9, [*[(0, 1)] * copies, *((n, n + 1) for n in range(1, 8))])
+    goal = Goal(2, 0.03, np.ones(9))
+    shares = on_threads(
+        lambda comm: problem_share.ProblemShare.exchanged(share_of(graph, comm), goal, comm), 2
+    )
+    assert np.concatenate([own.edge_weight for own in shares]).tolist() == [copies] * 2 + [1] * 14
+
+
 def test_each_rank_holds_its_share_of_the_arcs():
     graph, goal = graph_of(600, communities()[1]), Goal(2, 0.03, np.ones(600))
     whole = Problem.from_graph(graph, 2)

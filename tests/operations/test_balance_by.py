@@ -47,6 +47,13 @@ def test_each_of_a_nodes_labels_is_spread_beside_the_weights(files):
     assert {each["group"] for each in result.groups} == {"Author", "Person"}
 
 
+def test_the_estimate_counts_the_engine_that_spreads(files):
+    def expected(**keys):
+        return files.partition.estimate(**RUN, **keys).bytes_expected
+
+    assert expected(balance_by="split") > expected(method="multilevel") > expected()
+
+
 def test_replicas_are_in_no_group(files):
     result = files.partition(**RUN, balance_by=":LABEL", replicate_labels=["Author"])
     assert [(each["group"], each["nodes"]) for each in result.groups] == [("Person", 300)]

@@ -40,6 +40,7 @@ def read(
     if {*comm.all_gather(reading)} != {reading} or not (sheets and reading):
         del sheets
         return layouts.read(path, options, wanted).share(comm)
+    pa.default_memory_pool().release_unused()  # Decoding took as much again as the rows do.
     if not sheets.nodes:
         return assemble_plain(*sheets, comm=comm)
     (own,) = sheets.nodes
