@@ -22,7 +22,7 @@ from gpart_neo4j.partitioning.native.process import LibraryProcess
 from gpart_neo4j.partitioning.problem import Problem
 
 PARTS, BATCH, THREADS = 16, 20_000, os.process_cpu_count()
-WARM_UP_SECONDS, MIN_SECONDS = 5, 3
+WARM_UP_SECONDS, MIN_SECONDS = 30, 15
 
 
 def value(driver, query, **parameters):
@@ -136,12 +136,12 @@ def medians(runs):
 
 
 def against_the_floor(options):
-    """Seconds for 16 parts at the default quality, as medians of warm runs."""
+    """Seconds for 16 parts at the default quality, as medians after both sides have warmed up."""
     for name in options.graphs:
         with database.holding(options.data / name, options.keep, restore=False) as driver:
             rounds(driver, [floor, with_gpart], 1, WARM_UP_SECONDS)
             row = rounds(driver, [floor, with_gpart], options.seeds, MIN_SECONDS)
-            row |= rounds(driver, [with_script], 1, MIN_SECONDS)
+            row |= rounds(driver, [with_script], options.seeds, MIN_SECONDS / 3)
         row["gpart / floor"] = row["gpart"] / row["floor"]
         row["script / gpart"] = row["script"] / row["gpart"]
         row["cut / script's"] = row.pop("cut") / row.pop("script's cut")

@@ -9,7 +9,8 @@ from gpart_neo4j.distributed.graph_share import ranks_of
 from gpart_neo4j.graph import Floats, Graph, Indices, Integers
 from gpart_neo4j.partitioning.weights import even_share
 
-_RELATIONSHIPS_PER_STEP = 2**20
+_RELATIONSHIPS_PER_STEP = 2**17
+"""Few enough that a step's arrays stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
