@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 
 from gpart_neo4j.errors import UsageError
-from gpart_neo4j.features import numeric
 from gpart_neo4j.graph import SelectedGraph
 from gpart_neo4j.model_file import SavedModel
 from gpart_neo4j.operations import models
@@ -23,7 +23,9 @@ from gpart_neo4j.operations.cuts.scores import CutResult, cut_figures, cut_score
 from gpart_neo4j.operations.cuts.update import plan_update
 from gpart_neo4j.operations.cuts.weights import cut_request, weighted_request
 from gpart_neo4j.partitioning.goal import require_enough_nodes
+from gpart_neo4j.partitioning.native.process import start_library
 from gpart_neo4j.runtime import devices
+from gpart_neo4j.runtime.background import alongside
 from gpart_neo4j.stores.request import Size
 
 _SINGLE_PROCESS_KEYS = ("model_name", "workload")
@@ -37,21 +39,23 @@ class PartitionResult(CutResult, NodeResult):
 
 
 def partition(context: Context, config: PartitionConfig) -> PartitionResult:
-    from gpart_neo4j.partitioning import methods, metrics, on_ranks, spreading
-    from gpart_neo4j.partitioning.native import portfolio
-
     _require_ranks_can_run(context, config)
     if config.device != "auto":
         devices.resolve(config.device)
     saved = _saved_model(context, config)
     inputs = _gap_inputs(config, saved)
     if config.method == "auto" and not saved and context.comm.size == 1:
-        portfolio.start_library(config.quality, config.concurrency)
+        start_library(config.quality, config.concurrency)
 
     def compute(selected: SelectedGraph, existing: Existing) -> Outcome:
+        loading.result()
+        from gpart_neo4j.partitioning import methods, metrics, on_ranks, spreading
+
         prepared = PartitionInput.of(config, selected, existing)
         graph, matrix = prepared.graph, None
         if inputs:
+            from gpart_neo4j.features import numeric
+
             matrix = numeric.numeric(graph, inputs)[~prepared.is_replica]
         plan = methods.PartitionOptions(
             method="gap" if saved else config.method,
@@ -86,7 +90,11 @@ def partition(context: Context, config: PartitionConfig) -> PartitionResult:
     request = replace(cut_request(config, *inputs, with_types=context.reports), comm=context.comm)
     request = context.with_memory_budget(request, partial(_memory, context, config, saved))
     destination = PARTITION.destination(config)
-    return execute(context, config, PartitionResult, on_all_nodes(compute), request, destination)
+    # SciPy takes as long to load as a small graph takes to arrive.
+    with alongside(partial(import_module, "scipy.sparse.csgraph")) as loading:
+        return execute(
+            context, config, PartitionResult, on_all_nodes(compute), request, destination
+        )
 
 
 def _require_ranks_can_run(context: Context, config: PartitionConfig) -> None:

@@ -17,6 +17,12 @@ from types import ModuleType
 _SETTLED_SECONDS = 5
 # SciPy asks for every attribute of NumPy, which loads these, and pytest too if it is installed.
 _UNUSED_BY_SCIPY = ("f2py", "testing")
+_ENVIRONMENT = {
+    # OpenBLAS's idle threads spin for 2 ** this many cycles, on cores that the server needs.
+    "OPENBLAS_THREAD_TIMEOUT": "20",
+    # pydantic would read the metadata of every installed package, in search of plugins.
+    "PYDANTIC_DISABLE_PLUGINS": "1",
+}
 
 _is_own_process = threading.Event()
 
@@ -28,6 +34,8 @@ def own_process() -> Iterator[None]:
     status: list[int] = []
     atexit.register(_exit_at_once, status)  # Handlers that are registered later run before it.
     gc.callbacks.append(_ImportFreezer())
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
     numpy = import_module("numpy")
     for name in _UNUSED_BY_SCIPY:
         vars(numpy).setdefault(name, _on_first_use(f"numpy.{name}"))

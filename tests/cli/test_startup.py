@@ -24,6 +24,7 @@ def test_partition_and_an_idle_sync_load_only_what_they_use(cliques):
     assert cliques.value("MATCH (p:Person) RETURN count(DISTINCT p.part)") == 4
     assert {"neo4j", "scipy.sparse"} <= loaded
     assert not loaded & {"torch", "pandas", "sklearn", "numpy.testing", "numpy.f2py"}
+    assert "pyarrow.compute" not in loaded
     assert not loaded & {"gpart_neo4j.operations.classify", "gpart_neo4j.client"}
     done, loaded = run("sync")
     assert (done.returncode, "torch" in loaded) == (0, False)

@@ -91,10 +91,10 @@ def test_a_library_that_was_started_early_serves_every_run():
         return {p.pid for p in psutil.Process().children() if "child.py" in " ".join(p.cmdline())}
 
     process.close_idle()
-    portfolio.start_library("balanced", 2)
+    process.start_library("balanced", 2)
     started = children()
     for seed in range(2):
-        portfolio.start_library("balanced", 2)
+        process.start_library("balanced", 2)
         assert PROBLEM.cut(portfolio.solve(PROBLEM, "balanced", seed, 2)[0]) == 4
     assert len(started) == 1
     assert children() == started

@@ -10,7 +10,6 @@ from gpart_neo4j.partitioning.annealing import anneal
 from gpart_neo4j.partitioning.native.interpreters import is_installed
 from gpart_neo4j.partitioning.native.isolated import with_isolated, without_isolated
 from gpart_neo4j.partitioning.native.libraries import Libraries, libraries
-from gpart_neo4j.partitioning.native.process import LibraryProcess
 from gpart_neo4j.partitioning.problem import Problem
 
 _SMALL_EDGES = 100_000
@@ -18,12 +17,6 @@ _FEW_PARTS, _LARGE_PART = 128, 200
 _MAX_QUICK_EDGES, _MAX_QUICK_DEGREE = 1_000_000, 20
 _FOUNDERS, _GENERATIONS, _GENERATIONS_BEFORE_ANNEALING = 3, 7, 3
 _MIN_ANNEALING_DEGREE, _MIN_ANNEALING_CUT = 6, 1 / 3
-
-
-def start_library(quality: str, threads: int) -> None:
-    """Start the library that most graphs get, so that it loads while the graph is being read."""
-    if quality != "fast" or threads > 1:
-        LibraryProcess.borrow("mtkahypar", threads).release()
 
 
 def solve(problem: Problem, quality: str, seed: int, threads: int) -> tuple[Indices, str]:

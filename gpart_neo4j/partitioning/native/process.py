@@ -89,6 +89,12 @@ _idle: defaultdict[tuple[int, str, int], list[LibraryProcess]] = defaultdict(lis
 _lock = threading.Lock()
 
 
+def start_library(quality: str, threads: int) -> None:
+    """Start the library that most graphs get, so that it loads while the graph is being read."""
+    if quality != "fast" or threads > 1:
+        LibraryProcess.borrow("mtkahypar", threads).release()
+
+
 @atexit.register
 def close_idle(only: str | None = None) -> None:
     with _lock:
