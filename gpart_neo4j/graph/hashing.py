@@ -7,10 +7,13 @@ import pyarrow as pa
 
 from gpart_neo4j.graph import Integers, columns
 
+GAMMA = 0x9E3779B97F4A7C15
+"""The step from one state of SplitMix64 (Steele et al. 2014) to the next."""
+
 
 def mix(values: Integers) -> Integers:
     """Scramble each integer, by the finaliser of SplitMix64."""
-    bits = values.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    bits = values.view(np.uint64) + np.uint64(GAMMA)
     for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)]:
         bits ^= bits >> np.uint64(shift)
         bits *= np.uint64(factor)

@@ -25,12 +25,17 @@ def is_queued(tensor: Tensor) -> bool:
     return not tensor.is_cpu
 
 
+def kept(mask: Tensor, *values: Tensor) -> list[Tensor]:
+    """The items of `values` at which `mask` is true. A GPU's host waits to count them."""
+    index = mask.nonzero().squeeze(1)
+    return [own.index_select(0, index) for own in values]
+
+
 def narrowed(mask: Tensor, *values: Tensor) -> list[Tensor]:
     """`mask` [n] and `values`, each [n], with at least the items at which the mask is true."""
     if is_queued(mask):
         return [mask, *values]
-    kept = mask.nonzero().squeeze(1)
-    return [mask.new_ones(len(kept)), *(own.index_select(0, kept) for own in values)]
+    return kept(mask, mask, *values)
 
 
 def either(condition: Tensor, first: Callable[[], Tensor], second: Callable[[], Tensor]) -> Tensor:

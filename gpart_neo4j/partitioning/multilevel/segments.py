@@ -12,6 +12,8 @@ from gpart_neo4j.nn import waiting
 
 _LOW_BITS = 2**32 - 1
 
+kept = waiting.kept
+
 
 def take(values: Tensor, index: Tensor) -> Tensor:
     """The same as `values[index]`, but several times faster on a CPU."""
@@ -21,12 +23,6 @@ def take(values: Tensor, index: Tensor) -> Tensor:
 def positions(mask: Tensor) -> Tensor:
     """The indices at which a one-dimensional `mask` is true."""
     return mask.nonzero().squeeze(1)
-
-
-def kept(mask: Tensor, *values: Tensor) -> list[Tensor]:
-    """The items of `values` at which `mask` is true. A GPU's host waits to count them."""
-    index = positions(mask)
-    return [take(own, index) for own in values]
 
 
 def starts(sizes: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ class Restatements:
     @property
     def heads(self) -> Integers:
         """The relations that are restated."""
-        return np.asarray(np.unravel_index(self._rules, self._shape)[0])
+        return self._decoded(self._rules)[0]
 
     def steps(self, links: Triples) -> Triples:
         """The relationships, in both directions, without which no such path joins these `links`.
@@ -75,11 +75,9 @@ class Restatements:
             return f"<-[{name}]-" if relation % 2 else f"-[{name}]->"
 
         return [
-            "()".join(arrow(own) for own in (first, second - 1) if own != _NO_STEP)
+            "()".join(arrow(own) for own in (first, second) if own != _NO_STEP)
             + f" for {types[head // 2]}"
-            for head, first, second in np.transpose(
-                np.unravel_index(self._rules, self._shape)
-            ).tolist()
+            for head, first, second in np.transpose(self._decoded(self._rules)).tolist()
         ]
 
     def _common(self, links: Triples) -> Integers:
@@ -97,8 +95,8 @@ class Restatements:
         """Those that hold on a sample of their paths."""
         graph, (source, relation, target) = self._graph, self._graph.triples
         rule = np.arange(len(rules)).repeat(_SAMPLED_PATHS)
-        head, first, second = np.unravel_index(rules[rule], self._shape)
-        second, luck = second - 1, hashing.mix(np.arange(len(rule)))
+        head, first, second = self._decoded(rules[rule])
+        luck = hashing.mix(np.arange(len(rule)))
         size = np.bincount(relation, minlength=graph.num_relations)
         rows = np.argsort(relation, kind="stable")[
             (size.cumsum() - size)[first] + luck % size[first]
@@ -120,6 +118,11 @@ class Restatements:
         """One number for each path's relations and its link's."""
         relations = links.relation[paths.link], paths.first, paths.second + 1
         return np.asarray(np.ravel_multi_index(relations, self._shape), np.int64)
+
+    def _decoded(self, rules: Integers) -> tuple[Integers, Integers, Integers]:
+        """The inverse of `_rule_of`: the link's relation, and those of the two steps."""
+        head, first, second = np.unravel_index(rules, self._shape)
+        return head, first, second - 1
 
     def _beside(self, links: Triples) -> _Paths:
         """All paths between the ends of each link that do not use its own type."""
