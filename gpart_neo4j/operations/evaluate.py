@@ -74,13 +74,11 @@ def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
             value if isinstance(value, str | int | float) else str(value) for value in values
         ]
         unassigned = graph.num_nodes - scored.num_nodes
+        no_groups = [] if "groups" in scores else ungrouped(config, None, scored.num_nodes)
         return Outcome(
             scores | {"part_ids": part_ids, "unassigned_node_count": unassigned},
             figures=lambda rows: cut_figures(scored, part[assigned], part_ids),
-            left_out=[
-                *mixture,
-                *([] if "groups" in scores else ungrouped(config, None, scored.num_nodes)),
-            ],
+            left_out=[*mixture, *no_groups],
         )
 
     request = cut_request(config, config.partition_property, with_types=context.reports)

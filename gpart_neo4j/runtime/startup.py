@@ -68,7 +68,8 @@ def hiding(package: str) -> Iterator[None]:
 def load_driver_without_pandas() -> None:
     """The driver and pyarrow look for pandas once, so neither may be given its objects later."""
     with hiding("pandas"):
-        import_module("neo4j")
+        with hiding("pyarrow.compute"):  # The driver needs it only to make vectors of Arrow arrays.
+            import_module("neo4j")
         import_module("pyarrow").array([0])
 
 
