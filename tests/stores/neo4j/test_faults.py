@@ -313,11 +313,15 @@ def test_a_graph_that_changes_throughout(ring):
     writer = threading.Thread(target=churn)
     writer.start()
     try:
-        for keys in ({}, {"key_property": "n"}):
-            result = gp.partition(parts=4, write_property="part", **keys)
-            assert result.node_properties_written + result.nodes_missed == result.node_count
-            assert result.node_count > NODES or not keys
-            assert gp.sync().nodes_edited == 0
+        # If the guests' writer loses a deadlock, it may sleep through a whole turn.
+        while True:
+            for keys in ({}, {"key_property": "n"}):
+                result = gp.partition(parts=4, write_property="part", **keys)
+                assert result.node_properties_written + result.nodes_missed == result.node_count
+                assert result.node_count > NODES or not keys
+                assert gp.sync().nodes_edited == 0
+            if len(rounds) > 3 or not writer.is_alive():
+                break
     finally:
         ended.set()
         writer.join()
