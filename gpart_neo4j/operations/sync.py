@@ -23,22 +23,37 @@ def sync(context: Context, config: SyncConfig) -> SyncResult:
 
     refreshes = {each.name: each.refresh for each in OPERATIONS if each.refresh}
     context = replace(context, identify=None)
-    done: list[tuple[StoredResult, SyncResult]] = []
-    failed: list[tuple[StoredResult, GPartError]] = []
-    dry_run = DryRun()
+    chosen, dry_run = _chosen(context, config, refreshes), DryRun()
+    outcomes: dict[str, tuple[StoredResult, SyncResult | GPartError]] = {}
     # Newest first: where results share a property, a node belongs to the newer one.
-    for origin, names in progress.weighted([*_chosen(context, config, refreshes).items()][::-1]):
+    pending = dict(reversed(chosen.items()))
+
+    def refresh(origin: str, waiting: frozenset[str] = frozenset()) -> None:
+        """Sync a result, after those that write what it reads. `waiting` is what readers write."""
+        names = pending.pop(origin)
         # One that was synced a moment ago may have taken all of this one's nodes.
         stored = (record for name in names for record in _stored(context, dry_run, name))
-        if records := _latest([record for record in stored if record.origin == origin]):
-            answer = records[0]
-            try:
-                result = _refresh_of(answer, refreshes).run(context, config, records, dry_run)
-                done.insert(0, (answer, result))
-            except UnreachableError:
-                raise
-            except GPartError as error:
-                failed.insert(0, (answer, error))
+        if not (records := _latest([record for record in stored if record.origin == origin])):
+            return
+        answer, waiting = records[0], waiting | names
+        try:
+            plan = _refresh_of(answer, refreshes).plan(context, config, answer)
+            for other, writes in [*pending.items()]:
+                if other in pending and waiting.isdisjoint(writes) and any(map(plan.reads, writes)):
+                    refresh(other, waiting)
+            with progress.share(1 / len(chosen)):
+                outcomes[origin] = answer, plan.run(context, config, records, dry_run)
+        except UnreachableError:
+            raise
+        except GPartError as error:
+            outcomes[origin] = answer, error
+
+    with progress.share():
+        while pending:
+            refresh(next(iter(pending)))
+    oldest_first = [outcomes[origin] for origin in chosen if origin in outcomes]
+    done = [(answer, own) for answer, own in oldest_first if isinstance(own, SyncResult)]
+    failed = [(answer, own) for answer, own in oldest_first if isinstance(own, GPartError)]
     stored_now = _stored(context, dry_run)
     faults = [(_title(answer, stored_now), error) for answer, error in failed]
     _require_success(faults, len(done), config.dry_run)

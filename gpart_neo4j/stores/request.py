@@ -156,6 +156,12 @@ class Request:
         return frozenset([*self.labels, *types, *(query.text for query in self.workload)])
 
     @property
+    def queries(self) -> list[str]:
+        """All of the user's Cypher that it runs."""
+        given = [own.query for own in (self.nodes, *self.context)] + [self.relationship_query]
+        return [*filter(None, given), *(query.text for query in self.workload)]
+
+    @property
     def named_relationship_properties(self) -> tuple[str, ...] | None:
         """The relationship properties to read, or `None` for all but `excluded_properties`."""
         optional = self.optional_relationship_properties

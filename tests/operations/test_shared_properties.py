@@ -66,9 +66,20 @@ def test_a_dry_run_reports_what_the_real_run_does(gp, clubs, change):
 def test_a_dry_run_names_an_input_that_the_real_run_would_change_first(gp, cliques):
     gp.partition(parts=2, **PART)
     gp.partition(parts=2, **PART | {"write_property": "side"}, balance_by="part")
-    gp.partition(parts=2, **PART)
     cliques.rows("MATCH (p {n: 0}) CREATE (:Person {n: 40})-[:KNOWS]->(p)")
     assert reasons(gp.sync(dry_run=True))["the new values of 'part'"].startswith("for 'side', ")
+
+
+@pytest.mark.parametrize(
+    "reading", [{"balance_by": "part"}, {"node_query": "MATCH (n) WHERE n.part >= 0 RETURN n"}]
+)
+def test_one_sync_brings_a_result_that_reads_another_up_to_date(gp, cliques, reading):
+    gp.partition(parts=2, **PART)
+    gp.partition(parts=2, **PART | {"write_property": "side"}, **reading)
+    cliques.rows("MATCH (p {n: 0}) CREATE (:Person {n: 40})-[:KNOWS]->(p)")
+    result = gp.sync()
+    assert (result.nodes_added, result.left_out) == (2, [])
+    assert [entry["property"] for entry in result.results] == ["part", "side"]
 
 
 def test_nodes_that_a_query_no_longer_selects_are_named(gp, clubs):

@@ -44,22 +44,17 @@ class RefreshPlan:
     compute: Compute
     """Its outcome's fields are added to the result's entry in `SyncResult.results`."""
 
-
-@dataclass(frozen=True)
-class Refresh:
-    """How `sync` refreshes the results of one operation."""
-
-    plan: Callable[[Context, SyncConfig, StoredResult], RefreshPlan]
-    """Plans the refresh from the record of the answer, or raises `ResultSkippedError`."""
-    own_keys: tuple[str, ...] = ()
-    """The keys of `sync` that only make sense for a single result of this operation."""
+    def reads(self, name: str) -> bool:
+        """Whether it may read the node property or the relationship type of this name."""
+        request = self.request
+        named = {*request.properties, *request.optional_properties, *request.relationship_types}
+        return name in named or any(name in query for query in request.queries)
 
     def run(
         self, context: Context, config: SyncConfig, records: Sequence[StoredResult], dry_run: DryRun
     ) -> SyncResult:
-        """Refresh one result, which has a record for each property, and write what changes."""
+        """Refresh the result, which has a record for each property, and write what changes."""
         answer = records[0]
-        plan = self.plan(context, config, answer)
         names = {record.column: record.property for record in records}
         link_type = names.pop(LINK_COLUMN, None)
         destination = Destination(
@@ -73,7 +68,7 @@ class Refresh:
         )
 
         def compute(graph: "LocalGraph", existing: Existing) -> Outcome:
-            outcome = plan.compute(graph, existing)
+            outcome = self.compute(graph, existing)
             untried = _untried(sorted(dry_run.changed.intersection(graph.properties)))
             outcome = replace(outcome, left_out=[*outcome.left_out, *untried])
             if link_type:
@@ -81,13 +76,23 @@ class Refresh:
                 return replace(outcome, fields=fields)
             return _with_changes(outcome, records, existing)
 
-        request = replace(plan.request, threads=config.concurrency).inheriting()
-        result = execute(context, plan.keys, SyncResult, compute, request, destination)
+        request = replace(self.request, threads=config.concurrency).inheriting()
+        result = execute(context, self.keys, SyncResult, compute, request, destination)
         if link_type:
             return _with_link_entry(result, link_type, config.dry_run)
         counts = result.model_dump(include={"nodes_added", "nodes_moved"}, by_alias=True)
         entry = {"property": answer.property, **counts, "nodesEdited": result.nodes_edited}
         return result.model_copy(update={"results": [entry | result.results[0]]})
+
+
+@dataclass(frozen=True)
+class Refresh:
+    """How `sync` refreshes the results of one operation."""
+
+    plan: Callable[[Context, SyncConfig, StoredResult], RefreshPlan]
+    """Plans the refresh from the record of the answer, or raises `ResultSkippedError`."""
+    own_keys: tuple[str, ...] = ()
+    """The keys of `sync` that only make sense for a single result of this operation."""
 
 
 def _untried(names: Sequence[str]) -> list[LeftOut]:

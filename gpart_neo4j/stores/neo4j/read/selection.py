@@ -121,8 +121,7 @@ def _with_context(
 
 def require_unread(request: Request, keys: KeyRules, destination: Destination) -> None:
     """Refuse to write a property that the run reads, or that is a key."""
-    queries = [*filter(None, [request.nodes.query, request.relationship_query])]
-    queries += [query.text for query in request.workload]
+    queries = replace(request, context=()).queries
     read = {*request.properties, *request.optional_properties, *keys.names}
     for name in destination.properties.values():
         if name in read or any(cypher.mentions_property(query, name) for query in queries):
