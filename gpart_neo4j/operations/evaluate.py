@@ -18,7 +18,12 @@ from gpart_neo4j.operations.core.results import LeftOut
 from gpart_neo4j.operations.cuts.groups import ungrouped
 from gpart_neo4j.operations.cuts.partition_input import COLUMN
 from gpart_neo4j.operations.cuts.scores import CutResult, cut_figures, cut_scores
-from gpart_neo4j.operations.cuts.weights import cut_request, weigh_relationships, weighted_request
+from gpart_neo4j.operations.cuts.weights import (
+    cut_request,
+    weigh_relationships,
+    weighted_request,
+    with_optional_groups,
+)
 from gpart_neo4j.stores.results import StoredResult
 
 _TYPE_KEYS = ("relationship_types", "exclude_relationship_types")
@@ -59,6 +64,7 @@ class EvaluateResult(CutResult):
 
 def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
     given, stored = cut_request(config), context.store.results(config.partition_property)
+    is_given_groups = config.balance_by is not None
     config = _as_recorded(context, config, stored)
     mixture = [*_mixture(context, config)] if len(stored) > 1 else []
 
@@ -82,6 +88,7 @@ def evaluate(context: Context, config: EvaluateConfig) -> EvaluateResult:
         )
 
     request = cut_request(config, config.partition_property, with_types=context.reports)
+    request = request if is_given_groups else with_optional_groups(config, request)
     request = context.with_memory_budget(request.inheriting(given.names), footprints.scoring)
     return execute(context, config, EvaluateResult, compute, request)
 

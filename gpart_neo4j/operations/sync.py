@@ -62,7 +62,7 @@ def sync(context: Context, config: SyncConfig) -> SyncResult:
         for name, field in SyncResult.model_fields.items()
         if field.annotation and name not in ("device", "configuration", "left_out")
     }
-    summed["left_out"] = [*_left_out(done), *_superseded(stored_now)]
+    summed["left_out"] = [*_left_out(done), *_superseded(stored_now, config.write_property)]
     summed["left_out"] += [LeftOut(name=name, reason=str(e).rstrip(".")) for name, e in faults]
     device = done[-1][1].device if done else "cpu"
     return SyncResult(**summed, device=device, configuration=config.model_dump(mode="json"))
@@ -97,9 +97,12 @@ def _left_out(done: Sequence[tuple[StoredResult, SyncResult]]) -> list[LeftOut]:
     ]
 
 
-def _superseded(stored: Sequence[StoredResult]) -> list[LeftOut]:
-    """Name the properties with values that no result keeps current any more."""
-    names = {r.property: 0 for r in stored if r.state == "superseded"}
+def _superseded(stored: Sequence[StoredResult], answer: str | None) -> list[LeftOut]:
+    """Name the properties, of all results or of one `answer`, that none keeps current any more."""
+    related = [
+        r for r in stored if answer in (None, r.property, r.configuration.get("writeProperty"))
+    ]
+    names = {r.property: 0 for r in related if r.state == "superseded"}
     reason = (
         "the result that wrote it was replaced by a newer one, so its values are not kept current. "
         "Write it again, or remove it"

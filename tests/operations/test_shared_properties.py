@@ -82,6 +82,29 @@ def test_one_sync_brings_a_result_that_reads_another_up_to_date(gp, cliques, rea
     assert [entry["property"] for entry in result.results] == ["part", "side"]
 
 
+def test_sync_balances_around_corrections_from_a_data_frame(gp, cliques):
+    nodes = gp.partition(parts=4, key_property="n", **PART).nodes
+    moved = nodes[nodes.partitionId == 0].head(3).assign(part=3)[["n", "part"]]
+    gp.write(moved, properties=["part"], key_property="n", overwrite=True)
+    with pytest.raises(UsageError, match="put by hand"):
+        gp.sync(parts=3)
+    synced, scored = gp.sync(), gp.evaluate(partition_property="part")
+    assert (synced.nodes_edited, synced.results[0]["edgeCut"]) == (3, scored.edge_cut)
+    assert scored.part_sizes == [10] * 4
+    assert gp.remove_result("part") == 37
+    assert cliques.rows("MATCH (p {part: 3}) RETURN p.n ORDER BY p.n") == [[n] for n in moved.n]
+
+
+def test_recorded_groups_that_no_node_is_in_any_more_are_named(gp, cliques):
+    cliques.rows("MATCH (p:Person) WHERE p.n < 2 SET p.rare = true")
+    gp.partition(parts=2, balance_by="rare", **PART)
+    cliques.rows("MATCH (p:Person) REMOVE p.rare")
+    for result in (gp.sync(), gp.evaluate(partition_property="part")):
+        assert "in no group" in reasons(result)["40 nodes"]
+    with pytest.raises(UsageError, match="has the property 'rare'"):
+        gp.evaluate(partition_property="part", balance_by="rare")
+
+
 def test_nodes_that_a_query_no_longer_selects_are_named(gp, clubs):
     keys = PART | {"parts": 2, "node_query": "MATCH (n:Member) RETURN n"}
     gp.partition(**keys)

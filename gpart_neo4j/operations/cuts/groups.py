@@ -67,7 +67,8 @@ def node_groups(keys: CutKeys, graph: Graph, is_replica: Mask) -> "Groups | None
     from gpart_neo4j.partitioning.groups import Groups
 
     if name := keys.balance_property:
-        return Groups.of_values(graph.properties[name], name, ~is_replica)
+        values = graph.properties.get(name)
+        return None if values is None else Groups.of_values(values, name, ~is_replica)
     return Groups.of_labels(graph.labels, ~is_replica)
 
 

@@ -16,7 +16,7 @@ from gpart_neo4j.operations.core.refresh import RefreshPlan
 from gpart_neo4j.operations.core.results import LeftOut
 from gpart_neo4j.operations.cuts.partition_input import COLUMN, PartitionInput
 from gpart_neo4j.operations.cuts.scores import cut_scores
-from gpart_neo4j.operations.cuts.weights import cut_request
+from gpart_neo4j.operations.cuts.weights import cut_request, with_optional_groups
 from gpart_neo4j.runtime import devices
 from gpart_neo4j.stores.request import Size
 from gpart_neo4j.stores.results import StoredResult
@@ -91,7 +91,8 @@ def plan_update(context: Context, config: SyncConfig, record: StoredResult) -> R
     def memory(size: Size) -> MemoryUsage:
         return replace(footprints.multilevel(size), advice="Run partition again instead")
 
-    return RefreshPlan(keys, context.with_memory_budget(cut_request(keys), memory), compute)
+    request = with_optional_groups(keys, cut_request(keys))
+    return RefreshPlan(keys, context.with_memory_budget(request, memory), compute)
 
 
 def _unbalanced(moves: int, old_nodes: int) -> LeftOut:

@@ -33,6 +33,15 @@ def cut_request(keys: CutKeys, *properties: str | None, with_types: bool = False
     )
 
 
+def with_optional_groups(keys: CutKeys, request: Request) -> Request:
+    """For a `balance_by` from a record: it is no error if no selected node has the property now."""
+    name = keys.balance_property
+    if not name or name == keys.node_weight_property:
+        return request
+    required = tuple(own for own in request.properties if own != name)
+    return replace(request, properties=required, optional_properties=(name,))
+
+
 def weigh_relationships[G: Graph](keys: WeightKeys, graph: G) -> G:
     """The graph with each relationship's weight multiplied by its type's factor."""
     factors = keys.relationship_type_weights or {}

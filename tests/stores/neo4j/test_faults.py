@@ -279,14 +279,15 @@ def test_a_deadlock_with_another_writer_is_retried(ring, start):
 
 
 @pytest.mark.every_server
-def test_a_value_that_an_open_transaction_has_set_stays(ring, start):
+def test_a_value_that_an_open_transaction_has_set_stays_the_users(ring, start):
     with locking(ring, IN_FIRST_BATCH) as other:
-        other.run("MATCH (p:Person {n: $n}) SET p.part = 99", n=IN_FIRST_BATCH).consume()
-        process = start(*ONE_THREAD)
+        other.run("MATCH (p:Person {n: $n}) SET p.part = 0", n=IN_FIRST_BATCH).consume()
+        process = start("partition", "--parts", 1, "--write-property", "part")
         await_blocked(ring)
         other.commit()
     assert not last_words(process)
-    assert ring.rows("MATCH (p) WHERE p.part = 99 REMOVE p.part RETURN p.n") == [[IN_FIRST_BATCH]]
+    assert GPart(ring.driver).remove_result("part") == NODES - 1
+    assert ring.rows("MATCH (p {part: 0}) REMOVE p.part RETURN p.n") == [[IN_FIRST_BATCH]]
 
 
 def test_of_two_processes_on_one_property_the_newer_wins(ring, relay, start):

@@ -3,6 +3,7 @@
 import time
 from contextlib import contextmanager
 
+import neo4j
 import pytest
 
 from gpart_neo4j import DatabaseError, GPartError, SupersededError, UsageError
@@ -70,6 +71,36 @@ def test_a_property_that_gpart_did_not_write_is_kept_unless_told(gp, cliques):
     assert cliques.everything() == before
     gp.partition(**FOUR, overwrite=True)
     assert gp.partition(parts=2, write_property="part").node_properties_written == 40
+
+
+@pytest.mark.parametrize("is_rerun", [False, True])
+def test_a_value_set_during_a_run_is_the_users_even_if_gpart_agrees(
+    gp, cliques, meanwhile, is_rerun
+):
+    if is_rerun:
+        gp.partition(**FOUR)
+    cliques.rows("MATCH (p:Person) WHERE p.n < 3 REMOVE p.part")
+    meanwhile(lambda: cliques.rows("MATCH (p:Person) WHERE p.n < 2 SET p.part = p.n"))
+    result = gp.partition(parts=2, write_property="part")
+    # The two are in one clique, so gpart gives them one part, and agrees on exactly one.
+    assert (result.nodes_edited, result.node_properties_written) == (2, 38)
+    assert gp.sync(dry_run=True).nodes_edited == 2
+    assert gp.remove_result("part") == 38
+    assert cliques.value("MATCH (p) WHERE p.part = p.n RETURN count(p)") == 2
+
+
+def test_a_batch_whose_commit_got_no_answer_is_not_taken_for_edits(gp, cliques, monkeypatch):
+    commit, answers = neo4j.ManagedTransaction._commit, iter([False])
+
+    def commit_unanswered(tx):
+        commit(tx)
+        if cliques.value("RETURN EXISTS { ({part: 0}) }") and not next(answers, True):
+            raise neo4j.exceptions.SessionExpired("no answer")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(neo4j.ManagedTransaction, "_commit", commit_unanswered)
+        result = gp.partition(**FOUR)
+    assert (result.nodes_edited, next(answers, None), gp.remove_result("part")) == (0, None, 40)
 
 
 def test_one_kind_of_operation_does_not_replace_anothers_result(gp, cliques):

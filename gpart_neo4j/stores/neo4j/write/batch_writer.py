@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from neo4j import Record
-from neo4j.exceptions import DriverError
+from neo4j.exceptions import DriverError, Neo4jError
 
 from gpart_neo4j.errors import DatabaseError, UnreachableError
 from gpart_neo4j.graph import Column, columns
@@ -21,10 +21,13 @@ from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes, key_expressions
 ROWS_PER_BATCH = 20_000
 VALUES_PER_BATCH = 200_000
 _ROWS_MEASURED = 200
+CONFLICT = "$rowCount / 0"
+"""Cypher that fails its batch. Plain Cypher has no other way to raise an error."""
+_DIVIDED_BY_ZERO = "Neo.ClientError.Statement.ArithmeticError"
 
 
-class _GuardLostError(DriverError):
-    """Makes the driver roll a batch back and retry it. The retry then matches keys too."""
+class _RepeatBatchError(DriverError):
+    """Makes the driver roll a batch back and retry it, with the further checks that it needs."""
 
     def is_retryable(self) -> bool:
         return True
@@ -71,6 +74,7 @@ class BatchWriter:
         parameters: Callable[[slice], Mapping[str, Any]] = lambda batch: {},
         *,
         returns: str = "count(*)",
+        on_conflict: tuple[str, str] | None = None,
         threads: int = 1,
         batch_size: int | None = None,
         check: Callable[[Transaction, slice], None] = lambda tx, batch: None,
@@ -80,21 +84,34 @@ class BatchWriter:
         In `clause`, `i` is the row's position in its batch, and each name in `nodes` is that row's
         node. A row with a node that is gone is skipped. `parameters` gives a batch's own lists.
         `check` runs first in each batch's transaction, and raises to stop the write.
+
+        Once `clause` has evaluated `CONFLICT`, `on_conflict` replaces it and `returns`. `$isRepeat`
+        says that the batch may have been committed before, though no answer came.
         """
+        current, was_committing = (clause, returns), np.zeros(count, np.bool_)
 
         def write_batch(tx: Transaction, batch: Span) -> Record:
+            nonlocal current
             check(tx, batch.rows)
             trusts_ids = self.trusts_ids
             if not trusts_ids:
                 for keyed in nodes.values():
                     self.require_safe(keyed)
             match, values = _match(nodes, batch, with_keys=not trusts_ids)
-            query = f"{match} {clause} RETURN {returns}"
-            (found,) = rows(tx, query, **parameters(batch.rows), **values)
+            values |= {"isRepeat": bool(was_committing[batch.rows].any()), **parameters(batch.rows)}
+            tried = current
+            try:
+                (found,) = rows(tx, f"{match} {' RETURN '.join(tried)}", **values)
+            except Neo4jError as error:
+                if not on_conflict or tried is on_conflict or error.code != _DIVIDED_BY_ZERO:
+                    raise
+                current = on_conflict
+                raise _RepeatBatchError from error
             # Asked after the match and before the commit, this proves that the match was right.
             if nodes and trusts_ids and not self._guard.holds():
-                raise _GuardLostError
+                raise _RepeatBatchError
             self._require_claim(tx)
+            was_committing[batch.rows] = True
             return found
 
         batches = Span.evenly(count, batch_size or ROWS_PER_BATCH)

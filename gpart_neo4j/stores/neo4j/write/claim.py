@@ -105,21 +105,22 @@ class Claim[W: (WrittenValues, WrittenLinks)](ABC):
             | {"nodeCount": own.node_count}
             for column, own in written.items()
         }
-        ((now,),) = self._connection.write(
+        query = (
             "UNWIND keys($names) AS column"
             f" {'MERGE' if shared else 'MATCH'} (r:{cypher.RESULT_LABEL}"
             " {token: $token, column: column, property: $names[column]})"
             " WITH r, r.valuesToken AS former, $fields[column] AS fields"
             " SET r += fields, r.writtenAt = timestamp() WITH r, former"
             f" OPTIONAL MATCH (c:{cypher.RESULT_CHUNK_LABEL} {{token: former}})"
-            " WHERE former <> r.valuesToken DETACH DELETE c RETURN max(r.writtenAt)",
-            names=dict(names),
-            fields=fields,
-            token=self.token,
+            " WHERE former <> r.valuesToken DETACH DELETE c RETURN max(r.writtenAt)"
         )
-        if now is None:
-            raise records.superseded()
-        return int(now)
+
+        def store(tx: Transaction) -> int:
+            if not shared:
+                self.require(tx)
+            return int(rows(tx, query, names=dict(names), fields=fields, token=self.token)[0][0])
+
+        return self._connection.transact(store, write=True)
 
     def replace(self, replaced: Sequence[Record]) -> None:
         """Mark records as out of date, and the probabilities that went with them."""

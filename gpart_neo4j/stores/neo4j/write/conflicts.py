@@ -77,7 +77,8 @@ def for_update(
         label_sets = [
             each for r in own.records if r.origin == updated.origin for each in r.label_sets
         ]
-        is_gparts = own.owner >= 0
+        # A value from the user's own DataFrame is an edit like any other.
+        is_gparts = own.live(Record.is_computed)[own.owner]
         is_taken = is_gparts & ~_is_same_kind(own, column)
         tried = destination.dry_run.nodes.get(destination.properties[column], {})
         is_taken |= _of_newer_results(own, updated, tried)
@@ -126,4 +127,4 @@ def _is_same_kind(own: Provenance, column: str) -> Mask:
 
 def _outranks(record: Record, other: Record) -> bool:
     is_newer = (record.created, record.origin) > (other.created, other.origin)
-    return is_newer and record.state != "superseded"
+    return is_newer and record.is_computed() and record.state != "superseded"

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import eq, or_
-from typing import Any
 
 import numpy as np
 
@@ -28,9 +27,10 @@ from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
 from gpart_neo4j.stores.neo4j.read.nodes import values_of
 from gpart_neo4j.stores.neo4j.read.reader import Neo4jReader
 from gpart_neo4j.stores.neo4j.write import conflicts, vector_index
-from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter, rows_per_batch
+from gpart_neo4j.stores.neo4j.write.batch_writer import BatchWriter
 from gpart_neo4j.stores.neo4j.write.claim import PropertyClaim
 from gpart_neo4j.stores.neo4j.write.leftovers import leftovers
+from gpart_neo4j.stores.neo4j.write.setting import Setting, set_properties
 from gpart_neo4j.stores.request import NodeSelection
 from gpart_neo4j.stores.results import Destination, ExistingValues, RunMetadata, WriteCounts
 
@@ -80,6 +80,7 @@ class ResultWriter:
         )
         self._found: dict[str, Provenance] = {}
         self._existing: dict[str, ExistingValues] = {}
+        self._written: dict[str, WrittenValues] = {}
         self._indexes: list[vector_index.VectorIndex] = []
         self._left_out: Sequence[tuple[str, str]] = ()
 
@@ -127,17 +128,21 @@ class ResultWriter:
         )
         if not is_claimed:
             return WriteCounts(edited_nodes=edited, left_out=self._left_out)
-        own, unchanged = {}, 0
+        settings, unchanged = [], 0
         for column, arrays in planned.items():
             is_wanted, existing = map(ownership.local_rows, arrays)
             is_held = self._already_held(column, answer[column], is_wanted, existing)
-            own[column], unchanged = (
-                (is_wanted & ~is_held, existing),
-                unchanged + int(is_held.sum()),
-            )
+            name, unchanged = self._destination.properties[column], unchanged + int(is_held.sum())
+            held = None if self._destination.overwrite else existing
+            settings.append(Setting(name, answer[column], is_wanted & ~is_held, held))
+        sent = set_properties(self._batches, self._targets.own, settings, self._reader.threads)
+        overtaken = np.logical_or.reduce(sent.is_edited).sum()
         # No rank gets past this before all have written.
-        counts = comm.sum(np.append(self._send(answer, own), unchanged))
+        counts = comm.sum(np.array([sent.tried, sent.reached, overtaken, sent.written, unchanged]))
         tried, reached, overtaken, written, unchanged = counts.tolist()
+        if overtaken:
+            is_edited = dict(zip(planned, map(ownership.all_gather, sent.is_edited), strict=True))
+            comm.broadcast(lambda: self._disown(is_edited))
         if tried == len(self._targets.ids) and not reached:
             raise GPartError("none of the nodes that were read is still there. Run again.")
         comm.broadcast(self._claim.finish)
@@ -201,18 +206,24 @@ class ResultWriter:
             self._add_to_dry_run(plans)
         is_claimed = self._destination.writes != "nothing" and not self._is_current(plans, metadata)
         if is_claimed:
-            written = {column: plan.written for column, plan in plans.items()}
-            others = self._claim.acquire(written, metadata, model)
+            self._written = {column: plan.written for column, plan in plans.items()}
+            others = self._claim.acquire(self._written, metadata, model)
             is_being_written = any(record.state == "unfinished" for record in others)
             if is_being_written or versions(others) != versions(self._records()):
                 # Another run has written since the values were read.
                 self._read()
                 plans = self._plans(answer)
-                self._claim.record_values({column: plan.written for column, plan in plans.items()})
+                self._written = {column: plan.written for column, plan in plans.items()}
+                self._claim.record_values(self._written)
             self._claim.replace([record for plan in plans.values() for record in plan.replaced])
         edited = np.logical_or.reduce([existing.is_edited for existing in self._existing.values()])
         planned = {c: (plan.is_wanted, self._existing[c].values) for c, plan in plans.items()}
         return is_claimed, int(edited.sum()), planned
+
+    def _disown(self, is_edited: Mapping[str, Mask]) -> None:
+        """Record that the values which were set during the run are not gpart's."""
+        ids, written = self._targets.ids, self._written
+        self._claim.record_values({c: written[c].disowning(ids[is_edited[c]]) for c in written})
 
     def _add_to_dry_run(self, plans: Mapping[str, _Plan]) -> None:
         dry_run, origin = self._destination.dry_run, self._destination.updates or ""
@@ -308,45 +319,3 @@ class ResultWriter:
                 keyed.digests == KeyedNodes.read(connection, keyed.ids, keyed.keys, threads).digests
             )
         return is_held
-
-    def _send(self, answer: Mapping[str, Column], planned: Mapping[str, Sequence[Any]]) -> Integers:
-        """Write the values. Count the nodes tried, reached and edited meanwhile, and the values."""
-        rows = np.flatnonzero(np.logical_or.reduce([wanted for wanted, _ in planned.values()]))
-        lists, names, settings, checks = {}, {}, [], []
-        for number, (column, (is_wanted, existing)) in enumerate(planned.items()):
-            # With its name as a parameter, a new property needs no new plan.
-            stored, value = f"n[$name{number}]", f"value{number}"
-            names[f"name{number}"] = self._destination.properties[column]
-            lists[value] = answer[column][rows]
-            if not is_wanted[rows].all():
-                lists[value] = np.where(
-                    is_wanted[rows], lists[value].astype(object), np.array(None)
-                )
-            # Such a SET locks the node before it reads. So a value that someone sets during the
-            # run stays, even if their transaction is still open.
-            if self._destination.overwrite:
-                chosen = f"coalesce({value}, {stored})"
-            elif columns.present(expected := existing[rows]).any():
-                lists[f"held{number}"] = np.where(is_wanted[rows], expected, np.array(None))
-                chosen = (
-                    f"CASE WHEN {stored} IS NULL OR {stored} = held{number}"
-                    f" THEN {value} ELSE {stored} END"
-                )
-            else:
-                chosen = f"coalesce({stored}, {value})"
-            settings.append(f"SET {stored} = {chosen}")
-            checks.append(f"{stored} = {value} AS landed{number}")
-        landed = [f"landed{number}" for number in range(len(planned))]
-        cells = ", ".join(f"${name}[i] AS {name}" for name in lists)
-        counts = self._batches.write(
-            "Writing",
-            f"WITH n, {cells} {' '.join(settings)} WITH {', '.join(checks)}, count(*) AS nodes",
-            len(rows),
-            {"n": self._targets.own[rows]},
-            lambda batch: names | {key: columns.as_list(own[batch]) for key, own in lists.items()},
-            returns=f"sum(nodes), sum(CASE WHEN NOT ({' AND '.join(landed)}) THEN nodes END), "
-            + " + ".join(f"sum(CASE WHEN {each} THEN nodes END)" for each in landed),
-            threads=self._reader.threads,
-            batch_size=rows_per_batch(lists.values()),
-        )
-        return np.array([len(rows), *np.array([[0, 0, 0], *counts]).sum(axis=0)])

@@ -140,6 +140,11 @@ class WrittenValues:
         flags = np.zeros(len(rows), np.bool_)
         return WrittenValues(self.nodes[rows], self.digest[rows], self.is_own[rows], flags)
 
+    def disowning(self, ids: Integers) -> "WrittenValues":
+        """With the values of these nodes as someone else's."""
+        is_own = self.is_own & ~np.isin(self.nodes.ids, ids)
+        return WrittenValues(self.nodes, self.digest * is_own, is_own, self.is_selected)
+
     def adding(self, other: "WrittenValues") -> "WrittenValues":
         """With the entries of `other` whose ids are not here, under this one's key rules."""
         own, theirs = self.nodes, other.nodes
