@@ -72,7 +72,7 @@ def set_properties(
         {"n": nodes[rows]},
         lambda batch: names | {key: columns.as_list(own[batch]) for key, own in lists.items()},
         returns=counts,
-        # Telling which nodes were edited takes half as long again, and is seldom needed.
+        # Telling which nodes were edited takes a second SET for each, and is seldom needed.
         on_conflict=(
             f"{start} {' '.join(locks)} WITH *, {', '.join(edits)} {' '.join(careful)}",
             f"{counts}, {edited}",
