@@ -6,10 +6,13 @@ from zoneinfo import ZoneInfo
 import neo4j
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gpart_neo4j import UsageError
 from gpart_neo4j.operations.core.context import Context
 from gpart_neo4j.operations.partition import PARTITION
+from gpart_neo4j.stores.neo4j.driver.chunks import Span
 from tests.shards import as_cluster
 
 FOUR = {"parts": 4, "write_property": "part", "concurrency": 1}
@@ -103,3 +106,14 @@ def test_a_value_that_differs_only_slightly_is_written(gp, cliques):
         frame = pd.DataFrame({"n": range(len(pairs)), "value": pd.Series(values, dtype=object)})
         result = gp.write(frame, properties=["value"], key_property="n")
     assert (result.node_properties_written, result.node_properties_unchanged) == (8, 3)
+
+
+@given(st.integers(0, 500), st.integers(1, 40), st.integers(1, 8))
+def test_even_spans_cover_every_row_once_and_keep_their_limit(count, max_size, threads):
+    spans = [range(span.start, span.stop) for span in Span.evenly(count, max_size, threads)]
+    assert [row for span in spans for row in span] == [*range(count)]
+    assert all(0 < len(span) <= max_size for span in spans)
+
+
+def test_no_thread_idles_in_the_last_turn_of_a_write():
+    assert [len(Span.evenly(count, 100, threads=2)) for count in (90, 150, 210)] == [1, 2, 4]

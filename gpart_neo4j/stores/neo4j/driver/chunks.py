@@ -43,11 +43,14 @@ class Span:
         return [cls(first, min(first + size, stop)) for first in range(start, stop, size)]
 
     @classmethod
-    def evenly(cls, count: int, max_size: int) -> list["Span"]:
-        """With no short last span: Neo4j plans a query again for lists of a much smaller size."""
-        return (
-            cls.covering(0, count, math.ceil(count / math.ceil(count / max_size))) if count else []
-        )
+    def evenly(cls, count: int, max_size: int, threads: int = 1) -> list["Span"]:
+        """With no short last span: Neo4j plans a query again for lists of a much smaller size.
+
+        Where the `threads` have several turns, each has a span in the last turn too.
+        """
+        spans = math.ceil(count / max_size)
+        spans += -spans % threads if spans > threads else 0
+        return cls.covering(0, count, math.ceil(count / spans)) if count else []
 
     @property
     def rows(self) -> slice:

@@ -114,7 +114,7 @@ class BatchWriter:
             was_committing[batch.rows] = True
             return found
 
-        batches = Span.evenly(count, batch_size or ROWS_PER_BATCH)
+        batches = Span.evenly(count, batch_size or ROWS_PER_BATCH, threads)
         return self._connection.in_chunks(description, write_batch, batches, threads, write=True)
 
 
