@@ -16,11 +16,12 @@ from gpart_neo4j import GPart
 from gpart_neo4j.stores.neo4j.metadata.results.written import WrittenValues
 from gpart_neo4j.stores.neo4j.read.keys import KeyedNodes
 from gpart_neo4j.stores.neo4j.read.labels import NodeLabels
+from gpart_neo4j.stores.neo4j.write import result_writer
 from gpart_neo4j.stores.neo4j.write.claim import Claim
 from gpart_neo4j.stores.neo4j.write.result_writer import ResultWriter
 
 STEPS = {
-    "write": [(ResultWriter, "_send")],
+    "write": [(result_writer, "set_properties")],
     "record": [
         (NodeLabels, "read"),
         (KeyedNodes.digests, "func"),
