@@ -117,11 +117,12 @@ def identity(value: Any) -> Hashable:
     return (value, "boolean") if isinstance(value, bool | np.bool_) else cast("Hashable", value)
 
 
-def digests(column: Column) -> Integers:
+def digests(column: Column, exact: bool = False) -> Integers:
     """Hash each value to 64 bits, with the same result in any column, process and release.
 
     An integer is its own digest, so that a column of them compresses well. Values of different
-    types have different digests, but for chance.
+    types have different digests, but for chance. A list's floats count in single precision, as
+    they are in most columns, unless `exact`.
     """
     if column.dtype.kind == "i":
         return column.astype(np.int64)
@@ -133,13 +134,14 @@ def digests(column: Column) -> Integers:
     if len(kinds) > 1:
         found, kind = np.empty(len(values), np.int64), np.fromiter(map(type, values), object)
         for rows in (np.flatnonzero([own is each for own in kind]) for each in kinds):
-            found[rows] = digests(column[rows])
+            found[rows] = digests(column[rows], exact)
         return found
     if kinds <= {int, float}:
         return digests(np.array(values))
     import pandas as pd
 
-    texts = column if kinds == {str} else np.fromiter(map(_spelling, values), object, len(values))
+    spelt = map(_exact_spelling if exact else _spelling, values)
+    texts = column if kinds == {str} else np.fromiter(spelt, object, len(values))
     # pandas hashes by SipHash with a fixed key. Its `categorize` would cut a text at its first NUL.
     return pd.util.hash_array(texts, categorize=False).view(np.int64)
 
@@ -149,6 +151,12 @@ def _spelling(value: Any) -> str:
     if isinstance(cell := _cell(value), np.ndarray):
         return f"\0{cell.dtype.kind}{cell.tobytes().hex()}"
     return f"\0{cell!a}" if isinstance(cell, list) else f"\0{cell}"
+
+
+def _exact_spelling(value: Any) -> str:
+    is_list = isinstance(value, list | np.ndarray) and len(value) > 0
+    has_floats = is_list and isinstance(value[0], float | np.floating)
+    return _spelling(np.asarray(value, np.float64) if has_floats else value)
 
 
 def describe(value: Any) -> str:
@@ -253,9 +261,9 @@ def differ(old: Column, new: Column) -> Mask:
 
 def identical(old: Column, new: Column) -> Mask:
     """Which values are the same in type and in every digit."""
-    same = np.asarray(digests(old) == digests(new))
+    same = np.asarray(digests(old, exact=True) == digests(new, exact=True))
     if new.dtype == object:
-        # A digest rounds a list's floats, and leaves out a time zone's name.
+        # A digest leaves out a time zone's name.
         same[same] = [
             a == b if type(b[0] if type(b) is list and b else b) is float else repr(a) == repr(b)
             for a, b in zip(as_list(old[same]), as_list(new[same]), strict=True)

@@ -250,3 +250,32 @@ def test_sync_names_a_written_frame_and_leaves_it_alone(gp, shop):
 
 def test_an_empty_frame_writes_nothing(gp, shop):
     assert (scores(gp, {}).node_count, gp.results()) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("written", "edited"),
+    [(1.7e9, 1.7e9 + 30), (52.520008, 52.520009), (1e300, 2e300), (1e-50, 0.0)],
+)
+def test_the_smallest_edit_of_a_list_stays(gp, cliques, written, edited):
+    frame = pd.DataFrame({"n": range(6), "v": [[written]] * 6})
+    gp.write(frame, properties=["v"], key_property="n")
+    cliques.rows("MATCH (p:Person {n: 1}) SET p.v = [$edited]", edited=edited)
+    assert gp.write(frame, properties=["v"], key_property="n").nodes_edited == 1
+    assert gp.remove_result("v") == 5
+    assert cliques.value("MATCH (p:Person {n: 1}) RETURN p.v") == [edited]
+
+
+def test_nodes_edited_meanwhile_are_counted_once_over_all_columns(gp, cliques, monkeypatch):
+    acquire = Claim.acquire
+
+    def edit_first(*arguments):
+        monkeypatch.setattr(Claim, "acquire", acquire)
+        cliques.rows(
+            "MATCH (a {n: 0}), (b {n: 1}), (c {n: 2}) SET a.u = 9, b.v = 9, c += {u: 9, v: 9}"
+        )
+        return acquire(*arguments)
+
+    monkeypatch.setattr(Claim, "acquire", edit_first)
+    frame = pd.DataFrame({"n": range(10), "u": 1, "v": 2})
+    result = gp.write(frame, properties=["u", "v"], key_property="n")
+    assert (result.nodes_edited, result.node_properties_written) == (3, 16)

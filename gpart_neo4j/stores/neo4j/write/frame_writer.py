@@ -87,7 +87,7 @@ def write_frame(
             connection, schema, request.threads, lambda: Identities.of(keyed, labels)
         )
 
-        planned, missing, edited = [], {}, np.zeros(len(rows), np.bool_)
+        planned, missing = [], {}
         for name, target in destination.properties.items():
             has_value = columns.present(values[name][rows])
             missing[name] = int(np.count_nonzero(~has_value))
@@ -97,19 +97,18 @@ def write_frame(
                     request.nodes, partial(keyed.__getitem__, has_value), keyed.ids[has_value]
                 )
                 writer = ResultWriter(provenance, guard, guard.started, own, targets)
-                is_edited = writer.inspect()[FRAME_COLUMN].is_edited
-                edited[has_value] |= is_edited
+                writer.inspect()
                 column = frames.as_stored(connection, values[name][rows[has_value]])
-                planned.append((writer, Outputs({FRAME_COLUMN: column}), int(is_edited.sum())))
+                planned.append((writer, Outputs({FRAME_COLUMN: column})))
         guard.require_holding()
 
-        written = unchanged = missed = edited_meanwhile = 0
-        for writer, outputs, edited_before in planned:
+        written = unchanged = missed = 0
+        for writer, outputs in planned:
             counts = writer.write(outputs, RunMetadata(configuration, {}))
             written, missed = written + counts.properties, max(missed, counts.missed_nodes)
             unchanged += counts.unchanged
-            edited_meanwhile = max(edited_meanwhile, counts.edited_nodes - edited_before)
-    counts = WriteCounts(written, missed, int(edited.sum()) + edited_meanwhile, unchanged=unchanged)
+    edited = {node for writer, _ in planned for node in writer.edited_ids().tolist()}
+    counts = WriteCounts(written, missed, len(edited), unchanged=unchanged)
     return FrameWritten([*given], matched_labels, len(rows), example, missing, counts)
 
 

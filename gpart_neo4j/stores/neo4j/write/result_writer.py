@@ -81,6 +81,7 @@ class ResultWriter:
         self._found: dict[str, Provenance] = {}
         self._existing: dict[str, ExistingValues] = {}
         self._written: dict[str, WrittenValues] = {}
+        self._edited_meanwhile: dict[str, Mask] = {}
         self._indexes: list[vector_index.VectorIndex] = []
         self._left_out: Sequence[tuple[str, str]] = ()
 
@@ -141,8 +142,9 @@ class ResultWriter:
         counts = comm.sum(np.array([sent.tried, sent.reached, overtaken, sent.written, unchanged]))
         tried, reached, overtaken, written, unchanged = counts.tolist()
         if overtaken:
-            is_edited = dict(zip(planned, map(ownership.all_gather, sent.is_edited), strict=True))
-            comm.broadcast(lambda: self._disown(is_edited))
+            is_edited = map(ownership.all_gather, sent.is_edited)
+            self._edited_meanwhile = dict(zip(planned, is_edited, strict=True))
+            comm.broadcast(self._disown)
         if tried == len(self._targets.ids) and not reached:
             raise GPartError("none of the nodes that were read is still there. Run again.")
         comm.broadcast(self._claim.finish)
@@ -152,6 +154,11 @@ class ResultWriter:
         return WriteCounts(
             written + unchanged, missed, edited, unchanged=unchanged, left_out=self._left_out
         )
+
+    def edited_ids(self) -> Integers:
+        """The nodes that are known to have someone else's value. Only the first rank knows them."""
+        masks = [own.is_edited for own in self._existing.values()]
+        return self._targets.ids[np.logical_or.reduce([*masks, *self._edited_meanwhile.values()])]
 
     def _inspect(self) -> tuple[dict[str, ExistingValues], list[tuple[str, str]]]:
         reader, destination, targets = self._reader, self._destination, self._targets
@@ -216,13 +223,12 @@ class ResultWriter:
                 self._written = {column: plan.written for column, plan in plans.items()}
                 self._claim.record_values(self._written)
             self._claim.replace([record for plan in plans.values() for record in plan.replaced])
-        edited = np.logical_or.reduce([existing.is_edited for existing in self._existing.values()])
         planned = {c: (plan.is_wanted, self._existing[c].values) for c, plan in plans.items()}
-        return is_claimed, int(edited.sum()), planned
+        return is_claimed, len(self.edited_ids()), planned
 
-    def _disown(self, is_edited: Mapping[str, Mask]) -> None:
+    def _disown(self) -> None:
         """Record that the values which were set during the run are not gpart's."""
-        ids, written = self._targets.ids, self._written
+        ids, written, is_edited = self._targets.ids, self._written, self._edited_meanwhile
         self._claim.record_values({c: written[c].disowning(ids[is_edited[c]]) for c in written})
 
     def _add_to_dry_run(self, plans: Mapping[str, _Plan]) -> None:
@@ -247,7 +253,9 @@ class ResultWriter:
         is_selected, is_own = np.zeros(len(found.ids), np.bool_), found.owner >= 0
         is_selected[rows], is_own[rows] = True, ~existing.is_edited[~existing.is_skipped]
         digest = found.digest.copy()
-        digest[rows[is_wanted[~existing.is_skipped]]] = columns.digests(answer[is_wanted])
+        digest[rows[is_wanted[~existing.is_skipped]]] = columns.digests(
+            answer[is_wanted], exact=True
+        )
 
         replaced = [
             number

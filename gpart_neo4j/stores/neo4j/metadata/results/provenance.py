@@ -197,7 +197,7 @@ def _attribute_values(
     """
     holders = np.flatnonzero(has_value)
     digest, is_selected = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.bool_)
-    digest[holders] = columns.digests(values[holders])
+    digest[holders] = columns.digests(values[holders], exact=True)
     owner, listed_by = np.full(len(ids), -1), np.full(len(ids), -1)
     identities = {keys: own[holders] for keys, own in known.items()}
     is_decided, is_explained = np.zeros((2, len(ids)), np.bool_)

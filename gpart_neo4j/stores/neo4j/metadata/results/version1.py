@@ -37,7 +37,7 @@ def adopted(
     found = identity_reader(connection, schema, 1)(ids, keys)
     # Any other value on such labels counts against the record, as one that no longer matches.
     kept = np.isin(found.labels.code, found.labels.code[inside]) | ~inside.any()
-    digest = np.where(inside, digests := columns.digests(values), ~digests)
+    digest = np.where(inside, digests := columns.digests(values, exact=True), ~digests)
     return WrittenValues(found[kept], digest[kept], kept[kept], kept[kept])
 
 
