@@ -40,9 +40,9 @@ class Groups:
 
         `None` if no node has it, as when a newer result has taken those that do.
         """
-        if not columns.present(column).any():
+        if not (has_value := columns.present(column)).any():
             return None
-        node = np.flatnonzero(columns.present(column) & is_counted)
+        node = np.flatnonzero(has_value & is_counted)
         values = column[node]
         if values.dtype == object:
             lists = [[(*v.tolist(),)] if columns.is_point(v) else columns.items(v) for v in values]

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
+from gpart_neo4j.nn import waiting
 from gpart_neo4j.partitioning.multilevel.node_weights import Entries, NodeWeights
 from gpart_neo4j.partitioning.multilevel.partitioned_graph import PartitionedGraph
 from gpart_neo4j.partitioning.multilevel.segments import (
     argmax_by,
     joined,
-    kept,
     prefix_weight,
     sum_by,
     take,
@@ -48,10 +48,10 @@ class Breakout:
             *joined(self._proposals(batch.rows, noise) for batch in state.batches(chosen))
         )
         is_needed = self._relief(self.weights.of(nodes), take(state.part, nodes), cost) > 0
-        nodes, destination, cost = kept(is_needed, nodes, destination, cost)
+        nodes, destination, cost = waiting.kept(is_needed, nodes, destination, cost)
         entries = self.weights.of(nodes)
         relief = self._relief(entries, take(state.part, nodes), cost)
-        nodes, destination = kept(
+        nodes, destination = waiting.kept(
             relief > self._harm(entries, destination, cost), nodes, destination
         )
         if len(nodes):
@@ -70,11 +70,11 @@ class Breakout:
         nodes = state.graph.blocks.nodes_at(rows)
         origin = take(state.part, nodes)
         relief = self._relief(self.weights.of(nodes), origin)
-        rows, nodes, origin, relief = kept(relief > 0, rows, nodes, origin, relief)
+        rows, nodes, origin, relief = waiting.kept(relief > 0, rows, nodes, origin, relief)
         noise = take(noise, nodes)
         row, part, conn = state.options(rows, self._part_with_room(nodes, origin, noise))
         benefit = take(relief, row) - self._harm_of_options(take(nodes, row), part)
-        row, part, conn, benefit = kept(benefit > 0, row, part, conn, benefit)
+        row, part, conn, benefit = waiting.kept(benefit > 0, row, part, conn, benefit)
         gain, benefit = (conn - take(state.internal_conn, take(rows, row))).float(), benefit.float()
         gain += _tie_breaker(take(noise, row), part) / 64
         score = (gain * benefit).where(gain > 0, gain / benefit)

@@ -10,7 +10,6 @@ from gpart_neo4j.nn import waiting
 from gpart_neo4j.partitioning.multilevel.coarsening import Level
 from gpart_neo4j.partitioning.multilevel.segments import (
     joined,
-    kept,
     max_by,
     positions,
     sum_by,
@@ -149,7 +148,7 @@ class PartitionedGraph:
         row, part, edge_weight = self._arcs_into_parts(
             rows, None, (further, torch.zeros_like(own, dtype=torch.int32))
         )
-        row, part, edge_weight = kept(part != take(own, row), row, part, edge_weight)
+        row, part, edge_weight = waiting.kept(part != take(own, row), row, part, edge_weight)
         return [*sum_by_pair(row, part, edge_weight, self.num_parts)]
 
     def batches(self, chosen: Selection) -> Sequence[Selection]:

@@ -12,8 +12,6 @@ from gpart_neo4j.nn import waiting
 
 _LOW_BITS = 2**32 - 1
 
-kept = waiting.kept
-
 
 def take(values: Tensor, index: Tensor) -> Tensor:
     """The same as `values[index]`, but several times faster on a CPU."""

@@ -13,7 +13,6 @@ from gpart_neo4j.nn import waiting
 from gpart_neo4j.partitioning.multilevel.segments import (
     expand,
     joined,
-    kept,
     positions,
     starts,
     sum_by,
@@ -143,7 +142,7 @@ class TensorGraph:
         """
 
         def chosen(rows: slice, edges: Edges) -> tuple[Tensor, ...]:
-            row, target, weight = kept(choose(rows, edges), *edges)
+            row, target, weight = waiting.kept(choose(rows, edges), *edges)
             return sum_by(row, torch.ones_like(weight), rows.stop - rows.start), target, weight
 
         return self._with_arcs(*joined(chosen(*batch) for batch in self.all_edges()))
@@ -167,7 +166,7 @@ class TensorGraph:
         for cluster_of_row, (row, target, weight) in batches:
             source, target = take(cluster_of_row, row), take(cluster, target)
             source, target, weight = blocks.to_owners(
-                *kept(source != target, source, target, weight)
+                *waiting.kept(source != target, source, target, weight)
             )
             source, target, weight = sum_by_pair(source.long(), target, weight, num_clusters)
             degree.scatter_add_(0, source, torch.ones_like(weight))
